@@ -82,20 +82,20 @@ def apply(
     /,
     *,
     force: bool = False,
-    recheck: bool = False,
+    recheck: Annotated[bool | None, Parameter(negative="--no-recheck")] = None,
     undo: bool = False,
     common: Common = DEFAULTS,
 ) -> int:
     """Apply a patch to your working files: all of it or none, and never to the index.
 
-    Example: `expert-council apply 3fa9 --recheck`
+    Example: `expert-council apply 3fa9`
 
     Parameters
     ----------
     force
         Apply it although its verdict is failed or needs-review.
     recheck
-        First run the gate on the patch merged with your files as they are now.
+        First test the patch merged with your files; by default, if they have changed.
     undo
         Take an applied patch out again.
     """
@@ -109,12 +109,6 @@ def apply(
         if reply.get("flags") and not rows:
             rows.append(("Look at", text("\n".join(reply["flags"]), "yellow")))
         console().print(labelled([*rows, applied_row(reply)]))
-        if (
-            reply["status"] == "applied"
-            and reply["treeMoved"]
-            and not {"gate", "message"} & {*reply}
-        ):
-            note("Your files had changed since the patch was tested; run your tests again.")
 
     return answer(common, lambda council: applying.apply(council, call, common.caller), show)
 
@@ -175,7 +169,7 @@ def shell(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
 
 
 def cleanup(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
-    """Delete an execution's patch and logs, aborting it first if it is running.
+    """Delete an execution's patch and logs, aborting it first. An apply can still be undone.
 
     Example: `expert-council cleanup 3fa9`
     """

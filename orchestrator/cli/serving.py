@@ -25,7 +25,7 @@ def serve(*, config: Path | None = None, http: str | None = None, root: Path | N
     http
         Listen on `[HOST:]PORT`, by default on loopback. Needs `EXPERT_COUNCIL_HTTP_TOKEN`.
     root
-        Refuse every project outside this folder.
+        Refuse every project outside this folder. HTTP needs it beyond loopback.
     """
     configuration = load_configuration(config, os.environ)
     _serve(_confined(configuration, root) if root else configuration, http)
@@ -79,7 +79,8 @@ def _serve(configuration: Configuration, address: str | None = None) -> None:
     if address is not None:
         from orchestrator.server.http import over_http
 
-        transport = over_http(address, configuration.environ)
+        has_root = bool(configuration.settings.security.allowed_workspace_roots)
+        transport = over_http(address, configuration.environ, has_root=has_root)
     anyio.run(serving.serve, configuration, transport)
 
 

@@ -27,7 +27,10 @@ class SecuritySettings(Section):
         (), description="A project's own skills that experts may be offered, by name."
     )
     worktree_retention_ms: int = Field(
-        86_400_000, ge=1_000, description="How long patches, logs and idle worktrees are kept."
+        86_400_000, ge=1_000, description="How long idle worktrees are kept."
+    )
+    patch_retention_days: float = Field(
+        30, gt=0, description="How long patches, logs and undo records last after their last use."
     )
     tool_grants: dict[Role, tuple[str, ...]] = Field(
         default_factory=dict, description="By role, the tools that need no `request_tool`."

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from orchestrator.council.council import Council, off_loop
+from orchestrator.council.files import note_use
 from orchestrator.council.outcomes import Work
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.text import clamp
 from orchestrator.domain.tools import Toolbox
-from orchestrator.domain.trees import Snapshot, TreeId
+from orchestrator.domain.trees import Omission, Snapshot, TreeId
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.sandbox.project_file import carry_patterns
 from orchestrator.store.executions import Execution
@@ -26,6 +27,8 @@ class Start:
 
     snapshot: Snapshot
     tree: TreeId
+    lost: tuple[Omission, ...] = ()
+    """What that patch lacks of its own expert's work."""
 
 
 class Bench(Protocol):
@@ -72,7 +75,9 @@ async def find_start(
     council: Council, execution: Execution, assignment: Assignment, parent: Execution | None
 ) -> Start:
     if parent and parent.snapshot:
-        start = Start(parent.snapshot, parent.patched_tree or parent.snapshot.tree)
+        await off_loop(note_use, council, parent)
+        lost = parent.result.lost_files if parent.result else None
+        start = Start(parent.snapshot, parent.patched_tree or parent.snapshot.tree, lost or ())
     else:
         snapshot = await take_snapshot(council, execution, assignment.base)
         start = Start(snapshot, snapshot.tree)

@@ -17,6 +17,7 @@ from orchestrator.experts.shares import even_cap
 _log = logging.getLogger(__name__)
 
 KEEP_S = 7 * 24 * 3600
+_OWN_FILES = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'?' * 8}.md"
 _FEW_PATHS = 5
 _NOTE = "\n\n[Cut to fit; the whole answer is in the file at analysis_path.]"
 
@@ -62,7 +63,7 @@ def _cut(perspective: Json, cap: int, folder: Path) -> None:
 
 
 def _prune(folder: Path) -> None:
-    for path in folder.glob("*.md"):
+    for path in folder.glob(_OWN_FILES):
         with suppress(OSError):  # another process may be pruning too
             if path.stat().st_mtime < time.time() - KEEP_S:
                 path.unlink()

@@ -13,9 +13,11 @@ import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.config.loading import Configuration
+from orchestrator.council.rechecks import Rechecks
 from orchestrator.domain.errors import ConfigError, UsageError
 from orchestrator.domain.events import Event
 from orchestrator.domain.models import Inventory
+from orchestrator.store.data_folder import prepare_data_folder
 from orchestrator.store.database import Database
 from orchestrator.store.executions import Execution, Executions
 from orchestrator.store.owners import Owners
@@ -59,6 +61,8 @@ class Council:
         self.tasks = tasks
         self._news = anyio.Event()
         self._named: Inventory | None = None
+        self.rechecks = Rechecks(tasks)
+        prepare_data_folder(self.paths)
         self.database = Database(self.paths.database)
         self.executions = Executions(self.database)
         self.owners = Owners(self.paths.data)
@@ -151,10 +155,7 @@ class Council:
             path = caller.workspace / path
         if path is None or not path.is_absolute():
             raise UsageError("No project is open; pass `workspace` with its absolute path.")
-        project = locate(path, self.settings.security.allowed_workspace_roots)
-        if project.root.is_relative_to((self.paths.data / "executions").resolve()):
-            raise UsageError(f"{path} holds an execution's records; pass its id as `basedOn`.")
-        return project
+        return locate(path, self.settings.security.allowed_workspace_roots, self.paths)
 
     def trees(self, where: "Project | Execution") -> "TreeStore":
         from orchestrator.workspace.project import Project

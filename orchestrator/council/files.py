@@ -17,6 +17,7 @@ from orchestrator.workspace.disk import write_whole
 
 _log = logging.getLogger(__name__)
 _RETRY_SECONDS = 2
+_LAST_USE = "last-use"
 
 
 def write_file(path: Path, content: bytes) -> None:
@@ -55,6 +56,19 @@ def save_patch(council: Council, execution: Execution, snapshot: Snapshot, tree:
     trees.keep(execution.id, snapshot.tree, tree)
     write_file(patch_path(council, execution.id), trees.patch(snapshot.tree, tree))
     council.executions.save_patched_tree(execution.id, tree)
+
+
+def note_use(council: Council, execution: Execution) -> None:
+    """Starts the retention of its patch and of its undo record again."""
+    with suppress(OSError):
+        (council.paths.execution(execution.id) / _LAST_USE).touch()
+    if execution.snapshot:
+        council.trees(execution).journal.renew(execution.id)
+
+
+def was_used_since(council: Council, execution: Execution, moment: float) -> bool:
+    marker = council.paths.execution(execution.id) / _LAST_USE
+    return marker.exists() and marker.stat().st_mtime >= moment
 
 
 async def store_result(council: Council, execution_id: str, result: ExpertResult) -> None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import anyio
 
 from orchestrator.council.council import Caller, Council, off_loop
+from orchestrator.council.files import was_used_since
 from orchestrator.council.lookup import find, not_found, running
 from orchestrator.council.waiting import until_finished
 from orchestrator.domain.calls import ExecutionCall
@@ -18,6 +19,7 @@ from orchestrator.store.executions import Execution
 from orchestrator.store.streams import prune_streams
 
 _log = logging.getLogger(__name__)
+_DAY_S = 86_400
 _ABORT_SECONDS = 25
 _INTERVAL_SECONDS = 3_600
 
@@ -36,6 +38,7 @@ async def cleanup(council: Council, call: ExecutionCall, caller: Caller) -> Json
     if execution.cleaned or not execution.role.writes:
         return reply | {"status": "not-required"}
     folder = str(council.paths.execution(execution.id))
+    council.rechecks.cancel(execution.id)
     try:
         await off_loop(_remove, council, execution)
     except (CouncilError, OSError) as error:
@@ -59,9 +62,8 @@ async def recover_from_crashes(council: Council) -> None:
 
 async def tidy(council: Council) -> None:
     await recover_from_crashes(council)
-    retention_s = council.settings.security.worktree_retention_ms / 1000
     with _logging_failure():
-        await off_loop(_expire, council, retention_s)
+        await off_loop(_expire, council)
     with _logging_failure():
         await off_loop(prune_streams, council.paths.streams)
     # Someone who only consults has no engine, and should not pay for importing its client.
@@ -74,19 +76,26 @@ async def tidy(council: Council) -> None:
 
 
 async def tidy_regularly(council: Council) -> None:
-    retention_s = council.settings.security.worktree_retention_ms / 1000
+    security = council.settings.security
+    retention_s = min(security.worktree_retention_ms / 1000, security.patch_retention_days * _DAY_S)
     while True:
         await tidy(council)
         await anyio.sleep(min(_INTERVAL_SECONDS, max(retention_s, 5)))
 
 
-def _expire(council: Council, retention_s: float) -> None:
+def _expire(council: Council) -> None:
+    from orchestrator.workspace import undo_records
     from orchestrator.workspace.trees import prune_all
 
-    for execution in council.executions.expired(time.time() - retention_s):
+    security = council.settings.security
+    retention_s = security.patch_retention_days * _DAY_S
+    oldest = time.time() - retention_s
+    for execution in council.executions.expired(oldest):
         with _logging_failure():
-            _remove(council, execution)
-    prune_all(council.paths, retention_s)
+            if not was_used_since(council, execution, oldest):
+                _remove(council, execution)
+    undo_records.expire(council.paths, retention_s)
+    prune_all(council.paths, security.worktree_retention_ms / 1000)
 
 
 def _remove(council: Council, execution: Execution) -> None:

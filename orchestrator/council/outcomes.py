@@ -28,6 +28,8 @@ class Work:
     idle: bool = False
     """Its changes are all those of the execution that it was based on."""
     omitted: tuple[Omission, ...] = ()
+    lost: tuple[Omission, ...] = ()
+    """What the patch lacks of the expert's work."""
     capture_error: str | None = None
     gate: GateReport | None = None
     fault: str | None = None

@@ -11,7 +11,7 @@ from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import ExecutionMetadata, ExpertResult, FailureType, Status
-from orchestrator.domain.trees import Change
+from orchestrator.domain.trees import Change, Omission
 from orchestrator.store.executions import Execution
 
 _UNGATED = "The recovered patch has no verdict. Those of other attempts, if any, lie beside it."
@@ -22,9 +22,10 @@ def recover(council: Council, dead: Execution) -> None:
         return
     execution = council.executions.get(dead.id) or dead
     changes: tuple[Change, ...] = ()
+    lost: tuple[Omission, ...] = ()
     problem = None
     try:
-        changes = _recover_patch(council, execution)
+        changes, lost = _recover_patch(council, execution)
     except (CouncilError, OSError) as error:
         problem = f"The patch could not be recovered: {error}"
     progress, writes = execution.progress, execution.role.writes
@@ -41,6 +42,7 @@ def recover(council: Council, dead: Execution) -> None:
         recommended_next_action="Apply it, or delegate again with `basedOn`." if changes else None,
         patch_path=str(patch_path(council, execution.id)) if changes else None,
         diff_stat=diff_stat(changes),
+        lost_files=lost or None,
         execution_metadata=ExecutionMetadata(
             execution_id=execution.id,
             attempts=progress.attempt,
@@ -62,13 +64,14 @@ def recover(council: Council, dead: Execution) -> None:
 def salvage(council: Council, execution: Execution) -> None:
     """Tries again for a patch that could not be stored when its execution ended."""
     with suppress(CouncilError, OSError):
-        changes, result = _recover_patch(council, execution), execution.result
+        (changes, lost), result = _recover_patch(council, execution), execution.result
         if result and changes:
             metadata = result.execution_metadata.model_copy(update={"files_changed_error": None})
             found = {
                 "files_changed": changed_paths(changes),
                 "patch_path": str(patch_path(council, execution.id)),
                 "diff_stat": diff_stat(changes),
+                "lost_files": lost or result.lost_files,
                 "gate": None,
                 "risks": (_UNGATED,),
                 "execution_metadata": metadata,
@@ -76,17 +79,21 @@ def salvage(council: Council, execution: Execution) -> None:
             council.executions.amend(execution.id, result.model_copy(update=found))
 
 
-def _recover_patch(council: Council, execution: Execution) -> tuple[Change, ...]:
+def _recover_patch(
+    council: Council, execution: Execution
+) -> tuple[tuple[Change, ...], tuple[Omission, ...]]:
+    """Its changes, and the work that it lacks."""
     snapshot, tree = execution.snapshot, execution.patched_tree
     if snapshot is None or not execution.role.writes:
-        return ()
+        return (), ()
     trees = council.trees(execution)
+    lost: tuple[Omission, ...] = ()
     for path in execution.worktrees:
         if worktree := trees.adopt(path):
             try:
-                captured = worktree.capture().tree
-                if captured != snapshot.tree:
-                    tree = captured
+                capture = worktree.capture()
+                if capture.tree != snapshot.tree:
+                    tree, lost = capture.tree, capture.lost
                     save_attempt(
                         council, execution, snapshot.tree, tree, execution.progress.attempt
                     )
@@ -95,4 +102,4 @@ def _recover_patch(council: Council, execution: Execution) -> tuple[Change, ...]
             finally:
                 worktree.abandon()
     council.executions.save_worktrees(execution.id, ())
-    return trees.changes(snapshot.tree, tree) if tree else ()
+    return trees.changes(snapshot.tree, tree) if tree else (), lost

@@ -57,6 +57,7 @@ def result_of(
         gate=chosen.gate and _bounded(chosen.gate),
         patch_path=patch_path if chosen.changes else None,
         diff_stat=diff_stat(chosen.changes),
+        lost_files=chosen.lost or None,
         execution_metadata=metadata.model_copy(update=own_facts),
     )
 

@@ -1,11 +1,12 @@
 """The writers' bench: a container over a worktree, and the gate after it."""
 
 import secrets
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
+from typing import Any
 
 import anyio
 from anyio.abc import TaskGroup, TaskStatus
@@ -23,7 +24,7 @@ from orchestrator.domain.progress import Phase
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.sandboxes import Sandbox
-from orchestrator.domain.tools import Toolbox, ToolOutcome
+from orchestrator.domain.tools import Toolbox, ToolOutcome, ToolSpec
 from orchestrator.domain.trees import TreeId
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.experts.toolboxes import SandboxToolbox
@@ -38,12 +39,34 @@ class _Container:
     """Held by a task of its own, so that a tool call can swap it for another."""
 
     sandbox: Sandbox
+    worktree: Worktree
     leave: anyio.Event = field(default_factory=anyio.Event)
     gone: anyio.Event = field(default_factory=anyio.Event)
 
     async def close(self) -> None:
         self.leave.set()
         await self.gone.wait()
+
+
+@dataclass(frozen=True, slots=True)
+class _RecordingToolbox:
+    """Records which files the expert writes, so that capture knows when it leaves one out."""
+
+    tools: Toolbox
+    worktree: Callable[[], Worktree]
+
+    @property
+    def specs(self) -> Sequence[ToolSpec]:
+        return self.tools.specs
+
+    async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
+        outcome = await self.tools.call(name, arguments)
+        worktree = self.worktree()
+        authorship = worktree.authorship.after(name, arguments)
+        # A command may write a file and then fail.
+        if (outcome.ok or name == "run") and authorship != worktree.authorship:
+            await off_loop(worktree.record_authorship, authorship)
+        return outcome
 
 
 class WritingBench:
@@ -62,6 +85,7 @@ class WritingBench:
         self._base = start.snapshot.tree
         self._gate = gate_for(council, engine, execution, start.snapshot)
         self._worktrees: list[Path] = []
+        self._lost = {start.tree: start.lost}
         self._has_leased = anyio.Event()
         self.context: Sequence[str] = ()
         self.risks: Sequence[str] = ()
@@ -99,7 +123,8 @@ class WritingBench:
                 return ToolOutcome("Installed. Your edits are kept; running processes are gone.")
 
             policy = self._council.settings.security.workspace_provisioning.install_dependencies
-            yield SandboxToolbox(lambda: container.sandbox, None if policy == "off" else install)
+            tools = SandboxToolbox(lambda: container.sandbox, None if policy == "off" else install)
+            yield _RecordingToolbox(tools, lambda: container.worktree)
             await container.close()
 
     async def can_show_success(self) -> bool:
@@ -112,7 +137,9 @@ class WritingBench:
             return
         self._monitor.enter(Phase.GATE)
         log = self._folder / f"gate-{work.number}-{secrets.token_hex(2)}.log"
-        work.gate = await self._gate.judge(work.tree, self._assignment, log, self._monitor.notify)
+        work.gate = await self._gate.judge(
+            work.tree, self._assignment, log, self._monitor.notify, lost=work.lost
+        )
 
     async def compare(self, rivals: Sequence[Work]) -> None:
         self_tested = [w for w in rivals if w.gate and w.gate.verdict is Verdict.SELF_TESTED]
@@ -173,7 +200,7 @@ class WritingBench:
         try:
             async with environment.open(worktree) as sandbox:
                 self._worktrees.append(worktree.path)
-                container = _Container(sandbox)
+                container = _Container(sandbox, worktree)
                 await self._save_worktrees()
                 task_status.started(container)
                 await container.leave.wait()
@@ -209,6 +236,10 @@ class WritingBench:
         work.tree, work.changes = capture.tree, changes
         work.idle = capture.tree == self._start.tree
         work.omitted += capture.omitted
+        # What an earlier container lost stays lost, unless this one made up for it.
+        changed = {change.path for change in changes}
+        earlier = [each for each in self._lost.get(worktree.base, ()) if each.path not in changed]
+        work.lost = self._lost[capture.tree] = tuple(dict.fromkeys([*earlier, *capture.lost]))
 
     async def _save_worktrees(self) -> None:
         executions = self._council.executions

@@ -57,7 +57,7 @@ class ResetCall(Request):
 
 class ApplyCall(ExecutionCall):
     force: bool = Field(False, description="Needed for failed and needs-review")
-    recheck: bool = Field(False, description="Gate the merged files first")
+    recheck: bool | None = Field(None, description="Test the merge first; default if files moved")
     undo: bool = False
 
 

@@ -8,6 +8,7 @@ from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Attention
 from orchestrator.domain.roles import Role
+from orchestrator.domain.trees import Omission
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.domain.wire import Wire
 
@@ -147,4 +148,6 @@ class ExpertResult(Wire):
     gate: GateReport | None = None
     patch_path: str | None = None
     diff_stat: DiffStat | None = None
+    lost_files: tuple[Omission, ...] | None = None
+    """The expert's work that the patch does not hold."""
     execution_metadata: ExecutionMetadata

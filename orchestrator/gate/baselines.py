@@ -1,5 +1,6 @@
 """Runs on the base, kept by tree and environment and shared between processes."""
 
+import re
 import time
 from contextlib import suppress
 from functools import cache
@@ -13,6 +14,7 @@ from orchestrator.gate.evidence import Reports, Run
 from orchestrator.sandbox.provision_cache import digest, exclusive
 from orchestrator.sandbox.toolchains.reports import End
 
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock)")
 _FORMAT = 3
 _KEEP_S = 24 * 3600
 """Tests depend on the date too, so a result is not kept for long."""
@@ -77,5 +79,5 @@ def _save(file: Path, run: Run) -> None:
     with suppress(OSError, ValueError):  # without the file, the next run only takes longer
         file.write_bytes(_codec().dump_json(run))
         for old in file.parent.iterdir():
-            if time.time() - old.stat().st_mtime > 2 * _KEEP_S:
+            if _OWN_FILE.fullmatch(old.name) and time.time() - old.stat().st_mtime > 2 * _KEEP_S:
                 old.unlink()

@@ -147,6 +147,12 @@ def _findings(facts: Facts) -> Iterator[_Cause]:
 
 def _needs_review(facts: Facts) -> Decision | None:
     edits = facts.evidence.edits
+    if lost := listing(facts.evidence.lost):
+        reason = f"A person should look, since the patch lacks some of the expert's work: {lost}."
+        return Decision(Verdict.NEEDS_REVIEW, reason)
+    if cut := listing(facts.evidence.placeholders):
+        reason = f'A person should look, since it swaps code for a "rest unchanged" comment: {cut}.'
+        return Decision(Verdict.NEEDS_REVIEW, reason)
     if tampered := listing(sorted(facts.evidence.tampered), 10):
         reason = f"A person should look, since building or running it writes to tests: {tampered}."
         return Decision(Verdict.NEEDS_REVIEW, reason)

@@ -84,5 +84,9 @@ class Evidence:
     """Changed paths outside `allowedPaths`."""
     tampered: frozenset[str] = frozenset()
     """Tests and runner configuration that the patch's code wrote to inside the container."""
+    lost: tuple[str, ...] = ()
+    """The expert's work that the patch does not hold."""
+    placeholders: tuple[str, ...] = ()
+    """Files in which a "rest unchanged" comment stands where code was."""
     base_install_failure: str | None = None
     patched_install_failure: str | None = None

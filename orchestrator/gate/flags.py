@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.trees import Change
 from orchestrator.gate.decision import listing
-from orchestrator.gate.evidence import Edits
+from orchestrator.gate.evidence import Evidence
 from orchestrator.sandbox.provision_plans import Blueprint
 from orchestrator.sandbox.toolchains.folders import matcher
 
@@ -40,14 +40,16 @@ _KINDS = {
 
 
 def patch_flags(
-    changes: Sequence[Change], edits: Edits, before: Blueprint, after: Blueprint
+    changes: Sequence[Change], evidence: Evidence, before: Blueprint, after: Blueprint
 ) -> list[str]:
+    edits = evidence.edits
     kept = [change for change in changes if change.kind != "deleted"]
     found = {
         **{
             kind: [change.path for change in kept if matcher(*patterns)(change.path.lower())]
             for kind, patterns in _KINDS.items()
         },
+        'code swapped for a "rest unchanged" comment': list(evidence.placeholders),
         "symlink": [change.path for change in kept if change.symlink],
         "new dependency": sorted(_dependencies(after) - _dependencies(before)),
         "install hook": sorted(_changed_scripts(before, after)),

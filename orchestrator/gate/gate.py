@@ -11,7 +11,7 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.events import Notify
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.text import clamp, one_line
-from orchestrator.domain.trees import Snapshot, TreeId
+from orchestrator.domain.trees import Omission, Snapshot, TreeId
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.gate.baselines import Baselines
 from orchestrator.gate.bench import Bench, Trial
@@ -21,6 +21,7 @@ from orchestrator.gate.evidence import Acceptance, Evidence, Run
 from orchestrator.gate.facts import failing_blindly, gist
 from orchestrator.gate.flags import patch_flags, trespasses
 from orchestrator.gate.hearing import Hearing
+from orchestrator.gate.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.reporting import Preflight, feedback, log_text, summaries
 from orchestrator.gate.restoring import split_patch
 from orchestrator.sandbox.engine import Engine
@@ -58,13 +59,21 @@ class Gate:
         await self._baseline(await self._environment(None, (), notify))
 
     async def judge(
-        self, patched: TreeId, checks: Checks, log_path: Path, notify: Notify
+        self,
+        patched: TreeId,
+        checks: Checks,
+        log_path: Path,
+        notify: Notify,
+        *,
+        lost: Sequence[Omission] = (),
     ) -> GateReport:
         hearing = await self._hearing(patched, checks, notify)
         before, after = hearing.on_base.environment, hearing.environment
         evidence = Evidence(
             edits=hearing.split.edits,
             trespasses=trespasses(hearing.changes, checks.allowed_paths, self._focus),
+            lost=tuple(f"{omission.path} ({omission.reason})" for omission in lost),
+            placeholders=await anyio.to_thread.run_sync(self._placeholders, hearing),
             base_install_failure=_install_failure(before),
             patched_install_failure=_install_failure(after),
         )
@@ -74,7 +83,7 @@ class Gate:
         await anyio.to_thread.run_sync(_write, log_path, log_text(decision, hearing.runs))
         shown = hearing.accepted.after if hearing.accepted and not checks.acceptance_files else None
         flaky = [ACCEPTANCE] if evidence.acceptance is Acceptance.FLAKY else []
-        flags = patch_flags(hearing.changes, evidence.edits, before.blueprint, after.blueprint)
+        flags = patch_flags(hearing.changes, evidence, before.blueprint, after.blueprint)
         flags += [risk for risk in after.risks if risk not in before.risks]
         return GateReport(
             verdict=decision.verdict,
@@ -156,6 +165,14 @@ class Gate:
             focus=self._focus,
             touched=touched,
             notify=notify,
+        )
+
+    def _placeholders(self, hearing: Hearing) -> tuple[str, ...]:
+        before, after = map(self._store.view, (self._snapshot.tree, hearing.split.patched))
+        return tuple(
+            path
+            for path in (c.path for c in hearing.changes if c.added_lines and c.removed_lines > 1)
+            if swaps_code_for_placeholder(before.read(path) or b"", after.read(path) or b"")
         )
 
     def _trial(self, environment: Environment) -> Trial:

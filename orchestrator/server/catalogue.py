@@ -107,7 +107,7 @@ def entries() -> list[Entry]:
         ),
         Entry(
             "expert_apply",
-            "Apply a patch to the working files, all or none, or undo it.",
+            "Apply a patch to the working files, all or none, or undo it. Call again on running.",
             *_typed(calls.ApplyCall, handlers.apply),
             "destroys",
             is_slow=True,
@@ -142,7 +142,7 @@ def entries() -> list[Entry]:
         ),
         Entry(
             "expert_cleanup",
-            "Delete an execution's patch and logs, aborting it first.",
+            "Delete an execution's patch and logs, aborting it first. Undo stays possible.",
             *_typed(calls.ExecutionCall, housekeeping.cleanup),
             "destroys",
         ),

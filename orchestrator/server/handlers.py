@@ -11,6 +11,7 @@ from orchestrator.domain.requests import Assignment
 from orchestrator.domain.validation import parse
 from orchestrator.domain.wire import Json
 
+_RECHECK_MS = 45_000  # hosts give up on a call after 60 s
 _PER_ASSIGNMENT = ("role", "task")
 
 
@@ -39,7 +40,8 @@ async def apply(council: Council, call: ApplyCall, caller: Caller) -> Json:
     await _load("applying")
     from orchestrator.council import applying
 
-    return await applying.apply(council, call, caller)
+    patience_ms = council.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
+    return await applying.apply(council, call, caller, int(patience_ms or _RECHECK_MS) / 1000)
 
 
 async def verify(council: Council, call: VerifyCall, caller: Caller) -> Json:

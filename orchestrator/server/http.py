@@ -2,6 +2,7 @@
 
 import errno
 import hmac
+import ipaddress
 import logging
 import re
 import socket
@@ -27,15 +28,20 @@ _ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+|\[[0-9a-f:.]+\])?:)?(?P<port>\d{1,5}
 _HOST_NAME = re.compile(r"[\w.:-]+", re.ASCII)
 _LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
 _EVERY_INTERFACE = frozenset({"0.0.0.0", "::"})
-_GUESSABLE_BELOW = 16
+_SHORTEST_TOKEN = 16
 _NEW_TOKEN = "such as the output of `openssl rand -hex 32`"
 
 
-def over_http(address: str, environ: Mapping[str, str]) -> Transport:
+def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Transport:
     """Takes the port at once, so that a wrong set-up fails before any state is touched."""
     host, port = _parse(address)
     token = _token(environ)
     hosts = _LOOPBACK | _named_hosts(environ) | ({host} - _EVERY_INTERFACE)
+    if not has_root and not _is_loopback(host):
+        raise UsageError(
+            f"Other machines could reach {_joined(host, port)}, and name any folder of this one; "
+            "add --root with the folder that holds your projects."
+        )
     listener = _listen(host, port)
 
     async def transport(council: Council) -> None:
@@ -49,8 +55,6 @@ def over_http(address: str, environ: Mapping[str, str]) -> Transport:
             access_log=False,
             server_header=False,
         )
-        if len(token) < _GUESSABLE_BELOW:
-            _log.warning("%s is short enough to guess; use a secret %s.", TOKEN, _NEW_TOKEN)
         _log.info("Serving at http://%s/mcp", _joined(host, listener.getsockname()[1]))
         await _Server(config).serve([listener])
 
@@ -109,12 +113,24 @@ def _parse(address: str) -> tuple[str, int]:
     return (match["host"] or "127.0.0.1").strip("[]").lower(), int(match["port"])
 
 
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
 def _token(environ: Mapping[str, str]) -> str:
     token = environ.get(TOKEN, "").strip()
     if not token:
         raise ConfigError(f"Serving over HTTP needs a token; set {TOKEN} to a secret {_NEW_TOKEN}.")
     if not (token.isascii() and token.isprintable()):
         raise ConfigError(f"{TOKEN} holds a character that HTTP cannot send; use one {_NEW_TOKEN}.")
+    if len(token) < _SHORTEST_TOKEN:
+        raise ConfigError(
+            f"{TOKEN} is short enough to guess; use {_SHORTEST_TOKEN} characters or more, "
+            f"{_NEW_TOKEN}."
+        )
     return token
 
 

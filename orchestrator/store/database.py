@@ -12,6 +12,7 @@ from orchestrator.domain.errors import CouncilError
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _BUSY_SECONDS = 30
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class StoreError(CouncilError):
@@ -77,7 +78,13 @@ class Database:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
+            is_damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED
+            remedy = (
+                "it is damaged, so move it away to start afresh (the patches beside it stay)"
+                if is_damaged
+                else "check its disk's space and permissions"
+            )
             raise StoreError(
-                f"Cannot use {self._path} ({error}); check its disk's space and permissions, "
+                f"Cannot use {self._path} ({error}); {remedy}, "
                 "or set EXPERT_COUNCIL_DATA_DIR to another folder."
             ) from error

@@ -189,7 +189,7 @@ def _bounded(text: str, head: int, tail: int) -> Json:
 
 def _streams(folder: Path) -> list[tuple[Path, os.stat_result]]:
     found = []
-    for path in folder.glob("*.jsonl"):
+    for path in folder.glob("exec_*.jsonl"):
         with suppress(FileNotFoundError):
             found.append((path, path.stat()))
     return sorted(found, key=lambda stream: stream[1].st_mtime)

@@ -2,13 +2,14 @@
 
 import logging
 import secrets
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
-from orchestrator.workspace import writing
+from orchestrator.workspace import undo_records, writing
 from orchestrator.workspace.disk import explained, try_lock
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.journal import Journal, Swap
@@ -16,10 +17,15 @@ from orchestrator.workspace.merge import differing_paths
 from orchestrator.workspace.objects import stores
 from orchestrator.workspace.trees import TreeStore
 
+_Change = tuple[TreeId, TreeId]
+"""From one tree to another."""
+
 
 @dataclass(frozen=True, slots=True)
 class Applied:
-    status: Literal["applied", "undone", "conflict", "not-found"]
+    """How an apply or an undo ended. `moved`: the files are not those that the caller expected."""
+
+    status: Literal["applied", "undone", "conflict", "moved", "not-found"]
     files: tuple[str, ...] = ()
     """The patch's files, or those in conflict."""
     tree_moved: bool = False
@@ -27,20 +33,72 @@ class Applied:
     wrote: bool = False
 
 
-@explained("apply the patch")
-def apply(store: TreeStore, name: str, base: TreeId, tree: TreeId) -> Applied:
-    """Merges the change from `base` to `tree` with the files as they are now."""
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """The user's files as they are now, and what they would become. No tree means a conflict."""
+
+    current: TreeId
+    tree: TreeId | None
+    conflicts: tuple[str, ...] = ()
+
+
+@explained("read the project's files")
+def preview(store: TreeStore, base: TreeId, tree: TreeId) -> Preview:
     with store.user_files() as folder:
-        return _merge_in(store, folder, name, base, tree, undoing=None)
+        return _merged(store, folder, [(base, tree)])
+
+
+@explained("apply the patch")
+def apply(
+    store: TreeStore, name: str, base: TreeId, tree: TreeId, *, expected: TreeId | None = None
+) -> Applied:
+    """Merges the change from `base` to `tree` with the files, if they are still as `expected`."""
+    with store.user_files() as folder:
+        merge = _merged(store, folder, [(base, tree)])
+        moved = merge.current != base
+        if merge.tree is None:
+            return Applied("conflict", merge.conflicts, moved)
+        if expected not in (None, merge.current):
+            return Applied("moved", tree_moved=moved)
+        swap = _new_swap(store, name, merge.current, merge.tree, is_undo=False)
+        if blocked := writing.plan(swap, folder, store.objects):
+            return Applied("conflict", blocked, moved)
+        if wrote := merge.tree != merge.current:
+            if earlier := store.journal.applied(name):
+                swap.earlier = [replace(step, earlier=[]) for step in earlier.history()]
+            undo_records.keep_trees(store.objects, swap)
+            writing.write(swap, folder, store.objects, store.journal)
+        return Applied("applied", tuple(differing_paths(store.objects, base, tree)), moved, wrote)
 
 
 @explained("undo the patch")
 def undo(store: TreeStore, name: str) -> Applied:
+    """Takes back every apply of that name, the latest first, in one step."""
     with store.user_files() as folder:
         applied = store.journal.applied(name)
         if applied is None:
             return Applied("not-found")
-        return _merge_in(store, folder, name, applied.after, applied.before, undoing=applied)
+        history = applied.history()
+        changes = [(step.after, step.before) for step in history]
+        merge = _merged(store, folder, changes)
+        moved = merge.current != applied.after
+        if merge.tree is None:
+            return Applied("conflict", merge.conflicts, moved)
+        swap = _new_swap(store, name, merge.current, merge.tree, is_undo=True)
+        if blocked := writing.plan(swap, folder, store.objects):
+            return Applied("conflict", blocked, moved)
+        if wrote := merge.tree != merge.current:
+            swap.emptied = sorted({path for step in history for path in step.new_folders})
+            writing.write(swap, folder, store.objects, store.journal, undoing=history)
+        undo_records.forget(store.objects, store.journal, name)
+        return Applied("undone", _paths(store, changes), moved, wrote)
+
+
+def reverse_patch(store: TreeStore, name: str) -> bytes:
+    """What `undo` would do to files that nobody had edited since."""
+    applied = store.journal.applied(name)
+    history = applied.history() if applied else []
+    return b"".join(store.patch(step.after, step.before) for step in history)
 
 
 def roll_back_interrupted(paths: Paths) -> None:
@@ -55,31 +113,34 @@ def roll_back_interrupted(paths: Paths) -> None:
                 lock.release()
 
 
-def _merge_in(
-    store: TreeStore, folder: Folder, name: str, base: TreeId, tree: TreeId, undoing: Swap | None
-) -> Applied:
-    files = tuple(differing_paths(store.objects, base, tree))
-    for path in files:
+def _merged(store: TreeStore, folder: Folder, changes: Sequence[_Change]) -> Preview:
+    paths = _paths(store, changes)
+    for path in paths:
         if reason := store.rules.against_path(path):
             raise WorkspaceError(
                 f"The patch touches {path!r}, which no patch may ({reason}); delegate it again."
             )
-    current = store.read_current(folder, base, tree)
-    moved = current.tree != base
-    merge = store.merge(base, current.tree, tree)
-    unseen = {omission.path for omission in current.omitted}.intersection(files)
-    if merge.tree is None or unseen:
-        return Applied("conflict", tuple(sorted(unseen.union(merge.conflicts))), moved)
-    if paths := differing_paths(store.objects, current.tree, merge.tree):
-        staging = f".expert-council-{secrets.token_hex(6)}"
-        swap = Swap(name, str(store.project.root), staging, current.tree, merge.tree, bool(undoing))
-        if blocked := writing.plan(swap, folder, store.objects, paths):
-            return Applied("conflict", tuple(blocked), moved)
-        if undoing:
-            swap.emptied = undoing.new_folders
-        store.keep(name, swap.before, swap.after)
-        earlier = undoing.old_access if undoing else {}
-        writing.write(swap, folder, store.objects, store.journal, earlier)
-    elif undoing:
-        store.journal.forget(name)
-    return Applied("undone" if undoing else "applied", files, moved, bool(paths))
+    current = store.read_current(folder, *(tree for change in changes for tree in change))
+    unseen = {omission.path for omission in current.omitted}.intersection(paths)
+    merged = current.tree
+    for old, new in changes:
+        merge = store.merge(old, merged, new)
+        if merge.tree is None or unseen:
+            return Preview(current.tree, None, tuple(sorted(unseen.union(merge.conflicts))))
+        merged = merge.tree
+    return Preview(current.tree, merged)
+
+
+def _paths(store: TreeStore, changes: Sequence[_Change]) -> tuple[str, ...]:
+    return tuple(sorted({p for each in changes for p in differing_paths(store.objects, *each)}))
+
+
+def _new_swap(store: TreeStore, name: str, before: TreeId, after: TreeId, *, is_undo: bool) -> Swap:
+    return Swap(
+        name=name,
+        root=str(store.project.root),
+        staging=f".expert-council-{secrets.token_hex(6)}",
+        before=before,
+        after=after,
+        is_undo=is_undo,
+    )

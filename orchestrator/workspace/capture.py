@@ -3,16 +3,28 @@
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
 from orchestrator.domain.trees import Omission, TreeId
-from orchestrator.workspace.entries import FILE, SYMLINK, Blob, folders_of, parents, stamp_of
-from orchestrator.workspace.exclusions import UNREADABLE, Rules
+from orchestrator.workspace.authorship import Authorship
+from orchestrator.workspace.entries import (
+    FILE,
+    SYMLINK,
+    Blob,
+    Entry,
+    folders_of,
+    is_safe,
+    mode_of,
+    parents,
+    stamp_of,
+)
+from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, Rules
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.ignores import ignored_among
 from orchestrator.workspace.limits import in_mib
+from orchestrator.workspace.moves import moved_out
 from orchestrator.workspace.objects import Edit, Objects
 from orchestrator.workspace.project import Project
 from orchestrator.workspace.scan import Scan
@@ -25,6 +37,8 @@ _MOST_OMISSIONS = 200
 class Capture:
     tree: TreeId
     omitted: tuple[Omission, ...] = ()
+    lost: tuple[Omission, ...] = ()
+    """What is left out although it is, or may be, the expert's work."""
 
 
 class Differences:
@@ -35,6 +49,7 @@ class Differences:
         self._found = found
         self._rules = rules
         self._omitted = dict(found.skipped)
+        self._lost = {path: why for path, why in found.skipped.items() if why != GIT_METADATA}
 
     def contents(self) -> dict[str, str]:
         """For each path that may have changed, a name for what it holds."""
@@ -42,25 +57,32 @@ class Differences:
         return touched | dict.fromkeys(self._found.deleted, _ABSENT)
 
     def capture(
-        self, objects: Objects, project: Project, base: TreeId, settled: Mapping[str, str]
+        self,
+        objects: Objects,
+        project: Project,
+        base: TreeId,
+        settled: Mapping[str, str],
+        authorship: Authorship,
     ) -> Capture:
         files = objects.files(base)
         deleted = [path for path in self._found.deleted if settled.get(path) != _ABSENT]
         changed = {}
         for path, status in self._found.touched.items():
             same = {settled.get(path), files[path].key if path in files else None} - {None}
-            if same and self._content(path) in same:
-                continue
-            if reason := self._rules.against_file(path, status):
-                self._omitted[path] = reason
-            else:
+            if not same or self._content(path) not in same:
                 changed[path] = status
-        if new := changed.keys() - files.keys():
-            ignore_files = self._ignore_files(folders_of(new))
-            for path in ignored_among(new, ignore_files, objects, project):
-                self._omitted[path] = "ignored by git"
-                del changed[path]
+        new = changed.keys() - files.keys()
+        self._leave_out_excluded(changed, new, objects, project)
         kept = self._within_limits(changed, new)
+        self._find_lost_writes(authorship, files)
+        if deleted:
+            blobs = objects.blobs(files[path] for path in deleted)
+            contents = {path: blob.content for path, blob in zip(deleted, blobs, strict=True)}
+            left_out = self._left_out(changed.keys() - kept, contents)
+            moved = moved_out(contents, self._with_content(kept), self._with_content(left_out))
+            for path, destination in moved.items():
+                self._lost[path] = f"not deleted, since it went to {destination}, which is left out"
+            deleted = [path for path in deleted if path not in moved]
 
         def edits() -> Iterator[Edit]:
             yield from ((path, None) for path in deleted)
@@ -68,10 +90,54 @@ class Differences:
                 if blob := self._read(path):
                     yield path, blob
                 else:
-                    self._omitted[path] = UNREADABLE
+                    self._omitted[path] = self._lost[path] = UNREADABLE
 
         tree = objects.write(base, edits()) if deleted or kept else base
-        return Capture(tree, self._omissions(self._found.base_folders | folders_of(kept)))
+        used_folders = self._found.base_folders | folders_of(kept)
+        return Capture(
+            tree=tree,
+            omitted=_grouped(self._omitted, used_folders),
+            lost=_grouped(self._lost, used_folders),
+        )
+
+    def _leave_out_excluded(
+        self, changed: dict[str, os.stat_result], new: set[str], objects: Objects, project: Project
+    ) -> None:
+        """Takes out of `changed` what no patch may hold, and new files that git would ignore."""
+        never = {p: why for p, s in changed.items() if (why := self._rules.against_file(p, s))}
+        ignored: set[str] = set()
+        if asked := set(filter(is_safe, new)):
+            ignored = ignored_among(asked, self._ignore_files(folders_of(asked)), objects, project)
+        for path, reason in (dict.fromkeys(ignored, "ignored by git") | never).items():
+            self._omitted[path] = reason
+            status = changed.pop(path)
+            is_past_limit = reason not in (SECRET, GIT_METADATA) and mode_of(status) is not None
+            if path not in new or (is_past_limit and path not in ignored):
+                self._lost[path] = reason
+
+    def _find_lost_writes(self, authorship: Authorship, files: Mapping[str, Entry]) -> None:
+        self._lost |= {path: why for path, why in self._omitted.items() if authorship.covers(path)}
+        for path in authorship.paths - files.keys() - self._found.touched.keys():
+            with suppress(PermissionError):
+                if not path.startswith("..") and self._folder.status(path):
+                    self._lost[path] = "in a cache, a dependency folder or git's metadata"
+
+    def _left_out(self, past_limits: Iterable[str], deleted: Mapping[str, bytes]) -> Iterator[str]:
+        """The files outside the patch that a deleted one may have become."""
+        yield from past_limits
+        yield from (path for path in self._omitted if path in self._found.touched)
+        # These folders may be huge and are full of copies, so a name or a size has to match too.
+        names = {path.rpartition("/")[2] for path in deleted}
+        sizes = set(map(len, deleted.values()))
+        for top in (".git", *self._found.generated, *self._found.skipped):
+            with suppress(PermissionError):
+                for path, status in self._folder.walk(lambda *_: True, top):
+                    is_alike = path.rpartition("/")[2] in names or status.st_size in sizes
+                    if is_alike and not path.startswith(".git/objects/"):
+                        yield path
+
+    def _with_content(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        return ((path, blob.content) for path in paths if (blob := self._read(path)))
 
     def _content(self, path: str) -> str:
         blob = self._read(path)
@@ -100,27 +166,30 @@ class Differences:
         fitting, count, size = set(), 0, 0
         for group in sorted(counts, key=lambda g: (g in new or g not in changed, sizes[g], g)):
             if count + counts[group] > limits.patch_files:
-                self._omitted[group] = f"a patch holds at most {limits.patch_files:,} files"
+                reason = f"a patch holds at most {limits.patch_files:,} files"
+                self._omitted[group] = self._lost[group] = reason
             elif size + sizes[group] > limits.patch_bytes:
-                self._omitted[group] = f"a patch holds at most {in_mib(limits.patch_bytes)}"
+                reason = f"a patch holds at most {in_mib(limits.patch_bytes)}"
+                self._omitted[group] = self._lost[group] = reason
             else:
                 fitting.add(group)
                 count, size = count + counts[group], size + sizes[group]
         return sorted(path for path, group in group_of.items() if group in fitting)
 
-    def _omissions(self, used_folders: set[str]) -> tuple[Omission, ...]:
-        """Many files of one folder that was left out whole are reported as that folder."""
-        group_of = {path: _outermost(path, used_folders) for path in self._omitted}
-        counts = Counter((group_of[path], reason) for path, reason in self._omitted.items())
-        omissions = sorted(
-            {
-                (group_of[path] if counts[group_of[path], reason] > 3 else path, reason)
-                for path, reason in self._omitted.items()
-            }
-        )
-        if (more := len(omissions) - _MOST_OMISSIONS) > 0:
-            omissions[_MOST_OMISSIONS:] = [("…", f"{more:,} more")]
-        return tuple(Omission(*omission) for omission in omissions)
+
+def _grouped(reasons: Mapping[str, str], used_folders: set[str]) -> tuple[Omission, ...]:
+    """Many files of one folder that was left out whole are reported as that folder."""
+    group_of = {path: _outermost(path, used_folders) for path in reasons}
+    counts = Counter((group_of[path], reason) for path, reason in reasons.items())
+    omissions = sorted(
+        {
+            (group_of[path] if counts[group_of[path], reason] > 3 else path, reason)
+            for path, reason in reasons.items()
+        }
+    )
+    if (more := len(omissions) - _MOST_OMISSIONS) > 0:
+        omissions[_MOST_OMISSIONS:] = [("…", f"{more:,} more")]
+    return tuple(Omission(*omission) for omission in omissions)
 
 
 def _outermost(path: str, known_folders: set[str]) -> str:

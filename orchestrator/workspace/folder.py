@@ -3,14 +3,20 @@
 import errno
 import os
 import stat
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
+
+from xattr import xattr
 
 from orchestrator.workspace.entries import SYMLINK, Blob, mode_of, parents
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
+# The file system has no extended attributes, or this one is the system's to read or set.
+_OUT_OF_REACH = (errno.ENOTSUP, errno.EPERM, errno.EACCES)
+# Privileges granted to a program; the kernel too drops them when its content changes.
+_CAPABILITIES = "security.capability"
 
 
 class Owner(NamedTuple):
@@ -122,6 +128,29 @@ class Folder:
         except (NotImplementedError, ValueError) as error:  # how Python reports a symlink
             raise OSError(errno.ELOOP, "Cannot change the mode", path) from error
 
+    def attributes(self, path: str) -> dict[str, bytes]:
+        """The extended attributes of a file or a folder, which hold its access control list."""
+        found = {}
+        with _within_reach(), self._extended(path) as attributes:
+            for name in set(attributes.list()) - {_CAPABILITIES}:
+                with _within_reach():
+                    found[name] = attributes.get(name)
+        return found
+
+    def set_attributes(self, path: str, values: Mapping[str, bytes]) -> None:
+        for name, value in values.items():
+            with _within_reach(), self._extended(path) as attributes:
+                attributes.set(name, value)
+
+    @contextmanager
+    def _extended(self, path: str) -> Iterator[xattr]:
+        parent, name = self._locate(path)
+        descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+        try:
+            yield xattr(descriptor)
+        finally:
+            os.close(descriptor)
+
     def _list(self, prefix: str) -> list[tuple[str, os.stat_result]]:
         listing = []
         with (
@@ -150,3 +179,12 @@ class Folder:
             os.close(self._parent[1])
             self._parent = (folder, descriptor)
         return self._parent[1], name or "."
+
+
+@contextmanager
+def _within_reach() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _OUT_OF_REACH:
+            raise

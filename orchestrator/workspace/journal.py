@@ -33,6 +33,13 @@ class Swap:
     """Folders to remove afterwards, if nothing is left in them."""
     old_access: dict[str, tuple[int, int, int]] = field(default_factory=dict)
     """Permissions, uid and gid, for an undo to give back."""
+    old_attributes: dict[str, dict[str, str]] = field(default_factory=dict)
+    """Extended attributes, with their values in hexadecimal."""
+    earlier: list["Swap"] = field(default_factory=list)
+    """Applies of the same patch that were not undone, the latest first."""
+
+    def history(self) -> list["Swap"]:
+        return [self, *self.earlier]
 
     def old(self, number: int) -> str:
         return f"{self.staging}/old-{number}"
@@ -60,6 +67,14 @@ class Journal:
 
     def applied(self, name: str) -> Swap | None:
         return _load(self._applied / file_name(name))
+
+    def applied_before(self, moment: float) -> list[Swap]:
+        old = [path for path in self._applied.glob("*") if path.stat().st_mtime < moment]
+        return [swap for swap in map(_load, old) if swap]
+
+    def renew(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.utime(self._applied / file_name(name))
 
     def forget(self, name: str) -> None:
         (self._applied / file_name(name)).unlink(missing_ok=True)
@@ -106,7 +121,10 @@ class Journal:
 
 def _load(path: Path) -> Swap | None:
     saved = read_json(path)
-    return Swap(**saved) if saved else None
+    if not saved:
+        return None
+    earlier = [Swap(**step) for step in saved.pop("earlier", ())]
+    return Swap(**saved, earlier=earlier)
 
 
 def _take_back(swap: Swap, folder: Folder) -> None:

@@ -20,6 +20,8 @@ class Scan:
     deleted: set[str] = field(default_factory=set)
     skipped: dict[str, str] = field(default_factory=dict)
     """Folders that were not entered, and why."""
+    generated: set[str] = field(default_factory=set)
+    """New caches and dependency folders, which were not entered either."""
     base_folders: set[str] = field(default_factory=set)
 
 
@@ -41,14 +43,12 @@ def scan(folder: Folder, ledger: Ledger, limits: Limits) -> Scan:
                 folder.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
         if path in found.base_folders:
             return True
-        if not is_safe(path):
-            found.skipped[path] = exclusions.GIT_METADATA
-        elif path.count("/") + 1 >= limits.depth:
-            found.skipped[path] = f"nested deeper than {limits.depth} levels"
-        elif len(found.touched) > 2 * limits.files:
-            found.skipped[path] = "too many new files"
+        if reason := _reason_to_skip(path, found, limits):
+            found.skipped[path] = reason
+        elif _is_generated(folder, path, found):
+            found.generated.add(path)
         else:
-            return not _is_generated(folder, path, found)
+            return True
         return False
 
     for path, status in folder.walk(enter):
@@ -59,6 +59,14 @@ def scan(folder: Folder, ledger: Ledger, limits: Limits) -> Scan:
         elif path != ".git" and not exclusions.is_generated(path.rpartition("/")[2]):
             found.touched[path] = status
     return found
+
+
+def _reason_to_skip(folder: str, found: Scan, limits: Limits) -> str | None:
+    if not is_safe(folder):
+        return exclusions.GIT_METADATA
+    if folder.count("/") + 1 >= limits.depth:
+        return f"nested deeper than {limits.depth} levels"
+    return "too many new files" if len(found.touched) > 2 * limits.files else None
 
 
 def _is_generated(folder: Folder, path: str, found: Scan) -> bool:

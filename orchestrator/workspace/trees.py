@@ -9,7 +9,7 @@ from typing import Literal
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Snapshot, TreeId, TreeView
-from orchestrator.workspace import diffs
+from orchestrator.workspace import diffs, undo_records
 from orchestrator.workspace.disk import explained, locked, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
 from orchestrator.workspace.exclusions import Rules
@@ -64,14 +64,8 @@ class TreeStore:
             version = repository_at(root).line("describe", "--tags", "--abbrev=0")
         return Snapshot(tree, version, _omissions(omitted))
 
-    @explained("read the project's files")
-    def current(self, *trees: TreeId) -> TreeId:
-        """The user's files now, with every path of `trees` even if ignored: `ours` in a merge."""
-        with self.user_files() as folder:
-            return self.read_current(folder, *trees).tree
-
     def read_current(self, folder: Folder, *trees: TreeId) -> Snapshot:
-        """`current`, for a caller inside `user_files`."""
+        """The user's files now, with every path of `trees` even if ignored. Hold `user_files`."""
         survey = self._survey(folder)
         for tree in trees:
             survey.add(self.objects.files(tree))
@@ -135,8 +129,9 @@ class TreeStore:
 
     @explained("forget a tree")
     def forget(self, name: str) -> None:
-        """Also ends the chance to undo the apply of that name."""
-        self.journal.forget(name)
+        """What an undo of that name needs stays."""
+        if applied := self.journal.applied(name):
+            undo_records.keep_trees(self.objects, applied)
         self.objects.forget(name)
 
     @explained("prepare a worktree")

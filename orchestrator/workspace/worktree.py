@@ -9,6 +9,7 @@ from typing import Self
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
+from orchestrator.workspace.authorship import Authorship
 from orchestrator.workspace.capture import Capture, Differences
 from orchestrator.workspace.disk import explained, read_json, remove_folder, write_json
 from orchestrator.workspace.exclusions import Rules
@@ -33,6 +34,9 @@ class Worktree:
         self._project = project
         self._rules = rules
         self._settled: dict[str, str] | None = lease["settled"]
+        self.authorship = Authorship(
+            frozenset(lease.get("written_paths", ())), frozenset(lease.get("written_names", ()))
+        )
         self._guard = threading.Lock()
         self._retired = False
 
@@ -57,11 +61,20 @@ class Worktree:
             return
         with self._differences() as differences:
             self._settled = differences.contents()
-            write_json(self._slot.lease, {"base": self.base, "settled": self._settled})
+            self._save_lease()
+
+    def record_authorship(self, authorship: Authorship) -> None:
+        """Stored with the lease, so that a capture after a crash knows it too."""
+        with self._held("record the expert's edits"):
+            self.authorship = authorship
+            with suppress(OSError):  # a full disk must not end the work
+                self._save_lease()
 
     def capture(self) -> Capture:
         with self._differences() as differences:
-            return differences.capture(self._objects, self._project, self.base, self._settled or {})
+            return differences.capture(
+                self._objects, self._project, self.base, self._settled or {}, self.authorship
+            )
 
     def retire(self) -> None:
         """It can still be captured, but its release deletes it, and no other run gets it."""
@@ -86,6 +99,15 @@ class Worktree:
         """Lets go as a dead owner would: the files stay as they are until someone adopts them."""
         with self._guard:
             self._slot.lock.release()
+
+    def _save_lease(self) -> None:
+        lease = {
+            "base": self.base,
+            "settled": self._settled,
+            "written_paths": sorted(self.authorship.paths),
+            "written_names": sorted(self.authorship.names),
+        }
+        write_json(self._slot.lease, lease)
 
     @contextmanager
     def _held(self, action: str) -> Iterator[None]:

@@ -2,21 +2,23 @@
 
 import os
 import stat
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.workspace.entries import EXECUTABLE, SYMLINK, Blob, folders_of, parents
 from orchestrator.workspace.folder import Folder, Owner
 from orchestrator.workspace.journal import Journal, Swap
+from orchestrator.workspace.merge import differing_paths
 from orchestrator.workspace.objects import Objects
 
 Access = tuple[int, int, int]
 
 
-def plan(swap: Swap, folder: Folder, objects: Objects, paths: Sequence[str]) -> list[str]:
+def plan(swap: Swap, folder: Folder, objects: Objects) -> tuple[str, ...]:
     """Fills in the steps. Returns the paths where something that no tree holds is in the way."""
     old, new = objects.files(swap.before), objects.files(swap.after)
+    paths = differing_paths(objects, swap.before, swap.after)
     leaving = {path for path in paths if path in old}
     arriving = [path for path in paths if path in new]
     swap.take_out = sorted(leaving)
@@ -39,14 +41,22 @@ def plan(swap: Swap, folder: Folder, objects: Objects, paths: Sequence[str]) -> 
     for path in (*swap.take_out, *swap.emptied):
         if (status := folder.status(path)) and not stat.S_ISLNK(status.st_mode):
             swap.old_access[path] = (status.st_mode, status.st_uid, status.st_gid)
-    return sorted(blocked)
+            if attributes := folder.attributes(path):
+                swap.old_attributes[path] = {n: value.hex() for n, value in attributes.items()}
+    return tuple(sorted(blocked))
 
 
 def write(
-    swap: Swap, folder: Folder, objects: Objects, journal: Journal, earlier: Mapping[str, Access]
+    swap: Swap, folder: Folder, objects: Objects, journal: Journal, undoing: Sequence[Swap] = ()
 ) -> None:
-    """`earlier` is the access that paths had before the apply that this swap undoes."""
+    """`undoing` holds the applies that this swap takes back, the latest first."""
     new = objects.files(swap.after)
+    earlier = {path: access for step in undoing for path, access in step.old_access.items()}
+    attributes = {
+        path: {name: bytes.fromhex(value) for name, value in named.items()}
+        for step in (*undoing, swap)
+        for path, named in step.old_attributes.items()
+    }
 
     def stage() -> None:
         blobs = objects.blobs(new[path] for path in swap.put_in)
@@ -54,13 +64,18 @@ def write(
             permissions = 0o777 if blob.mode == EXECUTABLE else 0o666
             folder.create(swap.new(number), blob, permissions, durable=True)
             access = _file_access(blob, swap.old_access.get(path), earlier.get(path))
+            if access:  # before the mode, which may forbid it
+                folder.set_attributes(swap.new(number), attributes.get(path, {}))
             _give(folder, swap.new(number), path, access)
         _require_unchanged(swap, folder, objects)
 
     def make(path: str) -> None:
         folder.make_folder(path)
         access = earlier.get(path)
-        _give(folder, path, path, access if access and stat.S_ISDIR(access[0]) else None)
+        was_folder = access is not None and stat.S_ISDIR(access[0])
+        if was_folder:
+            folder.set_attributes(path, attributes.get(path, {}))
+        _give(folder, path, path, access if was_folder else None)
 
     journal.carry_out(swap, folder, stage, make)
 

@@ -67,8 +67,11 @@ async def test_citations_stand_beside_the_answer_when_there_is_a_workspace(tmp_p
 
 
 async def test_long_answers_are_cut_evenly_and_kept_whole_for_a_while(tmp_path):
-    old = write_files(tmp_path / "data/answers", {"old.md": "", "new.md": ""}) / "old.md"
-    os.utime(old, (0, 0))
+    names = ("20200101-120000-abcd_123.md", "20990101-120000-abcd_123.md", "notes.md")
+    folder = write_files(tmp_path / "data/answers", dict.fromkeys(names, ""))
+    old, new, foreign = (folder / name for name in names)
+    for path in (old, foreign):
+        os.utime(path, (0, 0))
     answers = {"Ada": "a" * 1_000_000, "Bob": "Short.", "Cyd": "c" * 50_000}
     script = {name.lower(): [say(text)] for name, text in answers.items()}
     reply, _ = await consult(tmp_path, script, roster={name: {} for name in answers})
@@ -78,7 +81,7 @@ async def test_long_answers_are_cut_evenly_and_kept_whole_for_a_while(tmp_path):
     assert len(ada["analysis"]) == len(cyd["analysis"]) and "analysis_path" in ada["analysis"]
     assert bob["analysis"] == "Short." and "analysis_path" not in bob
     assert Path(ada["analysis_path"]).read_text() == answers["Ada"]
-    assert not old.exists() and old.with_name("new.md").exists()
+    assert not old.exists() and new.exists() and foreign.exists()
 
 
 async def test_an_answer_that_cannot_be_saved_is_not_cut(tmp_path):

@@ -76,7 +76,7 @@ def test_only_the_token_opens_the_server_and_it_is_never_logged(stage):
 @pytest.mark.parametrize("address", ["0", "0.0.0.0:0"])
 def test_host_and_origin_are_checked_on_every_bind(stage, address):
     names = "Council.example, https://proxy.example:8443/mcp fd00::7"
-    remote = serve(stage, address, EXPERT_COUNCIL_HTTP_HOSTS=names)
+    remote = serve(stage, address, "--root", stage.folder, EXPERT_COUNCIL_HTTP_HOSTS=names)
     expected = {
         ("Host", "localhost:1234"): 200,
         ("Host", "[::1]:1234"): 200,
@@ -143,11 +143,10 @@ def test_it_refuses_to_start_without_a_token_or_on_a_busy_port(stage):
     assert f"127.0.0.1:{port} is in use" in done.stderr
 
 
-def test_the_token_may_be_saved_beside_the_configuration_and_a_short_one_is_named(stage):
-    (stage.folder / ".env").write_text("\ufeffEXPERT_COUNCIL_HTTP_TOKEN=tiny\r\n")
+def test_the_token_may_be_saved_beside_the_configuration(stage):
+    (stage.folder / ".env").write_text(f"\ufeffEXPERT_COUNCIL_HTTP_TOKEN={TOKEN}\r\n")
     remote = serve(stage, EXPERT_COUNCIL_HTTP_TOKEN=None)
-    assert knock(remote, {"Authorization": "Bearer tiny"}).status_code == 200
-    assert "short enough to guess" in remote.log.read_text()
+    assert knock(remote, BEARER).status_code == 200
 
 
 @pytest.mark.parametrize(
@@ -155,13 +154,15 @@ def test_the_token_may_be_saved_beside_the_configuration_and_a_short_one_is_name
     [
         *((bad, {}, r"not \[HOST:\]PORT") for bad in ("", "localhost", "65536", "::1:80", "٨٠")),
         ("0", {"EXPERT_COUNCIL_HTTP_TOKEN": " \n"}, "needs a token"),
+        ("0", {"EXPERT_COUNCIL_HTTP_TOKEN": "x" * 15}, "short enough to guess"),
+        *((wide, {}, "add --root") for wide in ("0.0.0.0:0", "[::]:0", "council.example:0")),
         ("0", {"EXPERT_COUNCIL_HTTP_TOKEN": f"“{TOKEN}”"}, "HTTP cannot send"),
         ("0", {"EXPERT_COUNCIL_HTTP_HOSTS": "a.example,*"}, "not one host"),
     ],
 )
 def test_a_wrong_set_up_is_named(address, variables, cause):
     with pytest.raises(UsageError, match=cause) as raised:
-        over_http(address, {"EXPERT_COUNCIL_HTTP_TOKEN": TOKEN} | variables)
+        over_http(address, {"EXPERT_COUNCIL_HTTP_TOKEN": TOKEN} | variables, has_root=False)
     assert TOKEN not in str(raised.value)
 
 

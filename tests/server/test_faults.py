@@ -102,7 +102,8 @@ def test_a_crash_leaves_a_second_servers_run_alone_and_retention_clears_the_rest
     dying, lost, _ = stall_in("loop", stage)
     release = threading.Event()
     model = stage.script(
-        [EDIT, lambda _: release.wait() and FINISH], security={"worktreeRetentionMs": 1_000}
+        [EDIT, lambda _: release.wait() and FINISH],
+        security={"worktreeRetentionMs": 1_000, "patchRetentionDays": 0.00001},
     )
     living = stage.serve()
     kept = living.delegate(acceptanceCommand="grep -q new answer")

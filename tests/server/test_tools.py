@@ -254,7 +254,7 @@ def test_a_detached_expert_outlives_its_host(stage):
 
 
 def test_retention_removes_an_executions_files_and_keeps_its_result(stage):
-    stage.script([FINISH], security={"worktreeRetentionMs": 1_000})
+    stage.script([FINISH], security={"worktreeRetentionMs": 1_000, "patchRetentionDays": 0.00001})
     host = stage.serve()
     execution_id, _ = host.work("scout", base="head")
 

@@ -50,7 +50,7 @@ def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):
     path = tmp_path / "council.db"
     path.write_text("Not a database, but somebody's notes. " * 10)
 
-    with pytest.raises(StoreError, match="EXPERT_COUNCIL_DATA_DIR"):
+    with pytest.raises(StoreError, match=r"damaged.*EXPERT_COUNCIL_DATA_DIR"):
         Database(path)
 
     assert path.read_text().startswith("Not a database")

@@ -92,20 +92,22 @@ def test_a_full_stream_says_so_once_and_still_gets_its_ending(record, flood):
 
 def test_a_full_folder_loses_finished_streams_and_never_a_live_one(record, tmp_path):
     settings = {"contentStream": "transcript", "contentTotalBytes": 12_000}
-    record([OUTPUT], name="live", **settings)
-    record([OUTPUT, FINAL], name="done", **settings)
+    record([OUTPUT], name="exec_live", **settings)
+    record([OUTPUT, FINAL], name="exec_done", **settings)
 
-    kinds = [event["kind"] for event in record([OUTPUT, OUTPUT], name="new", **settings)]
+    kinds = [event["kind"] for event in record([OUTPUT, OUTPUT], name="exec_new", **settings)]
 
-    assert sorted(path.stem for path in tmp_path.glob("*.jsonl")) == ["live", "new"]
+    assert sorted(path.stem for path in tmp_path.glob("*.jsonl")) == ["exec_live", "exec_new"]
     assert kinds == ["tool_output", "stream_truncated"]
 
 
 def test_streams_are_pruned_after_a_week(record, tmp_path):
-    record([FINAL], name="old")
-    record([FINAL], name="new")
-    os.utime(tmp_path / "old.jsonl", (0, 0))
+    record([FINAL], name="exec_old")
+    record([FINAL], name="exec_new")
+    (tmp_path / "mine.jsonl").write_text("{}")
+    for name in ("exec_old.jsonl", "mine.jsonl"):
+        os.utime(tmp_path / name, (0, 0))
 
     prune_streams(tmp_path)
 
-    assert [path.stem for path in tmp_path.glob("*.jsonl")] == ["new"]
+    assert sorted(path.stem for path in tmp_path.glob("*.jsonl")) == ["exec_new", "mine"]

@@ -51,13 +51,15 @@ def changed(store, base, tree):
     return {change.path: change.kind for change in store.changes(base, tree)}
 
 
-def captured(store, base, change):
+def captured(store, base, change, *tool_calls):
     """What an expert leaves. `change` is files to write, or a function of the worktree's path."""
     with store.lease(base, purpose="expert") as worktree:
         if callable(change):
             change(worktree.path)
         else:
             write_files(worktree.path, change)
+        for tool, arguments in tool_calls:
+            worktree.record_authorship(worktree.authorship.after(tool, arguments))
         return worktree.capture()
 
 

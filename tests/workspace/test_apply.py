@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import Applied, apply, undo
+from orchestrator.workspace.apply import Applied, apply, preview, undo
 from tests.support.projects import git, write_files
 from tests.support.workspaces import (
     LINES,
@@ -146,4 +146,26 @@ def test_files_that_no_snapshot_holds_are_not_overwritten(root, store, base, min
     before = on_disk(write_files(root, {mine: "mine"}))
     result = apply(store, "e", base, store.edit(base, write={theirs: b"theirs"}))
     assert (result.status, result.files) == ("conflict", (theirs,))
+    assert on_disk(root) == before
+
+
+def test_extended_attributes_survive_apply_and_come_back_with_undo(root, store, base):
+    for name in ("app.py", "lib/util.py", "lib"):
+        os.setxattr(root / name, "user.label", name.encode() + b"\xff")
+    (root / "app.py").chmod(0o444)
+
+    apply(store, "e", base, captured(store, base, {"app.py": "new", "lib/util.py": None}).tree)
+    assert os.getxattr(root / "app.py", "user.label") == b"app.py\xff"
+
+    undo(store, "e")
+    for name in ("app.py", "lib/util.py", "lib"):
+        assert os.getxattr(root / name, "user.label") == name.encode() + b"\xff"
+
+
+def test_files_that_moved_after_they_were_tested_are_not_written(root, store, base):
+    tree = store.edit(base, write={"app.py": b"new"})
+    tested = preview(store, base, tree).current
+    before = on_disk(write_files(root, {"lib/util.py": "edited meanwhile"}))
+
+    assert apply(store, "e", base, tree, expected=tested).status == "moved"
     assert on_disk(root) == before
