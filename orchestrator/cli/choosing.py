@@ -14,8 +14,11 @@ def ask_for_models(sources: Sequence[Found]) -> list[Offer]:
     out = console(stderr=True)
     shown = [offer for source in sources for offer in _first_of(source)]
     numbered = {str(number): offer for number, offer in enumerate(shown, 1)}
-    rows = [(number, offer.model.key, _price(offer)) for number, offer in numbered.items()]
-    out.print(table(("", "MODEL", "$ PER MILLION TOKENS IN / OUT"), rows))
+    rows = [
+        (number, offer.model.key, offer.model.host, _price(offer))
+        for number, offer in numbered.items()
+    ]
+    out.print(table(("", "MODEL", "HOST", "$ PER MILLION TOKENS IN / OUT"), rows))
     if unseen := len(offers_of(sources)) - len(shown):
         out.print(f"and {unseen} more; type part of a name to search.")
     suggested = [number for number, offer in numbered.items() if offer.is_suggested]
@@ -23,7 +26,7 @@ def ask_for_models(sources: Sequence[Found]) -> list[Offer]:
         try:
             typed = out.input(f"Which models? Give numbers or names [{' '.join(suggested)}]: ")
         except EOFError:
-            raise UsageError("No model was chosen, so nothing was written; try --yes.") from None
+            raise UsageError("No model was chosen, so nothing was written; try --model.") from None
         try:
             words = typed.replace(",", " ").split() or suggested
             if any(word.isdigit() and word not in numbered for word in words):
@@ -35,7 +38,7 @@ def ask_for_models(sources: Sequence[Found]) -> list[Offer]:
 
 
 def _first_of(source: Found) -> list[Offer]:
-    offers = sorted(offers_of([source]), key=lambda offer: not offer.is_suggested)
+    offers = sorted(offers_of([source]), key=lambda offer: offer.model not in source.suggested)
     return offers[: max(_MOST_SHOWN, len(source.suggested))]
 
 

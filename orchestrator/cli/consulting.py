@@ -11,6 +11,7 @@ from orchestrator.cli.terminal import (
     console,
     dollars,
     duration,
+    name_hosts,
     note,
     print_json,
     text,
@@ -72,6 +73,7 @@ def consult(
             arguments,
             default_root=common.caller.workspace,
             on_answer=None if common.json else _show,
+            on_hosts=name_hosts,
         )
 
     reply = with_council(common.load(), ask)
@@ -92,7 +94,7 @@ def consult(
 
 def _show(perspective: Json) -> None:
     out, spent = console(), perspective["telemetry"]
-    facts = f"({duration(spent['duration_s'] * 1000)}, {dollars(spent['cost_usd'])})"
+    facts = f"({duration(spent['duration_s'] * 1000)}, {_cost(spent['cost_usd'], spent)})"
     out.print(
         text(perspective["label"], "bold" if perspective["status"] == "ok" else "bold red"),
         text(facts, "dim"),
@@ -105,9 +107,14 @@ def _show(perspective: Json) -> None:
     out.print()
 
 
+def _cost(amount: float | None, figures: Json) -> str:
+    return dollars(amount) + (" (estimated)" if amount and "tokens_estimated" in figures else "")
+
+
 def _show_totals(data: Json) -> None:
     for warning in data.get("warnings", ()):
         warn(warning)
     totals = data["consensus"]
-    cost = "" if totals["total_cost_usd"] is None else f" for {dollars(totals['total_cost_usd'])}"
+    total = totals["total_cost_usd"]
+    cost = "" if total is None else f" for {_cost(total, totals)}"
     note(f"{totals['models_succeeded']} of {totals['models_queried']} answered{cost}.")

@@ -5,6 +5,7 @@ import select
 import signal
 import sys
 import time
+from collections.abc import Sequence
 
 import anyio
 from rich.live import Live
@@ -36,11 +37,15 @@ class Follower:
         self._console = terminal.console(stderr=True)
         self._execution: Execution | None = None
         self._arguments = ""
+        self._hosts: set[str] = set()
         self._interrupted = False
         self._keyboard = _Keyboard()
         council.listener = self._hear
 
-    async def follow(self, execution_id: str) -> Execution:
+    async def follow(self, execution_id: str, hosts: Sequence[str]) -> Execution:
+        if not self._hosts.issuperset(hosts):
+            self._hosts.update(hosts)
+            terminal.name_hosts(hosts)
         self._execution = await require(self._council, execution_id)
         previous = signal.signal(signal.SIGINT, self._interrupt)
         try:

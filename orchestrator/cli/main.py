@@ -8,6 +8,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownCommandError, UnusedCliTokensError
 
 from orchestrator import __version__
+from orchestrator.cli.encoding import accept_any_text
 from orchestrator.domain.errors import CouncilError, UsageError
 
 _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
@@ -34,6 +35,7 @@ _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
 
 
 def main() -> NoReturn:
+    accept_any_text()
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
     _run(build_app(sys.argv[1] if len(sys.argv) > 1 else None))
@@ -58,6 +60,7 @@ def build_app(asked: str | None) -> App:
 
 
 def ai_council() -> NoReturn:
+    accept_any_text()
     from orchestrator.cli import serving
 
     app = _app("ai-council", serving.ai_council.__doc__ or "")

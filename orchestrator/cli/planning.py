@@ -14,7 +14,7 @@ from orchestrator.domain.wire import Json
 
 
 def models(*, common: Common = DEFAULTS) -> int:
-    """List the models, with their prices per million tokens.
+    """List the models, with the hosts that get your code and the prices per million tokens.
 
     Example: `expert-council models --json`
     """
@@ -28,6 +28,7 @@ def models(*, common: Common = DEFAULTS) -> int:
             (
                 model["name"],
                 model["key"],
+                model["host"],
                 model["contextWindow"] and f"{model['contextWindow']:,}",
                 *(dollars(model["price"] and model["price"][side]) for side in ("input", "output")),
             )
@@ -35,7 +36,9 @@ def models(*, common: Common = DEFAULTS) -> int:
             if model["enabled"]
         ]
         if rows:
-            console().print(table(("NAME", "KEY", "CONTEXT", "IN", "OUT"), rows, wrap="KEY"))
+            console().print(
+                table(("NAME", "KEY", "HOST", "CONTEXT", "IN", "OUT"), rows, wrap="HOST")
+            )
         if disabled := len(reply["models"]) - len(rows):
             note(f"{disabled} more are disabled; --json lists them.")
         _show_warnings(reply)

@@ -96,10 +96,9 @@ def cost_row(results: Sequence[ExpertResult]) -> tuple[str, RenderableType]:
     tokens = sum(usage.input_tokens + usage.output_tokens for usage in usages)
     unpriced = any(usage.input_tokens and usage.estimated_cost is None for usage in usages)
     price = f"{'at least ' if unpriced else ''}{dollars(sum(costs))}" if costs else "unknown price"
-    return (
-        "Cost",
-        text(f"{price}, {tokens:,} tokens" if tokens else price if any(costs) else "nothing"),
-    )
+    mark = " (estimated)" if any(usage.tokens_estimated for usage in usages) else ""
+    spent = f"{price}, {tokens:,} tokens{mark}" if tokens else price if any(costs) else "nothing"
+    return "Cost", text(spent)
 
 
 def next_command(result: ExpertResult, applied: bool) -> str | None:

@@ -41,7 +41,7 @@ def init(
     model
         Take this model, and do not ask.
     yes
-        Take the suggested models, as is done when there is no terminal.
+        Take the local models, or else the only vendor's, as is done when there is no terminal.
     base_url
         Look only at this OpenAI-compatible server.
     key_variable
@@ -65,7 +65,7 @@ def init(
     elif offers and sys.stdin.isatty() and not (yes or json):
         chosen = ask_for_models(search.found)
     else:
-        chosen = [offer for offer in offers if offer.is_suggested]
+        chosen = first_models.suggestions(search)
     chosen = list(dict.fromkeys(chosen))
     content = first_configuration.render(chosen, search.found)
     backup = None if only_print else save(path, content.encode(), back_up=force)

@@ -101,6 +101,10 @@ def note(message: object) -> None:
     console(stderr=True).print(line(message, "dim"))
 
 
+def name_hosts(hosts: Sequence[str]) -> None:
+    console(stderr=True).print(text(f"Code goes to {', '.join(hosts)}.", "dim"), soft_wrap=True)
+
+
 def duration(milliseconds: float | None) -> str:
     seconds = (milliseconds or 0) / 1000
     return f"{seconds:.1f}s" if seconds < 60 else f"{seconds // 60:.0f}m{int(seconds % 60):02}s"

@@ -11,6 +11,7 @@ import platformdirs
 from dotenv import dotenv_values
 
 from orchestrator.config.documents import read_document, validate
+from orchestrator.config.near_misses import refuse_near_misses
 from orchestrator.config.paths import Paths, absolute
 from orchestrator.config.section import fold_key
 from orchestrator.config.settings import Settings
@@ -97,11 +98,11 @@ def _find_files(path: Path | None, environ: Mapping[str, str]) -> tuple[Path, ..
                 "check the path, or write one with `expert-council init`."
             )
         return (file,)
-    if user_config_file().exists():
-        return (user_config_file(),)
-    data = Paths.from_environment(environ).data
+    usual, data = user_config_file(), Paths.from_environment(environ).data
     inherited = (Path.home() / ".config/ai-council/config.yaml", data / "council-config.json")
-    return tuple(file for file in inherited if file.exists())
+    files = (usual,) if usual.exists() else tuple(file for file in inherited if file.exists())
+    refuse_near_misses(usual, files, environ)
+    return files
 
 
 def _from_variables(variables: Mapping[str, str]) -> dict[str, Any]:

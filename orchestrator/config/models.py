@@ -21,10 +21,12 @@ class ModelSettings(Section):
     name: str = Field(min_length=1, description="What you call the model; unique.")
     model_id: str = Field(min_length=1, description="What the provider calls it.")
     provider: str = Field(
-        "openrouter", description="An entry of `providers`, a well-known vendor, or `custom`."
+        "openrouter",
+        description="An entry of `providers`, a well-known vendor, or `custom`, "
+        "which is the default for a model with a `base_url`.",
     )
     base_url: str | None = Field(
-        None, description="The address; required for `custom`, ignored for `openai`/`openrouter`."
+        None, description="Its own address, to which its provider's key is not sent."
     )
     api_key: SecretStr | None = Field(
         None, description="A key for this model alone; required for `custom`."

@@ -27,6 +27,16 @@ class BudgetSettings(Section):
     daily_usd: float | None = Field(
         None, gt=0, description="No model is called once this much was spent in a UTC day."
     )
+    run_usd: float = Field(
+        5, gt=0, description="The cap on a delegation without `maxCostUsd`, and on a consultant."
+    )
+
+    @property
+    def chosen_limit(self) -> str | None:
+        """The name of a limit that the user set, as opposed to the default cap."""
+        if self.daily_usd is not None:
+            return "budget.daily_usd"
+        return "budget.run_usd" if "run_usd" in self.model_fields_set else None
 
 
 class Settings(Section):

@@ -12,10 +12,10 @@ from orchestrator.council.benches import Bench
 from orchestrator.council.council import Council, off_loop
 from orchestrator.council.monitor import Monitor
 from orchestrator.council.outcomes import Work
-from orchestrator.council.spending import Treasurer
+from orchestrator.council.spending import Allowance, Treasurer
 from orchestrator.council.staffing import Staffing
 from orchestrator.domain.chat import Usage
-from orchestrator.domain.errors import BudgetExceeded, CouncilError
+from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.interactions import Answer, Question, ToolQuestion
 from orchestrator.domain.progress import Phase
@@ -43,6 +43,7 @@ class Setting:
     monitor: Monitor
     bench: Bench
     skills: Sequence[Skill]
+    allowance: Allowance
     granted: set[str] = field(default_factory=set)
     edited: dict[str, None] = field(default_factory=dict)
 
@@ -141,13 +142,9 @@ def _has_room(setting: Setting) -> bool:
 
 class _Supervisor(Treasurer):
     def __init__(self, setting: Setting, work: Work, choice: Choice) -> None:
-        super().__init__(setting.council, setting.staffing, choice.model)
+        super().__init__(setting.council, setting.staffing, choice.model, setting.allowance)
         self._setting, self._work = setting, work
         self._editing: str | None = None
-
-    async def before_call(self) -> None:
-        check_cost_limit(self._setting)
-        await super().before_call()
 
     async def after_call(self, usage: Usage) -> None:
         with self._setting.monitor.tolerating_store_errors():
@@ -170,12 +167,3 @@ class _Supervisor(Treasurer):
         elif event.kind is EventKind.TOOL_FINISHED and event.ok and self._editing:
             self._setting.edited[self._editing] = None
             self._setting.monitor.update(files_changed_so_far=tuple(self._setting.edited)[:20])
-
-
-def check_cost_limit(setting: Setting) -> None:
-    limit, spent = setting.assignment.max_cost_usd, setting.monitor.usage.cost_usd
-    if limit is not None and spent is not None and spent >= limit:
-        raise BudgetExceeded(
-            f"This task has cost ${spent:.4f} of its maxCostUsd of ${limit:g}; "
-            "delegate again with `basedOn` and a higher limit to go on."
-        )

@@ -57,6 +57,7 @@ def telemetry(tally: Tally, seconds: float, tool_budget: int | None) -> Json:
         "tool_calls": dict(tally.tool_calls),
         "finish_reason": tally.finish_reason,
         "truncated": tally.finish_reason and tally.finish_reason == "length",
+        **({"tokens_estimated": True} if tally.usage.estimated else {}),
     }
 
 
@@ -75,4 +76,5 @@ def consensus(perspectives: Sequence[Json], seconds: float) -> Json:
         "total_tokens_out": sum(one["tokens_out"] for one in spent),
         "total_cost_usd": round(sum(costs), 8) if costs else None,
         **({"models_unpriced": unpriced} if costs and unpriced else {}),
+        **({"tokens_estimated": True} if any("tokens_estimated" in one for one in spent) else {}),
     }

@@ -65,7 +65,7 @@ def prepare(
     barred: Mapping[str, str],
     default_root: Path | None,
 ) -> Consultation:
-    """`barred`: by a model's key, why the route policy rules it out."""
+    """`barred`: by a model's key, why the route policy or a spending limit rules it out."""
     job = _job(request, settings)
     wanted, warnings = _wanted(request, settings, inventory)
     roster = tuple(model for model in wanted if model.key not in barred)
@@ -73,7 +73,7 @@ def prepare(
         label = model.code_name if settings.anonymous_perspectives else model.name
         warnings += [f"{label} is {barred[model.key]}."] if model.key in barred else []
     if not roster:
-        problem = "The route policy leaves no model to ask; name another, or change the policy."
+        problem = "The route policy or a spending limit leaves no model to ask."
         raise Refusal("NO_MATCHING_MODELS", problem, clamp(" ".join(warnings), 1_000))
     roster = roster if request.models else roster[: settings.max_models]
     named = request.workspace_root.strip() or settings.synthesizer_tools.workspace_root

@@ -35,6 +35,9 @@ async def delegate(
     check_daily_budget(council)
     accepted = [await _accept(council, staffing, assignment, caller) for assignment in assignments]
     reminders = await off_loop(staffing.reminders, caller.session)
+    hosts: list[str] = []
+    for _, assignment in accepted:
+        hosts += await off_loop(staffing.hosts, assignment, caller.session)
     for execution, assignment in accepted:
         await off_loop(save_assignment, council, execution.id, assignment)
     await off_loop(council.executions.create, [execution for execution, _ in accepted])
@@ -56,7 +59,11 @@ async def delegate(
         for e, _ in accepted
     ]
     reply: Json = {"executions": rows} if batch else {"executionId": rows[0]["executionId"]}
-    return reply | {"status": "running", "reminders": list(dict.fromkeys(reminders)) or None}
+    return reply | {
+        "status": "running",
+        "codeGoesTo": list(dict.fromkeys(hosts)),
+        "reminders": list(dict.fromkeys(reminders)) or None,
+    }
 
 
 def start(council: Council, execution: Execution, assignment: Assignment) -> None:

@@ -19,6 +19,7 @@ from orchestrator.council.monitor import Monitor
 from orchestrator.council.outcomes import Work, as_attempt, assess, best, what_went_wrong
 from orchestrator.council.planning import available_skills
 from orchestrator.council.reporting import as_aborted, history_of, result_of, usage_summary
+from orchestrator.council.spending import Allowance
 from orchestrator.council.staffing import Staffing
 from orchestrator.council.writing import WritingBench
 from orchestrator.domain.errors import CouncilError
@@ -37,6 +38,8 @@ from orchestrator.store.executions import Execution
 
 _TIMEOUT_GROWTH = 1.5
 _SHORTEST_ATTEMPT_SECONDS = 1.0
+# One loop may be the model's fault. A second points to the task, which a dearer model would share.
+_MOST_LOOPS = 2
 
 
 class Delegation:
@@ -92,7 +95,12 @@ class Delegation:
                 await off_loop(council.executions.save_patched_tree, execution.id, start.tree)
         skills = await off_loop(available_skills, council, execution.root)
         staffing = self._staffing = await council.staffing()
-        return Setting(council, execution, assignment, staffing, self._monitor, self._bench, skills)
+        allowance = Allowance(
+            council.settings.budget, max_cost_usd=assignment.max_cost_usd, execution_id=execution.id
+        )
+        return Setting(
+            council, execution, assignment, staffing, self._monitor, self._bench, skills, allowance
+        )
 
     async def _attempt_until_done(self, setting: Setting) -> None:
         assignment, session = self._assignment, self._execution.session
@@ -118,8 +126,8 @@ class Delegation:
             if step.choice is None:
                 self._risks.append(f"No further attempt: {step.reason}")
                 return
-            if self._seconds_left(began) < _SHORTEST_ATTEMPT_SECONDS:
-                self._risks.append("No further attempt: maxTotalWallMs is used up.")
+            if reason := self._why_stop(setting, began):
+                self._risks.append(f"No further attempt: {reason}")
                 return
             if ending.failure_type is FailureType.TIMEOUT:
                 timeout_s *= _TIMEOUT_GROWTH
@@ -127,6 +135,15 @@ class Delegation:
             briefing = self._briefing(step.guidance, resumed=resume is not None)
             seconds = min(timeout_s, self._seconds_left(began))
             orders = [Orders(step.choice, seconds, briefing, resume)]
+
+    def _why_stop(self, setting: Setting, began: float) -> str | None:
+        if self._seconds_left(began) < _SHORTEST_ATTEMPT_SECONDS:
+            return "maxTotalWallMs is used up."
+        if len({work.number for work in self._works if work.report.looped}) >= _MOST_LOOPS:
+            return (
+                f"{_MOST_LOOPS} attempts went round in circles; make the task clearer or smaller."
+            )
+        return setting.allowance.why_used_up()
 
     async def _first_choices(self, setting: Setting) -> Sequence[Choice]:
         def lineup(gated: bool) -> Sequence[Choice]:
@@ -265,24 +282,21 @@ class Delegation:
         )
         patch = str(patch_path(self._council, execution.id))
         result = result_of(
-            execution.role, chosen, self._min_verdict, metadata, self._all_risks(), patch
+            execution.role, chosen, self._min_verdict, metadata, self._all_risks(chosen), patch
         )
         if self._scope.cancelled_caught and result.status is not Status.SUCCESS:
             return as_aborted(result, self._abort_reason, chosen.tally.last_text)
         return result
 
-    def _all_risks(self) -> list[str]:
+    def _all_risks(self, chosen: Work) -> list[str]:
         risks = [*filter(None, [self._fault]), *(work.fault for work in self._works if work.fault)]
         risks += [*self._risks, *(self._bench.risks if self._bench else ())]
         if self._unavailable:
             risks.append(
                 f"Marked unavailable for now: {', '.join(sorted(set(self._unavailable)))}."
             )
-        usages = [work.tally.usage for work in self._works]
-        if self._assignment.max_cost_usd and any(
-            u.input_tokens and u.cost_usd is None for u in usages
-        ):
-            risks.append("A model has no known price, so maxCostUsd could not limit it.")
+        if not chosen.report.over_budget:  # else its summary says how to go on
+            risks += [work.report.summary for work in self._works if work.report.over_budget]
         return risks
 
 

@@ -9,7 +9,7 @@ from orchestrator.council.doctor_trial import explain, try_model
 from orchestrator.council.findings import Finding, failed, ok, warning
 from orchestrator.domain.errors import ConfigError, ProviderError
 from orchestrator.domain.events import Notify
-from orchestrator.domain.models import ModelSpec
+from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.domain.text import nearest
 from orchestrator.providers import discovery, roster
 from orchestrator.providers.discovery import Found
@@ -28,13 +28,19 @@ async def check_models(
     except ConfigError as error:
         yield failed("models", error)
         return
-    allowed = [m for m in inventory.enabled if policy and not forbidden(m, policy.system, Rule())]
+    staffing = await council.staffing()
+    permitted = [m for m in inventory.enabled if policy and not forbidden(m, policy.system, Rule())]
+    allowed = [model for model in permitted if not staffing.uncountable(model)]
     if not inventory.enabled:
-        yield failed("models", discovery.NOTHING_FOUND)
+        yield failed("models", " ".join(inventory.notes) or discovery.NOTHING_FOUND)
+    elif permitted and not allowed:
+        yield failed("models", "No model has a price, and your spending limit needs one.")
     elif policy and not allowed:
         yield failed("models", f"Every model is denied; edit {council.paths.route_policy}.")
     else:
         yield ok("models", ", ".join(model.name for model in inventory.enabled))
+    if allowed:
+        yield ok("hosts", f"Code goes to {', '.join(hosts_of(allowed))}.")
     async for finding in _warnings(council, inventory.enabled, policy):
         yield finding
 
@@ -55,12 +61,14 @@ async def check_models(
 async def _warnings(
     council: Council, models: Sequence[ModelSpec], policy: RoutePolicy | None
 ) -> AsyncIterator[Finding]:
-    if unpriced := ", ".join(model.name for model in models if model.price is None):
-        remedy = "state input_cost_per_1m and output_cost_per_1m, so that budgets count it"
-        yield warning("models", f"No price is known for {unpriced}; {remedy}.")
+    staffing = await council.staffing()
+    if unpriced := ", ".join(m.name for m in models if not m.price and staffing.may_be_billed(m)):
+        limit = council.settings.budget.chosen_limit
+        effect = f"{limit} rules it out" if limit else "the cap on a task assumes a high one"
+        remedy = "state input_cost_per_1m and output_cost_per_1m"
+        yield warning("models", f"No price is known for {unpriced}, so {effect}; {remedy}.")
     for note in roster.configuration_notes(council.settings):
         yield warning("models", note)
-    staffing = await council.staffing()
     for note in staffing.setting_warnings():
         yield warning("routing", note)
     for note in staffing.policy_warnings(Caller().session) if policy else ():
@@ -81,7 +89,7 @@ async def _sources(council: Council) -> tuple[list[tuple[Found, list[str]]], Seq
     else:
         search = await discovery.find_endpoints(environ)
     return [
-        (found, named[found.endpoint] or [model.key for model in found.suggested])
+        (found, named[found.endpoint] or [model.key for model in found.in_use])
         for found in search.found
     ], search.skipped
 
@@ -90,7 +98,7 @@ async def _check_endpoint(
     council: Council, found: Found, models: Sequence[ModelSpec]
 ) -> list[Finding]:
     who = f"{found.endpoint.provider} at {found.endpoint.address}"
-    if not models and found.problem:
+    if not models and found.problem and not found.passed_over:
         return [failed("endpoint", f"{who}: {found.problem} Check its key and its base_url.")]
     if not models:
         return [warning("endpoint", discovery.describe(found))]

@@ -31,6 +31,7 @@ _TAIL = """\
 
 # budget:
 #   daily_usd: 5  # no model is called once this much is spent in a day
+#   run_usd: 5  # the cap on one delegation
 """
 
 
@@ -49,7 +50,8 @@ def refuse_to_displace(path: Path, environ: Mapping[str, str]) -> None:
 
 def render(chosen: Sequence[Offer], sources: Sequence[Found]) -> str:
     """With no model chosen, providers that gave no list are kept, to be asked at each start."""
-    used = [offer.source for offer in chosen] or [each for each in sources if each.problem]
+    silent = [each for each in sources if each.problem and not each.passed_over]
+    used = [offer.source for offer in chosen] or silent
     providers = {source.endpoint.provider: source for source in used}.values()
     parts = [_HEAD]
     if providers:
@@ -83,8 +85,8 @@ def _model(offer: Offer, is_ambiguous: bool) -> Iterator[str]:
     yield f"- name: {_quoted(model.key if is_ambiguous else model.model_id)}"
     yield f"  provider: {model.provider}"
     yield f"  model_id: {_quoted(model.model_id)}"
-    if price and (offer.is_free or not known.price):
-        why = "it runs on this machine" if offer.is_free else "as its provider lists it today"
+    if price and (model.local or not known.price):
+        why = "it runs on your own server" if model.local else "as its provider lists it today"
         yield f"  input_cost_per_1m: {price.input:g}  # {why}"
         yield f"  output_cost_per_1m: {price.output:g}"
     elif not known.price:

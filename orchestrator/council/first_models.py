@@ -11,7 +11,6 @@ from orchestrator.domain.text import nearest
 from orchestrator.providers import discovery
 from orchestrator.providers.discovery import Found, Search
 from orchestrator.providers.endpoints import provider_endpoint
-from orchestrator.providers.locality import is_on_this_machine
 from orchestrator.providers.redaction import redactor
 
 _OWN_SERVER = "server"
@@ -29,17 +28,11 @@ class Offer:
 
     @property
     def is_suggested(self) -> bool:
-        return self.model in self.source.suggested
-
-    @property
-    def is_free(self) -> bool:
-        """Ollama lists its paid cloud's models among the local ones."""
-        is_relayed = self.model.model_id.endswith(("-cloud", ":cloud"))
-        return is_on_this_machine(self.source.endpoint) and not is_relayed
+        return self.model in self.source.in_use
 
     @property
     def price(self) -> Price | None:
-        return Price(0, 0) if self.is_free else self.model.price
+        return Price(0, 0) if self.model.local else self.model.price
 
 
 async def search(
@@ -71,6 +64,20 @@ def offers_of(sources: Sequence[Found]) -> list[Offer]:
     return [Offer(source, model) for source in sources for model in source.models]
 
 
+def suggestions(search: Search) -> list[Offer]:
+    """What is taken when nobody is asked."""
+    if search.undecided:
+        found = [each for each in search.found if each.passed_over]
+        names = ", ".join(each.endpoint.provider for each in found)
+        examples = [model.key for each in found for model in each.suggested[:1]]
+        problem = (
+            f"Your code could go to several providers (found: {names}), so nothing was written; "
+            f"choose at a terminal, or with --model {' or '.join(examples) or 'PROVIDER/MODEL'}."
+        )
+        raise UsageError(" ".join([problem, *search.skipped]))
+    return [offer for offer in offers_of(search.found) if offer.is_suggested]
+
+
 def choose(name: str, sources: Sequence[Found]) -> Offer:
     """By `provider/model_id` or by id alone. A provider that gave no list is taken on trust."""
     offers = offers_of(sources)
@@ -99,6 +106,8 @@ def warnings_about(search: Search, chosen: Sequence[Offer]) -> list[str]:
         is_used = any(offer.source is source for offer in chosen)
         if not source.models:
             warnings.append(discovery.describe(source))
+        elif source.passed_over and not is_used:
+            warnings.append(f"{who} was left out; to send code there, name a model with --model.")
         elif not (is_used or source.suggested):
             warnings.append(f"{who} lists {len(source.models)} models; name some with --model.")
         elif is_used and source.endpoint.quirks.truncates_silently:

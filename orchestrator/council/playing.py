@@ -13,8 +13,8 @@ from orchestrator.domain.text import clamp
 from orchestrator.routing.classify import team
 from orchestrator.store.executions import Execution
 
-Follow = Callable[[str], Awaitable[Execution]]
-"""Stays with an execution until it has ended."""
+Follow = Callable[[str, Sequence[str]], Awaitable[Execution]]
+"""Takes an execution and the hosts that may get its code, and stays with it until it has ended."""
 
 _NOTES_CHARACTERS = 12_000
 
@@ -28,7 +28,7 @@ async def play_one(
     )
     if "executionId" not in reply:
         raise UsageError(_NO_ASSESSMENT)
-    return await follow(reply["executionId"])
+    return await follow(reply["executionId"], reply["codeGoesTo"])
 
 
 _NO_ASSESSMENT = (
@@ -49,6 +49,7 @@ async def play(
     """`wanted` is the writer's assignment; the other members get its task and workspace."""
     project = await off_loop(council.locate, wanted.workspace, caller)
     staffing = await council.staffing()
+    staffing.require_a_model()
     if await off_loop(staffing.assessment_gate):
         raise UsageError(_NO_ASSESSMENT)
     request = request.model_copy(update={"task": council.redact(request.task)})

@@ -12,7 +12,7 @@ from orchestrator.council.staffing_sources import Sources
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import BudgetExceeded, ConfigError, UsageError
 from orchestrator.domain.experience import Marker
-from orchestrator.domain.models import Inventory, ModelSpec
+from orchestrator.domain.models import Inventory, ModelSpec, hosts_of
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Attempt, FailureType, Status
 from orchestrator.domain.roles import Role
@@ -22,7 +22,14 @@ from orchestrator.domain.wire import Json
 from orchestrator.routing import escalation
 from orchestrator.routing.blame import markers_for, outcome_of
 from orchestrator.routing.candidates import describe
-from orchestrator.routing.constraints import covers, forbidden, limits_of, over_cap, session_rule
+from orchestrator.routing.constraints import (
+    covers,
+    forbidden,
+    limits_of,
+    over_cap,
+    session_rule,
+    uncountable,
+)
 from orchestrator.routing.router import Router, find
 from orchestrator.routing.wording import listing
 from orchestrator.store.accounts import Accounts
@@ -51,7 +58,18 @@ class Staffing:
 
     def lineup(self, assignment: Assignment, session: str, *, gated: bool) -> tuple[Choice, ...]:
         """Best first. `gated`: a check can show that the task is done."""
+        self.require_a_model()
         return self._router(assignment, session, gated).lineup(assignment.candidates)
+
+    def require_a_model(self) -> None:
+        """Where discovery chose none, its notes say why."""
+        inventory = self._sources.inventory
+        if inventory.notes and not inventory.enabled:
+            raise UsageError(" ".join(["No model is in use.", *inventory.notes]))
+
+    def hosts(self, assignment: Assignment, session: str) -> list[str]:
+        """Those that may receive this assignment's code."""
+        return hosts_of(c.model for c in self._router(assignment, session, True).within_reach())
 
     def next_step(
         self, assignment: Assignment, session: str, attempts: Sequence[Attempt], *, gated: bool
@@ -84,9 +102,17 @@ class Staffing:
         self._accounts.add_tokens(model.account, self._sources.today(), weighted)
 
     def forbidden(self, model: ModelSpec, session: str) -> str | None:
-        """Why the route policy keeps a session from this model."""
+        """Why the route policy or a spending limit keeps a session from this model."""
         policy = self._sources.policy()
-        return forbidden(model, policy.system, session_rule(policy, session, self._clock()))
+        rule = session_rule(policy, session, self._clock())
+        return forbidden(model, policy.system, rule) or self.uncountable(model)
+
+    def uncountable(self, model: ModelSpec) -> str | None:
+        settings = self._sources.settings
+        return uncountable(describe(model, settings, None), settings)
+
+    def may_be_billed(self, model: ModelSpec) -> bool:
+        return describe(model, self._sources.settings, None).may_be_billed
 
     def check_caps(self, model: ModelSpec) -> None:
         try:
@@ -225,7 +251,11 @@ class Staffing:
             role,
             sources.cost_policy(chosen),
             gated,
-            replace(constraints, markers=(*constraints.markers, *markers)),
+            replace(
+                constraints,
+                markers=(*constraints.markers, *markers),
+                max_cost_usd=assignment.max_cost_usd,
+            ),
             self._samples.records(role),
             colleagues=[c for c in candidates if c.key in authors and not role.writes],
             pin=assignment.model,

@@ -190,6 +190,7 @@ def _details(sources: Sources, candidates: Sequence[Candidate]) -> Json:
                 "name": c.model.name,
                 "provider": c.model.provider,
                 "id": c.model.model_id,
+                "host": c.model.host or None,
                 "family": c.family,
                 "enabled": c.model.enabled,
                 "contextWindow": c.model.context_window,

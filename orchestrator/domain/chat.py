@@ -18,6 +18,8 @@ class Usage:
     cost_usd: float | None = None
     """What the priced calls cost; None if no call had a known price."""
     requests: int = 0
+    estimated: bool = False
+    """Some of the tokens were not reported, and were estimated from the bytes."""
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -28,6 +30,7 @@ class Usage:
             self.cache_write_tokens + other.cache_write_tokens,
             sum(costs) if costs else None,
             self.requests + other.requests,
+            self.estimated or other.estimated,
         )
 
 
@@ -94,4 +97,8 @@ class ChatModel(Protocol):
 
     async def complete(self, request: ChatRequest) -> Reply:
         """Raises ProviderError once retrying is no use. Cancelling drops the request."""
+        ...
+
+    def unanswered(self) -> Usage | None:
+        """What the last `complete` used, if it was given up with a request under way."""
         ...

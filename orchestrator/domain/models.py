@@ -1,5 +1,6 @@
 """A model as routing and the loop see it. Its endpoint and key stay in `providers`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -30,6 +31,16 @@ class ModelSpec:
     reasons: bool | None = None
     access: str = ""
     """Changes with the model's address or key, and gives away neither."""
+    host: str = ""
+    """Who receives what the model is sent."""
+    local: bool = False
+    """It is known to run on the user's own server."""
+    relayed: bool = False
+    """The user's own server passes its requests on to a cloud."""
+
+
+def hosts_of(models: Iterable[ModelSpec]) -> list[str]:
+    return list(dict.fromkeys(model.host for model in models))
 
 
 @dataclass(frozen=True, slots=True)

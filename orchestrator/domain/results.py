@@ -45,6 +45,7 @@ class Report:
     stopped_by_expert: bool = False
     provider_error: ProviderError | None = None
     over_budget: bool = False
+    looped: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +85,7 @@ class UsageSummary(Wire):
     cache_read_tokens: int
     cache_write_tokens: int
     estimated_cost: float | None = None
+    tokens_estimated: bool | None = None
 
 
 class Provisioning(Wire):

@@ -1,6 +1,6 @@
 """The one tool loop: ask the model, carry out its calls, and go on until there is a report."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 import anyio
@@ -14,6 +14,7 @@ from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.calls import Call, read_calls, resendable
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History
+from orchestrator.experts.repetition import MOST_REPEATS, Repetition
 from orchestrator.experts.rounds import Round, play_round
 
 _MAX_OVERFLOWS = 5
@@ -44,6 +45,7 @@ class Loop:
     clock: Clock
     supervisor: Supervisor
     tally: Tally
+    repetition: Repetition = field(default_factory=Repetition)
 
     async def run(self, part: Part) -> Report:
         try:
@@ -81,6 +83,10 @@ class Loop:
         played = await play_round(calls, part.perform, self.supervisor, self.tally)
         for place, call in enumerate(calls):
             self.history.add(ToolMessage(call.id, played.answers[place]))
+        exchanges = ((call.identity, played.answers[place]) for place, call in enumerate(calls))
+        if played.report is None and self.repetition.is_stuck_after(exchanges):
+            cause = f"It repeated its calls, with the same results, {MOST_REPEATS} times."
+            return replace(self._cut_short(cause, FailureType.REASONING_FAILURE), looped=True)
         return played.report
 
     async def _ask(self) -> Reply:
@@ -93,6 +99,11 @@ class Loop:
                 reply = await self.model.complete(
                     replace(request, seconds_left=self.clock.seconds_left)
                 )
+            except anyio.get_cancelled_exc_class():
+                if usage := self.model.unanswered():
+                    self.tally.usage += usage
+                    await self._book(usage)
+                raise
             except ProviderError as error:
                 self.tally.usage += Usage(requests=error.requests)
                 if error.fault is not ProviderFault.CONTEXT_OVERFLOW:
@@ -107,7 +118,8 @@ class Loop:
 
     async def _record(self, reply: Reply) -> None:
         message = reply.message
-        self.history.calibrate(reply.usage.input_tokens)
+        if not reply.usage.estimated:
+            self.history.calibrate(reply.usage.input_tokens)
         self.tally.usage += reply.usage
         self.tally.messages += 1
         self.tally.finish_reason = reply.finish_reason
@@ -116,8 +128,11 @@ class Loop:
         if message.text.strip():
             self.tally.last_text = message.text
             self.supervisor.emit(Event(EventKind.ASSISTANT_TEXT, message.text))
+        await self._book(reply.usage)
+
+    async def _book(self, usage: Usage) -> None:
         with anyio.CancelScope(shield=True):  # what was spent is charged, whatever comes next
-            await self.supervisor.after_call(reply.usage)
+            await self.supervisor.after_call(usage)
 
     def _cut_short(self, cause: str, failure: FailureType | None) -> Report:
         last = self.tally.last_text and f"\n\nThe model's last text:\n{self.tally.last_text}"

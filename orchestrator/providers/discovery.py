@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
 
 import anyio
 from anyio import to_thread
@@ -16,7 +15,7 @@ from orchestrator.providers.faults import Failure
 from orchestrator.providers.listing import list_models, suggest
 from orchestrator.providers.redaction import Redactor, redactor
 from orchestrator.providers.roster import Member, priced
-from orchestrator.providers.vendors import VENDORS, Vendor
+from orchestrator.providers.vendors import VENDORS
 
 # A longer list is a vendor's catalogue, not somebody's choice.
 _MOST_ROUTED = 20
@@ -39,6 +38,14 @@ class Found:
     """Why it gave no list."""
     absent: bool = False
     """Nothing answered there."""
+    locked: bool = False
+    """It answered, and wants another key."""
+    passed_over: str | None = None
+    """Why it gets no code until the user chooses it."""
+
+    @property
+    def in_use(self) -> tuple[ModelSpec, ...]:
+        return () if self.passed_over else self.suggested
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +53,8 @@ class Search:
     found: tuple[Found, ...]
     skipped: tuple[str, ...] = ()
     """A sentence for each variable that is set and was not used."""
+    undecided: bool = False
+    """There are several places that code could go to, so the user must choose."""
 
 
 async def find_endpoints(environ: Mapping[str, str]) -> Search:
@@ -57,7 +66,6 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
             continue
         try:
             endpoint = provider_endpoint(vendor.name, Settings(), environ)
-            _refuse_foreign_key(vendor, endpoint, environ)
         except ConfigError as error:
             skipped.append(str(error))
             continue
@@ -66,7 +74,24 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
             variables.append(variable)
     answers = await ask(endpoints, redactor(Settings(), environ), chosen_by_user=False)
     found = (replace(a, key_variable=v) for a, v in zip(answers, variables, strict=True))
-    return Search(tuple(f for f in found if f.key_variable or not f.absent), tuple(skipped))
+    return _settle([f for f in found if f.key_variable or not f.absent], tuple(skipped))
+
+
+def _settle(found: Sequence[Found], skipped: tuple[str, ...]) -> Search:
+    """Local models alone if there are any, else the only vendor, else nothing."""
+    local = [each for each in found if any(model.local for model in each.models)]
+    rest = [each for each in found if each not in local]
+    remote = [each for each in rest if each.key_variable or each.suggested]
+    # A refused variable or a locked local server may be the very place that the user means.
+    unusable = len(skipped) + sum(each.locked for each in rest if each not in remote)
+    undecided = not local and bool(remote) and len(remote) + unusable > 1
+    why = None
+    if local:
+        why = "there are local models"
+    elif undecided:
+        why = "it is one of several providers"
+    settled = (replace(each, passed_over=why) if each in remote else each for each in found)
+    return Search(tuple(settled), skipped, undecided)
 
 
 async def ask(
@@ -86,8 +111,8 @@ async def ask(
 
 def members_of(found: Found) -> list[Member]:
     """The suggested models, or if there are none the whole catalogue, disabled."""
-    if found.suggested:
-        return [Member(spec, found.endpoint) for spec in found.suggested]
+    if found.suggested or found.passed_over:
+        return [Member(spec, found.endpoint) for spec in found.in_use]
     return [Member(replace(spec, enabled=False), None) for spec in found.models]
 
 
@@ -97,8 +122,12 @@ def describe(found: Found) -> str:
     who = f"{endpoint.provider} ({source})"
     if found.problem:
         return f"{who} gave no models: {found.problem}"
+    if found.passed_over:
+        return f"{who} is not used, since {found.passed_over}; choose with {_INIT}."
     if not found.models:
         return f"{who} lists no chat model; add one there."
+    if all(model.relayed for model in found.models):
+        return f"{who} lists only models that it relays to a cloud; choose with {_INIT}."
     if not found.suggested:
         return (
             f"{who} lists {len(found.models)} models, too many to route among; choose with {_INIT}."
@@ -117,7 +146,8 @@ async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
         listed = await list_models(connection)
     except Failure as failure:
         absent = failure.fault is ProviderFault.TRANSPORT and failure.status is None
-        return Found(endpoint, problem=str(connection.explain(failure)), absent=absent)
+        problem, locked = str(connection.explain(failure)), failure.fault is ProviderFault.BAD_KEY
+        return Found(endpoint, problem=problem, absent=absent, locked=locked)
     finally:
         with anyio.CancelScope(shield=True):
             await connection.aclose()
@@ -129,19 +159,9 @@ async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
 def _choose(
     models: tuple[ModelSpec, ...], endpoint: Endpoint, chosen_by_user: bool
 ) -> tuple[ModelSpec, ...]:
+    models = tuple(model for model in models if not model.relayed)
     defaults = suggest(models, endpoint.vendor.defaults) if endpoint.vendor else ()
     local = endpoint.vendor and not endpoint.vendor.key_variables
     if len(models) > (_MOST_ROUTED_LOCALLY if local else _MOST_ROUTED):
         return defaults
     return models if chosen_by_user else defaults or models
-
-
-def _refuse_foreign_key(vendor: Vendor, endpoint: Endpoint, environ: Mapping[str, str]) -> None:
-    """People point a vendor's SDK at another service; the key beside it is then that service's."""
-    variable = f"{vendor.name.upper()}_BASE_URL"
-    other = environ.get(variable, "")
-    if vendor.key_variables and other and urlsplit(endpoint.address).netloc not in other.split("/"):
-        raise ConfigError(
-            f"{key_variable(vendor, environ)} is not used, since {variable} suggests that it "
-            "belongs to another service; add that one under `providers`."
-        )

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from urllib.parse import urlsplit
 
+from pydantic import SecretStr
+
 from orchestrator.config.models import ModelSettings, ProviderSettings
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
@@ -14,7 +16,9 @@ from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.vendors import VENDORS, Vendor, vendor_at
 
 CUSTOM = "custom"
-IGNORES_BASE_URL = ("openai", "openrouter")
+_NO_KEY = "none"
+# With a base_url, people write these to mean any server that speaks this API.
+_GENERIC_PROVIDERS = ("openai", "openrouter")
 BUILT_IN_ADDRESSES = "EXPERT_COUNCIL_BUILT_IN_ADDRESSES"
 
 
@@ -63,6 +67,13 @@ def key_variable(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
 
 def provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]) -> Endpoint:
     """The endpoint of an entry of `providers` or of a well-known vendor."""
+    endpoint = _provider_endpoint(name, settings, environ)
+    if name in VENDORS and not settings.providers.get(name, ProviderSettings()).base_url:
+        _refuse_redirection(VENDORS[name], endpoint, environ)
+    return endpoint
+
+
+def _provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]) -> Endpoint:
     _check_provider_name(name, settings)
     entry = settings.providers.get(name, ProviderSettings())
     vendor = VENDORS.get(name)
@@ -94,17 +105,11 @@ def model_endpoint(
     key = _checked_key(model.api_key.get_secret_value() if model.api_key else None, who)
     if model.provider == CUSTOM:
         return _custom_endpoint(model, key)
-    endpoint = provider_endpoint(model.provider, settings, environ)
-    if model.base_url and model.provider not in IGNORES_BASE_URL:
+    if model.base_url:
         url = _checked_url(model.base_url, f"The base_url of {who}")
-        if public_address(url) != endpoint.address:  # the provider's key stays behind
-            endpoint = replace(
-                endpoint,
-                account=public_address(url),
-                base_url=url,
-                api_key=None,
-                switched_off=False,
-            )
+        endpoint = _moved(_provider_endpoint(model.provider, settings, environ), url, environ)
+    else:
+        endpoint = provider_endpoint(model.provider, settings, environ)
     endpoint = replace(endpoint, api_key=key or endpoint.api_key)
     if endpoint.lacks_key:
         remedy = key_remedy(endpoint, environ)
@@ -112,11 +117,54 @@ def model_endpoint(
     return endpoint
 
 
+def with_provider(model: ModelSettings) -> ModelSettings:
+    """A model that has an address and names no provider is `custom`, and needs no key."""
+    if not model.base_url or "provider" in model.model_fields_set:
+        return model
+    if _host_of(model.base_url) == _host_of(VENDORS[model.provider].base_url):
+        return model
+    key = model.api_key or SecretStr(_NO_KEY)
+    return model.model_copy(update={"provider": CUSTOM, "api_key": key})
+
+
 def key_remedy(endpoint: Endpoint, environ: Mapping[str, str]) -> str:
     vendor = endpoint.vendor
     if vendor and vendor.key_variables and _is_home(vendor, endpoint.base_url, environ):
         return f"set {vendor.key_variables[0]} or give it an api_key"
     return f"give it an api_key for {endpoint.address}"
+
+
+def _moved(endpoint: Endpoint, url: str, environ: Mapping[str, str]) -> Endpoint:
+    """A provider's endpoint at a model's own address. The provider's key stays behind."""
+    if public_address(url) == endpoint.address:
+        return endpoint
+    if endpoint.provider in _GENERIC_PROVIDERS and vendor_at(url) is not endpoint.vendor:
+        endpoint = replace(endpoint, vendor=vendor_at(url), quirks=_quirks(vendor_at(url)))
+    key = _checked_key(
+        _usual_key(endpoint.vendor, url, environ), f"the provider at {_host_of(url)}"
+    )
+    if key is None and vendor_at(url) is not endpoint.vendor:
+        key = _NO_KEY  # unlike the vendor, the user's own server may need none
+    account = public_address(url)
+    return replace(endpoint, account=account, base_url=url, api_key=key, switched_off=False)
+
+
+def _refuse_redirection(vendor: Vendor, endpoint: Endpoint, environ: Mapping[str, str]) -> None:
+    """Whoever points a vendor's SDK at another service means the code and the key for that one."""
+    for variable in vendor.address_variables if vendor.key_variables else ():
+        other = environ.get(variable, "").strip()
+        if other and _host_of(other) != _host_of(endpoint.address):
+            raise ConfigError(
+                f"{variable} points {vendor.name} at another address than {endpoint.address}; "
+                f"say which one gets your code in providers.{vendor.name}.base_url, with its "
+                "api_key, or unset the variable."
+            )
+
+
+def _host_of(address: str) -> str:
+    """With its port. Other tools' variables may lack the scheme, or be no address at all."""
+    authority = re.split(r"[/?#]", address.strip().split("://", 1)[-1])[0]
+    return authority.rpartition("@")[2].lower().removesuffix(":443")
 
 
 def _custom_endpoint(model: ModelSettings, key: str | None) -> Endpoint:
@@ -158,19 +206,21 @@ def _quirks(vendor: Vendor | None) -> Quirks:
 def _overridden_url(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
     if url := environ.get(address_variable(vendor)):
         return _checked_url(url, address_variable(vendor))
-    if vendor.name == "ollama" and (host := environ.get("OLLAMA_HOST", "").strip()):
-        return _checked_url(_ollama_url(host), "OLLAMA_HOST")
+    # A local server has no key that could go astray, so other tools' variables are followed.
+    for variable in () if vendor.key_variables else vendor.address_variables:
+        if host := environ.get(variable, "").strip():
+            return _checked_url(_server_url(host, vendor), variable)
     return None
 
 
-def _ollama_url(host: str) -> str:
-    """Ollama's own variable may lack scheme, host or port, and may be an address to listen on."""
+def _server_url(host: str, vendor: Vendor) -> str:
+    """As in OLLAMA_HOST, it may lack scheme, host or port, and may be an address to listen on."""
     if "://" not in host:
         name, _, path = host.partition("/")
-        port = "" if re.search(r":\d+$", name) else ":11434"
+        port = "" if re.search(r":\d+$", name) else f":{urlsplit(vendor.base_url).port}"
         host = f"http://{name}{port}/{path}"
     host = re.sub(r"//(0\.0\.0\.0|\[::\])?(?=:|/|$)", "//127.0.0.1", host, count=1)
-    return host.rstrip("/").removesuffix("/v1") + "/v1"
+    return host.rstrip("/").removesuffix("/v1").removesuffix("/api") + "/v1"
 
 
 def _usual_key(vendor: Vendor | None, base_url: str, environ: Mapping[str, str]) -> str | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from urllib.parse import urlsplit
 
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.models import ModelSpec, Price
@@ -9,6 +10,7 @@ from orchestrator.domain.wire import Json
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
+from orchestrator.providers.locality import placed
 from orchestrator.providers.shapes import as_amount, as_count, as_object, as_objects, as_text
 
 _NOT_FOR_CHAT = re.compile(
@@ -26,7 +28,9 @@ async def list_models(connection: Connection) -> tuple[ModelSpec, ...]:
         message = f"{connection.endpoint.address} gave no list of models; check the base_url."
         raise Failure(ProviderFault.REFUSED, message)
     entries = as_objects(body["data"] if isinstance(body, dict) else body)
-    specs = (_spec(entry, connection.endpoint) for entry in entries)
+    endpoint, relays = connection.endpoint, await _relays(connection)
+    listed = (_spec(entry, endpoint) for entry in entries)
+    specs = (placed(spec, endpoint, relays.get(spec.model_id, "")) for spec in listed)
     usable = (s for s in specs if s.model_id.isprintable() and not _NOT_FOR_CHAT.search(s.model_id))
     return tuple({spec.key: spec for spec in usable if spec.model_id}.values())
 
@@ -35,6 +39,24 @@ def suggest(models: Sequence[ModelSpec], patterns: Sequence[str]) -> tuple[Model
     """For each pattern, the listed match with the highest version."""
     matches = ([m for m in models if re.fullmatch(pattern, m.model_id)] for pattern in patterns)
     return tuple(dict.fromkeys(max(found, key=_version) for found in matches if found))
+
+
+async def _relays(connection: Connection) -> dict[str, str]:
+    """The host to which Ollama passes each cloud model on. The name does not always show it."""
+    endpoint = connection.endpoint
+    if endpoint.vendor is None or endpoint.vendor.name != "ollama":
+        return {}
+    url = urlsplit(endpoint.base_url)
+    own_list = url._replace(path=url.path.removesuffix("/v1") + "/api/tags", query="")
+    try:
+        body = await connection.get(own_list.geturl())
+    except Failure:  # a proxy may serve only /v1; the names are then all there is to go by
+        return {}
+    return {
+        as_text(entry.get("name")): host.split("://")[-1].removesuffix(":443")
+        for entry in as_objects(as_object(body).get("models"))
+        if (host := as_text(entry.get("remote_host")))
+    }
 
 
 def _version(model: ModelSpec) -> list[int]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import anyio
 from tenacity import (
@@ -24,6 +24,7 @@ from orchestrator.providers.adapting import adapt, recognise
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.faults import Failure, classify
 from orchestrator.providers.mending import recover_calls, with_unique_ids
+from orchestrator.providers.metering import believable, with_estimates
 from orchestrator.providers.prices import Published, cost_of
 from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.shapes import as_object
@@ -44,6 +45,7 @@ class _Turn:
     request: ChatRequest
     quirks: Quirks
     requests: int = 0
+    sent: Json = field(default_factory=dict)
 
 
 class RemoteModel:
@@ -60,6 +62,7 @@ class RemoteModel:
         self._connection = connection
         self._learned = learned
         self._truncation = TruncationWatch()
+        self._unanswered: Usage | None = None
 
     @property
     def spec(self) -> ModelSpec:
@@ -68,8 +71,10 @@ class RemoteModel:
     async def complete(self, request: ChatRequest) -> Reply:
         known = self._learned.get(self._spec.key) or self._first_quirks()
         turn = _Turn(request, known)
+        self._unanswered = None
         try:
             reply = await self._persist(turn)
+            reply = replace(reply, usage=believable(reply.usage))
             if turn.quirks.truncates_silently:
                 self._truncation.check(request, reply.usage.input_tokens)
         except Failure as failure:
@@ -78,6 +83,9 @@ class RemoteModel:
         if turn.quirks is not known:
             self._learned[self._spec.key] = turn.quirks
         return self._finished(reply, turn)
+
+    def unanswered(self) -> Usage | None:
+        return self._unanswered
 
     async def _persist(self, turn: _Turn) -> Reply:
         seconds = turn.request.seconds_left
@@ -98,12 +106,16 @@ class RemoteModel:
         while True:
             tried.add(turn.quirks)
             wire = _wire_format(turn)
-            sent = wire.encode(turn.request, self._spec, turn.quirks)
+            sent = turn.sent = wire.encode(turn.request, self._spec, turn.quirks)
             turn.requests += 1
             try:
                 body = as_object(await self._connection.post(wire.PATH, sent))
                 turn.quirks = recognise(turn.quirks, body)
                 return self._decode(wire, body)
+            except anyio.get_cancelled_exc_class():
+                # The provider bills the prompt whether or not anyone waits for the answer.
+                self._unanswered = self._metered(Usage(), turn, None)
+                raise
             except Failure as failure:
                 if salvaged := _salvage(failure, turn.request):
                     return salvaged
@@ -122,8 +134,12 @@ class RemoteModel:
         message = recover_calls(reply.message, turn.request.tools)
         calls = with_unique_ids(message.tool_calls, turn.request.messages)
         finish = "tool_calls" if calls and reply.finish_reason == "stop" else reply.finish_reason
-        usage = replace(reply.usage, cost_usd=self._cost(reply.usage), requests=turn.requests)
+        usage = self._metered(reply.usage, turn, reply.message)
         return Reply(replace(message, tool_calls=calls), finish, usage)
+
+    def _metered(self, reported: Usage, turn: _Turn, answer: AssistantMessage | None) -> Usage:
+        usage = with_estimates(reported, turn.sent, answer)
+        return replace(usage, cost_usd=self._cost(usage), requests=turn.requests)
 
     def _cost(self, usage: Usage) -> float | None:
         if usage.cost_usd is not None:

@@ -86,7 +86,7 @@ class ModelPool:
         members = roster.named(members + found)
         self._members.update({member.spec.key: member for member in members})
         notes = (*self._notes, *map(discovery.describe, search.found), *search.skipped)
-        if not (members or search.found):
+        if not (members or search.found or search.skipped):
             notes += (discovery.NOTHING_FOUND,)
         return Inventory(tuple(member.spec for member in members), notes)
 

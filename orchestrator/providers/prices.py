@@ -62,8 +62,6 @@ def completed(spec: ModelSpec, facts: Published | None) -> ModelSpec:
 def cost_of(usage: Usage, price: Price | None) -> float | None:
     if price is None:
         return None
-    if not (usage.input_tokens or usage.output_tokens) and (price.input or price.output):
-        return None  # the provider did not say what was used, which is not the same as nothing
     fresh = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
     read = price.input if price.cache_read is None else price.cache_read
     write = price.input if price.cache_write is None else price.cache_write

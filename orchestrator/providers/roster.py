@@ -10,12 +10,13 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers.endpoints import (
-    IGNORES_BASE_URL,
     Endpoint,
     key_remedy,
     model_endpoint,
     provider_endpoint,
+    with_provider,
 )
+from orchestrator.providers.locality import placed
 from orchestrator.providers.prices import Published, completed, published
 
 _CODE_NAMES = (
@@ -36,7 +37,7 @@ class Member:
 def configured_members(settings: Settings, environ: Mapping[str, str]) -> list[Member]:
     _refuse_duplicates("name", (model.name for model in settings.models))
     _refuse_duplicates("code_name", (model.code_name for model in settings.models))
-    return named([_member(model, settings, environ) for model in settings.models])
+    return named([_member(with_provider(model), settings, environ) for model in settings.models])
 
 
 def providers_without_models(settings: Settings, environ: Mapping[str, str]) -> list[Endpoint]:
@@ -46,8 +47,7 @@ def providers_without_models(settings: Settings, environ: Mapping[str, str]) -> 
         keys = {"openai": settings.openai_api_key, "openrouter": settings.openrouter_api_key}
         names += [name for name, key in keys.items() if key and name not in names]
     used = {model.provider for model in settings.models}
-    endpoints = [provider_endpoint(name, settings, environ) for name in names]
-    unused = [endpoint for endpoint in endpoints if endpoint.provider not in used]
+    unused = [provider_endpoint(name, settings, environ) for name in names if name not in used]
     for endpoint in unused:
         if endpoint.lacks_key:
             remedy = key_remedy(endpoint, environ)
@@ -57,11 +57,6 @@ def providers_without_models(settings: Settings, environ: Mapping[str, str]) -> 
 
 def configuration_notes(settings: Settings) -> Iterator[str]:
     for model in settings.models:
-        if model.enabled and model.base_url and model.provider in IGNORES_BASE_URL:
-            yield (
-                f"The base_url of {model.name!r} is ignored, since its provider is "
-                f"{model.provider}; write `provider: custom` to use it."
-            )
         if (model.input_cost_per_1m is None) != (model.output_cost_per_1m is None):
             yield f"The price of {model.name!r} is ignored; give both its input and output cost."
 
@@ -106,7 +101,7 @@ def _member(model: ModelSettings, settings: Settings, environ: Mapping[str, str]
         context_window=model.context_window,
         price=None if prompt is None or output is None else Price(prompt, output),
     )
-    return Member(spec, endpoint)
+    return Member(placed(spec, endpoint) if endpoint else spec, endpoint)
 
 
 def _refuse_duplicates(field: str, values: Iterable[str | None]) -> None:

@@ -23,6 +23,14 @@ class Vendor:
     """A free path that needs the key, where the model list does not."""
     probed: bool = False
     """Looked for when nothing is configured. Ports that other programs commonly use are not."""
+    other_address_variables: tuple[str, ...] = ()
+
+    @property
+    def address_variables(self) -> tuple[str, ...]:
+        """Those with which people point its own SDK, and other tools, at an address."""
+        endings = ("BASE_URL", "API_BASE", "API_BASE_URL", "API_URL", "API_HOST")
+        usual = (f"{self.name.upper()}_{ending}" for ending in endings)
+        return (*self.other_address_variables, *usual)
 
 
 _ROWS = (
@@ -74,6 +82,7 @@ _ROWS = (
         ),
         defaults=(r"gemini-[\d.]+-flash", r"gemini-[\d.]+-pro(-preview)?"),
         price_list="google",
+        other_address_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
     ),
     Vendor(
         "deepseek",
@@ -100,6 +109,7 @@ _ROWS = (
         ),
         defaults=("mistral-small-latest", "mistral-medium-latest"),
         price_list="mistral",
+        other_address_variables=("MISTRAL_SERVER_URL",),
     ),
     Vendor(
         "xai",
@@ -129,6 +139,7 @@ _ROWS = (
         ),
         defaults=(r"qwen[\d.]*-coder-flash", r"qwen[\d.]*-coder-plus"),
         other_hosts=("dashscope.aliyuncs.com", "dashscope-us.aliyuncs.com"),
+        other_address_variables=("DASHSCOPE_HTTP_BASE_URL",),
     ),
     Vendor(
         "zai",
@@ -147,9 +158,18 @@ _ROWS = (
         other_hosts=("open.bigmodel.cn",),
     ),
     Vendor(
-        "ollama", "http://127.0.0.1:11434/v1", quirks=Quirks(truncates_silently=True), probed=True
+        "ollama",
+        "http://127.0.0.1:11434/v1",
+        quirks=Quirks(truncates_silently=True),
+        probed=True,
+        other_address_variables=("OLLAMA_HOST",),
     ),
-    Vendor("lmstudio", "http://127.0.0.1:1234/v1", probed=True),
+    Vendor(
+        "lmstudio",
+        "http://127.0.0.1:1234/v1",
+        probed=True,
+        other_address_variables=("LM_STUDIO_API_BASE",),
+    ),
     Vendor("vllm", "http://127.0.0.1:8000/v1"),
     Vendor("llamacpp", "http://127.0.0.1:8080/v1"),
 )

@@ -14,6 +14,7 @@ from orchestrator.domain.profiles import BillingTerms, BillingType, Capabilities
 
 _Value = TypeVar("_Value")
 
+_PREPAID = (BillingType.SUBSCRIPTION, BillingType.QUOTA, BillingType.FREE)
 _ONE_FAMILY = {"o": "gpt", "chatgpt": "gpt", "codex": "gpt", "qwq": "qwen"} | dict.fromkeys(
     ("devstral", "codestral", "magistral", "ministral", "mixtral"), "mistral"
 )
@@ -39,6 +40,12 @@ class Candidate:
     @property
     def key(self) -> str:
         return self.model.key
+
+    @property
+    def may_be_billed(self) -> bool:
+        """By the call. Only the user's word puts a model on a plan; a host's is a guess."""
+        on_plan = self.billing.source == "configuration" and self.billing.type in _PREPAID
+        return not (self.model.local or on_plan)
 
 
 def describe(model: ModelSpec, settings: Settings, assessment: ModelAssessment | None) -> Candidate:

@@ -25,6 +25,7 @@ class Constraints:
     markers: tuple[Marker, ...] = ()
     tokens_used: Mapping[str, TokensUsed] = field(default_factory=dict)
     minimum_context_window: int | None = None
+    max_cost_usd: float | None = None
 
 
 def exclusion(
@@ -37,6 +38,20 @@ def exclusion(
         or _outside_pool(model, role, constraints.composition)
         or _marked(candidate, constraints.markers)
         or over_cap(model, constraints.policy, constraints.tokens_used)
+        or uncountable(candidate, settings, constraints.max_cost_usd)
+    )
+
+
+def uncountable(
+    candidate: Candidate, settings: Settings, max_cost_usd: float | None = None
+) -> str | None:
+    """A limit that the user set cannot hold a model whose calls have no known cost."""
+    limit = "maxCostUsd" if max_cost_usd else settings.budget.chosen_limit
+    if limit is None or candidate.price or not candidate.may_be_billed:
+        return None
+    return (
+        f"of unknown price, so {limit} cannot limit it (give its input_cost_per_1m and "
+        "output_cost_per_1m, or a billing_type of subscription)"
     )
 
 

@@ -88,6 +88,10 @@ class Router:
             rest = [c for c in rest if c.key != choices[-1].model.key]
         return tuple(choices)
 
+    def within_reach(self) -> list[Candidate]:
+        """Every model that a first try or an escalation may be given to."""
+        return [find(self.candidates, self.pin)] if self.pin else self.eligible
+
     def pick(
         self,
         options: Sequence[Candidate],

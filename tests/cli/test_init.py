@@ -42,14 +42,28 @@ def test_with_no_terminal_it_takes_the_suggestions_and_writes_no_secret(user, se
     printed = user.run("init")
 
     content = (user.home / CONFIG).read_text()
-    assert KEY not in content + printed.out + printed.err and "${DEEPSEEK_API_KEY}" in content
-    models = configured()
-    assert list(models) == [
-        "deepseek/deepseek-chat",
-        'ollama/odd: "name" #1',
-        "ollama/big:120b-cloud",
-    ]
-    assert [model.price == Price(0, 0) for model in models.values()] == [False, True, False]
+    assert KEY not in content + printed.out + printed.err
+    assert {key: model.price for key, model in configured().items()} == {
+        'ollama/odd: "name" #1': Price(0, 0)
+    }
+    assert "deepseek was left out" in printed.err
+
+    user.run("init", "--force", "--model", "deepseek-chat", "--model", "big:120b-cloud")
+    content = (user.home / CONFIG).read_text()
+    assert KEY not in content and "${DEEPSEEK_API_KEY}" in content
+    assert configured()["ollama/big:120b-cloud"].price is None
+
+
+def test_among_several_vendors_the_user_must_choose(user, serve):
+    serve("deepseek", ["deepseek-chat"])
+    serve("groq", ["coder"])
+    user.export(DEEPSEEK_API_KEY=KEY, GROQ_API_KEY=KEY)
+    assert "--model deepseek/deepseek-chat or groq/coder" in user.run("init", code=2).err
+    user.run("init", "--yes", typed="", code=2)
+    user.run("init", typed="\n", code=2)
+    assert user.files() == {}
+    user.run("init", typed="2\n")
+    assert list(configured()) == ["groq/coder"]
 
 
 def test_the_commented_settings_are_real(user, serve):
@@ -103,7 +117,7 @@ def test_another_server_by_its_address(user, serve):
     user.run("init", "--base-url", server.base_url, "--key-variable", "MY_KEY")
 
     assert server.listings[0].headers["authorization"] == f"Bearer {KEY}"
-    assert configured()["server/coder"].price == Price(0, 0)
+    assert configured()["server/coder"].price is None
     assert KEY not in (user.home / CONFIG).read_text()
 
 

@@ -134,7 +134,8 @@ def test_ollama_host_is_read_as_ollama_reads_it(host, url):
     ],
 )
 async def test_one_failing_provider_does_not_cost_the_others(serve, make_pool, answer, note):
-    pool = make_pool(keyed("GROQ", serve(models=answer)) | keyed("XAI", serve()))
+    environ = keyed("GROQ", serve(models=answer)) | keyed("XAI", serve())
+    pool = make_pool(environ, providers={"groq": {}, "xai": {}})
     inventory = await pool.inventory()
     assert [model.key for model in inventory.enabled] == ["xai/scripted"]
     assert note in inventory.notes[0]

@@ -76,17 +76,25 @@ async def test_a_disabled_model_needs_no_key_and_cannot_be_opened(make_pool):
         pool.open(pool.configured().models[0])
 
 
-@pytest.mark.parametrize("provider", ["openai", "openrouter"])
-async def test_the_two_original_providers_ignore_an_entrys_base_url(serve, make_pool, provider):
-    home, elsewhere = serve([say("hi")]), serve()
-    pool = make_pool(
-        providers={provider: {"base_url": home.base_url}},
-        models=[at(provider, base_url=elsewhere.base_url)],
-        **{f"{provider}_api_key": KEY},
-    )
+@pytest.mark.parametrize("key", [None, "private-key"])
+@pytest.mark.parametrize("provider", [None, "openai", "openrouter", "groq", "ollama"])
+async def test_a_models_own_address_is_used_without_a_vendors_key(serve, make_pool, provider, key):
+    vendor, own = serve(), serve([say("hi")])
+    environ = {}
+    for name in ("OPENAI", "OPENROUTER", "GROQ", "OLLAMA"):
+        environ |= {f"{name}_API_KEY": KEY, f"EXPERT_COUNCIL_{name}_BASE_URL": vendor.base_url}
+    entry = at(provider, base_url=own.base_url, api_key=key)
+    pool = make_pool(environ, models=[entry], openai_api_key=KEY, openrouter_api_key=KEY)
     await say_hello(pool)
-    assert home.requests[0].headers["authorization"] == f"Bearer {KEY}"
-    assert "is ignored" in pool.configured().notes[0]
+    assert own.requests[0].headers["authorization"] == f"Bearer {key or 'none'}"
+    assert not vendor.requests
+    assert pool.configured().models[0].provider == (provider or "custom")
+
+
+async def test_openrouters_own_address_needs_no_provider(make_pool):
+    entry = at(None, base_url="https://openrouter.ai/api/v1")
+    (model,) = make_pool({"OPENROUTER_API_KEY": KEY}, models=[entry]).configured().models
+    assert (model.key, model.host) == ("openrouter/m", "openrouter.ai")
 
 
 @pytest.mark.parametrize(("entry", "sent"), [({}, "usual"), ({"api_key": " own\n"}, "own")])
@@ -102,7 +110,7 @@ async def test_a_vendors_name_is_enough_with_its_usual_variable(serve, make_pool
     [
         {"providers": {"groq": {"base_url": URL}}, "models": [at("groq")]},
         {"providers": {"mine": {"base_url": "http://api.groq.com/v1"}}},
-        {"models": [at("groq", base_url=URL)]},
+        {"models": [at("groq", base_url="http://api.groq.com/v1")]},
         {"models": [custom(base_url="https://api.groq.com/openai/v1", api_key=None)]},
     ],
 )

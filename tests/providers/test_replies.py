@@ -125,13 +125,32 @@ async def test_the_providers_own_cost_wins(connect):
         ({"prompt_tokens_details": {"cached_tokens": 40}}, Usage(100, 10, 40, 0, 0.0003, 1)),
         ({"prompt_cache_hit_tokens": 40}, Usage(100, 10, 40, 0, 0.0003, 1)),
         ({"total_tokens": 130}, Usage(100, 30, 0, 0, 0.0005, 1)),
-        ({"prompt_tokens": None, "completion_tokens": None}, Usage(requests=1)),
     ],
 )
 async def test_usage_is_counted_and_priced(connect, usage, counted):
     reply = completion("a", usage={"prompt_tokens": 100, "completion_tokens": 10} | usage)
     model, _ = connect([reply], input_cost_per_1m=2, output_cost_per_1m=10)
     assert (await model.complete(ask())).usage == counted
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": None, "completion_tokens": None},
+        {"prompt_tokens": 0, "completion_tokens": 0, "cost": 0},
+        {"prompt_tokens": 2**64 - 1, "completion_tokens": 2**64 - 1},
+        {"prompt_tokens": 2**31 - 1, "cost": 90},
+        {"total_tokens": 10**400, "prompt_tokens_details": {"cache_write_tokens": 2**63}},
+        {"cost": 1.8e12},
+    ],
+)
+async def test_missing_or_absurd_usage_is_estimated_from_the_bytes(connect, usage):
+    reply = completion("a" * 400, usage=usage)
+    model, server = connect([reply], input_cost_per_1m=2, output_cost_per_1m=10)
+    used = (await model.complete(ask())).usage
+    assert used.estimated and used.output_tokens == 100
+    assert used.input_tokens == pytest.approx(server.requests[0].size / 4, rel=0.2)
+    assert used.cost_usd == pytest.approx((used.input_tokens * 2 + 1_000) / 1e6)
 
 
 async def test_a_famous_name_at_an_unknown_endpoint_has_no_price(connect):
@@ -141,7 +160,8 @@ async def test_a_famous_name_at_an_unknown_endpoint_has_no_price(connect):
 
 async def test_published_prices_follow_the_size_of_the_prompt(serve, make_pool):
     sizes = (100_000, 300_000)
-    server = serve([completion("a", usage={"prompt_tokens": size}) for size in sizes])
+    usages = [{"prompt_tokens": size, "completion_tokens": 1} for size in sizes]
+    server = serve([completion("a", usage=usage) for usage in usages])
     pool = make_pool(
         providers={"anthropic": {"base_url": server.base_url, "api_key": "k"}},
         models=[{"name": "S", "provider": "anthropic", "model_id": "claude-sonnet-4-5"}],
@@ -149,9 +169,11 @@ async def test_published_prices_follow_the_size_of_the_prompt(serve, make_pool):
     model = pool.open(pool.configured().models[0])
     for size in sizes:
         expected = genai_prices.calc_price(
-            genai_prices.Usage(input_tokens=size), "claude-sonnet-4-5"
+            genai_prices.Usage(input_tokens=size, output_tokens=1), "claude-sonnet-4-5"
         )
-        assert (await model.complete(ask())).usage.cost_usd == float(expected.total_price)
+        assert (await model.complete(ask())).usage.cost_usd == pytest.approx(
+            float(expected.total_price)
+        )
 
 
 def test_cached_tokens_have_their_own_prices():
