@@ -59,7 +59,7 @@ async def try_model(council: Council, model: ModelSpec, *, self_hosted: bool) ->
     except CouncilError as error:
         return failed("live", f"{model.name}: {error}")
 
-    read = reply.usage.input_tokens
+    read = 0 if reply.usage.estimated else reply.usage.input_tokens
     if 0 < read < words:
         cause = f"its server silently cut a prompt of over {words:,} tokens to {read:,}"
         return failed("live", f"{model.name}: {cause}. {_MORE_CONTEXT}")
@@ -84,7 +84,13 @@ async def _ask(council: Council, model: ModelSpec, words: int, seconds: int) -> 
     )
     treasurer = Treasurer(council, await council.staffing(), model)
     await treasurer.before_call()
-    reply = await council.pool.open(model).complete(request)
+    remote = council.pool.open(model)
+    try:
+        reply = await remote.complete(request)
+    except ProviderError:
+        if usage := remote.unanswered():
+            await treasurer.after_call(usage)
+        raise
     await treasurer.after_call(reply.usage)
     calls = reply.message.tool_calls
     return reply, any(call.name == _REPORT.name and code in call.arguments for call in calls)
