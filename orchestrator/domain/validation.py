@@ -22,7 +22,7 @@ def explain(error: ValidationError) -> str:
             what = "Input should be keys with values"
         elif problem["type"] == "too_long" and isinstance(problem["input"], str):
             most, given = problem["ctx"]["max_length"], len(problem["input"])
-            what = f"it has {given:,} characters; shorten it to {most:,}"
+            what = f"it has {given} characters; shorten it to {most}"
         problems.append(f"{where}: {what}".replace("valid tuple", "list") if where else what)
     return "; ".join(problems) + "."
 

@@ -189,7 +189,7 @@ def test_an_absurd_count_locks_nothing(user, serve):
 
 
 def test_a_long_task_is_measured_in_characters(user):
-    assert "100,001 characters" in user.run("delegate", "scout", "x" * 100_001, code=2).err
+    assert "100001 characters" in user.run("delegate", "scout", "x" * 100_001, code=2).err
 
 
 @pytest.mark.parametrize(
