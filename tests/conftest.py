@@ -2,20 +2,22 @@ import os
 
 import pytest
 
+from orchestrator.providers.vendors import VENDORS
+
 pytest_plugins = ["tests.support.installs", "tests.support.stage"]
 
 _AMBIENT_PREFIXES = ("EXPERT_COUNCIL_", "AI_COUNCIL_", "OPENAI_", "CLAUDE_CODE_", "TMUX")
+_ADDRESSES = tuple(name for vendor in VENDORS.values() for name in vendor.address_variables)
 
 
 @pytest.fixture(autouse=True)
 def isolated_user(tmp_path_factory, monkeypatch):
     """No test sees the developer's keys, configuration or state."""
     for name in list(os.environ):
-        if name.startswith(_AMBIENT_PREFIXES) or name.endswith("_API_KEY"):
+        if name.startswith(_AMBIENT_PREFIXES) or name.endswith(("_API_KEY", *_ADDRESSES)):
             monkeypatch.delenv(name)
     # Discovery then contacts no vendor and no default local port, only what a test names.
     monkeypatch.setenv("EXPERT_COUNCIL_BUILT_IN_ADDRESSES", "off")
-    monkeypatch.delenv("OLLAMA_HOST", raising=False)
     # Otherwise each of the hundreds of processes that the tests start compiles the product again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     user = tmp_path_factory.mktemp("user")

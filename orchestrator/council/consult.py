@@ -19,7 +19,7 @@ from orchestrator.council.consult_fitting import fit
 from orchestrator.council.consult_progress import Narrator, OnProgress, Progress, sparing_answers
 from orchestrator.council.consult_request import Consultation, prepare, read_request
 from orchestrator.domain.errors import ConfigError
-from orchestrator.domain.models import Inventory, ModelSpec
+from orchestrator.domain.models import Inventory, ModelSpec, hosts_of
 from orchestrator.domain.results import Report, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.text import clamp, one_line
@@ -75,6 +75,7 @@ class Consulting:
         session: str = "default",
         on_progress: OnProgress | None = None,
         on_answer: Callable[[Json], None] | None = None,
+        on_hosts: Callable[[list[str]], None] | None = None,
     ) -> Json:
         """Only cancellation raises. `on_answer` gets each perspective, uncut, as it arrives."""
         try:
@@ -84,6 +85,8 @@ class Consulting:
             plan = await to_thread.run_sync(
                 prepare, request, self._settings, inventory, barred, default_root
             )
+            if on_hosts:
+                on_hosts(hosts_of(plan.roster))
             return await self._convene(plan, Progress(len(plan.roster), on_progress), on_answer)
         except envelope.Refusal as refusal:
             return refusal.reply

@@ -103,6 +103,7 @@ def usage_summary(usage: Usage) -> UsageSummary:
         cache_read_tokens=usage.cache_read_tokens,
         cache_write_tokens=usage.cache_write_tokens,
         estimated_cost=None if usage.cost_usd is None else round(usage.cost_usd, 8),
+        tokens_estimated=usage.estimated or None,
     )
 
 
