@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 import difflib
 import re
 from itertools import islice
 
+from sandbox_tools.line_endings import encode_like, wants_crlf
+from sandbox_tools.pages import whole_words
 from sandbox_tools.root import Root
 from sandbox_tools.signatures import ToolError
 
@@ -16,9 +19,11 @@ _LINES_SHOWN = 20
 
 def write_file(root: Root, path: str, content: str) -> str:
     target = root.resolve(path)
+    old = b""
     if target.exists():
-        root.file(path)
-    data = content.encode()
+        with root.file(path).open("rb") as stream:
+            old = stream.read(_MAX_BYTES)
+    data = encode_like(old, content, crlf=wants_crlf(root.path, target))
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(data)
     return f"Wrote {len(data)} bytes to {root.relative(target)}."
@@ -34,6 +39,8 @@ def edit_file(root: Root, path: str, old: str, new: str, replace_all: bool = Fal
     if not new.isascii() and data.decode(errors="replace").encode() != data:
         raise ToolError(f"{path} is not UTF-8, so `new` must be ASCII; or change it with run.")
     edited, places = replace(data, old, new, replace_all)
+    if data.startswith(codecs.BOM_UTF8):
+        edited = codecs.BOM_UTF8 + edited.removeprefix(codecs.BOM_UTF8)
     target.write_bytes(edited)
     where = f"at line {_line_at(data, places[0])}" if len(places) == 1 else f"{len(places)} times"
     return f"Edited {root.relative(target)} {where}."
@@ -107,4 +114,8 @@ def _line_at(data: bytes, place: int) -> int:
 
 def _numbered(lines: list[str], start: int, stop: int) -> str:
     rows = islice(enumerate(lines[max(start, 0) : stop], max(start, 0) + 1), _LINES_SHOWN)
-    return "\n".join(f"{n}\t{line[:200]}{' [cut]' * (len(line) > 200)}" for n, line in rows)
+    return "\n".join(f"{n}\t{_short(line)}" for n, line in rows)
+
+
+def _short(line: str) -> str:
+    return f"{whole_words(line[:200])} [cut]" if len(line) > 200 else line

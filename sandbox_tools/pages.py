@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import heapq
+import re
 from collections.abc import Iterable, Iterator
 
 PAGE_ROWS = 200
 PAGE_CHARACTERS = 8_000
+_OPEN_WORD = re.compile(r"(?<=[^\w+/=.:@%-])[\w+/=.:@%-]{1,200}\Z", re.ASCII)
 
 Row = tuple[str, int, str]
 """A path and a line number to sort by, then the text to show."""
+
+
+def whole_words(head: str) -> str:
+    """The start of a cut text, less its last word: half a secret would not be recognised."""
+    word = _OPEN_WORD.search(head, max(len(head) - 200, 0))
+    return head[: word.start()] if word else head
 
 
 def page(rows: Iterable[Row], offset: int, noun: str) -> str:
