@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from sandbox_tools.pages import PAGE_CHARACTERS, PAGE_ROWS, Row, page
+from sandbox_tools.pages import PAGE_CHARACTERS, PAGE_ROWS, Row, page, whole_words
 from sandbox_tools.root import Root
 from sandbox_tools.signatures import ToolError
 
@@ -65,8 +65,8 @@ def _lines(stream: TextIO, column: int) -> Iterator[str]:
             piece = "" if piece.endswith("\n") else stream.readline(_BLOCK)
         line = kept.removesuffix("\n").removesuffix("\r")
         if len(line) > LINE_CHARACTERS:
-            mark = f" [line cut; go on with column={column + LINE_CHARACTERS}]"
-            line = line[:LINE_CHARACTERS] + mark
+            head = whole_words(line[:LINE_CHARACTERS])
+            line = f"{head} [line cut; go on with column={column + len(head)}]"
         yield line
 
 
@@ -83,11 +83,8 @@ def _entries(root: Root, folder: Path) -> Iterator[Row]:
     prefix = "" if folder == root.path else root.relative(folder) + "/"
     with os.scandir(folder) as entries:
         for entry in entries:
-            if entry.is_symlink():
-                try:
-                    root.resolve(prefix + entry.name)
-                except ToolError:
-                    continue
+            if entry.is_symlink() and not root.shows(prefix + entry.name):
+                continue
             name = prefix + entry.name + ("/" if os.path.isdir(entry) else "")
-            if not root.is_secret(name):
+            if not root.against(name):
                 yield name, 0, name

@@ -9,11 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sandbox_tools.globs import Glob
-from sandbox_tools.pages import Row, page
+from sandbox_tools.pages import Row, page, whole_words
 from sandbox_tools.root import Root
 from sandbox_tools.signatures import ToolError
 
 _DEADLINE_S = 60
+_PATHS_AT_ONCE = 200
+_CUT = " [... omitted end of long line]"
 _NOTHING = "No matches (ignored, binary and secret files are not searched)."
 _WALK = (
     "--no-config", "--hidden", "--no-ignore-dot", "--no-messages", "--no-ignore-messages",
@@ -41,7 +43,8 @@ def content_search(root: Root, ripgrep: str, pattern: str, glob: str = "", offse
         for path, match in _search(root, ripgrep, Glob(root, glob), options):
             number, _, text = match.partition(":")
             if number.isdecimal():  # else it is a remark about a binary file
-                text = text.replace("[... omitted end of long line]", "[cut; use read_file]")
+                if text.endswith(_CUT):
+                    text = f"{whole_words(text.removesuffix(_CUT))} [cut; use read_file]"
                 yield path, int(number), f"{path}:{number}: {text}"
 
     return page(rows(), offset, "matches") or _NOTHING
@@ -50,7 +53,7 @@ def content_search(root: Root, ripgrep: str, pattern: str, glob: str = "", offse
 def _search(
     root: Root, ripgrep: str, glob: Glob, options: Sequence[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each result in a file that fits the glob and is not secret: its path, and the rest."""
+    """Each result in a file that fits the glob and is not withheld: its path, and the rest."""
     command = [ripgrep, *_WALK, *options]
     if not _in_repository(root.path):
         command.append("--no-require-git")
@@ -59,13 +62,36 @@ def _search(
     if glob.names:
         command += [*(f"--type-add=wanted:{name}" for name in glob.names), "--type=wanted"]
     prefix = "" if glob.folder == root.path else root.relative(glob.folder) + "/"
-    below, wanted = "", False
-    for line in _output([*command, "."], str(glob.folder)):
-        name, _, rest = line.removeprefix("./").partition("\0")
-        if name != below:
-            below, wanted = name, glob.matches(name) and not root.is_secret(prefix + name)
-        if wanted:
-            yield prefix + name, rest
+    ignored = _shown_though_ignored(root, prefix)
+    walks = [["."]] + [
+        ["--no-ignore", *ignored[first : first + _PATHS_AT_ONCE]]
+        for first in range(0, len(ignored), _PATHS_AT_ONCE)
+    ]
+    seen: set[str] = set()
+    for walk in walks:
+        below, wanted = "", False
+        for line in _output([*command, *walk], str(glob.folder)):
+            name, has_match, rest = line.removeprefix("./").partition("\0")
+            if name != below:
+                below, wanted = name, name not in seen and glob.matches(name)
+                wanted = wanted and not root.against(prefix + name, asked_for=bool(has_match))
+                if ignored:
+                    seen.add(name)
+            if wanted:
+                yield prefix + name, rest
+
+
+def _shown_though_ignored(root: Root, prefix: str) -> list[str]:
+    """Where ripgrep must be sent, from the folder `prefix`. It would follow a symlink there."""
+    paths = []
+    for path in root.sight.shown_though_ignored() if root.sight else ():
+        whole = root.path / path
+        if prefix.startswith(f"{path}/"):
+            return ["."]
+        is_plain = os.path.realpath(whole) == str(whole) and (whole.is_file() or whole.is_dir())
+        if is_plain and path.startswith(prefix) and "\n" not in path:
+            paths.append(f"./{path.removeprefix(prefix)}")
+    return paths
 
 
 def _in_repository(folder: Path) -> bool:

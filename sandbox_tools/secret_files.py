@@ -13,13 +13,28 @@ DEFAULT_PATTERNS = (
     ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials",
     "credentials", "credentials.json", "credentials.toml", "credentials.yml", "credentials.yaml",
     "secrets.json", "secrets.toml", "secrets.yml", "secrets.yaml", "service-account*.json",
-    "*.tfstate", "*.tfstate.backup",
+    "*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json", ".terraformrc", "*.tfrc.json",
+    "kubeconfig", "*.kubeconfig", "kubeconfig.yml", "kubeconfig.yaml", "*.p8", "*.keytab", "*.ovpn",
+    "client_secret*.json", "token.json", "auth.json", "*-adminsdk-*.json", "service_account*.json",
+    "serviceaccountkey.json", "application_default_credentials.json", ".credentials.json",
+    ".mcp.json", ".cursor/mcp.json", ".claude/settings.local.json", ".claude.json",
+    "local.properties", "key.properties", "keystore.properties", ".gradle/gradle.properties",
+    ".vault-token", ".vault_pass", ".vault_pass.txt", ".s3cfg", ".boto", ".my.cnf", ".dockercfg",
+    "pip.conf", "pip.ini", "wp-config.php", "rclone.conf", ".secrets", ".m2/settings.xml",
+    ".config/gh/hosts.yml", ".azure/*token*",
     ".ssh/*", ".aws/*", ".gnupg/*", ".kube/config", ".docker/config.json",
 )  # fmt: skip
 _TEMPLATES = (
     "*.example", "*.sample", "*.template", "*.dist", "*.pub", "example.env", "sample.env",
     ".env[-_]example", ".env[-_]sample", ".env[-_]template", ".env[-_]dist",
+    # Translations, which are named after a part of the application.
+    *(f"{folder}/*{name}.json" for folder in ("locale*", "i18n", "lang", "translations", "messages")
+      for name in ("auth", "token")),
 )  # fmt: skip
+_SECRETS_FOLDER = re.compile(r"(^|/)\.?secrets/.*[^/]\Z", re.IGNORECASE | re.DOTALL)
+_SOURCE = re.compile(  # a package may be called `secrets`, and nothing builds without it
+    r".*\.(pyi?|go|rs|[cm]?[jt]sx?|vue|svelte|java|kt|scala|cs|rb|php|exs?|swift|[ch](pp)?|cc)"
+)
 
 
 def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -41,11 +56,26 @@ class SecretFiles:
 
     def matches(self, path: str) -> bool:
         """`path` is relative to the root, with forward slashes. `.git` can never be exempt."""
-        if "/.git/" in f"/{path.lower()}/":
+        if _SECRETS_FOLDER.search(path) and not (
+            _SOURCE.fullmatch(path) or self._template.match(path) or self.exempts(path)
+        ):
             return True
-        if not self._secret.match(path) or self._exempt.match(path):
+        return self.lists(path)
+
+    def lists(self, path: str) -> bool:
+        """By the patterns alone, so `path` may begin above the root."""
+        if is_git_metadata(path):
+            return True
+        if not self._secret.match(path) or self.exempts(path):
             return False
         return not self._template.match(path) or self._secret_template.match(path)
+
+    def exempts(self, path: str) -> bool:
+        return self._exempt.match(path)
+
+
+def is_git_metadata(path: str) -> bool:
+    return "/.git/" in f"/{path.lower()}/"
 
 
 class _Patterns:

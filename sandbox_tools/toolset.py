@@ -9,7 +9,7 @@ from typing import Any
 
 from sandbox_tools.editing import edit_file, write_file
 from sandbox_tools.reading import list_dir, read_file
-from sandbox_tools.root import Root
+from sandbox_tools.root import Root, Sight
 from sandbox_tools.searching import content_search, glob_search
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, ToolError
@@ -18,8 +18,14 @@ Tool = Callable[..., str]
 """Takes the keyword arguments of its entry in SIGNATURES, and raises ToolError to fail."""
 
 
-def read_tools(root: Path, secrets: SecretFiles, ripgrep: str) -> dict[str, Tool]:
-    confined = Root(root, secrets)
+def read_tools(
+    root: Path,
+    secrets: SecretFiles,
+    ripgrep: str,
+    sight: Sight | None = None,
+    withheld: dict[str, str] | None = None,
+) -> dict[str, Tool]:
+    confined = Root(root, secrets, sight, withheld)
     return {
         "read_file": partial(read_file, confined),
         "list_dir": partial(list_dir, confined),

@@ -42,7 +42,7 @@ class SecuritySettings(Section):
         900_000, ge=1_000, description="How long a question waits for its answer."
     )
     secret_files: tuple[str, ...] = Field(
-        DEFAULT_PATTERNS, description="Files that reach no model. Replaces the built-in patterns."
+        (), description="Patterns of files that reach no model, besides the built-in ones."
     )
     secret_exemptions: tuple[str, ...] = Field(
         (), description="Patterns of files that only look secret, such as test keys."
@@ -52,8 +52,12 @@ class SecuritySettings(Section):
     workspace_provisioning: ProvisioningSettings = Field(default_factory=ProvisioningSettings)
 
     @property
+    def secret_patterns(self) -> tuple[str, ...]:
+        return (*DEFAULT_PATTERNS, *self.secret_files)
+
+    @property
     def secrets(self) -> SecretFiles:
-        return SecretFiles(self.secret_files, self.secret_exemptions)
+        return SecretFiles(self.secret_patterns, self.secret_exemptions)
 
     def warnings(self) -> list[str]:
         """The settings that load but are not followed."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.domain.wire import Json
 from orchestrator.experts.toolboxes import host_ripgrep
 from sandbox_tools.reading import open_text, skip_lines
-from sandbox_tools.root import Root
+from sandbox_tools.root import Root, Sight
 from sandbox_tools.searching import files
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError
@@ -33,9 +33,11 @@ class _Citation(NamedTuple):
     last: int
 
 
-def check_citations(answer: str, folder: Path, secrets: SecretFiles) -> Json | None:
+def check_citations(
+    answer: str, folder: Path, secrets: SecretFiles, sight: Sight | None = None
+) -> Json | None:
     """`checked` and `missing`; None if nothing is cited. Blocks."""
-    root = Root(folder, secrets)
+    root = Root(folder, secrets, sight)
     matches = {match[0]: match for match in _CITATION.finditer(_URL.sub(" ", answer))}
     citations = [_citation(root, match) for match in islice(matches.values(), _MAX_CHECKED)]
     meant = {citation.path: _file(root, citation.path) for citation in citations}

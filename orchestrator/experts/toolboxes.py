@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from orchestrator.domain.sandboxes import Sandbox
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
+from sandbox_tools.root import Sight
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
 from sandbox_tools.toolset import invoke, read_tools
@@ -32,12 +33,18 @@ def _specs(names: Iterable[str]) -> list[ToolSpec]:
 
 
 class ReadOnlyToolbox:
-    """Holds no code that writes, and starts no program but ripgrep."""
+    """Holds no code that writes, and starts no program but ripgrep, and git to list files."""
 
     def __init__(
-        self, root: Path, secrets: SecretFiles, allowed: Sequence[str] | None = None
+        self,
+        root: Path,
+        secrets: SecretFiles,
+        allowed: Sequence[str] | None = None,
+        *,
+        sight: Sight | None = None,
+        withheld: dict[str, str] | None = None,
     ) -> None:
-        tools = read_tools(root, secrets, host_ripgrep())
+        tools = read_tools(root, secrets, host_ripgrep(), sight, withheld)
         self._tools = {n: tool for n, tool in tools.items() if allowed is None or n in allowed}
         self.specs = _specs(self._tools)
 

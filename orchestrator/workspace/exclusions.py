@@ -1,7 +1,9 @@
 """What stays out of a tree, and why."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from orchestrator.workspace.entries import SYMLINK, is_safe, mode_of
 from orchestrator.workspace.limits import Limits, in_mib
@@ -17,10 +19,18 @@ _CACHE_SUFFIXES = (".pyc", ".egg-info", ".tsbuildinfo")
 _DEPENDENCIES = frozenset({"node_modules", ".venv", ".tox", ".nox", ".eggs", "__pypackages__"})
 MARKERS = ("pyvenv.cfg", "CACHEDIR.TAG", "conda-meta/history")
 """Files by which a tool marks a folder of any name as its own."""
+_DEPENDENCY_MARKERS = {
+    "vendor": ("autoload.php", "modules.txt", "../Gemfile", "../Cargo.toml"),
+    "bundle": ("ruby",),
+    "deps": ("../mix.exs",),
+    "Pods": ("Manifest.lock",),
+}
+"""Ordinary words, which name a dependency folder only where such a file shows it."""
 
 SECRET = "secret file"
 GIT_METADATA = "git metadata"
 UNREADABLE = "not readable"
+SPARSE = "hidden by the sparse checkout"
 
 
 def is_cache(name: str) -> bool:
@@ -31,16 +41,25 @@ def is_generated(name: str) -> bool:
     return name in _DEPENDENCIES or is_cache(name)
 
 
+def holds_dependencies(folder: Path) -> bool:
+    markers = ("pyvenv.cfg", "conda-meta/history", *_DEPENDENCY_MARKERS.get(folder.name, ()))
+    return folder.name in _DEPENDENCIES or any(os.path.exists(folder / name) for name in markers)
+
+
 @dataclass(frozen=True, slots=True)
 class Rules:
     secrets: SecretFiles
     limits: Limits
+    marked: Callable[[str], str | None] = lambda _: None
+    """Why the user's own marks make a file secret, if they do."""
 
     def against_path(self, path: str) -> str | None:
         if not is_safe(path):
             return GIT_METADATA
         if self.secrets.matches(path):
             return SECRET
+        if (reason := self.marked(path)) and not self.secrets.exempts(path):
+            return reason
         if path.count("/") >= self.limits.depth:
             return f"nested deeper than {self.limits.depth} levels"
         return None

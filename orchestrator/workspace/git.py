@@ -6,7 +6,7 @@ The git directory is always named, so git never looks for one, and never asks wh
 import os
 import subprocess
 import tempfile
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,6 +43,8 @@ class Git:
     directory: Path
     work_tree: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
+    on_failure: Callable[[], str] = lambda: "mend that and try again"
+    """Called when a command fails. It returns the remedy."""
 
     def run(
         self, *arguments: str, feed: Iterable[bytes] = (), accept: Container[int] = (0,)
@@ -83,7 +85,10 @@ class Git:
                     if header[-1] == b"missing":
                         yield None
                     else:
-                        yield process.stdout.read(int(header[-1]))
+                        content = process.stdout.read(int(header[-1]))
+                        if len(content) < int(header[-1]):
+                            break  # git met a damaged object, and its exit status says so
+                        yield content
                         process.stdout.read(1)
 
     @contextmanager
@@ -121,7 +126,7 @@ class Git:
                 errors.seek(0)
                 said = clamp(one_line(errors.read().decode(errors="replace")), 400)
                 raise WorkspaceError(
-                    f"git failed in {self.directory} ({said}); mend that and try again."
+                    f"git failed in {self.directory} ({said}); {self.on_failure()}."
                 )
 
 

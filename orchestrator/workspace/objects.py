@@ -14,6 +14,7 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
+from orchestrator.workspace.damage import damaged_files
 from orchestrator.workspace.disk import locked, remove_folder, write_whole
 from orchestrator.workspace.entries import Blob, Entry
 from orchestrator.workspace.git import Git
@@ -45,7 +46,11 @@ class Listing:
 class Objects:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.git = Git(folder / "store.git")
+        self.git = Git(folder / "store.git", on_failure=self._distrust)
+        self.last_snapshot = folder / "snapshot.json"
+        """Which files the store is believed to hold already."""
+        self._checked = folder / "checked"
+        self._damaged = folder / "damaged"
         self._refs = self.git.directory / "refs"
         self.listing = functools.lru_cache(maxsize=4)(functools.partial(_list, self.git))
 
@@ -58,6 +63,25 @@ class Objects:
         write_whole(self.git.directory / "config", _CONFIG, durable=True)
         write_whole(self.git.directory / "HEAD", b"ref: refs/heads/unused\n", durable=True)
 
+    def repair(self) -> None:
+        """Sets damaged files aside, so that the next snapshot stores their content again.
+
+        Everything sound stays, and with it every patch and undo record that can still be read.
+        """
+        with locked(self.folder / "objects.lock"):
+            since = self._checked.stat().st_mtime_ns if self._checked.exists() else 0
+            damaged = list(damaged_files(self.git.directory / "objects", since))
+            if damaged:
+                self.last_snapshot.unlink(missing_ok=True)
+                self._damaged.mkdir(exist_ok=True)
+                for path in damaged:
+                    self._set_aside(path)
+                for ref in filter(Path.is_file, self._refs.rglob("?" * len(EMPTY_TREE))):
+                    if not ref.stat().st_size:
+                        self._point(ref.parent, TreeId(ref.name))
+            with suppress(OSError):  # on a full disk, the next check is merely longer
+                self._checked.touch()
+
     def files(self, tree: TreeId) -> Mapping[str, Entry]:
         return self.listing(tree).files
 
@@ -65,7 +89,9 @@ class Objects:
         wanted = list(entries)
         for entry, content in zip(wanted, self.git.blobs(e.id for e in wanted), strict=True):
             if content is None:
-                raise WorkspaceError(f"The store {self.folder} has lost a file; delete the folder.")
+                raise WorkspaceError(
+                    f"The store {self.folder} has lost a file; {self._distrust()}."
+                )
             yield Blob(entry.mode, content)
 
     def write(self, base: TreeId, edits: Iterable[Edit]) -> TreeId:
@@ -115,13 +141,38 @@ class Objects:
             expired = _older(self._refs / "recent", deadline)
             for ref in expired:
                 ref.unlink()
-            if expired:
+            if expired and self._is_whole():
                 self.git.run("gc", "--quiet", "--prune=now")
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(dir=self.git.directory / "scratch") as folder:
             yield Path(folder)
+
+    def _set_aside(self, path: Path) -> None:
+        if path.parent.name != "pack":
+            path.replace(self._damaged / f"{path.parent.name}{path.name}")
+            return
+        for part in list(path.parent.glob(f"{path.stem}.*")):
+            part.replace(self._damaged / part.name)
+        with suppress(FileNotFoundError), (self._damaged / f"{path.stem}.pack").open("rb") as pack:
+            blocks = iter(lambda: pack.read(2**20), b"")
+            self.git.run("unpack-objects", "-q", "-r", feed=blocks, accept=range(-64, 256))
+
+    def _is_whole(self) -> bool:
+        """Git collects nothing while a tree lacks a file, so that waits for the tree's expiry."""
+        if not self._damaged.exists():
+            return True
+        return self.git.succeeds("rev-list", "--objects", "--all", "--quiet")
+
+    def _distrust(self) -> str:
+        for belief in (self.last_snapshot, self._checked):
+            with suppress(OSError):
+                belief.unlink()
+        return (
+            "check the disk's space and try again: the store is then rebuilt from your files, "
+            "and keeps its patches and undo records"
+        )
 
     def _remove_debris(self) -> None:
         """What a failed import leaves would otherwise keep a full disk full."""

@@ -18,7 +18,7 @@ _CLOCK_TICK_NS = 2_000_000_000
 
 def store_files(survey: Survey, folder: Folder, objects: Objects, limits: Limits) -> TreeId:
     """The caller holds the project's lock."""
-    memory = objects.folder / "snapshot.json"
+    memory = objects.last_snapshot
     last = read_json(memory)
     if not last or not objects.renew(last["tree"]):
         last = {"tree": EMPTY_TREE, "stamps": {}}

@@ -27,6 +27,8 @@ class Survey:
     ) -> None:
         self.files: dict[str, os.stat_result] = {}
         self.omitted: dict[str, str] = {}
+        self.sparse: set[str] = set()
+        """Tracked files that a sparse checkout keeps off the disk."""
         self._root = root
         self._folder = folder
         self._store = store
@@ -46,6 +48,8 @@ class Survey:
             *("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"),
         )
         tracked = [prefix + record[2:] for record in records if record[0] != "?"]
+        skipped = (prefix + record[2:] for record in records if record[0] == "S")
+        self.sparse.update(path for path in skipped if not os.path.lexists(self._root / path))
         untracked = [prefix + record[2:] for record in records if record[0] == "?"]
         paths = tracked + self._without_generated(untracked, tracked)
         for path in self.add(path.removesuffix("/") for path in paths):
@@ -83,6 +87,18 @@ class Survey:
             else:
                 self._count(path, status)
         return folders
+
+    def sparse_by_folder(self) -> set[str]:
+        """For a report: a folder that is hidden whole stands for its files."""
+        shown = folders_of([*self.files, *self.omitted]) if self.sparse else set()
+        return {next((f for f in parents(path) if f not in shown), path) for path in self.sparse}
+
+    def sparse_among(self, paths: Iterable[str]) -> set[str]:
+        """Those that would take the place of a hidden file, or of a folder of them."""
+        if not self.sparse:
+            return set()
+        taken = self.sparse | folders_of(self.sparse)
+        return {p for p in paths if p in taken or not self.sparse.isdisjoint(parents(p))}
 
     def drop_aliases(self) -> None:
         """Where case does not count, both names of a renamed file exist. One of them is real."""

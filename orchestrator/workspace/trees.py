@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Literal
@@ -12,12 +13,13 @@ from orchestrator.domain.trees import Change, Omission, Snapshot, TreeId, TreeVi
 from orchestrator.workspace import diffs
 from orchestrator.workspace.disk import explained, locked, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
-from orchestrator.workspace.exclusions import Rules
+from orchestrator.workspace.exclusions import SPARSE, Rules
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.ignores import repository_at
 from orchestrator.workspace.journal import Journal
 from orchestrator.workspace.last_commit import LastCommit
 from orchestrator.workspace.limits import Limits
+from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.merge import Merge, merge_trees
 from orchestrator.workspace.objects import Edit, Objects, file_name, stores
 from orchestrator.workspace.pool import Pool, Purpose
@@ -36,7 +38,7 @@ class TreeStore:
     ) -> None:
         key = file_name(str(project.root))
         self.project = project
-        self.rules = Rules(secrets, limits or Limits())
+        self.rules = Rules(secrets, limits or Limits(), Marks(project.root).against)
         self.objects = Objects(stores(paths) / key)
         self.journal = Journal(self.objects.folder)
         self._pool = Pool(paths.worktrees / key, self.objects)
@@ -54,7 +56,7 @@ class TreeStore:
             survey = self._survey(folder)
             carried = survey.add_matching(carry)
             tree = store_files(survey, folder, self.objects, self.rules.limits)
-        omitted = survey.omitted
+        omitted = survey.omitted | dict.fromkeys(survey.sparse_by_folder(), SPARSE)
         if base == "head":
             commit = LastCommit(root, self.objects, self.rules, tree)
             tree = commit.store(carried)
@@ -74,7 +76,9 @@ class TreeStore:
         """`current`, for a caller inside `user_files`."""
         survey = self._survey(folder)
         for tree in trees:
-            survey.add(self.objects.files(tree))
+            files = self.objects.files(tree)
+            survey.add(files)
+            survey.omitted |= dict.fromkeys(survey.sparse_among(files), SPARSE)
         survey.drop_aliases()
         tree = store_files(survey, folder, self.objects, self.rules.limits)
         return Snapshot(tree, omitted=_omissions(survey.omitted))
@@ -83,7 +87,9 @@ class TreeStore:
     def user_files(self) -> Iterator[Folder]:
         """The project's folder, with no apply under way or half done."""
         with locked(self.journal.lock), Folder(self.project.root) as folder:
+            self.objects.repair()
             self.journal.recover()
+            self._read_marks_again()
             yield folder
 
     def view(self, tree: TreeId) -> TreeView:
@@ -142,6 +148,7 @@ class TreeStore:
     @explained("prepare a worktree")
     def lease(self, tree: TreeId, *, purpose: Purpose, head: TreeId | None = None) -> Worktree:
         """`head` is what the container's git shows as its last commit."""
+        self._read_marks_again()
         if used := self._pool.take_free(purpose):
             with suppress(OSError, WorkspaceError):  # a container can leave what we cannot clean
                 return self._fill(used, tree, head or tree)
@@ -173,6 +180,9 @@ class TreeStore:
                 self._pool.discard(slot)
             raise
         return Worktree(slot, ledger, self.objects, self.project, self.rules)
+
+    def _read_marks_again(self) -> None:
+        self.rules = replace(self.rules, marked=Marks(self.project.root).against)
 
     def _survey(self, folder: Folder) -> Survey:
         survey = Survey(self.project.root, folder, self.objects.git, self.rules, self._own_folders)

@@ -23,3 +23,21 @@ def test_a_template_that_the_operator_lists_is_secret_unless_exempt():
     secrets = SecretFiles([".env.*", ".env.dist"], exemptions=["fixtures/*"])
     paths = [".env.dist", ".env.example", "fixtures/.env.dist"]
     assert list(map(secrets.matches, paths)) == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "prod.tfvars", "terraform.tfstate.17.backup", "secrets/db.txt", "ops/secrets/a/b",
+        "kubeconfig", "client_secret_1.json", "token.json", "x-adminsdk-1.json", "AuthKey.p8",
+        "auth.json", ".mcp.json", ".claude/settings.local.json", "local.properties",
+        ".vault-token", ".s3cfg", "pip.conf", "wp-config.php",
+    ],
+)  # fmt: skip
+def test_the_credentials_of_common_tools_are_secret(path):
+    assert SecretFiles().matches(path)
+
+
+@pytest.mark.parametrize("path", ["pkg/secrets/store.go", "web/locales/en/auth.json", "secrets/"])
+def test_source_and_translations_with_such_a_name_are_not(path):
+    assert not SecretFiles().matches(path)

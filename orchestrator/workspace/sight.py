@@ -1,0 +1,169 @@
+"""Which of the user's files a model may read where they lie."""
+
+import glob
+import os
+import re
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from orchestrator.config.paths import Paths
+from orchestrator.domain.errors import WorkspaceError
+from orchestrator.workspace.entries import folders_of, parents
+from orchestrator.workspace.exclusions import holds_dependencies
+from orchestrator.workspace.git import Git
+from orchestrator.workspace.ignores import global_excludes, repository_at
+from orchestrator.workspace.marks import Marks
+from orchestrator.workspace.objects import Objects
+from orchestrator.workspace.project import Project, is_repository
+from sandbox_tools.secret_files import SecretFiles
+from sandbox_tools.signatures import ToolError
+
+IGNORED = "ignored by git, and not named by the caller"
+_OWN = "Expert Council's own data"
+_QUOTED = re.compile(r"`([^`\n]{1,300})`|\"([^\"\n]{1,300})\"|'([^'\n]{1,300})'")
+_WORD = re.compile(r"[^\s`\"'<>(),;:=|]+")
+_MOST_FROM_A_GLOB = 1_000
+
+
+@dataclass(frozen=True, slots=True)
+class _Listing:
+    held: frozenset[str]
+    """What a snapshot holds, and the folders above it."""
+    held_though_ignored: tuple[str, ...]
+    named: frozenset[str]
+    above_named: frozenset[str]
+
+
+class ProjectSight:
+    """What a snapshot holds, dependency folders, and the ignored paths that `request` names.
+
+    Git is asked once, at the first question. Blocking, and safe across threads.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        secrets: SecretFiles,
+        paths: Paths,
+        request: Sequence[str],
+        *,
+        from_subfolder: bool = False,
+    ) -> None:
+        """With `from_subfolder`, questions and answers are relative to the project's subfolder."""
+        self._root, self._subfolder = project.root, project.subfolder
+        self._prefix = f"{project.subfolder}/" if from_subfolder and project.subfolder else ""
+        self._secrets = secrets
+        self._request = request
+        self._marks = Marks(project.root)
+        self._own = tuple(
+            f"{own.relative_to(project.root).as_posix()}/"
+            for own in (paths.data.resolve(), paths.worktrees.resolve())
+            if own.is_relative_to(project.root)
+        )
+        self._lock = threading.Lock()
+        self._listed: _Listing | None = None
+
+    def against(self, relative: str) -> str | None:
+        path = self._prefix + relative.removesuffix("/")
+        if f"{path}/".startswith(self._own):
+            return _OWN
+        if not self._shows(path):
+            return IGNORED
+        if relative.endswith("/") or self._secrets.exempts(path):
+            return None
+        return self._marks.against(path)
+
+    def shown_though_ignored(self) -> list[str]:
+        listing = self._listing()
+        paths = sorted({*listing.held_though_ignored, *listing.named})
+        return [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
+
+    def _shows(self, path: str) -> bool:
+        listing = self._listing()
+        if path in listing.held or path in listing.above_named:
+            return True
+        steps = (*parents(path), path)
+        if not listing.named.isdisjoint(steps):
+            return True
+        # Dependencies inside an ignored folder stay hidden with it.
+        outermost = next(step for step in steps if step not in listing.held)
+        return holds_dependencies(self._root / outermost)
+
+    def _listing(self) -> _Listing:
+        with self._lock:
+            if self._listed is None:
+                try:
+                    self._listed = self._list()
+                except WorkspaceError as error:
+                    raise ToolError(f"No file can be shown: {error}") from error
+            return self._listed
+
+    def _list(self) -> _Listing:
+        files: list[str] = []
+        ignored: list[str] = []
+        with tempfile.TemporaryDirectory() as scratch:
+            if is_repository(self._root):
+                git = repository_at(self._root)
+            else:
+                empty = Objects(Path(scratch))
+                empty.create()
+                git = Git(empty.git.directory, self._root)
+            self._list_checkout(git, "", files, ignored)
+        held = frozenset(folders_of(files).union(files))
+        # Naming a folder that git does not ignore opens none of the ignored files in it.
+        named = frozenset(self._named()) - held
+        return _Listing(held, tuple(ignored), named, frozenset(folders_of(named)))
+
+    def _list_checkout(self, git: Git, prefix: str, files: list[str], ignored: list[str]) -> None:
+        excludes = f"core.excludesFile={global_excludes(git)}"
+        command = ("-c", excludes, "ls-files", "-z", "--exclude-standard")
+        ignored += [prefix + path for path in git.records(*command, "--cached", "--ignored")]
+        inner = []
+        for record in git.records(*command, "--stage"):
+            description, _, path = record.partition("\t")
+            files.append(prefix + path)
+            if description.startswith("160000"):
+                inner.append(prefix + path)
+        for path in git.records(*command, "--others"):
+            files.append(prefix + path.removesuffix("/"))
+            if path.endswith("/"):
+                inner.append(files[-1])
+        for path in inner:
+            if is_repository(self._root / path):
+                self._list_checkout(repository_at(self._root / path), f"{path}/", files, ignored)
+
+    def _named(self) -> Iterator[str]:
+        if self._subfolder:
+            yield self._subfolder
+        for name in {name for text in self._request for name in _names_in(text)}:
+            for start in {self._root, self._root / self._subfolder}:
+                for path in _meant(start, name):
+                    if self._root in path.parents:
+                        yield path.relative_to(self._root).as_posix()
+
+
+def _names_in(text: str) -> Iterator[str]:
+    """A bare word is prose: "the private helper" does not name the folder private/."""
+    yield text.strip()[:300]
+    yield from ("".join(groups) for groups in _QUOTED.findall(text))
+    for word in _WORD.findall(text):
+        for form in {word.rstrip(".!?"), word.strip("[]*_@").rstrip(".!?]*_")}:
+            if "." in form or "/" in form:
+                yield form
+
+
+def _meant(start: Path, name: str) -> Iterator[Path]:
+    name = name.removesuffix("**")
+    if not name or "\0" in name:
+        return
+    found = [name] if os.path.lexists(start / name) else []
+    # Pasted code is full of stars, so a glob must begin with a folder's name.
+    if not found and re.fullmatch(r"\.?[\w-][\w./-]*/[\w.*-]*\*[\w.*-]*", name):
+        found = list(islice(glob.iglob(name, root_dir=start), _MOST_FROM_A_GLOB))
+    for path in found:
+        whole = start / path
+        yield Path(os.path.normpath(Path(os.path.realpath(whole.parent), whole.name)))
