@@ -5,6 +5,7 @@ import json
 import statistics
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 import anyio
@@ -16,16 +17,22 @@ from orchestrator.domain.chat import (
     AssistantMessage,
     ChatRequest,
     Message,
+    Reply,
     ToolCall,
     ToolMessage,
+    Usage,
     UserMessage,
 )
+from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.tools import ToolSpec
+from orchestrator.providers.masking import MaskedModel
+from orchestrator.providers.masks import Masks
 from orchestrator.providers.pool import ModelPool
 
 MESSAGES = 200
 ROUNDS = 30
 TARGET_RATIO = 0.5
+TARGET_MASKING_SHARE = 0.1
 
 
 def long_request() -> ChatRequest:
@@ -46,6 +53,30 @@ async def cpu_ms(turn: Callable[[], Awaitable[object]]) -> float:
     return (time.thread_time() - started) * 1000
 
 
+class Silent:
+    """A model that costs nothing, so that only the masking around it is measured."""
+
+    def __init__(self, spec: ModelSpec) -> None:
+        self.spec = spec
+
+    async def complete(self, request: ChatRequest) -> Reply:
+        return Reply(AssistantMessage(""), "stop", Usage())
+
+
+async def masking_ms(spec: ModelSpec) -> float:
+    """The time of all threads, for a turn that brings one new tool result."""
+    model, request = MaskedModel(Silent(spec), Masks()), long_request()
+    await model.complete(request)
+    times = []
+    for number in range(ROUNDS):
+        new = ToolMessage("new", f"{number}\n{request.messages[-1].text}")
+        turn = replace(request, messages=[*request.messages, new])
+        started = time.process_time()
+        await model.complete(turn)
+        times.append((time.process_time() - started) * 1000)
+    return statistics.median(times)
+
+
 async def measure() -> dict[str, Any]:
     reply = calls(call("tool_0", path="a.py"))
     with ScriptedModel([reply] * (2 * ROUNDS + 2)) as server:
@@ -62,6 +93,7 @@ async def measure() -> dict[str, Any]:
                 ours.append(await cpu_ms(lambda: model.complete(request)))
                 theirs.append(await cpu_ms(lambda: sdk.chat.completions.create(**sent.body)))
         await pool.aclose()
+    masking = await masking_ms(model.spec)
     ours_ms, sdk_ms = statistics.median(ours), statistics.median(theirs)
     return {
         "messages": len(sent.messages),
@@ -70,6 +102,9 @@ async def measure() -> dict[str, Any]:
         "sdk_ms": round(sdk_ms, 2),
         "ratio": round(ours_ms / sdk_ms, 2),
         "target_ratio": TARGET_RATIO,
+        "masking_ms": round(masking, 2),
+        "masking_share": round(masking / ours_ms, 2),
+        "target_masking_share": TARGET_MASKING_SHARE,
     }
 
 
@@ -79,7 +114,8 @@ def main() -> int:
     as_json = parser.parse_args().json
     figures = anyio.run(measure)
     print(json.dumps(figures) if as_json else "\n".join(f"{k}: {v}" for k, v in figures.items()))
-    return 0 if figures["ratio"] <= TARGET_RATIO else 1
+    is_fast = figures["ratio"] <= TARGET_RATIO
+    return 0 if is_fast and figures["masking_share"] <= TARGET_MASKING_SHARE else 1
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.sandbox.project_file import carry_patterns
 from orchestrator.store.executions import Execution
 from orchestrator.workspace.project import Project
+from orchestrator.workspace.sight import ProjectSight
 
 _DIFF_CHARACTERS = 40_000
 
@@ -95,8 +96,14 @@ class ReadingBench:
     """Reads the user's files in place, or a checkout when the task is about another tree."""
 
     def __init__(
-        self, council: Council, execution: Execution, tree: TreeId | None, context: Sequence[str]
+        self,
+        council: Council,
+        execution: Execution,
+        task: str,
+        tree: TreeId | None,
+        context: Sequence[str],
     ) -> None:
+        self._task = task
         self._council, self._execution, self._tree = council, execution, tree
         self.context = context
         self.risks: Sequence[str] = ()
@@ -105,13 +112,16 @@ class ReadingBench:
     @asynccontextmanager
     async def seat(self, work: Work, resume: TreeId | None) -> AsyncIterator[Toolbox]:
         secrets = self._council.settings.security.secrets
+        execution, withheld = self._execution, work.tally.withheld
         if self._tree is None:
-            yield ReadOnlyToolbox(self._execution.root, secrets)
+            project = Project(execution.root, execution.subfolder, execution.is_repository)
+            sight = ProjectSight(project, secrets, self._council.paths, [self._task])
+            yield ReadOnlyToolbox(execution.root, secrets, sight=sight, withheld=withheld)
             return
         trees = self._council.trees(self._execution)
         worktree = await off_loop(trees.lease, self._tree, purpose="expert")
         try:
-            yield ReadOnlyToolbox(worktree.path, secrets)
+            yield ReadOnlyToolbox(worktree.path, secrets, withheld=withheld)
         finally:
             await off_loop(worktree.release)
 

@@ -18,6 +18,7 @@ from orchestrator.council.consult_citations import check_citations
 from orchestrator.council.consult_fitting import fit
 from orchestrator.council.consult_progress import Narrator, OnProgress, Progress, sparing_answers
 from orchestrator.council.consult_request import Consultation, prepare, read_request
+from orchestrator.council.withholding import describe_withheld
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import Inventory, ModelSpec
 from orchestrator.domain.results import Report, Status
@@ -27,6 +28,8 @@ from orchestrator.domain.wire import Json
 from orchestrator.experts.consultant import WITHOUT_TOOLS, ConsultantJob, run_consultant
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.providers.pool import ModelPool
+from orchestrator.workspace.project import locate
+from orchestrator.workspace.sight import ProjectSight
 
 _log = logging.getLogger(__name__)
 
@@ -43,6 +46,7 @@ class Consulting:
         forbidden: Callable[[ModelSpec, str], str | None],
     ) -> None:
         self._settings = settings
+        self._paths = paths
         self._long_answers = paths.data / "answers"
         self._pool = pool
         self._supervise = supervise
@@ -101,9 +105,10 @@ class Consulting:
     ) -> Json:
         started = time.monotonic()
         arrived: dict[str, Json] = {}
+        sight = await to_thread.run_sync(self._sight, plan)
 
         async def hear(model: ModelSpec) -> None:
-            perspective = arrived[model.key] = await self._perspective(model, plan, progress)
+            perspective = arrived[model.key] = await self._perspective(model, plan, sight, progress)
             if on_answer:
                 with sparing_answers("An answer could not be shown as it arrived"):
                     on_answer(deepcopy(perspective))
@@ -119,13 +124,23 @@ class Consulting:
         await to_thread.run_sync(fit, reply, perspectives, limit, self._long_answers)
         return reply
 
-    async def _perspective(self, model: ModelSpec, plan: Consultation, progress: Progress) -> Json:
+    def _sight(self, plan: Consultation) -> ProjectSight | None:
+        if plan.root is None:
+            return None
+        security, job = self._settings.security, plan.job
+        project = locate(plan.root, security.allowed_workspace_roots)
+        request = (job.question, job.context, job.scope_hint)
+        return ProjectSight(project, security.secrets, self._paths, request, from_subfolder=True)
+
+    async def _perspective(
+        self, model: ModelSpec, plan: Consultation, sight: ProjectSight | None, progress: Progress
+    ) -> Json:
         anonymous = self._settings.anonymous_perspectives
         label = str(model.code_name) if anonymous else model.name
         tally = Tally()
         async with self._seats:  # its time starts once it has a seat
             started = time.monotonic()
-            report = await self._ask(model, plan, progress, label, tally)
+            report = await self._ask(model, plan, sight, progress, label, tally)
             seconds = time.monotonic() - started
         ok = report.status is Status.SUCCESS
         text = self._pool.redact(report.summary).encode(errors="replace").decode()
@@ -140,25 +155,41 @@ class Consulting:
             "mode": mode,
             "telemetry": envelope.telemetry(tally, seconds, budget),
         }
-        if report.risks:
-            perspective["warnings"] = list(report.risks)
+        if warnings := [*report.risks, *describe_withheld([tally])]:
+            perspective["warnings"] = [w.encode(errors="replace").decode() for w in warnings]
         if ok and plan.root:
             secrets = self._settings.security.secrets
             with sparing_answers("An answer's citations could not be checked"):
-                if citations := await to_thread.run_sync(check_citations, text, plan.root, secrets):
+                citations = await to_thread.run_sync(
+                    check_citations, text, plan.root, secrets, sight
+                )
+                if citations:
                     perspective["citations"] = citations
         return perspective
 
     async def _ask(
-        self, model: ModelSpec, plan: Consultation, progress: Progress, label: str, tally: Tally
+        self,
+        model: ModelSpec,
+        plan: Consultation,
+        sight: ProjectSight | None,
+        progress: Progress,
+        label: str,
+        tally: Tally,
     ) -> Report:
         secrets, tools = self._settings.security.secrets, self._settings.synthesizer_tools
         try:
-            toolbox = (
-                ReadOnlyToolbox(plan.root, secrets, tools.allowed_tools) if plan.root else None
-            )
+            chat = self._pool.open(model)
+            await chat.begin(tally)
+            toolbox = None
+            if plan.root:
+                files = ReadOnlyToolbox(
+                    plan.root, secrets, tools.allowed_tools, sight=sight, withheld=tally.withheld
+                )
+                toolbox = chat.guarding(files)
             narrator = Narrator(self._supervise(model), progress, label, tally)
-            return await run_consultant(self._pool.open(model), toolbox, plan.job, narrator, tally)
+            return await run_consultant(chat, toolbox, plan.job, narrator, tally)
+        except ConfigError as error:
+            return Report(Status.FAILED, str(error))
         except Exception as error:  # one consultant's end must not cost the others their answers
             return Report(Status.FAILED, f"This consultant failed: {self._logged(error)}")
 

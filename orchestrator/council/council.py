@@ -82,7 +82,9 @@ class Council:
     def redact(self) -> Callable[[str], str]:
         from orchestrator.providers.redaction import redactor
 
-        return redactor(self.settings, self.configuration.environ)
+        without_keys = redactor(self.settings, self.configuration.environ)
+        # Only a pool can have met secrets, and making one can fail.
+        return lambda text: (self.pool.redact if "pool" in vars(self) else without_keys)(text)
 
     @cached_property
     def engines(self) -> "Engines":
@@ -95,7 +97,7 @@ class Council:
             self.paths,
             store_id,
             self.owners.me,
-            secret_files=security.secret_files,
+            secret_files=security.secret_patterns,
             secret_exemptions=security.secret_exemptions,
         )
 

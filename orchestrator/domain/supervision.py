@@ -22,6 +22,10 @@ class Tally:
     tool_errors: int = 0
     files_read: list[str] = field(default_factory=list)
     paths_listed: list[str] = field(default_factory=list)
+    withheld: dict[str, str] = field(default_factory=dict)
+    """By path, why the model was refused a file."""
+    masked: dict[str, str] = field(default_factory=dict)
+    """By mask, what kind of secret it stands for, and where that was."""
     interaction_rounds: int = 0
     budget_fraction_used: float = 0
     nudges: int = 0

@@ -18,6 +18,7 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.domain.text import clamp
 from orchestrator.experts.shares import even_cap
+from sandbox_tools.pages import whole_words
 
 _BYTES_PER_MESSAGE = 40
 _SHRINK_TO = 0.6
@@ -132,8 +133,10 @@ def both_ends(text: str, limit: int) -> str:
     if len(data) <= limit:
         return text
     tail = (limit - len(_CUT)) // 3
-    ends = data[: 2 * tail], data[len(data) - tail :]
-    return _CUT.join(end.decode(errors="ignore") for end in ends)
+    start, end = (
+        part.decode(errors="ignore") for part in (data[: 2 * tail], data[len(data) - tail :])
+    )
+    return whole_words(start) + _CUT + whole_words(end[::-1])[::-1]
 
 
 def _emptied(message: Message) -> Message:
