@@ -37,9 +37,14 @@ class Output:
         del self._tail[: -self._tail_size]
 
     def kept(self) -> bytes:
-        dropped = self._total - len(self._head) - len(self._tail)
-        gap = f"\n[{dropped:,} of {self._total:,} bytes left out]\n" if dropped else ""
-        return bytes(self._head + gap.encode() + self._tail)
+        if self._total == len(self._head) + len(self._tail):
+            return bytes(self._head + self._tail)
+        from sandbox_tools.pages import whole_words  # only now, so that a container starts fast
+
+        head = whole_words(self._head.decode("latin-1"))
+        tail = whole_words(self._tail.decode("latin-1")[::-1])[::-1]
+        dropped = self._total - len(head) - len(tail)
+        return f"{head}\n[{dropped:,} of {self._total:,} bytes left out]\n{tail}".encode("latin-1")
 
 
 class Runner:

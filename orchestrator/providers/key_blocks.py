@@ -9,7 +9,9 @@ _BLOCK = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(.*?)(?:-----END|\Z)", re.DOTAL
 # In JSON and in source, a key's line breaks are escaped.
 _BREAK = re.compile(r"\n|(?<!\\)\\+n(?:[\"'`,;+.) \\]*+\r?\n)?")
 # The widths of PEM and of OpenSSH, which count wherever they stand.
-_WHOLE_WIDTH = re.compile(r"(?<![\w+/\\-])(?:[A-Za-z0-9+/]{70}|[A-Za-z0-9+/]{64})(?![\w+/=-])")
+_WHOLE_WIDTH = re.compile(
+    r"(?:(?<=\\n)|(?<![\w+/\\-]))(?:[A-Za-z0-9+/]{70}|[A-Za-z0-9+/]{64})(?![\w+/=-])"
+)
 _BARE_LINE = re.compile(
     r"(?:\s*+\d+\t|[^:]{1,300}:\d+:|[^:\s]{1,300}:|\d+-)?"  # a line number, or a search's prefix
     r"(?:[\s\"'`#*>+-]|// |[bru](?=[\"']))*+"

@@ -9,6 +9,7 @@ import anyio
 import pytest
 
 from orchestrator.demo.model_server import Call, call, calls, fail, hang, raw, say
+from orchestrator.providers.masks import MASK
 from orchestrator.store.database import StoreError
 from tests.support.clocks import time_skipper
 from tests.support.consulting import consult, house, only
@@ -224,4 +225,4 @@ async def test_a_key_in_a_file_reaches_no_model(tmp_path):
     roster = {"Ada": {"api_key": "short-key"}, "Off": {"api_key": other, "enabled": False}}
     script = [calls(call("read_file", path="mcp.json")), say("Yes.")]
     _, requests = await consult(tmp_path, script, SCHOLAR, root=tmp_path, roster=roster)
-    assert tool_results(requests[1]) == ["1\t[redacted] and a short-key"]
+    assert [MASK.sub("*", text) for text in tool_results(requests[1])] == ["1\t* and a short-key"]

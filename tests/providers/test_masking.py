@@ -11,6 +11,7 @@ from orchestrator.domain.chat import ChatRequest, UserMessage
 from orchestrator.experts.history import both_ends
 from orchestrator.providers import masks, scanning
 from orchestrator.providers.masks import MASK, Masks
+from sandbox_tools.commands import Output
 from tests.support.consulting import consult, house, only
 from tests.support.file_tools import answer
 from tests.support.projects import write_files
@@ -85,6 +86,14 @@ def test_a_long_line_is_not_cut_inside_a_token(tmp_path, place):
     root = write_files(tmp_path, {"min.js": line})
     shown = answer(root, "read_file", path="min.js") + answer(root, "content_search", pattern="a")
     assert GITHUB[:12] not in Masks().hide(shown + both_ends(line, 490))
+
+
+@pytest.mark.parametrize("limit", [120, 4_000])
+def test_a_commands_output_is_not_cut_inside_a_token(limit):
+    output = Output(limit)
+    output.add(f"{GITHUB}\n".encode().rjust(42) * 1_000)
+    kept = Masks().hide(output.kept().decode())
+    assert GITHUB[:8] not in kept and GITHUB[-8:] not in kept
 
 
 async def test_each_text_is_scanned_once(tmp_path, monkeypatch):
