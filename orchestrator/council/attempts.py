@@ -78,8 +78,10 @@ async def run_attempt(setting: Setting, work: Work, orders: Orders) -> None:
             level = orders.choice.reasoning_level
             supervisor.emit(Event(EventKind.STARTED, text=work.model, reasoning_level=level))
             async with setting.bench.seat(work, orders.resume) as toolbox:
-                setting.monitor.enter(Phase.WORKING, time.time() + orders.timeout_s)
                 model = setting.council.pool.open(orders.choice.model)
+                await model.begin(work.tally)
+                toolbox = model.guarding(toolbox)
+                setting.monitor.enter(Phase.WORKING, time.time() + orders.timeout_s)
                 job = _job(setting, orders)
                 work.report = await run_expert(model, toolbox, job, supervisor, work.tally)
         await setting.bench.check(work)

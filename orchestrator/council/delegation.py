@@ -20,6 +20,7 @@ from orchestrator.council.outcomes import Work, as_attempt, assess, best, what_w
 from orchestrator.council.planning import available_skills
 from orchestrator.council.reporting import as_aborted, history_of, result_of, usage_summary
 from orchestrator.council.staffing import Staffing
+from orchestrator.council.withholding import describe_withheld
 from orchestrator.council.writing import WritingBench
 from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.events import Event, EventKind
@@ -86,7 +87,8 @@ class Delegation:
             self._bench = WritingBench(council, execution, assignment, self._monitor, start, engine)
             await self._bench.prepare(background, context)
         else:
-            self._bench = ReadingBench(council, execution, start.tree if start else None, context)
+            tree = start.tree if start else None
+            self._bench = ReadingBench(council, execution, assignment.task, tree, context)
             if start and start.tree != start.snapshot.tree:
                 # So that whoever is based on this reader continues from the patch that it read.
                 await off_loop(council.executions.save_patched_tree, execution.id, start.tree)
@@ -274,6 +276,7 @@ class Delegation:
     def _all_risks(self) -> list[str]:
         risks = [*filter(None, [self._fault]), *(work.fault for work in self._works if work.fault)]
         risks += [*self._risks, *(self._bench.risks if self._bench else ())]
+        risks += describe_withheld([work.tally for work in self._works])
         if self._unavailable:
             risks.append(
                 f"Marked unavailable for now: {', '.join(sorted(set(self._unavailable)))}."

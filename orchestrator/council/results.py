@@ -37,6 +37,7 @@ async def result(council: Council, call: ResultCall, caller: Caller) -> Json:
         reply = fit(reply, hint if whole.exists() else {"fullDetailHint": "Pass detail: full."})
     if call.include_diff and execution.result.patch_path:
         diff = (await off_loop(read_patch, council, execution)).decode(errors="replace")
+        diff = council.redact(diff)
         end = call.offset + _DIFF_PAGE
         reply |= {"diff": diff[call.offset : end], "nextOffset": end if end < len(diff) else None}
     return reply

@@ -7,13 +7,14 @@ import anyio
 from anyio import to_thread
 
 from orchestrator.config.settings import Settings
-from orchestrator.domain.chat import ChatModel
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.models import Inventory, ModelSpec
 from orchestrator.providers import discovery, roster
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
+from orchestrator.providers.masking import MaskedModel
+from orchestrator.providers.masks import Masks
 from orchestrator.providers.model import RemoteModel
 from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.redaction import redactor
@@ -25,6 +26,7 @@ class ModelPool:
         """Raises ConfigError for a wrong model or provider entry. Contacts nothing."""
         self._environ = dict(environ)
         self._redact = redactor(settings, environ)
+        self._masks = Masks(self._redact.for_prompts().keys)
         self._named = roster.configured_members(settings, environ)
         self._to_ask = roster.providers_without_models(settings, environ)
         self._notes = tuple(roster.configuration_notes(settings))
@@ -45,13 +47,14 @@ class ModelPool:
                 self._inventory = await self._take_inventory()
             return self._inventory
 
-    def open(self, spec: ModelSpec) -> ChatModel:
+    def open(self, spec: ModelSpec) -> MaskedModel:
         """A model for one conversation."""
         connection = self._connection(spec)
-        return RemoteModel(spec, connection, self._learned, self._members[spec.key].list_price)
+        model = RemoteModel(spec, connection, self._learned, self._members[spec.key].list_price)
+        return MaskedModel(model, self._masks)
 
     def redact(self, text: str) -> str:
-        return self._redact(text)
+        return self._masks.hide_known(self._redact(text))
 
     async def probe(self, spec: ModelSpec) -> None:
         """Raises ProviderError if the endpoint is down or refuses the key. Spends no token."""
