@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, Protocol
 
 from orchestrator.council.council import Council, off_loop
@@ -78,7 +78,10 @@ async def find_start(
     if parent and parent.snapshot:
         await off_loop(note_use, council, parent)
         lost = parent.result.lost_files if parent.result else None
-        start = Start(parent.snapshot, parent.patched_tree or parent.snapshot.tree, lost or ())
+        store = await off_loop(council.trees, parent)
+        base = await off_loop(store.without_secrets, parent.snapshot.tree)
+        tree = await off_loop(store.without_secrets, parent.patched_tree or base)
+        start = Start(replace(parent.snapshot, tree=base), tree, lost or ())
     else:
         snapshot = await take_snapshot(council, execution, assignment.base)
         start = Start(snapshot, snapshot.tree)

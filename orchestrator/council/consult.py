@@ -87,7 +87,7 @@ class Consulting:
             inventory = await self._pool.inventory()
             barred = await to_thread.run_sync(self._barred, inventory, session)
             plan = await to_thread.run_sync(
-                prepare, request, self._settings, inventory, barred, default_root
+                prepare, request, self._settings, inventory, barred, default_root, self._paths
             )
             if on_hosts:
                 on_hosts(hosts_of(plan.roster))

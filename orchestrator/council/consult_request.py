@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import Field, ValidationError, field_validator
 
+from orchestrator.config.paths import Paths
 from orchestrator.config.section import Section
 from orchestrator.config.settings import Settings
 from orchestrator.council.consult_envelope import Refusal
@@ -64,6 +65,7 @@ def prepare(
     inventory: Inventory,
     barred: Mapping[str, str],
     default_root: Path | None,
+    paths: Paths,
 ) -> Consultation:
     """`barred`: by a model's key, why the route policy or a spending limit rules it out."""
     job = _job(request, settings)
@@ -81,7 +83,7 @@ def prepare(
     # A scribe's material may come from anywhere, so its citations need a folder that was named.
     if named or job.mode != "scribe":
         try:
-            root = _root(named, default_root, settings)
+            root = _root(named, default_root, settings, paths)
         except UsageError as error:
             problem = f"workspace_root: {clamp(str(error), 1_000)}"
             if job.mode != "scribe":
@@ -125,11 +127,11 @@ def _wanted(
     return roster, [f"{problem}; {remedy}."] if unknown else []
 
 
-def _root(named: str | Path | None, default: Path | None, settings: Settings) -> Path:
+def _root(named: str | Path | None, default: Path | None, settings: Settings, paths: Paths) -> Path:
     folder = Path(os.path.expanduser(named)) if named else Path()
     if not folder.is_absolute():
         if default is None:
             raise UsageError("No workspace is known; give the absolute path of your project.")
         folder = default / folder
-    project = locate(folder, settings.security.allowed_workspace_roots)
+    project = locate(folder, settings.security.allowed_workspace_roots, paths)
     return project.root / project.subfolder

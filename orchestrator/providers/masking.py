@@ -6,7 +6,7 @@ from typing import Any
 
 from anyio import to_thread
 
-from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply
+from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.text import clamp, one_line
@@ -51,6 +51,9 @@ class MaskedModel:
             messages = list(map(self._hidden, request.messages))
             request = replace(request, system=self._scanned[request.system], messages=messages)
         return await self._model.complete(request)
+
+    def unanswered(self) -> Usage | None:
+        return self._model.unanswered()
 
     async def hide(self, text: str, source: str) -> str:
         if text not in self._scanned:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.domain.trees import TreeId
+from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.workspace import undo_records, writing
 from orchestrator.workspace.disk import explained, try_lock
 from orchestrator.workspace.folder import Folder
@@ -45,7 +45,7 @@ class Preview:
 @explained("read the project's files")
 def preview(store: TreeStore, base: TreeId, tree: TreeId) -> Preview:
     with store.user_files() as folder:
-        return _merged(store, folder, [(base, tree)])
+        return _merged_patch(store, folder, base, tree)
 
 
 @explained("apply the patch")
@@ -54,7 +54,7 @@ def apply(
 ) -> Applied:
     """Merges the change from `base` to `tree` with the files, if they are still as `expected`."""
     with store.user_files() as folder:
-        merge = _merged(store, folder, [(base, tree)])
+        merge = _merged_patch(store, folder, base, tree)
         moved = merge.current != base
         if merge.tree is None:
             return Applied("conflict", merge.conflicts, moved)
@@ -80,7 +80,7 @@ def undo(store: TreeStore, name: str) -> Applied:
             return Applied("not-found")
         history = applied.history()
         changes = [(step.after, step.before) for step in history]
-        merge = _merged(store, folder, changes)
+        merge = _merged(store, changes, _current_with(store, folder, changes))
         moved = merge.current != applied.after
         if merge.tree is None:
             return Applied("conflict", merge.conflicts, moved)
@@ -113,15 +113,28 @@ def roll_back_interrupted(paths: Paths) -> None:
                 lock.release()
 
 
-def _merged(store: TreeStore, folder: Folder, changes: Sequence[_Change]) -> Preview:
-    paths = _paths(store, changes)
-    for path in paths:
+def _merged_patch(store: TreeStore, folder: Folder, base: TreeId, tree: TreeId) -> Preview:
+    for path in differing_paths(store.objects, base, tree):
         if reason := store.rules.against_path(path):
             raise WorkspaceError(
                 f"The patch touches {path!r}, which no patch may ({reason}); delegate it again."
             )
+    return _merged(store, [(base, tree)], store.read_current(folder, base, tree))
+
+
+def _current_with(store: TreeStore, folder: Folder, changes: Sequence[_Change]) -> Snapshot:
+    """A file that has become secret since an apply is the user's to get back all the same."""
     current = store.read_current(folder, *(tree for change in changes for tree in change))
-    unseen = {omission.path for omission in current.omitted}.intersection(paths)
+    secret = {path for path in _paths(store, changes) if store.rules.against_path(path)}
+    edits = [(path, folder.read(path, store.rules.limits.file_bytes)) for path in sorted(secret)]
+    return Snapshot(
+        store.objects.write(current.tree, edits) if edits else current.tree,
+        omitted=tuple(each for each in current.omitted if each.path not in secret),
+    )
+
+
+def _merged(store: TreeStore, changes: Sequence[_Change], current: Snapshot) -> Preview:
+    unseen = {omission.path for omission in current.omitted}.intersection(_paths(store, changes))
     merged = current.tree
     for old, new in changes:
         merge = store.merge(old, merged, new)

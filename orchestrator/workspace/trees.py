@@ -124,6 +124,11 @@ class TreeStore:
             edits.append((path, Blob(mode, content)))
         return self.objects.write(tree, edits) if edits else tree
 
+    def without_secrets(self, tree: TreeId) -> TreeId:
+        """Files may have been marked as secret since the tree was made."""
+        self._read_marks_again()
+        return self.edit(tree, take=filter(self.rules.against_path, self.objects.files(tree)))
+
     @explained("merge trees")
     def merge(self, base: TreeId, ours: TreeId, theirs: TreeId) -> Merge:
         return merge_trees(self.objects, base, ours, theirs)

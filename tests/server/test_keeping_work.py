@@ -10,7 +10,7 @@ import pytest
 from orchestrator.demo.model_server import call, calls
 from tests.support.host import Refused
 from tests.support.projects import git, make_repository, write_files
-from tests.support.stage import FINISH, eventually
+from tests.support.stage import FINISH, eventually, told
 
 CHECK = "sh ./check"
 EDIT = calls(call("write_file", path="answer", content="new\n"))
@@ -155,3 +155,14 @@ def test_apply_during_a_stopped_merge_needs_force(stage):
 
     assert (reply["status"], "git merge" in reply["message"]) == ("refused", True)
     assert host.call("expert_apply", executionId=execution_id, force=True)["status"] == "applied"
+
+
+def test_a_follow_up_does_not_get_a_file_that_was_marked_secret_meanwhile(stage):
+    write_files(stage.project, {"pay.csv": "ann,canary\n"})
+    host, execution_id, _ = work(stage, FINISH, run("cat pay.csv answer"))
+    write_files(stage.project, {".aiexclude": "pay.csv\n"})
+
+    host.work(basedOn=execution_id)
+
+    seen = told(stage.model.requests[3])
+    assert "No such file" in seen and "canary" not in seen

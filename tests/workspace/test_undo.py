@@ -114,3 +114,12 @@ def test_what_an_undo_in_conflict_would_restore_can_still_be_had(root, store, tm
     git(root, "apply", "--include=draft.txt", tmp_path / "undo.patch")
 
     assert (root / "draft.txt").read_text() == DRAFT
+
+
+def test_a_file_that_was_marked_secret_after_the_apply_is_restored(root, store, base):
+    before = (root / "app.py").read_text()
+    apply(store, "e", base, store.edit(base, write={"app.py": b"theirs"}))
+    write_files(root, {".cursorignore": "app.py\n"})
+
+    assert undo(store, "e").status == "undone"
+    assert (root / "app.py").read_text() == before
