@@ -14,8 +14,24 @@ from orchestrator.domain.validation import explain
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
+_MOST_REPEATED = 100_000
+"""What aliases may add to a document, in characters and values."""
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Gives every value as text."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_aliases(node)
+        return super().construct_document(node)
+
+
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, whose first value would otherwise be lost in silence."""
+
+    def construct_document(self, node: yaml.Node) -> Any:
+        _check_aliases(node)
+        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -26,6 +42,39 @@ class _Loader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _check_aliases(document: yaml.Node) -> None:
+    """A few lines of nested aliases can stand for gigabytes. This visits each node once."""
+    sizes: dict[yaml.Node, int] = {}
+    repeated = 0
+
+    def size_of(node: yaml.Node) -> int:
+        nonlocal repeated
+        if node in sizes:
+            repeated += sizes[node]
+            if repeated > _MOST_REPEATED:
+                problem = "its aliases repeat too much, or contain themselves"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+            return sizes[node]
+        sizes[node] = _MOST_REPEATED + 1  # for an alias inside its own anchor
+        if isinstance(node, yaml.MappingNode):
+            sizes[node] = 1 + sum(size_of(key) + size_of(value) for key, value in node.value)
+        elif isinstance(node, yaml.SequenceNode):
+            sizes[node] = 1 + sum(map(size_of, node.value))
+        else:
+            sizes[node] = 1 + len(node.value)
+        return sizes[node]
+
+    size_of(document)
+
+
+def parse_foreign_yaml(text: str) -> Any:
+    """Another tool's file, with every value as text. Raises ValueError if it is malformed."""
+    try:
+        return yaml.load(text, _TextLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise ValueError(str(error)) from error
 
 
 def _as_typed(_: _Loader, node: yaml.ScalarNode) -> Any:

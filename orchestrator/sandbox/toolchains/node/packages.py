@@ -8,8 +8,7 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-import yaml
-
+from orchestrator.config.documents import parse_foreign_yaml
 from orchestrator.sandbox.toolchains.common import read_json
 from orchestrator.sandbox.toolchains.folders import Folder, join, matcher
 from orchestrator.sandbox.toolchains.sections import strings, table
@@ -63,8 +62,10 @@ class Package:
         """Whether `other` is one of its workspaces."""
         patterns = strings(self.manifest, "workspaces")
         patterns += strings(self.manifest, "workspaces", "packages")
-        with suppress(yaml.YAMLError, ValueError, RecursionError):
-            patterns += strings(yaml.safe_load(self.folder.text("pnpm-workspace.yaml")), "packages")
+        with suppress(ValueError):
+            patterns += strings(
+                parse_foreign_yaml(self.folder.text("pnpm-workspace.yaml")), "packages"
+            )
         anchored = (
             f"{'!' * each.startswith('!')}/{join(each.lstrip('!'), 'package.json')}"
             for each in patterns
