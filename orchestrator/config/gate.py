@@ -52,7 +52,7 @@ class ProvisioningSettings(Section):
         None, pattern=r"^\S+$", description="An image for every project, used as it is."
     )
     install_dependencies: Literal["allow", "ask", "off"] = Field(
-        "allow", description="Whether an expert may install the dependencies that it adds."
+        "allow", description="Whether the dependencies that a patch adds are installed."
     )
     timeout_ms: int = Field(600_000, ge=1_000, description="The time that one install may take.")
     max_concurrent: int = Field(2, ge=1, description="Installs at once in one process.")

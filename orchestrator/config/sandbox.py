@@ -70,5 +70,6 @@ class SandboxSettings(Section):
         default_factory=MirrorSettings, description="Where image builds and installs get packages."
     )
     download_env: dict[_Variable, str] = Field(
-        default_factory=dict, description="More variables for image builds and installs only."
+        default_factory=dict,
+        description="More variables for image builds and installs. No script gets the secret ones.",
     )

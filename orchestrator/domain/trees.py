@@ -35,6 +35,8 @@ class Snapshot:
     version: str | None = None
     """The user's nearest tag, for builds that take their version from git."""
     omitted: tuple[Omission, ...] = ()
+    ignored: tuple[str, ...] | None = None
+    """The ignored files that `carry` brought along. If unknown, any that it matches may be one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,7 +16,7 @@ from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.gate.baselines import Baselines
 from orchestrator.gate.bench import Bench, Trial
 from orchestrator.gate.comparison import compare
-from orchestrator.gate.decision import ACCEPTANCE, decide, listing
+from orchestrator.gate.decision import ACCEPTANCE, Decision, decide, listing
 from orchestrator.gate.evidence import Acceptance, Evidence, Run
 from orchestrator.gate.facts import failing_blindly, gist
 from orchestrator.gate.flags import patch_flags, trespasses
@@ -71,6 +71,7 @@ class Gate:
         if decide(evidence).verdict is not Verdict.FAILED:
             evidence = await hearing.gather(replace(evidence, must_pass=checks.must_pass))
         decision = await anyio.to_thread.run_sync(decide, evidence)
+        decision = _without_dependencies(decision, after.not_installed)
         await anyio.to_thread.run_sync(_write, log_path, log_text(decision, hearing.runs))
         shown = hearing.accepted.after if hearing.accepted and not checks.acceptance_files else None
         flaky = [ACCEPTANCE] if evidence.acceptance is Acceptance.FLAKY else []
@@ -166,6 +167,17 @@ class Gate:
     async def _baseline(self, environment: Environment) -> Run:
         trial = self._trial(environment)
         return await self._baselines.run(trial) if trial.suites or trial.linters else Run()
+
+
+def _without_dependencies(decision: Decision, missing: Sequence[str]) -> Decision:
+    """The tests ran on other packages than the patch asks for, so they cannot speak for it."""
+    if not missing:
+        return decision
+    reason = f"install_dependencies did not allow installing {listing(missing)}."
+    if decision.verdict in (Verdict.FAILED, Verdict.NEEDS_REVIEW):
+        return replace(decision, reason=f"{decision.reason} {reason}")
+    reason = f"A person should look, since {reason} Without that: {decision.reason}"
+    return replace(decision, verdict=Verdict.NEEDS_REVIEW, reason=reason)
 
 
 def _install_failure(environment: Environment) -> str | None:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+import shlex
 import tarfile
 from collections import deque
 from collections.abc import Mapping
@@ -15,6 +16,7 @@ from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
 from orchestrator.domain.text import clamp, clamp_tail, one_line
 from orchestrator.sandbox.connection import unless_status
+from orchestrator.sandbox.credentials import has_credentials, masked, without_credentials
 from orchestrator.sandbox.downloads import ca_bundle, download_variables, proxy_variables
 
 if TYPE_CHECKING:
@@ -26,6 +28,11 @@ REPOSITORY = "expert-council"
 _DOWNLOAD_FILES = "/tmp/.expert-council-build"
 _NAME = re.compile(r"\w[\w.:@+-]*(/\w[\w.:@+-]*)*", re.ASCII)
 _STAGE = re.compile(r"^[ \t]*FROM[ \t](?:.*\\[ \t]*\n)*.*\n", re.IGNORECASE | re.MULTILINE)
+_RUN = re.compile(r'^RUN (?:(\["/bin/sh", "-c", ")|(?!\[))', re.MULTILINE)
+# The builder keeps its predefined proxy arguments out of the history, and no others. This one,
+# which nothing here needs, carries a script that sets the credentials for one RUN.
+_UNRECORDED = "FTP_PROXY"
+_PRIVATE_SOURCES = "/dev/shm/debian.list"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +44,8 @@ class Build:
     executables: frozenset[str] = frozenset()
     bookworm: bool = True
     """Whether the operator's Debian mirror suits it."""
+    trusted: bool = False
+    """Whether no repository has a say in what runs, so that it may have the credentials."""
 
     @property
     def tag(self) -> str:
@@ -83,10 +92,16 @@ def run_build(
     api: "APIClient", build: Build, tag: str, settings: SandboxSettings, notify: Notify
 ) -> None:
     notify(f"Building the {build.name} image, which is needed only once")
-    files, variables = _download_set_up(settings, build.bookworm)
+    private = build.trusted and has_credentials(settings)
+    plain = without_credentials(settings)
+    files, variables = _download_set_up(plain, build.bookworm, private)
+    unrecorded = proxy_variables(settings if private else plain)
     # An ARG is a variable while the image is built, and is gone afterwards.
     preamble = f"COPY .expert-council-build {_DOWNLOAD_FILES}\nARG {' '.join(variables)}\n"
     dockerfile = _STAGE.sub(lambda stage: stage[0] + preamble, build.dockerfile + "\n")
+    if private:
+        unrecorded[_UNRECORDED] = _credentials_script(settings)
+        dockerfile = _RUN.sub(_with_credentials, dockerfile)
     context = {
         **build.files,
         **{f".expert-council-build/{name}": data for name, data in files.items()},
@@ -97,7 +112,7 @@ def run_build(
         custom_context=True,
         dockerfile=".expert-council-build.Dockerfile",
         tag=tag,
-        buildargs={**build.args, **variables, **proxy_variables(settings)},
+        buildargs={**build.args, **variables, **unrecorded},
         rm=True,
         forcerm=True,
         decode=True,
@@ -110,7 +125,7 @@ def run_build(
                 f"{clamp_tail(one_line(event['error']), 120)}); if a download failed, check the "
                 "network and sandbox.ca_bundle, sandbox.proxy and sandbox.mirrors."
             )
-        line = one_line(event.get("stream", ""))
+        line = one_line(masked(event.get("stream", ""), settings))
         if re.match(r"step \d+/\d+ ?: RUN", line, re.IGNORECASE):
             notify(clamp(f"{build.name} image: {line}", 100))
             recent.clear()
@@ -118,8 +133,25 @@ def run_build(
             recent.append(line)
 
 
+def _credentials_script(settings: SandboxSettings) -> str:
+    variables = download_variables(settings, None).items()
+    sources = shlex.quote(f"deb {settings.mirrors.debian} bookworm main")
+    return "; ".join(
+        (
+            f"unset {_UNRECORDED}",
+            *(f"export {name}={shlex.quote(value)}" for name, value in variables),
+            f"printf '%s\\n' {sources} >{_PRIVATE_SOURCES}",
+        )
+    )
+
+
+def _with_credentials(run: re.Match[str]) -> str:
+    first = f'eval "${_UNRECORDED}"; '
+    return run[0] + (json.dumps(first)[1:-1] if run[1] else first)
+
+
 def _download_set_up(
-    settings: SandboxSettings, bookworm: bool
+    settings: SandboxSettings, bookworm: bool, private: bool
 ) -> tuple[dict[str, bytes], dict[str, str]]:
     files: dict[str, bytes] = {}
     apt = ['Acquire::Retries "3";']
@@ -130,7 +162,8 @@ def _download_set_up(
         apt.append(f'Acquire::https::CAInfo "{ca_path}";')
     if bookworm and settings.mirrors.debian:
         files["debian.list"] = f"deb {settings.mirrors.debian} bookworm main\n".encode()
-        apt.append(f'Dir::Etc::SourceList "{_DOWNLOAD_FILES}/debian.list";')
+        sources = _PRIVATE_SOURCES if private else f"{_DOWNLOAD_FILES}/debian.list"
+        apt.append(f'Dir::Etc::SourceList "{sources}";')
         apt.append('Dir::Etc::SourceParts "/dev/null";')
     files["apt.conf"] = "\n".join([*apt, ""]).encode()
     variables = {"APT_CONFIG": f"{_DOWNLOAD_FILES}/apt.conf"}

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.errors import ConfigError
+from orchestrator.sandbox.credentials import bare_address
 
+_NPM_VARIABLES = ("NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER")
 _CA_VARIABLES = (
     "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
     "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "HEX_CACERTS_PATH", "COMPOSER_CAFILE",
@@ -40,8 +42,10 @@ def download_variables(settings: SandboxSettings, ca_path: str | None) -> dict[s
     values = {
         **dict.fromkeys(_CA_VARIABLES, ca_path),
         **dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), mirrors.pypi),
-        **dict.fromkeys(("NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER"), mirrors.npm),
+        **dict.fromkeys(_NPM_VARIABLES, mirrors.npm),
         "CONDA_FORGE_MIRROR": mirrors.conda_forge,
         "GOPROXY": mirrors.go,
     }
-    return {name: value for name, value in values.items() if value} | settings.download_env
+    given = {name: value for name, value in values.items() if value} | settings.download_env
+    # These tools would write a password into node_modules, so they get it from `login_files`.
+    return {n: bare_address(v) if n.upper() in _NPM_VARIABLES else v for n, v in given.items()}

@@ -10,6 +10,12 @@ import sandbox_tools
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.sandbox.connection import EngineFacts
+from orchestrator.sandbox.credentials import (
+    has_credentials,
+    login_files,
+    logins,
+    without_credentials,
+)
 from orchestrator.sandbox.downloads import ca_bundle, download_variables, proxy_variables
 from orchestrator.sandbox.runtime import PYTHONS, RIPGREPS
 from orchestrator.sandbox.spec import HOME, ContainerSpec
@@ -86,10 +92,16 @@ def start_request(spec: ContainerSpec, python: str, settings: SandboxSettings) -
     files = {f"{HOME}/.gitconfig": _GIT_CONFIG}
     env = dict(spec.env)
     if spec.network:
+        settings = settings if spec.credentials else without_credentials(settings)
+        files |= {f"{HOME}/{name}": text for name, text in login_files(settings).items()}
         if bundle := ca_bundle(settings):
             files[_CA_PATH] = bundle.decode("latin-1")
         env |= download_variables(settings, _CA_PATH if bundle else None)
         env |= proxy_variables(settings)
+        if has_credentials(settings):
+            plain = without_credentials(settings).download_env
+            env["COUNCIL_LOGINS"] = " ".join(logins(settings))
+            env["COUNCIL_SECRETS"] = " ".join(settings.download_env.keys() - plain.keys())
     return {
         "env": env,
         "files": files,

@@ -100,16 +100,18 @@ async def runnable(engine: ImageHost, image: str) -> tuple[str, str]:
 
 
 async def with_packages(
-    engine: ImageHost, image: str, packages: Iterable[str], notify: Notify
+    engine: ImageHost, image: str, packages: Iterable[str], notify: Notify, *, trusted: bool = False
 ) -> str:
-    """`image` with more system packages, from its own package manager."""
+    """`image` with more system packages, from its own package manager. See `Build.trusted`."""
     names = sorted(set(packages))
     for name in names:
         if not _PACKAGE.fullmatch(name):
             raise UsageError(f"{name!r} is not the name of a system package; correct `packages`.")
     if not names:
         return image
-    return await _with_builder(engine, notify, lambda builder: builder.packages(image, names))
+    return await _with_builder(
+        engine, notify, lambda builder: builder.packages(image, names, trusted)
+    )
 
 
 async def list_images(engine: ImageHost) -> list[ImageInfo]:
@@ -162,7 +164,7 @@ def _recipe_build(recipe: Recipe, settings: SandboxSettings) -> Build:
     dockerfile = files.pop("Dockerfile").decode()
     scripts = frozenset(name for name, data in files.items() if data.startswith(b"#!"))
     args = {"BASE": parent, **{name: value for name, value in recipe.args.items() if value}}
-    return Build(recipe.name, dockerfile, files, args, scripts)
+    return Build(recipe.name, dockerfile, files, args, scripts, trusted=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +187,7 @@ class _Builder:
             return image
         return self.once(carrying(identity, self.recipe(Recipe("base"))))
 
-    def packages(self, image: str, names: list[str]) -> str:
+    def packages(self, image: str, names: list[str], trusted: bool) -> str:
         identity, python = self.identify(image)
         install = (
             "if command -v apt-get; then apt-get update && DEBIAN_FRONTEND=noninteractive "
@@ -194,7 +196,9 @@ class _Builder:
         )
         command = json.dumps(["/bin/sh", "-c", install, "sh", *names])
         dockerfile = f"FROM {identity}\nUSER 0\nRUN {command}"
-        return self.once(Build("packages", dockerfile, bookworm=python == "system"))
+        return self.once(
+            Build("packages", dockerfile, bookworm=python == "system", trusted=trusted)
+        )
 
     def once(self, build: Build) -> str:
         tag = build.tag

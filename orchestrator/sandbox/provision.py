@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 import anyio
 
@@ -10,24 +9,20 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
 from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
-from orchestrator.domain.sandboxes import CommandResult
 from orchestrator.domain.text import clamp, clamp_tail, one_line
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.images import with_packages
+from orchestrator.sandbox.project_file import project_file
+from orchestrator.sandbox.provision_access import Unreadable
 from orchestrator.sandbox.provision_cache import InstallCache, Installed, digest
-from orchestrator.sandbox.provision_environment import (
-    Environment,
-    container_env,
-    leased,
-    put_helpers,
-    shell_line,
-)
+from orchestrator.sandbox.provision_environment import Environment, container_env
 from orchestrator.sandbox.provision_images import build_image
-from orchestrator.sandbox.provision_plans import Blueprint, Part, Setup, draw_up
+from orchestrator.sandbox.provision_orders import Installation, Order
+from orchestrator.sandbox.provision_plans import Blueprint, draw_up
 from orchestrator.sandbox.spec import ContainerSpec, Volume
-from orchestrator.sandbox.toolchains.folders import join
-from orchestrator.sandbox.toolchains.shape import RISK, Install
+from orchestrator.sandbox.toolchains.folders import matcher
+from orchestrator.sandbox.toolchains.shape import RISK
 from orchestrator.workspace.trees import TreeStore
 
 __all__ = ["Environment", "Provisioner"]
@@ -41,38 +36,10 @@ class _InstallFailed(Exception):
     pass
 
 
-@dataclass(frozen=True, slots=True)
-class _Order:
-    """Everything that one install depends on, but the files of the base that it does not name."""
-
-    image: str
-    part: Part
-    install: Install | None
-    setup: Setup | None
-    env: dict[str, str]
-
-    @property
-    def files(self) -> dict[str, bytes]:
-        files = self.install.files if self.install else {}
-        return {join(self.part.root, path): content for path, content in files.items()}
-
-    @property
-    def key(self) -> str:
-        install = self.install and replace(self.install, files={}, label="")
-        setup = self.setup and (self.setup.command, dict(self.setup.files))
-        helpers = {n: t for n, t in self.part.plan.helpers.items() if not n.endswith(".json")}
-        return digest(
-            self.image, self.part.deps, repr(install), self.files, setup, helpers, self.env
-        )
-
-    @property
-    def label(self) -> str:
-        return self.install.label or self.install.command if self.install else "setup"
-
-
 class Provisioner:
     def __init__(self, settings: Settings, paths: Paths) -> None:
         self._settings = settings.security.workspace_provisioning
+        self._downloads = settings.sandbox
         self._folder = paths.data / "installs"
         self._slots = anyio.Semaphore(self._settings.max_concurrent)
         self._blueprints: dict[object, Blueprint] = {}
@@ -88,17 +55,44 @@ class Provisioner:
         *,
         focus: str = "",
         touched: Sequence[str] = (),
+        approved: bool = False,
         notify: Notify,
     ) -> Environment:
-        """`touched` names changed paths outside `focus`, whose projects are then included."""
+        """`touched` names changed paths outside `focus`, whose projects are then included.
+
+        `approved` says that the user allows this patch's dependencies, now and in later calls.
+        """
         started = time.monotonic()
-        blueprint = await self._blueprint(store, snapshot, patched, (focus, *touched))
-        image, image_risks = await self._image(engine, blueprint, notify)
-        orders = _orders(blueprint, image)
+        scope = (focus, *touched)
+        ignored = await anyio.to_thread.run_sync(_ignored, store, snapshot)
+        blueprint = await self._blueprint(store, snapshot, patched, scope, ignored)
+        image, trusted, image_risks = await self._image(engine, blueprint, notify)
+
+        def orders_of(drawn: Blueprint) -> list[Order]:
+            return [
+                Order(
+                    store=store,
+                    base=snapshot.tree,
+                    ignored=ignored,
+                    settings=self._downloads,
+                    image=image,
+                    image_is_trusted=trusted,
+                    part=part,
+                    setup=None if at else drawn.setup,
+                    env=drawn.file.env,
+                )
+                for at, part in enumerate(drawn.parts if drawn.installs else ())
+            ]
+
+        orders, refused = orders_of(blueprint), list[str]()
+        if patched and self._settings.install_dependencies != "allow":
+            before = orders_of(await self._blueprint(store, snapshot, None, scope, ignored))
+            orders, refused = self._allowed(engine, before, orders, approved)
+        orders = [order for order in orders if order.kinds]
         volumes, risks, failures = [], [*blueprint.risks, *image_risks], []
         for order in orders:
             try:
-                installed = await self._installed(engine, store, snapshot.tree, order, notify)
+                installed = await self._installed(engine, order, notify)
             except _InstallFailed as failure:
                 failures.append(str(failure))
                 risks.append(f"The {order.part.name} dependencies could not be installed.")
@@ -108,7 +102,7 @@ class Provisioner:
         report = Provisioning(
             status="failed" if failures else "ready" if orders else "skipped",
             package_manager=", ".join(dict.fromkeys(o.part.plan.manager for o in orders)) or None,
-            command=clamp("; ".join(order.label for order in orders), 500) or None,
+            command=clamp("; ".join(order.install.label for order in orders), 500) or None,
             duration_ms=round((time.monotonic() - started) * 1000),
             detail="\n".join(failures) or (None if orders else _why_skipped(blueprint)),
         )
@@ -116,7 +110,9 @@ class Provisioner:
             image, container_env(blueprint.parts, blueprint.file.env), tuple(volumes)
         )
         timeout_s = self._settings.timeout_ms / 1000
-        return Environment(engine, spec, blueprint, report, tuple(dict.fromkeys(risks)), timeout_s)
+        return Environment(
+            engine, spec, blueprint, report, tuple(dict.fromkeys(risks)), timeout_s, tuple(refused)
+        )
 
     async def evict(self, engine: Engine) -> None:
         settings = self._settings
@@ -124,15 +120,39 @@ class Provisioner:
             cache = InstallCache(self._folder, engine)
             await cache.evict(settings.cache_days * 86_400, settings.cache_mb * 2**20)
 
+    def _allowed(
+        self, engine: Engine, before: Sequence[Order], after: Sequence[Order], approved: bool
+    ) -> tuple[list[Order], list[str]]:
+        """The base's install stands in for one with wishes that nobody allowed, which are named."""
+        cache, asks = (
+            InstallCache(self._folder, engine),
+            self._settings.install_dependencies == "ask",
+        )
+        orders, refused = [], []
+        for old, new in zip(before, after, strict=True):
+            wishes = sorted(new.install.wishes - old.install.wishes)
+            keys = {w: digest(str(new.store.project.root), new.part.name, w) for w in wishes}
+            for key in keys.values() if asks and approved else ():
+                cache.approve(key)
+            missing = [wish for wish, key in keys.items() if not (asks and cache.is_approved(key))]
+            orders.append(old if missing else new)
+            refused += missing
+        return orders, refused
+
     async def _blueprint(
-        self, store: TreeStore, snapshot: Snapshot, patched: TreeId | None, scope: tuple[str, ...]
+        self,
+        store: TreeStore,
+        snapshot: Snapshot,
+        patched: TreeId | None,
+        scope: tuple[str, ...],
+        ignored: frozenset[str],
     ) -> Blueprint:
         """One delegation asks for the same one several times."""
         trees = (snapshot.tree, patched or snapshot.tree)
-        key = (trees, snapshot.version, scope)
+        key = (trees, snapshot.version, scope, ignored)
 
         def draw() -> Blueprint:
-            base, changed = map(store.view, trees)
+            base, changed = (Unreadable(store.view(tree), ignored) for tree in trees)
             return draw_up(base, changed, self._settings, version=snapshot.version, scope=scope)
 
         blueprint = self._blueprints.pop(key, None) or await anyio.to_thread.run_sync(draw)
@@ -141,7 +161,8 @@ class Provisioner:
 
     async def _image(
         self, engine: Engine, blueprint: Blueprint, notify: Notify
-    ) -> tuple[str, tuple[str, ...]]:
+    ) -> tuple[str, bool, tuple[str, ...]]:
+        """The image, whether the repository had no say in it, and its risks."""
         recipes = [part.plan.recipe for part in blueprint.parts]
         custom = blueprint.image and (blueprint.image.name, blueprint.image.dockerfile)
         key = digest(engine.name, custom, repr(recipes))
@@ -150,67 +171,45 @@ class Provisioner:
             built = await build_image(engine, blueprint.image, recipes, notify)
             if built[1]:  # one run must not be judged in two images
                 self._fallbacks[key] = (time.monotonic() + 3600, built)
-        return await with_packages(engine, built[0], blueprint.file.packages, notify), built[1]
+        image, risks = built
+        # A repository's own image has no risks: with any, ours has taken its place.
+        trusted = not blueprint.image or blueprint.image.required or bool(risks)
+        packages = blueprint.file.packages
+        return await with_packages(engine, image, packages, notify, trusted=trusted), trusted, risks
 
-    async def _installed(
-        self, engine: Engine, store: TreeStore, base: TreeId, order: _Order, notify: Notify
-    ) -> Installed:
-        # A `setup` can run any file of its project, so no other project may trust what it made.
-        key = digest(order.key, str(store.project.root)) if order.setup else order.key
+    async def _installed(self, engine: Engine, order: Order, notify: Notify) -> Installed:
+        key = await anyio.to_thread.run_sync(lambda: order.key)
+        attempt = digest(key, order.base) if order.is_watched else key
 
-        async def install(volume: str) -> Sequence[str]:
-            until, failure = self._failures.get(key, (0, ""))
+        async def fill(volume: str) -> Installed:
+            until, failure = self._failures.get(attempt, (0, ""))
             if until > time.monotonic():
                 raise _InstallFailed(failure)
+            installation = Installation(engine, order, volume, self._settings.timeout_ms / 1000)
             async with self._slots:
                 notify(f"Installing the {order.part.name} dependencies")
-                result = await self._run(engine, store, base, order, volume)
+                result = await installation.run()
             if result.exit_code or result.timed_out:
                 late = "\nIt ran out of time; raise workspaceProvisioning.timeoutMs."
                 failure = clamp_tail(result.output.strip(), 1_500) or f"exit {result.exit_code}"
                 failure += late if result.timed_out else ""
-                self._failures[key] = (time.monotonic() + _REMEMBER_S, failure)
+                self._failures[attempt] = (time.monotonic() + _REMEMBER_S, failure)
                 raise _InstallFailed(failure)
             notes = (line for line in result.output.splitlines() if line.startswith(RISK))
-            return [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
+            risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
+            state = await anyio.to_thread.run_sync(order.state, installation.reads)
+            return Installed(volume, tuple(risks), installation.reads, state)
 
-        return await InstallCache(self._folder, engine).get(key, install)
-
-    async def _run(
-        self, engine: Engine, store: TreeStore, base: TreeId, order: _Order, volume: str
-    ) -> CommandResult:
-        part, timeout_s = order.part, self._settings.timeout_ms / 1000
-        tree = await anyio.to_thread.run_sync(lambda: store.edit(base, write=order.files))
-        env = container_env([part], {**order.env, **(order.install.env if order.install else {})})
-        mount = Volume(volume, part.deps, writable=True)
-        spec = ContainerSpec(order.image, {**env, "COUNCIL_DEPS": part.deps}, (mount,), True)
-        async with leased(store, tree) as worktree, engine.open(spec, worktree) as sandbox:
-            await put_helpers(sandbox, [part])
-            result = CommandResult(0, "")
-            if order.install:
-                command = shell_line(order.install.command, part.root, {})
-                result = await sandbox.run(command, timeout_s)
-            if order.setup:  # it has the last word, so that it can mend a failed install
-                earlier = "" if result.exit_code else result.output
-                result = await sandbox.run(order.setup.command, timeout_s)
-                result = CommandResult(
-                    result.exit_code, f"{earlier}\n{result.output}", result.timed_out
-                )
-        if result.exit_code or result.timed_out or not (order.install and order.install.offline):
-            return result
-        spec = ContainerSpec(order.image, container_env([part], order.env), (mount,))
-        async with leased(store, tree) as worktree, engine.open(spec, worktree) as sandbox:
-            await put_helpers(sandbox, [part])
-            built = await sandbox.run(shell_line(order.install.offline, part.root, {}), timeout_s)
-        return CommandResult(0, f"{result.output}\n{built.output}")
+        cache = InstallCache(self._folder, engine)
+        return await cache.get(key, fill, lambda made: order.state(made.reads) == made.state)
 
 
-def _orders(blueprint: Blueprint, image: str) -> list[_Order]:
-    orders = [
-        _Order(image, part, part.plan.install, None if at else blueprint.setup, blueprint.file.env)
-        for at, part in enumerate(blueprint.parts)
-    ]
-    return [order for order in orders if blueprint.installs and (order.install or order.setup)]
+def _ignored(store: TreeStore, snapshot: Snapshot) -> frozenset[str]:
+    if snapshot.ignored is not None:
+        return frozenset(snapshot.ignored)
+    tree = store.view(snapshot.tree)
+    patterns = (pattern.removeprefix("./") for pattern in project_file(tree).carry)
+    return frozenset(filter(matcher(*patterns), tree.paths))
 
 
 def _why_skipped(blueprint: Blueprint) -> str:

@@ -30,6 +30,8 @@ class Environment:
     report: Provisioning
     risks: tuple[str, ...]
     timeout_s: float
+    not_installed: tuple[str, ...] = ()
+    """What the patch asks for, and `install_dependencies` did not allow."""
 
     @property
     def advice(self) -> str:

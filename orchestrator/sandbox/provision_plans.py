@@ -11,7 +11,6 @@ from orchestrator.sandbox.project_file import ProjectFile, project_file
 from orchestrator.sandbox.provision_images import CustomImage, devcontainer
 from orchestrator.sandbox.toolchains.detection import Found, detect
 from orchestrator.sandbox.toolchains.folders import Folder, join, within
-from orchestrator.sandbox.toolchains.scripts import named_files
 from orchestrator.sandbox.toolchains.shape import Linter, Plan, Reader, Site, Suite
 
 SCRATCH = "/tmp/council"
@@ -34,7 +33,6 @@ class Setup:
     """The user's own install. It follows the first part's, into the same volume."""
 
     command: str
-    files: Mapping[str, bytes]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,7 +79,7 @@ def draw_up(
     image, risks = _image(top, file, settings)
     installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
     own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
-    setup = _setup(top, own_install) if installs else None
+    setup = Setup(all_of(own_install)) if installs and own_install else None
     found = [each for each in detect(top, file.toolchain, scope[0]) if _concerns(each.root, scope)]
     found.sort(key=lambda each: not within(scope[0], each.root))
     if left_out := ", ".join(each.root for each in found[_MAX_PARTS:]):
@@ -121,14 +119,6 @@ def _image(
         return None, risks
     image, remarks = devcontainer(top)
     return image, risks + remarks
-
-
-def _setup(top: Folder, commands: Sequence[str]) -> Setup | None:
-    if not commands:
-        return None
-    manifests = top.find("/*.toml", "/*.lock", "/*lock.*", "/requirements*", "/package.json")
-    named = [path for command in commands for path in named_files(command, top)]
-    return Setup(all_of(commands), top.contents([*manifests, *named]))
 
 
 def all_of(commands: Sequence[str]) -> str:

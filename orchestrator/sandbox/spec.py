@@ -21,6 +21,8 @@ class ContainerSpec:
     volumes: tuple[Volume, ...] = ()
     network: bool = False
     """Only for installs. It also brings the operator's mirrors, proxy and CA bundle."""
+    credentials: bool = False
+    """Whether those come with their passwords. Never where a repository's script runs."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,6 +63,31 @@ def test_the_operator_can_turn_it_off(stage):
 ASK_FIRST = {"workspaceProvisioning": {"installDependencies": "ask"}}
 
 
+@pytest.mark.parametrize("policy", ["off", "ask"])
+@pytest.mark.parametrize(("edits", "verdict"), [([FIX, USE], "failed"), ([FIX], "needs-review")])
+def test_the_gate_installs_nothing_that_was_not_allowed(stage, policy, edits, verdict):
+    security = {"workspaceProvisioning": {"installDependencies": policy}}
+    stage.script([require("six"), *edits, *[FINISH] * 6], security=security)
+
+    _, result = stage.serve().work()
+
+    assert result["gate"]["verdict"] == verdict
+    assert "did not allow installing six" in result["gate"]["reason"]
+
+
+def test_what_the_user_allowed_once_serves_the_gate(stage):
+    request = calls(call("request_tool", tool="install_dependencies", reason="For six."))
+    stage.script([require("six"), request, INSTALL, FIX, USE, FINISH], security=ASK_FIRST)
+    host = stage.serve()
+    execution_id = host.delegate()
+
+    assert host.wait(execution_id)["status"] == "interaction"
+    grant = {"kind": "tool_approval", "scope": "once"}
+    host.call("expert_respond", executionId=execution_id, response=grant)
+
+    assert host.result(execution_id)["gate"]["verdict"] == "proven"
+
+
 def test_a_persistent_grant_reaches_the_next_attempt(stage):
     request = calls(call("request_tool", tool="install_dependencies", reason="For six."))
     model = stage.script(

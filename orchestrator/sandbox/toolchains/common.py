@@ -1,12 +1,14 @@
 """Pieces that the plans of several languages are made of."""
 
 import json
+import posixpath
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from hashlib import sha256
 from importlib import resources
 from typing import Any
 
-from orchestrator.sandbox.toolchains.folders import Folder
+from orchestrator.sandbox.toolchains.folders import Folder, within
 
 
 def helpers(*names: str) -> dict[str, str]:
@@ -52,6 +54,28 @@ def dotted(version: Iterable[int]) -> str:
 def link_files(source: str, target: str) -> str:
     """A command that gives a tool a writable cache, made of links to a read-only one."""
     return f"mkdir -p {target} && if [ -d {source} ]; then cp -rsn {source}/. {target}; fi"
+
+
+def outside(folder: Folder, *patterns: str) -> dict[str, bytes]:
+    """The repository's matching files that are not in `folder`, by their path from there."""
+    top = Folder(folder.tree)
+    found = top.contents(path for path in top.find(*patterns) if not within(path, folder.root))
+    return {posixpath.relpath(f"/{p}", f"/{folder.root}"): text for p, text in found.items()}
+
+
+def all_but_named(folder: Folder, source: Sequence[str], scripts: Iterable[str]) -> tuple[str, ...]:
+    """For `Install.hidden`: `source`, but for the files that the scripts name, however deep."""
+    candidates, named = folder.find(*source), list(scripts)
+    for script in named:
+        words = re.findall(r"""["'](?:#\{.*?\})?[./]*([\w./-]+)["']""", folder.text(script))
+        ends = tuple(f"/{word}{suffix}" for word in words for suffix in ("", ".rb"))
+        named += [path for path in candidates if f"/{path}".endswith(ends) and path not in named]
+    return (*source, *(f"!/{path}" for path in named))
+
+
+def lock_wishes(files: Mapping[str, bytes]) -> set[str]:
+    """For `Install.wanted`: any change to one of these lockfiles may bring another package."""
+    return {f"{path} ({sha256(content).hexdigest()[:8]})" for path, content in files.items()}
 
 
 def keep_lock(name: str, deps: str) -> str:

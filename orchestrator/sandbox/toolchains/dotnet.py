@@ -7,15 +7,17 @@ from xml.etree import ElementTree
 
 from orchestrator.domain.text import clamp
 from orchestrator.sandbox.images import Recipe
-from orchestrator.sandbox.toolchains.common import nearest_text, numbers
+from orchestrator.sandbox.toolchains.common import all_but_named, nearest_text, numbers
 from orchestrator.sandbox.toolchains.folders import Folder
 from orchestrator.sandbox.toolchains.reports import DETAIL_LIMIT, Case, Outcome, Output, Report
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
@@ -25,6 +27,7 @@ _DEFAULT = 8
 _GROUP = "dotnet"
 """Every id starts with it, and it stands for the tests of a project that does not compile."""
 _PROJECTS = ("*.csproj", "*.fsproj", "*.vbproj")
+_SOURCE = ("*.cs", "*.fs", "*.vb", "*.razor", "*.cshtml")
 _BUILD_FILES = (*_PROJECTS, "*.props", "*.targets")
 _REFERENCE = re.compile(
     r'<(?:Package(?:Reference|Version)\s+Include="([\w.-]+)"(?:\s+Version="[\w.*+-]+")?'
@@ -46,7 +49,12 @@ def plan(site: Site) -> Plan:
     return Plan(
         recipe=_recipe(site.base),
         manager="dotnet",
-        install=Install(" && ".join(restore) or "true", inputs.files, label="dotnet restore"),
+        install=Install(
+            (Step(Kind.SCRIPT, " && ".join(restore) or "true"),),
+            inputs.files,
+            "dotnet restore",
+            hidden=all_but_named(site.base, _SOURCE, site.base.find("*.props", "*.targets")),
+        ),
         env={
             **({"NUGET_PACKAGES": f"{site.deps}/packages"} if site.installs else {}),
             "NuGetAudit": "false",

@@ -7,6 +7,7 @@ from dataclasses import replace
 from orchestrator.domain.text import clamp_tail
 from orchestrator.sandbox.images import Recipe
 from orchestrator.sandbox.toolchains.common import (
+    all_but_named,
     bring_lock,
     dotted,
     helpers,
@@ -19,10 +20,12 @@ from orchestrator.sandbox.toolchains.folders import decode
 from orchestrator.sandbox.toolchains.reports import DETAIL_LIMIT, Case, Outcome, Output, Report
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
@@ -49,16 +52,21 @@ def plan(site: Site) -> Plan:
     work, saved = f"{site.scratch}/mix", f"{site.deps}/mix"
     restore = f"if [ -d {saved} ]; then cp -a {saved} {site.scratch}; fi"
     tools = "mix local.hex --force && mix local.rebar --force && " * bool(_FROM_HEX.search(text))
-    install = Install(
+    fetch = (
         f"mkdir -p {work} && {tools}mix deps.get && cp -a {work} {site.deps} && "
-        f"{keep_lock('mix.lock', site.deps)}",
-        inputs.files,
-        {"HEX_OFFLINE": "0"},
-        "mix deps.get",
-        # Only what was fetched stays compiled: a path dependency is part of the tree under test.
-        offline=f"{restore}; {bring_lock('mix.lock', site.deps)}; mix deps.compile; "
+        f"{keep_lock('mix.lock', site.deps)}"
+    )
+    # Only what was fetched stays compiled: a path dependency is part of the tree under test.
+    compile_all = (
+        f"{restore}; {bring_lock('mix.lock', site.deps)}; mix deps.compile; "
         f'for app in {work}/build/*/lib/*; do [ -d "{work}/deps/${{app##*/}}" ] || rm -rf "$app"; '
-        f"done; rm -rf {saved}; cp -a {work} {site.deps}",
+        f"done; rm -rf {saved}; cp -a {work} {site.deps}"
+    )
+    install = Install(
+        (Step(Kind.SCRIPT, fetch, {"HEX_OFFLINE": "0"}), Step(Kind.WARM, compile_all)),
+        inputs.files,
+        "mix deps.get",
+        hidden=all_but_named(site.base, ("*.ex", "*eex", "*_test.exs"), site.base.find("mix.exs")),
     )
     version = numbers(pinned(site.base, "elixir", ".elixir-version"))[:2]
     reader = Reader(parse_mix)

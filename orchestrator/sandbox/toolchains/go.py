@@ -7,20 +7,22 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.text import clamp
 from orchestrator.sandbox.images import Recipe
-from orchestrator.sandbox.toolchains.common import dotted, link_files, numbers, pinned
+from orchestrator.sandbox.toolchains.common import dotted, link_files, numbers, outside, pinned
 from orchestrator.sandbox.toolchains.events import json_lines
 from orchestrator.sandbox.toolchains.folders import join
 from orchestrator.sandbox.toolchains.reports import DETAIL_LIMIT, Case, Outcome, Output, Report
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
-from orchestrator.sandbox.toolchains.vetting import vet
+from orchestrator.sandbox.toolchains.vetting import from_base, vet
 
 _IN_THE_IMAGE = (1, 26)
 """The default image has at least this release."""
@@ -39,22 +41,23 @@ def plan(site: Site) -> Plan:
         return [f"(cd {shlex.quote(f'./{module}')} && {command})" for module in modules]
 
     download = "{ [ -f vendor/modules.txt ] || go mod download; }"
-    install = Install(
-        # Without `direct`, a module's name cannot make the install contact a host of its choice.
-        " && ".join(['export GOPROXY="$(go env GOPROXY | sed s/,direct//)"', *in_each(download)]),
-        inputs.files,
-        {"GOPROXY": "", "GOSUMDB": ""},
-        "go mod download",
-        # The cache goes by content, so nothing in it can stand in for a later tree's code.
-        offline="; ".join(
-            [
-                warm,
-                *in_each("go test -exec=true ./..."),
-                f"find {cache} \\( -type l -o -name trim.txt \\) -delete",
-                f"cp -r {cache} {site.deps}/",
-            ]
-        ),
+    # Without `direct`, a module's name cannot make the install contact a host of its choice.
+    fetch = ['export GOPROXY="$(go env GOPROXY | sed s/,direct//)"', *in_each(download)]
+    # The cache goes by content, so nothing in it can stand in for a later tree's code.
+    compile_all = [
+        warm,
+        *in_each("go test -exec=true ./..."),
+        f"find {cache} \\( -type l -o -name trim.txt \\) -delete",
+        f"cp -r {cache} {site.deps}/",
+    ]
+    files = inputs.files | from_base(site, "**/vendor/modules.txt").files
+    if any(b"../" in content for content in files.values()):
+        files |= outside(site.base, "go.mod", "go.sum")
+    steps = (
+        Step(Kind.FETCH, " && ".join(fetch), {"GOPROXY": "", "GOSUMDB": ""}),
+        Step(Kind.WARM, "; ".join(compile_all)),
     )
+    install = Install(steps, files, "go mod download")
     offline = {
         "GOMODCACHE": f"{site.deps}/mod",
         "GOPROXY": f"file://{site.deps}/mod/cache/download",

@@ -7,7 +7,13 @@ from xml.etree import ElementTree
 
 from orchestrator.domain.text import clamp
 from orchestrator.sandbox.images import Recipe
-from orchestrator.sandbox.toolchains.common import helpers, link_files, numbers, pinned
+from orchestrator.sandbox.toolchains.common import (
+    all_but_named,
+    helpers,
+    link_files,
+    numbers,
+    pinned,
+)
 from orchestrator.sandbox.toolchains.folders import Folder, decode
 from orchestrator.sandbox.toolchains.reports import (
     DETAIL_LIMIT,
@@ -20,10 +26,12 @@ from orchestrator.sandbox.toolchains.reports import (
 )
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
@@ -31,6 +39,7 @@ from orchestrator.sandbox.toolchains.vetting import from_base, script_blend, scr
 
 _DEFAULT = 21
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_SOURCE = ("*.java", "*.kt", "*.scala", "*.groovy")
 _TESTS = ("**/src/test/", "**/src/*Test/", "**/src/testFixtures/", "**/src/it/")
 _GRADLE_DEPENDENCY = re.compile(
     r"""^[ \t]*\w*(?:[iI]mplementation|[aA]pi|Only)[ (]+(?:platform\()?"""
@@ -43,7 +52,7 @@ _RELEASE = re.compile(
 )
 _NOT_BUILT = re.compile(r"COMPILATION ERROR|Compilation (failure|failed|error)|CompilationFailed")
 _DIED = re.compile(r"forked VM terminated|Gradle Test Executor \d+' finished with non-zero")
-_PLUGINS_RAN = "The build's plugins and scripts ran with the network, since {} needs them to fetch."
+_PLUGINS_RAN = "Maven's plugins ran beside the source with the network, as it needs to fetch."
 
 
 def plan(site: Site) -> Plan:
@@ -62,11 +71,13 @@ def _maven(site: Site) -> Plan:
         "-Dsurefire.timeout=1 >/tmp/log 2>&1; status=$?; tail -n 40 /tmp/log; [ $status = 0 ] && "
         "! grep -E '^.ERROR.*(not resolve|not be resolved|Non-resolvable|Non-parseable)' /tmp/log"
     )
+    online = {"MAVEN_OPTS": f"{options}{site.deps}/m2", "MAVEN_ARGS": "--batch-mode"}
     install = Install(
-        f". {site.scratch}/java_trust.sh; {fetch}",
+        (Step(Kind.SCRIPT, f". {site.scratch}/java_trust.sh; {fetch}", online),),
         poms | from_base(site, "/.mvn/").files,
-        {"MAVEN_OPTS": f"{options}{site.deps}/m2", "MAVEN_ARGS": "--batch-mode"},
         "mvn test",
+        wanted=frozenset(wish for pom in poms.values() for wish in _maven_wishes(decode(pom))),
+        unwatched=("**/src/",),
     )
     command = "mvn test -Dmaven.test.failure.ignore"
     text = "\n".join(map(site.patched.text, site.patched.find("pom.xml")))
@@ -81,7 +92,7 @@ def _maven(site: Site) -> Plan:
         reader=Reader(partial(parse_jvm, tool="maven")),
         layout=Layout(_TESTS, ("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}),
         dependencies=frozenset(_MAVEN_DEPENDENCY.findall(text)),
-        risks=(_PLUGINS_RAN.format("Maven"),) * site.installs,
+        risks=(_PLUGINS_RAN,) * site.installs,
     )
 
 
@@ -94,12 +105,16 @@ def _gradle(site: Site) -> Plan:
     )
     wrapped = site.base.has("gradlew") and site.base.has("gradle/wrapper/gradle-wrapper.jar")
     gradle, home = "sh gradlew" if wrapped else "gradle", f"{site.scratch}/home"
-    install = Install(
+    fetch = (
         f". {site.scratch}/java_trust.sh; {gradle} -I {site.scratch}/fetch.gradle councilFetch && "
-        f"find {site.deps} \\( -name '*.lock' -o -name '*.lck' -o -name gc.properties \\) -delete",
+        f"find {site.deps} \\( -name '*.lock' -o -name '*.lck' -o -name gc.properties \\) -delete"
+    )
+    online = {"GRADLE_USER_HOME": f"{site.deps}/home", "GRADLE_RO_DEP_CACHE": ""}
+    install = Install(
+        (Step(Kind.SCRIPT, fetch, online),),
         inputs.files,
-        {"GRADLE_USER_HOME": f"{site.deps}/home", "GRADLE_RO_DEP_CACHE": ""},
         f"{gradle} dependencies",
+        hidden=_not_for_gradle(site.base),
     )
     command = f"{gradle} --offline test"
     text = "\n".join(map(site.patched.text, site.patched.find(*_GRADLE)))
@@ -124,8 +139,23 @@ def _gradle(site: Site) -> Plan:
             manifests=dict.fromkeys(("*.gradle", "*.gradle.kts"), script_blend(_GRADLE_DEPENDENCY)),
         ),
         dependencies=frozenset(filter(None, _GRADLE_DEPENDENCY.findall(text))),
-        risks=(_PLUGINS_RAN.format("Gradle"),) * site.installs + inputs.risks,
+        risks=inputs.risks,
     )
+
+
+def _maven_wishes(pom: str) -> list[str]:
+    """Each dependency, and each property that may hold a version."""
+    found = re.findall(r"<dependency>.*?</dependency>|<properties>.*?</properties>", pom, re.DOTALL)
+    return [" ".join(re.sub(r"<[^>]*>", " ", each).split()) for each in found]
+
+
+def _not_for_gradle(folder: Folder) -> tuple[str, ...]:
+    """The source, but for that of the build's own plugins."""
+    scripts = folder.find("*.gradle", "*.gradle.kts")
+    text = "\n".join(map(folder.text, scripts))
+    builds = ["buildSrc", *re.findall(r"""includeBuild[ (]+["'](?:\./)?([^"']+)""", text)]
+    kept = (f"!/{build}/**/{pattern}" for build in builds for pattern in _SOURCE)
+    return (*all_but_named(folder, _SOURCE, scripts), *kept)
 
 
 def _recipe(folder: Folder, text: str) -> Recipe:

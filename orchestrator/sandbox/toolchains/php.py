@@ -1,21 +1,25 @@
 """PHP: Composer, with PHPUnit or Pest."""
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.sandbox.images import Recipe
 from orchestrator.sandbox.toolchains.common import numbers, read_json
 from orchestrator.sandbox.toolchains.events import in_repository
+from orchestrator.sandbox.toolchains.folders import Folder, join
 from orchestrator.sandbox.toolchains.reports import Output, Report, parse_junit
-from orchestrator.sandbox.toolchains.sections import dig, json_sections, table
+from orchestrator.sandbox.toolchains.sections import dig, items, json_sections, table
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
@@ -32,12 +36,13 @@ def plan(site: Site) -> Plan:
     manifest, patched = (read_json(f.text("composer.json")) for f in (site.base, site.patched))
     inputs = vet(site, ["/composer.json", "/composer.lock"], _sources)
     vendor = f"{site.scratch}/vendor"
-    install = Install(
-        f"{{ composer install {_QUIETLY} || composer update {_QUIETLY}; }} && "
-        f"cp -a {vendor} {site.deps}/",
-        inputs.files,
-        label="composer install",
+    options = f"{_QUIETLY} --no-autoloader"
+    fetch = (
+        f"{{ composer install {options} || composer update {options}; }} && "
+        f"cp -a {vendor} {site.deps}/"
     )
+    files = _local_repositories(site.base, manifest) | inputs.files
+    install = Install((Step(Kind.FETCH, fetch),), files, "composer install")
     needs = table(manifest, "require") | table(manifest, "require-dev")
     runner = "pest" if "pestphp/pest" in needs else "phpunit"
     configured = site.base.find("/phpunit.xml*", "/phpunit.dist.xml")
@@ -69,6 +74,19 @@ def plan(site: Site) -> Plan:
         },
         risks=(*_mismatch(str(needs.get("php", ""))), *inputs.risks),
     )
+
+
+def _local_repositories(folder: Folder, manifest: dict[str, Any]) -> dict[str, bytes]:
+    """The manifest of a package that is linked, and all of one that is copied or unpacked."""
+    paths, top = [], Folder(folder.tree)
+    for each in (*items(manifest, "repositories"), *table(manifest, "repositories").values()):
+        place = str(dig(each, "url") or dig(each, "package", "dist", "url") or "")
+        place = join(folder.root, place.removeprefix("file://")) if place else ""
+        linked = dig(each, "type") == "path" and dig(each, "options", "symlink") is not False
+        if place and place != folder.root:
+            paths += top.find(f"/{place}/composer.json" if linked else f"/{place}")
+    found = top.contents(paths).items()
+    return {posixpath.relpath(f"/{path}", f"/{folder.root}"): text for path, text in found}
 
 
 def _top(path: str) -> str:

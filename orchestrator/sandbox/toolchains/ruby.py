@@ -4,6 +4,7 @@ import re
 
 from orchestrator.sandbox.images import Recipe
 from orchestrator.sandbox.toolchains.common import (
+    all_but_named,
     bring_lock,
     dotted,
     helpers,
@@ -15,10 +16,12 @@ from orchestrator.sandbox.toolchains.events import parse_events
 from orchestrator.sandbox.toolchains.folders import Folder
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
@@ -31,6 +34,7 @@ _GEM = re.compile(
     re.MULTILINE,
 )
 _MANIFESTS = ("/Gemfile", "*.gemspec")
+_SOURCE = ("*.rb", "*.erb", "*.rake")
 _SHADOWS = (
     "**/minitest/*_plugin.rb", "**/minitest/autorun.rb", "/minitest.rb", "/lib/minitest.rb",
     "/lib/rspec.rb", "/lib/rspec/core.rb", "/lib/test/unit.rb",
@@ -44,13 +48,14 @@ def plan(site: Site) -> Plan:
         site, ["/Gemfile.lock"], lambda text: re.findall(r"remote: (.*)", text)
     )
     reader = Reader(parse_events, {"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"})
+    scripts = site.base.find(*_MANIFESTS, "Gemfile*")
     install = Install(
-        f"bundle install && {keep_lock('Gemfile.lock', site.deps)}",
+        (Step(Kind.SCRIPT, f"bundle install && {keep_lock('Gemfile.lock', site.deps)}"),),
         inputs.files,
         label="bundle install",
+        hidden=(*all_but_named(site.base, _SOURCE, scripts), "!version.rb", "!/vendor/**/*.rb"),
     )
     text = "\n".join(map(site.patched.text, site.patched.find(*_MANIFESTS)))
-    ran = "Bundler ran the Gemfile and built native gems with the network; it cannot do otherwise."
     return Plan(
         recipe=_recipe(site.base),
         manager="bundler",
@@ -69,7 +74,7 @@ def plan(site: Site) -> Plan:
             shadows=_SHADOWS,
         ),
         dependencies=frozenset(_GEM.findall(text)),
-        risks=(ran, *inputs.risks) if bundled else (),
+        risks=inputs.risks if bundled else (),
     )
 
 

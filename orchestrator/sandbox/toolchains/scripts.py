@@ -1,4 +1,4 @@
-"""Which files of a project a shell command names, and which of those it runs."""
+"""Which files of a project a shell command runs."""
 
 import re
 import shlex
@@ -19,12 +19,6 @@ _TASK_FILES = {
     "rake": ("Rakefile",),
     "task": ("Taskfile.yml", "Taskfile.yaml"),
 }
-
-
-def named_files(command: str, folder: Folder) -> list[str]:
-    words = _words(command)
-    paths = [*map(join, words), *(file for word in words for file in _TASK_FILES.get(word, ()))]
-    return [path for path in paths if folder.has(path)]
 
 
 def run_scripts(command: str, folder: Folder) -> set[str]:

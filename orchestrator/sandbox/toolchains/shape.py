@@ -8,13 +8,17 @@ otherwise. Paths and patterns (as in .gitignore) are relative to that root too.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from orchestrator.sandbox.images import Recipe
-from orchestrator.sandbox.toolchains.folders import Folder
+from orchestrator.sandbox.toolchains.folders import Folder, decode
 from orchestrator.sandbox.toolchains.reports import Parser
 
 RISK = "expert-council risk: "
 """A line of an install's output that starts with this is kept, and shown with every result."""
+ANSWER = "expert-council answer: "
+"""A question's lines that start with this reach later steps, in the scratch file `ANSWERS`."""
+ANSWERS = "answers"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,23 +43,68 @@ class Site:
     """Whether the user's own set-up command follows the install."""
 
 
+class Kind(Enum):
+    """What a step of an install does. From that, `provision_access.py` decides what it gets."""
+
+    FETCH = auto()
+    """A package manager downloads what `Install.files` ask for, and runs none of the project."""
+    HOOKED_FETCH = auto()
+    """The same, but those files can make it run code of the project's."""
+    SCRIPT = auto()
+    """The project's own build script downloads, and may read any file that is not hidden."""
+    QUESTION = auto()
+    """The project's own build script says what it needs. See `ANSWER`."""
+    BUILD = auto()
+    """What was fetched is built."""
+    LINK = auto()
+    """Something is made from `Install.files` and the names of the other files."""
+    WARM = auto()
+    """What was fetched is compiled, by a tool that needs the source for that."""
+
+
 @dataclass(frozen=True, slots=True)
-class Install:
-    """Runs once, with the network, on the base tree. Only what it puts in `Site.deps` is kept."""
+class Step:
+    """One command of an install, in a container of its own."""
 
+    kind: Kind
     command: str
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    """Laid over the base tree first. With the command and the image, these are the cache's key.
-
-    Give every file that the install reads. Take manifests and lockfiles from the patched tree,
-    but without what would run a script of the patch's or fetch from a place that it chose.
-    """
     env: Mapping[str, str] = field(default_factory=dict)
     """Laid over `Plan.env`, for instance to switch offline mode off."""
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    """Runs once. Only what it puts in `Site.deps` is kept."""
+
+    steps: tuple[Step, ...]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The manifests, the lockfiles and what they name. With the steps, these are the cache's key.
+
+    Take manifests and lockfiles from the patched tree, but without what would run a script of the
+    patch's or fetch from a place that it chose.
+    """
     label: str = ""
     """The command in short, for people."""
-    offline: str = ""
-    """Follows in a container without the network, to build what was fetched. It may fail."""
+    wanted: frozenset[str] | None = None
+    """Each package with the version asked for. By default, each line of `files` counts as one."""
+    hidden: tuple[str, ...] = ()
+    """Source that a script step has no need for."""
+    unwatched: tuple[str, ...] = ()
+    """Source that a script step reads with no effect on what it fetches."""
+    excerpts: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
+    """Secret files that also say where packages come from, each with what takes only that part."""
+
+    @property
+    def wishes(self) -> frozenset[str]:
+        """A patch that adds to these needs `install_dependencies`."""
+        if self.wanted is not None:
+            return self.wanted
+        return frozenset(
+            f"`{line.strip().removesuffix(',')}` in {path}"
+            for path, content in self.files.items()
+            for line in decode(content).splitlines()
+            if line.strip()
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +185,8 @@ class Plan:
     install: Install | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     """For every command. In a list such as PATH, a last entry `$PATH` keeps what was there."""
+    chosen_env: frozenset[str] = frozenset()
+    """The names in `env` that the project's files gave."""
     helpers: Mapping[str, str] = field(default_factory=dict)
     """Text files for `Site.scratch` in every container. All but .json files key the install."""
     prepare: str | None = None

@@ -5,11 +5,13 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from importlib import resources
 from typing import Any
 
-from orchestrator.sandbox.toolchains.folders import Folder, join
+from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.sandbox.toolchains.folders import Folder, join, within
+from orchestrator.sandbox.toolchains.python.indexes import OPTION, indexes_of, replaces_default
 from orchestrator.sandbox.toolchains.python.layout import pytest_settings
 from orchestrator.sandbox.toolchains.python.packages import Package
 from orchestrator.sandbox.toolchains.python.requirements import (
@@ -21,12 +23,15 @@ from orchestrator.sandbox.toolchains.python.requirements import (
     pytest_plugins,
 )
 from orchestrator.sandbox.toolchains.sections import dig, strings
-from orchestrator.sandbox.toolchains.shape import Install, Site
+from orchestrator.sandbox.toolchains.shape import ANSWERS, Install, Kind, Site, Step
 
-_SCRIPTS = ("build", "install", "locate", "prepare", "pytest")
+_SCRIPTS = ("build", "index", "install", "locate", "prepare", "pytest")
 _WISHES = ".expert-council-install.json"
 _TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")
-_READ_BY_BACKENDS = ("/pyproject.toml", "/setup.*", "/*requirements*.txt", "/requirements/")
+_AROUND_A_PATH = re.compile(
+    r"^(-f|--find-links|[\w.\[\], -]+@)?[\s=]*(file:(//)?)?(\$\{PROJECT_ROOT\}/)?|[;#\[].*"
+)
+_ARCHIVES = ("*.whl", "*.tar.gz", "*.tgz", "*.tar.bz2", "*.tar.xz", "*.zip")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +45,11 @@ class Installing:
         """The patch may ask for other packages, but not choose where they come from."""
         known = {*self.before.lines, *self.before.build}
         asked = (*self.after.lines, *self.after.build)
-        return [line for line in asked if line not in known and not is_from_registry(line)]
+        new = [line for line in asked if line not in known]
+        # What is meant to come from another index must not come from the usual one instead.
+        return (
+            new if any(map(replaces_default, new)) else [n for n in new if not is_from_registry(n)]
+        )
 
     @property
     def replaced(self) -> list[str]:
@@ -56,8 +65,10 @@ class Installing:
         linked = [package for package in base if _only_links(package)]
         configuration = str([(pytest_settings(package), package.django) for package in base])
         wanted = sorted({"pytest", *pytest_plugins(configuration), *self.after.lines} - {*refused})
-        wishes = {
-            "requirements": wanted,
+        indexes = indexes_of(self.before, self.after)
+        wishes: dict[str, Any] = {
+            "requirements": [line for line in wanted if not OPTION.fullmatch(line)],
+            "indexes": asdict(indexes),
             "checkers": [_as_declared(base[0], name) for name in checkers],
             "pins": self.after.pins,
             "build": [line for line in self.after.build if line not in refused],
@@ -73,20 +84,41 @@ class Installing:
             ],
             "linked": [{**self._described(p), "modules": _shape(p)} for p in linked],
         }
-        inputs = [
-            *(
-                self.place(p, file)
-                for p in asked + linked
-                for file in p.folder.find(*_READ_BY_BACKENDS)
-            ),
-            *(line for line in wanted if line.startswith(".")),  # a wheel kept in the project
-        ]
+        places = [*wanted, *self.after.build, *indexes.addresses]
+        inputs = [*(self.place(p, "pyproject.toml") for p in linked), *self._named_files(places)]
+        if asked:  # its answer may name one
+            inputs += site.base.find("*.whl")
+
+        def step(kind: Kind, action: str) -> Step:
+            # With `exec`, no shell is left whose variables a package's build could read.
+            script = f"exec python3 -I {site.scratch}/helpers/council_install.py"
+            places = f"{site.deps} {site.scratch}/site {_WISHES} {site.scratch}/{ANSWERS}"
+            return Step(kind, f"{script} {action} {places}")
+
+        steps = []
+        if asked:
+            steps += [step(Kind.FETCH, "tools"), step(Kind.QUESTION, "ask-tools")]
+        if any(package.has_dynamic_dependencies for package in asked):
+            steps += [step(Kind.FETCH, "tools"), step(Kind.QUESTION, "ask-dependencies")]
+        steps += [step(Kind.FETCH, "install"), *[step(Kind.LINK, "link")] * bool(linked)]
         return Install(
-            f"python3 -I {site.scratch}/helpers/council_install.py {site.deps} "
-            f"{site.scratch}/site {_WISHES}",
+            tuple(steps),
             {**site.base.contents(inputs), _WISHES: json.dumps(wishes).encode()},
-            label=shlex.join(["uv", "pip", "install", *wanted]),
+            shlex.join(["uv", "pip", "install", *wishes["requirements"]]),
+            frozenset([*wanted, *self.after.pins, *wishes["build"]]),
         )
+
+    def _named_files(self, lines: Sequence[str]) -> list[str]:
+        """The packages kept in the repository that these lines name, by file or by folder."""
+        root, top = self.site.base.root, Folder(self.site.base.tree)
+        local = (line for line in lines if not is_from_registry(line))
+        places = {join(WORKSPACE, root, _AROUND_A_PATH.sub("", line).strip()) for line in local}
+        found = [
+            path
+            for path in top.find(*_ARCHIVES, "index.html")
+            if any(within(join(WORKSPACE, path), place) for place in places)
+        ]
+        return [posixpath.relpath(f"/{path}", f"/{root}") for path in found]
 
     @property
     def prepare(self) -> str:
@@ -137,6 +169,7 @@ def _only_links(package: Package) -> bool:
         and len(package.build_requirements) - ("wheel" in package.build_requirements) == 1
         and not strings(package.pyproject, "project", "dynamic")
         and not package.folder.has("setup.cfg")
+        and not strings(package.pyproject, "build-system", "backend-path")
     )
 
 

@@ -21,6 +21,7 @@ DEV_NAMES = ("dev", "develop", "development", "devel", "ci")
 LOCKFILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
+_FIND_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(\S.*)")
 _LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*)?(?:file:)?(\.[^\[\s]*)(?:\[(.*)\])?")
 _MAIN = ("base", "common", "main", "requirements", "runtime")
 _CONSTRAINT = "constraint "
@@ -83,12 +84,21 @@ class Needs:
                 yield from (
                     mark + line.removeprefix(_CONSTRAINT) if mark else line for line in included
                 )
+            elif links := _FIND_LINKS.fullmatch(line):
+                yield f"--find-links {self._folder_of_links(folder, links[1])}"
             elif local := _LOCAL.fullmatch(line):
                 yield from self._local(package.folder.into(local[1]), local[1], local[2] or "")
             elif (requirement := parse(line)) and (own := self._named(requirement.name)):
                 yield from self._extras(own, requirement.extras)
             else:
                 yield line
+
+    def _folder_of_links(self, folder: Folder, place: str) -> str:
+        """As with pip, a folder beside the requirements file comes before one in the root."""
+        beside = folder.into(place)
+        if ":" in place or place.startswith("/") or not beside.paths:
+            return place
+        return posixpath.relpath(f"/{beside.root}", f"/{self.packages[0].folder.root}")
 
     def _named(self, name: str) -> Package | None:
         return next((p for p in self.packages if p.name == canonicalize_name(name)), None)

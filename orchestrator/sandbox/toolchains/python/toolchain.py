@@ -42,6 +42,7 @@ def plan(site: Site) -> Plan:
         manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
         install=installing.install(linters),
         env=_env(site, before.packages),
+        chosen_env=frozenset(read_tox(base[0]).env.keys() & _env(site, before.packages).keys()),
         helpers=installing.helpers,
         prepare=installing.prepare if site.installs else None,
         locate=_locate(site, before.packages),

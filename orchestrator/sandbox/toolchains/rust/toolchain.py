@@ -11,10 +11,12 @@ from orchestrator.sandbox.toolchains.common import (
     bring_lock,
     helpers,
     keep_lock,
+    lock_wishes,
     nearest_text,
+    outside,
     pinned,
 )
-from orchestrator.sandbox.toolchains.folders import Folder, join, matcher
+from orchestrator.sandbox.toolchains.folders import Folder, decode, join, matcher
 from orchestrator.sandbox.toolchains.reports import recorded
 from orchestrator.sandbox.toolchains.rust.inline import unswappable_doctests, with_tests_of
 from orchestrator.sandbox.toolchains.rust.report import filters, parse_cargo
@@ -28,10 +30,12 @@ from orchestrator.sandbox.toolchains.sections import (
 )
 from orchestrator.sandbox.toolchains.shape import (
     Install,
+    Kind,
     Layout,
     Plan,
     Reader,
     Site,
+    Step,
     Suite,
     Toolchain,
 )
@@ -40,6 +44,8 @@ from orchestrator.sandbox.toolchains.vetting import from_base, vet
 _TEST = "cargo test --no-fail-fast"
 _KINDS = ("dependencies", "dev-dependencies", "build-dependencies")
 _CONFIGURATION = ("**/.cargo/config", "**/.cargo/config.toml")
+_HOOKS = re.compile(r"'(env|include|credential-alias|[\w-]*credential-providers?|rustc[\w-]*)':")
+_STAND_IN = b"#![allow(warnings)]\nfn main() {}\n"
 _RUNNER_SECTIONS = toml_sections(
     ("test",), ("lib", "test"), ("lib", "doctest"), ("lib", "harness"), ("package", "autotests"),
     ("profile", "test"), ("profile", "dev"),
@@ -56,13 +62,7 @@ def plan(site: Site) -> Plan:
     target = f"{site.scratch}/target"
     warm = f"if [ -d {site.deps}/target ]; then cp -a {site.deps}/target {site.scratch}; fi"
     prepare = f"{bring_lock('Cargo.lock', site.deps)} && {warm}"
-    install = Install(
-        f"cargo fetch && {keep_lock('Cargo.lock', site.deps)}",
-        inputs.files | _new_targets(site, patched),
-        {"CARGO_NET_OFFLINE": "false"},
-        "cargo fetch",
-        offline=f"sh {site.scratch}/warm_cargo.sh {site.deps}",
-    )
+    install = _install(site, inputs.files)
     installs = site.installs and bool(dependencies)
     return Plan(
         recipe=recipe,
@@ -121,16 +121,55 @@ def _sources(text: str) -> Iterator[str]:
     yield from (repr(manifest[key]) for key in ("patch", "replace") if key in manifest)
 
 
-def _new_targets(site: Site, manifests: dict[str, dict[str, Any]]) -> dict[str, bytes]:
-    """Cargo refuses a manifest whose targets are missing, so empty files stand in for new ones."""
-    paths = site.patched.find("lib.rs", "main.rs")
+def _install(site: Site, own: dict[str, bytes]) -> Install:
+    above = outside(site.base, *_CONFIGURATION)
+    files = own | {p: text for p, text in above.items() if re.fullmatch(r"(\.\./)+\.cargo/.*", p)}
+    if any(b"../" in content for content in own.values()):
+        files |= outside(site.base, "Cargo.toml")
+    manifests = {
+        p: read_toml(decode(text)) for p, text in files.items() if p.endswith("Cargo.toml")
+    }
+    settings = {p: read_toml(decode(text)) for p, text in files.items() if ".cargo/config" in p}
+    hooked = any(_HOOKS.search(repr(each)) for each in settings.values())
+    fetch = f"cargo fetch && {keep_lock('Cargo.lock', site.deps)}"
+    steps = (
+        Step(Kind.HOOKED_FETCH if hooked else Kind.FETCH, fetch, {"CARGO_NET_OFFLINE": "false"}),
+        Step(Kind.BUILD, f"sh {site.scratch}/warm_cargo.sh {site.deps}"),
+    )
+    wanted = {f"{n} {wish}" for each in manifests.values() for n, wish in _dependencies(each)}
+    wanted |= lock_wishes({path: text for path, text in files.items() if path == "Cargo.lock"})
+    files |= dict.fromkeys(_targets(site, manifests), _STAND_IN) | _vendored(site.base, settings)
+    return Install(steps, files, "cargo fetch", frozenset(wanted))
+
+
+def _targets(site: Site, manifests: dict[str, dict[str, Any]]) -> Iterator[str]:
+    """Cargo refuses a manifest whose targets are missing, so it gets a stand-in for each."""
     for path, manifest in manifests.items():
         home = posixpath.dirname(path)
+        crate = site.patched.into(home)
+        found = crate.find("/src/lib.rs", "/src/main.rs", "/build.rs")
         listed = [each for k in ("bin", "test", "bench", "example") for each in items(manifest, k)]
         for target in (table(manifest, "lib"), *listed):
-            paths.append(join(home, str(dig(target, "path"))))
-            paths += site.patched.find(f"{dig(target, 'name')}.rs")
-    return {path: b"" for path in paths if site.patched.has(path) and not site.base.has(path)}
+            name = dig(target, "name")
+            found += [str(dig(target, "path")), *crate.find(f"{name}.rs", f"**/{name}/main.rs")]
+        found.append(str(dig(manifest, "package", "build")))
+        found = [each for each in found if crate.read(each) is not None]
+        if {"src/lib.rs", "src/main.rs"}.isdisjoint(found):
+            found += crate.find(
+                "/src/bin/*.rs", "/src/bin/*/main.rs", "/tests/*.rs", "/examples/*.rs"
+            )
+        yield from (join(home, each) for each in found if each.endswith(".rs"))
+
+
+def _vendored(folder: Folder, settings: dict[str, dict[str, Any]]) -> dict[str, bytes]:
+    """The folders that stand in for a registry."""
+    places = [
+        join(posixpath.dirname(path), "..", str(place))
+        for path, each in settings.items()
+        for source in table(each, "source").values()
+        if (place := dig(source, "directory") or dig(source, "local-registry"))
+    ]
+    return folder.contents(join(p, path) for p in places if p for path in folder.into(p).paths)
 
 
 def _packages(site: Site) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import re
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 RISK = "expert-council risk: "
+ANSWER = "expert-council answer: "
 LINK = re.compile(r"\.dist-info/|\.pth$|^__editable__")
 UV = shutil.which("uv")
 
@@ -23,22 +25,22 @@ def run(*command: str, env: dict[str, str] | None = None, cwd: str | None = None
         command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, cwd=cwd, text=True
     )
     print(done.stdout, end="", flush=True)
-    built = re.findall(r"^\s*(?:Built|Successfully built) ([\w.-]+)", done.stdout, re.MULTILINE)
-    if built:
-        print(f"{RISK}Build scripts ran for packages that have no wheel: {', '.join(built)}.")
     return done.returncode == 0
 
 
 class Installer:
-    def __init__(self, deps: Path) -> None:
+    def __init__(self, deps: Path, env: dict[str, str]) -> None:
+        self.env = env
         self.venv = deps / "venv"
         self.build = deps / "build"
-        self.python = str(self.venv / "bin" / "python")
+        python = self.venv / "bin" / "python"
+        self.python = str(python) if python.exists() else sys.executable
 
     def create(self, with_pip: bool, project_site: str) -> None:
+        self.python = str(self.venv / "bin" / "python")
         # An image without uv is the user's own, and what it has installed is meant to be used.
         options = ["--system-site-packages"] if not UV else [] if with_pip else ["--without-pip"]
-        if not run(sys.executable, "-m", "venv", *options, str(self.venv)):
+        if not run(sys.executable, "-m", "venv", *options, str(self.venv), env=self.env):
             sys.exit(1)
         for site in self.venv.glob("lib/*/site-packages"):
             links = f"{Path(__file__).parent}\nimport site; site.addsitedir({project_site!r})\n"
@@ -47,9 +49,19 @@ class Installer:
     def pip(self, action: str, *arguments: str) -> bool:
         if UV:
             bytecode = ["--compile-bytecode"] if action == "install" else []
-            return run(UV, "pip", action, "--no-config", "-p", self.python, *bytecode, *arguments)
+            return run(
+                UV,
+                "pip",
+                action,
+                "--no-config",
+                "-p",
+                self.python,
+                *bytecode,
+                *arguments,
+                env=self.env,
+            )
         yes = ["--yes"] if action == "uninstall" else []
-        return run(self.python, "-m", "pip", action, *yes, *arguments)
+        return run(self.python, "-m", "pip", action, *yes, *arguments, env=self.env)
 
     def install(self, requirements: list[str], pins: list[str], *options: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
@@ -58,18 +70,19 @@ class Installer:
             pinned = ["-c", f"{folder}/pins"] if pins else []
             return self.pip("install", "-r", f"{folder}/wanted", *pinned, *options)
 
-    def install_for_build(self, requirements: list[str]) -> bool:
-        return not requirements or self.install(requirements, [], "--target", str(self.build))
+    def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
+        target = ("--target", str(self.build))
+        return not requirements or self.install(requirements + links, [], *target)
 
     def keep_links(self, package: dict[str, Any]) -> None:
         """An editable wheel that holds no code serves every tree, and saves each run a build."""
-        if wheel := self.ask_backend("wheel", package):
+        if wheel := self.ask_backend("wheel", package, needed=False):
             with zipfile.ZipFile(wheel) as archive:
                 only_links = all(map(LINK.search, archive.namelist()))
             if only_links:
                 shutil.copyfile(wheel, self.venv.parent / f"{package['name']}.whl")
 
-    def ask_backend(self, question: str, package: dict[str, Any]) -> Any:
+    def ask_backend(self, question: str, package: dict[str, Any], needed: bool = True) -> Any:
         with tempfile.NamedTemporaryFile("r") as answer:
             script = str(Path(__file__).with_name("council_build.py"))
             path = f"{self.build}/bin:{os.environ['PATH']}"
@@ -77,7 +90,10 @@ class Installer:
             command = (self.python, script, question, json.dumps(package), answer.name)
             if run(*command, env=env, cwd=package["folder"]):
                 return json.load(answer)
-        print(f"{RISK}The build backend in {package['folder']!r} could not give its {question}.")
+        if needed:
+            print(
+                f"{RISK}The build backend in {package['folder']!r} could not give its {question}."
+            )
         return []
 
 
@@ -85,20 +101,24 @@ def _name(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
 
 
-def main(deps: str, project_site: str, wishes_file: str) -> None:
-    wishes = json.loads(Path(wishes_file).read_text())
-    installer = Installer(Path(deps))
-    installer.create(wishes["pip"], project_site)
-    wanted, own = wishes["requirements"], wishes["own"]
-    if not installer.install_for_build(wishes["build"]):
+def ask(installer: Installer, question: str, packages: list[dict[str, Any]]) -> None:
+    for package in packages:
+        for line in installer.ask_backend(question, package):
+            print(f"\n{ANSWER}{json.dumps([question, line])}")
+
+
+def install_tools(installer: Installer, wishes: dict[str, Any], answers: list[list[str]]) -> None:
+    links = [line for line in wishes["requirements"] if line.startswith("--find-links")]
+    if not installer.install_for_build(wishes["build"], links):
         print(f"{RISK}The project's build requirements could not be installed.")
-    for package in wishes["dynamic"]:
-        installer.install_for_build(installer.ask_backend("build requirements", package))
-        if package["extras"] is not None:
-            lines = installer.ask_backend("dependencies", package)
-            wanted += [line for line in lines if _name(line) not in own + wishes["replaced"]]
-    for package in wishes["linked"]:
-        installer.keep_links(package)
+    installer.install_for_build([a for q, a in answers if q == "build requirements"], links)
+
+
+def install(installer: Installer, wishes: dict[str, Any], answers: list[list[str]]) -> None:
+    own = wishes["own"]
+    lines = (answer for question, answer in answers if question == "dependencies")
+    wanted = [line for line in lines if _name(line) not in own + wishes["replaced"]]
+    wanted += wishes["requirements"]
     pins, checkers = wishes["pins"], wishes["checkers"]
     if not installer.install(wanted + checkers, pins):
         if checkers and installer.install(wanted, pins):
@@ -111,6 +131,33 @@ def main(deps: str, project_site: str, wishes_file: str) -> None:
             sys.exit(1)
     if own:  # a test tool may depend on the project, and has then brought a released copy
         installer.pip("uninstall", *own)
+
+
+def main(action: str, deps: str, project_site: str, wishes_file: str, answers_file: str) -> None:
+    wishes = json.loads(Path(wishes_file).read_text())
+    installer = Installer(Path(deps), dict(os.environ))
+    if action == "link":
+        for package in wishes["linked"]:
+            installer.keep_links(package)
+    elif action == "ask-tools":
+        ask(installer, "build requirements", wishes["dynamic"])
+    elif action == "ask-dependencies":
+        ask(installer, "dependencies", [p for p in wishes["dynamic"] if p["extras"] is not None])
+    else:
+        saved = Path(answers_file).read_text() if Path(answers_file).exists() else ""
+        answers = [json.loads(line) for line in saved.splitlines()]
+        sys.path.append(str(Path(__file__).parent))
+        index = importlib.import_module("council_index").start(wishes["indexes"])
+        if index:
+            installer.env = index.environment()
+        try:
+            if action == "install":
+                installer.create(wishes["pip"], project_site)
+            install_tools(installer, wishes, answers)
+            if action == "install":
+                install(installer, wishes, answers)
+        finally:
+            print(*(index.problems.values() if index else ()), sep="\n")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,100 @@
+"""Telling the operator's credentials from the rest of the download settings."""
+
+import base64
+import json
+import re
+from urllib.parse import SplitResult, unquote, urlsplit
+
+from orchestrator.config.sandbox import SandboxSettings
+
+_LOGIN = re.compile(r"(?<=://)[^/\s]*@")
+_ADDRESS_WITH_LOGIN = re.compile(r"https?://[^/\s]*@[\w.:\[\]-]+")
+_QUERY = re.compile(r"(://[^\s?]*)\?[^\s,|]*")
+_SECRET_NAME = re.compile(
+    r"TOKEN|PASS|PWD|SECRET|KEY|AUTH|CRED|LOGIN|USER|COOKIE|HEADER|SESSION|(^|_)(PAT|PW|PIN)($|_)",
+    re.IGNORECASE,
+)
+_PLAIN_WORD = re.compile(
+    r"([\w-]+=)?[a-z+]+://\S*|\.{0,2}/[\w./-]*|[a-z0-9*-]*(\.[a-z0-9*-]+)+(:\d+)?(/[\w.*/-]*)?"
+    r"|[a-z]{0,5}|direct|localhost|\d{1,5}|--?[a-zA-Z][\w.-]*(=[\w.]{1,8})?"
+)
+_SHORTEST_MASKED = 6
+
+
+def without_credentials(settings: SandboxSettings) -> SandboxSettings:
+    """A variable of `download_env` stays only if it is plainly an address, a path or a switch."""
+    mirrors = {name: value and _bare(value) for name, value in settings.mirrors}
+    variables = settings.download_env.items()
+    return settings.model_copy(
+        update={
+            "proxy": settings.proxy and re.sub(r"^(\w+://)?.*@", r"\1", settings.proxy),
+            "mirrors": settings.mirrors.model_copy(update=mirrors),
+            "download_env": {n: _bare(v) for n, v in variables if _is_plain(n, _bare(v))},
+        }
+    )
+
+
+def has_credentials(settings: SandboxSettings) -> bool:
+    return without_credentials(settings) != settings
+
+
+def logins(settings: SandboxSettings) -> list[str]:
+    """Each `scheme://user:password@host` in the mirrors and `download_env`. It is for that host."""
+    values = [*(value or "" for _, value in settings.mirrors), *settings.download_env.values()]
+    return list(dict.fromkeys(_ADDRESS_WITH_LOGIN.findall(" ".join(values))))
+
+
+def login_files(settings: SandboxSettings) -> dict[str, str]:
+    """For the home folder, where git, Go and the Node package managers look for them."""
+    netrc, npmrc, yarn = [], [], {}
+    for login in map(urlsplit, logins(settings)):
+        user, password = _user_and_password(login)
+        host = login.netloc.rpartition("@")[2]
+        basic = base64.b64encode(f"{user}:{password}".encode()).decode()
+        netrc.append(f"machine {login.hostname} login {user or 'token'} password {password}\n")
+        npmrc.append(f"//{host}/:_auth={basic}\n" if user else f"//{host}/:_authToken={password}\n")
+        npmrc.append(f"//{host}/:always-auth=true\n")
+        way = {"npmAuthIdent": f"{user}:{password}"} if user else {"npmAuthToken": password}
+        for address in _addresses_on(host, settings):
+            yarn[address] = {"npmAlwaysAuth": True, **way}
+    files = {".netrc": "".join(netrc), ".npmrc": "".join(npmrc)}
+    return files | {".yarnrc.yml": json.dumps({"npmRegistries": yarn})} if netrc else {}
+
+
+def bare_address(address: str) -> str:
+    return _LOGIN.sub("", address)
+
+
+def masked(text: str, settings: SandboxSettings) -> str:
+    """An installer's output reaches results and models."""
+    kept = without_credentials(settings).download_env
+    secrets = [v for n, v in settings.download_env.items() if n not in kept]
+    for address in (*logins(settings), settings.proxy or ""):
+        if found := _LOGIN.search(address):
+            user, _, password = found[0].removesuffix("@").partition(":")
+            secrets += [password or user, unquote(password or user)]
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "****") if len(secret) >= _SHORTEST_MASKED else text
+    return text
+
+
+def _addresses_on(host: str, settings: SandboxSettings) -> list[str]:
+    values = " ".join((settings.mirrors.npm or "", *settings.download_env.values()))
+    found = re.findall(rf"//{re.escape(host)}(?:/[^\s,]*)?", bare_address(values))
+    return [address.rstrip("/") for address in found]
+
+
+def _user_and_password(login: SplitResult) -> tuple[str, str]:
+    return unquote(login.username or ""), unquote(login.password or "")
+
+
+def _bare(value: str) -> str:
+    return _QUERY.sub(r"\1", bare_address(value))
+
+
+def _is_plain(name: str, value: str) -> bool:
+    words = re.split(r"[\s,|]+", value)
+    is_secret = _SECRET_NAME.search(name) or any(
+        _SECRET_NAME.search(w) for w in words if w[:1] == "-"
+    )
+    return not is_secret and all(map(_PLAIN_WORD.fullmatch, words))
