@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.sandbox.toolchains.folders import matcher
 from orchestrator.sandbox.toolchains.registry import TOOLCHAINS
+from orchestrator.sandbox.toolchains.shape import Kind
 from tests.support.node_projects import package
 from tests.support.trees import blueprint, plan
 
@@ -162,3 +163,54 @@ def test_code_that_is_named_after_a_runner_is_still_code(files, hook, code):
     is_runner = matcher(*layout.runner, *layout.shadows)
     assert is_runner(hook)
     assert not is_runner(code)
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        {".pnpmfile.cjs": ""},
+        {".yarnrc.yml": "plugins:\n  - path: a.cjs\n"},
+        {".yarnrc.yml": "npmRegistryServer: https://a.invalid/${TOKEN}\n"},
+        {".cargo/config.toml": "[build]\nrustc-wrapper = 'a'\n"},
+    ],
+)
+def test_a_fetch_that_the_project_can_hook_into_says_so(hook):
+    files = {"Cargo.toml": CRATE} if ".cargo/config.toml" in hook else NODE
+    assert plan(files).install.steps[0].kind is Kind.FETCH
+    assert plan(files | hook).install.steps[0].kind is Kind.HOOKED_FETCH
+
+
+@pytest.mark.parametrize(
+    ("files", "shown"),
+    [
+        (
+            {"Gemfile": "gemspec", "a.gemspec": "require_relative 'lib/a/about'\ns.name = 'a'"}
+            | {"lib/a/about.rb": "require 'a/more'", "lib/a/more.rb": "", "lib/a.rb": "SECRET"},
+            "lib/a/more.rb",
+        ),
+        (
+            {"build.gradle": "", "buildSrc/src/A.java": "", "src/main/java/B.java": "SECRET"},
+            "buildSrc/src/A.java",
+        ),
+        ({"mix.exs": '[{:a, "1"}]', "VERSION": "", "lib/a.ex": "SECRET"}, "VERSION"),
+        ({"a.csproj": "", "a.props": "", "A.cs": "SECRET"}, "a.props"),
+    ],
+)
+def test_a_build_script_is_shown_only_the_source_that_it_names(files, shown):
+    is_hidden = matcher(*plan(files).install.hidden)
+    assert [path for path in files if is_hidden(path)] == [p for p in files if files[p] == "SECRET"]
+    assert not is_hidden(shown)
+
+
+@pytest.mark.parametrize(
+    ("files", "source"),
+    [
+        (NODE, "index.js"),
+        ({"Cargo.toml": CRATE}, "src/lib.rs"),
+        ({"go.mod": "module a"}, "a.go"),
+        ({"composer.json": "{}"}, "src/A.php"),
+        ({"pyproject.toml": "[build-system]"}, "a.py"),
+    ],
+)
+def test_a_fetch_is_given_no_source(files, source):
+    assert b"SECRET" not in b"".join(plan(files | {source: "SECRET"}).install.files.values())

@@ -3,6 +3,7 @@
 import json
 import secrets
 from dataclasses import replace
+from hashlib import sha1
 
 import pytest
 from pydantic import TypeAdapter
@@ -105,7 +106,9 @@ def test_only_plain_variables_are_left_for_scripts(name, value, kept):
 
 @pytest.mark.parametrize("stored_earlier", [False, True])
 async def test_setup_gets_no_ignored_file_and_no_credential(tmp_path, stored_earlier):
-    files = with_setup(f'(set +e; {LOOK_AROUND}; git grep -h DB= HEAD; true) >"$COUNCIL_DEPS/saw" 2>&1')
+    files = with_setup(
+        f'(set +e; {LOOK_AROUND}; git grep -h DB= HEAD; true) >"$COUNCIL_DEPS/saw" 2>&1'
+    )
     files[".expert-council.yaml"] += "carry: ['*.py']\n"
     root = make_repository(tmp_path / "p", files | {".gitignore": "local.py\n"})
     write_files(root, {"local.py": "DB=on-prod", "new.txt": "not ignored"})
@@ -227,7 +230,10 @@ async def test_a_scope_comes_from_the_registry_in_npmrc(tmp_path, manager):
         version = {
             "name": "@corp/one",
             "version": "1.0.0",
-            "dist": {"tarball": f"http://{host}/one.tgz"},
+            "dist": {
+                "tarball": f"http://{host}/one.tgz",
+                "shasum": sha1(pages["/one.tgz"]).hexdigest(),
+            },
         }
         listing = {
             "name": "@corp/one",

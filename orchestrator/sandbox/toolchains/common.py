@@ -10,6 +10,8 @@ from typing import Any
 
 from orchestrator.sandbox.toolchains.folders import Folder, within
 
+_QUOTED = r"""["'](?:#\{.*?\})?[./]*([\w./-]+)["']"""
+
 
 def helpers(*names: str) -> dict[str, str]:
     """For `Plan.helpers`."""
@@ -67,8 +69,11 @@ def all_but_named(folder: Folder, source: Sequence[str], scripts: Iterable[str])
     """For `Install.hidden`: `source`, but for the files that the scripts name, however deep."""
     candidates, named = folder.find(*source), list(scripts)
     for script in named:
-        words = re.findall(r"""["'](?:#\{.*?\})?[./]*([\w./-]+)["']""", folder.text(script))
-        ends = tuple(f"/{word}{suffix}" for word in words for suffix in ("", ".rb"))
+        text = folder.text(script)
+        names = re.findall(_QUOTED, text)
+        # Ruby leaves the suffix out of what it requires, or adds it to a name at run time.
+        stems = names if "}.rb" in text else re.findall(rf"\brequire.*?{_QUOTED}", text)
+        ends = (*(f"/{name}" for name in names), *(f"/{stem}.rb" for stem in stems))
         named += [path for path in candidates if f"/{path}".endswith(ends) and path not in named]
     return (*source, *(f"!/{path}" for path in named))
 

@@ -147,6 +147,11 @@ def test_a_patch_cannot_choose_where_packages_come_from(line):
     assert "not from the registry" in plan(files, patch).risks[0]
 
 
+def test_what_a_patch_wants_from_another_index_is_not_taken_from_the_usual_one():
+    patch = {"requirements.txt": "--index-url https://elsewhere.invalid\nb\nc\n"}
+    assert wanted({"requirements.txt": "b\n"}, patch) == ["b"]
+
+
 def test_the_base_may_name_its_own_sources():
     files = {"requirements.txt": "a @ git+https://example.invalid/a\n"}
     assert wanted(files, {"b.py": ""}) == ["a @ git+https://example.invalid/a"]

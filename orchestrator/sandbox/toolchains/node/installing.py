@@ -35,6 +35,7 @@ _HOOKS = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _HOOKED_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pnpm-workspace.yaml")
+_RUN_BY_INSTALLS = re.compile(r"(pre|post)?(install|prepare|publish|pack|dependencies)|pnpm:.*")
 _FROM_HERE = re.compile(r"(npm:(@[\w.-]+/)?[\w.-]+@?)?[^:/\\]*|(workspace|catalog|file|link):[^:]*")
 _LOCKED_PLACE = re.compile(
     r"""(?:"resolved":|\bresolved|tarball:|repo:|resolution:)\s*"?(?:[^"\s]*@)?([a-z+]+:[/\w.:-]*?)"""
@@ -147,5 +148,9 @@ def _only_wishes(base: str, patched: str) -> bytes:
     if not (after := read_json(patched)):
         return patched.encode()  # the package manager will say what is wrong with it
     kept = {key: value for key, value in read_json(base).items() if key not in _PATCH_DECIDES}
+    if "scripts" in kept:  # some releases run a linked package's even when told not to
+        kept["scripts"] = {
+            n: s for n, s in table(kept, "scripts").items() if not _RUN_BY_INSTALLS.fullmatch(n)
+        }
     kept.pop("packageManager", None)  # the image has it, and nothing should fetch another
     return json.dumps(kept | {key: after[key] for key in _PATCH_DECIDES if key in after}).encode()

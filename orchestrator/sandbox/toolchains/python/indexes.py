@@ -43,16 +43,20 @@ class Indexes:
         key = str(name or place).lower()
         if not place or _PUBLIC.fullmatch(place):
             place = USUAL
-        elif "://" not in place:
+        elif "://" not in place and not place.startswith("${"):
             place = f"file://{join(WORKSPACE, package.folder.root, place.removeprefix('file:'))}"
         self.places.setdefault(key, place)
         self.flat += [key] * flat
         return key
 
 
-def replaces_default(line: str) -> bool:
-    option = OPTION.fullmatch(line)
-    return bool(option and "extra" not in option[1] and not _PUBLIC.fullmatch(option[2]))
+def moves_default(before: Needs, after: Needs) -> bool:
+    """Whether the patch names a private index in place of the usual one."""
+    old, new = indexes_of(before, before), indexes_of(after, after)
+    return not {new.places[n] for n in new.default} <= {
+        USUAL,
+        *(old.places[n] for n in old.default),
+    }
 
 
 def indexes_of(before: Needs, after: Needs) -> Indexes:

@@ -11,7 +11,7 @@ from typing import Any
 
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.sandbox.toolchains.folders import Folder, join, within
-from orchestrator.sandbox.toolchains.python.indexes import OPTION, indexes_of, replaces_default
+from orchestrator.sandbox.toolchains.python.indexes import OPTION, indexes_of, moves_default
 from orchestrator.sandbox.toolchains.python.layout import pytest_settings
 from orchestrator.sandbox.toolchains.python.packages import Package
 from orchestrator.sandbox.toolchains.python.requirements import (
@@ -47,9 +47,8 @@ class Installing:
         asked = (*self.after.lines, *self.after.build)
         new = [line for line in asked if line not in known]
         # What is meant to come from another index must not come from the usual one instead.
-        return (
-            new if any(map(replaces_default, new)) else [n for n in new if not is_from_registry(n)]
-        )
+        moved = moves_default(self.before, self.after)
+        return [line for line in new if moved or not is_from_registry(line)]
 
     @property
     def replaced(self) -> list[str]:

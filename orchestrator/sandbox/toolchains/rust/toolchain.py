@@ -138,15 +138,16 @@ def _install(site: Site, own: dict[str, bytes]) -> Install:
     )
     wanted = {f"{n} {wish}" for each in manifests.values() for n, wish in _dependencies(each)}
     wanted |= lock_wishes({path: text for path, text in files.items() if path == "Cargo.lock"})
-    files |= dict.fromkeys(_targets(site, manifests), _STAND_IN) | _vendored(site.base, settings)
+    targets = [*_targets(site.base, manifests), *_targets(site.patched, manifests)]
+    files |= dict.fromkeys(targets, _STAND_IN) | _vendored(site.base, settings)
     return Install(steps, files, "cargo fetch", frozenset(wanted))
 
 
-def _targets(site: Site, manifests: dict[str, dict[str, Any]]) -> Iterator[str]:
+def _targets(folder: Folder, manifests: dict[str, dict[str, Any]]) -> Iterator[str]:
     """Cargo refuses a manifest whose targets are missing, so it gets a stand-in for each."""
     for path, manifest in manifests.items():
         home = posixpath.dirname(path)
-        crate = site.patched.into(home)
+        crate = folder.into(home)
         found = crate.find("/src/lib.rs", "/src/main.rs", "/build.rs")
         listed = [each for k in ("bin", "test", "bench", "example") for each in items(manifest, k)]
         for target in (table(manifest, "lib"), *listed):

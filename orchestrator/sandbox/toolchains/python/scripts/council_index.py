@@ -53,6 +53,17 @@ def project_of(file: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"-(?=\d)", unquote(file))[0]).lower()
 
 
+def expanded(address: str) -> str:
+    """With each ${VARIABLE} filled in, but for secrets: the project chooses where they would go."""
+    secrets = {"COUNCIL_LOGINS", *os.environ.get("COUNCIL_SECRETS", "").split()}
+    plain = {
+        name: re.sub(r"[^/\s]*@|\?\S*", "", value)
+        for name, value in os.environ.items()
+        if name not in secrets
+    }
+    return re.sub(r"\$\{(\w+)\}", lambda found: plain.get(found[1], ""), address)
+
+
 class Logins(urllib.request.BaseHandler):
     """Adds each host's own login to a request, and so none to a redirect that leaves it."""
 
@@ -82,7 +93,9 @@ class Index(ThreadingHTTPServer):
         self.opener = urllib.request.build_opener(proxies, self.logins)
         usual = next(filter(None, map(env.get, DEFAULTS)), PUBLIC)
         self.places = {USUAL: usual}
-        self.places.update({n: usual if a == USUAL else a for n, a in wishes["places"].items()})
+        self.places.update(
+            {n: usual if a == USUAL else expanded(a) for n, a in wishes["places"].items()}
+        )
         extras = []
         for word in " ".join(env.get(name, "") for name in EXTRAS).split():
             name, address = word.split("=", 1) if re.match(r"[\w.-]+=", word) else (word, word)
