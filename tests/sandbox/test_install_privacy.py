@@ -290,3 +290,27 @@ async def test_setup_py_is_asked_again_when_what_it_read_changes_and_for_each_pr
             command = "python -c 'import six; print(six.__version__)'"
             seen = await run_in(judge, await judge.environment(), command)
         assert (installs(judge), seen.output.strip()) == (again, version), edit
+
+
+@pytest.mark.parametrize(
+    ("backend", "needs"),
+    [("hatchling.build", "hatchling"), ("setuptools.build_meta", "setuptools")],
+)
+async def test_a_project_with_a_readme_is_linked_without_its_text(tmp_path, backend, needs):
+    files = {
+        "pyproject.toml": f'[build-system]\nrequires = ["{needs}"]\nbuild-backend = "{backend}"\n'
+        '[project]\nname = "shop"\nversion = "1"\nreadme = "README.md"\n',
+        "README.md": "TRADE_SECRET",
+        "src/shop/__init__.py": "SAW = 'linked'",
+    }
+    command = (
+        f"{saw('shop')}; python -m zipfile -e /deps/python/shop.whl /tmp/w; grep -r TRADE /tmp/w"
+    )
+    assert await output_of(make_repository(tmp_path / "p", files), command) == "linked\n"
+
+
+async def test_a_mirror_with_a_password_serves_the_install(tmp_path):
+    with private_index(simple_pages(OURS, wheel("pytest", ""))) as host:
+        root = make_repository(tmp_path / "p", unique({"requirements.txt": "six\n"}))
+        settings = {"sandbox": {"mirrors": {"pypi": f"http://ci:{PASSWORD}@{host}/simple"}}}
+        assert await output_of(root, saw("six"), settings) == "ours\n"
