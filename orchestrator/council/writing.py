@@ -90,7 +90,7 @@ class WritingBench:
                 nonlocal container
                 await container.close()
                 edited = work.tree or tree
-                wanted = await self._provision(edited)
+                wanted = await self._provision(edited, approved=True)
                 failed = wanted.report.status == "failed"
                 environment = await self._provision(self._base) if failed else wanted
                 container = await holders.start(self._hold, work, edited, environment)
@@ -111,6 +111,9 @@ class WritingBench:
         if work.tree is None or not work.changes:
             return
         self._monitor.enter(Phase.GATE)
+        grants = self._council.settings.security.tool_grants.get(self._assignment.role, ())
+        if "install_dependencies" in grants:
+            await self._provision(work.tree, approved=True)
         log = self._folder / f"gate-{work.number}-{secrets.token_hex(2)}.log"
         work.gate = await self._gate.judge(work.tree, self._assignment, log, self._monitor.notify)
 
@@ -143,13 +146,14 @@ class WritingBench:
             terms.append(f"This command must pass: {checks.acceptance_command}")
         return terms
 
-    async def _provision(self, tree: TreeId) -> Environment:
+    async def _provision(self, tree: TreeId, *, approved: bool = False) -> Environment:
         return await self._council.provisioner.provision(
             self._engine,
             self._trees,
             self._start.snapshot,
             None if tree == self._base else tree,
             focus=self._execution.subfolder,
+            approved=approved,
             notify=self._monitor.notify,
         )
 

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from orchestrator.config.documents import parse_foreign_yaml
 from orchestrator.domain.roles import Role
 from orchestrator.domain.text import clamp, one_line
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
@@ -97,14 +96,14 @@ def _skills_in(folders: Iterable[Path]) -> Iterator[Skill]:
         for path in filter(Path.is_file, sorted(folder.glob("*/SKILL.md"))):
             try:
                 yield _load(path)
-            except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
+            except (OSError, ValueError) as error:
                 _log.warning("The skill %s is left out: %s", path, one_line(str(error)))
 
 
 def _load(path: Path) -> Skill:
     with path.open(encoding="utf-8-sig") as stream:
         match = _FRONT_MATTER.match(stream.read(20_000))
-    head = yaml.load(match[1], yaml.BaseLoader) if match else None
+    head = parse_foreign_yaml(match[1]) if match else None
     if not isinstance(head, dict) or not isinstance(head.get("description"), str):
         raise ValueError("its front matter has no description; add one")
     name = head.get("name")

@@ -52,6 +52,7 @@ class TreeStore:
         root = self.project.root
         with self.user_files() as folder:
             survey = self._survey(folder)
+            not_ignored = set(survey.files)
             carried = survey.add_matching(carry)
             tree = store_files(survey, folder, self.objects, self.rules.limits)
         omitted = survey.omitted
@@ -62,7 +63,8 @@ class TreeStore:
         version = None
         if self.project.is_repository:
             version = repository_at(root).line("describe", "--tags", "--abbrev=0")
-        return Snapshot(tree, version, _omissions(omitted))
+        ignored = tuple(sorted(survey.files.keys() - not_ignored))
+        return Snapshot(tree, version, _omissions(omitted), ignored)
 
     @explained("read the project's files")
     def current(self, *trees: TreeId) -> TreeId:
