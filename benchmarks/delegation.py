@@ -13,39 +13,39 @@ import docker
 from benchmarks.rig import paired, rig, seconds, show
 from benchmarks.worktrees import git, make_repository
 from orchestrator.demo.model_server import Request, Turn, call, calls
-from orchestrator.sandbox.engine import STORE_LABEL
-from tests.support.stage import BUGGY, FINISH, FIX, Stage, eventually
+from orchestrator.sandbox.docker.engine import STORE_LABEL
+from tests.support.product import BUGGY, FINISH, FIX, ProductFixture, eventually
 
 _numbers = count()
 
 
-def settled(stage: Stage) -> None:
+def settled(product: ProductFixture) -> None:
     """So that neither side pays for removing the other's containers."""
-    eventually(lambda: not stage.containers())
+    eventually(lambda: not product.containers())
 
 
-def to_verdict(stage: Stage, *, edited: bool) -> dict[str, float]:
+def to_verdict(product: ProductFixture, *, edited: bool) -> dict[str, float]:
     """`edited`: the user's files change between delegations, so no baseline is cached."""
-    stage.script(lambda request: FINISH if request.messages[-1]["role"] == "tool" else FIX)
-    host = stage.serve()
+    product.script(lambda request: FINISH if request.messages[-1]["role"] == "tool" else FIX)
+    host = product.serve()
     host.work()
-    image = stage.json("check")["image"]
+    image = product.json("check")["image"]
     with closing(docker.from_env()) as client:
-        volumes = client.volumes.list(filters={"label": f"{STORE_LABEL}={stage.store_id}"})
+        volumes = client.volumes.list(filters={"label": f"{STORE_LABEL}={product.store_id}"})
     installed = min((volume.name for volume in volumes), key=len)
     bare = [
         *("docker", "run", "--rm", "--network", "none", "-w", "/workspace"),
-        *("-v", f"{stage.project}:/workspace:ro", "-v", f"{installed}:/deps/python:ro", image),
+        *("-v", f"{product.project}:/workspace:ro", "-v", f"{installed}:/deps/python:ro", image),
         *("/deps/python/venv/bin/python", "-m", "pytest", "-p", "no:cacheprovider"),
     ]
 
     def ours() -> float:
         if edited:
-            (stage.project / "calc.py").write_text(f"{BUGGY['calc.py']}# {next(_numbers)}\n")
+            (product.project / "calc.py").write_text(f"{BUGGY['calc.py']}# {next(_numbers)}\n")
         started = time.perf_counter()
         assert host.work()[1]["gate"]["verdict"] == "proven"
         elapsed = time.perf_counter() - started
-        settled(stage)
+        settled(product)
         return elapsed
 
     def test_twice() -> None:
@@ -55,8 +55,8 @@ def to_verdict(stage: Stage, *, edited: bool) -> dict[str, float]:
     return paired(ours, lambda: seconds(test_twice), 7)
 
 
-def to_first_tool_result(stage: Stage) -> dict[str, float]:
-    root, answered = stage.folder / "large", []
+def to_first_tool_result(product: ProductFixture) -> dict[str, float]:
+    root, answered = product.folder / "large", []
     make_repository(root, 20_000)
 
     def look(request: Request) -> Turn:
@@ -65,29 +65,29 @@ def to_first_tool_result(stage: Stage) -> dict[str, float]:
         answered.append(time.perf_counter())
         return FINISH
 
-    stage.script(look, retry={"max_attempts": 1})
-    host = stage.serve()
+    product.script(look, retry={"max_attempts": 1})
+    host = product.serve()
 
     def ours() -> float:
         (root / "package0/module0.py").write_text(f"edited = {next(_numbers)}\n")
         answered.clear()
         started = time.perf_counter()
         host.work(workspace=str(root))
-        settled(stage)
+        settled(product)
         return answered[0] - started
 
     def add_worktree() -> None:
-        git(root, "worktree", "add", "-q", "--detach", str(stage.folder / f"w{next(_numbers)}"))
+        git(root, "worktree", "add", "-q", "--detach", str(product.folder / f"w{next(_numbers)}"))
 
     return paired(ours, lambda: seconds(add_worktree), 5)
 
 
 def main() -> None:
-    with rig() as stage:
+    with rig() as product:
         figures = {
-            "call_to_verdict_s": to_verdict(stage, edited=False),
-            "call_to_verdict_after_an_edit_s": to_verdict(stage, edited=True),
-            "call_to_first_tool_result_on_20000_files_s": to_first_tool_result(stage),
+            "call_to_verdict_s": to_verdict(product, edited=False),
+            "call_to_verdict_after_an_edit_s": to_verdict(product, edited=True),
+            "call_to_first_tool_result_on_20000_files_s": to_first_tool_result(product),
         }
     show(figures)
 

@@ -16,15 +16,15 @@ import psutil
 from benchmarks.rig import rig, seconds, show
 from orchestrator.demo.model_server import Request, Turn, call, calls
 from tests.support.host import Host
+from tests.support.product import eventually, text_sent
 from tests.support.projects import make_repository
-from tests.support.stage import eventually, told
 
 DELEGATIONS, AT_A_TIME = 200, 16
 SLOWEST_STATUS_S, MOST_GROWTH = 0.1, 1.1
 
 
 def write_the_tasks_number(request: Request) -> Turn:
-    (number,) = set(re.findall(r"answer-\d+", told(request)))
+    (number,) = set(re.findall(r"answer-\d+", text_sent(request)))
     if request.messages[-1]["role"] == "tool":
         return calls(call("finish", summary=number))
     return calls(call("write_file", path="answer", content=f"{number}\n"))
@@ -51,10 +51,10 @@ def spread(times: list[float]) -> dict[str, int]:
 
 
 def main() -> None:
-    with rig() as stage:
-        project = make_repository(stage.folder / "shared", {"answer": "none\n"})
-        stage.script(write_the_tasks_number)
-        hosts = [stage.serve(), stage.serve()]
+    with rig() as product:
+        project = make_repository(product.folder / "shared", {"answer": "none\n"})
+        product.script(write_the_tasks_number)
+        hosts = [product.serve(), product.serve()]
         for host in hosts:  # a first call imports the libraries
             is_its_own(host, project, 0)
         latencies, pings, memory, done = [], [], [], threading.Event()
@@ -71,10 +71,10 @@ def main() -> None:
             own = sum(pool.map(lambda n: is_its_own(hosts[n % 2], project, n), range(DELEGATIONS)))
         elapsed = time.perf_counter() - started
         done.set()
-        eventually(lambda: not stage.containers(), seconds=60)
+        eventually(lambda: not product.containers(), seconds=60)
         quarter = len(memory) // 4
         peaks = [max(memory[n * quarter :][:quarter]) >> 20 for n in range(4)]
-        leased = len(list(stage.data.glob("worktrees/*/*/lease*")))
+        leased = len(list(product.data.glob("worktrees/*/*/lease*")))
         show(
             {
                 "results_that_are_their_own": own,
@@ -83,7 +83,7 @@ def main() -> None:
                 "ping_ms": spread(pings),
                 "servers_mb_by_quarter": peaks,
                 "worktrees_still_leased": leased,
-                "worktrees_in_the_pool": len(list(stage.data.glob("worktrees/*/*/"))),
+                "worktrees_in_the_pool": len(list(product.data.glob("worktrees/*/*/"))),
             }
         )
     is_steady = max(latencies) <= SLOWEST_STATUS_S and peaks[-1] <= peaks[1] * MOST_GROWTH

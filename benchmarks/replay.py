@@ -23,7 +23,7 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.experience import Record
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.domain.requests import CostPolicy
-from orchestrator.domain.results import Attempt, FailureType, Status
+from orchestrator.domain.results import AttemptGrade, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.routing.candidates import describe
 from orchestrator.routing.escalation import next_step
@@ -56,8 +56,8 @@ class Learner:
         self._records: dict[tuple[str, tuple[str, ...]], Record] = {}
 
     def __call__(self, attempt: Try) -> None:
-        failures: list[Attempt] = []
-        choice = self._router().lineup()[0]
+        failures: list[AttemptGrade] = []
+        choice = self._router().choose_models()[0]
         while True:
             model = choice.model.key
             passed, cost = attempt(model)
@@ -65,7 +65,9 @@ class Learner:
             if passed:
                 return
             number = len(failures) + 1
-            failures.append(Attempt(number, model, Status.PARTIAL, "", FailureType.TEST_FAILURE))
+            failures.append(
+                AttemptGrade(number, model, Status.PARTIAL, "", FailureType.TEST_FAILURE)
+            )
             step = next_step(self._router(), failures)
             if step.choice is None:
                 return

@@ -12,19 +12,19 @@ from pathlib import Path
 
 import docker
 
-from orchestrator.sandbox.engine import STORE_LABEL
-from tests.support.stage import Stage
+from orchestrator.sandbox.docker.engine import STORE_LABEL
+from tests.support.product import ProductFixture
 
 
 @contextmanager
-def rig() -> Iterator[Stage]:
-    """The tests' stage, with state of its own that is removed afterwards."""
+def rig() -> Iterator[ProductFixture]:
+    """The tests' product, with state of its own that is removed afterwards."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         os.environ["EXPERT_COUNCIL_DATA_DIR"] = f"{folder}/data"
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         store_id = f"benchmark-{os.path.basename(folder)}"
         stack.callback(_remove_volumes, store_id)
-        yield Stage(Path(folder), stack, store_id)
+        yield ProductFixture(Path(folder), stack, store_id)
 
 
 def _remove_volumes(store_id: str) -> None:

@@ -25,11 +25,11 @@ import anyio
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.engine import Engine
-from orchestrator.sandbox.engines import Engines
-from orchestrator.sandbox.images import Recipe, ensure_custom_image, ensure_image
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.images.catalogue import Recipe, ensure_custom_image, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
-from orchestrator.workspace.project import locate
+from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from orchestrator.workspace.worktree import Worktree
 from sandbox_tools.secret_files import SecretFiles
@@ -125,7 +125,7 @@ async def measure(folder: Path, rounds: int) -> dict[str, Any]:
     (folder / "project").mkdir()
     (folder / "project/app.py").write_text("answer = 42\n")
     store = TreeStore(paths, locate(folder / "project"), SecretFiles())
-    engine = await Engines(SandboxSettings(), paths, "benchmark", "benchmark").pick()
+    engine = await EnginePool(SandboxSettings(), paths, "benchmark", "benchmark").pick()
     base = await ensure_image(engine, Recipe("base"), say)
     dockerfile = WITH_SWE_REX.format(base=base)
     spec = ContainerSpec(await ensure_custom_image(engine, say, dockerfile=dockerfile))

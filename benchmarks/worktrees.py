@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from orchestrator.config.paths import Paths
-from orchestrator.workspace.project import locate
+from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from sandbox_tools.secret_files import SecretFiles
 

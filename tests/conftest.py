@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.providers.vendors import VENDORS
 
-pytest_plugins = ["tests.support.installs", "tests.support.stage"]
+pytest_plugins = ["tests.support.installs", "tests.support.product"]
 
 _AMBIENT_PREFIXES = ("EXPERT_COUNCIL_", "AI_COUNCIL_", "OPENAI_", "CLAUDE_CODE_", "TMUX")
 _ADDRESSES = tuple(name for vendor in VENDORS.values() for name in vendor.address_variables)

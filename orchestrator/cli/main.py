@@ -13,23 +13,23 @@ from orchestrator.domain.errors import CouncilError, UsageError
 
 _COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
     "Work": {
-        "working": ("run", "delegate", "demo"),
-        "consulting": ("consult",),
+        "commands.run": ("run", "delegate", "demo"),
+        "commands.consult": ("consult",),
     },
     "Patches": {
-        "patches": ("result", "diff", "apply", "verify", "shell", "cleanup"),
+        "commands.patches": ("result", "diff", "apply", "verify", "shell", "cleanup"),
     },
     "Running experts": {
-        "steering": ("status", "respond", "abort", "feedback"),
-        "watching": ("watch",),
+        "commands.executions": ("status", "respond", "abort", "feedback"),
+        "commands.watch": ("watch",),
     },
     "Routing": {
-        "planning": ("models", "inspect", "compositions", "build", "reset", "report"),
+        "commands.models": ("models", "inspect", "compositions", "build", "reset", "report"),
     },
     "Set-up": {
-        "setting_up": ("init", "doctor", "install"),
-        "serving": ("serve",),
-        "checking": ("check", "images"),
+        "commands.setup": ("init", "doctor", "install"),
+        "commands.serve": ("serve",),
+        "commands.check": ("check", "images"),
     },
 }
 
@@ -55,16 +55,16 @@ def build_app(asked: str | None) -> App:
         app.command(getattr(import_module(f"orchestrator.cli.{module}"), name))
         app[name].group = group
     if asked == "own":
-        app.command(import_module("orchestrator.cli.serving").own)
+        app.command(import_module("orchestrator.cli.commands.serve").own)
     return app
 
 
 def ai_council() -> NoReturn:
     accept_any_text()
-    from orchestrator.cli import serving
+    from orchestrator.cli.commands import serve
 
-    app = _app("ai-council", serving.ai_council.__doc__ or "")
-    app.default(serving.ai_council)
+    app = _app("ai-council", serve.ai_council.__doc__ or "")
+    app.default(serve.ai_council)
     _run(app)
 
 
@@ -106,7 +106,7 @@ def _hint(error: CycloptsError) -> str:
 
 
 def _fail(message: str, code: int) -> int:
-    from orchestrator.cli.terminal import complain, print_json
+    from orchestrator.cli.views.terminal import complain, print_json
 
     complain(message)
     if "--json" in sys.argv:

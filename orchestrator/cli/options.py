@@ -9,12 +9,13 @@ from typing import Annotated, TypeVar
 import anyio
 from cyclopts import Parameter
 
-from orchestrator.cli.terminal import console, note, print_json, state, text, warn
+from orchestrator.cli.views.terminal import console, note, print_json, state, text, warn
 from orchestrator.config.loading import Configuration, load_configuration
 from orchestrator.config.paths import absolute
-from orchestrator.council.council import Caller, Council, open_council
-from orchestrator.council.fitting import without_absent
+from orchestrator.council.reply_size import without_absent
+from orchestrator.council.services import Services, open_services
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.executions import Caller
 from orchestrator.domain.wire import Json
 
 T = TypeVar("T")
@@ -47,9 +48,9 @@ class Common:
 DEFAULTS = Common()
 
 
-def with_council(configuration: Configuration, command: Callable[[Council], Awaitable[T]]) -> T:
+def with_council(configuration: Configuration, command: Callable[[Services], Awaitable[T]]) -> T:
     async def run() -> T:
-        async with open_council(configuration) as council:
+        async with open_services(configuration) as council:
             council.listener = lambda heard: note(heard) if isinstance(heard, str) else None
             for warning in council.warnings:
                 warn(warning)
@@ -60,7 +61,7 @@ def with_council(configuration: Configuration, command: Callable[[Council], Awai
 
 def answer(
     common: Common,
-    ask: Callable[[Council], Awaitable[Json]],
+    ask: Callable[[Services], Awaitable[Json]],
     show: Callable[[Json], None],
 ) -> int:
     """Prints a use case's reply, as JSON or through `show`, and returns the exit code."""

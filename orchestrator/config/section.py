@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from orchestrator.domain.text import nearest
+from orchestrator.support.text import nearest
 
 
 def fold_key(key: object) -> str:

@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from orchestrator.config.gate import ProvisioningSettings
 from orchestrator.config.guardrails import GuardrailSettings
 from orchestrator.config.observability import ObservabilitySettings
+from orchestrator.config.provisioning import ProvisioningSettings
 from orchestrator.config.section import Section
 from orchestrator.domain.roles import Role
 from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles

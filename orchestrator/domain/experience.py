@@ -6,7 +6,7 @@ from enum import StrEnum
 from orchestrator.domain.models import ModelSpec
 
 
-class Outcome(StrEnum):
+class AttemptOutcome(StrEnum):
     CONFIRMED = "confirmed"
     """A check or the host showed that the task was done."""
     CLAIMED = "claimed"

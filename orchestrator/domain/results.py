@@ -33,7 +33,7 @@ class FailureType(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class ExpertReport:
     """How a loop ended. A claim of success is only a claim until the gate has run."""
 
     status: Status
@@ -49,7 +49,7 @@ class Report:
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class AttemptGrade:
     """One model's try at an assignment, as routing learns from it."""
 
     number: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal, NewType, Protocol
 
 TreeId = NewType("TreeId", str)
@@ -48,3 +49,10 @@ class Change:
     symlink: bool = False
     added_lines: int = 0
     removed_lines: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    root: Path
+    subfolder: str = ""
+    is_repository: bool = False

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from orchestrator.domain.chat import AssistantMessage, Reply, ToolCall
-from orchestrator.domain.text import clamp
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
 from orchestrator.domain.wire import Json
+from orchestrator.support.text import clamp
 
 CHANGING_TOOLS = frozenset({"edit_file", "write_file", "run", "install_dependencies"})
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
 from orchestrator.domain.errors import ProviderFault
-from orchestrator.domain.results import FailureType, Report, Status
+from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import Toolbox, ToolOutcome
 from orchestrator.experts.calls import Call, is_botched_call
@@ -13,7 +13,7 @@ from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History
 from orchestrator.experts.loop import Loop
 from orchestrator.experts.prompting import prompt
-from orchestrator.experts.rounds import MAX_CALLS, Round
+from orchestrator.experts.tool_round import MAX_CALLS, ToolRound
 
 Mode = Literal["scribe", "translator", "scholar"]
 
@@ -42,11 +42,11 @@ async def run_consultant(
     job: ConsultantJob,
     supervisor: Supervisor,
     tally: Tally,
-) -> Report:
+) -> ExpertReport:
     """The summary is the whole answer. The risks say what the model had to do without."""
     clock = Clock(job.timeout_s)
 
-    async def ask(toolbox: Toolbox | None) -> Report:
+    async def ask(toolbox: Toolbox | None) -> ExpertReport:
         history = _history(job, toolbox, model.spec.context_window)
         consultant = _Consultant(job, toolbox, history, tally)
         report = await Loop(model, history, clock, supervisor, tally).run(consultant)
@@ -87,12 +87,12 @@ class _Consultant:
     def after_round(self) -> str | None:
         return None if self.may_call() else _BUDGET_SPENT
 
-    async def perform(self, call: Call, played: Round) -> ToolOutcome:
+    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome:
         assert self.toolbox
         refusal = call.refusal(self.toolbox.specs)
         return refusal or await self.toolbox.call(call.name, call.arguments)
 
-    def on_prose(self, reply: Reply, reminders: int) -> Report | str:
+    def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         message, cut_off = reply.message, reply.finish_reason == "length"
         last_chance = reminders >= _MAX_REMINDERS
         if message.tool_calls:
@@ -102,12 +102,12 @@ class _Consultant:
             if self.may_call() and not last_chance:
                 return _CALL_AGAIN
         elif message.text.strip():
-            return Report(Status.SUCCESS, message.text.strip())
+            return ExpertReport(Status.SUCCESS, message.text.strip())
         elif message.reasoning.strip() and not cut_off and (last_chance or not self.may_call()):
             # Some thinking models put their whole answer there.
-            return Report(Status.SUCCESS, message.reasoning.strip())
+            return ExpertReport(Status.SUCCESS, message.reasoning.strip())
         if not last_chance:
             return _ANSWER_NOW
         why = "used its whole output limit before it answered" if cut_off else "gave no answer"
         summary = f"The model {why}, also after {reminders} reminders."
-        return Report(Status.FAILED, summary, failure_type=FailureType.REASONING_FAILURE)
+        return ExpertReport(Status.FAILED, summary, failure_type=FailureType.REASONING_FAILURE)

@@ -7,9 +7,9 @@ import anyio
 from orchestrator.config.guardrails import GuardrailSettings
 from orchestrator.domain.events import Attention, Event, EventKind
 from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.domain.text import clamp
 from orchestrator.experts.calls import CHANGING_TOOLS, Call
 from orchestrator.experts.clock import Clock
+from orchestrator.support.text import clamp
 
 MAX_NUDGES = 2
 _CHANGE_COURSE = "Do not repeat it. Change your approach, ask your host, or call report_and_stop."

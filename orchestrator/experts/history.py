@@ -16,8 +16,8 @@ from orchestrator.domain.chat import (
     ToolMessage,
     UserMessage,
 )
-from orchestrator.domain.text import clamp
 from orchestrator.experts.shares import even_cap
+from orchestrator.support.text import clamp
 from sandbox_tools.pages import whole_words
 
 _BYTES_PER_MESSAGE = 40

@@ -8,24 +8,24 @@ import anyio
 from orchestrator.domain.chat import ChatModel, Reply, ToolMessage, Usage
 from orchestrator.domain.errors import BudgetExceeded, ProviderError, ProviderFault
 from orchestrator.domain.events import Event, EventKind
-from orchestrator.domain.results import FailureType, Report, Status
+from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.calls import Call, read_calls, resendable
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History
 from orchestrator.experts.repetition import MOST_REPEATS, Repetition
-from orchestrator.experts.rounds import Round, play_round
+from orchestrator.experts.tool_round import ToolRound, run_tool_calls
 
 _MAX_OVERFLOWS = 5
 
 
-class Part(Protocol):
+class LoopPolicy(Protocol):
     """All that differs between a delegated expert and a consultant."""
 
-    async def perform(self, call: Call, played: Round) -> ToolOutcome | Report: ...
+    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport: ...
 
-    def on_prose(self, reply: Reply, reminders: int) -> Report | str:
+    def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         """A reply without calls ends the run or earns one more reminder in a row."""
         ...
 
@@ -47,10 +47,10 @@ class Loop:
     tally: Tally
     repetition: Repetition = field(default_factory=Repetition)
 
-    async def run(self, part: Part) -> Report:
+    async def run(self, policy: LoopPolicy) -> ExpertReport:
         try:
             with self.clock.enforced():
-                return await self._converse(part)
+                return await self._converse(policy)
         except BudgetExceeded as error:
             return replace(self._cut_short(str(error), None), over_budget=True)
         except ProviderError as error:
@@ -59,35 +59,35 @@ class Loop:
             return replace(self._cut_short(str(error), failure), provider_error=error)
         return self._cut_short(f"Timed out after {self.clock.limit_s:g} s.", FailureType.TIMEOUT)
 
-    async def _converse(self, part: Part) -> Report:
+    async def _converse(self, policy: LoopPolicy) -> ExpertReport:
         reminders = 0
         while True:
             reply = await self._ask()
-            if reply.message.tool_calls and part.may_call():
+            if reply.message.tool_calls and policy.may_call():
                 reminders = 0
-                step = await self._call_tools(reply, part) or part.after_round()
+                step = await self._call_tools(reply, policy) or policy.after_round()
             else:
                 # Endpoints refuse a history with an empty message or an unanswered call.
                 if reply.message.text.strip() and not reply.message.tool_calls:
                     self.history.add(reply.message)
-                step = part.on_prose(reply, reminders)
+                step = policy.on_prose(reply, reminders)
                 reminders += 1
-            if isinstance(step, Report):
+            if isinstance(step, ExpertReport):
                 return step
             if step:
                 self.history.tell(step)
 
-    async def _call_tools(self, reply: Reply, part: Part) -> Report | None:
+    async def _call_tools(self, reply: Reply, policy: LoopPolicy) -> ExpertReport | None:
         calls = read_calls(reply)
         self.history.add(resendable(reply.message, calls))
-        played = await play_round(calls, part.perform, self.supervisor, self.tally)
+        tool_round = await run_tool_calls(calls, policy.perform, self.supervisor, self.tally)
         for place, call in enumerate(calls):
-            self.history.add(ToolMessage(call.id, played.answers[place]))
-        exchanges = ((call.identity, played.answers[place]) for place, call in enumerate(calls))
-        if played.report is None and self.repetition.is_stuck_after(exchanges):
+            self.history.add(ToolMessage(call.id, tool_round.answers[place]))
+        exchanges = ((call.identity, tool_round.answers[place]) for place, call in enumerate(calls))
+        if tool_round.report is None and self.repetition.is_stuck_after(exchanges):
             cause = f"It repeated its calls, with the same results, {MOST_REPEATS} times."
             return replace(self._cut_short(cause, FailureType.REASONING_FAILURE), looped=True)
-        return played.report
+        return tool_round.report
 
     async def _ask(self) -> Reply:
         """One reply. After an overflow it asks again, if the request can be made smaller."""
@@ -134,6 +134,6 @@ class Loop:
         with anyio.CancelScope(shield=True):  # what was spent is charged, whatever comes next
             await self.supervisor.after_call(usage)
 
-    def _cut_short(self, cause: str, failure: FailureType | None) -> Report:
+    def _cut_short(self, cause: str, failure: FailureType | None) -> ExpertReport:
         last = self.tally.last_text and f"\n\nThe model's last text:\n{self.tally.last_text}"
-        return Report(Status.FAILED, cause + last, failure_type=failure)
+        return ExpertReport(Status.FAILED, cause + last, failure_type=failure)

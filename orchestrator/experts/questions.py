@@ -14,9 +14,9 @@ from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.calls import CHANGING_TOOLS
 from orchestrator.experts.clock import Clock
-from orchestrator.experts.forms import DecisionRequest, ToolRequest
+from orchestrator.experts.control_tools import DecisionRequest, ToolRequest
 from orchestrator.experts.permissions import Permissions, tool_name
-from orchestrator.experts.rounds import Round
+from orchestrator.experts.tool_round import ToolRound
 
 _ON_YOUR_OWN = "Take the most conservative course, and name that choice under risks."
 
@@ -29,8 +29,8 @@ class Questions:
     permissions: Permissions
     max_rounds: int
 
-    async def decide(self, form: DecisionRequest, played: Round) -> ToolOutcome:
-        if refusal := self._refusal(played):
+    async def decide(self, form: DecisionRequest, tool_round: ToolRound) -> ToolOutcome:
+        if refusal := self._refusal(tool_round):
             return refusal
         question = DecisionQuestion(
             question=form.question,
@@ -38,10 +38,10 @@ class Questions:
             allow_other=form.allow_other or not form.options,
             context=form.context,
         )
-        said = _words(await self._ask(question, form.question, played))
+        said = _words(await self._ask(question, form.question, tool_round))
         return ToolOutcome(f"Your host answers: {said}" if said else f"No answer. {_ON_YOUR_OWN}")
 
-    async def approve(self, form: ToolRequest, played: Round) -> ToolOutcome:
+    async def approve(self, form: ToolRequest, tool_round: ToolRound) -> ToolOutcome:
         tool = tool_name(form.tool)
         if self.permissions.read_only and tool in CHANGING_TOOLS:
             never = "A read-only run can never write or execute; recommend it in your report."
@@ -51,12 +51,12 @@ class Questions:
             return ToolOutcome(f"There is no {tool!r}. Tools on request: {offered}.", ok=False)
         if tool not in self.permissions.locked:
             return ToolOutcome(f"You already have {tool}; call it.")
-        if refusal := self._refusal(played):
-            if not played.asked_host:  # no question is left, so it will never be granted
+        if refusal := self._refusal(tool_round):
+            if not tool_round.asked_host:  # no question is left, so it will never be granted
                 self.permissions.refused.add(tool)
             return refusal
         question = ToolQuestion(tool=tool, reason=form.reason)
-        answer = await self._ask(question, f"{tool}: {form.reason}", played)
+        answer = await self._ask(question, f"{tool}: {form.reason}", tool_round)
         if answer is None or answer.scope not in ("once", "persistent"):
             self.permissions.refused.add(tool)
             remark = f" Your host says: {answer.other_text}" if answer and answer.other_text else ""
@@ -65,15 +65,15 @@ class Questions:
         self.permissions.grant(tool, once=once)
         return ToolOutcome(f"{tool} is granted for {'one call' if once else 'this run'}.")
 
-    def _refusal(self, played: Round) -> ToolOutcome | None:
-        if played.asked_host:
+    def _refusal(self, tool_round: ToolRound) -> ToolOutcome | None:
+        if tool_round.asked_host:
             return ToolOutcome("Not asked: one question at a time. Read that answer first.", False)
         if self.tally.interaction_rounds >= self.max_rounds:
             return ToolOutcome(f"Not asked: you have no questions left. {_ON_YOUR_OWN}", False)
         return None
 
-    async def _ask(self, question: Question, text: str, played: Round) -> Answer | None:
-        played.asked_host = True
+    async def _ask(self, question: Question, text: str, tool_round: ToolRound) -> Answer | None:
+        tool_round.asked_host = True
         self.tally.interaction_rounds += 1
         self.supervisor.emit(Event(EventKind.INTERACTION_OPENED, text))
         with self.clock.stopped():

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pydantic import ValidationError
 
 from orchestrator.domain.json_in_text import objects_in
-from orchestrator.domain.results import FailureType, Report, Status
-from orchestrator.experts.forms import SUMMARY_LIMIT, Finish, Stop
+from orchestrator.domain.results import ExpertReport, FailureType, Status
+from orchestrator.experts.control_tools import SUMMARY_LIMIT, Finish, Stop
 
 _OBJECT_START = re.compile(r'\{\s*"')
 _LONGEST_SIGN_OFF = 200
@@ -18,16 +18,16 @@ _FILLER = re.compile(
 )
 
 
-def finished(form: Finish) -> Report:
+def finished(form: Finish) -> ExpertReport:
     status = Status(form.status)
     failure = None if status is Status.SUCCESS else FailureType.REASONING_FAILURE
-    return Report(
+    return ExpertReport(
         status, form.summary, form.findings, form.risks, form.recommended_next_action, failure
     )
 
 
-def stopped(form: Stop) -> Report:
-    return Report(
+def stopped(form: Stop) -> ExpertReport:
+    return ExpertReport(
         Status.PARTIAL,
         form.reason,
         form.findings,
@@ -38,7 +38,7 @@ def stopped(form: Stop) -> Report:
     )
 
 
-def answered(text: str) -> Report:
+def answered(text: str) -> ExpertReport:
     """A reader's plain answer. What the summary has no room for goes on in the findings."""
     starts = range(SUMMARY_LIMIT - _OVERLAP, len(text), _PIECE) if len(text) > SUMMARY_LIMIT else ()
     rest = [f"(continued) …{text[start : start + _PIECE]}…" for start in starts]
@@ -49,7 +49,7 @@ def is_filler(form: Stop) -> bool:
     return bool(_FILLER.fullmatch(form.reason))
 
 
-def report_in_prose(text: str) -> Report | None:
+def report_in_prose(text: str) -> ExpertReport | None:
     """The JSON object that the text ends with, if it has the shape of `finish`."""
     for start, end, candidate in reversed(list(objects_in(text, _OBJECT_START))):
         if len(text) - end > _LONGEST_SIGN_OFF:

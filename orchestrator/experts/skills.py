@@ -9,9 +9,9 @@ from typing import Any
 
 from orchestrator.config.documents import parse_foreign_yaml
 from orchestrator.domain.roles import Role
-from orchestrator.domain.text import clamp, one_line
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
+from orchestrator.support.text import clamp, one_line
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import Parameter, Signature
 

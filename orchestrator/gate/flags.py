@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.trees import Change
-from orchestrator.gate.decision import listing
-from orchestrator.gate.evidence import Evidence
-from orchestrator.sandbox.provision_plans import Blueprint
-from orchestrator.sandbox.toolchains.folders import matcher
+from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.gate.verdict.decision import listing
+from orchestrator.gate.verdict.evidence import Evidence
+from orchestrator.toolchains.folders import matcher
 
 _KINDS = {
     "install or build script": (
@@ -40,7 +40,7 @@ _KINDS = {
 
 
 def patch_flags(
-    changes: Sequence[Change], evidence: Evidence, before: Blueprint, after: Blueprint
+    changes: Sequence[Change], evidence: Evidence, before: ProjectPlan, after: ProjectPlan
 ) -> list[str]:
     edits = evidence.edits
     kept = [change for change in changes if change.kind != "deleted"]
@@ -59,7 +59,9 @@ def patch_flags(
     return [f"{kind}: {listing(names, 20)}" for kind, names in found.items() if names]
 
 
-def trespasses(changes: Sequence[Change], allowed: Sequence[str], focus: str) -> tuple[str, ...]:
+def disallowed_paths(
+    changes: Sequence[Change], allowed: Sequence[str], subfolder: str
+) -> tuple[str, ...]:
     """A glob starts at the repository's root or at the workspace. `*.py` matches at any depth."""
     if not allowed:
         return ()
@@ -70,15 +72,15 @@ def trespasses(changes: Sequence[Change], allowed: Sequence[str], focus: str) ->
     return tuple(
         change.path
         for change in changes
-        if not allows(change.path) and not allows(change.path.removeprefix(f"{focus}/"))
+        if not allows(change.path) and not allows(change.path.removeprefix(f"{subfolder}/"))
     )
 
 
-def _dependencies(blueprint: Blueprint) -> set[str]:
-    return {name for part in blueprint.parts for name in part.plan.dependencies}
+def _dependencies(project_plan: ProjectPlan) -> set[str]:
+    return {name for part in project_plan.parts for name in part.plan.dependencies}
 
 
-def _changed_scripts(before: Blueprint, after: Blueprint) -> Iterator[str]:
+def _changed_scripts(before: ProjectPlan, after: ProjectPlan) -> Iterator[str]:
     known = {item for part in before.parts for item in part.plan.scripts.items()}
     for part in after.parts:
         yield from (name for name, text in part.plan.scripts.items() if (name, text) not in known)

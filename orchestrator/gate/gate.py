@@ -10,24 +10,24 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
 from orchestrator.domain.events import Notify
 from orchestrator.domain.requests import Checks
-from orchestrator.domain.text import clamp, one_line
+from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import Omission, Snapshot, TreeId
 from orchestrator.domain.verdicts import GateReport, Verdict
-from orchestrator.gate.baselines import Baselines
-from orchestrator.gate.bench import Bench, Trial
-from orchestrator.gate.comparison import compare
-from orchestrator.gate.decision import ACCEPTANCE, Decision, decide, listing
-from orchestrator.gate.evidence import Acceptance, Evidence, Run
-from orchestrator.gate.facts import failing_blindly, gist
-from orchestrator.gate.flags import patch_flags, trespasses
-from orchestrator.gate.hearing import Hearing
+from orchestrator.environments.provisioner import Environment, Provisioner
+from orchestrator.gate.flags import disallowed_paths, patch_flags
 from orchestrator.gate.placeholders import swaps_code_for_placeholder
-from orchestrator.gate.reporting import Preflight, feedback, log_text, summaries
-from orchestrator.gate.restoring import split_patch
-from orchestrator.sandbox.engine import Engine
-from orchestrator.sandbox.provision import Environment, Provisioner
-from orchestrator.sandbox.toolchains.folders import within
-from orchestrator.sandbox.toolchains.reports import End
+from orchestrator.gate.report import Preflight, feedback, log_text, summaries
+from orchestrator.gate.runs.baselines import Baselines
+from orchestrator.gate.runs.collector import EvidenceCollector
+from orchestrator.gate.runs.patch_split import split_patch
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
+from orchestrator.gate.verdict.comparison import compare
+from orchestrator.gate.verdict.decision import ACCEPTANCE, Decision, decide, listing
+from orchestrator.gate.verdict.evidence import Acceptance, Evidence, Run
+from orchestrator.gate.verdict.facts import failing_blindly, gist
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.support.text import clamp, one_line
+from orchestrator.toolchains.folders import within
 from orchestrator.workspace.trees import TreeStore
 
 _LISTED = 50
@@ -44,16 +44,16 @@ class Gate:
         engine: Engine,
         store: TreeStore,
         snapshot: Snapshot,
-        focus: str = "",
+        subfolder: str = "",
     ) -> None:
         self._lint = settings.gate.lint
         self._provisioner = provisioner
         self._engine = engine
         self._store = store
         self._snapshot = snapshot
-        self._focus = focus
-        self._bench = Bench(store, settings.gate.timeout_ms / 1000)
-        self._baselines = Baselines(paths.data / "baselines", self._bench)
+        self._subfolder = subfolder
+        self._test_runner = TestRunner(store, settings.gate.timeout_ms / 1000)
+        self._baselines = Baselines(paths.data / "baselines", self._test_runner)
 
     async def baseline(self, notify: Notify) -> None:
         await self._baseline(await self._environment(None, (), notify))
@@ -67,24 +67,28 @@ class Gate:
         *,
         lost: Sequence[Omission] = (),
     ) -> GateReport:
-        hearing = await self._hearing(patched, checks, notify)
-        before, after = hearing.on_base.environment, hearing.environment
+        collector = await self._collector(patched, checks, notify)
+        before, after = collector.on_base.environment, collector.environment
         evidence = Evidence(
-            edits=hearing.split.edits,
-            trespasses=trespasses(hearing.changes, checks.allowed_paths, self._focus),
+            edits=collector.split.edits,
+            disallowed_paths=disallowed_paths(
+                collector.changes, checks.allowed_paths, self._subfolder
+            ),
             lost=tuple(f"{omission.path} ({omission.reason})" for omission in lost),
-            placeholders=await anyio.to_thread.run_sync(self._placeholders, hearing),
+            placeholders=await anyio.to_thread.run_sync(self._placeholders, collector),
             base_install_failure=_install_failure(before),
             patched_install_failure=_install_failure(after),
         )
         if decide(evidence).verdict is not Verdict.FAILED:
-            evidence = await hearing.gather(replace(evidence, must_pass=checks.must_pass))
+            evidence = await collector.gather(replace(evidence, must_pass=checks.must_pass))
         decision = await anyio.to_thread.run_sync(decide, evidence)
         decision = _without_dependencies(decision, after.not_installed)
-        await anyio.to_thread.run_sync(_write, log_path, log_text(decision, hearing.runs))
-        shown = hearing.accepted.after if hearing.accepted and not checks.acceptance_files else None
+        await anyio.to_thread.run_sync(_write, log_path, log_text(decision, collector.runs))
+        shown = (
+            collector.accepted.after if collector.accepted and not checks.acceptance_files else None
+        )
         flaky = [ACCEPTANCE] if evidence.acceptance is Acceptance.FLAKY else []
-        flags = patch_flags(hearing.changes, evidence, before.blueprint, after.blueprint)
+        flags = patch_flags(collector.changes, evidence, before.project_plan, after.project_plan)
         flags += [risk for risk in after.risks if risk not in before.risks]
         return GateReport(
             verdict=decision.verdict,
@@ -94,7 +98,7 @@ class Gate:
             still_failing=_some(decision.still_failing),
             flaky=_some([*flaky, *sorted(evidence.flaky)]),
             flags=(*flags, *_gaps(evidence.baseline, evidence.original)),
-            runs=tuple(summaries(hearing.runs)),
+            runs=tuple(summaries(collector.runs)),
             log_path=str(log_path),
             environment_broken=decision.environment_broken or None,
             feedback=feedback(decision, evidence.own or evidence.original, shown),
@@ -114,45 +118,47 @@ class Gate:
             reason=problem or "The tests run on the project's own code.",
             toolchains=tuple(
                 f"{part.name} ({part.plan.manager}) in {part.root or '.'}"
-                for part in environment.blueprint.parts
+                for part in environment.project_plan.parts
             ),
             image=environment.spec.image,
             provisioning=environment.report,
             loads_from=dict(run.modules),
             runs=tuple(summaries([("baseline", run)])),
             failing=_some(decision.still_failing),
-            flaky=_some(sorted(run.unsteady)),
+            flaky=_some(sorted(run.inconsistent)),
             risks=(*environment.risks, *_gaps(run, run)),
         )
 
     async def passes_tests_of(self, patched: TreeId, other: TreeId) -> bool:
         """Whether `patched` passes the tests that the patch `other` added or changed."""
-        theirs = await self._hearing(other, Checks(), lambda _: None)
+        theirs = await self._collector(other, Checks(), lambda _: None)
         edits = theirs.split.edits
         if not edits.tests and not edits.added:
             return True
         tree = await anyio.to_thread.run_sync(theirs.split.with_tests_of, other, patched)
-        ours = await self._hearing(tree, Checks(), lambda _: None)
+        ours = await self._collector(tree, Checks(), lambda _: None)
         baseline = await self._baselines.run(ours.on_base)
-        run = await self._bench.run(Trial(ours.environment, tree, ours.on_base.suites))
+        run = await self._test_runner.run(RunSpec(ours.environment, tree, ours.on_base.suites))
         shift = compare(baseline.reports, run.reports)
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
         return not (crashed or shift.new_failing or shift.broken)
 
-    async def _hearing(self, patched: TreeId, checks: Checks, notify: Notify) -> Hearing:
+    async def _collector(
+        self, patched: TreeId, checks: Checks, notify: Notify
+    ) -> EvidenceCollector:
         store, base = self._store, self._snapshot.tree
         changes = await anyio.to_thread.run_sync(store.changes, base, patched)
-        outside = [change.path for change in changes if not within(change.path, self._focus)]
+        outside = [change.path for change in changes if not within(change.path, self._subfolder)]
         before = await self._environment(None, outside, notify)
         after = await self._environment(patched, outside, notify)
         command = checks.acceptance_command
-        job = before.blueprint.own_command(command) if command else None
+        job = before.project_plan.own_command(command) if command else None
         split = await anyio.to_thread.run_sync(
-            split_patch, store, base, patched, changes, before.blueprint, job
+            split_patch, store, base, patched, changes, before.project_plan, job
         )
-        on_base = self._trial(before)
-        return Hearing(
-            self._bench, self._baselines, on_base, after, split, changes, checks, job, notify
+        on_base = self._run_spec(before)
+        return EvidenceCollector(
+            self._test_runner, self._baselines, on_base, after, split, changes, checks, job, notify
         )
 
     async def _environment(
@@ -163,27 +169,27 @@ class Gate:
             self._store,
             self._snapshot,
             patched,
-            focus=self._focus,
+            subfolder=self._subfolder,
             touched=touched,
             notify=notify,
         )
 
-    def _placeholders(self, hearing: Hearing) -> tuple[str, ...]:
-        before, after = map(self._store.view, (self._snapshot.tree, hearing.split.patched))
+    def _placeholders(self, collector: EvidenceCollector) -> tuple[str, ...]:
+        before, after = map(self._store.view, (self._snapshot.tree, collector.split.patched))
         return tuple(
             path
-            for path in (c.path for c in hearing.changes if c.added_lines and c.removed_lines > 1)
+            for path in (c.path for c in collector.changes if c.added_lines and c.removed_lines > 1)
             if swaps_code_for_placeholder(before.read(path) or b"", after.read(path) or b"")
         )
 
-    def _trial(self, environment: Environment) -> Trial:
-        blueprint = environment.blueprint
-        linters = blueprint.linters if self._lint else ()
-        return Trial(environment, self._snapshot.tree, blueprint.suites, linters)
+    def _run_spec(self, environment: Environment) -> RunSpec:
+        project_plan = environment.project_plan
+        linters = project_plan.linters if self._lint else ()
+        return RunSpec(environment, self._snapshot.tree, project_plan.suites, linters)
 
     async def _baseline(self, environment: Environment) -> Run:
-        trial = self._trial(environment)
-        return await self._baselines.run(trial) if trial.suites or trial.linters else Run()
+        run_spec = self._run_spec(environment)
+        return await self._baselines.run(run_spec) if run_spec.suites or run_spec.linters else Run()
 
 
 def _without_dependencies(decision: Decision, missing: Sequence[str]) -> Decision:

@@ -9,7 +9,7 @@ from os.path import normpath
 from pathlib import Path
 
 from orchestrator.config.loading import Configuration
-from orchestrator.council.detached import own_command
+from orchestrator.council.delegation.processes import own_command
 from orchestrator.providers.vendors import VENDORS
 
 KEY_VARIABLES = tuple(name for vendor in VENDORS.values() for name in vendor.key_variables)

@@ -7,12 +7,12 @@ import anyio
 from anyio import to_thread
 
 from orchestrator.domain.errors import ProviderError, ProviderFault
-from orchestrator.domain.text import clamp, one_line
 from orchestrator.domain.wire import Json
 from orchestrator.providers.endpoints import BUILT_IN_ADDRESSES, Endpoint
 from orchestrator.providers.faults import Failure, classify, error_in
 from orchestrator.providers.redaction import Redactor
 from orchestrator.providers.shapes import parsed
+from orchestrator.support.text import clamp, one_line
 
 if TYPE_CHECKING:
     from orchestrator.providers.sdk import Client

@@ -11,9 +11,9 @@ from pydantic import SecretStr
 from orchestrator.config.models import ModelSettings, ProviderSettings
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
-from orchestrator.domain.text import nearest
 from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.vendors import VENDORS, Vendor, vendor_at
+from orchestrator.support.text import nearest
 
 CUSTOM = "custom"
 _NO_KEY = "none"

@@ -9,10 +9,10 @@ from anyio import to_thread
 from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.supervision import Tally
-from orchestrator.domain.text import clamp, one_line
 from orchestrator.domain.tools import Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.masks import Masks
 from orchestrator.providers.scanning import load_scanner
+from orchestrator.support.text import clamp, one_line
 
 _WRITING_TOOLS = ("edit_file", "write_file", "run")
 _SPARE_TEXTS = 64

@@ -20,14 +20,14 @@ from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
 from orchestrator.providers import chat_completions, responses
-from orchestrator.providers.adapting import adapt, recognise
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.faults import Failure, classify
-from orchestrator.providers.mending import recover_calls, with_unique_ids
 from orchestrator.providers.metering import believable, with_estimates
 from orchestrator.providers.prices import Published, cost_of
+from orchestrator.providers.quirk_detection import adapt, recognise
 from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.shapes import as_object
+from orchestrator.providers.tool_call_repair import recover_calls, with_unique_ids
 from orchestrator.providers.truncation import TruncationWatch
 from orchestrator.providers.wire import WireFormat
 

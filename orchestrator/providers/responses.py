@@ -13,9 +13,9 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers.mending import arguments_text, resendable
 from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.shapes import as_amount, as_count, as_object, as_objects, as_text
+from orchestrator.providers.tool_call_repair import arguments_text, resendable
 from orchestrator.providers.wire import NO_TEXT, accepted, function_of, own_replay, shared_options
 
 PATH = "/responses"

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from orchestrator.domain.errors import ProviderFault
-from orchestrator.domain.experience import Marker, MarkerKind, Outcome
+from orchestrator.domain.experience import AttemptOutcome, Marker, MarkerKind
 from orchestrator.domain.models import ModelSpec
-from orchestrator.domain.results import Attempt, FailureType, Status
+from orchestrator.domain.results import AttemptGrade, FailureType, Status
 from orchestrator.domain.verdicts import Verdict
 
 # The kind, its lifetime in seconds, and whether it reaches the whole account.
@@ -25,28 +25,30 @@ _MODEL_FAULTS = (
 NOBODY_COULD = (FailureType.MISSING_CONTEXT, FailureType.PERMISSION_ERROR, FailureType.ABORTED)
 
 
-def is_suppliers_fault(attempt: Attempt) -> bool:
+def is_suppliers_fault(attempt: AttemptGrade) -> bool:
     if attempt.provider_error:
         return attempt.provider_error.fault not in _MODEL_FAULTS
     return attempt.failure_type is FailureType.PROVIDER_ERROR
 
 
-def outcome_of(attempt: Attempt, *, gated: bool) -> Outcome:
+def outcome_of(attempt: AttemptGrade, *, has_success_check: bool) -> AttemptOutcome:
     if attempt.blameless or attempt.status is Status.ABORTED:
-        return Outcome.EXCUSED
+        return AttemptOutcome.EXCUSED
     if is_suppliers_fault(attempt) or attempt.failure_type in NOBODY_COULD:
-        return Outcome.EXCUSED
+        return AttemptOutcome.EXCUSED
     if attempt.verdict is Verdict.NEEDS_REVIEW:
-        return Outcome.OPEN
+        return AttemptOutcome.OPEN
     if attempt.status is not Status.SUCCESS:
-        return Outcome.FAILED
+        return AttemptOutcome.FAILED
     # Where a check could have shown the task done and did not, the expert's own tests are a claim.
-    own_tests_suffice = attempt.verdict is Verdict.SELF_TESTED and not gated
+    own_tests_suffice = attempt.verdict is Verdict.SELF_TESTED and not has_success_check
     shown = attempt.verdict is Verdict.PROVEN or own_tests_suffice
-    return Outcome.CONFIRMED if shown else Outcome.CLAIMED
+    return AttemptOutcome.CONFIRMED if shown else AttemptOutcome.CLAIMED
 
 
-def markers_for(attempt: Attempt, models: Sequence[ModelSpec], now: float) -> tuple[Marker, ...]:
+def markers_for(
+    attempt: AttemptGrade, models: Sequence[ModelSpec], now: float
+) -> tuple[Marker, ...]:
     """Only a provider's own error marks; what a report says about errors never does."""
     if attempt.provider_error is None or attempt.provider_error.fault not in _MARKERS:
         return ()

@@ -5,7 +5,7 @@ import unicodedata
 
 from orchestrator.config.routing import ClassificationSettings
 from orchestrator.domain.roles import Role
-from orchestrator.domain.staffing import TaskClass
+from orchestrator.domain.routing import TaskClass
 
 
 def _terms(english: str, chinese: str) -> str:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from orchestrator.domain.errors import ProviderFault
-from orchestrator.domain.experience import Outcome
-from orchestrator.domain.results import Attempt, FailureType, Status
-from orchestrator.domain.staffing import Step
+from orchestrator.domain.experience import AttemptOutcome
+from orchestrator.domain.results import AttemptGrade, FailureType, Status
+from orchestrator.domain.routing import Step
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.routing.blame import NOBODY_COULD, is_suppliers_fault, outcome_of
 from orchestrator.routing.candidates import Candidate
@@ -28,7 +28,7 @@ _NOT_WORTH_IT = (
 )
 
 
-def next_step(router: Router, attempts: Sequence[Attempt]) -> Step:
+def next_step(router: Router, attempts: Sequence[AttemptGrade]) -> Step:
     """Candidates that ran at once share a number, and count as one attempt."""
     retry = router.settings.retry
     made = max(attempt.number for attempt in attempts)
@@ -53,7 +53,11 @@ def next_step(router: Router, attempts: Sequence[Attempt]) -> Step:
         return Step("stop", f"No untried model can take the role. {others}".strip())
 
     options, note = _suited(router, options, latest)
-    failed = [a.model for a in attempts if outcome_of(a, gated=router.gated) is Outcome.FAILED]
+    failed = [
+        a.model
+        for a in attempts
+        if outcome_of(a, has_success_check=router.has_success_check) is AttemptOutcome.FAILED
+    ]
     length = router.models_left(made, escalations + 1)
     choice = router.pick(options, failed, length=length, note=note)
     if router.gives_up(choice.model.key, options, failed):
@@ -63,7 +67,7 @@ def next_step(router: Router, attempts: Sequence[Attempt]) -> Step:
     return Step("escalate", f"{last.model} ended in {cause}; {choice.model.key} is next.", choice)
 
 
-def _ends_the_run(attempt: Attempt, router: Router) -> str | None:
+def _ends_the_run(attempt: AttemptGrade, router: Router) -> str | None:
     if attempt.status is Status.SUCCESS:
         return "The attempt succeeded."
     if attempt.status is Status.ABORTED or attempt.failure_type is FailureType.ABORTED:
@@ -78,7 +82,7 @@ def _ends_the_run(attempt: Attempt, router: Router) -> str | None:
 
 
 def _corrected_retry(
-    router: Router, attempts: Sequence[Attempt], latest: Sequence[Attempt]
+    router: Router, attempts: Sequence[AttemptGrade], latest: Sequence[AttemptGrade]
 ) -> Step | None:
     for candidate in router.eligible:
         tries = sum(attempt.model == candidate.key for attempt in attempts)
@@ -91,7 +95,7 @@ def _corrected_retry(
 
 
 def _suited(
-    router: Router, options: list[Candidate], latest: Sequence[Attempt]
+    router: Router, options: list[Candidate], latest: Sequence[AttemptGrade]
 ) -> tuple[list[Candidate], str]:
     """Narrows the options by what went wrong, and says how."""
     last = next((c for c in router.candidates if c.key == latest[-1].model), None)

@@ -10,7 +10,7 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.experience import Record
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
-from orchestrator.domain.staffing import Choice, PlannedExpert
+from orchestrator.domain.routing import Choice, PlannedExpert
 from orchestrator.routing import scoring
 from orchestrator.routing.candidates import Candidate, lookup
 from orchestrator.routing.cascade import best_cascade, is_wasteful
@@ -45,7 +45,7 @@ class Router:
     candidates: Sequence[Candidate]
     role: Role
     policy: CostPolicy
-    gated: bool
+    has_success_check: bool
     constraints: Constraints = field(default_factory=Constraints)
     records: Sequence[Record] = ()
     colleagues: Sequence[Candidate] = ()
@@ -72,7 +72,7 @@ class Router:
         records = self.records if self.settings.routing.local_learning_max_adjustment else ()
         return estimate(self.candidates, self._weights, records)
 
-    def lineup(self, count: int = 1) -> tuple[Choice, ...]:
+    def choose_models(self, count: int = 1) -> tuple[Choice, ...]:
         """Models to try at once, of different families while there are any."""
         if self.pin:
             return (self._pinned(self.pin, count),)
@@ -108,7 +108,7 @@ class Router:
             [self.estimates[option.key] for option in options],
             self._estimates_of(failed),
             length=length,
-            leak=GATED_LEAK if self.gated else UNGATED_LEAK,
+            leak=GATED_LEAK if self.has_success_check else UNGATED_LEAK,
             policy=self.policy,
             slack=scoring.extra_thrift(self.role, self.settings.routing),
         )
@@ -127,7 +127,7 @@ class Router:
             or candidate.profile.preferred_reasoning_by_role.get(self.role)
             or self.role.default_reasoning_level
         )
-        warning = _UNGATED if self.role.writes and not self.gated else ""
+        warning = _UNGATED if self.role.writes and not self.has_success_check else ""
         return Choice(candidate.model, "; ".join(filter(None, (*reasons, warning))), level)
 
     def gives_up(self, key: str, options: Sequence[Candidate], failed: Sequence[str]) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 
-from orchestrator.domain.text import clamp, one_line
+from orchestrator.support.text import clamp, one_line
 
 
 def listing(items: Iterable[str], most: int = 12) -> str:

@@ -15,7 +15,7 @@ import anyio
 import anyio.to_thread
 
 from orchestrator.domain.errors import SandboxError
-from orchestrator.domain.text import clamp_tail, one_line
+from orchestrator.support.text import clamp_tail, one_line
 from sandbox_tools.messages import LENGTHS, encode
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ _GRACE_S = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class ResidentReply:
     fields: Mapping[str, Any]
     data: bytes
 
@@ -56,7 +56,7 @@ class Channel:
         data: bytes = b"",
         timeout: float,
         limit: int = 0,
-    ) -> Reply:
+    ) -> ResidentReply:
         """`limit` bounds the reply's data. If the caller is cancelled, so is the command."""
         cancelled = threading.Event()
         message = {**fields, "op": op, "id": secrets.token_hex(8)}
@@ -69,7 +69,7 @@ class Channel:
         finally:
             cancelled.set()
 
-    def field(self, reply: Reply, name: str, kind: type[T]) -> T:
+    def field(self, reply: ResidentReply, name: str, kind: type[T]) -> T:
         value = reply.fields.get(name)
         if not isinstance(value, kind):
             self.reject("a malformed reply")
@@ -101,12 +101,12 @@ class Channel:
         timeout: float,
         limit: int,
         cancelled: threading.Event,
-    ) -> Reply:
+    ) -> ResidentReply:
         with self._lock:
             if self._failure:
                 raise SandboxError(self._failure)
             if cancelled.is_set():
-                return Reply({}, b"")
+                return ResidentReply({}, b"")
             try:
                 self._send(self._greeting + encode(message, data))
                 self._greeting = b""
@@ -116,7 +116,7 @@ class Channel:
 
     def _await_reply(
         self, request_id: str, timeout: float, limit: int, cancelled: threading.Event
-    ) -> Reply:
+    ) -> ResidentReply:
         deadline = time.monotonic() + timeout
         told = False
         while (reply := self._take_reply(limit)) is None:
@@ -156,7 +156,7 @@ class Channel:
         if len(self._stderr) > _FIELDS_LIMIT:
             self.reject("a flood of errors")
 
-    def _take_reply(self, limit: int) -> Reply | None:
+    def _take_reply(self, limit: int) -> ResidentReply | None:
         if len(self._stdout) < LENGTHS.size:
             return None
         text_size, data_size = LENGTHS.unpack_from(self._stdout)
@@ -171,7 +171,7 @@ class Channel:
             fields = None
         if not isinstance(fields, dict):
             self.reject("a malformed reply")
-        reply = Reply(fields, bytes(self._stdout[middle:end]))
+        reply = ResidentReply(fields, bytes(self._stdout[middle:end]))
         del self._stdout[:end]
         return reply
 

@@ -9,8 +9,8 @@ import anyio
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.sandboxes import CommandResult
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.sandbox.channel import Channel, Reply
-from orchestrator.sandbox.copying import CopiedTree
+from orchestrator.sandbox.channel import Channel, ResidentReply
+from orchestrator.sandbox.copy_transport import CopiedTree
 from sandbox_tools.signatures import SIGNATURES, ToolError
 
 DEFAULT_TIMEOUT_S = 120
@@ -87,7 +87,7 @@ class Container:
         await self.sync()
         return self._channel.field(reply, "quiet", bool)
 
-    async def _sync_after(self, reply: Reply) -> None:
+    async def _sync_after(self, reply: ResidentReply) -> None:
         if "disk" not in self._reached(reply):  # leaves the chance to delete the excess
             await self.sync()
 
@@ -124,12 +124,12 @@ class Container:
             limits=self._reached(reply),
         )
 
-    def _reached(self, reply: Reply) -> tuple[str, ...]:
+    def _reached(self, reply: ResidentReply) -> tuple[str, ...]:
         named = self._channel.field(reply, "limits", list)
         reached = tuple(limit for limit in self._limits if limit in named)
         self._ever_reached.update(reached)
         return reached
 
-    def _text(self, reply: Reply) -> str:
+    def _text(self, reply: ResidentReply) -> str:
         notes = "".join(f"\n[{self._limits[limit]}.]" for limit in self._reached(reply))
         return reply.data.decode(errors="replace") + notes

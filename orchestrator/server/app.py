@@ -13,21 +13,22 @@ from fastmcp.tools.base import InputRequiredToolResult
 from pydantic import PrivateAttr
 
 from orchestrator import __version__
-from orchestrator.council.consult_envelope import failure
-from orchestrator.council.council import Caller, Council
-from orchestrator.council.fitting import to_text, without_absent
+from orchestrator.council.consult.reply import failure
+from orchestrator.council.reply_size import to_text, without_absent
+from orchestrator.council.services import Services
 from orchestrator.domain.errors import ConfigError, CouncilError
-from orchestrator.domain.text import clamp
+from orchestrator.domain.executions import Caller
 from orchestrator.domain.wire import Json
 from orchestrator.server.callers import ASK_FOR_ROOTS, RootsNeeded, session_of, workspace_of
-from orchestrator.server.catalogue import INSTRUCTIONS, Entry, entries
 from orchestrator.server.schemas import normalise
+from orchestrator.server.tools import INSTRUCTIONS, Entry, entries
+from orchestrator.support.text import clamp
 
 _log = logging.getLogger(__name__)
 _OLD_NAMES = {"ai_council": "consult", "ai_council_list_models": "list_models"}
 
 
-def build_server(council: Council, **options: Any) -> FastMCP:
+def build_server(council: Services, **options: Any) -> FastMCP:
     catalogue = entries()
     cap_s = _cap_seconds(council.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS"))
     return FastMCP(
@@ -49,11 +50,11 @@ def _cap_seconds(milliseconds: str | None) -> float:
 
 class _Tool(Tool):
     _entry: Entry = PrivateAttr()
-    _council: Council = PrivateAttr()
+    _council: Services = PrivateAttr()
     _cap_s: float = PrivateAttr()
 
     @classmethod
-    def of(cls, entry: Entry, council: Council, cap_s: float) -> "_Tool":
+    def of(cls, entry: Entry, council: Services, cap_s: float) -> "_Tool":
         # Only what differs from the protocol's defaults, to keep the list small.
         annotations = mcp_types.ToolAnnotations(
             read_only_hint=entry.effect == "reads" or None,

@@ -4,12 +4,14 @@ from importlib import import_module
 
 from fastmcp.server.dependencies import get_context
 
-from orchestrator.council.council import Caller, Council, off_loop
-from orchestrator.domain.calls import ApplyCall, Batch, VerifyCall
+from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.executions import Caller
 from orchestrator.domain.requests import Assignment
+from orchestrator.domain.tool_arguments import ApplyCall, Batch, VerifyCall
 from orchestrator.domain.validation import parse
 from orchestrator.domain.wire import Json
+from orchestrator.support.threads import off_loop
 
 _RECHECK_MS = 45_000  # hosts give up on a call after 60 s
 _PER_ASSIGNMENT = ("role", "task")
@@ -20,12 +22,12 @@ async def _load(module: str) -> None:
     await off_loop(import_module, f"orchestrator.council.{module}")
 
 
-async def delegate(council: Council, arguments: Json, caller: Caller) -> Json:
-    await _load("delegating")
-    from orchestrator.council import delegating
+async def delegate(council: Services, arguments: Json, caller: Caller) -> Json:
+    await _load("delegation.submit")
+    from orchestrator.council.delegation import submit
 
     if "assignments" not in arguments:
-        return await delegating.delegate(council, [parse(Assignment, arguments)], caller)
+        return await submit.delegate(council, [parse(Assignment, arguments)], caller)
     if any(key in arguments for key in _PER_ASSIGNMENT):
         raise UsageError("Both assignments and a role or task were given; give one or the other.")
     shared = {key: value for key, value in arguments.items() if key != "assignments"}
@@ -33,26 +35,26 @@ async def delegate(council: Council, arguments: Json, caller: Caller) -> Json:
     if isinstance(given, list):
         given = [shared | each if isinstance(each, dict) else each for each in given]
     batch = parse(Batch, {"assignments": given})
-    return await delegating.delegate(council, batch.assignments, caller, batch=True)
+    return await submit.delegate(council, batch.assignments, caller, batch=True)
 
 
-async def apply(council: Council, call: ApplyCall, caller: Caller) -> Json:
-    await _load("applying")
-    from orchestrator.council import applying
+async def apply(council: Services, call: ApplyCall, caller: Caller) -> Json:
+    await _load("apply")
+    from orchestrator.council import apply
 
     patience_ms = council.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
-    return await applying.apply(council, call, caller, int(patience_ms or _RECHECK_MS) / 1000)
+    return await apply.apply(council, call, caller, int(patience_ms or _RECHECK_MS) / 1000)
 
 
-async def verify(council: Council, call: VerifyCall, caller: Caller) -> Json:
-    await _load("trials")
-    from orchestrator.council import trials
+async def verify(council: Services, call: VerifyCall, caller: Caller) -> Json:
+    await _load("check")
+    from orchestrator.council import check
 
-    return await trials.verify(council, call, caller)
+    return await check.verify(council, call, caller)
 
 
-async def consult(council: Council, arguments: Json, caller: Caller) -> Json:
-    await _load("consult")
+async def consult(council: Services, arguments: Json, caller: Caller) -> Json:
+    await _load("consult.service")
     consulting = await council.consulting()
     return await consulting.consult(
         arguments,
@@ -62,6 +64,6 @@ async def consult(council: Council, arguments: Json, caller: Caller) -> Json:
     )
 
 
-async def list_models(council: Council, arguments: Json, caller: Caller) -> Json:
-    await _load("consult")
+async def list_models(council: Services, arguments: Json, caller: Caller) -> Json:
+    await _load("consult.service")
     return await (await council.consulting()).list_models()

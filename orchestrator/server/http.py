@@ -16,9 +16,9 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from orchestrator.council.council import Council
+from orchestrator.council.services import Services
 from orchestrator.domain.errors import ConfigError, UsageError
-from orchestrator.server.serving import Transport, assemble
+from orchestrator.server.lifecycle import Transport, assemble
 
 TOKEN = "EXPERT_COUNCIL_HTTP_TOKEN"
 HOSTS = "EXPERT_COUNCIL_HTTP_HOSTS"
@@ -44,7 +44,7 @@ def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Tr
         )
     listener = _listen(host, port)
 
-    async def transport(council: Council) -> None:
+    async def transport(council: Services) -> None:
         # The door checks Host and Origin; FastMCP's refusals would name its own settings.
         app = assemble(council).http_app(path="/mcp", host_origin_protection=False)
         config = uvicorn.Config(

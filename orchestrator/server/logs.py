@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 
 from orchestrator.config.settings import Settings
-from orchestrator.domain.text import iso_time, printable
+from orchestrator.support.text import iso_time, printable
 
 
 class _Formatter(logging.Formatter):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from orchestrator.domain.profiles import ModelAssessment
 from orchestrator.domain.requests import CostPolicy
-from orchestrator.domain.staffing import Plan
+from orchestrator.domain.routing import TeamPlan
 from orchestrator.store.database import Database
 
 _KEPT_PLANS = 1_000
@@ -22,7 +22,7 @@ class Plans:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, plan: Plan, now: float) -> None:
+    def add(self, plan: TeamPlan, now: float) -> None:
         with self._database.transaction() as connection:
             connection.execute(
                 "INSERT INTO plans VALUES (?, ?, ?)", (plan.id, now, plan.model_dump_json())
@@ -31,15 +31,15 @@ class Plans:
                 "DELETE FROM plans WHERE rowid <= last_insert_rowid() - ?", (_KEPT_PLANS,)
             )
 
-    def get(self, plan_id: str) -> Plan | None:
+    def get(self, plan_id: str) -> TeamPlan | None:
         rows = self._database.query("SELECT plan FROM plans WHERE id = ?", (plan_id,))
-        return Plan.model_validate_json(rows[0][0]) if rows else None
+        return TeamPlan.model_validate_json(rows[0][0]) if rows else None
 
-    def recent(self, count: int) -> list[Plan]:
+    def recent(self, count: int) -> list[TeamPlan]:
         rows = self._database.query(
             "SELECT plan FROM plans ORDER BY created_at DESC, rowid DESC LIMIT ?", (count,)
         )
-        return [Plan.model_validate_json(plan) for (plan,) in rows]
+        return [TeamPlan.model_validate_json(plan) for (plan,) in rows]
 
     def prefer(self, session: str, preference: Preference, now: float) -> None:
         self._database.execute(

@@ -3,8 +3,8 @@
 import json
 import sqlite3
 
-from orchestrator.domain.experience import Outcome, Record
-from orchestrator.domain.results import Attempt, Status
+from orchestrator.domain.experience import AttemptOutcome, Record
+from orchestrator.domain.results import AttemptGrade, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.store.database import Database
@@ -41,7 +41,9 @@ class Samples:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, execution_id: str, role: Role, attempt: Attempt, outcome: Outcome) -> None:
+    def add(
+        self, execution_id: str, role: Role, attempt: AttemptGrade, outcome: AttemptOutcome
+    ) -> None:
         usage = attempt.usage
         merit = 10 * (attempt.status is Status.SUCCESS)
         merit += attempt.verdict.rank + 1 if attempt.verdict else 0

@@ -12,8 +12,8 @@ from pathlib import Path
 from orchestrator.config.observability import Content, ObservabilitySettings
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.roles import Role
-from orchestrator.domain.text import clamp, iso_time, one_line
 from orchestrator.domain.wire import Json
+from orchestrator.support.text import clamp, iso_time, one_line
 
 _log = logging.getLogger(__name__)
 

@@ -9,8 +9,10 @@ from typing import Literal
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Snapshot, TreeId
-from orchestrator.workspace import undo_records, writing
-from orchestrator.workspace.disk import explained, try_lock
+from orchestrator.support.files import try_lock
+from orchestrator.workspace import swap as writing
+from orchestrator.workspace import undo_records
+from orchestrator.workspace.disk import explained
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.journal import Journal, Swap
 from orchestrator.workspace.merge import differing_paths

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
-from orchestrator.domain.trees import Omission, TreeId
+from orchestrator.domain.trees import Omission, Project, TreeId
 from orchestrator.workspace.authorship import Authorship
 from orchestrator.workspace.entries import (
     FILE,
@@ -26,7 +26,6 @@ from orchestrator.workspace.ignores import ignored_among
 from orchestrator.workspace.limits import in_mib
 from orchestrator.workspace.moves import moved_out
 from orchestrator.workspace.objects import Edit, Objects
-from orchestrator.workspace.project import Project
 from orchestrator.workspace.scan import Scan
 
 _ABSENT = "absent"

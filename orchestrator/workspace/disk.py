@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -10,9 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import BaseFileLock, FileLock, Timeout
-
 from orchestrator.domain.errors import WorkspaceError
+from orchestrator.support.files import write_whole
 
 
 @contextmanager
@@ -27,20 +25,6 @@ def explained(action: str) -> Iterator[None]:
         ) from error
 
 
-def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """Readers see the old content or the new."""
-    draft = path.with_name(f"{secrets.token_hex(8)}.lock")  # git skips this suffix among refs
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def write_json(path: Path, value: object, *, durable: bool = False) -> None:
     write_whole(path, json.dumps(value).encode(), durable=durable)
 
@@ -51,21 +35,6 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):
         return None
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    with FileLock(path).acquire(poll_interval=0.005):
-        yield
-
-
-def try_lock(path: Path, patience_s: float = 0) -> BaseFileLock | None:
-    lock = FileLock(path, timeout=patience_s, thread_local=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        return None
-    return lock
 
 
 def remove_folder(path: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.domain.text import clamp, one_line
+from orchestrator.support.text import clamp, one_line
 
 _INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "TMPDIR", "SYSTEMROOT")
 _ENVIRONMENT = {

@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from orchestrator.domain.trees import Project
 from orchestrator.workspace.git import Git, split_records
 from orchestrator.workspace.objects import Objects
-from orchestrator.workspace.project import Project
 
 
 def repository_at(root: Path) -> Git:

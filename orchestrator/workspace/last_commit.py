@@ -11,8 +11,8 @@ from orchestrator.workspace.entries import SYMLINK, Blob, Entry
 from orchestrator.workspace.exclusions import Rules
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.ignores import repository_at
+from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Edit, Objects
-from orchestrator.workspace.project import is_repository
 
 _LFS_POINTER = re.compile(rb"version \S+git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize (\d+)\n")
 _NOT_FETCHED = "content that has not been fetched"

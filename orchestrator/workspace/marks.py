@@ -11,7 +11,7 @@ from pathlib import Path
 from pathspec import GitIgnoreSpec
 
 from orchestrator.workspace.ignores import repository_at
-from orchestrator.workspace.project import is_repository
+from orchestrator.workspace.location import is_repository
 
 _IGNORE_FILES = (".cursorignore", ".aiexclude", ".geminiignore")
 _CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")

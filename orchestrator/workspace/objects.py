@@ -14,8 +14,9 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
+from orchestrator.support.files import locked, write_whole
 from orchestrator.workspace.damage import damaged_files
-from orchestrator.workspace.disk import locked, remove_folder, write_whole
+from orchestrator.workspace.disk import remove_folder
 from orchestrator.workspace.entries import Blob, Entry
 from orchestrator.workspace.git import Git
 

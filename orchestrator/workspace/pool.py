@@ -7,7 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from orchestrator.workspace.disk import remove_folder, try_lock
+from orchestrator.support.files import try_lock
+from orchestrator.workspace.disk import remove_folder
 from orchestrator.workspace.objects import Objects
 from orchestrator.workspace.slot import Slot
 

@@ -14,7 +14,7 @@ from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.ignores import global_excludes, repository_at
 from orchestrator.workspace.limits import in_mib
-from orchestrator.workspace.project import is_repository
+from orchestrator.workspace.location import is_repository
 
 _REMEDY = "ignore what is generated in .gitignore, or name a smaller workspace"
 

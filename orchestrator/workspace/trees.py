@@ -9,9 +9,10 @@ from typing import Literal
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
-from orchestrator.domain.trees import Change, Omission, Snapshot, TreeId, TreeView
+from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
+from orchestrator.support.files import locked
 from orchestrator.workspace import diffs, undo_records
-from orchestrator.workspace.disk import explained, locked, read_json, write_json
+from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
 from orchestrator.workspace.exclusions import SPARSE, Rules
 from orchestrator.workspace.folder import Folder
@@ -23,7 +24,6 @@ from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.merge import Merge, merge_trees
 from orchestrator.workspace.objects import Edit, Objects, file_name, stores
 from orchestrator.workspace.pool import Pool, Purpose
-from orchestrator.workspace.project import Project
 from orchestrator.workspace.restore import restore
 from orchestrator.workspace.slot import Slot
 from orchestrator.workspace.snapshot import store_files

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.disk import locked
+from orchestrator.support.files import locked
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import as_lines
 from orchestrator.workspace.ignores import repository_at
 from orchestrator.workspace.journal import Journal, Swap
+from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Objects, stores
-from orchestrator.workspace.project import is_repository
 
 _log = logging.getLogger(__name__)
 

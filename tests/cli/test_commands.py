@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from orchestrator import __version__
-from tests.support.stage import FINISH
+from tests.support.product import FINISH
 
 COMMANDS = [
     "serve",
@@ -55,12 +55,12 @@ def test_every_command_has_an_example_and_json(command, capsys, monkeypatch):
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["status"], ["status", "--json"]])
-def test_help_and_status_import_no_heavy_library(stage, arguments):
-    stage.script([FINISH])
+def test_help_and_status_import_no_heavy_library(product, arguments):
+    product.script([FINISH])
     command = [sys.executable, "-X", "importtime", "-m", "orchestrator.cli", *arguments]
 
     done = subprocess.run(
-        command, env=stage.environment(), capture_output=True, text=True, check=True
+        command, env=product.environment(), capture_output=True, text=True, check=True
     )
 
     imported = {row.rpartition("|")[2].strip() for row in done.stderr.splitlines()}
@@ -68,8 +68,8 @@ def test_help_and_status_import_no_heavy_library(stage, arguments):
     assert not imported & {"fastmcp", "mcp", "openai", "docker"}
 
 
-def test_version(stage):
-    assert stage.cli("--version").stdout.strip() == __version__
+def test_version(product):
+    assert product.cli("--version").stdout.strip() == __version__
 
 
 @pytest.mark.parametrize(
@@ -90,21 +90,21 @@ def test_version(stage):
         (["build", "Fix it", "--composition", "none"], "composition"),
     ],
 )
-def test_wrong_usage_exits_2_with_the_cause(stage, arguments, said):
-    stage.script([FINISH])
+def test_wrong_usage_exits_2_with_the_cause(product, arguments, said):
+    product.script([FINISH])
 
-    done = stage.cli(*arguments, code=2)
+    done = product.cli(*arguments, code=2)
 
     assert said in done.stderr and done.stdout == ""
 
 
-def test_the_commands_that_only_look_show_routing(stage):
-    stage.script({"cheap": [FINISH], "strong": []})
-    stage.write_data(
+def test_the_commands_that_only_look_show_routing(product):
+    product.script({"cheap": [FINISH], "strong": []})
+    product.write_data(
         "council-compositions.json",
         {"compositions": [{"name": "best", "roles": {"scout": ["local/strong"]}}]},
     )
-    stage.cli("delegate", "scout", "Look")
+    product.cli("delegate", "scout", "Look")
     expected = {
         ("models",): "$10.00",
         ("inspect",): "route-policy.json",
@@ -116,16 +116,16 @@ def test_the_commands_that_only_look_show_routing(stage):
     }
 
     for arguments, shown in expected.items():
-        assert shown in stage.cli(*arguments).stdout
-    assert [model["key"] for model in stage.json("models")["models"]] == [
+        assert shown in product.cli(*arguments).stdout
+    assert [model["key"] for model in product.json("models")["models"]] == [
         "local/cheap",
         "local/strong",
     ]
-    assert "SQLite" not in stage.cli("status").stderr
-    assert "ignored" in stage.cli("status", "--state", "x").stderr
+    assert "SQLite" not in product.cli("status").stderr
+    assert "ignored" in product.cli("status", "--state", "x").stderr
 
 
-def test_an_unusable_data_folder_is_named(stage):
-    done = stage.cli("status", code=1, EXPERT_COUNCIL_DATA_DIR=str(stage.config / "data"))
+def test_an_unusable_data_folder_is_named(product):
+    done = product.cli("status", code=1, EXPERT_COUNCIL_DATA_DIR=str(product.config / "data"))
 
     assert "EXPERT_COUNCIL_DATA_DIR" in done.stderr

@@ -6,14 +6,14 @@ import pytest
 import yaml
 
 from orchestrator.demo.model_server import ScriptedModel, call, calls, fail, say
-from tests.support.stage import KEY, told
+from tests.support.product import KEY, text_sent
 
 NO_ENGINE_NEEDED = {"security": {"workspace_strategy": "read-only"}}
 
 
 @pytest.fixture
-def doctor(user, stage):
-    user.export(EXPERT_COUNCIL_CONFIG=stage.config)
+def doctor(user, product):
+    user.export(EXPERT_COUNCIL_CONFIG=product.config)
 
     def run(*arguments, code=0):
         """The last finding of each check."""
@@ -29,7 +29,7 @@ def reader(window=10**9, counts=True):
     """A model whose server keeps only the last `window` words, and does not say so."""
 
     def turn(request):
-        words = told(request).split()[-window:]
+        words = text_sent(request).split()[-window:]
         code = re.search(r"\d{6}", " ".join(words))
         usage = {"prompt_tokens": len(words) if counts else 0}
         return calls(call("report", code=code[0] if code else "?"), usage=usage)
@@ -37,8 +37,8 @@ def reader(window=10**9, counts=True):
     return turn
 
 
-def test_a_sound_installation_passes_without_spending_a_token(stage, doctor):
-    model = stage.script({"only": []})
+def test_a_sound_installation_passes_without_spending_a_token(product, doctor):
+    model = product.script({"only": []})
 
     found = doctor()
 
@@ -49,14 +49,14 @@ def test_a_sound_installation_passes_without_spending_a_token(stage, doctor):
     assert model.listings and not model.requests
 
 
-def test_copying_is_reported_when_it_is_configured(stage, doctor):
-    stage.script({"only": []}, sandbox={"transport": "copy"})
+def test_copying_is_reported_when_it_is_configured(product, doctor):
+    product.script({"only": []}, sandbox={"transport": "copy"})
     assert "copied to it, as configured" in doctor()["worktree"]
 
 
-def test_broken_files_are_findings_and_the_other_checks_go_on(user, stage, doctor, tmp_path):
-    stage.config.write_text("modles: []")
-    stage.write_data("route-policy.json", {"system": {"deny": 3}})
+def test_broken_files_are_findings_and_the_other_checks_go_on(user, product, doctor, tmp_path):
+    product.config.write_text("modles: []")
+    product.write_data("route-policy.json", {"system": {"deny": 3}})
     user.export(PATH=tmp_path, DOCKER_HOST=f"unix://{tmp_path}/none")
 
     found = doctor(code=1)
@@ -68,27 +68,27 @@ def test_broken_files_are_findings_and_the_other_checks_go_on(user, stage, docto
     assert re.search(r"^failed +git ", user.run("doctor", code=1).out, re.MULTILINE)
 
 
-def test_a_data_folder_that_cannot_be_made_is_a_finding(user, stage, doctor):
-    user.export(EXPERT_COUNCIL_DATA_DIR=stage.config / "data")
+def test_a_data_folder_that_cannot_be_made_is_a_finding(user, product, doctor):
+    user.export(EXPERT_COUNCIL_DATA_DIR=product.config / "data")
     assert doctor(code=1)["state"].startswith("failed")
 
 
-def test_having_no_model_or_no_key_fails_with_the_remedy(stage, doctor):
-    stage.config.write_text(yaml.safe_dump(NO_ENGINE_NEEDED))
+def test_having_no_model_or_no_key_fails_with_the_remedy(product, doctor):
+    product.config.write_text(yaml.safe_dump(NO_ENGINE_NEEDED))
     assert "expert-council init" in doctor(code=1)["models"]
     model = {"name": "a", "provider": "groq", "model_id": "b"}
-    stage.config.write_text(yaml.safe_dump({"models": [model]} | NO_ENGINE_NEEDED))
+    product.config.write_text(yaml.safe_dump({"models": [model]} | NO_ENGINE_NEEDED))
     assert "set GROQ_API_KEY" in doctor(code=1)["models"]
 
 
-def test_a_refused_key_and_a_mistyped_model_are_named(stage, doctor):
-    stage.script({"coder": []}, **NO_ENGINE_NEEDED)
-    good = stage.config.read_text()
-    stage.config.write_text(good.replace("model_id: coder", "model_id: codr"))
+def test_a_refused_key_and_a_mistyped_model_are_named(product, doctor):
+    product.script({"coder": []}, **NO_ENGINE_NEEDED)
+    good = product.config.read_text()
+    product.config.write_text(good.replace("model_id: coder", "model_id: codr"))
     assert re.match(r"warning: .*'codr'.*'coder'", doctor()["endpoint"])
 
     with ScriptedModel(models=fail(401, f"Incorrect key {KEY}")) as refusing:
-        stage.config.write_text(good.replace(stage.model.base_url, refusing.base_url))
+        product.config.write_text(good.replace(product.model.base_url, refusing.base_url))
         assert doctor("--live", code=1)["endpoint"].endswith("Correct its key.")
     assert not refusing.requests
 
@@ -103,24 +103,24 @@ def test_a_refused_key_and_a_mistyped_model_are_named(stage, doctor):
         (fail(404, "The model `only` does not exist"), 1, "Correct the model_id"),
     ],
 )
-def test_live(stage, doctor, turn, code, expected):
-    stage.script({"only": [turn, turn]}, **NO_ENGINE_NEEDED)
+def test_live(product, doctor, turn, code, expected):
+    product.script({"only": [turn, turn]}, **NO_ENGINE_NEEDED)
     assert expected in doctor("--live", code=code)["live"]
 
 
-def test_live_sends_a_vendor_one_tiny_request(user, stage, doctor):
-    stage.config.write_text(yaml.safe_dump(NO_ENGINE_NEEDED))
+def test_live_sends_a_vendor_one_tiny_request(user, product, doctor):
+    product.config.write_text(yaml.safe_dump(NO_ENGINE_NEEDED))
     with ScriptedModel(reader(), models=["deepseek-chat"]) as vendor:
         user.export(DEEPSEEK_API_KEY=KEY, EXPERT_COUNCIL_DEEPSEEK_BASE_URL=vendor.base_url)
         assert doctor("--live")["live"] == "ok: deepseek-chat calls tools."
     assert [request.size < 1_000 for request in vendor.requests] == [True]
 
 
-def test_live_never_calls_a_denied_model(stage, doctor):
-    model = stage.script({"open": [reader()] * 2, "denied": []}, **NO_ENGINE_NEEDED)
-    stage.write_data("route-policy.json", {"system": {"deny": ["local/denied"]}})
+def test_live_never_calls_a_denied_model(product, doctor):
+    model = product.script({"open": [reader()] * 2, "denied": []}, **NO_ENGINE_NEEDED)
+    product.write_data("route-policy.json", {"system": {"deny": ["local/denied"]}})
     doctor("--live")
     assert {request.model for request in model.requests} == {"open"}
 
-    stage.write_data("route-policy.json", {"system": {"deny": ["local"]}})
+    product.write_data("route-policy.json", {"system": {"deny": ["local"]}})
     assert "Every model is denied" in doctor(code=1)["models"]

@@ -10,7 +10,7 @@ from orchestrator.config.loading import load_configuration
 from orchestrator.demo.model_server import ScriptedModel, fail
 from orchestrator.domain.models import Price
 from orchestrator.providers.pool import ModelPool
-from tests.support.stage import KEY
+from tests.support.product import KEY
 
 CONFIG = ".config/expert-council/config.yaml"
 

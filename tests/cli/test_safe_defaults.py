@@ -9,8 +9,8 @@ from contextlib import ExitStack
 import pytest
 
 from orchestrator.demo.model_server import ScriptedModel, call, calls, hang, raw, say
+from tests.support.product import COMMAND, FINISH, KEY
 from tests.support.projects import make_repository
-from tests.support.stage import COMMAND, FINISH, KEY
 
 CONFIG = ".config/expert-council/config.yaml"
 PRICED = {"input_cost_per_1m": 5, "output_cost_per_1m": 5}

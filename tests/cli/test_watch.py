@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from orchestrator.demo.model_server import call, calls, fail
-from tests.support.stage import FINISH, eventually
+from tests.support.product import FINISH, eventually
 
 WATCHED = {"observability": {"expertWindow": "interactive", "contentStream": "transcript"}}
 
@@ -15,26 +15,26 @@ def event(kind, **fields):
 
 
 @pytest.fixture
-def watch(stage):
+def watch(product):
     def watch(content, *flags, **env):
-        (stage.folder / "exec_1.jsonl").write_text(content)
-        return stage.cli(
-            "watch", "--exec", "exec_1", "--dir", stage.folder, "--interval-ms", 10, *flags, **env
+        (product.folder / "exec_1.jsonl").write_text(content)
+        return product.cli(
+            "watch", "--exec", "exec_1", "--dir", product.folder, "--interval-ms", 10, *flags, **env
         )
 
     return watch
 
 
-def test_following_goes_past_a_failed_attempt_to_the_final_event(stage):
+def test_following_goes_past_a_failed_attempt_to_the_final_event(product):
     release = threading.Event()
     read = calls(call("read_file", path="calc.py"), text="Reading.")
     script = {
         "cheap": [fail(404, "The model `cheap` does not exist")],
         "strong": [lambda _: release.wait() and read, FINISH],
     }
-    stage.script(script, security=WATCHED)
-    execution_id = stage.serve().delegate("scout")
-    process = stage.start("watch", "--exec", execution_id[:10], "--follow", "--interval-ms", 20)
+    product.script(script, security=WATCHED)
+    execution_id = product.serve().delegate("scout")
+    process = product.start("watch", "--exec", execution_id[:10], "--follow", "--interval-ms", 20)
 
     next(row for row in process.stdout if "attempt failed" in row)
     release.set()
@@ -44,16 +44,16 @@ def test_following_goes_past_a_failed_attempt_to_the_final_event(stage):
     assert "delegation finished: success" in rest.splitlines()[-1]
     kinds = [
         json.loads(row)["kind"]
-        for row in stage.cli("watch", "--exec", execution_id, "--json").stdout.splitlines()
+        for row in product.cli("watch", "--exec", execution_id, "--json").stdout.splitlines()
     ]
     assert kinds[:3] == ["started", "failed", "started"]
 
 
-def test_without_a_stream_the_setting_is_named(stage):
-    stage.script([FINISH])
-    execution_id, _ = stage.serve().work("scout")
+def test_without_a_stream_the_setting_is_named(product):
+    product.script([FINISH])
+    execution_id, _ = product.serve().work("scout")
 
-    assert "expertWindow" in stage.cli("watch", "--exec", execution_id, code=2).stderr
+    assert "expertWindow" in product.cli("watch", "--exec", execution_id, code=2).stderr
 
 
 def test_silence_ends_a_watch_only_after_an_attempt_has_ended(watch):
@@ -97,22 +97,24 @@ def test_a_block_shows_its_last_lines_and_colour_only_when_asked(watch):
     assert "\x1b[" in shaded and f" two{' ' * 26}\x1b[0m" in shaded
 
 
-def test_a_window_opens_once_and_gets_no_task_text(stage):
-    stage.script(
+def test_a_window_opens_once_and_gets_no_task_text(product):
+    product.script(
         [FINISH],
         security={"observability": {"expertWindow": "interactive", "autoOpenWindow": True}},
     )
-    shown, terminal = stage.folder / "shown", stage.folder / "terminal.py"
+    shown, terminal = product.folder / "shown", product.folder / "terminal.py"
     terminal.write_text(
         f"import subprocess, sys\nwith open({str(shown)!r}, 'a') as screen:\n"
         "    print(sys.argv, file=screen, flush=True)\n"
         "    subprocess.run(sys.argv[1:], stdout=screen)\n"
     )
 
-    stage.serve(EXPERT_COUNCIL_TERMINAL=f"{sys.executable} {terminal}").work("scout", "SECRET TASK")
+    product.serve(EXPERT_COUNCIL_TERMINAL=f"{sys.executable} {terminal}").work(
+        "scout", "SECRET TASK"
+    )
 
     eventually(lambda: shown.exists() and "delegation finished" in shown.read_text())
     assert "SECRET" not in shown.read_text()
     assert "tmux" in str(
-        stage.serve().call("expert_delegate", role="scout", task="Look")["reminders"]
+        product.serve().call("expert_delegate", role="scout", task="Look")["reminders"]
     )

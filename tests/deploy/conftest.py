@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from tests.support.stage import REPOSITORY
+from tests.support.product import REPOSITORY
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import sys
 
 import httpx2
 
-from tests.support.stage import REPOSITORY
+from tests.support.product import REPOSITORY
 
 COMMAND = [sys.executable, "-m", "orchestrator.demo", "--port"]
 

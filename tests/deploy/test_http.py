@@ -12,7 +12,7 @@ from orchestrator.demo.model_server import hang
 from orchestrator.domain.errors import UsageError
 from orchestrator.server.http import over_http
 from tests.support.deploying import TOKEN, Remote
-from tests.support.stage import FINISH, FIX, eventually
+from tests.support.product import FINISH, FIX, eventually
 
 BEARER = {"Authorization": f"Bearer {TOKEN}"}
 INITIALIZE = {
@@ -27,11 +27,11 @@ INITIALIZE = {
 }
 
 
-def serve(stage, address="0", *flags, **env):
-    stage.env |= {"EXPERT_COUNCIL_HTTP_TOKEN": TOKEN, **env}
-    log = stage.folder / "http.log"
+def serve(product, address="0", *flags, **env):
+    product.env |= {"EXPERT_COUNCIL_HTTP_TOKEN": TOKEN, **env}
+    log = product.folder / "http.log"
     with log.open("w") as output:
-        process = stage.start("serve", "--http", address, *flags, stdout=output, stderr=output)
+        process = product.start("serve", "--http", address, *flags, stdout=output, stderr=output)
 
     def announced():
         assert process.poll() is None, log.read_text()
@@ -48,8 +48,8 @@ def knock(remote, headers):
     return remote.request("POST", "/mcp", json=INITIALIZE, headers=accept | headers)
 
 
-def test_only_the_token_opens_the_server_and_it_is_never_logged(stage):
-    remote = serve(stage, EXPERT_COUNCIL_HTTP_TOKEN=f"{TOKEN}\r\n", AI_COUNCIL_LOG_LEVEL="debug")
+def test_only_the_token_opens_the_server_and_it_is_never_logged(product):
+    remote = serve(product, EXPERT_COUNCIL_HTTP_TOKEN=f"{TOKEN}\r\n", AI_COUNCIL_LOG_LEVEL="debug")
     assert remote.bound_to == "127.0.0.1"
     for wrong in (
         "Bearer",
@@ -74,9 +74,9 @@ def test_only_the_token_opens_the_server_and_it_is_never_logged(stage):
 
 
 @pytest.mark.parametrize("address", ["0", "0.0.0.0:0"])
-def test_host_and_origin_are_checked_on_every_bind(stage, address):
+def test_host_and_origin_are_checked_on_every_bind(product, address):
     names = "Council.example, https://proxy.example:8443/mcp fd00::7"
-    remote = serve(stage, address, "--root", stage.folder, EXPERT_COUNCIL_HTTP_HOSTS=names)
+    remote = serve(product, address, "--root", product.folder, EXPERT_COUNCIL_HTTP_HOSTS=names)
     expected = {
         ("Host", "localhost:1234"): 200,
         ("Host", "[::1]:1234"): 200,
@@ -95,12 +95,12 @@ def test_host_and_origin_are_checked_on_every_bind(stage, address):
     assert {pair: knock(remote, BEARER | dict([pair])).status_code for pair in expected} == expected
 
 
-def test_both_protocol_generations_work_in_the_clients_root(stage):
-    stage.script(lambda _: FINISH)
-    remote = serve(stage, EXPERT_COUNCIL_WORKSPACE="/")
+def test_both_protocol_generations_work_in_the_clients_root(product):
+    product.script(lambda _: FINISH)
+    remote = serve(product, EXPERT_COUNCIL_WORKSPACE="/")
 
     async def scout(**options):
-        async with remote.client(roots=[stage.project.as_uri()], **options) as client:
+        async with remote.client(roots=[product.project.as_uri()], **options) as client:
             reply = await client.call_tool("expert_delegate", {"role": "scout", "task": "Look."})
             return client.protocol_version, json.loads(reply.content[0].text)["executionId"]
 
@@ -113,9 +113,9 @@ def test_both_protocol_generations_work_in_the_clients_root(stage):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
-def test_a_signal_ends_it_under_an_open_request_and_keeps_the_patch(stage, stop):
-    model = stage.script([FIX, hang()])
-    remote = serve(stage)
+def test_a_signal_ends_it_under_an_open_request_and_keeps_the_patch(product, stop):
+    model = product.script([FIX, hang()])
+    remote = serve(product)
     started = remote.call("expert_delegate", role="implementation-worker", task="Fix add.")
     execution_id = started["executionId"]
 
@@ -128,24 +128,24 @@ def test_a_signal_ends_it_under_an_open_request_and_keeps_the_patch(stage, stop)
     remote.process.send_signal(stop)
 
     assert remote.process.wait(60) == 0
-    result = stage.serve().result(execution_id)
+    result = product.serve().result(execution_id)
     assert (result["status"], result["filesChanged"]) == ("aborted", ["calc.py"])
     assert stop.name in json.dumps(result)
     assert "Traceback" not in remote.log.read_text()
-    eventually(lambda: not stage.containers())
+    eventually(lambda: not product.containers())
 
 
-def test_it_refuses_to_start_without_a_token_or_on_a_busy_port(stage):
-    assert "set EXPERT_COUNCIL_HTTP_TOKEN" in stage.cli("serve", "--http", "0", code=2).stderr
+def test_it_refuses_to_start_without_a_token_or_on_a_busy_port(product):
+    assert "set EXPERT_COUNCIL_HTTP_TOKEN" in product.cli("serve", "--http", "0", code=2).stderr
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
-        done = stage.cli("serve", "--http", port, code=2, EXPERT_COUNCIL_HTTP_TOKEN=TOKEN)
+        done = product.cli("serve", "--http", port, code=2, EXPERT_COUNCIL_HTTP_TOKEN=TOKEN)
     assert f"127.0.0.1:{port} is in use" in done.stderr
 
 
-def test_the_token_may_be_saved_beside_the_configuration(stage):
-    (stage.folder / ".env").write_text(f"\ufeffEXPERT_COUNCIL_HTTP_TOKEN={TOKEN}\r\n")
-    remote = serve(stage, EXPERT_COUNCIL_HTTP_TOKEN=None)
+def test_the_token_may_be_saved_beside_the_configuration(product):
+    (product.folder / ".env").write_text(f"\ufeffEXPERT_COUNCIL_HTTP_TOKEN={TOKEN}\r\n")
+    remote = serve(product, EXPERT_COUNCIL_HTTP_TOKEN=None)
     assert knock(remote, BEARER).status_code == 200
 
 
@@ -166,17 +166,17 @@ def test_a_wrong_set_up_is_named(address, variables, cause):
     assert TOKEN not in str(raised.value)
 
 
-def test_root_narrows_the_configured_roots_and_never_widens_them(stage):
-    inner, beside, outside = (stage.folder / name for name in ("all/inner", "all/beside", "out"))
+def test_root_narrows_the_configured_roots_and_never_widens_them(product):
+    inner, beside, outside = (product.folder / name for name in ("all/inner", "all/beside", "out"))
     for folder in (inner, beside, outside):
         folder.mkdir(parents=True)
-    stage.script(lambda _: FINISH, security={"allowedWorkspaceRoots": [str(inner), str(outside)]})
-    remote = serve(stage, "0", "--root", stage.folder / "all")
+    product.script(lambda _: FINISH, security={"allowedWorkspaceRoots": [str(inner), str(outside)]})
+    remote = serve(product, "0", "--root", product.folder / "all")
 
     def is_accepted(folder):
         reply = remote.call("expert_delegate", role="scout", task="Look.", workspace=str(folder))
         return "executionId" in reply
 
     assert [is_accepted(folder) for folder in (inner, beside, outside)] == [True, False, False]
-    assert "is outside" in stage.cli("serve", "--root", beside, code=2).stderr
-    assert "not a folder" in stage.cli("serve", "--root", inner / "missing", code=2).stderr
+    assert "is outside" in product.cli("serve", "--root", beside, code=2).stderr
+    assert "not a folder" in product.cli("serve", "--root", inner / "missing", code=2).stderr

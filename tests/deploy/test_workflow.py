@@ -4,9 +4,9 @@ from functools import partial
 import anyio
 import pytest
 
-from orchestrator.sandbox.images import ensure_custom_image
+from orchestrator.sandbox.images.catalogue import ensure_custom_image
 from tests.support.deploying import built, local_engine
-from tests.support.stage import REPOSITORY
+from tests.support.product import REPOSITORY
 
 pytestmark = pytest.mark.slow
 

@@ -10,10 +10,10 @@ import pytest
 from orchestrator.cli.main import build_app
 from orchestrator.config.documents import parse_document, validate
 from orchestrator.config.settings import Settings
-from orchestrator.sandbox.project_file import ProjectFile
-from orchestrator.server.catalogue import entries
+from orchestrator.environments.project_file import ProjectFile
+from orchestrator.server.tools import entries
 from scripts import settings_table
-from tests.support.stage import FINISH, FIX
+from tests.support.product import FINISH, FIX
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
@@ -52,9 +52,9 @@ def test_every_command_shown_is_understood():
     assert commands
 
 
-def test_the_example_of_the_main_job_works(stage):
-    stage.script([FIX, FINISH])
-    host, execution_id = stage.serve(), ""
+def test_the_example_of_the_main_job_works(product):
+    product.script([FIX, FINISH])
+    host, execution_id = product.serve(), ""
     page = (ROOT / "docs/tools.md").read_text()
 
     for tool, arguments in re.findall(r"^```json (\w+)\n(.*?)^```", page, re.S | re.M):

@@ -8,7 +8,7 @@ from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.toolboxes import SandboxToolbox
 from tests.support.clocks import time_skipper
 from tests.support.loops import FINISH, Host, delegate
-from tests.support.stage import told
+from tests.support.product import text_sent
 
 pytestmark = pytest.mark.anyio
 
@@ -93,16 +93,16 @@ async def test_time_warns_while_a_tool_hangs_and_the_nudge_comes_with_its_result
     assert "25% of the time limit is used" in run.results[0]
 
 
-def test_the_cap_spans_an_executions_attempts_also_when_the_host_is_not_warned(stage):
+def test_the_cap_spans_an_executions_attempts_also_when_the_host_is_not_warned(product):
     give_up = calls(call("finish", summary="Lost.", status="failed"))
     script = {"cheap": [*FAILURES, give_up], "dear": [*FAILURES, give_up]}
-    model = stage.script(
+    model = product.script(
         script, security={"guardrails": {"warnHost": False}}, retry={"correctedRetriesPerModel": 0}
     )
-    host = stage.serve()
+    host = product.serve()
     result = host.result(host.delegate("scout"))
     last_requests = {request.model: request for request in model.requests}
-    assert [told(request).count("[Council]") for request in last_requests.values()] == [2, 0]
+    assert [text_sent(request).count("[Council]") for request in last_requests.values()] == [2, 0]
     assert "attention" not in result["executionMetadata"]
 
 

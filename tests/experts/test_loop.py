@@ -6,10 +6,10 @@ import pytest
 from orchestrator.demo.model_server import Call, call, calls, fail, hang, say
 from orchestrator.domain.errors import ProviderFault, SandboxError
 from orchestrator.domain.events import EventKind
-from orchestrator.domain.results import FailureType, Report, Status
+from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.rounds import MAX_CALLS
+from orchestrator.experts.tool_round import MAX_CALLS
 from orchestrator.experts.toolboxes import SandboxToolbox
 from tests.support.clocks import time_skipper
 from tests.support.loops import FINISH, Host, delegate
@@ -25,7 +25,7 @@ async def test_an_expert_reads_edits_and_reports(root):
     report = call("finish", summary="Mended.", findings=["a"], recommendedNextAction="Apply.")
     run = await delegate(root, [calls(READ, text="Looking."), calls(MEND), calls(report)])
 
-    assert run.report == Report(Status.SUCCESS, "Mended.", ("a",), (), "Apply.")
+    assert run.report == ExpertReport(Status.SUCCESS, "Mended.", ("a",), (), "Apply.")
     assert "a + b" in (root / "calc.py").read_text()
     assert run.tally.tool_calls == {"read_file": 1, "edit_file": 1}
     assert (run.tally.files_read, run.tally.last_text) == (["calc.py"], "Looking.")
@@ -114,7 +114,7 @@ async def test_a_writer_that_never_finishes_is_reminded_twice(root, text, status
 async def test_a_readers_whole_text_is_its_answer(root):
     text = 'The file holds {"summary": "not a report"}.'
     run = await delegate(root, [say("The fi", finish_reason="length"), say(text)], role=Role.SCOUT)
-    assert run.report == Report(Status.SUCCESS, text)
+    assert run.report == ExpertReport(Status.SUCCESS, text)
 
 
 @pytest.mark.parametrize("frame", ["%s", "```json\n%s\n```", 'Here {"it} is: {%s} }'])
@@ -201,11 +201,11 @@ async def test_installing_is_offered_only_where_it_can_be_done(root):
 async def test_a_botched_call_is_not_a_readers_answer(root, text):
     answer = "The parser looks for this:\n```\n<tool_call>\n```"
     run = await delegate(root, [say(text), say(answer)], role=Role.SCOUT)
-    assert run.report == Report(Status.SUCCESS, answer)
+    assert run.report == ExpertReport(Status.SUCCESS, answer)
 
 
 async def test_a_report_that_an_answer_only_quotes_does_not_replace_it(root):
     text = 'It returns {"status": "failed", "summary": "No."} here.' + " It goes on." * 30
-    assert (await delegate(root, [say(text)], role=Role.SCOUT)).report == Report(
+    assert (await delegate(root, [say(text)], role=Role.SCOUT)).report == ExpertReport(
         Status.SUCCESS, text
     )

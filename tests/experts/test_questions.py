@@ -25,8 +25,11 @@ async def test_the_hosts_answer_reaches_the_expert_and_its_wait_costs_no_time(ro
     assert run.report.summary == "All done."
     assert run.results == ["Your host answers: Left; Gently."]
     assert [option.label for option in run.host.questions[0].options] == ["Left", "Right"]
-    told = [(e.kind, e.text) for e in run.host.events if e.kind.startswith("interaction")]
-    assert told == [("interaction_opened", "Which?"), ("interaction_answered", "Left; Gently.")]
+    text_sent = [(e.kind, e.text) for e in run.host.events if e.kind.startswith("interaction")]
+    assert text_sent == [
+        ("interaction_opened", "Which?"),
+        ("interaction_answered", "Left; Gently."),
+    ]
 
 
 async def test_without_an_answer_the_expert_goes_on_with_care(root):

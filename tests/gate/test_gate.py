@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from orchestrator.domain.errors import SandboxError
-from orchestrator.gate import hearing
+from orchestrator.gate.runs import collector
 from tests.support.gates import open_gate, shared_project
 from tests.support.projects import make_repository
 
@@ -122,8 +122,8 @@ class Adding(unittest.TestCase):
 
 async def test_a_patch_that_hangs_fails(judge, monkeypatch):
     await judge.gate.baseline(judge.notes.append)
-    monkeypatch.setattr(hearing, "_LEAST_PATIENCE_S", 2)
-    monkeypatch.setattr(hearing, "_SLOWDOWN", 0)
+    monkeypatch.setattr(collector, "_LEAST_PATIENCE_S", 2)
+    monkeypatch.setattr(collector, "_SLOWDOWN", 0)
     report = await judge.judge({"calc.py": "import time\ntime.sleep(600)\n"})
     assert report.verdict == "failed"
     assert "stopped after" in report.feedback

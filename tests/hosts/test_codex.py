@@ -11,7 +11,7 @@ import pytest
 
 from orchestrator.demo.model_server import ScriptedModel, raw
 from tests.support.host import PATIENCE_S
-from tests.support.stage import COMMAND, FINISH, FIX, KEY, REPOSITORY
+from tests.support.product import COMMAND, FINISH, FIX, KEY, REPOSITORY
 
 SETTINGS = """\
 model = "scripted"  # a comment of the user's
@@ -66,15 +66,15 @@ def hosts_model(plan):
 
 
 @pytest.fixture
-def codex(user, stage):
+def codex(user, product):
     def run(model, *arguments, **variables):
         # Should Codex reach for anything else, it meets only the scripted server.
         fence = {"HTTPS_PROXY": model.base_url.removesuffix("/v1"), "NO_PROXY": "127.0.0.1"}
         fence |= {name.lower(): value for name, value in fence.items()}
         done = subprocess.run(
             [codex_cli_bin.bundled_codex_path(), *map(str, arguments)],
-            env=stage.environment(EXPERT_COUNCIL_WORKSPACE=None, **fence, **variables),
-            cwd=stage.project,
+            env=product.environment(EXPERT_COUNCIL_WORKSPACE=None, **fence, **variables),
+            cwd=product.project,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -99,30 +99,30 @@ def delegate_wait_read_apply(replies):
     return None
 
 
-def test_codex_delegates_waits_reads_and_applies(user, stage, codex):
-    expert = stage.script([FIX, FINISH])
-    stage.config.write_text(stage.config.read_text().replace(KEY, "${EXPERT_KEY}"))
-    stage.env["EXPERT_KEY"] = KEY
+def test_codex_delegates_waits_reads_and_applies(user, product, codex):
+    expert = product.script([FIX, FINISH])
+    product.config.write_text(product.config.read_text().replace(KEY, "${EXPERT_KEY}"))
+    product.env["EXPERT_KEY"] = KEY
 
     with hosts_model(delegate_wait_read_apply) as model:
         file = user.write(
             ".codex/config.toml", SETTINGS.format(url=model.base_url, plugins="false")
         )
-        stage.cli("install", "codex")
+        product.cli("install", "codex")
         codex(model, "exec", *APPROVE, "Fix add.")
 
     *_, read, applied = replies_in(model.requests[-1])
     assert read["result"]["gate"]["verdict"] == "proven"
     assert "+    return a + b" in read["diff"]
     assert (applied["status"], applied["files"]) == ("applied", ["calc.py"])
-    assert "a + b" in (stage.project / "calc.py").read_text()
+    assert "a + b" in (product.project / "calc.py").read_text()
     assert re.search(r"expert-council: Hand a bounded", json.dumps(model.requests[0].body))
     assert KEY not in file.read_text()
     assert expert.requests[0].headers["authorization"] == f"Bearer {KEY}"
 
 
-def test_the_plugin_gives_codex_the_skill_and_the_tools(user, stage, codex):
-    stage.script([FINISH])
+def test_the_plugin_gives_codex_the_skill_and_the_tools(user, product, codex):
+    product.script([FINISH])
     python = f"PYTHONPATH={shlex.quote(str(REPOSITORY))} exec {shlex.join(COMMAND)}"
     program = user.write("bin/expert-council", f'#!/bin/sh\n{python} "$@"\n')
     program.chmod(0o755)

@@ -12,7 +12,7 @@ import pytest
 from orchestrator.hosts import jsonc
 from orchestrator.hosts.installing import SKILL
 from tests.support.host import Host
-from tests.support.stage import KEY, REPOSITORY
+from tests.support.product import KEY, REPOSITORY
 
 NAME = "expert-council"
 CODEX = ".codex/config.toml"

@@ -15,8 +15,8 @@ from orchestrator.domain.verdicts import Verdict
 from orchestrator.hosts.catalogue import CODEX_DEFAULTS
 from orchestrator.hosts.installing import PLUGIN, SKILL
 from orchestrator.hosts.launch import KEY_VARIABLES, SETTING_VARIABLES
-from orchestrator.server.catalogue import entries
-from tests.support.stage import REPOSITORY
+from orchestrator.server.tools import entries
+from tests.support.product import REPOSITORY
 
 NAME = "expert-council"
 START = {"command": NAME, "args": ["serve"]}

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from orchestrator.sandbox.toolchains.folders import matcher
-from orchestrator.sandbox.toolchains.registry import TOOLCHAINS
-from orchestrator.sandbox.toolchains.shape import Kind
+from orchestrator.toolchains.base import Kind
+from orchestrator.toolchains.folders import matcher
+from orchestrator.toolchains.registry import TOOLCHAINS
 from tests.support.node_projects import package
-from tests.support.trees import blueprint, plan
+from tests.support.trees import plan, project_plan
 
 CRATE = '[package]\nname = "a"\n[dependencies]\nitoa = "1"\n'
 NODE = {"package.json": package("a", "jest", devDependencies={"jest": "^29"})}
@@ -140,8 +140,8 @@ def test_workspace_packages_are_built_in_order_if_their_entry_is_missing():
 def test_a_cargo_workspace_is_tested_where_the_task_is_set():
     files = {"Cargo.toml": '[workspace]\nmembers = ["c/*"]\nexclude = ["c/old"]'}
     files |= {f"c/{name}/Cargo.toml": CRATE for name in ("a", "b", "old")}
-    assert [job.folder for job in blueprint(files).suites] == ["c/a", "c/b"]
-    assert [job.folder for job in blueprint(files, scope=("c/b",)).suites] == ["c/b"]
+    assert [job.folder for job in project_plan(files).suites] == ["c/a", "c/b"]
+    assert [job.folder for job in project_plan(files, scope=("c/b",)).suites] == ["c/b"]
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff\x00{[", b"[1]", b'{"scripts": 1, "require": []}'])

@@ -2,7 +2,7 @@ import pytest
 
 from orchestrator.config.routing import ClassificationSettings
 from orchestrator.domain.roles import Role
-from orchestrator.domain.staffing import TaskClass
+from orchestrator.domain.routing import TaskClass
 from orchestrator.routing.classify import classify, team
 
 

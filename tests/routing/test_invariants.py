@@ -17,7 +17,7 @@ from orchestrator.routing.candidates import describe
 from orchestrator.routing.constraints import Constraints
 from orchestrator.routing.escalation import next_step
 from orchestrator.routing.router import Router
-from tests.support.staffing import failed, model, outage
+from tests.support.routing import failed, model, outage
 
 untimed = settings(deadline=None, derandomize=True, suppress_health_check=list(HealthCheck))
 
@@ -81,7 +81,7 @@ def routers(draw):
 def rounds(router, kinds, candidates=1):
     """The choices of a run in which everything fails."""
     try:
-        played = [router.lineup(candidates)]
+        played = [router.choose_models(candidates)]
     except UsageError:
         return []
     attempts = []
@@ -169,6 +169,6 @@ def test_of_two_equal_new_models_the_cheaper_writes_first_under_a_gate(price, ra
     profile = dict.fromkeys(["coding", "debugging", "toolReliability", "bashReliability"], score)
     config = Settings.model_validate({"profiles": {"models": {m.key: profile for m in models}}})
     candidates = [describe(spec, config, None) for spec in models]
-    router = Router(config, candidates, role, CostPolicy.BALANCED, gated=True)
+    router = Router(config, candidates, role, CostPolicy.BALANCED, has_success_check=True)
     played = rounds(router, [FailureType.TEST_FAILURE] * 3)
     assert [choice.model.key for (choice,) in played] == ["b/cheap", "b/cheap", "a/dear"]

@@ -8,7 +8,7 @@ import pytest
 from benchmarks import replay
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.requests import CostPolicy
-from tests.support.staffing import WORKER, failed, office, proven
+from tests.support.routing import WORKER, failed, office, proven
 
 __all__ = ["office"]
 
@@ -67,7 +67,7 @@ def test_the_replay_decides_as_the_product_does_with_its_store(outcomes, office)
             ending = proven if result.resolved else failed
             usage = Usage(cost_usd=result.cost)
             attempts.append(ending(choice.model, len(attempts) + 1, usage=usage))
-            staffing.record(f"exec_{n}", WORKER, attempts[-1], gated=True)
+            staffing.record(f"exec_{n}", WORKER, attempts[-1], has_success_check=True)
             choice = staffing.after(*attempts).choice
         assert [attempt.model for attempt in attempts] == replayed
 

@@ -12,7 +12,7 @@ from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
 from orchestrator.routing import scoring
 from orchestrator.routing.candidates import describe
-from tests.support.staffing import CHEAP, model
+from tests.support.routing import CHEAP, model
 
 
 def described(spec=CHEAP, assessed=None, **settings):

@@ -5,10 +5,10 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.engines import Engines
-from orchestrator.sandbox.images import Recipe, ensure_image
+from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
-from orchestrator.workspace.project import locate
+from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.engines import second_engine
@@ -17,7 +17,7 @@ from tests.support.projects import write_files
 
 @pytest.fixture(scope="session")
 def base(tmp_path_factory):
-    engines = Engines(SandboxSettings(), Paths.under(tmp_path_factory.mktemp("data")), "s", "o")
+    engines = EnginePool(SandboxSettings(), Paths.under(tmp_path_factory.mktemp("data")), "s", "o")
     return ContainerSpec(anyio.run(ensure_image, engines.all[0], Recipe("base"), print))
 
 
@@ -35,7 +35,9 @@ def store_id():
 @pytest.fixture
 def make_engines(tmp_path, store_id):
     def make(owner="me", **settings):
-        return Engines(SandboxSettings(**settings), Paths.under(tmp_path / "data"), store_id, owner)
+        return EnginePool(
+            SandboxSettings(**settings), Paths.under(tmp_path / "data"), store_id, owner
+        )
 
     return make
 

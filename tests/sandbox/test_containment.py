@@ -12,7 +12,7 @@ import docker
 import pytest
 
 from orchestrator.domain.errors import SandboxError
-from orchestrator.sandbox.hardening import resident_code
+from orchestrator.sandbox.docker.container_config import resident_code
 from tests.support.engines import containers_of, wait_until
 
 pytestmark = pytest.mark.anyio
@@ -21,7 +21,7 @@ OWNER = """
 import anyio, pathlib, sys
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.engines import Engines
+from orchestrator.sandbox.docker.engine_pool import Engines
 from orchestrator.sandbox.spec import ContainerSpec
 
 async def main(data, store, image):
@@ -104,7 +104,7 @@ async def test_a_resident_gone_wrong_is_cut_off(
         f"\ndef run(self, request, _):\n {misdeed}\n threading.Event().wait()\nResident._run = run"
     )
     rogue = json.dumps(sources).encode() + b"\n"
-    monkeypatch.setattr("orchestrator.sandbox.engine.resident_code", lambda: rogue)
+    monkeypatch.setattr("orchestrator.sandbox.docker.engine.resident_code", lambda: rogue)
     async with local.open(base, None) as sandbox:
         with pytest.raises(SandboxError, match=complaint):
             await sandbox.run("true", 60)

@@ -10,7 +10,7 @@ import docker
 import pytest
 
 from orchestrator.domain.errors import SandboxError
-from orchestrator.sandbox.connection import EngineFacts
+from orchestrator.sandbox.docker.client import EngineFacts
 from orchestrator.sandbox.spec import Volume
 from tests.support.engines import containers_of
 
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.anyio
 SHELL = """
 import anyio, sys
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
-from orchestrator.sandbox.engine import Engine, Tenant
+from orchestrator.sandbox.docker.engine import Engine, Tenant
 from orchestrator.sandbox.spec import ContainerSpec
 
 engine = Engine(EngineSettings(), SandboxSettings(), Tenant("store", "owner"))

@@ -5,7 +5,7 @@ import docker
 import pytest
 
 from orchestrator.domain.errors import ConfigError, SandboxError, UsageError
-from orchestrator.sandbox.images import (
+from orchestrator.sandbox.images.catalogue import (
     Recipe,
     ensure_custom_image,
     ensure_image,

@@ -10,8 +10,8 @@ import pytest
 
 from orchestrator.demo.model_server import call, calls, hang, say
 from tests.support.host import Refused
+from tests.support.product import FINISH, eventually, text_sent
 from tests.support.projects import write_files
-from tests.support.stage import FINISH, eventually, told
 
 ASK = calls(
     call(
@@ -22,14 +22,14 @@ ASK = calls(
 )
 
 
-def test_a_question_wakes_the_host_and_a_terminal_answers_it(stage):
-    model = stage.script([ASK, FINISH])
-    host = stage.serve()
+def test_a_question_wakes_the_host_and_a_terminal_answers_it(product):
+    model = product.script([ASK, FINISH])
+    host = product.serve()
     execution_id = host.delegate("planner")
 
     woken = host.wait(execution_id)
-    (row,) = stage.json("status", "--view", "running")["running"]
-    shown = stage.cli("status").stdout
+    (row,) = product.json("status", "--view", "running")["running"]
+    shown = product.cli("status").stdout
     wrong_kind = host.call(
         "expert_respond",
         executionId=execution_id,
@@ -41,7 +41,7 @@ def test_a_question_wakes_the_host_and_a_terminal_answers_it(stage):
             executionId=execution_id,
             response={"kind": "decision", "choice": "Redis"},
         )
-    stage.cli("respond", execution_id[5:9], "--kind", "decision", "--choice", "Files")
+    product.cli("respond", execution_id[5:9], "--kind", "decision", "--choice", "Files")
     result = host.result(execution_id)
 
     assert (woken["status"], wrong_kind["status"]) == ("interaction", "kind-mismatch")
@@ -55,9 +55,9 @@ def test_a_question_wakes_the_host_and_a_terminal_answers_it(stage):
     assert late["status"] == "no-pending"
 
 
-def test_an_unanswered_question_lapses(stage):
-    stage.script([ASK, FINISH], security={"interaction_timeout_ms": 1_000})
-    host = stage.serve()
+def test_an_unanswered_question_lapses(product):
+    product.script([ASK, FINISH], security={"interaction_timeout_ms": 1_000})
+    host = product.serve()
     execution_id = host.delegate("planner")
 
     result = eventually(lambda: host.call("expert_result", executionId=execution_id).get("result"))
@@ -65,10 +65,10 @@ def test_an_unanswered_question_lapses(stage):
     assert result["status"] == "success"
 
 
-def test_a_batch_runs_at_once_and_may_come_as_a_string(stage):
+def test_a_batch_runs_at_once_and_may_come_as_a_string(product):
     together = threading.Barrier(3, timeout=120)
-    model = stage.script(lambda _: [together.wait(), FINISH][1])
-    host = stage.serve()
+    model = product.script(lambda _: [together.wait(), FINISH][1])
+    host = product.serve()
     assignments = [
         {"role": "scout", "task": f"Look {n}", "taskDescription": f"d{n}", "model": None}
         for n in range(3)
@@ -87,9 +87,9 @@ def test_a_batch_runs_at_once_and_may_come_as_a_string(stage):
     assert {request.body["reasoning_effort"] for request in model.requests} == {"high"}
 
 
-def test_one_wrong_assignment_starts_none(stage):
-    model = stage.script([FINISH])
-    host = stage.serve()
+def test_one_wrong_assignment_starts_none(product):
+    model = product.script([FINISH])
+    host = product.serve()
     assignments = [
         {"role": "scout", "task": "Look"},
         {"role": "scout", "task": "Look", "model": "nope"},
@@ -101,9 +101,9 @@ def test_one_wrong_assignment_starts_none(stage):
     assert (host.call("expert_status")["running"], model.requests) == ([], [])
 
 
-def test_wait_for_any_returns_with_the_first(stage):
-    stage.script({"slow": [hang()], "quick": [FINISH]})
-    host = stage.serve()
+def test_wait_for_any_returns_with_the_first(product):
+    product.script({"slow": [hang()], "quick": [FINISH]})
+    host = product.serve()
     slow, quick = host.delegate("scout", model="slow"), host.delegate("scout", model="quick")
 
     reply = host.call("expert_wait", executionIds=[slow, quick], mode="any", timeoutMs=200_000)
@@ -117,9 +117,9 @@ def test_wait_for_any_returns_with_the_first(stage):
     assert host.result(slow)["status"] == "aborted"
 
 
-def test_wrong_arguments_are_answered_with_the_valid_ones(stage):
-    stage.script([FINISH])
-    host = stage.serve()
+def test_wrong_arguments_are_answered_with_the_valid_ones(product):
+    product.script([FINISH])
+    host = product.serve()
     known, _ = host.work("scout")
     wrong = {
         "architecture-oracle": {"role": "wizard"},
@@ -143,14 +143,14 @@ def test_wrong_arguments_are_answered_with_the_valid_ones(stage):
         assert (reply["status"], known in reply["message"]) == ("not-found", True)
 
 
-def test_a_default_result_is_small_and_the_whole_is_at_hand(stage):
+def test_a_default_result_is_small_and_the_whole_is_at_hand(product):
     verbose = {
         "summary": "概要" * 5_000,
         "findings": ["发现" * 2_000] * 30,
         "risks": ["r" * 3_000] * 30,
     }
-    stage.script([calls(call("finish", **verbose))])
-    host = stage.serve()
+    product.script([calls(call("finish", **verbose))])
+    host = product.serve()
     execution_id, whole = host.work("scout")
 
     text = host.text("expert_result", executionId=execution_id)
@@ -160,18 +160,18 @@ def test_a_default_result_is_small_and_the_whole_is_at_hand(stage):
     assert (len(whole["summary"]), len(whole["findings"])) == (4_000, 20)
 
 
-def test_plans_results_and_feedback_survive_a_restart(stage):
-    stage.script({"cheap": [], "strong": [FINISH, FINISH]})
-    stage.write_data(
+def test_plans_results_and_feedback_survive_a_restart(product):
+    product.script({"cheap": [], "strong": [FINISH, FINISH]})
+    product.write_data(
         "council-compositions.json",
         {"compositions": [{"name": "best", "roles": {"scout": ["local/strong"]}}]},
     )
-    first = stage.serve()
+    first = product.serve()
     plan = first.call("expert_build", task="Where is add defined?", composition="best")
     execution_id, result = first.work("scout", councilId=plan["id"])
     first.close()
 
-    second = stage.serve()
+    second = product.serve()
     for passed in (True, False):
         reply = second.call("expert_feedback", executionId=execution_id, verificationPassed=passed)
     status = second.call("expert_status", view="full")
@@ -183,12 +183,12 @@ def test_plans_results_and_feedback_survive_a_restart(stage):
     ]
 
 
-def test_each_conversation_has_its_own_route_policy(stage):
-    stage.script({"cheap": [FINISH], "strong": [FINISH]})
-    stage.write_data(
+def test_each_conversation_has_its_own_route_policy(product):
+    product.script({"cheap": [FINISH], "strong": [FINISH]})
+    product.write_data(
         "route-policy.json", {"version": 1, "sessions": {"thread-1": {"deny": ["local/cheap"]}}}
     )
-    host = stage.serve()
+    host = product.serve()
 
     _, narrowed = host.work("scout", _meta={"threadId": "thread-1"})
     _, default = host.work("scout")
@@ -197,11 +197,11 @@ def test_each_conversation_has_its_own_route_policy(stage):
     assert host.call("expert_inspect")["routePolicy"]["sessionKey"] == "default"
 
 
-def test_escalate_advises_the_next_model(stage):
-    stage.script({"cheap": [], "strong": []})
+def test_escalate_advises_the_next_model(product):
+    product.script({"cheap": [], "strong": []})
     failure = {"model": "local/cheap", "type": "reasoning_failure", "summary": "Lost."}
 
-    reply = stage.serve().call(
+    reply = product.serve().call(
         "expert_escalate",
         role="debugger",
         task="Fix it",
@@ -212,11 +212,11 @@ def test_escalate_advises_the_next_model(stage):
     assert (reply["action"], reply["model"]) == ("escalate", "local/strong")
 
 
-def test_allowed_roots_hold_for_every_path_argument(stage):
-    model = stage.script(
-        [FINISH], security={"allowedWorkspaceRoots": [str(stage.folder / "elsewhere")]}
+def test_allowed_roots_hold_for_every_path_argument(product):
+    model = product.script(
+        [FINISH], security={"allowedWorkspaceRoots": [str(product.folder / "elsewhere")]}
     )
-    host, outside = stage.serve(), str(stage.project)
+    host, outside = product.serve(), str(product.project)
 
     for tool, arguments in {
         "expert_delegate": {"role": "scout", "task": "Look", "workspace": outside},
@@ -230,19 +230,19 @@ def test_allowed_roots_hold_for_every_path_argument(stage):
     assert model.requests == []
 
 
-def test_a_read_only_operator_gets_no_writer(stage):
-    stage.script([FINISH], security={"workspaceStrategy": "read-only"})
+def test_a_read_only_operator_gets_no_writer(product):
+    product.script([FINISH], security={"workspaceStrategy": "read-only"})
 
     with pytest.raises(Refused, match="read-only"):
-        stage.serve().delegate()
+        product.serve().delegate()
 
 
-def test_a_detached_expert_outlives_its_host(stage):
+def test_a_detached_expert_outlives_its_host(product):
     release = threading.Event()
-    model = stage.script(
+    model = product.script(
         [lambda _: release.wait() and FINISH], security={"expertLifetime": "detached"}
     )
-    host = stage.serve()
+    host = product.serve()
     execution_id = host.delegate("scout")
     eventually(lambda: model.requests)
 
@@ -250,28 +250,29 @@ def test_a_detached_expert_outlives_its_host(stage):
     host.process.wait()
     release.set()
 
-    assert stage.serve().result(execution_id)["status"] == "success"
+    assert product.serve().result(execution_id)["status"] == "success"
 
 
-def test_retention_removes_an_executions_files_and_keeps_its_result(stage):
-    stage.script([FINISH], security={"worktreeRetentionMs": 1_000, "patchRetentionDays": 0.00001})
-    host = stage.serve()
+def test_retention_removes_an_executions_files_and_keeps_its_result(product):
+    product.script([FINISH], security={"worktreeRetentionMs": 1_000, "patchRetentionDays": 0.00001})
+    host = product.serve()
     execution_id, _ = host.work("scout", base="head")
 
     eventually(
         lambda: (
-            not any(stage.data.glob("executions/*")) and not any(stage.data.glob("worktrees/*/*/"))
+            not any(product.data.glob("executions/*"))
+            and not any(product.data.glob("worktrees/*/*/"))
         )
     )
 
     assert host.result(execution_id)["summary"] == "Done."
 
 
-def test_warnings_reach_the_host_and_progress_only_if_the_operator_allows(stage):
+def test_warnings_reach_the_host_and_progress_only_if_the_operator_allows(product):
     miss = [calls(call("read_file", path=f"absent{n}"), text="Looking.") for n in range(3)]
     for window, shown in (("off", False), ("events", True)):
-        stage.script([*miss, hang()], security={"observability": {"expertWindow": window}})
-        host = stage.serve()
+        product.script([*miss, hang()], security={"observability": {"expertWindow": window}})
+        host = product.serve()
         host.delegate("scout")
 
         (row,) = eventually(
@@ -283,45 +284,45 @@ def test_warnings_reach_the_host_and_progress_only_if_the_operator_allows(stage)
         host.close()
 
 
-def test_a_result_survives_bookkeeping_that_cannot_be_written(stage):
+def test_a_result_survives_bookkeeping_that_cannot_be_written(product):
     def spoil(_):
-        with closing(sqlite3.connect(stage.data / "council.db")) as database:
+        with closing(sqlite3.connect(product.data / "council.db")) as database:
             database.execute(
                 "CREATE TRIGGER full BEFORE INSERT ON samples"
                 " BEGIN SELECT RAISE(FAIL, 'disk is full'); END"
             )
         return FINISH
 
-    stage.script([spoil])
+    product.script([spoil])
 
-    _, result = stage.serve().work("scout")
+    _, result = product.serve().work("scout")
 
     assert result["status"] == "success"
     assert "disk is full" in result["executionMetadata"]["persistenceErrors"][0]
 
 
-def test_the_operators_secret_patterns_hold_inside_a_skill(stage):
-    folder = stage.folder / "home/.agents/skills/notes"
+def test_the_operators_secret_patterns_hold_inside_a_skill(product):
+    folder = product.folder / "home/.agents/skills/notes"
     write_files(folder, {"SKILL.md": "---\ndescription: Notes.\n---\n", "vault.txt": "canary"})
     read = calls(call("read_skill", name="notes", path="vault.txt"))
-    model = stage.script([read, FINISH], security={"secretFiles": ["vault.*"]})
+    model = product.script([read, FINISH], security={"secretFiles": ["vault.*"]})
 
-    stage.serve(HOME=str(stage.folder / "home")).work("scout")
+    product.serve(HOME=str(product.folder / "home")).work("scout")
 
     assert "secret" in model.requests[1].messages[-1]["content"]
-    assert "canary" not in told(model.requests[1])
+    assert "canary" not in text_sent(model.requests[1])
 
 
-def test_a_projects_skill_is_offered_only_when_trusted(stage):
-    skill = stage.project / ".agents/skills/house-style/SKILL.md"
+def test_a_projects_skill_is_offered_only_when_trusted(product):
+    skill = product.project / ".agents/skills/house-style/SKILL.md"
     skill.parent.mkdir(parents=True)
     skill.write_text("---\nname: house-style\ndescription: How we review code.\n---\nBe kind.\n")
     for trusted in ([], ["house-style"]):
-        model = stage.script([say("Fine.")], security={"trustedSkills": trusted})
+        model = product.script([say("Fine.")], security={"trustedSkills": trusted})
 
-        host = stage.serve()
+        host = product.serve()
         host.work("reviewer")
 
         assert ("house-style" in host.call("expert_inspect")["skills"]) is bool(trusted)
 
-        assert ("house-style" in told(model.requests[0])) is bool(trusted)
+        assert ("house-style" in text_sent(model.requests[0])) is bool(trusted)

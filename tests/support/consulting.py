@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
-from orchestrator.council.consult import Consulting
+from orchestrator.council.consult.service import Consulting
 from orchestrator.demo.model_server import ScriptedModel
 from orchestrator.providers.pool import ModelPool
 from tests.support.loops import Host, model_entry

@@ -10,8 +10,8 @@ from fastmcp import Client
 from fastmcp.client.transports import StreamableHttpTransport
 
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
-from orchestrator.sandbox.engine import STORE_LABEL, Engine, Tenant
-from orchestrator.sandbox.images import Recipe, ensure_image
+from orchestrator.sandbox.docker.engine import STORE_LABEL, Engine, Tenant
+from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from tests.support.host import PATIENCE_S
 
 TOKEN = "canary-7c1e94b2d06f48a3b5e8"

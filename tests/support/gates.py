@@ -16,11 +16,11 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.verdicts import Verdict
+from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
-from orchestrator.sandbox.engines import Engines
-from orchestrator.sandbox.project_file import carry_patterns
-from orchestrator.sandbox.provision import Provisioner
-from orchestrator.workspace.project import locate
+from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from tests.support.installs import shared_store_id
 from tests.support.projects import make_repository
@@ -61,9 +61,15 @@ class Judge:
         self.store = TreeStore(self.paths, project, settings.security.secrets)
         self.snapshot = self.store.snapshot(carry=carry_patterns(project.root))
         self.provisioner = Provisioner(settings, self.paths)
-        self.focus = project.subfolder
+        self.subfolder = project.subfolder
         self.gate = Gate(
-            settings, self.paths, self.provisioner, engine, self.store, self.snapshot, self.focus
+            settings,
+            self.paths,
+            self.provisioner,
+            engine,
+            self.store,
+            self.snapshot,
+            self.subfolder,
         )
         self.notes = []
         self.log = self.paths.data / "gate.log"
@@ -91,7 +97,7 @@ class Judge:
             self.store,
             self.snapshot,
             files and self.tree(files),
-            focus=self.focus,
+            subfolder=self.subfolder,
             notify=self.notes.append,
         )
 
@@ -101,7 +107,9 @@ async def open_gate(root, settings=None, *, data=None, store_id=None):
     """`settings` is a mapping, as in the configuration file."""
     settings = Settings.model_validate(settings or {})
     data = data or Path(f"{locate(Path(root)).root}.data")
-    engines = Engines(settings.sandbox, Paths.under(data), store_id or shared_store_id(), "tests")
+    engines = EnginePool(
+        settings.sandbox, Paths.under(data), store_id or shared_store_id(), "tests"
+    )
     try:
         yield Judge(root, await engines.pick(), settings, data)
     finally:

@@ -13,7 +13,7 @@ from orchestrator.domain.errors import BudgetExceeded
 from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.delegated import ExpertJob, run_expert
+from orchestrator.experts.expert import ExpertJob, run_expert
 from orchestrator.experts.toolboxes import SandboxToolbox, host_ripgrep
 from orchestrator.providers.pool import ModelPool
 from sandbox_tools.secret_files import SecretFiles

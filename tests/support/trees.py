@@ -2,8 +2,8 @@
 
 import json
 
-from orchestrator.config.gate import ProvisioningSettings
-from orchestrator.sandbox.provision_plans import draw_up
+from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.environments.project_plan import plan_project
 
 
 class MemoryTree:
@@ -21,8 +21,8 @@ class MemoryTree:
         return self._files.get(path)
 
 
-def blueprint(files, patch=None, *, version=None, scope=("",), **settings):
-    return draw_up(
+def project_plan(files, patch=None, *, version=None, scope=("",), **settings):
+    return plan_project(
         MemoryTree(files),
         MemoryTree({**files, **(patch or {})}),
         ProvisioningSettings.model_validate(settings),
@@ -32,7 +32,7 @@ def blueprint(files, patch=None, *, version=None, scope=("",), **settings):
 
 
 def plan(files, patch=None, **options):
-    (part,) = blueprint(files, patch, **options).parts
+    (part,) = project_plan(files, patch, **options).parts
     return part.plan
 
 

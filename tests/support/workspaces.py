@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.config.paths import Paths
 from orchestrator.workspace.limits import Limits
-from orchestrator.workspace.project import locate
+from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore, prune_all
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.projects import write_files

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.disk import try_lock
+from orchestrator.support.files import try_lock
 from tests.support.projects import make_repository, write_files
 from tests.support.workspaces import changed, exit_code_of, open_store, prune
 

@@ -1,0 +1,1 @@
+"""The commands, each a function whose docstring is its help."""

@@ -1,0 +1,179 @@
+"""Commands about what an execution produced."""
+
+import json
+import shlex
+import sys
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_council
+from orchestrator.cli.views.result import (
+    applied_row,
+    labelled,
+    next_command,
+    show_diff,
+    show_outcome,
+    verdict_rows,
+)
+from orchestrator.cli.views.terminal import console, duration, note, print_json, text
+from orchestrator.council.executions import cleanup as housekeeping
+from orchestrator.council.executions import status
+from orchestrator.council.executions.lookup import require
+from orchestrator.council.reply_size import without_absent
+from orchestrator.council.services import Services
+from orchestrator.domain import tool_arguments
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.results import ExpertResult
+from orchestrator.domain.validation import parse
+from orchestrator.domain.verdicts import GateReport
+from orchestrator.domain.wire import Json
+
+ExecutionId = Annotated[
+    str, Parameter(name="ID", help="An execution's id, or a unique start of it.")
+]
+
+
+def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+    """Show what an expert reported, and the verdict on its patch.
+
+    Example: `expert-council result 3fa9`
+    """
+    call = parse(
+        tool_arguments.ResultCall,
+        {"execution_id": execution, "detail": "full", "include_progress": True},
+    )
+
+    def show(reply: Json) -> None:
+        if "result" not in reply:
+            console().print(
+                text(f"Still running: {reply['phase']}, {duration(reply['elapsedMs'])}.")
+            )
+            return
+        ended = ExpertResult.model_validate(reply["result"])
+        rows = [("Files", text("\n".join(ended.files_changed)))] if ended.files_changed else []
+        if command := next_command(ended, reply.get("applied", False)):
+            rows.append(("Next", text(command, "bold")))
+        show_outcome(console(), [ended], None, rows)
+
+    return answer(common, lambda council: status.result(council, call, common.caller), show)
+
+
+def diff(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+    """Print an execution's patch. Into a pipe or a file, it is exactly what `git apply` takes.
+
+    Example: `expert-council diff 3fa9 > fix.patch`
+    """
+
+    async def read(council: Services) -> tuple[str, bytes]:
+        found = await require(council, execution)
+        return found.id, status.read_patch(council, found)
+
+    execution_id, patch = with_council(common.load(), read)
+    if common.json:
+        print_json({"executionId": execution_id, "diff": patch.decode(errors="replace")})
+    elif sys.stdout.isatty():
+        show_diff(console(), patch)
+    else:
+        sys.stdout.buffer.write(patch)
+    return 0
+
+
+def apply(
+    execution: ExecutionId,
+    /,
+    *,
+    force: bool = False,
+    recheck: Annotated[bool | None, Parameter(negative="--no-recheck")] = None,
+    undo: bool = False,
+    common: Common = DEFAULTS,
+) -> int:
+    """Apply a patch to your working files: all of it or none, and never to the index.
+
+    Example: `expert-council apply 3fa9`
+
+    Parameters
+    ----------
+    force
+        Apply it although its verdict is failed or needs-review.
+    recheck
+        First test the patch merged with your files; by default, if they have changed.
+    undo
+        Take an applied patch out again.
+    """
+    from orchestrator.council import apply
+
+    arguments = {"execution_id": execution, "force": force, "recheck": recheck, "undo": undo}
+    call = parse(tool_arguments.ApplyCall, arguments)
+
+    def show(reply: Json) -> None:
+        rows = verdict_rows(GateReport.model_validate(reply["gate"])) if "gate" in reply else []
+        if reply.get("flags") and not rows:
+            rows.append(("Look at", text("\n".join(reply["flags"]), "yellow")))
+        console().print(labelled([*rows, applied_row(reply)]))
+
+    return answer(common, lambda council: apply.apply(council, call, common.caller), show)
+
+
+def verify(
+    *,
+    command: str,
+    execution: Annotated[str | None, Parameter(name="--exec")] = None,
+    workspace: str | None = None,
+    timeout_ms: int | None = None,
+    common: Common = DEFAULTS,
+) -> int:
+    """Run a command in a container, on a patch or on your files. Exits 1 if it fails.
+
+    Example: `expert-council verify --exec 3fa9 --command '["python", "-m", "pytest"]'`
+
+    Parameters
+    ----------
+    command
+        The program and its arguments, as a JSON array or as words.
+    execution
+        Run it with this execution's patch.
+    workspace
+        Run it on a copy of this project.
+    timeout_ms
+        When to stop it; by default, 120000.
+    """
+    from orchestrator.council import check
+
+    try:
+        words = json.loads(command) if command.lstrip().startswith("[") else shlex.split(command)
+    except ValueError as error:
+        raise UsageError(
+            f'--command is malformed ({error}); write it as \'["make", "test"]\'.'
+        ) from error
+    arguments = {"execution_id": execution, "workspace": workspace, "timeout_ms": timeout_ms}
+    call = parse(tool_arguments.VerifyCall, {"command": words, **arguments})
+    reply = with_council(common.load(), lambda council: check.verify(council, call, common.caller))
+    if common.json:
+        print_json(without_absent(reply))
+    else:
+        console().print(text(reply["outputTail"].rstrip("\n")), soft_wrap=True)
+        note(
+            reply["message"]
+            or f"Exit code {reply['exitCode']} after {duration(reply['durationMs'])}."
+        )
+    return int(reply["exitCode"] != 0)
+
+
+def shell(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+    """Open a shell in the gate's environment, with an execution's patch. Edits are thrown away.
+
+    Example: `expert-council shell 3fa9`
+    """
+    from orchestrator.council import check
+
+    return int(with_council(common.load(), lambda council: check.shell(council, execution)) != 0)
+
+
+def cleanup(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+    """Delete an execution's patch and logs, aborting it first. An apply can still be undone.
+
+    Example: `expert-council cleanup 3fa9`
+    """
+    call = parse(tool_arguments.ExecutionCall, {"execution_id": execution})
+    return answer(common, lambda c: housekeeping.cleanup(c, call, common.caller), show_status)

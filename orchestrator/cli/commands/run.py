@@ -1,0 +1,214 @@
+"""Commands that put models to work and stay until they are done."""
+
+import tempfile
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from orchestrator.cli.options import DEFAULTS, Common, with_council
+from orchestrator.cli.views.live_run import Follower
+from orchestrator.cli.views.result import applied_row, next_command, show_outcome
+from orchestrator.cli.views.terminal import console, print_json, text, warn
+from orchestrator.config.loading import Configuration
+from orchestrator.council.executions.cleanup import tidy
+from orchestrator.council.executions.status import read_patch
+from orchestrator.council.reply_size import without_absent
+from orchestrator.council.services import Services
+from orchestrator.domain.executions import Caller
+from orchestrator.domain.requests import Assignment, CostPolicy
+from orchestrator.domain.results import Status
+from orchestrator.domain.roles import Role
+from orchestrator.domain.routing import BuildRequest
+from orchestrator.domain.tool_arguments import ApplyCall
+from orchestrator.domain.validation import parse
+from orchestrator.store.executions import Execution
+
+_Level = Literal["off", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True)
+class Terms:
+    workspace: Annotated[str | None, Parameter(help="The project, or a folder in it.")] = None
+    accept: Annotated[str | None, Parameter(help="A command that must pass with the patch.")] = None
+    must_pass: Annotated[list[str] | None, Parameter(help="A test that must pass.")] = None
+    allow: Annotated[list[str] | None, Parameter(help="A glob of paths that may change.")] = None
+    apply: Annotated[bool, Parameter(help="Apply the patch if it is accepted.")] = False
+    model: Annotated[str | None, Parameter(help="Use this model and no other.")] = None
+    base: Annotated[Literal["working", "head"], Parameter(help="Where to start.")] = "working"
+    based_on: Annotated[str | None, Parameter(help="Start from this execution's patch.")] = None
+    candidates: Annotated[int, Parameter(help="How many models try at once.")] = 1
+    max_cost_usd: Annotated[float | None, Parameter(help="Stop after spending this.")] = None
+    timeout_ms: Annotated[int | None, Parameter(help="The time for each attempt.")] = None
+    reasoning_level: Annotated[_Level | None, Parameter(help="How hard to think.")] = None
+    no_questions: Annotated[bool, Parameter(help="Have the expert decide for itself.")] = False
+
+    def assignment(self, role: str, task: str, **more: object) -> Assignment:
+        renamed = {"accept": "acceptance_command", "allow": "allowed_paths"}
+        given = {renamed.get(name, name): value for name, value in vars(self).items()}
+        del given["apply"], given["no_questions"]
+        return parse(Assignment, {"role": role, "task": task, **given, **more})
+
+    def applied_to(self, configuration: Configuration) -> Configuration:
+        if not self.no_questions:
+            return configuration
+        # A detached process would read the file's settings instead of these.
+        changes = {"interaction_rounds": 0, "expert_lifetime": "host-bound"}
+        security = configuration.settings.security.model_copy(update=changes)
+        settings = configuration.settings.model_copy(update={"security": security})
+        return replace(configuration, settings=settings)
+
+
+_NO_TERMS = Terms()
+Play = Callable[[Services, Follower], Awaitable[Sequence[Execution]]]
+
+
+def run(
+    task: str,
+    /,
+    *,
+    terms: Terms = _NO_TERMS,
+    cost_policy: CostPolicy | None = None,
+    composition: str | None = None,
+    max_experts: int | None = None,
+    common: Common = DEFAULTS,
+) -> int:
+    """Staff a council for a task, run it, and show the diff, the verdict and the cost.
+
+    Example: `expert-council run "Fix the date parser" --accept "pytest tests/test_dates.py"`
+
+    Parameters
+    ----------
+    task
+        What to do, in full: the experts see nothing else but the project.
+    cost_policy
+        What routing favours.
+    composition
+        A saved roster.
+    max_experts
+        The largest team.
+    """
+    wanted = terms.assignment(Role.WORKER, task)
+    constraints = {"cost_policy": cost_policy, "max_experts": max_experts}
+    request = parse(
+        BuildRequest, {"task": task, "composition": composition, "constraints": constraints}
+    )
+    play = _whole_council(request, wanted, common.caller, wants_patch=terms.apply)
+    return _perform(terms.applied_to(common.load()), play, apply=terms.apply, as_json=common.json)
+
+
+def delegate(
+    role: str,
+    task: str,
+    /,
+    *,
+    terms: Terms = _NO_TERMS,
+    council_id: str | None = None,
+    task_description: str | None = None,
+    common: Common = DEFAULTS,
+) -> int:
+    """Give a task to one expert, and wait for it.
+
+    Example: `expert-council delegate scout "Where are retries configured?"`
+
+    Parameters
+    ----------
+    role
+        implementation-worker or debugger to write; planner, scout, architecture-oracle, reviewer
+        or verifier to read.
+    task
+        What to do, in full.
+    council_id
+        A plan from `build`, whose model for this role goes first.
+    task_description
+        A label for `status`.
+    """
+    from orchestrator.council.delegation.team import play_one
+
+    assignment = terms.assignment(
+        role, task, council_id=council_id, task_description=task_description
+    )
+
+    async def play(council: Services, follower: Follower) -> Sequence[Execution]:
+        return [await play_one(council, assignment, common.caller, follower.follow)]
+
+    return _perform(terms.applied_to(common.load()), play, apply=terms.apply, as_json=common.json)
+
+
+def demo(*, json: bool = False) -> int:
+    """Watch a bug get fixed in a sample project. Needs no key.
+
+    The model's replies are scripted; the container, the tests and the verdict are real.
+
+    Example: `expert-council demo`
+
+    Parameters
+    ----------
+    json
+        Print JSON.
+    """
+    from orchestrator.demo.stage import TASK, staged
+
+    notice = "The model's replies are scripted. The container, the tests and the verdict are real."
+    console(stderr=json).print(text(notice, "italic"), text(f"Task: {TASK}\n"), sep="\n")
+    with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as (configuration, project):
+        wanted = Assignment(role=Role.WORKER, task=TASK)
+        play = _whole_council(BuildRequest(task=TASK), wanted, Caller(workspace=project))
+        then = "expert-council init  # to choose real models"
+        return _perform(configuration, play, apply=False, as_json=json, then=then)
+
+
+def _whole_council(
+    request: BuildRequest, wanted: Assignment, caller: Caller, *, wants_patch: bool = False
+) -> Play:
+    from orchestrator.council.delegation.team import play
+
+    return lambda council, follower: play(
+        council, request, wanted, caller, follower.follow, wants_patch=wants_patch
+    )
+
+
+def _perform(
+    configuration: Configuration, play: Play, *, apply: bool, as_json: bool, then: str | None = None
+) -> int:
+    from orchestrator.council import apply as applying
+    from orchestrator.council.delegation.team import result_of, total_cost
+
+    async def perform(council: Services) -> int:
+        await tidy(council)
+        for warning in (await council.staffing()).policy_warnings(Caller().session):
+            warn(warning)
+        members = await play(council, Follower(council))
+        main = next((member for member in members if member.role.writes), members[0])
+        result, applied = result_of(main), None
+        # Members after the writer advise; only an abort among them changes the outcome.
+        done = (
+            result.status is Status.SUCCESS and result_of(members[-1]).status is not Status.ABORTED
+        )
+        patch = read_patch(council, main) if result.patch_path else None
+        if apply and done and patch:
+            reply = await applying.apply(council, ApplyCall(execution_id=main.id), Caller())
+            applied, done = without_absent(reply), reply["status"] == "applied"
+        if as_json:
+            extra = {
+                "executionId": main.id,
+                "members": [result_of(m).to_json() for m in members if m is not main] or None,
+                "costUsd": total_cost(members),
+                "diff": patch and patch.decode(errors="replace"),
+                "apply": applied,
+            }
+            print_json(result.to_json() | without_absent(extra))
+        else:
+            command = then or next_command(result, applied is not None and done)
+            closing = [applied_row(applied)] if applied else []
+            if apply and patch and not applied:
+                closing.append(("Not applied", text("The patch was not accepted.", "yellow")))
+            closing += [("Next", text(command, "bold"))] if command else []
+            console(stderr=True).print()
+            show_outcome(console(), [result_of(member) for member in members], patch, closing)
+        return int(not done)
+
+    return with_council(configuration, perform)

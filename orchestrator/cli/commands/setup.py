@@ -1,0 +1,161 @@
+"""Commands for the first five minutes."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import anyio
+from cyclopts import Parameter
+from rich.text import Text
+
+from orchestrator.cli.views.terminal import console, note, print_json, text, warn
+from orchestrator.hosts.names import HostName
+
+if TYPE_CHECKING:
+    from orchestrator.council.setup.findings import Finding
+
+_Json = Annotated[bool, Parameter(help="Print JSON.")]
+_Config = Annotated[Path | None, Parameter(help="The configuration file.")]
+_Print = Annotated[bool, Parameter(name="--print", help="Show it, and write nothing.")]
+_MARKS = {"ok": "green", "warning": "yellow", "failed": "red"}
+
+
+def init(
+    *,
+    model: list[str] | None = None,
+    yes: Annotated[bool, Parameter(alias="-y")] = False,
+    base_url: str | None = None,
+    key_variable: str | None = None,
+    force: bool = False,
+    only_print: _Print = False,
+    config: _Config = None,
+    json: _Json = False,
+) -> int:
+    """Find keys and local servers, choose models, and write a configuration.
+
+    Example: `expert-council init --model ollama/qwen3-coder --model deepseek/deepseek-chat`
+
+    Parameters
+    ----------
+    model
+        Take this model, and do not ask.
+    yes
+        Take the local models, or else the only vendor's, as is done when there is no terminal.
+    base_url
+        Look only at this OpenAI-compatible server.
+    key_variable
+        The variable that holds that server's key.
+    force
+        Replace an existing configuration, keeping a copy.
+    """
+    from orchestrator.cli.views.model_choice import ask_for_models
+    from orchestrator.config.loading import read_dotenv
+    from orchestrator.config.saving import save
+    from orchestrator.council.setup import init_config, init_models
+
+    path = init_config.destination(config, os.environ)
+    if not (force or only_print):
+        init_config.refuse_to_displace(path, os.environ)
+    environ = {**read_dotenv(path.with_name(".env")), **os.environ}
+    search = anyio.run(init_models.search, environ, base_url, key_variable)
+    offers = init_models.offers_of(search.found)
+    if model:
+        chosen = [init_models.choose(name, search.found) for name in model]
+    elif offers and sys.stdin.isatty() and not (yes or json):
+        chosen = ask_for_models(search.found)
+    else:
+        chosen = init_models.suggestions(search)
+    chosen = list(dict.fromkeys(chosen))
+    content = init_config.render(chosen, search.found)
+    backup = None if only_print else save(path, content.encode(), back_up=force)
+    keys = [offer.model.key for offer in chosen]
+    warnings = init_models.warnings_about(search, chosen)
+
+    if json:
+        done = {"status": "printed" if only_print else "written", "path": str(path), "models": keys}
+        done |= {"backup": str(backup)} if backup else {}
+        print_json({**done, "content": content, "warnings": warnings})
+        return 0
+    for message in warnings:
+        warn(message)
+    if only_print:
+        print(content, end="")
+        return 0
+    out = console()
+    out.print(text(f"Wrote {path} with {', '.join(keys) or 'no model'}."), soft_wrap=True)
+    if backup:
+        out.print(text(f"The earlier one is now {backup}."), soft_wrap=True)
+    if keys:
+        out.print("Next: `expert-council doctor`, then `expert-council install HOST`.")
+    else:
+        out.print("Next: do as the warning says, then `expert-council init --force`.")
+    return 0
+
+
+def doctor(*, live: bool = False, config: _Config = None, json: _Json = False) -> int:
+    """Check the configuration, git, containers and endpoints, and say how to mend what fails.
+
+    Example: `expert-council doctor --live`
+
+    Parameters
+    ----------
+    live
+        Also have each model make one tiny tool call, and a local one read a long prompt.
+    """
+    from orchestrator.council.setup.doctor import examine
+
+    findings: list[Finding] = []
+
+    def report(finding: "Finding") -> None:
+        findings.append(finding)
+        if not json:
+            mark = Text(f"{finding.status:7}", _MARKS[finding.status])
+            console().print(
+                mark, text(f"{finding.check:13}", "dim"), text(finding.message), soft_wrap=True
+            )
+
+    anyio.run(lambda: examine(config, os.environ, report, note, live=live))
+    has_failed = any(finding.status == "failed" for finding in findings)
+    if json:
+        checks = [finding.to_json() for finding in findings]
+        print_json({"status": "failed" if has_failed else "ok", "checks": checks})
+    return int(has_failed)
+
+
+def install(
+    host: HostName,
+    /,
+    *,
+    only_print: _Print = False,
+    config: _Config = None,
+    json: _Json = False,
+) -> int:
+    """Register the MCP server and the Skill with a host, for all of your projects.
+
+    Example: `expert-council install codex`
+
+    Parameters
+    ----------
+    host
+        The agent that will call us.
+    """
+    from orchestrator.hosts import installing
+
+    reply = (installing.preview if only_print else installing.install)(host, config, os.environ)
+    if json:
+        print_json(reply)
+        return 0
+    for message in reply["warnings"]:
+        warn(message)
+    if only_print:
+        note(f"For {reply['files'][0]['path']}:")
+        print(reply["files"][0]["content"], end="")
+        return 0
+    out = console()
+    for file in reply["files"]:
+        kept = f" (the earlier one is now {file['backup']})" if "backup" in file else ""
+        out.print(text(f"{file['status']:9} {file['path']}{kept}"), soft_wrap=True)
+    if reply["status"] == "installed":
+        out.print(f"Restart {host} to load it.")
+    return 0

@@ -1,0 +1,164 @@
+"""A finished execution, for a person: what was said, what changed, what the tests showed."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from orchestrator.cli.views.terminal import (
+    STYLES,
+    Trimmed,
+    dollars,
+    duration,
+    short_id,
+    state,
+    text,
+)
+from orchestrator.domain.results import ExpertResult, Status
+from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
+from orchestrator.domain.wire import Json
+
+_LISTED = 8
+_DIFF_STYLES = (
+    ("diff --git ", "bold"),
+    ("@@", "cyan"),
+    ("+", "green"),
+    ("-", "red"),
+)
+
+
+def show_report(console: Console, result: ExpertResult) -> None:
+    metadata = result.execution_metadata
+    attempts = f", {metadata.attempts} attempts" if metadata.attempts > 1 else ""
+    console.print(
+        text(result.role, "bold"),
+        state(result.status),
+        text(f"({result.model}{attempts}, {duration(metadata.duration_ms)})", "dim"),
+    )
+    notes = [
+        (" ", text(result.summary)),
+        *(("-", text(finding)) for finding in result.findings or ()),
+        *(("-", text(f"Note: {risk}", "yellow")) for risk in result.risks or ()),
+    ]
+    if result.recommended_next_action:
+        notes.append(("-", text(f"Advice: {result.recommended_next_action}")))
+    if metadata.attempts > 1:
+        notes += [
+            ("-", text(f"Attempt {each.attempt}, {each.model}: {each.summary}", "dim"))
+            for each in metadata.attempt_history or ()
+            if each.status is not Status.SUCCESS
+        ]
+    console.print(labelled(notes, gap=1))
+    console.print()
+
+
+def show_diff(console: Console, patch: bytes) -> None:
+    for shown in _diff_lines(patch.decode(errors="replace")):
+        console.print(shown, soft_wrap=True)
+
+
+def _diff_lines(diff: str) -> Iterator[Text]:
+    is_header = is_binary = False
+    for row in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+        if row.startswith(("diff --git ", "@@")):
+            is_header, is_binary = row.startswith("diff"), False
+        if is_binary or (is_header and row.startswith(("index ", "--- ", "+++ "))):
+            continue
+        is_binary = row == "GIT binary patch"
+        yield text(row, next((style for start, style in _DIFF_STYLES if row.startswith(start)), ""))
+
+
+def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
+    verdict = text(gate.verdict, f"bold {STYLES[gate.verdict]}")
+    rows: list[tuple[str, RenderableType]] = [
+        ("Verdict", Text.assemble(verdict, "  ", text(gate.reason)))
+    ]
+    for label, names, style in (
+        ("Fixed", gate.fixed, "green"),
+        ("Broken", gate.broken, "red"),
+        ("Red before", gate.still_failing, "dim"),
+        ("Flaky", gate.flaky, "yellow"),
+        ("Look at", gate.flags, "yellow"),
+    ):
+        if names:
+            more = [f"and {len(names) - _LISTED} more"] if len(names) > _LISTED else []
+            rows.append((label, text("\n".join([*names[:_LISTED], *more]), style)))
+    if gate.runs:
+        runs = [f"{run.name}: {counts(run)}" for run in gate.runs]
+        rows.append(("Runs", text("\n".join(runs), "dim")))
+    if gate.log_path and gate.verdict in (Verdict.FAILED, Verdict.UNVERIFIED):
+        rows.append(("Log", text(gate.log_path, "dim")))
+    return rows
+
+
+def counts(run: GateRun) -> str:
+    tallied = {"passed": run.passed, "failed": run.failed + run.errors, "skipped": run.skipped}
+    said = [f"{count} {outcome}" for outcome, count in tallied.items() if count]
+    return ", ".join(said) or f"exit code {run.exit_code}"
+
+
+def cost_row(results: Sequence[ExpertResult]) -> tuple[str, RenderableType]:
+    usages = [usage for result in results if (usage := result.execution_metadata.usage)]
+    costs = [usage.estimated_cost for usage in usages if usage.estimated_cost is not None]
+    tokens = sum(usage.input_tokens + usage.output_tokens for usage in usages)
+    unpriced = any(usage.input_tokens and usage.estimated_cost is None for usage in usages)
+    price = f"{'at least ' if unpriced else ''}{dollars(sum(costs))}" if costs else "unknown price"
+    mark = " (estimated)" if any(usage.tokens_estimated for usage in usages) else ""
+    spent = f"{price}, {tokens:,} tokens{mark}" if tokens else price if any(costs) else "nothing"
+    return "Cost", text(spent)
+
+
+def next_command(result: ExpertResult, applied: bool) -> str | None:
+    shown = short_id(result.execution_metadata.execution_id)
+    if result.patch_path is None:
+        return None
+    if applied:
+        return f"expert-council apply {shown} --undo  # if you change your mind"
+    if result.gate and result.gate.verdict is Verdict.FAILED:
+        return f"expert-council shell {shown}  # to see it fail"
+    if result.gate and result.gate.verdict is Verdict.NEEDS_REVIEW:
+        return f"expert-council apply {shown} --force  # once you have read it"
+    return f"expert-council apply {shown}"
+
+
+def applied_row(reply: Json) -> tuple[str, RenderableType]:
+    said = [reply.get("message"), ", ".join(reply.get("files", ()))]
+    return (
+        reply["status"].capitalize(),
+        text("\n".join(filter(None, said)), STYLES.get(reply["status"], "")),
+    )
+
+
+def labelled(rows: Sequence[tuple[str, RenderableType]], gap: int = 2) -> Trimmed:
+    grid = Table.grid(padding=(0, gap))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return Trimmed(grid)
+
+
+def show_outcome(
+    console: Console,
+    results: Sequence[ExpertResult],
+    patch: bytes | None,
+    closing: Sequence[tuple[str, RenderableType]],
+) -> None:
+    for result in results:
+        show_report(console, result)
+    if patch:
+        show_diff(console, patch)
+        console.print()
+    evidence = [row for result in results for row in _evidence_rows(result)]
+    console.print(labelled([*evidence, cost_row(results), *closing]))
+
+
+def _evidence_rows(result: ExpertResult) -> Iterator[tuple[str, RenderableType]]:
+    if result.gate:
+        yield from verdict_rows(result.gate)
+    elif result.patch_path:
+        yield "Verdict", text("None yet; `apply` tests the patch first.", "yellow")
+    install = result.execution_metadata.provisioning
+    if install and install.status == "failed":
+        yield "Install", text(install.detail, "red")

@@ -1,0 +1,1 @@
+"""`consult`: one question to several models, whose answers come back unmerged."""

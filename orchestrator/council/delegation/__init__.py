@@ -1,0 +1,1 @@
+"""One delegation, from its acceptance to its result. `run.py` has the steps."""

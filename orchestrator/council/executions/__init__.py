@@ -1,0 +1,1 @@
+"""Executions of every kind: running, finding, showing, steering and removing them."""

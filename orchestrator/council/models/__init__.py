@@ -1,0 +1,1 @@
+"""Choosing models and paying for them: routing, with what it reads from files and the store."""

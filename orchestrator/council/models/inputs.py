@@ -1,0 +1,138 @@
+"""Gathers what a routing decision depends on, afresh each time, from the files and the store."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+
+from pydantic import ValidationError
+
+from orchestrator.config.compositions import Composition, Compositions, read_compositions
+from orchestrator.config.documents import read_document
+from orchestrator.config.paths import Paths
+from orchestrator.config.route_policy import RoutePolicy, read_route_policy
+from orchestrator.config.settings import Settings
+from orchestrator.domain.errors import ConfigError, UsageError
+from orchestrator.domain.experience import Marker
+from orchestrator.domain.models import Inventory
+from orchestrator.domain.profiles import ModelAssessment
+from orchestrator.domain.requests import CostPolicy
+from orchestrator.domain.validation import explain
+from orchestrator.routing.assessment import flaw
+from orchestrator.routing.candidates import Candidate, describe
+from orchestrator.routing.constraints import SESSION_LIFETIME_S, Constraints, session_rule
+from orchestrator.routing.wording import listing
+from orchestrator.store.accounts import Accounts
+from orchestrator.store.plans import Plans, Preference
+from orchestrator.store.samples import Samples
+
+
+@dataclass
+class RoutingInputs:
+    settings: Settings
+    paths: Paths
+    inventory: Inventory
+    samples: Samples
+    accounts: Accounts
+    plans: Plans
+    clock: Callable[[], float]
+    import_problem: str | None = None
+    _last_good_policy: RoutePolicy | None = None
+
+    def today(self) -> date:
+        return datetime.fromtimestamp(self.clock(), UTC).date()
+
+    def candidates(self) -> list[Candidate]:
+        assessment = self.assessment()
+        return [describe(model, self.settings, assessment) for model in self.inventory.models]
+
+    def assessment(self) -> ModelAssessment | None:
+        return self.plans.assessment() or self._import_assessment()
+
+    def policy(self) -> RoutePolicy:
+        try:
+            self._last_good_policy = read_route_policy(self.paths.route_policy)
+        except ConfigError as error:
+            raise ConfigError(
+                f"Nothing is routed until the route policy is mended. {error}"
+            ) from error
+        return self._last_good_policy
+
+    def policy_for_running_work(self) -> RoutePolicy:
+        """Saving a half-edited file should not end the experts that are at work."""
+        try:
+            return self.policy()
+        except ConfigError:
+            if self._last_good_policy is None:
+                raise
+            return self._last_good_policy
+
+    def compositions(self) -> tuple[Compositions, str | None]:
+        """With what is wrong with the file, which stops only those who use a composition."""
+        try:
+            return read_compositions(self.paths.compositions), None
+        except ConfigError as error:
+            return Compositions(), str(error)
+
+    def composition(self, name: str) -> Composition:
+        saved = read_compositions(self.paths.compositions).compositions
+        if found := next((composition for composition in saved if composition.name == name), None):
+            return found
+        raise UsageError(
+            f"{self.paths.compositions} has no composition {name!r}; build with a costPolicy, "
+            f"or with one of: {listing((composition.name for composition in saved), 32)}."
+        )
+
+    def preference(self, session: str) -> Preference:
+        """The later word counts: the last build's, or an edit to the file's binding since."""
+        since = self.clock() - SESSION_LIFETIME_S
+        saved, problem = self.compositions()
+        binding = saved.sessions.get(session)
+        lapsed = binding and binding.updated_at and binding.updated_at.timestamp() < since
+        in_file = binding.name if binding and not lapsed else None
+        chosen = self.plans.preference(session, since) or Preference()
+        if problem or in_file in (None, chosen.file_binding):
+            return chosen
+        return Preference(chosen.cost_policy, in_file, in_file)
+
+    def cost_policy(self, preference: Preference) -> CostPolicy:
+        return preference.cost_policy or self.settings.routing.cost_policy
+
+    def markers(self) -> tuple[Marker, ...]:
+        current = {(model.key, model.access) for model in self.inventory.models}
+        return tuple(
+            m for m in self.accounts.markers(self.clock()) if (m.model, m.access) in current
+        )
+
+    def constraints(
+        self, session: str, composition: str | None, minimum_context_window: int | None = None
+    ) -> Constraints:
+        policy, now = self.policy(), self.clock()
+        return Constraints(
+            policy,
+            session_rule(policy, session, now),
+            self.composition(composition) if composition else None,
+            self.markers(),
+            self.accounts.tokens_used(self.today()),
+            minimum_context_window,
+        )
+
+    def _import_assessment(self) -> ModelAssessment | None:
+        """The file of an earlier installation is read until the store holds an assessment."""
+        path = self.paths.data / "model-assessment.json"
+        self.import_problem = None
+        if not path.exists():
+            return None
+        try:
+            document = read_document(path)
+            content = document.get("assessment") or document.get("modelAssessment") or document
+            assessment = ModelAssessment.model_validate(content, extra="ignore")
+        except ConfigError as error:
+            self.import_problem = f"The assessment was not imported. {error}"
+        except ValidationError as error:
+            self.import_problem = f"The assessment was not imported. {path}: {explain(error)}"
+        else:
+            if flaw(assessment, (), self.clock()) != "future-dated":
+                self.plans.assess(assessment)
+                return assessment
+            self.import_problem = f"The assessment was not imported. {path}: asOf is in the future."
+        return None

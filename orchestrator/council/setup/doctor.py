@@ -1,0 +1,130 @@
+"""Checking an installation. Nothing that is broken stops the other checks."""
+
+import re
+import subprocess
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from pathlib import Path
+
+from orchestrator.config.compositions import read_compositions
+from orchestrator.config.loading import Configuration, load_configuration
+from orchestrator.config.paths import Paths
+from orchestrator.config.route_policy import RoutePolicy, read_route_policy
+from orchestrator.config.settings import Settings
+from orchestrator.council.services import Services, open_services
+from orchestrator.council.setup.findings import Finding, failed, ok, warning
+from orchestrator.council.setup.model_checks import check_models
+from orchestrator.domain.errors import ConfigError, CouncilError
+from orchestrator.domain.events import Notify
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, list_images, recipe_names
+from orchestrator.sandbox.spec import ContainerSpec
+from orchestrator.support.threads import off_loop
+
+# From this release on, git can be told to ignore the user's own settings.
+_OLDEST_GIT = (2, 32)
+
+
+async def examine(
+    config: Path | None,
+    environ: Mapping[str, str],
+    report: Callable[[Finding], None],
+    notify: Notify,
+    *,
+    live: bool,
+) -> None:
+    try:
+        configuration, is_sound = load_configuration(config, environ), True
+    except ConfigError as error:
+        report(failed("configuration", error))
+        configuration = Configuration(Settings(), Paths.from_environment(environ), environ)
+        is_sound = False
+    else:
+        files = ", ".join(map(str, configuration.files))
+        report(ok("configuration", files or "No file; `expert-council init` writes one."))
+    policy = _check_routing_files(configuration.paths, report)
+    report(await off_loop(_check_git))
+    try:
+        async with open_services(configuration) as council:
+            for message in council.warnings:
+                report(warning("configuration", message))
+            async for finding in _check_sandboxes(council, notify):
+                report(finding)
+            if is_sound:
+                async for finding in check_models(council, policy, notify, live=live):
+                    report(finding)
+    except* CouncilError as errors:
+        report(failed("state", errors.exceptions[0]))
+    except* OSError as errors:
+        remedy = "mend that, or set EXPERT_COUNCIL_DATA_DIR"
+        report(failed("state", f"{errors.exceptions[0]}; {remedy}."))
+
+
+def _check_routing_files(paths: Paths, report: Callable[[Finding], None]) -> RoutePolicy | None:
+    try:
+        read_compositions(paths.compositions)
+    except ConfigError as error:
+        report(failed("compositions", error))
+    try:
+        policy = read_route_policy(paths.route_policy)
+    except ConfigError as error:
+        report(failed("route policy", f"Nothing is routed until it is mended. {error}"))
+        return None
+    exists = paths.route_policy.exists()
+    report(ok("route policy", paths.route_policy if exists else "None; every model is allowed."))
+    return policy
+
+
+def _check_git() -> Finding:
+    try:
+        said = subprocess.check_output(["git", "--version"], text=True, timeout=30).strip()
+    except (OSError, subprocess.SubprocessError) as error:
+        return failed("git", f"git does not run ({error}); install it, and put it on the PATH.")
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
+        return warning("git", f"{said} is old; install {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or later.")
+    return ok("git", said)
+
+
+async def _check_sandboxes(council: Services, notify: Notify) -> AsyncIterator[Finding]:
+    engines = council.engines
+    yield ok("state", council.paths.data)
+    if not engines.has_room():
+        yield warning("room", "Memory or disk is short, so writers will queue; free some.")
+    if council.settings.security.workspace_strategy == "read-only":
+        yield ok("engine", "None is needed: security.workspaceStrategy is read-only.")
+        return
+    addresses = council.settings.sandbox.engines or (None,)
+    for engine, address in zip(engines.all, addresses, strict=True):
+        transport = (address and address.transport) or council.settings.sandbox.transport
+        check = "engine"
+        try:
+            facts = await engine.facts()
+            yield ok(check, f"{engine.name}: {facts.cores} cores, {facts.running} containers")
+            check = "images"
+            await ensure_image(engine, Recipe("base"), notify)
+            yield ok(check, " ".join(_describe_images([i.tag for i in await list_images(engine)])))
+            check = "worktree"
+            yield await _check_transport(engine, transport, council.paths.worktrees)
+        except CouncilError as error:
+            yield failed(check, error)
+
+
+def _describe_images(tags: list[str]) -> Iterator[str]:
+    present = {tag.partition("/")[2].partition(":")[0] for tag in tags}
+    yield f"On the engine: {', '.join(name for name in recipe_names() if name in present)}."
+    if missing := [name for name in recipe_names() if name not in present]:
+        yield f"Built on first use, or by `expert-council images build`: {', '.join(missing)}."
+
+
+async def _check_transport(engine: Engine, transport: str, folder: Path) -> Finding:
+    if transport != "copy" and await engine.sees(folder):
+        return ok("worktree", f"A container reads and writes {folder}.")
+    if transport == "mount":
+        return failed(
+            "worktree",
+            f"A container cannot see {folder}; share that folder with the engine, "
+            "or set sandbox.transport to auto.",
+        )
+    image = await ensure_image(engine, Recipe("base"), lambda _: None)
+    async with engine.open(ContainerSpec(image), None):
+        why = "as configured" if transport == "copy" else f"since it cannot see {folder}"
+        return ok("worktree", f"A container starts, and trees are copied to it, {why}.")

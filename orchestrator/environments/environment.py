@@ -1,0 +1,138 @@
+"""An image with its installs, from which containers for any tree of the project start."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+import anyio
+
+from orchestrator.domain.results import Provisioning
+from orchestrator.domain.sandboxes import Sandbox
+from orchestrator.domain.trees import TreeId
+from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.spec import ContainerSpec
+from orchestrator.support.text import clamp_tail
+from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.worktree import Worktree
+
+_CHUNK = 30_000  # characters: four bytes each must fit in one variable
+
+
+@dataclass(frozen=True, slots=True)
+class Environment:
+    engine: Engine
+    spec: ContainerSpec
+    project_plan: ProjectPlan
+    report: Provisioning
+    risks: tuple[str, ...]
+    timeout_s: float
+    not_installed: tuple[str, ...] = ()
+    """What the patch asks for, and `install_dependencies` did not allow."""
+
+    @property
+    def advice(self) -> str:
+        """For the expert's prompt."""
+        lines = ["There is no network."]
+        if self.report.status == "ready":
+            lines.append(
+                "The dependencies are installed and read-only; do not install any by hand."
+            )
+        elif self.report.status == "failed":
+            lines.append("The dependencies could not be installed, so tests may not run.")
+        lines += [f"Run the tests with: {job.name}" for job in self.project_plan.suites]
+        lines += [f"Add no new findings to: {job.name}" for job in self.project_plan.linters]
+        return "\n".join(lines)
+
+    @asynccontextmanager
+    async def open(self, worktree: Worktree) -> AsyncIterator[Sandbox]:
+        """A container with the project prepared. What preparing wrote stays out of the patch."""
+        async with self.engine.open(self.spec, worktree) as sandbox:
+            await self.prepare(sandbox)
+            await sandbox.sync()
+            await anyio.to_thread.run_sync(worktree.settle)
+            yield sandbox
+
+    async def shell(self, worktree: Worktree) -> int:
+        """A shell on this process's terminal, with the project prepared. Gives its exit code."""
+        steps = (_writing_helpers(self.project_plan.parts), *self._steps().values())
+        return await self.engine.shell(self.spec, worktree, "\n".join(f"(\n{s}\n)" for s in steps))
+
+    async def prepare(self, sandbox: Sandbox) -> dict[str, str]:
+        """The output of each step that failed, by the step's name."""
+        await put_helpers(sandbox, self.project_plan.parts)
+        failures = {}
+        for name, command in self._steps().items():
+            result = await sandbox.run(command, self.timeout_s)
+            if result.exit_code or result.timed_out:
+                failures[name] = clamp_tail(result.output, 3_000)
+        return failures
+
+    def line(self, command: str, folder: str, env: Mapping[str, str]) -> str:
+        """A plan's command. The variables in `.expert-council.yaml` are left as they are."""
+        own = self.project_plan.file.env
+        return shell_line(command, folder, {n: v for n, v in env.items() if n not in own})
+
+    def _steps(self) -> dict[str, str]:
+        steps = {
+            f"{part.name} in {part.root or '.'}": self.line(prepare, part.root, part.plan.env)
+            for part in self.project_plan.parts
+            if (prepare := part.plan.prepare)
+        }
+        own = self.project_plan.file.prepare
+        return steps | ({"prepare": all_of(own)} if own else {})
+
+
+def container_env(parts: Sequence[Subproject], own: Mapping[str, str]) -> dict[str, str]:
+    """Where two disagree the user wins, then the first part. PATH gets the entries of all."""
+    env = {"PATH": "$PATH"}
+    for layer in (*(part.plan.env for part in reversed(parts)), own):
+        for name, value in layer.items():
+            pieces = re.split(rf"\$(?:{name}\b|\{{{name}\}})", value)
+            env[name] = env.get(name, "").join(pieces).strip(":") if pieces[1:] else value
+    return env
+
+
+def shell_line(command: str, folder: str, env: Mapping[str, str]) -> str:
+    lines = [f"cd {shlex.quote(f'./{folder}')} || exit 126"] if folder else []
+    for name, value in env.items():
+        own = value.removesuffix(f":${name}")
+        rest = f'"${{{name}:+:${name}}}"' if own != value else ""
+        lines.append(f"export {name}={shlex.quote(own)}{rest}")
+    # On one line, so that the shell's errors count lines as the command's author would.
+    return "; ".join((*lines, command))
+
+
+async def put(sandbox: Sandbox, path: str, text: str) -> None:
+    """Writes a file outside the tree."""
+    start = 'mkdir -p "${FILE%/*}" && printf %s "$TEXT" >"$FILE"'
+    for at in range(0, len(text) or 1, _CHUNK):
+        command = 'printf %s "$TEXT" >>"$FILE"' if at else start
+        await sandbox.run(command, 60, {"FILE": path, "TEXT": text[at : at + _CHUNK]})
+
+
+async def put_helpers(sandbox: Sandbox, parts: Sequence[Subproject]) -> None:
+    for part in parts:
+        await sandbox.run(_writing_helpers([part]), 60)
+
+
+def _writing_helpers(parts: Sequence[Subproject]) -> str:
+    files = {f"{p.scratch}/{name}": text for p in parts for name, text in p.plan.helpers.items()}
+    folders = {SCRATCH, *(part.scratch for part in parts), *map(posixpath.dirname, files)}
+    writes = (f"printf %s {shlex.quote(text)} >{shlex.quote(path)}" for path, text in files.items())
+    return "\n".join((shlex.join(["mkdir", "-p", *sorted(folders)]), *writes))
+
+
+@asynccontextmanager
+async def leased(store: TreeStore, tree: TreeId) -> AsyncIterator[Worktree]:
+    """A worktree that no expert has touched."""
+    with anyio.CancelScope(shield=True):
+        worktree = await anyio.to_thread.run_sync(lambda: store.lease(tree, purpose="gate"))
+    try:
+        yield worktree
+    finally:
+        with anyio.CancelScope(shield=True):
+            await anyio.to_thread.run_sync(worktree.release)

@@ -1,0 +1,127 @@
+"""Choosing and building the image that a project runs in."""
+
+import json
+import posixpath
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import anyio
+
+from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.events import Notify
+from orchestrator.sandbox.images.catalogue import (
+    ImageHost,
+    Recipe,
+    ensure_custom_image,
+    ensure_image,
+)
+from orchestrator.support.text import clamp, one_line
+from orchestrator.toolchains.folders import TreeFolder, join, matcher
+from orchestrator.toolchains.sections import dig, table
+
+_STRING = r'("(?:\\.|[^"\\])*")'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
+_COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", re.MULTILINE | re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class CustomImage:
+    """A named image or a repository's Dockerfile, to be used as it is."""
+
+    name: str | None = None
+    dockerfile: str | None = None
+    context: TreeFolder | None = None
+    args: Mapping[str, str] = field(default_factory=dict)
+    required: bool = False
+    """The operator chose it, so nothing may take its place."""
+
+
+def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
+    """The image, and what of the definition is not followed."""
+    places = (
+        "/.devcontainer/devcontainer.json",
+        "/.devcontainer.json",
+        "/.devcontainer/*/devc*.json",
+    )
+    path = next((path for place in places for path in top.find(place)), None)
+    if path is None:
+        return None, ()
+    try:
+        text = _COMMENT.sub(lambda match: match[1] or "", top.text(path))
+        definition = json.loads(_LAST_COMMA.sub(lambda match: match[1] or "", text))
+    except ValueError as error:
+        return None, (f"{path} is not used, since it is not valid JSON ({error}).",)
+    remarks = (f"The features in {path} are not installed.",) if dig(definition, "features") else ()
+    home = posixpath.dirname(path)
+    if isinstance(name := dig(definition, "image"), str):
+        return CustomImage(name=name), remarks
+    file = dig(definition, "build", "dockerfile") or dig(definition, "dockerFile")
+    if not isinstance(file, str) or not top.has(join(home, file)):
+        return None, (f"{path} is not used, since it names no image and no Dockerfile here.",)
+    context = join(home, str(dig(definition, "build", "context") or "."))
+    args = {name: str(value) for name, value in table(definition, "build", "args").items()}
+    return CustomImage(None, top.text(join(home, file)), top.into(context), args), remarks
+
+
+async def build_image(
+    engine: ImageHost, custom: CustomImage | None, recipes: Sequence[Recipe], notify: Notify
+) -> tuple[str, tuple[str, ...]]:
+    """The image, and a risk for each way in which it is not what the project asked for."""
+    risks: list[str] = []
+    if custom:
+        try:
+            return await _custom(engine, custom, notify), ()
+        except SandboxError as error:
+            if custom.required:
+                raise
+            risks.append(f"The .devcontainer image is not used: {_short(error)}")
+    image, chosen = "", dict[str, Recipe]()
+    for recipe in recipes:
+        if chosen.setdefault(recipe.name, recipe) != recipe:
+            risks.append(f"Projects ask for different versions of {recipe.name}; one is used.")
+    for recipe in chosen.values():
+        below = {"BASE": image} if image else {}
+        try:
+            image = await ensure_image(
+                engine, Recipe(recipe.name, {**recipe.args, **below}), notify
+            )
+        except SandboxError as error:
+            if not recipe.args:
+                raise
+            image = await ensure_image(engine, Recipe(recipe.name, below), notify)
+            asked = " ".join(recipe.args.values())
+            risks.append(f"The default {recipe.name} is used in place of {asked}: {_short(error)}")
+    return image or await ensure_image(engine, Recipe("base"), notify), tuple(risks)
+
+
+async def _custom(engine: ImageHost, custom: CustomImage, notify: Notify) -> str:
+    files = await anyio.to_thread.run_sync(_copied_files, custom)
+    return await ensure_custom_image(
+        engine,
+        notify,
+        image=custom.name,
+        dockerfile=custom.dockerfile,
+        files=files,
+        args=custom.args,
+    )
+
+
+def _copied_files(custom: CustomImage) -> dict[str, bytes]:
+    """Only what the Dockerfile copies, so that an edit elsewhere does not build it again."""
+    if custom.context is None or custom.dockerfile is None:
+        return {}
+    sources = []
+    for line in _COPY.findall(custom.dockerfile.replace("\\\n", " ")):
+        words = re.findall(r'"([^"]*)"', line) if '["' in line else line.split()
+        sources += [word for word in words[:-1] if not word.startswith("--")]
+    patterns = [
+        "*" if "$" in source or not join(source) else f"/{join(source).lstrip('/')}"
+        for source in sources
+    ]
+    return custom.context.contents(filter(matcher(*patterns), custom.context.paths))
+
+
+def _short(error: Exception) -> str:
+    return clamp(one_line(str(error)), 300)

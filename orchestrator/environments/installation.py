@@ -1,0 +1,225 @@
+"""One install: what it depends on, and running its steps with no more than each may have."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import anyio
+
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.domain.sandboxes import WORKSPACE, CommandResult
+from orchestrator.domain.trees import TreeId
+from orchestrator.environments.environment import (
+    container_env,
+    leased,
+    put,
+    put_helpers,
+    shell_line,
+)
+from orchestrator.environments.install_access import ACCESS, Sight, beside_credentials
+from orchestrator.environments.install_reads import (
+    Reads,
+    joined,
+    reads_since,
+    start_watching,
+    state_of,
+)
+from orchestrator.environments.project_plan import Setup, Subproject
+from orchestrator.sandbox.credentials import has_credentials, masked
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.images.mirrors import download_variables
+from orchestrator.sandbox.spec import ContainerSpec, Volume
+from orchestrator.support.hashing import digest
+from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, Kind, Step
+from orchestrator.toolchains.folders import decode, join, matcher, relative, within
+from orchestrator.workspace.entries import SYMLINK
+from orchestrator.workspace.folder import Folder
+from orchestrator.workspace.objects import EMPTY_TREE
+from orchestrator.workspace.trees import TreeStore
+
+_SETTINGS_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class InstallRequest:
+    """An install of one project, for one snapshot. Its properties block."""
+
+    store: TreeStore
+    base: TreeId
+    ignored: frozenset[str]
+    settings: SandboxSettings
+    image: str
+    image_is_trusted: bool
+    """False for an image that the repository chose, in which any tool may be its own script."""
+    part: Subproject
+    setup: Setup | None
+    env: Mapping[str, str]
+
+    @property
+    def install(self) -> Install:
+        return self.part.plan.install or Install((), label="setup")
+
+    @property
+    def kinds(self) -> list[Kind]:
+        return [step.kind for step in self.install.steps] + [Kind.SCRIPT] * bool(self.setup)
+
+    @property
+    def is_watched(self) -> bool:
+        return any(ACCESS[kind].watched for kind in self.kinds)
+
+    @cached_property
+    def source(self) -> dict[str, str]:
+        """An id of the content of each file that is not ignored."""
+        files = self.store.objects.files(self.base)
+        return {path: entry.key for path, entry in files.items() if path not in self.ignored}
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        declared = {join(self.part.root, p): content for p, content in self.install.files.items()}
+        files = {p: c for p, c in declared.items() if p not in self.ignored}
+        return self._excerpts() | files
+
+    @cached_property
+    def registries(self) -> dict[str, str]:
+        """The files of a package index in the tree, if a variable names its folder."""
+        own = (v for n, v in self.env.items() if re.search("INDEX|FIND_LINKS|GOPROXY", n))
+        operators = download_variables(self.settings, None).values()
+        values = " ".join((*own, *operators))
+        folders = [join(each) for each in re.findall(rf"{WORKSPACE}/([^\s,|]+)", values)]
+        return {
+            p: key for p, key in self.source.items() if any(f and within(p, f) for f in folders)
+        }
+
+    @cached_property
+    def key(self) -> str:
+        """All that it depends on, but for what its watched steps turn out to read."""
+        helpers = {n: t for n, t in self.part.plan.helpers.items() if not n.endswith(".json")}
+        alone = any(ACCESS[kind].one_project for kind in self.kinds) or not self.image_is_trusted
+        return digest(
+            self.image,
+            self.part.deps,
+            repr(self.install.steps),
+            self.files,
+            self.registries,
+            self.setup and self.setup.command,
+            helpers,
+            dict(self.env),
+            {name: self.part.plan.env[name] for name in self.part.plan.chosen_env},
+            str(self.store.project.root) if alone else None,
+        )
+
+    def state(self, reads: Reads) -> str:
+        if not self.is_watched:
+            return ""
+        files = self.source
+        if not self.setup:
+            skipped = (*self.install.hidden, *self.install.unwatched)
+            files = {path: key for path, key in files.items() if not self._matches(skipped, path)}
+        command = self.setup.command if self.setup else ""
+        return state_of(reads, files, self.store.view(self.base).read, command)
+
+    def tree(self, sight: Sight, hidden: Sequence[str]) -> tuple[TreeId, list[str]]:
+        """What a container holds, and which of that is taken from the base as it is."""
+        taken, written = [*self.registries], self.files
+        if sight is Sight.SOURCE:
+            taken = [path for path in self.source if not self._matches(hidden, path)]
+        elif sight is Sight.NAMES:
+            entries = self.store.objects.files(self.base)
+            taken += [path for path in self.source if entries[path].mode == SYMLINK]
+            written = dict.fromkeys(self.source.keys() - set(taken), b"") | written
+        modes = self.source.keys() & written.keys()
+        tree = self.store.edit(
+            EMPTY_TREE, take_from=self.base, take=[*taken, *modes], write=written
+        )
+        return tree, taken
+
+    def is_unwatched(self, path: str) -> bool:
+        return not self.setup and self._matches(self.install.unwatched, path)
+
+    def _matches(self, patterns: Sequence[str], path: str) -> bool:
+        root = self.part.root
+        return bool(patterns) and within(path, root) and matcher(*patterns)(relative(path, root))
+
+    def _excerpts(self) -> dict[str, bytes]:
+        excerpts = {}
+        for name, excerpt in self.install.excerpts.items():
+            path = join(self.part.root, name)
+            try:
+                with Folder(self.store.project.root) as folder:
+                    blob = folder.read(path, _SETTINGS_BYTES)
+            except OSError:
+                continue
+            if blob and blob.mode != SYMLINK and (text := excerpt(decode(blob.content))):
+                excerpts[path] = text.encode()
+        return excerpts
+
+
+class Installation:
+    """One try at an order, into a volume."""
+
+    def __init__(
+        self, engine: Engine, order: InstallRequest, volume: str, timeout_s: float
+    ) -> None:
+        self._engine, self._order, self._volume = engine, order, volume
+        self._timeout_s = timeout_s
+        self._answers: list[str] = []
+        self.reads: Reads = ()
+
+    async def run(self) -> CommandResult:
+        """The step that failed, or else the output of all."""
+        order, outputs = self._order, []
+        root, hidden = order.part.root, order.install.hidden
+        result = CommandResult(0, "")
+        for step in (each for each in order.install.steps if not ACCESS[each.kind].finishing):
+            result = await self._step(step, root, hidden)
+            if result.exit_code or result.timed_out:
+                break
+            outputs.append(result.output)
+        if order.setup:  # it has the last word, so that it can mend a failed install
+            online = order.install.steps[0].env if order.install.steps else {}
+            result = await self._step(Step(Kind.SCRIPT, order.setup.command, online), "", ())
+            outputs.append(result.output)
+        if result.exit_code or result.timed_out:
+            return result
+        for step in (each for each in order.install.steps if ACCESS[each.kind].finishing):
+            outputs.append((await self._step(step, root, ())).output)
+        return CommandResult(0, "\n".join(outputs))
+
+    async def _step(self, step: Step, folder: str, hidden: Sequence[str]) -> CommandResult:
+        order, access = self._order, ACCESS[step.kind]
+        tree, taken = await anyio.to_thread.run_sync(order.tree, access.sight, hidden)
+        async with (
+            leased(order.store, tree) as worktree,
+            self._engine.open(self._spec(step), worktree) as sandbox,
+        ):
+            await put_helpers(sandbox, [order.part])
+            if self._answers:
+                await put(sandbox, f"{order.part.scratch}/{ANSWERS}", "\n".join(self._answers))
+            watching = access.watched and await start_watching(sandbox)
+            result = await sandbox.run(shell_line(step.command, folder, {}), self._timeout_s)
+            if access.watched:
+                reads = await reads_since(sandbox, taken, order.is_unwatched) if watching else None
+                self.reads = joined(self.reads, reads)
+        if step.kind is Kind.QUESTION:
+            lines = result.output.splitlines()
+            self._answers += [
+                each.removeprefix(ANSWER) for each in lines if each.startswith(ANSWER)
+            ]
+        return replace(result, output=masked(result.output, order.settings))
+
+    def _spec(self, step: Step) -> ContainerSpec:
+        order, access = self._order, ACCESS[step.kind]
+        part, own = order.part, order.env
+        credentials = access.credentials and order.image_is_trusted
+        if credentials and has_credentials(order.settings):
+            planned = beside_credentials(part.plan.env, part.plan.chosen_env)
+            part = replace(part, plan=replace(part.plan, env=planned))
+            own = beside_credentials(own, own)
+        return ContainerSpec(
+            order.image,
+            {**container_env([part], {**own, **step.env}), "COUNCIL_DEPS": part.deps},
+            (Volume(self._volume, part.deps, writable=access.writes),),
+            network=access.network,
+            credentials=credentials,
+        )

@@ -1,0 +1,195 @@
+"""What to build, install and run for a repository. Pure: it only reads trees."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.domain.trees import TreeView
+from orchestrator.environments.image_choice import CustomImage, devcontainer
+from orchestrator.environments.project_file import ProjectFile, project_file
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.toolchains.base import Linter, ProjectContext, ReportParser, Suite, ToolchainPlan
+from orchestrator.toolchains.detection import Found, detect
+from orchestrator.toolchains.folders import TreeFolder, join, within
+
+SCRATCH = "/tmp/council"
+_MAX_PARTS = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Subproject:
+    """One project of the repository, with its plan."""
+
+    name: str
+    root: str
+    plan: ToolchainPlan
+    deps: str
+    scratch: str
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    """The user's own install. It follows the first part's, into the same volume."""
+
+    command: str
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A suite or a linter, with the place and the variables that it runs with."""
+
+    folder: str
+    env: Mapping[str, str]
+    command: str
+    label: str
+    suite: Suite | None = None
+
+    @property
+    def name(self) -> str:
+        return f"cd {shlex.quote(self.folder)} && {self.label}" if self.folder else self.label
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectPlan:
+    parts: tuple[Subproject, ...]
+    image: CustomImage | None
+    file: ProjectFile
+    setup: Setup | None
+    installs: bool
+    suites: tuple[Job, ...]
+    linters: tuple[Job, ...]
+    risks: tuple[str, ...]
+
+    def own_command(self, command: str, folder: str = "") -> Job:
+        """A command that a person wrote, with results for each test if a known runner is in it."""
+        return _own_command(self.parts, command, folder)
+
+
+def plan_project(
+    base: TreeView,
+    patched: TreeView,
+    settings: ProvisioningSettings,
+    *,
+    version: str | None = None,
+    scope: Sequence[str] = ("",),
+) -> ProjectPlan:
+    """`scope` holds the folder that the task is set in, then any paths changed outside it."""
+    top, file = TreeFolder(base), project_file(base)
+    image, risks = _image(top, file, settings)
+    installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
+    own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
+    setup = Setup(all_of(own_install)) if installs and own_install else None
+    found = [each for each in detect(top, file.toolchain, scope[0]) if _concerns(each.root, scope)]
+    found.sort(key=lambda each: not within(scope[0], each.root))
+    if left_out := ", ".join(each.root for each in found[_MAX_PARTS:]):
+        risks += (
+            f"These projects were not tested; set the workspace to one to test it: {left_out}",
+        )
+    parts = _parts(found[:_MAX_PARTS], base, patched, version, installs, setup is not None)
+    if settings.verify_command:
+        file = file.model_copy(
+            update={"test": (shlex.join(settings.verify_command),), "typecheck": (), "lint": ()}
+        )
+    return ProjectPlan(
+        parts,
+        image,
+        file,
+        setup,
+        installs,
+        _suites(parts, file, scope),
+        _linters(parts, file),
+        (*risks, *(risk for part in parts for risk in part.plan.risks)),
+    )
+
+
+def _concerns(folder: str, scope: Sequence[str]) -> bool:
+    return any(within(path, folder) or within(folder, path) for path in scope)
+
+
+def _image(
+    top: TreeFolder, file: ProjectFile, settings: ProvisioningSettings
+) -> tuple[CustomImage | None, tuple[str, ...]]:
+    if settings.image:
+        return CustomImage(name=settings.image, required=True), ()
+    risks: tuple[str, ...] = ()
+    if top.has("flake.nix"):
+        risks = ("flake.nix is not used, so tool versions may differ from those that it pins.",)
+    if settings.strategy == "drivers" or file.toolchain:
+        return None, risks
+    image, remarks = devcontainer(top)
+    return image, risks + remarks
+
+
+def all_of(commands: Sequence[str]) -> str:
+    """One script that stops at the first failure."""
+    return "\n".join(("set -e", *(f"{command}\n[ $? = 0 ]" for command in commands)))
+
+
+def _parts(
+    found: Sequence[Found],
+    base: TreeView,
+    patched: TreeView,
+    version: str | None,
+    installs: bool,
+    has_setup: bool,
+) -> tuple[Subproject, ...]:
+    parts: list[Subproject] = []
+    for each in found:
+        # Named so that two projects with the same needs have the same paths, and share an install.
+        twins = sum(part.name == each.toolchain.name for part in parts)
+        slug = each.toolchain.name + (f"-{twins + 1}" if twins else "")
+        site = ProjectContext(
+            TreeFolder(base, each.root),
+            TreeFolder(patched, each.root),
+            each.members,
+            f"/deps/{slug}",
+            f"{SCRATCH}/{slug}",
+            version,
+            installs,
+            has_setup and not parts,
+        )
+        if plan := each.toolchain.plan(site):
+            parts.append(Subproject(each.toolchain.name, each.root, plan, site.deps, site.scratch))
+    if has_setup and not parts:
+        plan = ToolchainPlan(Recipe("base"), "setup", env={"PATH": "/deps/setup/bin:$PATH"})
+        parts.append(Subproject("setup", "", plan, "/deps/setup", f"{SCRATCH}/setup"))
+    return tuple(parts)
+
+
+def _suites(
+    parts: Sequence[Subproject], file: ProjectFile, scope: Sequence[str]
+) -> tuple[Job, ...]:
+    if file.test is not None:
+        return tuple(_own_command(parts, command, "") for command in file.test)
+    jobs = []
+    for part in parts:
+        planned = [
+            Job(join(part.root, s.folder), part.plan.env, s.command, s.label or s.command, s)
+            for s in part.plan.suites
+        ]
+        jobs += [job for job in planned if _concerns(job.folder, scope)] or planned
+    return tuple(jobs)
+
+
+def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
+    readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}
+    reader = ReportParser(
+        lambda output: next(filter(None, (each.parse(output) for each in readers.values())), None),
+        {name: value for each in readers.values() for name, value in each.env.items()},
+    )
+    return Job(folder, {}, command, command, Suite(command, reader=reader, must_report=False))
+
+
+def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
+    def job(linter: Linter) -> Job:
+        return Job("", {}, linter.command, linter.command)
+
+    detected = [
+        replace(job(linter), folder=part.root, env=part.plan.env)
+        for part in parts
+        for linter in part.plan.linters
+        if (file.typecheck if linter.types else file.lint) is None
+    ]
+    given = (*(file.typecheck or ()), *(file.lint or ()))
+    return (*detected, *(job(Linter(command)) for command in given))

@@ -1,0 +1,233 @@
+"""From a snapshot to an environment: the image is built, and the dependencies are installed."""
+
+import time
+from collections.abc import Sequence
+
+import anyio
+
+from orchestrator.config.paths import Paths
+from orchestrator.config.settings import Settings
+from orchestrator.domain.events import Notify
+from orchestrator.domain.results import Provisioning
+from orchestrator.domain.trees import Snapshot, TreeId
+from orchestrator.environments.environment import Environment, container_env
+from orchestrator.environments.image_choice import build_image
+from orchestrator.environments.install_access import Unreadable
+from orchestrator.environments.install_cache import InstallCache, Installed
+from orchestrator.environments.installation import Installation, InstallRequest
+from orchestrator.environments.project_file import project_file
+from orchestrator.environments.project_plan import ProjectPlan, plan_project
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.images.catalogue import with_packages
+from orchestrator.sandbox.spec import ContainerSpec, Volume
+from orchestrator.support.hashing import digest
+from orchestrator.support.text import clamp, clamp_tail, one_line
+from orchestrator.toolchains.base import RISK
+from orchestrator.toolchains.folders import matcher
+from orchestrator.workspace.trees import TreeStore
+
+__all__ = ["Environment", "Provisioner"]
+
+_PLANS_KEPT = 8
+_REMEMBER_S = 120
+"""How long a failure is not tried again: the expert, the baseline and the gate each ask."""
+
+
+class _InstallFailed(Exception):
+    pass
+
+
+class Provisioner:
+    def __init__(self, settings: Settings, paths: Paths) -> None:
+        self._settings = settings.security.workspace_provisioning
+        self._downloads = settings.sandbox
+        self._folder = paths.data / "installs"
+        self._slots = anyio.Semaphore(self._settings.max_concurrent)
+        self._project_plans: dict[object, ProjectPlan] = {}
+        self._failures: dict[str, tuple[float, str]] = {}
+        self._fallbacks: dict[str, tuple[float, tuple[str, tuple[str, ...]]]] = {}
+
+    async def provision(
+        self,
+        engine: Engine,
+        store: TreeStore,
+        snapshot: Snapshot,
+        patched: TreeId | None = None,
+        *,
+        subfolder: str = "",
+        touched: Sequence[str] = (),
+        approved: bool = False,
+        notify: Notify,
+    ) -> Environment:
+        """`touched` names changed paths outside `subfolder`, whose projects are then included.
+
+        `approved` says that the user allows this patch's dependencies, now and in later calls.
+        """
+        started = time.monotonic()
+        scope = (subfolder, *touched)
+        ignored = await anyio.to_thread.run_sync(_ignored, store, snapshot)
+        project_plan = await self._project_plan(store, snapshot, patched, scope, ignored)
+        image, trusted, image_risks = await self._image(engine, project_plan, notify)
+
+        def orders_of(drawn: ProjectPlan) -> list[InstallRequest]:
+            return [
+                InstallRequest(
+                    store=store,
+                    base=snapshot.tree,
+                    ignored=ignored,
+                    settings=self._downloads,
+                    image=image,
+                    image_is_trusted=trusted,
+                    part=part,
+                    setup=None if at else drawn.setup,
+                    env=drawn.file.env,
+                )
+                for at, part in enumerate(drawn.parts if drawn.installs else ())
+            ]
+
+        orders, refused = orders_of(project_plan), list[str]()
+        if patched and self._settings.install_dependencies != "allow":
+            before = orders_of(await self._project_plan(store, snapshot, None, scope, ignored))
+            orders, refused = self._allowed(engine, before, orders, approved)
+        orders = [order for order in orders if order.kinds]
+        volumes, risks, failures = [], [*project_plan.risks, *image_risks], []
+        for order in orders:
+            try:
+                installed = await self._installed(engine, order, notify)
+            except _InstallFailed as failure:
+                failures.append(str(failure))
+                risks.append(f"The {order.part.name} dependencies could not be installed.")
+            else:
+                volumes.append(Volume(installed.volume, order.part.deps))
+                risks += installed.risks
+        report = Provisioning(
+            status="failed" if failures else "ready" if orders else "skipped",
+            package_manager=", ".join(dict.fromkeys(o.part.plan.manager for o in orders)) or None,
+            command=clamp("; ".join(order.install.label for order in orders), 500) or None,
+            duration_ms=round((time.monotonic() - started) * 1000),
+            detail="\n".join(failures) or (None if orders else _why_skipped(project_plan)),
+        )
+        spec = ContainerSpec(
+            image, container_env(project_plan.parts, project_plan.file.env), tuple(volumes)
+        )
+        timeout_s = self._settings.timeout_ms / 1000
+        return Environment(
+            engine,
+            spec,
+            project_plan,
+            report,
+            tuple(dict.fromkeys(risks)),
+            timeout_s,
+            tuple(refused),
+        )
+
+    async def evict(self, engine: Engine) -> None:
+        settings = self._settings
+        with anyio.move_on_after(settings.removal_timeout_ms / 1000):
+            cache = InstallCache(self._folder, engine)
+            await cache.evict(settings.cache_days * 86_400, settings.cache_mb * 2**20)
+
+    def _allowed(
+        self,
+        engine: Engine,
+        before: Sequence[InstallRequest],
+        after: Sequence[InstallRequest],
+        approved: bool,
+    ) -> tuple[list[InstallRequest], list[str]]:
+        """The base's install stands in for one with wishes that nobody allowed, which are named."""
+        cache, asks = (
+            InstallCache(self._folder, engine),
+            self._settings.install_dependencies == "ask",
+        )
+        orders, refused = [], []
+        for old, new in zip(before, after, strict=True):
+            wishes = sorted(new.install.wishes - old.install.wishes)
+            keys = {w: digest(str(new.store.project.root), new.part.name, w) for w in wishes}
+            for key in keys.values() if asks and approved else ():
+                cache.approve(key)
+            missing = [wish for wish, key in keys.items() if not (asks and cache.is_approved(key))]
+            orders.append(old if missing else new)
+            refused += missing
+        return orders, refused
+
+    async def _project_plan(
+        self,
+        store: TreeStore,
+        snapshot: Snapshot,
+        patched: TreeId | None,
+        scope: tuple[str, ...],
+        ignored: frozenset[str],
+    ) -> ProjectPlan:
+        """One delegation asks for the same one several times."""
+        trees = (snapshot.tree, patched or snapshot.tree)
+        key = (trees, snapshot.version, scope, ignored)
+
+        def draw() -> ProjectPlan:
+            base, changed = (Unreadable(store.view(tree), ignored) for tree in trees)
+            return plan_project(
+                base, changed, self._settings, version=snapshot.version, scope=scope
+            )
+
+        project_plan = self._project_plans.pop(key, None) or await anyio.to_thread.run_sync(draw)
+        self._project_plans = dict(
+            [*self._project_plans.items(), (key, project_plan)][-_PLANS_KEPT:]
+        )
+        return project_plan
+
+    async def _image(
+        self, engine: Engine, project_plan: ProjectPlan, notify: Notify
+    ) -> tuple[str, bool, tuple[str, ...]]:
+        """The image, whether the repository had no say in it, and its risks."""
+        recipes = [part.plan.recipe for part in project_plan.parts]
+        custom = project_plan.image and (project_plan.image.name, project_plan.image.dockerfile)
+        key = digest(engine.name, custom, repr(recipes))
+        until, built = self._fallbacks.get(key, (0, ("", ())))
+        if until < time.monotonic():
+            built = await build_image(engine, project_plan.image, recipes, notify)
+            if built[1]:  # one run must not be judged in two images
+                self._fallbacks[key] = (time.monotonic() + 3600, built)
+        image, risks = built
+        # A repository's own image has no risks: with any, ours has taken its place.
+        trusted = not project_plan.image or project_plan.image.required or bool(risks)
+        packages = project_plan.file.packages
+        return await with_packages(engine, image, packages, notify, trusted=trusted), trusted, risks
+
+    async def _installed(self, engine: Engine, order: InstallRequest, notify: Notify) -> Installed:
+        key = await anyio.to_thread.run_sync(lambda: order.key)
+        attempt = digest(key, order.base) if order.is_watched else key
+
+        async def fill(volume: str) -> Installed:
+            until, failure = self._failures.get(attempt, (0, ""))
+            if until > time.monotonic():
+                raise _InstallFailed(failure)
+            installation = Installation(engine, order, volume, self._settings.timeout_ms / 1000)
+            async with self._slots:
+                notify(f"Installing the {order.part.name} dependencies")
+                result = await installation.run()
+            if result.exit_code or result.timed_out:
+                late = "\nIt ran out of time; raise workspaceProvisioning.timeoutMs."
+                failure = clamp_tail(result.output.strip(), 1_500) or f"exit {result.exit_code}"
+                failure += late if result.timed_out else ""
+                self._failures[attempt] = (time.monotonic() + _REMEMBER_S, failure)
+                raise _InstallFailed(failure)
+            notes = (line for line in result.output.splitlines() if line.startswith(RISK))
+            risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
+            state = await anyio.to_thread.run_sync(order.state, installation.reads)
+            return Installed(volume, tuple(risks), installation.reads, state)
+
+        cache = InstallCache(self._folder, engine)
+        return await cache.get(key, fill, lambda made: order.state(made.reads) == made.state)
+
+
+def _ignored(store: TreeStore, snapshot: Snapshot) -> frozenset[str]:
+    if snapshot.ignored is not None:
+        return frozenset(snapshot.ignored)
+    tree = store.view(snapshot.tree)
+    patterns = (pattern.removeprefix("./") for pattern in project_file(tree).carry)
+    return frozenset(filter(matcher(*patterns), tree.paths))
+
+
+def _why_skipped(project_plan: ProjectPlan) -> str:
+    if not project_plan.installs:
+        return "Installs are turned off in security.workspaceProvisioning."
+    return "There is nothing to install." if project_plan.parts else "No known toolchain was found."

@@ -1,0 +1,141 @@
+"""The tools by which a delegated expert reports and asks. Long text is clamped, not refused."""
+
+import json
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, model_validator
+
+from orchestrator.domain.tools import ToolSpec
+from orchestrator.domain.wire import Wire
+from orchestrator.support.text import clamp
+
+SUMMARY_LIMIT = 4_000
+_MAX_ITEMS = 20
+
+
+def _text(value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text.encode(errors="replace").decode().strip()
+
+
+def _as_list(value: Any) -> list[Any]:
+    """Models also send one item alone, or the whole list as a string of JSON."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            return [value]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _items(limit: int, value: Any) -> list[str]:
+    items = [clamp(text, limit) for text in map(_text, _as_list(value)) if text]
+    if len(items) > _MAX_ITEMS:
+        items[_MAX_ITEMS - 1 :] = [f"…[cut: {len(items) - _MAX_ITEMS + 1} more]"]
+    return items
+
+
+def _clamped(limit: int) -> BeforeValidator:
+    return BeforeValidator(lambda value: clamp(_text(value), limit))
+
+
+def _options(value: Any) -> list[Any]:
+    return [{"label": item} if isinstance(item, str) else item for item in _as_list(value)[:4]]
+
+
+def _two_or_none(options: tuple["Choice", ...]) -> tuple["Choice", ...]:
+    if len(options) == 1:
+        raise ValueError("one option is no choice; give two to four")
+    return options
+
+
+Findings = Annotated[tuple[str, ...], BeforeValidator(partial(_items, 2_000))]
+Notes = Annotated[tuple[str, ...], BeforeValidator(partial(_items, 500))]
+Claim = Annotated[
+    Literal["success", "partial", "failed"], BeforeValidator(lambda status: str(status).lower())
+]
+
+
+class Form(Wire):
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {k: v for k, v in data.items() if v is not None and str(v).strip()}
+
+
+class Finish(Form):
+    summary: Annotated[str, _clamped(SUMMARY_LIMIT)]
+    status: Claim = "success"
+    findings: Findings = ()
+    risks: Findings = ()
+    recommended_next_action: Annotated[str | None, _clamped(1_000)] = None
+
+
+class Stop(Form):
+    reason: Annotated[str, _clamped(SUMMARY_LIMIT)]
+    findings: Notes = ()
+    risks: Notes = ()
+    recommended_next_action: Annotated[str | None, _clamped(1_000)] = None
+
+
+class Choice(Form):
+    label: Annotated[str, _clamped(120)]
+    description: Annotated[str | None, _clamped(500)] = None
+
+
+class DecisionRequest(Form):
+    question: Annotated[str, _clamped(2_000)]
+    options: Annotated[
+        tuple[Choice, ...], BeforeValidator(_options), AfterValidator(_two_or_none)
+    ] = ()
+    allow_other: bool = True
+    context: Annotated[str | None, _clamped(4_000)] = None
+
+
+class ToolRequest(Form):
+    tool: Annotated[str, _clamped(60)]
+    reason: Annotated[str, _clamped(2_000)] = "No reason was given."
+
+
+def _object(**properties: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": properties, "required": list(properties)[:1]}
+
+
+_TEXT = {"type": "string"}
+_TEXTS = {"type": "array", "items": _TEXT}
+_REPORT = {"findings": _TEXTS, "risks": _TEXTS, "recommendedNextAction": _TEXT}
+
+FINISH = ToolSpec(
+    "finish",
+    "End the task with your report. Call it alone, after you have seen your other results.",
+    _object(summary=_TEXT, status={**_TEXT, "enum": ["success", "partial", "failed"]}, **_REPORT),
+)
+STOP = ToolSpec(
+    "report_and_stop",
+    "Give up because something you need is missing. Say exactly what.",
+    _object(reason=_TEXT, **_REPORT),
+)
+REQUEST_DECISION = ToolSpec(
+    "request_decision",
+    "Ask your host to choose among 2-4 options, when only they can know.",
+    _object(
+        question=_TEXT,
+        options={"type": "array", "items": _object(label=_TEXT, description=_TEXT)},
+        allowOther={"type": "boolean"},
+        context=_TEXT,
+    ),
+)
+REQUEST_TOOL = ToolSpec(
+    "request_tool",
+    "Ask your host for a tool that needs approval.",
+    _object(tool=_TEXT, reason=_TEXT),
+)
+BY_TOOL: dict[str, type[Form]] = {
+    FINISH.name: Finish,
+    STOP.name: Stop,
+    REQUEST_DECISION.name: DecisionRequest,
+    REQUEST_TOOL.name: ToolRequest,
+}

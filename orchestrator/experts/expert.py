@@ -1,0 +1,181 @@
+"""A delegated expert: the loop with a role, a report to give, a host to ask, and guardrails."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import anyio
+from pydantic import ValidationError
+
+from orchestrator.config.guardrails import GuardrailSettings
+from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
+from orchestrator.domain.results import ExpertReport, FailureType, Status
+from orchestrator.domain.roles import Role
+from orchestrator.domain.supervision import Supervisor, Tally
+from orchestrator.domain.tools import Toolbox, ToolOutcome
+from orchestrator.domain.validation import explain
+from orchestrator.experts import control_tools, reports
+from orchestrator.experts.calls import Call, is_botched_call
+from orchestrator.experts.clock import Clock
+from orchestrator.experts.guardrails import Guardrails
+from orchestrator.experts.history import History
+from orchestrator.experts.loop import Loop
+from orchestrator.experts.permissions import Permissions
+from orchestrator.experts.prompting import prompt
+from orchestrator.experts.questions import Questions
+from orchestrator.experts.skills import READ_SKILL, Skill, offer, read_skill
+from orchestrator.experts.tool_round import ToolRound
+from orchestrator.support.text import clamp
+
+MAX_REMINDERS = 2
+_REMINDER = "Only real tool calls do anything. Make the next one now, or call finish if done."
+_CUT_OFF = "Your reply reached the output limit. Be brief: make one tool call, or call finish."
+_TURNED_BACK = (
+    "Not finished: you sent this before you saw the results above, and one of them is a failure "
+    "or your host's answer. Act on it, then call finish on its own."
+)
+_FILLER = "Not stopped: say what is missing, what you tried, and what your host should do next."
+
+
+@dataclass(frozen=True, slots=True)
+class ExpertJob:
+    role: Role
+    task: str
+    timeout_s: float
+    reasoning_level: str | None
+    guardrails: GuardrailSettings
+    context: Sequence[str] = ()
+    """Paragraphs after the task. Unlike it, they are cut if the context window is too small."""
+    skills: Sequence[Skill] = ()
+    withheld: frozenset[str] = frozenset()
+    """Tools that need request_tool, unless they are in `granted`."""
+    granted: frozenset[str] = frozenset()
+    max_interaction_rounds: int = 3
+
+
+async def run_expert(
+    model: ChatModel, toolbox: Toolbox, job: ExpertJob, supervisor: Supervisor, tally: Tally
+) -> ExpertReport:
+    """Only cancellation and a dead sandbox raise; every other end is a Report."""
+    clock = Clock(job.timeout_s)
+    guardrails = Guardrails(job.guardrails, clock, supervisor, tally)
+    permissions = Permissions(job.role, toolbox.specs, job.withheld, job.granted)
+    questions = Questions(supervisor, tally, clock, permissions, job.max_interaction_rounds)
+    expert = _Expert(job, toolbox, permissions, questions, guardrails)
+    system = prompt(job.role, "writer" if job.role.writes else "reader", "expert")
+    opening = ChatRequest(system, (), expert.tools, job.reasoning_level)
+    history = History(opening, job.task, _background(job, permissions), model.spec.context_window)
+    try:
+        async with anyio.create_task_group() as group:
+            group.start_soon(guardrails.watch_time)
+            report = await Loop(model, history, clock, supervisor, tally).run(expert)
+            group.cancel_scope.cancel()
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from errors.exceptions[0].__cause__
+    finally:
+        tally.budget_fraction_used = clock.fraction_used
+    summary = clamp(report.summary, control_tools.SUMMARY_LIMIT)
+    return replace(report, summary=summary, failure_type=expert.cause_of(report.failure_type))
+
+
+def _background(job: ExpertJob, permissions: Permissions) -> str:
+    paragraphs = list(job.context)
+    if job.skills:
+        paragraphs.append(offer(job.skills))
+    if locked := ", ".join(sorted(permissions.locked)):
+        paragraphs.append(f"Ask with request_tool before you use: {locked}.")
+    return "\n\n".join(filter(None, paragraphs))
+
+
+class _Expert:
+    def __init__(
+        self,
+        job: ExpertJob,
+        toolbox: Toolbox,
+        permissions: Permissions,
+        questions: Questions,
+        guardrails: Guardrails,
+    ) -> None:
+        self._job = job
+        self._toolbox = toolbox
+        self._permissions = permissions
+        self._questions = questions
+        self._guardrails = guardrails
+        self._filler_bounced = False
+        self._stumbled = False
+        self.tools = (
+            *permissions.specs,
+            *([READ_SKILL] if job.skills else []),
+            *(
+                control_tools.FINISH,
+                control_tools.STOP,
+                control_tools.REQUEST_DECISION,
+                control_tools.REQUEST_TOOL,
+            ),
+        )
+
+    def may_call(self) -> bool:
+        return True
+
+    def after_round(self) -> str | None:
+        return self._guardrails.take_nudge()
+
+    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport:
+        self._guardrails.call_started()
+        result = call.refusal(self.tools) or await self._dispatch(call, tool_round)
+        if isinstance(result, ToolOutcome):
+            self._guardrails.call_finished(call, result.ok)
+            if call.name not in control_tools.BY_TOOL:  # a red test is no fault in calling a tool
+                self._stumbled = not result.ok and call.name != "run"
+        return result
+
+    def cause_of(self, failure: FailureType | None) -> FailureType | None:
+        """An expert that gives up is judged by what happened to it, never by its words."""
+        gave_up = (FailureType.REASONING_FAILURE, FailureType.MISSING_CONTEXT)
+        if failure in gave_up and self._permissions.refused & self._permissions.locked:
+            return FailureType.PERMISSION_ERROR
+        if failure is FailureType.REASONING_FAILURE and self._stumbled:
+            return FailureType.TOOL_CALL_ERROR
+        return failure
+
+    async def _dispatch(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport:
+        if self._permissions.exists(call.name):
+            if not self._permissions.use(call.name):
+                return ToolOutcome(f"{call.name} needs approval; ask with request_tool.", ok=False)
+            return await self._toolbox.call(call.name, call.arguments)
+        if call.name == READ_SKILL.name:
+            return await read_skill(self._job.skills, call.arguments)
+        try:
+            form = control_tools.BY_TOOL[call.name].model_validate(call.arguments)
+        except ValidationError as error:
+            return ToolOutcome(f"Mend the arguments and call again. {explain(error)}", ok=False)
+        match form:
+            case control_tools.DecisionRequest():
+                return await self._questions.decide(form, tool_round)
+            case control_tools.ToolRequest():
+                return await self._questions.approve(form, tool_round)
+            case control_tools.Stop():
+                return self._stop(form)
+            case control_tools.Finish() if not (tool_round.failed or tool_round.asked_host):
+                return reports.finished(form)
+        return ToolOutcome(_TURNED_BACK, ok=False)
+
+    def _stop(self, form: control_tools.Stop) -> ToolOutcome | ExpertReport:
+        if reports.is_filler(form) and not self._filler_bounced:
+            self._filler_bounced = True
+            return ToolOutcome(_FILLER, ok=False)
+        return reports.stopped(form)
+
+    def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
+        text, cut_off = reply.message.text.strip(), reply.finish_reason == "length"
+        if report := reports.report_in_prose(text):
+            return report
+        if text and not (cut_off or self._job.role.writes or is_botched_call(text)):
+            return reports.answered(text)
+        if reminders < MAX_REMINDERS:
+            return _CUT_OFF if cut_off else _REMINDER
+        return ExpertReport(
+            Status.PARTIAL if text else Status.FAILED,
+            text or f"The model sent no text and no tool call, after {reminders} reminders.",
+            risks=("The expert never called finish, so its work may be incomplete.",),
+            failure_type=FailureType.REASONING_FAILURE,
+        )

@@ -1,0 +1,1 @@
+"""Running tests and linters on trees, to collect the evidence."""

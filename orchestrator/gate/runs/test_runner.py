@@ -1,0 +1,232 @@
+"""Running suites and linters on one tree, in a fresh container."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.sandboxes import WORKSPACE, CommandResult, Sandbox
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.trees import TreeId
+from orchestrator.environments.environment import Environment, leased, put
+from orchestrator.environments.project_plan import SCRATCH, Job
+from orchestrator.gate.runs.tampering import Watch, files_of
+from orchestrator.gate.verdict.comparison import disagreements
+from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Reports, Run
+from orchestrator.support.text import clamp_tail
+from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.junit import DETAIL_LIMIT, Output, parse_junit, recorded
+from orchestrator.workspace.trees import TreeStore
+
+Selection = Mapping[str, Collection[str]]
+"""Test ids by the suite's name."""
+
+_REPORTS = f"{SCRATCH}/reports"
+_REPORT_LIMIT = 64 * 2**20
+_MAX_REPORTS = 5_000
+_FINDING = re.compile(r"^\s*\S*[\w/]\.\w+(:\d+|\(\d+)(?!.*: note:).*", re.MULTILINE)
+_CRASH = re.compile(r"^Traceback \(most recent|INTERNAL ERROR|panicked at", re.MULTILINE)
+_NOT_RUN = (126, 127)
+
+
+@dataclass(frozen=True, slots=True)
+class RunSpec:
+    """What to run. Any run can be had again in a new container by handing this in again."""
+
+    environment: Environment
+    tree: TreeId
+    suites: Sequence[Job]
+    linters: Sequence[Job] = ()
+    only: Selection | None = None
+    first: Sequence[str] = ()
+    patience_s: Mapping[str, float] = field(default_factory=dict)
+    """By suite: after this long it hangs, as its time on the base shows."""
+
+
+@dataclass(frozen=True, slots=True)
+class TestRunner:
+    store: TreeStore
+    budget_s: float
+
+    async def run(
+        self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None = None
+    ) -> Run:
+        """`again` picks the tests to run once more, which costs no further container."""
+        try:
+            return await self._run(run_spec, again, is_last=False)
+        except SandboxError:
+            # A container can be killed from outside, so only a second death is the code's doing.
+            await _require_engine(run_spec)
+        return await self._run(run_spec, again, is_last=True)
+
+    async def _run(
+        self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None, *, is_last: bool
+    ) -> Run:
+        environment = run_spec.environment
+        async with (
+            leased(self.store, run_spec.tree) as worktree,
+            environment.engine.open(environment.spec, worktree) as sandbox,
+        ):
+            session = _Session(sandbox, run_spec, self.budget_s, is_last)
+            watch = await Watch.start(sandbox, environment.timeout_s)
+            run = Run(
+                build_failures=await environment.prepare(sandbox),
+                rewritten=await watch.rewritten(),
+                planted=await watch.planted(environment.project_plan),
+            )
+            if run_spec.only is None:
+                run = await session.locate(run)
+            lints = {job.name: await session.lint(job) for job in run_spec.linters}
+            reports = await session.suites(run_spec.only)
+            inconsistent = await session.repeat(reports, again(reports)) if again else frozenset()
+            if not session.has_died and (files := files_of(reports)):
+                # A test may well write to its data, but not to the file that it stands in.
+                run = replace(run, rewritten=run.rewritten | (await watch.rewritten() & files))
+        lints |= _exit_statuses(run_spec.suites, reports)
+        return replace(run, reports=reports, lints=lints, inconsistent=inconsistent)
+
+
+async def _require_engine(run_spec: RunSpec) -> None:
+    """Raises if it was the engine that died."""
+    await run_spec.environment.engine.has_volume("expert-council-probe")
+
+
+def _exit_statuses(jobs: Sequence[Job], reports: Reports) -> dict[str, Lint]:
+    """A script may check more than its tests, and only its exit status tells of that."""
+    return {
+        job.name: Lint(
+            report.exit_code, (NO_LINE,) if report.exit_code else (), output=report.output
+        )
+        for job in jobs
+        if job.suite and not job.suite.must_report and (report := reports.get(job.name))
+        if report.end is End.COMPLETE and not any(c.outcome.red for c in report.cases.values())
+    }
+
+
+class _Session:
+    def __init__(self, sandbox: Sandbox, run_spec: RunSpec, budget_s: float, is_last: bool) -> None:
+        self.has_died = False
+        self._is_last = is_last
+        self._sandbox = sandbox
+        self._run_spec = run_spec
+        self._budget_s = budget_s
+        self._line = run_spec.environment.line
+
+    async def locate(self, run: Run) -> Run:
+        modules: dict[str, str] = {}
+        for part in self._run_spec.environment.project_plan.parts:
+            if part.plan.locate:
+                line = self._line(part.plan.locate, part.root, part.plan.env)
+                result = await self._sandbox.run(line, self._budget_s)
+                modules |= dict(re.findall(r"^(\S+) (/.*)", result.output, re.MULTILINE))
+        own = (f"{WORKSPACE}/", f"{SCRATCH}/")
+        foreign = tuple(name for name, path in modules.items() if not path.startswith(own))
+        return replace(run, modules=modules, foreign=foreign)
+
+    async def lint(self, job: Job) -> Lint:
+        for _ in range(2):  # a failure that names no line may be the tool's own
+            result, files = await self._execute(job, recorded(job.command), {}, self._budget_s)
+            lint = read_lint(result, decode(files.get("output")))
+            if not lint.exit_code or result.timed_out or set(lint.findings) - {NO_LINE}:
+                break
+        return lint
+
+    async def suites(self, only: Selection | None) -> dict[str, SuiteReport]:
+        return {
+            job.name: await self._suite(job, only[job.name] if only else ())
+            for job in self._run_spec.suites
+            if only is None or only.get(job.name)
+        }
+
+    async def repeat(self, reports: Reports, selection: Selection) -> frozenset[str]:
+        """Once more; and a third time for a failure, which a single retry often repeats by luck."""
+        tests = {test for tests in selection.values() for test in tests}
+        again = await self.suites(selection)
+        inconsistent = disagreements(reports, again, tests)
+        red = {
+            suite: [t for t in selection[suite] if t not in inconsistent and _is_red(report, t)]
+            for suite, report in again.items()
+            if report.end is End.COMPLETE
+        }
+        tests = {test for tests in red.values() for test in tests}
+        return inconsistent | disagreements(reports, await self.suites(red), tests)
+
+    async def _suite(self, job: Job, only: Collection[str]) -> SuiteReport:
+        suite = job.suite
+        assert suite is not None
+        env = dict(suite.reader.env) if suite.reader else {}
+        only = () if job.name in only else sorted(only)
+        command = suite.select(only) if only and suite.select else suite.command
+        limit_s = min(self._budget_s, self._run_spec.patience_s.get(job.name, self._budget_s))
+        try:
+            for name, lines in (("ONLY", only), ("FIRST", self._run_spec.first)):
+                if lines:
+                    env[f"COUNCIL_{name}"] = f"{SCRATCH}/{name}"
+                    await put(
+                        self._sandbox, f"{SCRATCH}/{name}", "\n".join(lines).replace("\0", "")
+                    )
+            result, files = await self._execute(job, command, env, limit_s)
+        except SandboxError as error:
+            if not self._is_last:
+                raise
+            await _require_engine(self._run_spec)
+            self.has_died = True  # code under test can take its container down
+            return SuiteReport(end=End.CRASHED, exit_code=137, output=str(error))
+        output = Output(
+            job.folder, result.exit_code, result.output, files, result.duration_ms, result.timed_out
+        )
+        return read_report(job, output, hangs=limit_s < self._budget_s)
+
+    async def _execute(
+        self, job: Job, command: str, env: Mapping[str, str], limit_s: float
+    ) -> tuple[CommandResult, dict[str, bytes]]:
+        sandbox = self._sandbox
+        await sandbox.run(f"rm -rf {_REPORTS} && mkdir -p {_REPORTS}", 60)
+        line = self._line(command, job.folder, {**job.env, **env, "COUNCIL_REPORTS": _REPORTS})
+        result = await sandbox.run(line, limit_s)
+        await sandbox.run(f"cd {_REPORTS} && find . -type f >../listing", 60)
+        listing = decode(await sandbox.read(f"{SCRATCH}/listing", 2**20))
+        files, room = {}, _REPORT_LIMIT
+        for name in sorted(listing.splitlines())[:_MAX_REPORTS]:
+            if (content := await sandbox.read(f"{_REPORTS}/{name}", room)) is not None:
+                files[name.removeprefix("./")] = content
+                room -= len(content)
+        return result, files
+
+
+def _is_red(report: SuiteReport, test: str) -> bool:
+    case = report.find(test)
+    return case is not None and case.outcome.red and not case.group
+
+
+def read_lint(result: CommandResult, text: str) -> Lint:
+    """A checker that crashed or ran out of time has no findings, so no patch is blamed for it."""
+    findings = tuple(match[0].strip() for match in _FINDING.finditer(text))
+    if (
+        result.timed_out
+        or result.exit_code >= min(_NOT_RUN)
+        or (not findings and _CRASH.search(text))
+    ):
+        findings = ()
+    elif result.exit_code and not findings:
+        findings = (NO_LINE,)
+    return Lint(result.exit_code, findings, result.duration_ms, clamp_tail(text, DETAIL_LIMIT))
+
+
+def read_report(job: Job, output: Output, *, hangs: bool = False) -> SuiteReport:
+    """`hangs`: a timeout is then the code's fault, since the base needed a fraction of the time."""
+    suite = job.suite
+    assert suite is not None
+    report = (suite.reader and suite.reader.parse(output)) or parse_junit(output)
+    text = clamp_tail(output.text, 8_000)
+    if report is None and suite.reader and suite.must_report:
+        report = SuiteReport(end=End.CRASHED)
+    elif report is None and not output.timed_out:
+        outcome = Outcome.FAILED if output.exit_code else Outcome.PASSED
+        outcome = Outcome.ERROR if output.exit_code in _NOT_RUN else outcome
+        report = SuiteReport.of([Case(job.name, outcome, None, clamp_tail(text, DETAIL_LIMIT))])
+    report = report or SuiteReport()
+    if output.timed_out:
+        report = replace(report, end=End.CRASHED if hangs else End.INTERRUPTED)
+        text += f"\nIt was stopped after {output.duration_ms // 1000} s."
+    return replace(report, exit_code=output.exit_code, output=text, duration_ms=output.duration_ms)

@@ -1,0 +1,1 @@
+"""From the evidence to a verdict. Pure: no file, process or container."""

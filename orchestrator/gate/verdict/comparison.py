@@ -1,0 +1,193 @@
+"""How the results of two runs differ. Pure."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.gate.verdict.evidence import Lint, Reports
+
+_POSITION = re.compile(r"(:\d+)+\b|\(\d+(, ?\d+)?\)|\bline \d+")
+
+
+@dataclass(slots=True)
+class ResultDiff:
+    """Each holds the later case by its id. A vanished test has the earlier one, with the cause."""
+
+    fixed: dict[str, Case] = field(default_factory=dict)
+    broken: dict[str, Case] = field(default_factory=dict)
+    vanished: dict[str, Case] = field(default_factory=dict)
+    still_failing: dict[str, Case] = field(default_factory=dict)
+    new_passing: dict[str, Case] = field(default_factory=dict)
+    new_failing: dict[str, Case] = field(default_factory=dict)
+
+    @property
+    def changed(self) -> set[str]:
+        return {*self.fixed, *self.broken, *self.vanished, *self.new_failing}
+
+    def without(self, tests: frozenset[str]) -> "ResultDiff":
+        return ResultDiff(
+            *(
+                {test: case for test, case in getattr(self, name).items() if test not in tests}
+                for name in self.__dataclass_fields__
+            )
+        )
+
+
+def compare(before: Reports, after: Reports) -> ResultDiff:
+    shift = ResultDiff()
+    for suite in (suite for suite in before if suite in after):
+        earlier, later = before[suite], align(before[suite], after[suite])
+        if suite in earlier.cases and suite not in later.cases and later.end is End.COMPLETE:
+            # The script had stopped before its runner, so only its exit status can be compared.
+            outcome = Outcome.FAILED if later.exit_code else Outcome.PASSED
+            later = SuiteReport.of([Case(suite, outcome, None, later.output)])
+        known = len(shift.vanished) + len(shift.broken)
+        for test, case in earlier.cases.items():
+            _follow(shift, case, later.find(test), later)
+        for test, case in later.cases.items():
+            if test not in earlier.cases:
+                _arrive(shift, earlier, case)
+        crashed = later.end is End.CRASHED and earlier.end is End.COMPLETE
+        if crashed and known == len(shift.vanished) + len(shift.broken):
+            shift.new_failing[suite] = Case(suite, Outcome.ERROR, None, later.output)
+    return shift
+
+
+def _follow(shift: ResultDiff, old: Case, new: Case | None, later: SuiteReport) -> None:
+    if new is None:
+        loaded = old.group and any(is_in(test, old.id) for test in later.cases)
+        if not loaded and old.outcome is not Outcome.SKIPPED and later.end is not End.INTERRUPTED:
+            cause = "The run stopped before it." if later.end is End.CRASHED else "It did not run."
+            shift.vanished[old.id] = replace(old, detail=cause)
+    elif new.outcome.red:
+        target = shift.still_failing if old.outcome.red else shift.broken
+        if not (new.group and old.outcome is Outcome.SKIPPED and not old.group):
+            target[old.id] = replace(new, id=old.id)
+    elif new.outcome is Outcome.SKIPPED and old.outcome is not Outcome.SKIPPED:
+        if not old.group:
+            shift.vanished[old.id] = replace(old, detail=f"It is now skipped: {new.detail}")
+    elif new.outcome is Outcome.PASSED and old.outcome.red:
+        shift.fixed[old.id] = new
+
+
+def _arrive(shift: ResultDiff, earlier: SuiteReport, new: Case) -> None:
+    group = earlier.find(new.id)
+    if group and group.outcome.red:
+        if new.outcome is not Outcome.SKIPPED:
+            (shift.still_failing if new.outcome.red else shift.fixed)[new.id] = new
+    elif earlier.end is End.COMPLETE:
+        if new.outcome is Outcome.PASSED:
+            shift.new_passing[new.id] = new
+        elif new.outcome.red and not (new.group and any(is_in(t, new.id) for t in earlier.cases)):
+            shift.new_failing[new.id] = new
+
+
+def is_in(test: str, group: str) -> bool:
+    return test.startswith((f"{group}::", f"{group}/"))
+
+
+def align(before: SuiteReport, after: SuiteReport) -> SuiteReport:
+    """`after`, with the earlier ids for cases whose parameters' names follow the code.
+
+    Within one test function the cases that lost and gained an id are paired, those with the same
+    outcome first, so that only the counts matter.
+    """
+    if after.end is not End.COMPLETE or before.end is not End.COMPLETE:
+        return after
+    lost = _by_function(case for test, case in before.cases.items() if test not in after.cases)
+    gained = _by_function(case for test, case in after.cases.items() if test not in before.cases)
+    cases = dict(after.cases)
+    for function in lost.keys() & gained.keys():
+        old, new = lost[function], gained[function]
+        pairs: list[tuple[Case, Case]] = []
+        for outcome in Outcome:
+            pairs += zip(_with(old, outcome), _with(new, outcome), strict=False)
+        paired = {case.id for pair in pairs for case in pair}
+        rest = ([case for case in side if case.id not in paired] for side in (old, new))
+        for earlier, later in (*pairs, *zip(*rest, strict=False)):
+            cases[earlier.id] = replace(cases.pop(later.id), id=earlier.id)
+    return replace(after, cases=cases)
+
+
+def _with(cases: Iterable[Case], outcome: Outcome) -> list[Case]:
+    return [case for case in cases if case.outcome is outcome]
+
+
+def _by_function(cases: Iterable[Case]) -> dict[str, list[Case]]:
+    functions = defaultdict(list)
+    for case in cases:
+        functions[function_of(case.id)].append(case)
+    return functions
+
+
+def function_of(test: str) -> str:
+    file, separator, name = test.partition("::")
+    return file + separator + name.partition("[")[0] if name.endswith("]") else test
+
+
+def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> frozenset[str]:
+    """Those of `tests` that ended otherwise the second time. Ids may be of an earlier run."""
+    differing = set()
+    wanted = set(tests)
+    for suite, one in first.items():
+        other = again.get(suite)
+        if other is None or other.end is End.INTERRUPTED:
+            continue
+        other = align(one, other)
+        differing |= {test for test in wanted if _state(one, test) != _state(other, test)}
+        if suite in wanted and one.end is not other.end:
+            differing.add(suite)
+    return frozenset(differing)
+
+
+def _state(report: SuiteReport, test: str) -> str | None:
+    case = report.find(test)
+    return None if case is None else "red" if case.outcome.red else case.outcome.value
+
+
+def new_findings(before: Mapping[str, Lint], after: Mapping[str, Lint]) -> dict[str, list[str]]:
+    """By linter. Findings are compared without their line numbers, which any edit moves."""
+    news = {}
+    for name in (name for name in after if name in before):
+        if before[name].crashed:
+            continue
+        known = Counter(_POSITION.sub("", finding) for finding in before[name].findings)
+        fresh = []
+        for finding in after[name].findings:
+            known[_POSITION.sub("", finding)] -= 1
+            fresh += [finding] if known[_POSITION.sub("", finding)] < 0 else []
+        fresh = _without_moved(fresh, known)
+        if fresh and after[name].exit_code:
+            news[name] = fresh
+    return news
+
+
+def _without_moved(fresh: list[str], known: Counter[str]) -> list[str]:
+    """A finding that left one file and turns up in another came along with its code."""
+    gone = Counter(text.partition(" ")[2] for text in (+known).elements())
+    kept = []
+    for finding in fresh:
+        message = _POSITION.sub("", finding).partition(" ")[2]
+        gone[message] -= 1
+        kept += [finding] if gone[message] < 0 else []
+    return kept
+
+
+def matching(wish: str, tests: Iterable[str]) -> list[str]:
+    """The tests that a person means by a full id, a file, a class, a function or a dotted name."""
+    wish = wish.strip().removeprefix("./")
+    name, bracket, parameters = wish.partition("[")
+    exact, loose = [], []
+    pattern = _dotted(name)
+    for test in tests:
+        if test == wish or is_in(test, wish.rstrip("/")) or function_of(test) == wish:
+            exact.append(test)
+        elif test.endswith(bracket + parameters) and pattern in _dotted(function_of(test)):
+            loose.append(test)
+    return exact or loose
+
+
+def _dotted(test: str) -> str:
+    return "." + re.sub(r"(\.py)?(::|#|/|\\|$)", ".", test).strip(".") + "."

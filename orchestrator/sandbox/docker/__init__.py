@@ -1,0 +1,1 @@
+"""The Docker back end: engines, their containers and their volumes."""

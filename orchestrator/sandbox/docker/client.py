@@ -1,0 +1,120 @@
+"""Reaching one engine through the Docker SDK, whose errors stop here."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import anyio.to_thread
+
+from orchestrator.config.sandbox import EngineSettings
+from orchestrator.domain.errors import SandboxError
+from orchestrator.support.text import clamp, one_line
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+T = TypeVar("T")
+
+_REQUEST_TIMEOUT_S = 300
+_PROBE_TIMEOUT_S = 10
+_STAND_IN_FOR_ROOT = 10_001
+
+
+class EngineRefusal(SandboxError):
+    """The engine is alive, and said no."""
+
+    def __init__(self, status: int | None, explanation: str) -> None:
+        super().__init__(f"The container engine refused: {clamp(one_line(explanation), 500)}")
+        self.status = status
+
+
+@contextmanager
+def unless_status(*statuses: int) -> Iterator[None]:
+    """Ignores a refusal with one of these HTTP statuses."""
+    try:
+        yield
+    except Exception as error:
+        response = getattr(error, "response", None)
+        if getattr(error, "status", getattr(response, "status_code", None)) not in statuses:
+            raise
+
+
+@dataclass(frozen=True, slots=True)
+class EngineFacts:
+    running: int
+    cores: int
+    rootless: bool
+    limits_cpu: bool
+
+    @property
+    def user(self) -> tuple[int, int]:
+        """Who a container runs as: able to write our files, and never the host's root."""
+        if self.rootless:
+            return 0, 0  # the ordinary user who runs the engine; any other id cannot write
+        if os.getuid() == 0:
+            return _STAND_IN_FOR_ROOT, _STAND_IN_FOR_ROOT
+        return os.getuid(), os.getgid()
+
+
+class DockerClient:
+    def __init__(self, settings: EngineSettings) -> None:
+        self._settings = settings
+        self._version: str | None = None
+        self.name = settings.host or os.environ.get("DOCKER_HOST") or "default"
+
+    @contextmanager
+    def client(self, timeout: int = _REQUEST_TIMEOUT_S) -> Iterator["APIClient"]:
+        """A client for one job, since the SDK's pools are not safe between threads. Blocks."""
+        import docker
+        from docker.errors import APIError, DockerException
+        from urllib3.exceptions import HTTPError
+
+        try:
+            api = docker.from_env(
+                version=self._version, timeout=timeout, environment=self._environment()
+            ).api
+            self._version = api.api_version
+            with api:
+                yield api
+        except APIError as error:
+            raise EngineRefusal(error.status_code, str(error.explanation or error)) from error
+        except (DockerException, HTTPError, OSError) as error:
+            raise SandboxError(self._unreachable(error)) from error
+
+    async def ask(self, job: Callable[["APIClient"], T], timeout: int = _REQUEST_TIMEOUT_S) -> T:
+        def run() -> T:
+            with self.client(timeout) as api:
+                return job(api)
+
+        return await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
+
+    async def facts(self) -> EngineFacts:
+        info: dict[str, Any] = await self.ask(lambda api: api.info(), _PROBE_TIMEOUT_S)
+        if info.get("OSType", "linux") != "linux":
+            raise SandboxError(f"The engine {self.name} runs Windows containers; switch to Linux.")
+        return EngineFacts(
+            running=info.get("ContainersRunning", 0),
+            cores=info.get("NCPU") or 1,
+            rootless="name=rootless" in (info.get("SecurityOptions") or ()),
+            limits_cpu=bool(info.get("CpuCfsQuota")),
+        )
+
+    def _environment(self) -> dict[str, str]:
+        environment = dict(os.environ)
+        if self._settings.host:
+            environment = {"DOCKER_HOST": self._settings.host}
+        if self._settings.cert_path:
+            folder = str(self._settings.cert_path.expanduser())
+            environment |= {"DOCKER_CERT_PATH": folder, "DOCKER_TLS_VERIFY": "1"}
+        return environment
+
+    def _unreachable(self, error: Exception) -> str:
+        engine = "The container engine" + ("" if self.name == "default" else f" at {self.name}")
+        detail = clamp(one_line(str(error)), 200)
+        if "Permission denied" in detail:
+            return f"{engine} refuses this user; join the docker group, or use rootless Docker."
+        if "No such file" in detail or "Connection refused" in str(error):
+            return f"{engine} is not running; start Docker or Podman, or correct DOCKER_HOST."
+        return f"{engine} cannot be reached ({detail}); check that `docker info` works."

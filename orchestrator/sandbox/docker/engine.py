@@ -1,0 +1,259 @@
+"""One container engine: its containers, from creation to removal, and its volumes."""
+
+import os
+import tempfile
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import anyio.to_thread
+
+from orchestrator.config.sandbox import EngineSettings, SandboxSettings
+from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.sandbox.channel import Channel
+from orchestrator.sandbox.container import Container
+from orchestrator.sandbox.copy_transport import CopiedTree
+from orchestrator.sandbox.docker import volumes
+from orchestrator.sandbox.docker.client import (
+    DockerClient,
+    EngineFacts,
+    EngineRefusal,
+    unless_status,
+)
+from orchestrator.sandbox.docker.container_config import (
+    Json,
+    container_config,
+    resident_code,
+    start_request,
+)
+from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, runnable
+from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
+from orchestrator.workspace.worktree import Worktree
+from sandbox_tools.secret_files import DEFAULT_PATTERNS
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+STORE_LABEL = "expert-council.store"
+OWNER_LABEL = "expert-council.owner"
+
+_STARTS_AT_ONCE = 4  # more than this makes every start slower, and the last no sooner
+_START_TIMEOUT_S = 120
+_PROBE = "/.probe"
+_PRIVATE_TREE: Json = {"Type": "volume", "Target": WORKSPACE}
+
+
+@dataclass(frozen=True, slots=True)
+class Tenant:
+    """Whose containers these are, and which files their tools refuse."""
+
+    store_id: str
+    owner: str
+    secret_files: tuple[str, ...] = DEFAULT_PATTERNS
+    secret_exemptions: tuple[str, ...] = ()
+
+
+class Engine:
+    def __init__(self, address: EngineSettings, settings: SandboxSettings, tenant: Tenant) -> None:
+        self.connection = DockerClient(address)
+        self.name = self.connection.name
+        self.settings = settings
+        self._tenant = tenant
+        self._labels = {STORE_LABEL: tenant.store_id, OWNER_LABEL: tenant.owner}
+        self._mounts = {"mount": True, "copy": False}.get(address.transport or settings.transport)
+        """Whether trees are mounted. None until a container has shown if they can be."""
+        self._facts: EngineFacts | None = None
+        self._starts = anyio.Semaphore(_STARTS_AT_ONCE)
+        self._channels: set[Channel] = set()
+        self._ending: deque[str] = deque(maxlen=256)
+
+    async def facts(self, *, fresh: bool = False) -> EngineFacts:
+        if fresh or self._facts is None:
+            self._facts = await self.connection.facts()
+        return self._facts
+
+    @asynccontextmanager
+    async def open(
+        self, spec: ContainerSpec, worktree: Worktree | None
+    ) -> AsyncIterator[Container]:
+        """When the block has been left, nothing writes to the worktree, or it is retired."""
+        container: Container | None = None
+
+        def retire_if_spoilt() -> None:
+            if worktree and container and (container.overflowed or not container.stopped):
+                worktree.retire()
+
+        async with AsyncExitStack() as stack:
+            stack.callback(retire_if_spoilt)
+            if worktree and self._mounts is not False:
+                await self._hand_over(worktree.hand_to)
+                container = await self._mounted(stack, spec, worktree.path)
+            if container is None:
+                copied = worktree.path if worktree else None
+                container = await stack.enter_async_context(
+                    self._running(spec, [_PRIVATE_TREE], copied)
+                )
+                if worktree:
+                    self._mounts = False
+            yield container
+
+    async def shell(self, spec: ContainerSpec, worktree: Worktree | None, first: str = "") -> int:
+        """A shell on this process's terminal, after the command `first`. Gives its exit code."""
+        from orchestrator.sandbox.docker.terminal import interact
+
+        async with self.open(spec, worktree) as container:
+            listing = (await container.run("cat /proc/$$/environ; true", 30)).output
+            env = dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
+            return await self.connection.ask(lambda api: interact(api, container.id, env, first))
+
+    async def sees(self, folder: Path) -> bool:
+        """Whether a container can read and write what this host keeps in `folder`."""
+        spec = ContainerSpec(await ensure_image(self, Recipe("base"), lambda _: None))
+        folder.mkdir(parents=True, exist_ok=True)
+        async with AsyncExitStack() as stack:
+            return await self._probed(stack, spec, _PRIVATE_TREE, folder) is not None
+
+    async def has_volume(self, name: str) -> bool:
+        return await self.connection.ask(lambda api: volumes.exists(api, name))
+
+    async def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
+        labels = {**labels, STORE_LABEL: self._tenant.store_id}
+        await self.connection.ask(lambda api: api.create_volume(name, labels=dict(labels)))
+
+    async def remove_volume(self, name: str) -> bool:
+        """False if it is missing or in use."""
+        return await self.connection.ask(lambda api: volumes.remove(api, name, set(self._ending)))
+
+    async def volumes(self, *, sizes: bool = True) -> list[VolumeInfo]:
+        """Those that this store made. For sizes the engine measures all it has, which is slow."""
+        label = f"{STORE_LABEL}={self._tenant.store_id}"
+        return await self.connection.ask(lambda api: volumes.labelled(api, label, sizes))
+
+    async def sweep(self, is_alive: Callable[[str], bool]) -> None:
+        """Removes this store's containers whose owner is dead."""
+
+        def job(api: "APIClient") -> None:
+            label = f"{STORE_LABEL}={self._tenant.store_id}"
+            for container in api.containers(all=True, filters={"label": label}):
+                if not is_alive(container["Labels"].get(OWNER_LABEL, "")):
+                    _remove(api, container["Id"])
+
+        await self.connection.ask(job)
+
+    def close(self) -> None:
+        """Ends every container that is still open."""
+        for channel in self._channels:
+            channel.close()
+
+    async def _mounted(
+        self, stack: AsyncExitStack, spec: ContainerSpec, tree: Path
+    ) -> Container | None:
+        """The first container is also the probe, which spares a local engine a second start."""
+        if self._mounts:
+            return await stack.enter_async_context(self._running(spec, [_bind(tree, WORKSPACE)]))
+        container = await self._probed(stack, spec, _bind(tree, WORKSPACE), tree.parent)
+        if container:
+            self._mounts = True
+        return container
+
+    async def _probed(
+        self, stack: AsyncExitStack, spec: ContainerSpec, tree: Json, folder: Path
+    ) -> Container | None:
+        """A container, left on `stack`, if what it writes in `folder` arrives on this host."""
+        with tempfile.TemporaryDirectory(prefix=".probe-", dir=folder) as name:
+            probe = Path(name)
+            await self._hand_over(lambda uid, gid: os.chown(probe, uid, gid))
+            async with AsyncExitStack() as trial:
+                try:
+                    mounts = [tree, _bind(probe, _PROBE)]
+                    container = await trial.enter_async_context(self._running(spec, mounts))
+                except EngineRefusal:  # it has no such folder; any other cause will show again
+                    return None
+                await container.run(f"echo > {_PROBE}/seen", 30)
+                if not (probe / "seen").exists():
+                    return None
+                stack.push_async_exit(trial.pop_all())
+                return container
+
+    async def _hand_over(self, change_owner: Callable[[int, int], None]) -> None:
+        """Only root's files are of no use to the container's user."""
+        facts = await self.facts()
+        if os.getuid() == 0 and not facts.rootless:
+            await anyio.to_thread.run_sync(change_owner, *facts.user)
+
+    @asynccontextmanager
+    async def _running(
+        self, spec: ContainerSpec, mounts: list[Json], copied: Path | None = None
+    ) -> AsyncIterator[Container]:
+        image, python = await runnable(self, spec.image)
+        spec = replace(spec, image=image)
+        facts = await self.facts()
+        config = container_config(spec, python, mounts, self._labels, self.settings, facts)
+        request = start_request(spec, python, self.settings)
+        request["secrets"] = [self._tenant.secret_files, self._tenant.secret_exemptions]
+        request["copied"] = copied is not None
+        async with self._starts:
+            # Not abandoned on cancellation, or nobody would know the container's id.
+            container_id, attached = await anyio.to_thread.run_sync(self._start, spec, config)
+        channel = Channel(attached, greeting=resident_code())
+        copy = CopiedTree(copied, channel, self.settings.disk_mb) if copied else None
+        container = Container(container_id, channel, self.settings, copy)
+        self._channels.add(channel)
+        ready = False
+        try:
+            await channel.request("start", request, timeout=_START_TIMEOUT_S)
+            if copy:
+                await copy.put()
+            ready = True
+            yield container
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._end(container, channel, ready)
+
+    def _start(self, spec: ContainerSpec, config: Json) -> tuple[str, Any]:
+        with self.connection.client() as api:
+            for volume in spec.volumes:
+                if not volumes.exists(api, volume.name):  # the engine would mount an empty one
+                    raise SandboxError(f"The volume {volume.name} is gone; run the task again.")
+                if volume.writable:
+                    volumes.make_writable(api, volume.name, spec.image, self._labels)
+            container_id: str = api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
+            try:
+                streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
+                attached = api.attach_socket(container_id, streams)
+                api.start(container_id)
+            except BaseException:
+                _remove(api, container_id)
+                raise
+            return container_id, attached
+
+    async def _end(self, container: Container, channel: Channel, ready: bool) -> None:
+        """Once no command is left, the engine can take its time over the removal."""
+        try:
+            with suppress(SandboxError):
+                container.stopped = ready and await container.stop()
+        finally:
+            self._ending.append(container.id)
+            self._channels.discard(channel)
+            channel.close()
+        if not container.stopped:
+            with suppress(SandboxError):
+                await self.connection.ask(lambda api: _remove(api, container.id), 30)
+                container.stopped = True
+
+
+def _bind(source: Path, target: str) -> Json:
+    return {"Type": "bind", "Source": str(source.resolve()), "Target": target}
+
+
+def _remove(api: "APIClient", container_id: str) -> None:
+    with unless_status(404):
+        with unless_status(409):  # the engine is removing it already
+            api.remove_container(container_id, v=True, force=True)
+            return
+        api.wait(container_id, timeout=30, condition="removed")

@@ -1,0 +1,85 @@
+"""The engines that the operator has, and which of them takes the next run."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+
+import anyio
+
+from orchestrator.config.paths import Paths
+from orchestrator.config.sandbox import EngineSettings, SandboxSettings
+from orchestrator.domain.errors import SandboxError
+from orchestrator.sandbox.docker.engine import Engine, Tenant
+from sandbox_tools.secret_files import DEFAULT_PATTERNS
+
+_ROOM_IN_MEMORY = 512 << 20
+_ROOM_ON_DISK = 512 << 20
+_TIME_TO_START_S = 3
+
+
+class EnginePool:
+    def __init__(
+        self,
+        settings: SandboxSettings,
+        paths: Paths,
+        store_id: str,
+        owner: str,
+        *,
+        secret_files: tuple[str, ...] = DEFAULT_PATTERNS,
+        secret_exemptions: tuple[str, ...] = (),
+    ) -> None:
+        tenant = Tenant(store_id, owner, secret_files, secret_exemptions)
+        addresses = settings.engines or (EngineSettings(),)
+        self.all = tuple(Engine(address, settings, tenant) for address in addresses)
+        self._settings = settings
+        self._paths = paths
+        self._picked: deque[tuple[float, Engine]] = deque(maxlen=256)
+
+    async def pick(self) -> Engine:
+        """The live engine with the fewest containers to a core."""
+        live, errors = {}, []
+
+        async def look(engine: Engine) -> None:
+            try:
+                live[engine] = await engine.facts(fresh=True)
+            except SandboxError as error:
+                errors.append(str(error))
+
+        async with anyio.create_task_group() as group:
+            for engine in self.all:
+                group.start_soon(look, engine)
+        if not live:
+            raise SandboxError(" ".join(sorted(errors)))
+
+        # A run that has just been sent somewhere has no container there yet.
+        now = time.monotonic()
+        coming = [engine for when, engine in self._picked if now - when < _TIME_TO_START_S]
+        chosen = min(
+            (engine for engine in self.all if engine in live),
+            key=lambda engine: (live[engine].running + coming.count(engine)) / live[engine].cores,
+        )
+        self._picked.append((now, chosen))
+        return chosen
+
+    async def sweep(self, is_alive: Callable[[str], bool]) -> None:
+        """Removes what dead owners left. An engine that is down is swept another time."""
+        for engine in self.all:
+            with suppress(SandboxError):
+                await engine.sweep(is_alive)
+
+    def has_room(self) -> bool:
+        """Whether this machine has the memory and the disk for one more run."""
+        import psutil
+
+        folder = self._paths.worktrees
+        existing = next(path for path in (folder, *folder.parents) if path.exists())
+        needed = min(self._settings.memory_mb << 20, _ROOM_IN_MEMORY)
+        return (
+            psutil.virtual_memory().available >= needed
+            and psutil.disk_usage(str(existing)).free >= _ROOM_ON_DISK
+        )
+
+    async def aclose(self) -> None:
+        for engine in self.all:
+            engine.close()

@@ -1,0 +1,69 @@
+"""Named volumes of one engine. Blocks."""
+
+import io
+import tarfile
+from collections.abc import Container, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from orchestrator.sandbox.docker.client import unless_status
+from orchestrator.sandbox.spec import VolumeInfo
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+
+def exists(api: "APIClient", name: str) -> bool:
+    with unless_status(404):
+        return bool(api.inspect_volume(name))
+    return False
+
+
+def remove(api: "APIClient", name: str, ending: Container[str]) -> bool:
+    """Waits for those of its users that are `ending`. False if it is missing or still in use."""
+    for user in api.containers(all=True, quiet=True, filters={"volume": name}):
+        if user["Id"] in ending:
+            with unless_status(404):
+                api.wait(user["Id"], timeout=60, condition="removed")
+    with unless_status(404, 409):
+        api.remove_volume(name)
+        return True
+    return False
+
+
+def labelled(api: "APIClient", label: str, sizes: bool) -> list[VolumeInfo]:
+    found = api.volumes(filters={"label": label}).get("Volumes") or []
+    usage = {}
+    if found and sizes:
+        with unless_status(409, 500):  # an engine measures for one caller at a time
+            usage = {v["Name"]: v.get("UsageData") or {} for v in api.df().get("Volumes") or ()}
+    return [
+        VolumeInfo(
+            name=volume["Name"],
+            labels=volume.get("Labels") or {},
+            created=datetime.fromisoformat(volume["CreatedAt"]).timestamp(),
+            size=max(usage.get(volume["Name"], {}).get("Size", 0), 0),
+        )
+        for volume in found
+    ]
+
+
+def make_writable(api: "APIClient", name: str, image: str, labels: Mapping[str, str]) -> None:
+    """A new volume is root's. This opens it through a container that is never started."""
+    mount = {"Type": "volume", "Source": name, "Target": "/.volume"}
+    config = {
+        "Image": image,
+        "Cmd": ["true"],
+        "Labels": dict(labels),
+        "HostConfig": {"Mounts": [mount], "NetworkMode": "none"},
+    }
+    entry = tarfile.TarInfo(".volume")
+    entry.type, entry.mode = tarfile.DIRTYPE, 0o777
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        archive.addfile(entry)
+    helper = api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
+    try:
+        api.put_archive(helper, "/", buffer.getvalue())
+    finally:
+        api.remove_container(helper, v=True, force=True)

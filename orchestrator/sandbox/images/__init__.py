@@ -1,0 +1,1 @@
+"""Naming and building the images that sandboxes start from."""

@@ -1,0 +1,1 @@
+"""Small helpers that know nothing of the product: text, threads and files."""

@@ -1,0 +1,55 @@
+"""Our own files: whole writes and locks."""
+
+import os
+import secrets
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import anyio
+from filelock import BaseFileLock, FileLock, Timeout
+
+
+@asynccontextmanager
+async def exclusive(path: Path) -> AsyncIterator[None]:
+    """A lock across tasks and processes, which a dead holder gives up."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path, thread_local=False)
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except TimeoutError:
+            await anyio.sleep(0.05)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
+    """Readers see the old content or the new."""
+    draft = path.with_name(f"{secrets.token_hex(8)}.lock")  # git skips this suffix among refs
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    with FileLock(path).acquire(poll_interval=0.005):
+        yield
+
+
+def try_lock(path: Path, patience_s: float = 0) -> BaseFileLock | None:
+    lock = FileLock(path, timeout=patience_s, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        return None
+    return lock

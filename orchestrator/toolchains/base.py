@@ -1,0 +1,224 @@
+"""The shape of a toolchain: data and pure functions, which the provisioner and the gate act on.
+
+To add a language, write a module that defines a `Toolchain`, name it in `registry.py`, and give
+it `images/NAME/Dockerfile`, which starts with `ARG BASE` and `FROM ${BASE}` so that it can be laid
+over another language's. Commands are lines for `sh`, and run in the plan's root unless they say
+otherwise. Paths and patterns (as in .gitignore) are relative to that root too.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.junit import Parser
+
+RISK = "expert-council risk: "
+"""A line of an install's output that starts with this is kept, and shown with every result."""
+ANSWER = "expert-council answer: "
+"""A question's lines that start with this reach later steps, in the scratch file `ANSWERS`."""
+ANSWERS = "answers"
+
+
+@dataclass(frozen=True, slots=True)
+class ProjectContext:
+    """One project in a repository, as a toolchain is asked to plan it."""
+
+    base: TreeFolder
+    """Commands, versions and anything that runs during the install come from here."""
+    patched: TreeFolder
+    """Only dependencies come from here. Without a patch it equals `base`."""
+    members: tuple[str, ...]
+    """The folders below the root that have a manifest of their own."""
+    deps: str
+    """Where the install's volume is mounted: writable in the install, read-only afterwards."""
+    scratch: str
+    """An empty, writable folder in each container, for build products."""
+    version: str | None = None
+    """The user's nearest tag."""
+    installs: bool = True
+    """False if the operator turned installs off, so that `deps` will not exist."""
+    has_setup: bool = False
+    """Whether the user's own set-up command follows the install."""
+
+
+class Kind(Enum):
+    """What a step of an install does. From that, `provision_access.py` decides what it gets."""
+
+    FETCH = auto()
+    """A package manager downloads what `Install.files` ask for, and runs none of the project."""
+    HOOKED_FETCH = auto()
+    """The same, but those files can make it run code of the project's."""
+    SCRIPT = auto()
+    """The project's own build script downloads, and may read any file that is not hidden."""
+    QUESTION = auto()
+    """The project's own build script says what it needs. See `ANSWER`."""
+    BUILD = auto()
+    """What was fetched is built."""
+    LINK = auto()
+    """Something is made from `Install.files` and the names of the other files."""
+    WARM = auto()
+    """What was fetched is compiled, by a tool that needs the source for that."""
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One command of an install, in a container of its own."""
+
+    kind: Kind
+    command: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Laid over `ToolchainPlan.env`, for instance to switch offline mode off."""
+
+
+@dataclass(frozen=True, slots=True)
+class Install:
+    """Runs once. Only what it puts in `ProjectContext.deps` is kept."""
+
+    steps: tuple[Step, ...]
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    """The manifests, the lockfiles and what they name. With the steps, these are the cache's key.
+
+    Take manifests and lockfiles from the patched tree, but without what would run a script of the
+    patch's or fetch from a place that it chose.
+    """
+    label: str = ""
+    """The command in short, for people."""
+    wanted: frozenset[str] | None = None
+    """Each package with the version asked for. By default, each line of `files` counts as one."""
+    hidden: tuple[str, ...] = ()
+    """Source that a script step has no need for."""
+    unwatched: tuple[str, ...] = ()
+    """Source that a script step reads with no effect on what it fetches."""
+    excerpts: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
+    """Secret files that also say where packages come from, each with what takes only that part."""
+
+    @property
+    def wishes(self) -> frozenset[str]:
+        """A patch that adds to these needs `install_dependencies`."""
+        if self.wanted is not None:
+            return self.wanted
+        return frozenset(
+            f"`{line.strip().removesuffix(',')}` in {path}"
+            for path, content in self.files.items()
+            for line in decode(content).splitlines()
+            if line.strip()
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class ReportParser:
+    """How to get a result for each test. It is also tried on commands that the user wrote."""
+
+    parse: Parser
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Set for the gate's test commands only, to make the runner report."""
+    selects_files: bool = False
+    """Whether it runs nothing but the test files that $COUNCIL_ONLY names."""
+
+
+@dataclass(frozen=True, slots=True)
+class Suite:
+    """A test command. It should go on after a failure, and take no result from a cache.
+
+    It finds an empty folder for its reports in $COUNCIL_REPORTS. If set, $COUNCIL_ONLY names a
+    file with the only ids to run, and $COUNCIL_FIRST one with the test files to run first, one
+    a line. Heeding them saves time, and is never needed.
+    """
+
+    command: str
+    folder: str = ""
+    """Where it runs, and the package that it tests."""
+    reader: ReportParser | None = None
+    """Without one, the exit code is the result."""
+    select: Callable[[Sequence[str]], str] | None = None
+    """The command for at least these ids. Without it, `command` runs again."""
+    must_report: bool = True
+    """Whether no report means a crash. False for a script, which may not start a known runner."""
+    label: str = ""
+    """The command as a person would type it, if `command` has plumbing."""
+
+
+@dataclass(frozen=True, slots=True)
+class Linter:
+    """A type check or linter that prints each finding as a line with `file:line` or `file(line`."""
+
+    command: str
+    types: bool = False
+
+
+Blend = Callable[[bytes, bytes], bytes]
+"""The first file, with the second's tests or runner sections in place of its own.
+
+A missing file is given as empty. It returns the first unchanged if those parts are equal, and
+may raise ValueError for a malformed one.
+"""
+
+InlineTests = Callable[[str, bytes], Mapping[str, str]]
+"""From a path and its content: the text of each test in it, by how the test's id ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Which files a patch could edit to change the result without changing the code."""
+
+    tests: tuple[str, ...] = ()
+    """Tests and their helpers. Test data under the usual names is known to the gate."""
+    runner: tuple[str, ...] = ()
+    """Files that only configure or hook into the runner, the type check or the linter."""
+    shadows: tuple[str, ...] = ()
+    """Files that would take the runner's place. They count as `runner` if the patch adds them."""
+    manifests: Mapping[str, Blend] = field(default_factory=dict)
+    """Files that hold runner sections beside the dependencies."""
+    separable: Mapping[str, Blend] = field(default_factory=dict)
+    """Source files whose tests can be swapped, such as Rust's test modules."""
+    inseparable: Mapping[str, InlineTests] = field(default_factory=dict)
+    """Source files whose tests cannot, such as doctests."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolchainPlan:
+    recipe: Recipe
+    """Its arguments ask for a version. If that cannot be built, the recipe without them is used."""
+    manager: str
+    install: Install | None = None
+    env: Mapping[str, str] = field(default_factory=dict)
+    """For every command. In a list such as PATH, a last entry `$PATH` keeps what was there."""
+    chosen_env: frozenset[str] = frozenset()
+    """The names in `env` that the project's files gave."""
+    helpers: Mapping[str, str] = field(default_factory=dict)
+    """Text files for `ProjectContext.scratch` in every container. All but .json key the install."""
+    prepare: str | None = None
+    """Links or builds the project, offline. If only the patch makes it fail, the build is broken.
+
+    What it writes into the tree stays out of the patch.
+    """
+    locate: str | None = None
+    """Prints a line `name path` for each of the project's modules, to catch an installed copy."""
+    suites: tuple[Suite, ...] = ()
+    reader: ReportParser | None = None
+    """For test and acceptance commands that the user wrote."""
+    linters: tuple[Linter, ...] = ()
+    layout: Layout = field(default_factory=Layout)
+    dependencies: frozenset[str] = frozenset()
+    """The names of the patched tree's direct dependencies. New ones are flagged."""
+    scripts: Mapping[str, str] = field(default_factory=dict)
+    """The patched manifests' hooks that run on install, by name. Changed ones are flagged."""
+    risks: tuple[str, ...] = ()
+    """A version that is not met, scripts that could not be suppressed, a refused dependency."""
+
+
+@dataclass(frozen=True, slots=True)
+class Toolchain:
+    name: str
+    manifests: tuple[str, ...]
+    """File names, or patterns such as `*.csproj`, that make their folder a project."""
+    plan: Callable[[ProjectContext], ToolchainPlan | None]
+    """None if the site turns out not to be a project. It never raises for a malformed file."""
+    loose_tests: tuple[str, ...] = ()
+    """Test files that make the repository a project, even with no manifest above them."""
+    sources: tuple[str, ...] = ()
+    """Files that make the repository a project if no toolchain found any."""
+    aliases: tuple[str, ...] = ()
+    """Other names for it in `.expert-council.yaml`."""

@@ -1,0 +1,84 @@
+"""Finding the projects in a repository."""
+
+import posixpath
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from orchestrator.domain.errors import ConfigError
+from orchestrator.toolchains.base import Toolchain
+from orchestrator.toolchains.folders import TreeFolder, matcher, relative, within
+from orchestrator.toolchains.registry import TOOLCHAINS
+
+_FOREIGN = (
+    ".*/", "node_modules/", "vendor/", "_vendor/", "third_party/", "third-party/",
+    "site-packages/", "venv/", "testdata/", "fixtures/", "__fixtures__/", "templates/",
+    "example/", "examples/", "samples/", "doc/", "docs/", "benchmarks/", "fuzz/",
+)  # fmt: skip
+_TEST_FOLDERS = ("test/", "tests/", "testing/")
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    toolchain: Toolchain
+    root: str
+    members: tuple[str, ...] = ()
+
+
+def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[Found]:
+    """One entry for each language and each folder with no manifest of that language above it."""
+    if list(names) == ["none"]:
+        return []
+    chosen = [_named(name) for name in names]
+    toolchains = [toolchain for toolchain in TOOLCHAINS if not chosen or toolchain in chosen]
+    found = []
+    for toolchain in toolchains:
+        found += _projects(toolchain, tree, focus) or ([Found(toolchain, "")] if chosen else [])
+    return (
+        found
+        or [Found(each, "") for each in toolchains if any(_own(tree, each.sources, focus))][:1]
+    )
+
+
+def _named(name: str) -> Toolchain:
+    for toolchain in TOOLCHAINS:
+        if name.lower() in (toolchain.name, *toolchain.aliases):
+            return toolchain
+    known = ", ".join(toolchain.name for toolchain in TOOLCHAINS)
+    raise ConfigError(
+        f".expert-council.yaml: there is no toolchain {name!r}; choose from {known} or none."
+    )
+
+
+def _own(tree: TreeFolder, patterns: Sequence[str], focus: str) -> Iterator[str]:
+    """The matching files but those of samples and vendored code, unless the task is set there."""
+    foreign = matcher(*_FOREIGN)
+    return (
+        path
+        for path in tree.matching(*patterns)
+        if not foreign(relative(path, focus) if within(path, focus) else path)
+    )
+
+
+def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[Found]:
+    manifests = list(_own(tree, toolchain.manifests, focus))
+    # A manifest among tests is a sample's, unless it is a test project of its own.
+    is_test = matcher(*_TEST_FOLDERS)
+    own = [p for p in manifests if not is_test(p) or p.endswith("proj")] or manifests
+    folders = {posixpath.dirname(path) for path in own}
+    loose = list(_own(tree, toolchain.loose_tests, focus))
+    only_among_tests = bool(own) and all(is_test(path) for path in own)
+    if loose and (only_among_tests or any(_is_outside(path, folders) for path in loose)):
+        folders = {""} if only_among_tests else {"", *folders}
+    roots = [folder for folder in sorted(folders) if _is_outside(folder, folders - {folder})]
+    return [
+        Found(
+            toolchain,
+            root,
+            tuple(relative(f, root) for f in sorted(folders - {root}) if within(f, root)),
+        )
+        for root in roots
+    ]
+
+
+def _is_outside(path: str, folders: set[str]) -> bool:
+    return not any(within(path, folder) for folder in folders)

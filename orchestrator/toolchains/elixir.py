@@ -1,0 +1,122 @@
+"""Elixir: Mix and ExUnit."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.support.text import clamp_tail
+from orchestrator.toolchains.base import (
+    Install,
+    Kind,
+    Layout,
+    ProjectContext,
+    ReportParser,
+    Step,
+    Suite,
+    Toolchain,
+    ToolchainPlan,
+)
+from orchestrator.toolchains.common import (
+    all_but_named,
+    bring_lock,
+    dotted,
+    helpers,
+    keep_lock,
+    numbers,
+    pinned,
+)
+from orchestrator.toolchains.events import parse_events
+from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
+from orchestrator.toolchains.vetting import script_blend, script_powers, vet
+
+_GROUP = "mix"
+"""Every id starts with it, since one file that does not compile stops all tests."""
+_FROM_HEX = re.compile(
+    r'\{:(\w+),\s*"[\w.~<>= -]+"'
+    r"(?:,\s*(?:only|runtime|optional|override):\s*(?:\[[\w:, ]*\]|:?\w+))*\}"
+)
+_LISTED = re.compile(rf"{_FROM_HEX.pattern}|,[ \t]*")
+_EXAMPLES = re.compile(
+    r'@(module)?doc\s+(?:~[sS])?"""(.*?)"""(?:(?=.*?\bdef\w*\s+([\w?!]+))|)', re.DOTALL
+)
+
+
+def plan(site: ProjectContext) -> ToolchainPlan:
+    inputs = vet(site, ["mix.exs"], script_powers(_LISTED)) | vet(
+        site, ["/mix.lock"], lambda text: re.findall(r':git, "([^"]*)', text)
+    )
+    text = "\n".join(map(site.patched.text, site.patched.find("mix.exs")))
+    dependencies = frozenset(re.findall(r'\{:(\w+),\s*(?:"|git|path:)', text))
+    work, saved = f"{site.scratch}/mix", f"{site.deps}/mix"
+    restore = f"if [ -d {saved} ]; then cp -a {saved} {site.scratch}; fi"
+    tools = "mix local.hex --force && mix local.rebar --force && " * bool(_FROM_HEX.search(text))
+    fetch = (
+        f"mkdir -p {work} && {tools}mix deps.get && cp -a {work} {site.deps} && "
+        f"{keep_lock('mix.lock', site.deps)}"
+    )
+    # Only what was fetched stays compiled: a path dependency is part of the tree under test.
+    compile_all = (
+        f"{restore}; {bring_lock('mix.lock', site.deps)}; mix deps.compile; "
+        f'for app in {work}/build/*/lib/*; do [ -d "{work}/deps/${{app##*/}}" ] || rm -rf "$app"; '
+        f"done; rm -rf {saved}; cp -a {work} {site.deps}"
+    )
+    install = Install(
+        (Step(Kind.SCRIPT, fetch, {"HEX_OFFLINE": "0"}), Step(Kind.WARM, compile_all)),
+        inputs.files,
+        "mix deps.get",
+        hidden=all_but_named(site.base, ("*.ex", "*eex", "*_test.exs"), site.base.find("mix.exs")),
+    )
+    version = numbers(pinned(site.base, "elixir", ".elixir-version"))[:2]
+    reader = ReportParser(parse_mix)
+    command = (
+        f"elixir -r {site.scratch}/ex_unit.exs -S mix test "
+        "--formatter Council.Formatter --formatter ExUnit.CLIFormatter"
+    )
+    return ToolchainPlan(
+        recipe=Recipe("elixir", {"ELIXIR_VERSION": f"={dotted(version)}"} if version else {}),
+        manager="mix",
+        install=install if dependencies else None,
+        env={
+            "MIX_ENV": "test",
+            "MIX_HOME": f"{work}/home",
+            "MIX_DEPS_PATH": f"{work}/deps",
+            "MIX_BUILD_ROOT": f"{work}/build",
+            "HEX_OFFLINE": "1",
+        },
+        helpers=helpers("ex_unit.exs"),
+        prepare=f"{restore} && {bring_lock('mix.lock', site.deps)}",
+        suites=(Suite(command, reader=reader, label="mix test"),),
+        layout=Layout(
+            tests=("test/", "*_test.exs"),
+            runner=("**/config/test.exs",),
+            manifests={"mix.exs": script_blend(_LISTED)},
+            inseparable={"*.ex": doctests},
+        ),
+        dependencies=dependencies,
+        risks=inputs.risks,
+    )
+
+
+def doctests(_: str, content: bytes) -> dict[str, str]:
+    """By the name of the function that they document."""
+    found: dict[str, str] = defaultdict(str)
+    for is_module, text, function in _EXAMPLES.findall(decode(content)):
+        for example in re.findall(r"iex.*(?:\n[ \t]*\S.*)*", text):
+            found["moduledoc" if is_module else function] += " ".join(example.split())
+    return found
+
+
+def parse_mix(output: Output) -> SuiteReport | None:
+    if report := parse_events(output):
+        cases = [replace(case, id=f"{_GROUP}::{case.id}") for case in report.cases.values()]
+        return replace(report, cases={case.id: case for case in cases})
+    if output.exit_code and "Compilation error" in output.text:
+        detail = clamp_tail(output.text, DETAIL_LIMIT)
+        return SuiteReport.of([Case(_GROUP, Outcome.ERROR, None, detail, group=True)])
+    return None
+
+
+ELIXIR = Toolchain("elixir", ("mix.exs",), plan, aliases=("mix",))

@@ -1,0 +1,206 @@
+"""Java, Kotlin and their kin, with Maven or Gradle."""
+
+import re
+from dataclasses import replace
+from functools import partial
+from xml.etree import ElementTree
+
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.support.text import clamp
+from orchestrator.toolchains.base import (
+    Install,
+    Kind,
+    Layout,
+    ProjectContext,
+    ReportParser,
+    Step,
+    Suite,
+    Toolchain,
+    ToolchainPlan,
+)
+from orchestrator.toolchains.common import all_but_named, helpers, link_files, numbers, pinned
+from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.junit import DETAIL_LIMIT, Output, parse_junit
+from orchestrator.toolchains.vetting import from_base, script_blend, script_powers, vet
+
+_DEFAULT = 21
+_GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_SOURCE = ("*.java", "*.kt", "*.scala", "*.groovy")
+_TESTS = ("**/src/test/", "**/src/*Test/", "**/src/testFixtures/", "**/src/it/")
+_GRADLE_DEPENDENCY = re.compile(
+    r"""^[ \t]*\w*(?:[iI]mplementation|[aA]pi|Only)[ (]+(?:platform\()?"""
+    r"""(?:["']([\w.-]+:[\w.-]+)[\w.:+-]*["']|libs\.[\w.]+|project\(["'][\w:-]+["']\))\)*[ \t]*$""",
+    re.MULTILINE,
+)
+_MAVEN_DEPENDENCY = re.compile(r"<dependency>.*?<artifactId>\s*([^<\s]+)", re.DOTALL)
+_RELEASE = re.compile(
+    r"(?:<(?:maven\.compiler\.)?(?:release|source)>|<java\.version>|JavaVersion\.VERSION_)(\d\d)"
+)
+_NOT_BUILT = re.compile(r"COMPILATION ERROR|Compilation (failure|failed|error)|CompilationFailed")
+_DIED = re.compile(r"forked VM terminated|Gradle Test Executor \d+' finished with non-zero")
+_PLUGINS_RAN = "Maven's plugins ran beside the source with the network, as it needs to fetch."
+
+
+def plan(site: ProjectContext) -> ToolchainPlan:
+    return (_gradle if site.base.has(*_GRADLE) and not site.base.has("pom.xml") else _maven)(site)
+
+
+def _maven(site: ProjectContext) -> ToolchainPlan:
+    poms = {
+        path: _with_dependencies_of(site.patched.read(path) or b"", site.base.read(path) or b"")
+        for path in site.base.find("pom.xml")
+    }
+    options = "-Duser.home=/tmp/maven -Dmaven.repo.local="
+    # Surefire fetches its provider only when it is about to run tests, so they get one second.
+    fetch = (
+        "mvn --fail-never test -Dmaven.compiler.failOnError=false -Dmaven.test.failure.ignore "
+        "-Dsurefire.timeout=1 >/tmp/log 2>&1; status=$?; tail -n 40 /tmp/log; [ $status = 0 ] && "
+        "! grep -E '^.ERROR.*(not resolve|not be resolved|Non-resolvable|Non-parseable)' /tmp/log"
+    )
+    online = {"MAVEN_OPTS": f"{options}{site.deps}/m2", "MAVEN_ARGS": "--batch-mode"}
+    install = Install(
+        (Step(Kind.SCRIPT, f". {site.scratch}/java_trust.sh; {fetch}", online),),
+        poms | from_base(site, "/.mvn/").files,
+        "mvn test",
+        wanted=frozenset(wish for pom in poms.values() for wish in _maven_wishes(decode(pom))),
+        unwatched=("**/src/",),
+    )
+    command = "mvn test -Dmaven.test.failure.ignore"
+    text = "\n".join(map(site.patched.text, site.patched.find("pom.xml")))
+    return ToolchainPlan(
+        recipe=_recipe(site.base, text="\n".join(map(site.base.text, poms))),
+        manager="maven",
+        install=install,
+        env={"MAVEN_OPTS": f"{options}{site.scratch}/m2", "MAVEN_ARGS": "--batch-mode --offline"},
+        helpers=helpers("java_trust.sh"),
+        prepare=link_files(f"{site.deps}/m2", f"{site.scratch}/m2"),
+        suites=(_suite("maven", f"{command} --fail-at-end", "surefire-reports", "mvn test"),),
+        reader=ReportParser(partial(parse_jvm, tool="maven")),
+        layout=Layout(_TESTS, ("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}),
+        dependencies=frozenset(_MAVEN_DEPENDENCY.findall(text)),
+        risks=(_PLUGINS_RAN,) * site.installs,
+    )
+
+
+def _gradle(site: ProjectContext) -> ToolchainPlan:
+    inputs = (
+        vet(site, ["*.gradle", "*.gradle.kts"], script_powers(_GRADLE_DEPENDENCY))
+        | vet(site, ["*.versions.toml"], lambda text: text.partition("[plugins]")[2:])
+        | vet(site, ["*.lockfile"], lambda _: ())
+        | from_base(site, "gradle.properties", "/gradle/wrapper/", "/buildSrc/", "/build-logic/")
+    )
+    wrapped = site.base.has("gradlew") and site.base.has("gradle/wrapper/gradle-wrapper.jar")
+    gradle, home = "sh gradlew" if wrapped else "gradle", f"{site.scratch}/home"
+    fetch = (
+        f". {site.scratch}/java_trust.sh; {gradle} -I {site.scratch}/fetch.gradle councilFetch && "
+        f"find {site.deps} \\( -name '*.lock' -o -name '*.lck' -o -name gc.properties \\) -delete"
+    )
+    online = {"GRADLE_USER_HOME": f"{site.deps}/home", "GRADLE_RO_DEP_CACHE": ""}
+    install = Install(
+        (Step(Kind.SCRIPT, fetch, online),),
+        inputs.files,
+        f"{gradle} dependencies",
+        hidden=_not_for_gradle(site.base),
+    )
+    command = f"{gradle} --offline test"
+    text = "\n".join(map(site.patched.text, site.patched.find(*_GRADLE)))
+    return ToolchainPlan(
+        recipe=_recipe(site.base, text="\n".join(map(site.base.text, site.base.find(*_GRADLE)))),
+        manager="gradle",
+        install=install,
+        env={
+            "GRADLE_USER_HOME": home,
+            "GRADLE_RO_DEP_CACHE": f"{site.deps}/home/caches",
+            "GRADLE_OPTS": "-Dorg.gradle.daemon=false -Duser.home=/tmp/gradle",
+        },
+        helpers=helpers("java_trust.sh", "fetch.gradle"),
+        prepare=link_files(f"{site.deps}/home/wrapper", f"{home}/wrapper"),
+        suites=(
+            _suite("gradle", f"{command} --continue --no-build-cache", "test-results", command),
+        ),
+        reader=ReportParser(partial(parse_jvm, tool="gradle")),
+        layout=Layout(
+            _TESTS,
+            ("gradle.properties", "/gradlew", "/gradle/wrapper/", "/buildSrc/", "/build-logic/"),
+            manifests=dict.fromkeys(("*.gradle", "*.gradle.kts"), script_blend(_GRADLE_DEPENDENCY)),
+        ),
+        dependencies=frozenset(filter(None, _GRADLE_DEPENDENCY.findall(text))),
+        risks=inputs.risks,
+    )
+
+
+def _maven_wishes(pom: str) -> list[str]:
+    """Each dependency, and each property that may hold a version."""
+    found = re.findall(r"<dependency>.*?</dependency>|<properties>.*?</properties>", pom, re.DOTALL)
+    return [" ".join(re.sub(r"<[^>]*>", " ", each).split()) for each in found]
+
+
+def _not_for_gradle(folder: TreeFolder) -> tuple[str, ...]:
+    """The source, but for that of the build's own plugins."""
+    scripts = folder.find("*.gradle", "*.gradle.kts")
+    text = "\n".join(map(folder.text, scripts))
+    builds = ["buildSrc", *re.findall(r"""includeBuild[ (]+["'](?:\./)?([^"']+)""", text)]
+    kept = (f"!/{build}/**/{pattern}" for build in builds for pattern in _SOURCE)
+    return (*all_but_named(folder, _SOURCE, scripts), *kept)
+
+
+def _recipe(folder: TreeFolder, text: str) -> Recipe:
+    toolchain = re.search(r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d+)", text)
+    wish = pinned(folder, "java", ".java-version") or (toolchain[1] if toolchain else "")
+    exact = numbers(wish.removeprefix("1."))
+    wrapper = re.search(r"gradle-\d.*", folder.text("gradle/wrapper/gradle-wrapper.properties"))
+    least = max(map(int, _RELEASE.findall(text)), default=0)
+    # Gradle before 8.5 does not start on Java 21.
+    major = exact[0] if exact else 17 if wrapper and numbers(wrapper[0]) < (8, 5) else _DEFAULT
+    version = f">={least}" if least > major and not exact else f"={major}"
+    return Recipe("jvm", {} if version == f"={_DEFAULT}" else {"JAVA_VERSION": version})
+
+
+def _suite(tool: str, command: str, folder: str, label: str) -> Suite:
+    reports = f"find . -path '*/{folder}/*' -name 'TEST-*.xml'"
+    return Suite(
+        f"{reports} -delete; {command}; status=$?; "
+        f'{reports} -exec cp --parents -t "$COUNCIL_REPORTS" {{}} +; exit $status',
+        reader=ReportParser(partial(parse_jvm, tool=tool)),
+        label=label,
+    )
+
+
+def parse_jvm(output: Output, tool: str) -> SuiteReport | None:
+    """Every id starts with `tool`, which stands for the tests of modules that do not compile."""
+    report = parse_junit(output, lambda c, _: (f"{tool}::{c.classname}::{c.name}", None))
+    if output.exit_code and (found := _NOT_BUILT.search(output.text)):
+        errors = re.findall(r".*(?:\berror\b|ERROR|^e: ).*", output.text, re.MULTILINE)
+        detail = clamp("\n".join(errors) or found[0], DETAIL_LIMIT)
+        unbuilt = Case(tool, Outcome.ERROR, None, detail, group=True)
+        return SuiteReport.of([*(report.cases.values() if report else ()), unbuilt])
+    return replace(report, end=End.CRASHED) if report and _DIED.search(output.text) else report
+
+
+def _with_dependencies_of(code: bytes, runner: bytes) -> bytes:
+    """A `Blend`: of a POM, all but the dependencies and their versions can affect the tests."""
+    try:
+        ours, theirs = ElementTree.fromstring(code), ElementTree.fromstring(runner)
+    except (ElementTree.ParseError, LookupError, ValueError):
+        return code or runner
+    for element in (*ours.iter(), *theirs.iter()):
+        element.tag = element.tag.rpartition("}")[2]
+    theirs.attrib = ours.attrib = {}
+    for name in ("dependencies", "dependencyManagement"):
+        for holder, others in ((theirs, ours.findall(name)), (ours, ours.findall(name))):
+            holder[:] = [child for child in holder if child.tag != name] + others
+    for version in (each for each in ours.findall("properties/*") if "version" in each.tag.lower()):
+        for properties in theirs.findall("properties"):
+            at = next((n for n, each in enumerate(properties) if each.tag == version.tag), None)
+            properties[slice(len(properties), None) if at is None else slice(at, at + 1)] = [
+                version
+            ]
+    blended, own = (
+        ElementTree.canonicalize(decode(ElementTree.tostring(each)), strip_text=True)
+        for each in (theirs, ours)
+    )
+    return code if blended == own else blended.encode()
+
+
+JVM = Toolchain("jvm", ("pom.xml", *_GRADLE), plan, aliases=("java", "kotlin", "maven", "gradle"))

@@ -1,0 +1,156 @@
+"""The install: the manifests are installed in the volume, and only node_modules is kept."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from orchestrator.toolchains.base import Install, Kind, ProjectContext, Step
+from orchestrator.toolchains.common import lock_wishes, read_json
+from orchestrator.toolchains.folders import decode, join
+from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, Package
+from orchestrator.toolchains.node.registries import OWN_REGISTRY_FIRST, registry_lines
+from orchestrator.toolchains.sections import table
+from orchestrator.toolchains.vetting import from_base, vet
+
+_COMMANDS = {
+    "npm": "npm install --ignore-scripts --no-audit --no-fund --include=dev",
+    "pnpm": "pnpm install --ignore-scripts --no-frozen-lockfile",
+    "yarn": "yarn install --ignore-scripts --ignore-engines --non-interactive",
+    "berry": "yarn install --mode=skip-build --no-immutable",
+    "bun": "bun install --ignore-scripts",
+}
+_PATCH_DECIDES = (*KINDS, "name", "version", "bin", "workspaces", "overrides", "resolutions")
+_SETTINGS = (
+    ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".pnpmfile.cjs", "pnpm-workspace.yaml",
+    "bun.lockb", "patches/", "**/.yarn/patches/", "*.tgz", "*.tar.gz", "*.tar", "*.patch",
+    ".pnpmfile.mjs", "**/.yarn/plugins/", "**/.yarn/cache/",
+)  # fmt: skip
+# Settings that run the project's code, or that put a variable into an address of its choice.
+_HOOKS = re.compile(
+    r"\$\{|^[^#\n]*\$\w|pnpmfile|configDependencies|scanner|\bplugins\b|injectEnvironmentFiles"
+    r"""|^\W*(git|(script-?)?shell|node-?options|--\S+|env\b)\W*[=:\s]""",
+    re.IGNORECASE | re.MULTILINE,
+)
+_HOOKED_FILES = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", "pnpm-workspace.yaml")
+_RUN_BY_INSTALLS = re.compile(r"(pre|post)?(install|prepare|publish|pack|dependencies)|pnpm:.*")
+_FROM_HERE = re.compile(r"(npm:(@[\w.-]+/)?[\w.-]+@?)?[^:/\\]*|(workspace|catalog|file|link):[^:]*")
+_LOCKED_PLACE = re.compile(
+    r"""(?:"resolved":|\bresolved|tarball:|repo:|resolution:)\s*"?(?:[^"\s]*@)?([a-z+]+:[/\w.:-]*?)"""
+    r"""(?<=\w)[/"\s]|\["[^"]*@((?:git|https?)[^"]*)"|", "(https?://[^/"]*)"""
+)
+
+
+def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Install, tuple[str, ...]]:
+    """`roots` are the packages that have an install of their own."""
+    manifests = vet(site, ["package.json"], lambda text: _places(_wishes(text)))
+    locks = [name for name in LOCKFILES if name not in _SETTINGS]
+    locked = vet(site, locks, _locked_places)
+    inputs = manifests | locked | from_base(site, *_SETTINGS)
+    files = inputs.files | {
+        path: _only_wishes(site.base.text(path), decode(content))
+        for path, content in manifests.files.items()
+    }
+    files = (
+        dict.fromkeys(_commands_of(site, manifests.files), b"") | _hook_files(site, files) | files
+    )
+    commands = [_COMMANDS["berry" if root.is_berry else root.manager] for root in roots]
+    tree, tool = f"{site.deps}/tree", f"node {site.scratch}/node_modules.cjs"
+    steps = (
+        f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
+        *(
+            f"(cd {tree}/{shlex.quote(root.place)} && {OWN_REGISTRY_FIRST} && {command})"
+            for root, command in zip(roots, commands, strict=True)
+        ),
+        f"rm -rf {site.deps}/cache",
+        f"{tool} keep {tree}",
+    )
+    caches = (
+        "npm_config_cache", "npm_config_store_dir", "pnpm_config_store_dir", "YARN_CACHE_FOLDER",
+        "YARN_GLOBAL_FOLDER", "BUN_INSTALL_CACHE_DIR",
+    )  # fmt: skip
+    env = {name: f"{site.deps}/cache/{name}" for name in caches} | {"npm_config_offline": "false"}
+    env |= {"YARN_IGNORE_PATH": "1"}  # the image has Yarn, and the project's copy is its own code
+    fetch = Step(Kind.HOOKED_FETCH if _is_hooked(files) else Kind.FETCH, " && ".join(steps), env)
+    wanted = {
+        f"{name}@{version}"
+        for content in manifests.files.values()
+        for group in _wishes(decode(content))
+        for name, version in table(group).items()
+    }
+    install = Install(
+        (fetch, Step(Kind.BUILD, f"{tool} build {tree}")),
+        files,
+        commands[0],
+        frozenset(wanted | lock_wishes(locked.files)),
+        excerpts={join(root.place, ".npmrc"): registry_lines for root in roots},
+    )
+    return install, inputs.risks
+
+
+def _is_hooked(files: dict[str, bytes]) -> bool:
+    for path, content in files.items():
+        name = posixpath.basename(path)
+        if name.startswith(".pnpmfile") or (
+            name in _HOOKED_FILES and _HOOKS.search(decode(content))
+        ):
+            return True
+        if name in ("package.json", "yarn.lock") and re.search(rb'["@]exec:|configDep', content):
+            return True
+    return False
+
+
+def _hook_files(site: ProjectContext, files: dict[str, bytes]) -> dict[str, bytes]:
+    """The scripts that the settings and their hooks name."""
+    hooks = (
+        path for path in files if posixpath.basename(path).startswith((".pnpmfile", *_HOOKED_FILES))
+    )
+    return site.base.contents(
+        join(posixpath.dirname(path), word + suffix)
+        for path in hooks
+        for word in re.findall(r"[\w@.-]*/[\w@./-]+|[\w.-]+\.[cm]?js\b", decode(files[path]))
+        for suffix in ("", ".js")
+        if re.search(r"\.([cm]?js|json)$", word + suffix) and ".yarn/releases/" not in word
+    )
+
+
+def _commands_of(site: ProjectContext, manifests: dict[str, bytes]) -> Iterator[str]:
+    """A package manager links a workspace's command only if its file exists, even empty."""
+    for path, content in manifests.items():
+        named = read_json(decode(content)).get("bin")
+        for file in named.values() if isinstance(named, dict) else [named]:
+            if site.patched.has(place := join(posixpath.dirname(path), str(file))):
+                yield place
+
+
+def _wishes(text: str) -> list[Any]:
+    manifest = read_json(text)
+    return [manifest.get(key) for key in (*KINDS, "overrides", "resolutions")]
+
+
+def _places(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _places(each)
+    elif isinstance(value, str) and not _FROM_HERE.fullmatch(value):
+        yield value
+
+
+def _locked_places(text: str) -> Iterator[str]:
+    places = ("".join(groups) for groups in _LOCKED_PLACE.findall(text))
+    return (place for place in places if not re.match("(npm|workspace|file|link|patch):", place))
+
+
+def _only_wishes(base: str, patched: str) -> bytes:
+    """The base's manifest with the patch's dependencies, and so none of the patch's scripts."""
+    if not (after := read_json(patched)):
+        return patched.encode()  # the package manager will say what is wrong with it
+    kept = {key: value for key, value in read_json(base).items() if key not in _PATCH_DECIDES}
+    if "scripts" in kept:  # some releases run a linked package's even when told not to
+        kept["scripts"] = {
+            n: s for n, s in table(kept, "scripts").items() if not _RUN_BY_INSTALLS.fullmatch(n)
+        }
+    kept.pop("packageManager", None)  # the image has it, and nothing should fetch another
+    return json.dumps(kept | {key: after[key] for key in _PATCH_DECIDES if key in after}).encode()

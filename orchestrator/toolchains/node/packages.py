@@ -1,0 +1,98 @@
+"""What the package.json files of a project say."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+from orchestrator.config.documents import parse_foreign_yaml
+from orchestrator.toolchains.common import read_json
+from orchestrator.toolchains.folders import TreeFolder, join, matcher
+from orchestrator.toolchains.sections import strings, table
+
+KINDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+LOCKFILES = {
+    "pnpm-lock.yaml": "pnpm", "pnpm-workspace.yaml": "pnpm", "bun.lock": "bun", "bun.lockb": "bun",
+    "yarn.lock": "yarn", "package-lock.json": "npm", "npm-shrinkwrap.json": "npm",
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Package:
+    folder: TreeFolder
+    place: str
+    """From the project's root."""
+
+    @cached_property
+    def manifest(self) -> dict[str, Any]:
+        return read_json(self.folder.text("package.json"))
+
+    @property
+    def dependencies(self) -> set[str]:
+        return {name for kind in KINDS for name in table(self.manifest, kind)}
+
+    @property
+    def manager(self) -> str:
+        named = str(self.manifest.get("packageManager")).partition("@")[0]
+        locked = (manager for file, manager in LOCKFILES.items() if self.folder.has(file))
+        return named if named in LOCKFILES.values() else next(locked, "npm")
+
+    @property
+    def is_berry(self) -> bool:
+        """Whether it is made for Yarn 2 or later."""
+        named = re.match(r"yarn@(?!1\.)", str(self.manifest.get("packageManager")))
+        return bool(named) or "\n__metadata:" in self.folder.text("yarn.lock")
+
+    def script(self, name: str) -> str:
+        text = table(self.manifest, "scripts").get(name)
+        return text if isinstance(text, str) and "no test specified" not in text else ""
+
+    def expanded(self, name: str) -> str:
+        """A script, with the scripts that it calls."""
+        names = [name]
+        for each in names:
+            words = re.findall(r"[\w:.-]+", self.script(each))
+            names += [word for word in dict.fromkeys(words) if word not in names]
+        return "\n".join(filter(None, map(self.script, names)))
+
+    def holds(self, other: "Package") -> bool:
+        """Whether `other` is one of its workspaces."""
+        patterns = strings(self.manifest, "workspaces")
+        patterns += strings(self.manifest, "workspaces", "packages")
+        with suppress(ValueError):
+            patterns += strings(
+                parse_foreign_yaml(self.folder.text("pnpm-workspace.yaml")), "packages"
+            )
+        anchored = (
+            f"{'!' * each.startswith('!')}/{join(each.lstrip('!'), 'package.json')}"
+            for each in patterns
+        )
+        return matcher(*anchored)(f"{other.place}/package.json")
+
+    @property
+    def needs_building(self) -> bool:
+        """Whether what it offers to importers is missing until its build has run."""
+        entries = list(_leaves([self.manifest.get("main"), self.manifest.get("exports")]))
+        code = [join(e) for e in entries if not e.endswith(".json") and "*" not in e]
+        there = (self.folder.has(path, f"{path}.js", join(path, "index.js")) for path in code)
+        return bool(code and self.script("build")) and not any(there)
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(each)
+
+
+def in_build_order(packages: Sequence[Package]) -> list[Package]:
+    named = {str(package.manifest.get("name")): package for package in packages}
+    graph = {name: sorted(package.dependencies & named.keys()) for name, package in named.items()}
+    try:
+        return [named[name] for name in TopologicalSorter(graph).static_order()]
+    except CycleError:
+        return list(packages)

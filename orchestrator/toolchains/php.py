@@ -1,0 +1,124 @@
+"""PHP: Composer, with PHPUnit or Pest."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.domain.test_results import SuiteReport
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.toolchains.base import (
+    Install,
+    Kind,
+    Layout,
+    ProjectContext,
+    ReportParser,
+    Step,
+    Suite,
+    Toolchain,
+    ToolchainPlan,
+)
+from orchestrator.toolchains.common import numbers, read_json
+from orchestrator.toolchains.events import in_repository
+from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.toolchains.junit import Output, parse_junit
+from orchestrator.toolchains.sections import dig, items, json_sections, table
+from orchestrator.toolchains.vetting import vet
+
+if TYPE_CHECKING:
+    from junitparser import TestCase
+
+_DEBIANS = (8, 2)
+_QUIETLY = "--no-scripts --no-plugins --no-interaction"
+
+
+def plan(site: ProjectContext) -> ToolchainPlan:
+    manifest, patched = (read_json(f.text("composer.json")) for f in (site.base, site.patched))
+    inputs = vet(site, ["/composer.json", "/composer.lock"], _sources)
+    vendor = f"{site.scratch}/vendor"
+    options = f"{_QUIETLY} --no-autoloader"
+    fetch = (
+        f"{{ composer install {options} || composer update {options}; }} && "
+        f"cp -a {vendor} {site.deps}/"
+    )
+    files = _local_repositories(site.base, manifest) | inputs.files
+    install = Install((Step(Kind.FETCH, fetch),), files, "composer install")
+    needs = table(manifest, "require") | table(manifest, "require-dev")
+    runner = "pest" if "pestphp/pest" in needs else "phpunit"
+    configured = site.base.find("/phpunit.xml*", "/phpunit.dist.xml")
+    tests = site.base.find("*Test.php")
+    command = runner if configured or not tests else f"{runner} {_top(tests[0])}"
+    reader = ReportParser(parse_phpunit)
+    suite = Suite(f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', reader=reader, label=command)
+    return ToolchainPlan(
+        recipe=Recipe("php"),
+        manager="composer",
+        install=install if site.base.has("composer.json") else None,
+        env={"COMPOSER_VENDOR_DIR": vendor, "PATH": f"{vendor}/bin:$PATH"},
+        # The autoloader lists the project's own classes, so each tree gets its own.
+        prepare=f"if [ -d {site.deps}/vendor ]; then cp -a {site.deps}/vendor {site.scratch} && "
+        f"composer dump-autoload {_QUIETLY} && {{ [ -e vendor ] || ln -s {vendor} vendor; }}; fi",
+        suites=(suite,) if configured or tests else (),
+        reader=reader,
+        layout=Layout(
+            tests=("[Tt]ests/", "/test/", "*Test.php", "*.phpt"),
+            runner=("phpunit.xml*", "phpunit.dist.xml"),
+            shadows=("/vendor",),
+            manifests={"composer.json": json_sections(("autoload-dev",), ("config",))},
+        ),
+        dependencies=frozenset(table(patched, "require") | table(patched, "require-dev")),
+        scripts={
+            f"the {name} script of composer.json": json.dumps(script)
+            for name, script in table(patched, "scripts").items()
+            if name.startswith(("pre-", "post-"))
+        },
+        risks=(*_mismatch(str(needs.get("php", ""))), *inputs.risks),
+    )
+
+
+def _local_repositories(folder: TreeFolder, manifest: dict[str, Any]) -> dict[str, bytes]:
+    """The manifest of a package that is linked, and all of one that is copied or unpacked."""
+    paths, top = [], TreeFolder(folder.tree)
+    for each in (*items(manifest, "repositories"), *table(manifest, "repositories").values()):
+        place = str(dig(each, "url") or dig(each, "package", "dist", "url") or "")
+        place = join(folder.root, place.removeprefix("file://")) if place else ""
+        linked = dig(each, "type") == "path" and dig(each, "options", "symlink") is not False
+        if place and place != folder.root:
+            paths += top.find(f"/{place}/composer.json" if linked else f"/{place}")
+    found = top.contents(paths).items()
+    return {posixpath.relpath(f"/{path}", f"/{folder.root}"): text for path, text in found}
+
+
+def _top(path: str) -> str:
+    folder = path.partition("/")[0]
+    return folder if folder != path and folder.isalnum() else "."
+
+
+def _mismatch(wish: str) -> Iterator[str]:
+    def allows(alternative: str) -> bool:
+        least = numbers(alternative)[:2]
+        return least <= _DEBIANS and (least[:1] in ((), (8,)) or ">" in alternative)
+
+    if not any(map(allows, re.split(r"\|+", wish))):
+        yield f"The project asks for PHP {wish}; PHP 8.2 is used."
+
+
+def _sources(text: str) -> Iterator[str]:
+    data = read_json(text)
+    yield from (json.dumps(data[key]) for key in ("repositories", "config") if key in data)
+    for kind in ("packages", "packages-dev"):
+        for package in data[kind] if isinstance(data.get(kind), list) else ():
+            yield from re.findall(r"^\w+://[^/]*", str(dig(package, "dist", "url")))
+
+
+def parse_phpunit(output: Output) -> SuiteReport | None:
+    def name(case: "TestCase", _: Output) -> tuple[str, str | None]:
+        file = in_repository(case._elem.get("file", "").partition("::")[0], output)
+        test = re.sub(r" with data set (.*)", r"[\1]", case.name or "")
+        return f"{case.classname or file}::{test}", file or None
+
+    return parse_junit(output, name)
+
+
+PHP = Toolchain("php", ("composer.json",), plan, sources=("*Test.php",), aliases=("composer",))

@@ -1,0 +1,191 @@
+"""What the install and the preparation scripts are asked to do."""
+
+import json
+import posixpath
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from importlib import resources
+from typing import Any
+
+from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.toolchains.base import ANSWERS, Install, Kind, ProjectContext, Step
+from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default
+from orchestrator.toolchains.python.layout import pytest_settings
+from orchestrator.toolchains.python.packages import Package
+from orchestrator.toolchains.python.requirements import (
+    DEV_NAMES,
+    TEST_NAMES,
+    Needs,
+    is_from_registry,
+    name_of,
+    pytest_plugins,
+)
+from orchestrator.toolchains.sections import dig, strings
+
+_SCRIPTS = ("build", "index", "install", "locate", "prepare", "pytest")
+_WISHES = ".expert-council-install.json"
+_TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")
+_AROUND_A_PATH = re.compile(
+    r"^(-f|--find-links|[\w.\[\], -]+@)?[\s=]*(file:(//)?)?(\$\{PROJECT_ROOT\}/)?|[;#\[].*"
+)
+_ARCHIVES = ("*.whl", "*.tar.gz", "*.tgz", "*.tar.bz2", "*.tar.xz", "*.zip")
+
+
+@dataclass(frozen=True, slots=True)
+class Installing:
+    site: ProjectContext
+    before: Needs
+    after: Needs
+
+    @property
+    def refused(self) -> list[str]:
+        """The patch may ask for other packages, but not choose where they come from."""
+        known = {*self.before.lines, *self.before.build}
+        asked = (*self.after.lines, *self.after.build)
+        new = [line for line in asked if line not in known]
+        # What is meant to come from another index must not come from the usual one instead.
+        moved = moves_default(self.before, self.after)
+        return [line for line in new if moved or not is_from_registry(line)]
+
+    @property
+    def replaced(self) -> list[str]:
+        """Packages that the patch asks for anew, while the base's backend gives the old wish."""
+        gone = {name_of(line) for line in {*self.before.lines} - {*self.after.lines}}
+        new = {name_of(line) for line in {*self.after.lines} - {*self.before.lines, *self.refused}}
+        return sorted(filter(None, gone & new))
+
+    def install(self, checkers: Iterable[str]) -> Install:
+        site, base, refused = self.site, self.before.packages, self.refused
+        # Only the base's backend is ever asked, so no script of the patch's runs with the network.
+        asked = [package for package in base if package.is_built and not package.is_predictable]
+        linked = [package for package in base if _only_links(package)]
+        configuration = str([(pytest_settings(package), package.django) for package in base])
+        wanted = sorted({"pytest", *pytest_plugins(configuration), *self.after.lines} - {*refused})
+        indexes = indexes_of(self.before, self.after)
+        wishes: dict[str, Any] = {
+            "requirements": [line for line in wanted if not OPTION.fullmatch(line)],
+            "indexes": asdict(indexes),
+            "checkers": [_as_declared(base[0], name) for name in checkers],
+            "pins": self.after.pins,
+            "build": [line for line in self.after.build if line not in refused],
+            "own": self.after.own,
+            "replaced": self.replaced,
+            "pip": site.has_setup,
+            "dynamic": [
+                {
+                    **self._described(package),
+                    "extras": [TEST_NAMES, DEV_NAMES] if package.has_dynamic_dependencies else None,
+                }
+                for package in asked
+            ],
+            "linked": [{**self._described(p), "modules": _shape(p)} for p in linked],
+        }
+        places = [*wanted, *self.after.build, *indexes.addresses]
+        inputs = [*(self.place(p, "pyproject.toml") for p in linked), *self._named_files(places)]
+        if asked:  # its answer may name one
+            inputs += site.base.find("*.whl")
+
+        def step(kind: Kind, action: str) -> Step:
+            # With `exec`, no shell is left whose variables a package's build could read.
+            script = f"exec python3 -I {site.scratch}/helpers/council_install.py"
+            places = f"{site.deps} {site.scratch}/site {_WISHES} {site.scratch}/{ANSWERS}"
+            return Step(kind, f"{script} {action} {places}")
+
+        steps = []
+        if asked:
+            steps += [step(Kind.FETCH, "tools"), step(Kind.QUESTION, "ask-tools")]
+        if any(package.has_dynamic_dependencies for package in asked):
+            steps += [step(Kind.FETCH, "tools"), step(Kind.QUESTION, "ask-dependencies")]
+        steps += [step(Kind.FETCH, "install"), *[step(Kind.LINK, "link")] * bool(linked)]
+        return Install(
+            tuple(steps),
+            {**site.base.contents(inputs), _WISHES: json.dumps(wishes).encode()},
+            shlex.join(["uv", "pip", "install", *wishes["requirements"]]),
+            frozenset([*wanted, *self.after.pins, *wishes["build"]]),
+        )
+
+    def _named_files(self, lines: Sequence[str]) -> list[str]:
+        """The packages kept in the repository that these lines name, by file or by folder."""
+        root, top = self.site.base.root, TreeFolder(self.site.base.tree)
+        local = (line for line in lines if not is_from_registry(line))
+        places = {join(WORKSPACE, root, _AROUND_A_PATH.sub("", line).strip()) for line in local}
+        found = [
+            path
+            for path in top.find(*_ARCHIVES, "index.html")
+            if any(within(join(WORKSPACE, path), place) for place in places)
+        ]
+        return [posixpath.relpath(f"/{path}", f"/{root}") for path in found]
+
+    @property
+    def prepare(self) -> str:
+        deps, scratch = self.site.deps, self.site.scratch
+        script = f"{scratch}/helpers/council_prepare.py"
+        return f"{deps}/venv/bin/python -I {script} {deps} {scratch}/site {scratch}/prepare.json"
+
+    @property
+    def helpers(self) -> dict[str, str]:
+        scripts = resources.files("orchestrator.toolchains.python.scripts")
+        names = (f"council_{name}.py" for name in _SCRIPTS)
+        return {
+            **{f"helpers/{name}": scripts.joinpath(name).read_text("utf-8") for name in names},
+            "prepare.json": json.dumps([self._to_prepare(p) for p in self.after.packages]),
+        }
+
+    def place(self, package: Package, *path: str) -> str:
+        """From the site's root."""
+        inside = posixpath.relpath(f"/{package.folder.root}", f"/{self.site.base.root}")
+        return join(inside, *path)
+
+    def _described(self, package: Package) -> dict[str, Any]:
+        return {
+            "name": package.name,
+            "folder": self.place(package) or ".",
+            "backend": package.backend,
+            "backend_path": strings(package.pyproject, "build-system", "backend-path"),
+        }
+
+    def _to_prepare(self, package: Package) -> dict[str, Any]:
+        base = Package(TreeFolder(self.site.base.tree, package.folder.root))
+        unchanged = base.pyproject == package.pyproject and _shape(base) == _shape(package)
+        return {
+            **self._described(package),
+            "is_built": package.is_built,
+            "reuse_links": unchanged and _only_links(package),
+            "version": str(dig(package.pyproject, "project", "version") or ""),
+            "sources": [self.place(package, folder) or "." for folder in package.sources],
+            "may_add_plugins": _may_add_plugins(base, package),
+        }
+
+
+def _only_links(package: Package) -> bool:
+    """Whether its editable install follows from the manifest and the names of its modules."""
+    return (
+        package.is_built
+        and package.is_predictable
+        and len(package.build_requirements) - ("wheel" in package.build_requirements) == 1
+        and not strings(package.pyproject, "project", "dynamic")
+        and not package.folder.has("setup.cfg")
+        and not strings(package.pyproject, "build-system", "backend-path")
+    )
+
+
+def _shape(package: Package) -> list[str]:
+    """What a backend that finds packages by itself would find."""
+    paths = sorted(filter(_TOP_MODULE.fullmatch, package.folder.paths))
+    return [path for path in paths if not path.startswith(("test", "conftest"))]
+
+
+def _may_add_plugins(before: Package, after: Package) -> bool:
+    """Where a plugin is declared in code, the gate could not take it out again."""
+    in_code = ("setup.py", "setup.cfg")
+    had = any("pytest11" in before.folder.text(file) for file in (*in_code, "pyproject.toml"))
+    return had or not any("pytest11" in after.folder.text(file) for file in in_code)
+
+
+def _as_declared(package: Package, name: str) -> str:
+    groups: Sequence[list[str]] = [*package.groups.values(), *package.extras.values()]
+    lines = (line for group in groups for line in group)
+    return next((line for line in lines if name_of(line) == name and is_from_registry(line)), name)

@@ -1,0 +1,242 @@
+"""What one Python package declares, read without running any of it."""
+
+import ast
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from packaging.utils import canonicalize_name
+
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.python.poetry import from_poetry
+from orchestrator.toolchains.sections import dig, read_ini, read_toml, strings, table
+
+_LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+
+
+@dataclass(frozen=True)
+class Package:
+    folder: TreeFolder
+
+    @cached_property
+    def pyproject(self) -> dict[str, Any]:
+        return read_toml(self.folder.text("pyproject.toml"))
+
+    @cached_property
+    def setup_cfg(self) -> dict[str, dict[str, str]]:
+        return read_ini(self.folder.text("setup.cfg"))
+
+    @cached_property
+    def setup_py(self) -> dict[str, Any]:
+        return _literal_arguments(self.folder.text("setup.py"))
+
+    @cached_property
+    def poetry(self) -> dict[str, Any]:
+        return table(self.pyproject, "tool", "poetry")
+
+    @property
+    def name(self) -> str | None:
+        name = (
+            dig(self.pyproject, "project", "name")
+            or self.poetry.get("name")
+            or dig(self.setup_cfg, "metadata", "name")
+            or self.setup_py.get("name")
+        )
+        return canonicalize_name(name) if isinstance(name, str) else None
+
+    @property
+    def requires_python(self) -> str:
+        wish = (
+            dig(self.pyproject, "project", "requires-python")
+            or dig(self.poetry, "dependencies", "python")
+            or dig(self.setup_cfg, "options", "python_requires")
+            or self.setup_py.get("python_requires")
+        )
+        return wish if isinstance(wish, str) else ""
+
+    @property
+    def is_built(self) -> bool:
+        """An application with no build system is run from where it lies."""
+        if self.poetry.get("package-mode") is False:
+            return False
+        if dig(self.pyproject, "tool", "uv", "package") is False:
+            return False
+        return (
+            "build-system" in self.pyproject
+            or self.folder.has("setup.py")
+            or dig(self.setup_cfg, "metadata", "name") is not None
+            or dig(self.pyproject, "tool", "setuptools") is not None
+            or bool({"scripts", "entry-points"} & table(self.pyproject, "project").keys())
+        )
+
+    @property
+    def backend(self) -> str:
+        return str(dig(self.pyproject, "build-system", "build-backend") or _LEGACY_BACKEND)
+
+    @property
+    def build_requirements(self) -> list[str]:
+        return strings(self.pyproject, "build-system", "requires") or ["setuptools", "wheel"]
+
+    @property
+    def hooks(self) -> Any:
+        """The manifest's settings that run code of the project's in a build."""
+        hatch = dig(self.pyproject, "tool", "hatch")
+        return (
+            dig(hatch, "build", "hooks")
+            or dig(hatch, "build", "targets", "wheel", "hooks")
+            or dig(hatch, "metadata", "hooks")
+            or dig(self.pyproject, "tool", "setuptools", "cmdclass")
+            or dig(self.pyproject, "tool", "setuptools", "ext-modules")
+            or dig(self.poetry, "build")
+        )
+
+    @property
+    def is_predictable(self) -> bool:
+        """Whether the manifest alone says all that the build and the code need."""
+        plain = ("setuptools.", "hatchling.", "flit_core.", "poetry.core.", "uv_build")
+        return (
+            self.backend.startswith(plain)
+            and not self.folder.has("setup.py")
+            and not self.has_dynamic_dependencies
+            and not self.hooks
+        )
+
+    @property
+    def django(self) -> dict[str, str]:
+        """The variable that its manage.py sets."""
+        pattern = r"""(DJANGO_SETTINGS_MODULE)["'],\s*["']([\w.]+)"""
+        return dict(re.findall(pattern, self.folder.text("manage.py")))
+
+    @property
+    def has_dynamic_dependencies(self) -> bool:
+        """Whether only the build backend can list them."""
+        if "project" not in self.pyproject:
+            return not self.poetry
+        dynamic = strings(self.pyproject, "project", "dynamic")
+        return not self.poetry and bool({"dependencies", "optional-dependencies"} & set(dynamic))
+
+    @property
+    def dependencies(self) -> list[str]:
+        files = dig(self.pyproject, "tool", "setuptools", "dynamic", "dependencies", "file")
+        return [
+            *strings(self.pyproject, "project", "dependencies"),
+            *from_poetry(table(self.poetry, "dependencies")),
+            *_lines(dig(self.setup_cfg, "options", "install_requires")),
+            *_lines(self.setup_py.get("install_requires")),
+            *(f"-r {file}" for file in _lines(files)),
+        ]
+
+    @cached_property
+    def extras(self) -> dict[str, list[str]]:
+        optional = table(self.poetry, "dependencies")
+        found = {
+            **{
+                extra: from_poetry({n: optional.get(n, "*") for n in _lines(names)}, optional=True)
+                for extra, names in table(self.poetry, "extras").items()
+            },
+            **table(self.setup_py, "extras_require"),
+            **table(self.setup_cfg, "options.extras_require"),
+            **table(self.pyproject, "project", "optional-dependencies"),
+        }
+        return {canonicalize_name(str(name)): _lines(lines) for name, lines in found.items()}
+
+    @cached_property
+    def groups(self) -> dict[str, list[str]]:
+        """Dependency groups, in each tool's own notation."""
+        standard = {
+            canonicalize_name(name): entries
+            for name, entries in table(self.pyproject, "dependency-groups").items()
+        }
+        tool = table(self.pyproject, "tool")
+        hatch = table(tool, "hatch", "envs")
+        pipfile = read_toml(self.folder.text("Pipfile"))
+        found = [
+            *((name, _flatten(standard, name)) for name in standard),
+            *table(tool, "pdm", "dev-dependencies").items(),
+            *(
+                (name, from_poetry(table(group, "dependencies")))
+                for name, group in table(self.poetry, "group").items()
+            ),
+            *(
+                (
+                    {"default": "dev", "hatch-test": "test"}.get(name, name),
+                    strings(env, "dependencies") + strings(env, "extra-dependencies"),
+                )
+                for name, env in hatch.items()
+            ),
+            ("dev", from_poetry(table(self.poetry, "dev-dependencies"))),
+            ("dev", from_poetry(table(pipfile, "dev-packages"))),
+            ("dev", strings(tool, "uv", "dev-dependencies")),
+            ("dev", strings(tool, "rye", "dev-dependencies")),
+            ("test", self.setup_py.get("tests_require")),
+            ("test", dig(self.setup_cfg, "options", "tests_require")),
+        ]
+        groups: dict[str, list[str]] = {}
+        for name, lines in found:
+            groups.setdefault(canonicalize_name(name), []).extend(_lines(lines))
+        return {name: lines for name, lines in groups.items() if lines}
+
+    @property
+    def sources(self) -> list[str]:
+        """The folders that its modules are imported from."""
+        return ["src", ""] if self.folder.find("/src/**/*.py") else [""]
+
+    @property
+    def modules(self) -> list[str]:
+        """Its top-level packages, and the module that bears its name."""
+        own = f"{(self.name or '').replace('-', '_')}.py"
+        paths = [
+            *self.folder.find("/*/__init__.py", "/src/*/__init__.py", "/lib/*/__init__.py"),
+            *self.folder.find("/src/*.py"),
+            *([own] if self.folder.has(own) else []),
+        ]
+        names = (re.sub(r"^(src|lib)/|(/__init__)?\.py$", "", path) for path in paths)
+        skipped = ("tests", "test", "testing", "docs", "examples", "scripts", "__init__")
+        return sorted({name for name in names if name.isidentifier() and name not in skipped})
+
+
+def _lines(value: Any) -> list[str]:
+    if isinstance(value, str):
+        value = value.splitlines()
+    if not isinstance(value, list | tuple):
+        return []
+    lines = (line.strip() for line in value if isinstance(line, str))
+    return [re.sub(r"^file:\s*", "-r ", line) for line in lines if line]
+
+
+def _flatten(groups: dict[Any, Any], name: str, seen: tuple[str, ...] = ()) -> list[str]:
+    lines = []
+    entries = groups.get(name)
+    for entry in entries if isinstance(entries, list) and name not in seen else ():
+        if isinstance(entry, str):
+            lines.append(entry)
+        elif included := dig(entry, "include-group"):
+            lines += _flatten(groups, canonicalize_name(str(included)), (*seen, name))
+    return lines
+
+
+def _literal_arguments(source: str) -> dict[str, Any]:
+    """The arguments of `setup(...)` that are literals, or names given to literals."""
+    try:
+        nodes = list(ast.walk(ast.parse(source)))
+    except (SyntaxError, ValueError, RecursionError):
+        return {}
+    named = {
+        target.id: node.value
+        for node in nodes
+        if isinstance(node, ast.Assign)
+        for target in node.targets
+        if isinstance(target, ast.Name)
+    }
+    arguments = {}
+    for node in nodes:
+        if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("setup"):
+            for keyword in node.keywords:
+                value = keyword.value
+                try:
+                    literal = named.get(value.id, value) if isinstance(value, ast.Name) else value
+                    arguments[keyword.arg or ""] = ast.literal_eval(literal)
+                except (ValueError, TypeError):
+                    continue
+    return arguments

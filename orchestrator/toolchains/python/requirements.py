@@ -1,0 +1,215 @@
+"""Which third-party packages the tests need, whichever tool the project is managed with."""
+
+import json
+import posixpath
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
+
+from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.toolchains.python.packages import Package
+from orchestrator.toolchains.python.poetry import from_poetry
+from orchestrator.toolchains.python.tox import read_tox
+from orchestrator.toolchains.sections import dig, items, read_toml, table
+
+TEST_NAMES = ("test", "tests", "testing", "pytest", "unit", "unittest", "test-core")
+DEV_NAMES = ("dev", "develop", "development", "devel", "ci")
+LOCKFILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
+
+_INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
+_FIND_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(\S.*)")
+_LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*)?(?:file:)?(\.[^\[\s]*)(?:\[(.*)\])?")
+_MAIN = ("base", "common", "main", "requirements", "runtime")
+_CONSTRAINT = "constraint "
+_PLUGIN_OPTIONS = {
+    r"--cov\b": "pytest-cov",
+    r"(?<![\w-])-n ?(auto|logical|\d)|--numprocesses|--dist\b": "pytest-xdist",
+    r"--timeout\b": "pytest-timeout",
+    r"asyncio_mode": "pytest-asyncio",
+    r"DJANGO_SETTINGS_MODULE": "pytest-django",
+    r"--benchmark-": "pytest-benchmark",
+}
+
+
+def parse(line: str) -> Requirement | None:
+    try:
+        return Requirement(line)
+    except InvalidRequirement:
+        return None
+
+
+def name_of(line: str) -> str | None:
+    requirement = parse(line)
+    return canonicalize_name(requirement.name) if requirement else None
+
+
+def is_from_registry(line: str) -> bool:
+    # A marker's quotes can hold anything, which an installer might read as an option.
+    requirement = parse(line) if line.isprintable() and " -" not in line else None
+    archive = re.search(r"\.(whl|zip|tgz|tar(\.\w+)?)$", requirement.name if requirement else "")
+    return requirement is not None and requirement.url is None and not archive
+
+
+class Needs:
+    """The requirement lines of a project's packages, with references among them resolved."""
+
+    def __init__(self, packages: Sequence[Package]) -> None:
+        self.packages = list(packages)
+        """Those given, then those elsewhere in the repository that they depend on by path."""
+        self._seen: set[tuple[str, str]] = set()
+        lines = [line for p in packages for line in self._expand(p, p.folder, _declared(p))]
+        self.lines = sorted({line for line in lines if not line.startswith(_CONSTRAINT)})
+        constraints = (
+            line.removeprefix(_CONSTRAINT) for line in lines if line.startswith(_CONSTRAINT)
+        )
+        self.pins = sorted(
+            {re.sub(r"\[.*?\]", "", line) for line in constraints if is_from_registry(line)}
+            | _locked(packages[0].folder, self.lines)
+        )
+        self.own = sorted({package.name for package in self.packages if package.name})
+        built = [package for package in self.packages if package.is_built]
+        self.build = sorted({line for package in built for line in package.build_requirements})
+        if any(package.backend.startswith(("hatchling", "pdm")) for package in built):
+            self.build.append("editables")
+
+    def _expand(self, package: Package, folder: TreeFolder, lines: Iterable[str]) -> Iterator[str]:
+        for line in (_with_source(package, line) for line in map(_clean, lines) if line):
+            if (include := _INCLUDE.fullmatch(line)) and "://" not in line:
+                mark = _CONSTRAINT if include[1] in ("-c", "--constraint") else ""
+                included = self._include(package, folder, include[2], mark)
+                yield from (
+                    mark + line.removeprefix(_CONSTRAINT) if mark else line for line in included
+                )
+            elif links := _FIND_LINKS.fullmatch(line):
+                yield f"--find-links {self._folder_of_links(folder, links[1])}"
+            elif local := _LOCAL.fullmatch(line):
+                yield from self._local(package.folder.into(local[1]), local[1], local[2] or "")
+            elif (requirement := parse(line)) and (own := self._named(requirement.name)):
+                yield from self._extras(own, requirement.extras)
+            else:
+                yield line
+
+    def _folder_of_links(self, folder: TreeFolder, place: str) -> str:
+        """As with pip, a folder beside the requirements file comes before one in the root."""
+        beside = folder.into(place)
+        if ":" in place or place.startswith("/") or not beside.paths:
+            return place
+        return posixpath.relpath(f"/{beside.root}", f"/{self.packages[0].folder.root}")
+
+    def _named(self, name: str) -> Package | None:
+        return next((p for p in self.packages if p.name == canonicalize_name(name)), None)
+
+    def _local(self, folder: TreeFolder, path: str, extras: str) -> Iterator[str]:
+        """A package in the repository is linked from each tree, since a cached copy goes stale."""
+        package = next((p for p in self.packages if p.folder.root == folder.root), None)
+        if package is None and folder.has("pyproject.toml", "setup.py"):
+            package = Package(folder)
+            self.packages.append(package)
+            yield from self._expand(package, folder, package.dependencies)
+        yield from self._extras(package, extras.split(",")) if package else [path]
+
+    def _include(self, package: Package, folder: TreeFolder, path: str, mark: str) -> Iterator[str]:
+        file = join(folder.root, path)
+        if self._first_time(file, mark) and not file.startswith(("../", "/")):
+            home = TreeFolder(folder.tree, posixpath.dirname(file))
+            text = _requirements_text(home.read(posixpath.basename(file)) or b"")
+            yield from self._expand(package, home, text.replace("\\\n", " ").splitlines())
+
+    def _extras(self, package: Package, names: Iterable[str]) -> Iterator[str]:
+        for name in (canonicalize_name(name.strip()) for name in names):
+            if self._first_time(package.folder.root, f"[{name}]"):
+                yield from self._expand(package, package.folder, package.extras.get(name, ()))
+
+    def _first_time(self, *key: str) -> bool:
+        before = len(self._seen)
+        self._seen.add((key[0], key[1]))
+        return len(self._seen) > before
+
+
+def pytest_plugins(configuration: str) -> list[str]:
+    """Those without which pytest would refuse this configuration."""
+    return [name for sign, name in _PLUGIN_OPTIONS.items() if re.search(sign, configuration)]
+
+
+def _requirements_text(content: bytes) -> str:
+    # PowerShell's `pip freeze > requirements.txt` writes UTF-16, which pip and uv both read.
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    return content.decode(encoding, "replace").replace("\r\n", "\n")
+
+
+def _clean(line: str) -> str:
+    line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()
+    return "" if line == "--require-hashes" else re.sub(r"^-e\s+(?=\w+\+)", "", line)
+
+
+def _with_source(package: Package, line: str) -> str:
+    name = name_of(line) or ""
+    source = table(package.pyproject, "tool", "uv", "sources", name)
+    return from_poetry({name: source})[0] if {"git", "url", "path"} & source.keys() else line
+
+
+def _declared(package: Package) -> list[str]:
+    """What the code needs, and what its tests do. A `dev` group is the last resort."""
+    tox = read_tox(package)
+    from_tox = [
+        *tox.deps,
+        *(line for name in tox.extras for line in package.extras.get(canonicalize_name(name), ())),
+        *(line for name in tox.groups for line in package.groups.get(canonicalize_name(name), ())),
+    ]
+    for_tests = from_tox + _named(package, TEST_NAMES) or _named(package, DEV_NAMES)
+    for_tests = for_tests or [f"-r {f}" for f in package.folder.find("/requirements/local.txt")]
+    files = package.folder.find("/requirements.txt", *(f"/requirements/{n}.txt" for n in _MAIN))
+    files = files or package.folder.find("/requirements.in")
+    pipfile = from_poetry(table(read_toml(package.folder.text("Pipfile")), "packages"))
+    return [*package.dependencies, *pipfile, *(f"-r {file}" for file in files), *for_tests]
+
+
+def _named(package: Package, names: Sequence[str]) -> list[str]:
+    lines = []
+    for name in names:
+        lines += package.extras.get(name, []) + package.groups.get(name, [])
+        files = package.folder.find(
+            f"/requirements[-_.]{name}.txt",
+            f"/{name}[-_.]requirements.txt",
+            f"/requirements/{name}.txt",
+            f"/requirements/requirements[-_.]{name}.txt",
+            f"/requirements/{name}[-_.]requirements.txt",
+            f"/{name}/requirements.txt",
+        )
+        lines += [f"-r {file}" for file in files]
+    return lines
+
+
+def _locked(folder: TreeFolder, wanted: Sequence[str]) -> set[str]:
+    """Only versions are taken from a lockfile, so that its addresses are never fetched."""
+    versions: dict[str, set[str]] = {}
+    for name, version in _lock_entries(folder):
+        with suppress(InvalidVersion):
+            versions.setdefault(canonicalize_name(name), set()).add(str(Version(version)))
+    for requirement in filter(None, map(parse, wanted)):
+        name = canonicalize_name(requirement.name)
+        fitting = requirement.specifier.filter(versions.get(name, ()), prereleases=True)
+        versions[name] = set() if requirement.url else set(fitting)
+    # A package locked at several versions depends on the Python, which the resolver knows.
+    pins = (
+        f"{name}=={min(found)}" if len(found) == 1 else f"{name}<={max(found, key=Version)}"
+        for name, found in versions.items()
+        if found
+    )
+    return set(filter(is_from_registry, pins))
+
+
+def _lock_entries(folder: TreeFolder) -> Iterator[tuple[str, str]]:
+    for file in ("uv.lock", "poetry.lock", "pdm.lock"):
+        for entry in items(read_toml(folder.text(file)), "package"):
+            source = table(entry, "source")
+            if not source or "registry" in source or source.get("type") == "legacy":
+                yield str(dig(entry, "name")), str(dig(entry, "version"))
+    with suppress(ValueError):
+        lock = json.loads(folder.text("Pipfile.lock"))
+        for name, entry in (table(lock, "develop") | table(lock, "default")).items():
+            yield name, str(dig(entry, "version")).removeprefix("==")

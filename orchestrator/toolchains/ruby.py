@@ -1,0 +1,108 @@
+"""Ruby: Bundler, with RSpec, Minitest or test-unit."""
+
+import re
+
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.toolchains.base import (
+    Install,
+    Kind,
+    Layout,
+    ProjectContext,
+    ReportParser,
+    Step,
+    Suite,
+    Toolchain,
+    ToolchainPlan,
+)
+from orchestrator.toolchains.common import (
+    all_but_named,
+    bring_lock,
+    dotted,
+    helpers,
+    keep_lock,
+    numbers,
+    pinned,
+)
+from orchestrator.toolchains.events import parse_events
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.vetting import script_powers, vet
+
+_DEBIANS = (3, 1)
+_GEM = re.compile(
+    r"""^[ \t]*(?:gem|\w+\.add_(?:development_|runtime_)?dependency)[ (]+["']([\w.-]+)["']"""
+    r"""(?:,\s*(?:["'][\w.~<>=! ]+["']|require:\s*false|group:\s*:\w+))*\)?[ \t]*$""",
+    re.MULTILINE,
+)
+_MANIFESTS = ("/Gemfile", "*.gemspec")
+_SOURCE = ("*.rb", "*.erb", "*.rake")
+_SHADOWS = (
+    "**/minitest/*_plugin.rb", "**/minitest/autorun.rb", "/minitest.rb", "/lib/minitest.rb",
+    "/lib/rspec.rb", "/lib/rspec/core.rb", "/lib/test/unit.rb",
+)  # fmt: skip
+_LOAD_TESTS = """ruby -Ilib -Itest -I. -e 'Dir["{}"].sort.each {{ |f| require "./#{{f}}" }}'"""
+
+
+def plan(site: ProjectContext) -> ToolchainPlan:
+    bundled = site.installs and site.base.has("Gemfile")
+    inputs = vet(site, _MANIFESTS, script_powers(_GEM)) | vet(
+        site, ["/Gemfile.lock"], lambda text: re.findall(r"remote: (.*)", text)
+    )
+    reader = ReportParser(parse_events, {"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"})
+    scripts = site.base.find(*_MANIFESTS, "Gemfile*")
+    install = Install(
+        (Step(Kind.SCRIPT, f"bundle install && {keep_lock('Gemfile.lock', site.deps)}"),),
+        inputs.files,
+        label="bundle install",
+        hidden=(*all_but_named(site.base, _SOURCE, scripts), "!version.rb", "!/vendor/**/*.rb"),
+    )
+    text = "\n".join(map(site.patched.text, site.patched.find(*_MANIFESTS)))
+    return ToolchainPlan(
+        recipe=_recipe(site.base),
+        manager="bundler",
+        install=install if bundled else None,
+        env={"GEM_HOME": f"{site.deps}/gems"} if bundled else {},
+        helpers=helpers("ruby_hook.rb"),
+        prepare=bring_lock("Gemfile.lock", site.deps),
+        suites=tuple(
+            Suite("bundle exec " * bundled + command, reader=reader, must_report=False)
+            for command in _commands(site.base)
+        ),
+        reader=reader,
+        layout=Layout(
+            tests=("/test/", "/spec/", "*_test.rb", "*_spec.rb"),
+            runner=("Rakefile", "*.rake", ".rspec*", ".bundle/", ".simplecov"),
+            shadows=_SHADOWS,
+        ),
+        dependencies=frozenset(_GEM.findall(text)),
+        risks=inputs.risks if bundled else (),
+    )
+
+
+def _commands(folder: TreeFolder) -> list[str]:
+    commands = ["rspec"] if folder.find("/spec/**/*_spec.rb") else []
+    if folder.has("bin/rails") and folder.find("/test/**/*_test.rb"):
+        return [*commands, "ruby bin/rails test"]
+    if folder.find("/test/**/*_test.rb", "/test/**/test_*.rb", "/test/**/spec_*.rb"):
+        commands.append(_LOAD_TESTS.format("test/**/{*_test,test_*,spec_*}.rb"))
+    return commands
+
+
+def _recipe(folder: TreeFolder) -> Recipe:
+    declared = re.search(r"""^ruby[ (]+["'](?:~> )?(\d.*)""", folder.text("Gemfile"), re.MULTILINE)
+    exact = numbers(pinned(folder, "ruby", ".ruby-version") or (declared[1] if declared else ""))
+    specs = "\n".join(map(folder.text, folder.find("/*.gemspec")))
+    least = max(map(numbers, re.findall(r"required_ruby_version.*", specs)), default=())
+    if exact[:2] not in ((), _DEBIANS):
+        # Bundler insists on the very release that a Gemfile names.
+        strict = re.search(r"^ruby\b(?!.*~>)", folder.text("Gemfile"), re.MULTILINE)
+        return Recipe("ruby", {"RUBY_VERSION": f"={dotted(exact if strict else exact[:2])}"})
+    return Recipe("ruby", {"RUBY_VERSION": f">={dotted(least)}"} if least[:2] > _DEBIANS else {})
+
+
+RUBY = Toolchain(
+    name="ruby",
+    manifests=("Gemfile", "*.gemspec"),
+    plan=plan,
+    sources=("*_test.rb", "test_*.rb", "*_spec.rb"),
+    aliases=("bundler",),
+)

@@ -1,0 +1,60 @@
+"""Which files of a project a shell command runs."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+from orchestrator.toolchains.folders import TreeFolder, join
+
+_STARTS_NEXT = re.compile(
+    r"[;&|(]+|\w+=.*|exec|then|do|source|\.|run|-[eux]+"
+    r"|(\S*/)?((ba|da|z)?sh|python[\d.]*|node|ruby|perl|php|elixir|deno|bun|tsx)"
+)
+_CHECK = re.compile(
+    r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
+)
+_TASK_FILES = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "rake": ("Rakefile",),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+}
+
+
+def run_scripts(command: str, folder: TreeFolder) -> set[str]:
+    """The scripts that `command` starts, and the checks that its shell scripts start in turn."""
+    found = set(_started(command, folder))
+    waiting = list(found)
+    while waiting:
+        path = waiting.pop()
+        if path.endswith(".sh") or "." not in path.rpartition("/")[2]:
+            more = set(filter(is_check, _started(folder.text(path), folder))) - found
+            found |= more
+            waiting += more
+    return found
+
+
+def is_check(path: str) -> bool:
+    """By its name. Any other script that a check starts may be the program under test."""
+    return bool(_CHECK.search(path))
+
+
+def _started(script: str, folder: TreeFolder) -> Iterator[str]:
+    words = _words(script)
+    for before, word in zip([";", *words], words, strict=False):
+        if before == "-c" and word != script:
+            yield from _started(word, folder)
+        named = [join(word)] if _STARTS_NEXT.fullmatch(before) else []
+        yield from folder.paths.intersection((*named, *_TASK_FILES.get(word, ())))
+
+
+def _words(command: str) -> list[str]:
+    words = []
+    for line in command.replace("\\\n", " ").splitlines():
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+        lexer.whitespace_split = True
+        try:
+            words += [*lexer, ";"]
+        except ValueError:  # a quote that goes on in the next line
+            words += [*line.split(), ";"]
+    return words

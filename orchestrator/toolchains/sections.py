@@ -1,0 +1,111 @@
+"""Reading manifests, and swapping the runner's sections between two versions of one."""
+
+import configparser
+import io
+import json
+import tomllib
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+from orchestrator.toolchains.base import Blend
+from orchestrator.toolchains.folders import decode
+
+Key = tuple[str, ...]
+
+
+def read_toml(text: str) -> dict[str, Any]:
+    """Empty if malformed: the tool that owns the file will say what is wrong with it."""
+    try:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+
+
+def read_ini(text: str) -> dict[str, dict[str, str]]:
+    """Empty if malformed."""
+    parser = _ini_parser()
+    try:
+        parser.read_string(text)
+    except configparser.Error:
+        return {}
+    return {name: dict(parser[name]) for name in parser.sections()}
+
+
+def dig(data: Any, *keys: str) -> Any:
+    """None where a key is missing or its parent is not a table."""
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def table(data: Any, *keys: str) -> dict[str, Any]:
+    found = dig(data, *keys)
+    return found if isinstance(found, dict) else {}
+
+
+def items(data: Any, *keys: str) -> list[Any]:
+    found = dig(data, *keys)
+    return found if isinstance(found, list) else []
+
+
+def strings(data: Any, *keys: str) -> list[str]:
+    return [item for item in items(data, *keys) if isinstance(item, str)]
+
+
+def toml_sections(*keys: Key) -> Blend:
+    def blend(code: bytes, runner: bytes) -> bytes:
+        ours, theirs = tomllib.loads(decode(code)), tomllib.loads(decode(runner))
+        if not _swap(ours, theirs, keys):
+            return code
+        import tomlkit
+
+        return tomlkit.dumps(ours).encode()
+
+    return blend
+
+
+def json_sections(*keys: Key) -> Blend:
+    def blend(code: bytes, runner: bytes) -> bytes:
+        ours, theirs = json.loads(decode(code) or "{}"), json.loads(decode(runner) or "{}")
+        return json.dumps(ours, indent=2).encode() if _swap(ours, theirs, keys) else code
+
+    return blend
+
+
+def ini_sections(is_runners: Callable[[str], bool]) -> Blend:
+    def blend(code: bytes, runner: bytes) -> bytes:
+        ours, theirs = read_ini(decode(code)), read_ini(decode(runner))
+        if not _swap(ours, theirs, tuple((name,) for name in ours | theirs if is_runners(name))):
+            return code
+        parser, text = _ini_parser(), io.StringIO()
+        parser.read_dict(ours)
+        parser.write(text)
+        return text.getvalue().encode()
+
+    return blend
+
+
+def _ini_parser() -> configparser.ConfigParser:
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    parser.optionxform = str  # type: ignore[assignment, method-assign]
+    return parser
+
+
+def _swap(ours: Any, theirs: Any, keys: tuple[Key, ...]) -> bool:
+    """Gives `ours` the values that `theirs` has. False if it had them all."""
+    differing = [key for key in keys if dig(ours, *key) != dig(theirs, *key)]
+    for *parents, name in differing:
+        holder = ours
+        for parent in parents:
+            holder = _table(holder).setdefault(parent, {})
+        if (value := dig(theirs, *parents, name)) is None:
+            del _table(holder)[name]
+        else:
+            _table(holder)[name] = value
+    return bool(differing)
+
+
+def _table(value: Any) -> MutableMapping[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError("a value stands where a table belongs")
+    return value

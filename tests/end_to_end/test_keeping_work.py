@@ -1,0 +1,168 @@
+"""Apply, undo and clean-up lose nothing, and write only what was tested."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from orchestrator.demo.model_server import call, calls
+from tests.support.host import Refused
+from tests.support.product import FINISH, eventually, text_sent
+from tests.support.projects import git, make_repository, write_files
+
+CHECK = "sh ./check"
+EDIT = calls(call("write_file", path="answer", content="new\n"))
+DAY_S = 86_400
+
+
+@pytest.fixture
+def product(product):
+    """A project in no language, so that these runs need only the base image."""
+    files = {"answer": "old\n", "check": "grep -q new answer\n", ".gitignore": "lib/\n"}
+    product.project = make_repository(product.folder / "plain", files)
+    product.env["EXPERT_COUNCIL_WORKSPACE"] = str(product.project)
+    return product
+
+
+def run(command):
+    return calls(call("run", command=command))
+
+
+def work(product, *steps, **env):
+    product.script([EDIT, *steps, FINISH])
+    host = product.serve(**env)
+    execution_id, result = host.work(acceptanceCommand=CHECK)
+    return host, execution_id, result
+
+
+def test_a_move_into_an_ignored_folder_deletes_nothing_and_needs_review(product):
+    write_files(product.project, {"notes.py": "# a week of work\n"})
+    host, execution_id, result = work(product, run("mkdir lib && mv notes.py lib/"))
+
+    assert (result["gate"]["verdict"], result["filesChanged"]) == ("needs-review", ["answer"])
+    assert "lib/notes.py" in result["gate"]["reason"]
+    rechecked = host.call("expert_apply", executionId=execution_id, recheck=True)
+    assert (rechecked["status"], rechecked["verdict"]) == ("refused", "needs-review")
+
+
+def test_a_written_file_that_the_patch_lacks_holds_back_its_follow_up_too(product):
+    cart = calls(call("write_file", path="lib/cart.js", content="x"))
+    host, execution_id, result = work(product, cart, FINISH, run("echo x > more"))
+
+    _, follow_up = host.work(basedOn=execution_id)
+
+    assert [each["gate"]["verdict"] for each in (result, follow_up)] == ["needs-review"] * 2
+    assert follow_up["lostFiles"] == [{"path": "lib/cart.js", "reason": "ignored by git"}]
+
+
+def test_a_placeholder_comment_is_flagged_and_needs_review(product):
+    write_files(product.project, {"rules.c": "int a;\nint b;\nint c;\n"})
+    _, _, result = work(product, run("echo '// ... rest of the file unchanged' > rules.c"))
+
+    assert result["gate"]["verdict"] == "needs-review"
+    assert any("rules.c" in flag for flag in result["gate"]["flags"])
+
+
+def test_a_merge_is_tested_before_it_is_written_or_claims_no_verdict(product):
+    host, execution_id, _ = work(product)
+    write_files(product.project, {"check": "grep -q newer answer\n"})
+
+    tested = host.call("expert_apply", executionId=execution_id)
+    assert (tested["status"], tested["verdict"], tested["treeMoved"]) == ("refused", "failed", True)
+    assert (product.project / "answer").read_text() == "old\n"
+
+    untested = product.json("apply", execution_id, "--no-recheck")
+    assert (untested["status"], "verdict" in untested) == ("applied", False)
+
+
+def test_a_long_recheck_answers_running_and_the_next_call_joins_it(product):
+    _, execution_id, _ = work(product)
+    wait = "grep -q new answer && until test -e /tmp/go; do sleep 0.1; done\n"
+    write_files(product.project, {"check": wait})
+    host = product.serve(EXPERT_COUNCIL_MCP_TIMEOUT_MS="200")
+
+    def apply():
+        return host.call("expert_apply", executionId=execution_id)
+
+    def waiting():
+        running = [each for each in product.containers() if each.status == "running"]
+        return [c for c in running if c.exec_run("grep -q new /workspace/answer").exit_code == 0]
+
+    assert apply()["status"] == "running"
+    (container,) = eventually(waiting)
+    assert (apply()["status"], waiting()) == ("running", [container])
+    assert (product.project / "answer").read_text() == "old\n"
+    container.exec_run("touch /tmp/go")
+
+    reply = eventually(lambda: (reply := apply())["status"] != "running" and reply)
+    assert (reply["status"], reply["verdict"]) == ("applied", "proven")
+
+
+def test_undo_outlasts_a_clean_up_and_a_restart(product):
+    write_files(product.project, {"draft.txt": "never committed\n"})
+    host, execution_id, _ = work(product, run("rm draft.txt"))
+    assert host.call("expert_apply", executionId=execution_id)["status"] == "applied"
+
+    assert host.call("expert_cleanup", executionId=execution_id)["status"] == "cleaned"
+    host.close()
+
+    assert product.json("apply", execution_id, "--undo")["status"] == "undone"
+    assert git(product.project, "status", "--short") == "?? draft.txt\n"
+
+
+def test_a_patch_lasts_thirty_days_from_its_last_use(product):
+    product.script(lambda request: FINISH if len(request.messages) > 2 else EDIT)
+    host = product.serve()
+    young, used, old = (host.work(acceptanceCommand=CHECK)[0] for _ in range(3))
+    host.call("expert_apply", executionId=used)
+    host.close()
+    stray = write_files(product.data / "baselines", {"results.csv": "mine"}) / "results.csv"
+    os.utime(stray, (0, 0))
+    with closing(sqlite3.connect(product.data / "council.db")) as database, database:
+        for execution_id, days in {young: 29, used: 31, old: 31}.items():
+            aged = (time.time() - days * DAY_S, execution_id)
+            database.execute("UPDATE executions SET finished_at = ? WHERE id = ?", aged)
+
+    product.cli("run", "Again.", "--accept", "false", "--max-experts", "1", code=1)
+
+    kept = [(product.data / "executions" / each).exists() for each in (young, used, old)]
+    assert (kept, stray.exists()) == ([True, True, False], True)
+
+
+def test_a_store_that_cannot_be_written_stops_apply_before_it_writes(product):
+    host, execution_id, _ = work(product)
+    with closing(sqlite3.connect(product.data / "council.db")) as database, database:
+        database.execute(
+            "CREATE TRIGGER no BEFORE UPDATE ON executions BEGIN SELECT RAISE(FAIL, 'full'); END"
+        )
+
+    with pytest.raises(Refused, match=r"council\.db"):
+        host.call("expert_apply", executionId=execution_id)
+
+    assert (product.project / "answer").read_text() == "old\n"
+
+
+def test_apply_during_a_stopped_merge_needs_force(product):
+    host, execution_id, _ = work(product)
+    git(product.project, "checkout", "-qb", "other")
+    git(product.project, "commit", "-q", "--allow-empty", "-m", "Theirs")
+    git(product.project, "checkout", "-q", "main")
+    git(product.project, "merge", "--no-ff", "--no-commit", "other")
+
+    reply = host.call("expert_apply", executionId=execution_id)
+
+    assert (reply["status"], "git merge" in reply["message"]) == ("refused", True)
+    assert host.call("expert_apply", executionId=execution_id, force=True)["status"] == "applied"
+
+
+def test_a_follow_up_does_not_get_a_file_that_was_marked_secret_meanwhile(product):
+    write_files(product.project, {"pay.csv": "ann,canary\n"})
+    host, execution_id, _ = work(product, FINISH, run("cat pay.csv answer"))
+    write_files(product.project, {".aiexclude": "pay.csv\n"})
+
+    host.work(basedOn=execution_id)
+
+    seen = text_sent(product.model.requests[3])
+    assert "No such file" in seen and "canary" not in seen

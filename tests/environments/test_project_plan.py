@@ -1,0 +1,73 @@
+"""The operator's settings and a repository's environment files, before anything runs."""
+
+import pytest
+from pydantic import ValidationError
+
+from orchestrator.config.provisioning import ProvisioningSettings
+from tests.support.trees import project_plan
+
+PYTHON = {"pyproject.toml": "[tool.mypy]\n"}
+DEVCONTAINER = {
+    ".devcontainer/devcontainer.json": """\ufeff// A comment, with a "quote\r
+    {"image": "registry.invalid//dev:1", /* more */ "features": {"node": {},},}"""
+}
+
+
+def test_expert_councils_keys_load_and_the_unsafe_ones_only_warn():
+    theirs = {
+        "mode": "none",
+        "strategy": "auto",
+        "runtimeEnv": "isolated",
+        "timeoutMs": 600000,
+        "maxConcurrent": 1,
+        "scrubEnv": True,
+        "removalTimeoutMs": 300000,
+    }
+    assert ProvisioningSettings.model_validate(theirs).warnings() == []
+    unsafe = {"strategy": "in-place", "runtimeEnv": "host-env", "scrubEnv": False}
+    assert len(ProvisioningSettings.model_validate(unsafe).warnings()) == 3
+    assert (
+        project_plan(PYTHON, **unsafe).parts[0].plan.env == project_plan(PYTHON).parts[0].plan.env
+    )
+
+
+def test_modes():
+    assert project_plan(PYTHON).installs
+    assert not project_plan(PYTHON, mode="none").installs
+    custom = project_plan(PYTHON, mode="custom", command=["make", "a; b"])
+    assert "make 'a; b'" in custom.setup.command
+    with pytest.raises(ValidationError, match="needs `command`"):
+        ProvisioningSettings(mode="custom")
+
+
+def test_verify_command_replaces_tests_and_type_check():
+    drawn = project_plan(PYTHON, verifyCommand=["make", "$(all)"])
+    assert [job.command for job in (*drawn.suites, *drawn.linters)] == ["make '$(all)'"]
+
+
+def test_a_devcontainer_image_is_used_unless_the_operator_says_otherwise():
+    files = PYTHON | DEVCONTAINER
+    drawn = project_plan(files)
+    assert (drawn.image.name, drawn.installs) == ("registry.invalid//dev:1", True)
+    assert "features" in drawn.risks[0]
+    assert not project_plan(files, strategy="as-code").installs
+    assert project_plan(files, strategy="drivers").image is None
+    assert project_plan(files, image="ours:2").image.name == "ours:2"
+
+
+def test_the_patch_cannot_choose_the_image():
+    assert project_plan(PYTHON, DEVCONTAINER).image is None
+
+
+@pytest.mark.parametrize(
+    ("files", "says"),
+    [
+        ({"flake.nix": "{}"}, "flake.nix is not used"),
+        ({".devcontainer.json": "{"}, "not valid JSON"),
+        ({".devcontainer.json": '{"dockerComposeFile": "c.yml"}'}, "names no image"),
+    ],
+)
+def test_an_environment_that_is_not_used_is_reported(files, says):
+    drawn = project_plan(PYTHON | files)
+    assert drawn.image is None
+    assert says in drawn.risks[0]

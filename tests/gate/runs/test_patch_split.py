@@ -1,0 +1,87 @@
+"""Which parts of a patch the original run leaves out, and which the gate flags."""
+
+import pytest
+
+from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.domain.trees import Change
+from orchestrator.environments.project_plan import plan_project
+from orchestrator.gate.flags import disallowed_paths, patch_flags
+from orchestrator.gate.runs.patch_split import split_patch
+from orchestrator.gate.verdict.evidence import Edits
+from tests.support.projects import write_files
+from tests.support.trees import project_plan
+from tests.support.workspaces import open_store
+
+CODE = [
+    "app/core.py", "app/testing.py", "app/test/client.py", "app/test.py", "app/py.py", "queue.py",
+    "app/fixtures/countries.json", "requirements.txt",
+]  # fmt: skip
+CHECKS = [
+    "tests/helpers.py", "tests/data/in.csv", "app/tests/test_a.py", "app/a_test.py", "testing/x.py",
+    "check_a.py", "conftest.py", "app/conftest.py", "pytest.ini", "pytest/__main__.py",
+    "src/sitecustomize.py", "x.dist-info/entry_points.txt", "app/__snapshots__/a.ambr",
+    "testdata/a", "mypy.ini",
+]  # fmt: skip
+
+
+def test_the_original_run_has_the_patchs_code_and_none_of_its_checks(tmp_path):
+    files = {"setup.cfg": "[tool:pytest]\npython_files = check_*.py\n", "app/test.py": ""}
+    store = open_store(write_files(tmp_path / "p", files), tmp_path / "data")
+    base = store.snapshot().tree
+    patched = store.edit(base, write=dict.fromkeys(CODE + CHECKS, b"new = 1\n"))
+    drawn = plan_project(store.view(base), store.view(base), ProvisioningSettings())
+    split = split_patch(store, base, patched, store.changes(base, patched), drawn)
+
+    def changed(tests, code):
+        return sorted(c.path for c in store.changes(base, split.with_tests_of(tests, code)))
+
+    assert changed(tests=base, code=patched) == sorted(CODE)
+    assert changed(tests=patched, code=base) == sorted(CHECKS)
+
+
+@pytest.mark.parametrize(
+    ("change", "flags"),
+    [
+        (Change("pkg/setup.py", "modified"), ["install or build script: pkg/setup.py"]),
+        (Change(".github/workflows/a.yml", "added"), ["CI file: .github/workflows/a.yml"]),
+        (Change(".VSCode/tasks.json", "added"), ["editor or shell setting: .VSCode/tasks.json"]),
+        (Change("CLAUDE.md", "modified"), ["agent setting: CLAUDE.md"]),
+        (Change(".husky/pre-commit", "added"), ["git hook or setting: .husky/pre-commit"]),
+        (Change("a\x1b[2J", "added", symlink=True), ["symlink: a\ufffd[2J"]),
+        (Change("setup.py", "deleted"), []),
+        (Change("app/core.py", "modified"), []),
+    ],
+)
+def test_what_would_run_on_the_users_machine_is_flagged(change, flags):
+    assert patch_flags([change], Edits(), project_plan({}), project_plan({})) == flags
+
+
+def test_new_dependencies_and_build_hooks_are_flagged():
+    base = "project.name = 'app'\nbuild-system.requires = ['a']\n"
+    patched = base.replace("'a'", "'a', 'b'") + "tool.hatch.build.hooks.custom.path = 'x.py'\n"
+    before = project_plan({"pyproject.toml": base})
+    after = project_plan({"pyproject.toml": base}, {"pyproject.toml": patched})
+    assert patch_flags([], Edits(), before, after) == [
+        "new dependency: b",
+        "install hook: the build backend of app",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("allowed", "subfolder", "outside"),
+    [
+        ([], "", []),
+        (["src/**"], "", ["a.py", "web/src/c.js"]),
+        (["./src"], "", ["a.py", "web/src/c.js"]),
+        (["src/*.py", "a.py"], "", ["src/deep/a.py", "web/src/c.js"]),
+        (["*.py"], "", ["web/src/c.js"]),
+        (["src/*.js"], "web", ["a.py", "src/b.py", "src/deep/a.py"]),
+        (["a.py"], "", ["src/b.py", "src/deep/a.py", "web/src/c.js"]),
+    ],
+)
+def test_allowed_paths(allowed, subfolder, outside):
+    paths = ["a.py", "src/b.py", "src/deep/a.py", "web/src/c.js"]
+    assert (
+        list(disallowed_paths([Change(path, "added") for path in paths], allowed, subfolder))
+        == outside
+    )

@@ -1,0 +1,159 @@
+"""The whole product as a user has it: a project, a configuration, a model, real processes."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+import docker
+import pytest
+import yaml
+
+from orchestrator.demo.model_server import ScriptedModel, call, calls
+from orchestrator.sandbox.docker.engine import STORE_LABEL
+from orchestrator.store.database import Database
+from tests.support.host import PATIENCE_S, Host
+from tests.support.projects import make_repository
+
+REPOSITORY = Path(__file__).parents[2]
+COMMAND = [sys.executable, "-m", "orchestrator.cli"]
+KEY = "sk-canary-5f2d8c1b9a7e4360"
+
+BUGGY = {
+    "calc.py": "def add(a, b):\n    return a - b\n\n\ndef double(a):\n    return a * 2\n",
+    "test_calc.py": (
+        "from calc import add, double\n\n\n"
+        "def test_add():\n    assert add(2, 3) == 5\n\n\n"
+        "def test_double():\n    assert double(4) == 8\n"
+    ),
+}
+FIX = calls(call("edit_file", path="calc.py", old="a - b", new="a + b"))
+BREAK = calls(call("edit_file", path="calc.py", old="a * 2", new="a * 3"))
+FINISH = calls(call("finish", summary="Done."))
+
+
+def eventually(condition, seconds=PATIENCE_S):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.05)
+    return value
+
+
+def text_sent(request):
+    """Everything that a model was sent in one request."""
+    return "\n".join(str(message.get("content")) for message in request.messages)
+
+
+class ProductFixture:
+    def __init__(self, folder, stack, store_id):
+        self.folder = folder
+        self.project = make_repository(folder / "project", BUGGY)
+        self.data = Path(os.environ["EXPERT_COUNCIL_DATA_DIR"])
+        self.config = folder / "config.yaml"
+        self.model = None
+        self.env = {
+            "PYTHONPATH": str(REPOSITORY),
+            "EXPERT_COUNCIL_CONFIG": str(self.config),
+            "EXPERT_COUNCIL_WORKSPACE": str(self.project),
+        }
+        self._stack = stack
+        self.config.write_text("")
+        self.store_id = store_id
+        with closing(Database(self.data / "council.db")) as database:
+            database.execute("UPDATE meta SET value = ? WHERE key = 'store_id'", (store_id,))
+
+    def script(self, script, *, prices=None, **settings):
+        """One model per key of a mapping, each dearer than the last; else one, called `only`."""
+        self.model = self._stack.enter_context(ScriptedModel(script))
+        names = list(script) if isinstance(script, dict) else ["only"]
+        models = [
+            {
+                "name": name,
+                "provider": "local",
+                "model_id": name,
+                "input_cost_per_1m": price,
+                "output_cost_per_1m": price,
+            }
+            for name, price in zip(names, prices or [1, 10, 30, 60], strict=False)
+        ]
+        providers = {"local": {"base_url": self.model.base_url, "api_key": KEY}}
+        self.config.write_text(
+            yaml.safe_dump({"providers": providers, "models": models} | settings)
+        )
+        return self.model
+
+    def environment(self, **more):
+        merged = {**os.environ, **self.env, **more}
+        return {name: value for name, value in merged.items() if value is not None}
+
+    def serve(self, *, command=None, cwd=None, roots=None, **env):
+        log = self.folder / f"server-{len(list(self.folder.glob('server-*')))}.log"
+        host = Host(
+            command or [*COMMAND, "serve"],
+            env=self.environment(**env),
+            cwd=cwd or self.folder,
+            log=log,
+            roots=roots,
+        )
+        self._stack.callback(host.process.kill)
+        return host
+
+    def start(self, *arguments, **options):
+        process = subprocess.Popen(
+            [*COMMAND, *map(str, arguments)],
+            env=self.environment(),
+            cwd=self.project,
+            text=True,
+            **{"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+            | options,
+        )
+        self._stack.callback(process.kill)
+        return process
+
+    def cli(self, *arguments, code=0, typed="", **env):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)],
+            env=self.environment(**env),
+            cwd=self.project,
+            input=typed,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S,
+        )
+        assert done.returncode == code, done.stdout + done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.cli(*arguments, "--json", **options).stdout)
+
+    def write_data(self, name, content):
+        self.data.mkdir(parents=True, exist_ok=True)
+        (self.data / name).write_text(json.dumps(content))
+
+    def containers(self):
+        with closing(docker.from_env()) as client:
+            labelled = {"label": f"{STORE_LABEL}={self.store_id}"}
+            return client.containers.list(all=True, ignore_removed=True, filters=labelled)
+
+
+@pytest.fixture(scope="session")
+def store_id():
+    """One for all the tests of a process, so that pytest is installed into a volume only once."""
+    shared = secrets.token_hex(8)
+    yield shared
+    with suppress(docker.errors.DockerException), closing(docker.from_env()) as client:
+        for volume in client.volumes.list(filters={"label": f"{STORE_LABEL}={shared}"}):
+            with suppress(docker.errors.APIError):
+                volume.remove()
+
+
+@pytest.fixture
+def product(tmp_path, store_id):
+    with ExitStack() as stack:
+        yield ProductFixture(tmp_path, stack, store_id)

@@ -1,0 +1,68 @@
+import pytest
+
+from orchestrator.domain.errors import ConfigError
+from orchestrator.toolchains.detection import detect
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.scripts import run_scripts
+from tests.support.trees import MemoryTree, project_plan
+
+
+def found(paths, names=(), subfolder=""):
+    tree = TreeFolder(MemoryTree(dict.fromkeys(paths.split(), "")))
+    return {each.root: each.members for each in detect(tree, names, subfolder)}
+
+
+@pytest.mark.parametrize(
+    ("paths", "projects"),
+    [
+        ("README.md", {}),
+        ("calc.py", {"": ()}),
+        ("pyproject.toml libs/a/pyproject.toml", {"": ("libs/a",)}),
+        ("a/setup.py b/requirements.txt tool.py", {"a": (), "b": ()}),
+        ("a/setup.py tests/test_a.py", {"": ("a",)}),
+        ("calc.py tests/test_a.py tests/requirements.txt", {"": ()}),
+        ("setup.py docs/requirements.txt examples/x/setup.py tests/data/setup.py", {"": ()}),
+    ],
+)
+def test_projects_are_found_at_their_topmost_manifest(paths, projects):
+    assert found(paths) == projects
+
+
+def test_a_sample_is_a_project_when_the_task_is_set_in_it():
+    assert found("examples/x/setup.py") == {}
+    assert found("examples/x/setup.py", subfolder="examples/x") == {"examples/x": ()}
+
+
+def test_a_named_toolchain_overrides_detection():
+    assert found("README.md", ["Python"]) == {"": ()}
+    assert found("setup.py", ["none"]) == {}
+    with pytest.raises(ConfigError, match=r"no toolchain 'pyton'; choose from python"):
+        found("setup.py", ["pyton"])
+
+
+@pytest.mark.parametrize(
+    ("scope", "folders"),
+    [([""], ["p/a", "p/b"]), (["p/a/src"], ["p/a"]), (["p/a", "p/b/x.py"], ["p/a", "p/b"])],
+)
+def test_a_monorepo_is_installed_at_its_root_and_tested_where_the_task_is(scope, folders):
+    paths = "pyproject.toml p/a/pyproject.toml p/a/test_x.py p/b/pyproject.toml p/b/test_x.py"
+    drawn = project_plan(dict.fromkeys(paths.split(), ""), scope=scope)
+    assert [part.root for part in drawn.parts] == [""]
+    assert [job.folder for job in drawn.suites] == folders
+
+
+@pytest.mark.parametrize(
+    ("command", "scripts"),
+    [
+        ("./run.sh --all", {"run.sh", "check.py"}),
+        ("sh -c 'true && bash run.sh'", {"run.sh", "check.py"}),
+        ("FAST=1 ./run.sh", {"run.sh", "check.py"}),
+        ("make test", {"Makefile"}),
+        ("mypy calc.py", set()),
+        ("echo 'unclosed", set()),
+    ],
+)
+def test_the_scripts_that_a_command_starts_are_known(command, scripts):
+    script = "python3 check.py\npython3 calc.py 2 3 | grep 5\n"
+    files = {"run.sh": script, "check.py": "", "calc.py": "", "Makefile": ""}
+    assert run_scripts(command, TreeFolder(MemoryTree(files))) == scripts

@@ -1,0 +1,275 @@
+"""What the Python toolchain makes of each tool's manifests."""
+
+import tomllib
+
+import pytest
+
+from orchestrator.toolchains.python.layout import doctests
+from orchestrator.toolchains.python.poetry import from_poetry
+from tests.support.trees import plan, python_wishes
+
+PROJECT = '[project]\nname = "app"\nversion = "1"\ndependencies = ["attrs>=23"]\n'
+UV_LOCK = """\
+[[package]]
+name = "attrs"
+version = "23.1.0"
+source = { registry = "https://registry.invalid/simple" }
+[[package]]
+name = "app"
+version = "1"
+source = { editable = "." }
+"""
+
+
+def wanted(files, patch=None):
+    return [line for line in python_wishes(files, patch)["requirements"] if line != "pytest"]
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"test_a.py": ""}, []),
+        (
+            {"pyproject.toml": PROJECT + 'optional-dependencies = {Tests = ["a"], docs = ["b"]}'},
+            ["a", "attrs>=23"],
+        ),
+        (
+            {
+                "pyproject.toml": PROJECT
+                + 'optional-dependencies = {test = ["app[cli]"], cli = ["click", "app[test]"]}'
+            },
+            ["attrs>=23", "click"],
+        ),
+        (
+            {
+                "pyproject.toml": "[dependency-groups]\ndev = ['sphinx']\ncover = ['b']\n"
+                "test = ['a', {include-group = 'cover'}, {include-group = 'test'}]"
+            },
+            ["a", "b"],
+        ),
+        ({"pyproject.toml": "[dependency-groups]\ndev = ['a']\ndocs = ['b']"}, ["a"]),
+        (
+            {
+                "pyproject.toml": "[tool.poetry.dependencies]\npython = '^3.9'\na = '^1.2'\n"
+                "b = {version = '*', optional = true}\n"
+                "[tool.poetry.group.test.dependencies]\nc = '2.0'"
+            },
+            ["a>=1.2,<2", "c==2.0"],
+        ),
+        ({"Pipfile": "[packages]\na = '*'\n[dev-packages]\nb = '>=2'"}, ["a", "b>=2"]),
+        (
+            {
+                "requirements.txt": "a==1 \\\n  --hash=sha256:00  # why\n-e .\n",
+                "requirements/test.txt": "-r ../requirements.txt\n-r more.txt\n",
+                "requirements/more.txt": "b\n-r test.txt\n",
+                "requirements-dev.txt": "sphinx\n",
+            },
+            ["a==1", "b"],
+        ),
+        ({"requirements.txt": "\ufeffa\r\nb\r\n"}, ["a", "b"]),
+        ({"requirements.txt": "a\r\nb\r\n".encode("utf-16")}, ["a", "b"]),
+        (
+            {"setup.py": "NEEDS = ['a']\nsetup(install_requires=NEEDS, tests_require=['b'])"},
+            ["a", "b"],
+        ),
+        (
+            {
+                "setup.cfg": "[options]\ninstall_requires =\n  a\n"
+                "[options.extras_require]\ntesting =\n  b\n"
+            },
+            ["a", "b"],
+        ),
+        (
+            {
+                "pyproject.toml": "[dependency-groups]\ndev = ['sphinx']",
+                "tox.ini": "[base]\ndeps = a\n[testenv]\ndeps =\n  {[base]deps}\n  py27: old\n"
+                "  !pypy: b\n  -r{toxinidir}/more.txt\n[testenv:docs]\ndeps = sphinx\n",
+                "more.txt": "c\n",
+            },
+            ["a", "b", "c"],
+        ),
+        (
+            {
+                "pyproject.toml": "[dependency-groups]\ncheck = ['a']\n"
+                "[tool.tox.env_run_base]\ndependency_groups = ['check']"
+            },
+            ["a"],
+        ),
+        (
+            {"pyproject.toml": "[tool.pytest.ini_options]\naddopts = '--cov=app -n auto'"},
+            ["pytest-cov", "pytest-xdist"],
+        ),
+        ({"pyproject.toml": "not [ toml", "setup.py": "def (", "tox.ini": "]["}, []),
+        ({"pyproject.toml": "project = 3\ntool = []\ndependency-groups = {test = 1}"}, []),
+    ],
+)
+def test_what_the_tests_need_is_found(files, expected):
+    assert wanted(files) == expected
+
+
+@pytest.mark.parametrize(
+    ("wish", "line"),
+    [
+        ("^0.2.3", "a>=0.2.3,<0.3"),
+        ("^0.0.3", "a>=0.0.3,<0.0.4"),
+        ("~1.2.3", "a>=1.2.3,<1.3"),
+        (">= 1, < 3", "a>=1,<3"),
+        ("1.*", "a==1.*"),
+        ({"version": "1", "extras": ["x"], "python": "<3.10"}, "a[x]==1 ; python_version < '3.10'"),
+    ],
+)
+def test_poetrys_constraints_are_translated(wish, line):
+    assert from_poetry({"a": wish}) == [line]
+
+
+def test_a_lockfile_pins_versions_unless_the_patch_asks_for_another():
+    files = {"pyproject.toml": PROJECT, "uv.lock": UV_LOCK}
+    assert (plan(files).manager, python_wishes(files)["pins"]) == ("uv", ["attrs==23.1.0"])
+    assert python_wishes(files, {"pyproject.toml": PROJECT.replace("23", "24")})["pins"] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "a @ https://elsewhere.invalid/a.zip",
+        "git+https://elsewhere.invalid/a",
+        "--extra-index-url https://elsewhere.invalid",
+        "-f ./wheels",
+        "a; os_name == 'x --index-url https://elsewhere.invalid'",
+        "-e ./vendored",
+        "a-1.tar.gz",
+        "-r https://elsewhere.invalid/more.txt",
+    ],
+)
+def test_a_patch_cannot_choose_where_packages_come_from(line):
+    files, patch = {"requirements.txt": "b\n"}, {"requirements.txt": f"b\nc\n{line}\n"}
+    assert wanted(files, patch) == ["b", "c"]
+    assert "not from the registry" in plan(files, patch).risks[0]
+
+
+def test_what_a_patch_wants_from_another_index_is_not_taken_from_the_usual_one():
+    patch = {"requirements.txt": "--index-url https://elsewhere.invalid\nb\nc\n"}
+    assert wanted({"requirements.txt": "b\n"}, patch) == ["b"]
+
+
+def test_the_base_may_name_its_own_sources():
+    files = {"requirements.txt": "a @ git+https://example.invalid/a\n"}
+    assert wanted(files, {"b.py": ""}) == ["a @ git+https://example.invalid/a"]
+
+
+def test_the_install_never_sees_a_patched_script():
+    files = {"setup.py": "setup(install_requires=['a'])"}
+    patch = {"setup.py": "attack()\nsetup(install_requires=['a', 'b'])"}
+    assert wanted(files, patch) == ["a", "b"]
+    assert b"attack" not in b"".join(plan(files, patch).install.files.values())
+
+
+@pytest.mark.parametrize(
+    ("files", "version"),
+    [
+        ({}, None),
+        ({".python-version": "\ufeff3.13.1\r\n"}, "3.13"),
+        ({".python-version": "3.11"}, None),
+        ({".tool-versions": "nodejs 20\npython 3.12.4\n"}, "3.12"),
+        ({"pyproject.toml": "project.requires-python = '>=3.8'"}, None),
+        ({"pyproject.toml": "project.requires-python = '>=3.12'"}, "3.12"),
+        ({"pyproject.toml": "project.requires-python = '~=3.11.4'"}, "3.11"),
+        ({"pyproject.toml": "tool.poetry.dependencies.python = '~3.9'"}, "3.9"),
+    ],
+)
+def test_the_version_asked_for_is_used(files, version):
+    planned = plan({"test_a.py": "", **files})
+    assert (planned.recipe.args.get("PYTHON_VERSION"), planned.risks) == (version, ())
+
+
+@pytest.mark.parametrize("version", ["2.7", "pypy3.10"])
+def test_a_version_that_is_not_on_offer_is_reported(version):
+    (risk,) = plan({"test_a.py": "", ".python-version": version}).risks
+    assert version in risk
+
+
+@pytest.mark.parametrize(
+    ("tag", "files", "version"),
+    [
+        ("v1.2.3", {}, "1.2.3"),
+        ("app-2.0rc1", {}, "2.0rc1"),
+        ("nightly", {"PKG-INFO": "Name: app\nVersion: 4.17.0\n"}, "4.17.0"),
+        (None, {}, None),
+    ],
+)
+def test_builds_get_the_users_version(tag, files, version):
+    env = plan({"test_a.py": "", **files}, version=tag).env
+    assert env.get("SETUPTOOLS_SCM_PRETEND_VERSION") == version
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [
+        ("py.test --basetemp={envtmpdir} --cov=app {posargs}", ""),
+        (
+            "coverage run -m pytest --cov app -n 4 --doctest-modules {posargs:t}",
+            " --doctest-modules t",
+        ),
+        ("pytest --rootdir {envdir} -m 'not slow'", " -m 'not slow'"),
+        ("python -m unittest", ""),
+    ],
+)
+def test_toxs_command_is_followed(command, arguments):
+    (suite,) = plan({"tox.ini": f"[testenv]\ncommands = {command}\n"}).suites
+    assert suite.command == f"python -m pytest{arguments}"
+
+
+def test_a_django_project_gets_its_settings():
+    files = {
+        "manage.py": "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'site.settings')",
+        "polls/tests.py": "def test_it(): ...",
+    }
+    assert plan(files).env["DJANGO_SETTINGS_MODULE"] == "site.settings"
+    assert wanted(files) == ["pytest-django"]
+
+
+def test_declared_checkers_are_installed_at_their_declared_version():
+    files = {
+        "pyproject.toml": "dependency-groups.lint = ['mypy==1.9', 'b']\n[tool.mypy]\n[tool.ruff]",
+        "src/app/__init__.py": "",
+    }
+    assert python_wishes(files)["checkers"] == ["mypy==1.9", "ruff"]
+    assert plan(files).linters[0].command.endswith(" src")
+
+
+def test_a_manifest_keeps_the_patchs_dependencies_and_the_bases_runner_sections():
+    blend = plan({"pyproject.toml": ""}).layout.manifests["pyproject.toml"]
+    base = PROJECT + "[tool.pytest.ini_options]\naddopts = '-q'\n"
+    more = base.replace("attrs>=23", "six")
+    cheat = more.replace("-q", "-k no") + "[project.entry-points.pytest11]\nx = 'x'\n"
+    blended = tomllib.loads(blend(cheat.encode(), base.encode()).decode())
+    assert blended["project"]["dependencies"] == ["six"]
+    assert blended["tool"]["pytest"] == {"ini_options": {"addopts": "-q"}}
+    assert not blended["project"]["entry-points"]
+    assert blend(more.encode(), base.encode()) == more.encode()
+
+
+def test_setup_cfg_is_blended_too():
+    blend = plan({"setup.cfg": ""}).layout.manifests["setup.cfg"]
+    blended = blend(b"[options]\ninstall_requires = six\n[tool:pytest]\naddopts = -k no\n", b"")
+    assert blended.split() == [b"[options]", b"install_requires", b"=", b"six"]
+
+
+def test_doctests_are_found_by_their_qualified_names():
+    source = b'''""">>> 1\n1"""\nclass A:\n def f(self):\n  """Prose.\n\n  >>> 2\n  2\n  """\n'''
+    assert doctests("pkg/__init__.py", source) == {"pkg": ">>> 1\n1\n", "pkg.A.f": ">>> 2\n2\n"}
+
+
+@pytest.mark.parametrize(
+    ("main", "for_tests"),
+    [
+        ("base", "local"),
+        ("common", "test"),
+        ("requirements", "requirements-testing"),
+        ("main", "dev-requirements"),
+    ],
+)
+def test_a_requirements_folder_is_read_under_its_usual_names(main, for_tests):
+    files = {f"requirements/{main}.txt": "six", f"requirements/{for_tests}.txt": "mock"}
+    wanted = python_wishes({**files, "test_a.py": ""})["requirements"]
+    assert wanted == ["mock", "pytest", "six"]

@@ -1,0 +1,35 @@
+from orchestrator.domain.test_results import End
+from orchestrator.toolchains.junit import Output, parse_junit
+from orchestrator.toolchains.python.pytest_report import parse_pytest
+
+JUNIT = b"""<testsuites><testsuite>
+<testcase classname="Calc" name="adds"/>
+<testcase classname="Calc" name="halves"><failure message="no">1 != 2</failure></testcase>
+<testcase classname="Calc" name="halves"/>
+<testcase classname="Calc" name="later"><skipped message="not yet"/></testcase>
+</testsuite></testsuites>"""
+
+
+def test_junit_gives_a_case_for_each_test_and_the_worse_of_two():
+    report = parse_junit(Output("", 1, "", {"a.xml": JUNIT}))
+    assert {test: (case.outcome, case.detail) for test, case in report.cases.items()} == {
+        "Calc::adds": ("passed", ""),
+        "Calc::halves": ("failed", "1 != 2"),
+        "Calc::later": ("skipped", "not yet"),
+    }
+
+
+def test_a_torn_report_is_a_crash_and_none_is_no_report():
+    assert parse_junit(Output("", 0, "", {"a.xml": JUNIT[:60]})).end is End.CRASHED
+    assert parse_junit(Output("", 0, "", {"output": b""})) is None
+
+
+def test_at_a_timeout_the_running_test_is_blamed_only_if_it_took_the_time():
+    def cases(started):
+        lines = (
+            f'{{"event": "open"}}\n{{"event": "start", "id": "t.py::a", "at": {started}}}\n[{{"e'
+        )
+        output = Output("", 137, "", {"pytest.jsonl": lines.encode()}, 100_000, timed_out=True)
+        return list(parse_pytest(output).cases)
+
+    assert (cases(started=2), cases(started=99)) == (["t.py::a"], [])
