@@ -7,9 +7,9 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from orchestrator.config.documents import read_document, validate
 from orchestrator.config.routing import ReasoningLevel
-from orchestrator.config.section import Section
 from orchestrator.domain.profiles import Moment
 from orchestrator.domain.roles import Role
+from orchestrator.domain.wire import Section
 
 _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 _Address = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]

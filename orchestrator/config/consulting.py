@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from orchestrator.config.section import Section
+from orchestrator.domain.wire import Section
 
 ConsultantTool = Literal["read_file", "list_dir", "glob_search", "content_search", "think"]
 

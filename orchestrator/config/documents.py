@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from orchestrator.domain.errors import ConfigError
-from orchestrator.domain.validation import explain
+from orchestrator.domain.wire import explain
 
 Schema = TypeVar("Schema", bound=BaseModel)
 

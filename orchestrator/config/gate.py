@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import Field, WithJsonSchema, field_validator
 
-from orchestrator.config.section import Section
 from orchestrator.domain.verdicts import Verdict
+from orchestrator.domain.wire import Section
 
 _ACCEPTABLE = (Verdict.UNVERIFIED, Verdict.NO_REGRESSION, Verdict.SELF_TESTED, Verdict.PROVEN)
 

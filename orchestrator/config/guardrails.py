@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from orchestrator.config.section import Section
+from orchestrator.domain.wire import Section
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 

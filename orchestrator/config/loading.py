@@ -13,9 +13,9 @@ from dotenv import dotenv_values
 from orchestrator.config.documents import read_document, validate
 from orchestrator.config.near_misses import refuse_near_misses
 from orchestrator.config.paths import Paths, absolute
-from orchestrator.config.section import fold_key
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
+from orchestrator.domain.wire import fold_key
 
 _PREFIX = "AI_COUNCIL_"
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")

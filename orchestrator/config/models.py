@@ -2,7 +2,7 @@
 
 from pydantic import Field, SecretStr
 
-from orchestrator.config.section import Section
+from orchestrator.domain.wire import Section
 
 
 class ProviderSettings(Section):

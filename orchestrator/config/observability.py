@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from orchestrator.config.section import Section
 from orchestrator.domain.roles import Role
+from orchestrator.domain.wire import Section
 
 
 class Content(StrEnum):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from orchestrator.config.section import Section
+from orchestrator.domain.wire import Section
 
 # A command typed as one string is a shell line.
 _Argv = Annotated[

@@ -6,9 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from orchestrator.config.documents import read_document, validate
-from orchestrator.config.section import Section
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.profiles import Moment
+from orchestrator.domain.wire import Section
 
 _Entry = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
@@ -17,16 +17,17 @@ class Rule(Section):
     allow: tuple[_Entry, ...] = Field((), max_length=32, description="If any, only these.")
     deny: tuple[_Entry, ...] = Field((), max_length=32, description="Never these.")
     updated_at: Moment | None = Field(None, description="A session's rule ends 30 days later.")
-
-    retired = frozenset({"note", "workspace"})
+    note: str | None = Field(None, description="For whoever reads the file.")
+    workspace: str | None = Field(None, description="For whoever reads the file.")
 
 
 class ProviderLimits(Section):
     max_concurrency: int = Field(0, ge=0, description="Experts at once; 0 is no limit.")
     daily_token_cap: int = Field(20_000_000, gt=0, description="Weighted tokens per UTC day.")
     weekly_token_cap: int = Field(150_000_000, gt=0, description="Weighted tokens per ISO week.")
-
-    retired = Rule.retired | {"updated_at"}
+    note: str | None = Field(None, description="For whoever reads the file.")
+    workspace: str | None = Field(None, description="For whoever reads the file.")
+    updated_at: Moment | None = Field(None, description="For whoever reads the file.")
 
 
 class RoutePolicy(Section):

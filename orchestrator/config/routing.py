@@ -4,17 +4,17 @@ from typing import Annotated
 
 from pydantic import Field
 
-from orchestrator.config.section import Section
 from orchestrator.domain.profiles import BillingTerms, Capabilities
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
+from orchestrator.domain.wire import Section
 
 ReasoningLevel = Annotated[str, Field(min_length=1, max_length=40)]
 _Weight = Annotated[float, Field(ge=0, le=1_000)]
 
 
 class BillingEntry(Section, BillingTerms):
-    retired = frozenset({"usage_preference"})
+    """How one provider or model is paid for."""
 
 
 class BillingSettings(Section):

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, model_validator
 
-from orchestrator.config.section import Section
+from orchestrator.domain.wire import Section
 
 Transport = Literal["auto", "mount", "copy"]
 _Word = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\S+$")]

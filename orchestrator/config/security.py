@@ -8,8 +8,8 @@ from pydantic import Field
 from orchestrator.config.guardrails import GuardrailSettings
 from orchestrator.config.observability import ObservabilitySettings
 from orchestrator.config.provisioning import ProvisioningSettings
-from orchestrator.config.section import Section
 from orchestrator.domain.roles import Role
+from orchestrator.domain.wire import Section
 from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
 
 

@@ -14,8 +14,8 @@ from orchestrator.config.routing import (
     RoutingSettings,
 )
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.config.section import Section
 from orchestrator.config.security import SecuritySettings
+from orchestrator.domain.wire import Section
 
 LogLevel = Annotated[
     Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],

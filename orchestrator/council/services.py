@@ -17,8 +17,7 @@ from orchestrator.domain.errors import ConfigError, UsageError
 from orchestrator.domain.events import Event
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.models import Inventory
-from orchestrator.store.data_folder import prepare_data_folder
-from orchestrator.store.database import Database
+from orchestrator.store.database import Database, prepare_data_folder
 from orchestrator.store.executions import Execution, Executions
 from orchestrator.store.owners import Owners
 from orchestrator.store.streams import recording_warnings

@@ -46,6 +46,8 @@ class ExpertReport:
     provider_error: ProviderError | None = None
     over_budget: bool = False
     looped: bool = False
+    had_tools: bool = True
+    """False if the model turned out unable to call any, and answered without."""
 
 
 @dataclass(frozen=True, slots=True)

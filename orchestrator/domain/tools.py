@@ -1,8 +1,11 @@
-"""The seam between the loop and whatever carries out a model's tool calls."""
+"""What carries out a model's tool calls: a toolbox, and the running container behind a writer's."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
+
+WORKSPACE = "/workspace"
+"""Where every container sees its tree."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,4 +27,42 @@ class Toolbox(Protocol):
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         """A mistake of the model's is an outcome. Only a dead sandbox raises."""
+        ...
+
+
+@dataclass(frozen=True, slots=True)
+class CommandResult:
+    exit_code: int
+    output: str
+    """Both streams in order. Of a long output, the head and the tail."""
+    timed_out: bool = False
+    duration_ms: int = 0
+    limits: tuple[str, ...] = ()
+    """Which of memory, processes and disk ran out. The end of the output says so too."""
+
+
+class Sandbox(Protocol):
+    """Every method raises SandboxError once the container is dead or has broken protocol."""
+
+    @property
+    def limits_reached(self) -> Sequence[str]:
+        """A sentence on each limit that it has run into."""
+        ...
+
+    async def call(self, tool: str, arguments: Mapping[str, Any]) -> ToolOutcome:
+        """One of the tools in `sandbox_tools`, answered in words for a model."""
+        ...
+
+    async def run(
+        self, command: str, timeout: float, env: Mapping[str, str] | None = None
+    ) -> CommandResult:
+        """A shell command, from the root of the tree."""
+        ...
+
+    async def read(self, path: str, limit: int) -> bytes | None:
+        """A file anywhere in the container. None if it is missing or over `limit` bytes."""
+        ...
+
+    async def sync(self) -> None:
+        """Makes the host's worktree equal to the container's."""
         ...

@@ -1,11 +1,17 @@
-"""The base of every value that crosses the MCP boundary or is stored as JSON."""
+"""The bases of all values that are read from or written as JSON, and their errors in words."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 
+from orchestrator.domain.errors import UsageError
+from orchestrator.support.text import nearest
+
 Json = dict[str, Any]
+Model = TypeVar("Model", bound=BaseModel)
+_SHOWN = 5
 
 
 class Wire(BaseModel):
@@ -17,3 +23,67 @@ class Wire(BaseModel):
 
     def to_json(self) -> Json:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+def explain(error: ValidationError) -> str:
+    # A list whose items are all wrong is also reported as too short, which would mislead.
+    causes = [problem for problem in error.errors() if problem["type"] != "too_short"]
+    problems = []
+    for problem in (causes or error.errors())[:_SHOWN]:
+        where = ".".join(str(part)[:80] for part in problem["loc"] if part != "[key]")
+        what = problem["msg"].removeprefix("Value error, ").replace("Tuple", "List")
+        if problem["type"] in ("model_type", "dict_type"):
+            what = "Input should be keys with values"
+        elif problem["type"] == "too_long" and isinstance(problem["input"], str):
+            most, given = problem["ctx"]["max_length"], len(problem["input"])
+            what = f"it has {given} characters; shorten it to {most}"
+        problems.append(f"{where}: {what}".replace("valid tuple", "list") if where else what)
+    return "; ".join(problems) + "."
+
+
+def parse(model: type[Model], arguments: Mapping[str, Any]) -> Model:
+    """A None is an argument that was not given."""
+    try:
+        return model.model_validate({k: v for k, v in arguments.items() if v is not None})
+    except ValidationError as error:
+        unknown = any(p["type"] == "extra_forbidden" and len(p["loc"]) == 1 for p in error.errors())
+        names = ", ".join(field.alias or name for name, field in model.model_fields.items())
+        hint = f" The arguments are: {names}." if unknown else ""
+        raise UsageError(explain(error) + hint) from error
+
+
+def fold_key(key: object) -> str:
+    """The same for the snake_case and the camelCase spelling of a key."""
+    return str(key).replace("_", "").lower()
+
+
+class Section(BaseModel):
+    """A part of a file that people write: either key style, and no unknown keys."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        defer_build=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, data: Any) -> Any:
+        if data is None:  # a heading whose keys are all commented out
+            return {}
+        if not isinstance(data, dict):
+            return data
+        names = {fold_key(name): name for name in cls.model_fields}
+        matched: dict[str, Any] = {}
+        for key, value in data.items():
+            folded = fold_key(key)
+            if folded not in names:
+                closest = nearest(str(key), cls.model_fields)
+                raise ValueError(f"unknown key {str(key)!r}; the nearest valid one is {closest!r}")
+            if names[folded] in matched:
+                raise ValueError(f"{names[folded]!r} is given twice; keep one spelling")
+            matched[names[folded]] = value
+        # A key left empty means its default.
+        return {name: value for name, value in matched.items() if value is not None}

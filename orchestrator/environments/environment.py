@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import anyio
 
 from orchestrator.domain.results import Provisioning
-from orchestrator.domain.sandboxes import Sandbox
+from orchestrator.domain.tools import Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
 from orchestrator.sandbox.docker.engine import Engine

@@ -18,8 +18,7 @@ from pydantic import TypeAdapter
 from orchestrator.domain.errors import SandboxError
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.spec import VolumeInfo
-from orchestrator.support.files import exclusive
-from orchestrator.support.hashing import digest
+from orchestrator.support.files import digest, exclusive
 
 KEY_LABEL = "expert-council.install"
 _RECORD_LABEL = "expert-council.record"

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 
-from orchestrator.domain.sandboxes import WORKSPACE, Sandbox
-from orchestrator.support.hashing import digest
+from orchestrator.domain.tools import WORKSPACE, Sandbox
+from orchestrator.support.files import digest
 
 Reads = tuple[str, ...] | None
 """Files, and folders that were listed, with a slash at the end. None stands for everything."""

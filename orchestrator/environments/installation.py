@@ -8,7 +8,7 @@ from functools import cached_property
 import anyio
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.sandboxes import WORKSPACE, CommandResult
+from orchestrator.domain.tools import WORKSPACE, CommandResult
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import (
     container_env,
@@ -30,7 +30,7 @@ from orchestrator.sandbox.credentials import has_credentials, masked
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.images.mirrors import download_variables
 from orchestrator.sandbox.spec import ContainerSpec, Volume
-from orchestrator.support.hashing import digest
+from orchestrator.support.files import digest
 from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, Kind, Step
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
 from orchestrator.workspace.entries import SYMLINK

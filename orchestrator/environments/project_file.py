@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from orchestrator.config.documents import parse_document, read_document, validate
-from orchestrator.config.section import Section
 from orchestrator.domain.trees import TreeView
+from orchestrator.domain.wire import Section
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
 

@@ -20,7 +20,7 @@ from orchestrator.environments.project_plan import ProjectPlan, plan_project
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages
 from orchestrator.sandbox.spec import ContainerSpec, Volume
-from orchestrator.support.hashing import digest
+from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, clamp_tail, one_line
 from orchestrator.toolchains.base import RISK
 from orchestrator.toolchains.folders import matcher

@@ -57,7 +57,7 @@ async def run_consultant(
     report = await ask(toolbox)
     if report.provider_error and report.provider_error.fault is ProviderFault.NO_TOOL_SUPPORT:
         report = await ask(None)
-        return replace(report, risks=(WITHOUT_TOOLS, *report.risks))
+        return replace(report, had_tools=False, risks=(WITHOUT_TOOLS, *report.risks))
     return report
 
 

@@ -12,7 +12,7 @@ from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import Toolbox, ToolOutcome
-from orchestrator.domain.validation import explain
+from orchestrator.domain.wire import explain
 from orchestrator.experts import control_tools, reports
 from orchestrator.experts.calls import Call, is_botched_call
 from orchestrator.experts.clock import Clock

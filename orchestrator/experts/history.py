@@ -16,8 +16,7 @@ from orchestrator.domain.chat import (
     ToolMessage,
     UserMessage,
 )
-from orchestrator.experts.shares import even_cap
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, even_cap
 from sandbox_tools.pages import whole_words
 
 _BYTES_PER_MESSAGE = 40

@@ -3,11 +3,12 @@
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from orchestrator.config.documents import parse_foreign_yaml
+from orchestrator.config.security import SecuritySettings
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
@@ -69,6 +70,13 @@ def find_skills(
         ]
     by_name = {skill.name: skill for skill in reversed(skills) if skill.name != _HOST_SKILL}
     return tuple(by_name[name] for name in sorted(by_name))
+
+
+def available_skills(
+    security: SecuritySettings, home: Path, project_root: Path | None
+) -> tuple[Skill, ...]:
+    found = find_skills(user_skill_folders(home), project_root, security.trusted_skills)
+    return tuple(replace(skill, secrets=security.secrets) for skill in found)
 
 
 def skills_for(role: Role, skills: Iterable[Skill]) -> tuple[Skill, ...]:

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field
 
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import ExpertReport
-from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.domain.tools import ToolOutcome
+from orchestrator.domain.tools import WORKSPACE, ToolOutcome
 from orchestrator.experts.calls import CHANGING_TOOLS, Call
 from orchestrator.support.text import clamp
 

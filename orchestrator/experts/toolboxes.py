@@ -8,15 +8,14 @@ from typing import Any
 
 import anyio.to_thread
 
-from orchestrator.domain.sandboxes import Sandbox
-from orchestrator.domain.tools import ToolOutcome, ToolSpec
+from orchestrator.domain.tools import Sandbox, ToolOutcome, ToolSpec
 from sandbox_tools.root import Sight
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
 from sandbox_tools.toolset import invoke, read_tools
 
 READ_ONLY_TOOLS = ("read_file", "list_dir", "glob_search", "content_search", "think")
-_INSTALL = ToolSpec(
+INSTALL_TOOL = ToolSpec(
     "install_dependencies",
     "Install the dependencies again from the manifests as you have edited them.",
     Signature("").schema(),
@@ -30,6 +29,9 @@ def host_ripgrep() -> str:
 
 def _specs(names: Iterable[str]) -> list[ToolSpec]:
     return [ToolSpec(n, SIGNATURES[n].description, SIGNATURES[n].schema()) for n in names]
+
+
+WRITER_TOOLS = tuple(_specs(SIGNATURES))
 
 
 class ReadOnlyToolbox:
@@ -65,9 +67,9 @@ class SandboxToolbox:
     ) -> None:
         self._sandbox = sandbox
         self._install = install
-        self.specs = _specs(SIGNATURES) + ([_INSTALL] if install else [])
+        self.specs = _specs(SIGNATURES) + ([INSTALL_TOOL] if install else [])
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
-        if name == _INSTALL.name and self._install:
+        if name == INSTALL_TOOL.name and self._install:
             return await self._install()
         return await self._sandbox().call(name, arguments)

@@ -11,7 +11,7 @@ from orchestrator.domain.experience import Marker, TokensUsed, names_of
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.roles import Role
 from orchestrator.routing.candidates import Candidate, fold_name, lookup
-from orchestrator.routing.wording import timestamp
+from orchestrator.support.text import timestamp
 
 SESSION_LIFETIME_S = 30 * 86_400
 _RELIANT_ON_TOOLS = (Role.WORKER, Role.DEBUGGER, Role.VERIFIER)

@@ -10,7 +10,7 @@ from orchestrator.domain.verdicts import Verdict
 from orchestrator.routing.blame import NOBODY_COULD, is_suppliers_fault, outcome_of
 from orchestrator.routing.candidates import Candidate
 from orchestrator.routing.router import Router
-from orchestrator.routing.wording import grouped
+from orchestrator.support.text import grouped
 
 _GUIDANCE = {
     FailureType.TEST_FAILURE: (

@@ -17,7 +17,7 @@ from orchestrator.routing.cascade import best_cascade, is_wasteful
 from orchestrator.routing.constraints import Constraints, exclusion, seat_of
 from orchestrator.routing.estimates import Estimate, estimate
 from orchestrator.routing.odds import GATED_LEAK, UNGATED_LEAK
-from orchestrator.routing.wording import grouped, listing
+from orchestrator.support.text import grouped, listing
 
 _AIMS = {
     CostPolicy.ECONOMY: "lowest expected cost per solved task",

@@ -7,8 +7,7 @@ from typing import Any
 import anyio
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.sandboxes import CommandResult
-from orchestrator.domain.tools import ToolOutcome
+from orchestrator.domain.tools import CommandResult, ToolOutcome
 from orchestrator.sandbox.channel import Channel, ResidentReply
 from orchestrator.sandbox.copy_transport import CopiedTree
 from sandbox_tools.signatures import SIGNATURES, ToolError

@@ -9,8 +9,7 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.tool_arguments import ApplyCall, Batch, VerifyCall
-from orchestrator.domain.validation import parse
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Json, parse
 from orchestrator.support.threads import off_loop
 
 _RECHECK_MS = 45_000  # hosts give up on a call after 60 s

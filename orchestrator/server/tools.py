@@ -13,8 +13,7 @@ from orchestrator.domain import tool_arguments
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.requests import Assignment, Request
 from orchestrator.domain.routing import BuildRequest, EscalateRequest
-from orchestrator.domain.validation import parse
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Json, parse
 from orchestrator.server import handlers
 from orchestrator.server.schemas import plain_schema, without_descriptions
 

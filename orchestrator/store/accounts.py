@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from datetime import date
+from datetime import UTC, date, datetime
 
 from orchestrator.domain.experience import Marker, MarkerKind, TokensUsed
 from orchestrator.store.database import Database
@@ -75,3 +75,20 @@ class Accounts:
     def in_flight(self) -> Counter[str]:
         rows = self._database.query("SELECT account, owner FROM slots")
         return Counter(account for account, owner in rows if self._owners.is_alive(owner))
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def spent_today(database: Database) -> float:
+    rows = database.query("SELECT usd FROM spending WHERE day = ?", (_today(),))
+    return float(rows[0]["usd"]) if rows else 0.0
+
+
+def add_spending(database: Database, usd: float) -> None:
+    database.execute(
+        "INSERT INTO spending VALUES (?, ?)"
+        " ON CONFLICT (day) DO UPDATE SET usd = usd + excluded.usd",
+        (_today(), usd),
+    )

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from orchestrator.domain.events import Progress
 from orchestrator.domain.interactions import Answer, PendingInteraction
-from orchestrator.domain.progress import Progress
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Snapshot, TreeId

@@ -1,5 +1,7 @@
-"""Our own files: whole writes and locks."""
+"""Our own files: whole writes, locks, and names for what is cached."""
 
+import hashlib
+import json
 import os
 import secrets
 from collections.abc import AsyncIterator, Iterator
@@ -53,3 +55,9 @@ def try_lock(path: Path, patience_s: float = 0) -> BaseFileLock | None:
     except Timeout:
         return None
     return lock
+
+
+def digest(*values: object) -> str:
+    """Of plain data: text, bytes, numbers, and lists and mappings of them."""
+    text = json.dumps(values, sort_keys=True, default=lambda data: hashlib.sha256(data).hexdigest())
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

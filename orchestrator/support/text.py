@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
 _CUT = "…[cut]"
@@ -39,3 +39,47 @@ def nearest(word: str, choices: Iterable[str]) -> str | None:
 def iso_time(seconds: float) -> str:
     moment = datetime.fromtimestamp(seconds, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def listing(items: Iterable[str], most: int = 12) -> str:
+    names = [clamp(one_line(item), 100) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest if names else "none"
+
+
+def grouped(reasons: Mapping[str, str]) -> str:
+    """Each reason once, after the models that share it."""
+    models: dict[str, list[str]] = {}
+    for model, reason in reasons.items():
+        models.setdefault(reason, []).append(model)
+    return "; ".join(f"{listing(keys, 8)}: {reason}" for reason, keys in models.items())
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def even_cap(sizes: Sequence[int], room: int) -> int:
+    """The largest cap under which all fit, so short texts stay whole and long ones end equal."""
+    for done, size in enumerate(sorted(sizes)):
+        share = max(room, 0) // (len(sizes) - done)
+        if size > share:
+            return share
+        room -= size
+    return max(sizes, default=0)
+
+
+def first_few(items: Sequence[str], most: int) -> list[str]:
+    """With a last line that counts the rest."""
+    rest = [f"and {len(items) - most} more"] if len(items) > most else []
+    return [*items[:most], *rest]
+
+
+def describe_list(heading: str, items: Sequence[object]) -> list[str]:
+    """One sentence, or none for no items."""
+    return [f"{heading}: {', '.join(first_few(list(map(str, items)), 10))}."] if items else []
+
+
+def valid_unicode(text: str) -> str:
+    """A file's name need not be, and JSON must be."""
+    return text.encode(errors="replace").decode()

@@ -7,8 +7,8 @@ Each process appends lines of JSON to a .jsonl file of its own: `{"file", "name"
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.common import read_json
 from orchestrator.toolchains.folders import decode, join

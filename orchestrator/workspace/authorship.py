@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 
 _REDIRECT = re.compile(r""">\s*["']?([^\s"';&|<>()]+)""")
 _WRITING_COMMAND = re.compile(r"(?:^|[;&|(])\s*(?:git\s+)?(?:mv|cp|tee)\s([^;&|<>\n]*)", re.M)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from orchestrator.demo.model_server import call, calls, fail
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.experts.history import both_ends
-from orchestrator.experts.shares import even_cap
+from orchestrator.support.text import even_cap
 from tests.support.loops import FINISH, delegate, tool_results
 from tests.support.projects import write_files
 

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import ConfigError
-from orchestrator.store.data_folder import prepare_data_folder
+from orchestrator.store.database import prepare_data_folder
 from tests.support.projects import git, make_repository, write_files
 
 

@@ -5,14 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from orchestrator.store.accounts import add_spending, spent_today
 from orchestrator.store.database import Database, StoreError
 from orchestrator.store.owners import Owners
-from orchestrator.store.spending import add_spending, spent_today
 
 SPEND = """
 import sys, pathlib
 from orchestrator.store.database import Database
-from orchestrator.store.spending import add_spending
+from orchestrator.store.accounts import add_spending
 database = Database(pathlib.Path(sys.argv[1]))
 for _ in range(50):
     add_spending(database, 1)

@@ -15,8 +15,7 @@ from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.interactions import Answer
-from orchestrator.domain.validation import parse
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Json, parse
 
 _RECENT = {"running": 0, "summary": 10, "full": 100}
 

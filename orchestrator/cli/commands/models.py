@@ -9,8 +9,7 @@ from orchestrator.council.services import Services
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.routing import BuildRequest, Detail
 from orchestrator.domain.tool_arguments import InspectCall, ResetCall
-from orchestrator.domain.validation import parse
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Json, parse
 
 
 def models(*, common: Common = DEFAULTS) -> int:

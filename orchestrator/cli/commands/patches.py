@@ -25,9 +25,8 @@ from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.results import ExpertResult
-from orchestrator.domain.validation import parse
 from orchestrator.domain.verdicts import GateReport
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Json, parse
 
 ExecutionId = Annotated[
     str, Parameter(name="ID", help="An execution's id, or a unique start of it.")

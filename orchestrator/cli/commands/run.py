@@ -23,7 +23,7 @@ from orchestrator.domain.results import Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
 from orchestrator.domain.tool_arguments import ApplyCall
-from orchestrator.domain.validation import parse
+from orchestrator.domain.wire import parse
 from orchestrator.store.executions import Execution
 
 _Level = Literal["off", "none", "minimal", "low", "medium", "high", "xhigh", "max"]

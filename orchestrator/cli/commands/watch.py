@@ -24,8 +24,7 @@ from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import EventKind
 from orchestrator.domain.tool_arguments import ExecutionCall
-from orchestrator.domain.validation import parse
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Json, parse
 from orchestrator.store.streams import stream_path
 
 _ATTEMPT_ENDINGS = (EventKind.STOPPED, EventKind.COMPLETED, EventKind.FAILED)

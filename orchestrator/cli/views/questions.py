@@ -8,7 +8,7 @@ from orchestrator.cli.views.result import labelled
 from orchestrator.cli.views.terminal import short_id, text
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.interactions import Answer, PendingInteraction, ToolQuestion
-from orchestrator.domain.validation import parse
+from orchestrator.domain.wire import parse
 
 _SCOPES = ("once", "persistent", "reject")
 

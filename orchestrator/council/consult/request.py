@@ -9,13 +9,12 @@ from typing import Any, get_args
 from pydantic import Field, ValidationError, field_validator
 
 from orchestrator.config.paths import Paths
-from orchestrator.config.section import Section
 from orchestrator.config.settings import Settings
 from orchestrator.council.consult.reply import Refusal
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.models import Inventory, ModelSpec
 from orchestrator.domain.requests import Text
-from orchestrator.domain.validation import explain
+from orchestrator.domain.wire import Section, explain
 from orchestrator.experts.consultant import ConsultantJob, Mode
 from orchestrator.support.text import clamp
 from orchestrator.workspace.location import locate

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.domain.wire import Json
-from orchestrator.experts.shares import even_cap
+from orchestrator.support.text import even_cap
 
 _log = logging.getLogger(__name__)
 

@@ -16,9 +16,8 @@ from orchestrator.council.models.selection import Staffing
 from orchestrator.council.services import Services
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.events import Event, EventKind
+from orchestrator.domain.events import Event, EventKind, Phase
 from orchestrator.domain.interactions import Answer, Question, ToolQuestion
-from orchestrator.domain.progress import Phase
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.routing import Choice
 from orchestrator.domain.trees import TreeId

@@ -18,8 +18,7 @@ from orchestrator.council.models.inspection import available_skills
 from orchestrator.council.models.selection import Staffing
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.events import Event, EventKind
-from orchestrator.domain.progress import Phase
+from orchestrator.domain.events import Event, EventKind, Phase
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import (
     ExecutionMetadata,

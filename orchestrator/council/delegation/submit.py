@@ -17,8 +17,8 @@ from orchestrator.council.models.selection import Staffing
 from orchestrator.council.reply_size import without_absent
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.events import Progress
 from orchestrator.domain.executions import Caller
-from orchestrator.domain.progress import Progress
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Json

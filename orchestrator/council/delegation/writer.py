@@ -20,11 +20,10 @@ from orchestrator.council.executions.artifacts import save_attempt, save_patch
 from orchestrator.council.executions.monitor import Monitor
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.progress import Phase
+from orchestrator.domain.events import Phase
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Provisioning
-from orchestrator.domain.sandboxes import Sandbox
-from orchestrator.domain.tools import Toolbox, ToolOutcome, ToolSpec
+from orchestrator.domain.tools import Sandbox, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.domain.trees import TreeId
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.environments.provisioner import Environment

@@ -11,9 +11,8 @@ import anyio
 
 from orchestrator.council.services import Services
 from orchestrator.domain.chat import Usage
-from orchestrator.domain.events import Attention, Event, EventKind
+from orchestrator.domain.events import Attention, Event, EventKind, Phase
 from orchestrator.domain.interactions import Answer, PendingInteraction, Question
-from orchestrator.domain.progress import Phase
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.wire import Wire
 from orchestrator.store.database import StoreError

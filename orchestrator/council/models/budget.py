@@ -9,7 +9,7 @@ from orchestrator.domain.events import Event
 from orchestrator.domain.interactions import Answer, Question
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers.prices import cost_of
-from orchestrator.store.spending import add_spending, spent_today
+from orchestrator.store.accounts import add_spending, spent_today
 from orchestrator.support.threads import off_loop
 
 # That of a strong hosted model. It counts towards the default cap, and is never reported as a cost.

@@ -16,14 +16,14 @@ from orchestrator.domain.experience import Marker
 from orchestrator.domain.models import Inventory
 from orchestrator.domain.profiles import ModelAssessment
 from orchestrator.domain.requests import CostPolicy
-from orchestrator.domain.validation import explain
+from orchestrator.domain.wire import explain
 from orchestrator.routing.assessment import flaw
 from orchestrator.routing.candidates import Candidate, describe
 from orchestrator.routing.constraints import SESSION_LIFETIME_S, Constraints, session_rule
-from orchestrator.routing.wording import listing
 from orchestrator.store.accounts import Accounts
 from orchestrator.store.plans import Plans, Preference
 from orchestrator.store.samples import Samples
+from orchestrator.support.text import listing
 
 
 @dataclass

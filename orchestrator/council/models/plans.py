@@ -22,9 +22,8 @@ from orchestrator.routing.candidates import Candidate
 from orchestrator.routing.classify import classify, team
 from orchestrator.routing.constraints import Constraints
 from orchestrator.routing.router import Router, find
-from orchestrator.routing.wording import grouped, listing, timestamp
 from orchestrator.store.plans import Preference
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, grouped, listing, timestamp
 
 _AUTO = "auto"
 _COMPACT_EXPERT = ("role", "model", "reason", "readOnly", "reasoningLevel")

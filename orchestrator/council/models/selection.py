@@ -37,13 +37,12 @@ from orchestrator.routing.constraints import (
     uncountable,
 )
 from orchestrator.routing.router import Router, find
-from orchestrator.routing.wording import listing
 from orchestrator.store.accounts import Accounts
 from orchestrator.store.database import Database
 from orchestrator.store.owners import Owners
 from orchestrator.store.plans import Plans, Preference
 from orchestrator.store.samples import Samples
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, listing
 
 
 class Staffing:

@@ -17,8 +17,7 @@ from orchestrator.domain.wire import Json
 from orchestrator.routing.assessment import flaw, unassessed
 from orchestrator.routing.candidates import Candidate, fold_name
 from orchestrator.routing.constraints import covers, forbidden, limits_of, session_rule
-from orchestrator.routing.wording import grouped, listing, timestamp
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, grouped, listing, timestamp
 
 _SHOWN = 6
 

@@ -12,8 +12,7 @@ from pydantic import TypeAdapter
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
 from orchestrator.gate.verdict.evidence import Reports, Run
-from orchestrator.support.files import exclusive
-from orchestrator.support.hashing import digest
+from orchestrator.support.files import digest, exclusive
 
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock)")
 _FORMAT = 4

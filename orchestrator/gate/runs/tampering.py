@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import anyio
 
-from orchestrator.domain.sandboxes import Sandbox
+from orchestrator.domain.tools import Sandbox
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan
 from orchestrator.gate.runs.patch_split import layouts_for, scripts_of
 from orchestrator.gate.verdict.evidence import Reports, Run

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.errors import SandboxError
-from orchestrator.domain.sandboxes import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import Environment, leased, put
 from orchestrator.environments.project_plan import SCRATCH, Job

@@ -8,7 +8,7 @@ from typing import Any
 
 import sandbox_tools
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.credentials import (
     has_credentials,
     login_files,

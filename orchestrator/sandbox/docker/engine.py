@@ -14,7 +14,7 @@ import anyio.to_thread
 
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.channel import Channel
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.copy_transport import CopiedTree

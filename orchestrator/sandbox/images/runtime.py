@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.images.build import Build
 
 PYTHON_LABEL = "expert-council.python"

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import (
     Layout,
     Linter,

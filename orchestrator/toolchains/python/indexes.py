@@ -7,7 +7,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.folders import join
 from orchestrator.toolchains.python.packages import Package
 from orchestrator.toolchains.python.requirements import Needs

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from importlib import resources
 from typing import Any
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ANSWERS, Install, Kind, ProjectContext, Step
 from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default

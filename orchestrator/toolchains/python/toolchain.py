@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Sequence
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import (
     Linter,
     ProjectContext,

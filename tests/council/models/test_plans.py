@@ -11,7 +11,7 @@ from orchestrator.config.documents import read_document
 from orchestrator.config.route_policy import read_route_policy
 from orchestrator.domain.errors import ConfigError, ProviderFault, UsageError
 from orchestrator.domain.roles import Role
-from orchestrator.routing.wording import timestamp
+from orchestrator.support.text import timestamp
 from tests.support.routing import (
     CHEAP,
     DAY,

@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.domain.sandboxes import CommandResult
 from orchestrator.domain.test_results import End
+from orchestrator.domain.tools import CommandResult
 from orchestrator.gate.runs.test_runner import read_lint, read_report
 from orchestrator.gate.verdict.evidence import NO_LINE
 from orchestrator.toolchains.junit import Output
