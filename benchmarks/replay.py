@@ -66,7 +66,13 @@ class Learner:
                 return
             number = len(failures) + 1
             failures.append(
-                AttemptGrade(number, model, Status.PARTIAL, "", FailureType.TEST_FAILURE)
+                AttemptGrade(
+                    number=number,
+                    model=model,
+                    status=Status.PARTIAL,
+                    summary="",
+                    failure_type=FailureType.TEST_FAILURE,
+                )
             )
             step = next_step(self._router(), failures)
             if step.choice is None:

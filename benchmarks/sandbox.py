@@ -25,7 +25,7 @@ import anyio
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.docker.engine import Engine, Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_custom_image, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
@@ -125,7 +125,7 @@ async def measure(folder: Path, rounds: int) -> dict[str, Any]:
     (folder / "project").mkdir()
     (folder / "project/app.py").write_text("answer = 42\n")
     store = TreeStore(paths, locate(folder / "project"), SecretFiles())
-    engine = await EnginePool(SandboxSettings(), paths, "benchmark", "benchmark").pick()
+    engine = await EnginePool(SandboxSettings(), paths, Tenant("benchmark", "benchmark")).pick()
     base = await ensure_image(engine, Recipe("base"), say)
     dockerfile = WITH_SWE_REX.format(base=base)
     spec = ContainerSpec(await ensure_custom_image(engine, say, dockerfile=dockerfile))

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from importlib import import_module
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownCommandError, UnusedCliTokensError
@@ -11,26 +10,13 @@ from orchestrator import __version__
 from orchestrator.cli.encoding import accept_any_text
 from orchestrator.domain.errors import CouncilError, UsageError
 
-_COMMANDS: dict[str, dict[str, tuple[str, ...]]] = {
-    "Work": {
-        "commands.run": ("run", "delegate", "demo"),
-        "commands.consult": ("consult",),
-    },
-    "Patches": {
-        "commands.patches": ("result", "diff", "apply", "verify", "shell", "cleanup"),
-    },
-    "Running experts": {
-        "commands.executions": ("status", "respond", "abort", "feedback"),
-        "commands.watch": ("watch",),
-    },
-    "Routing": {
-        "commands.models": ("models", "inspect", "compositions", "build", "reset", "report"),
-    },
-    "Set-up": {
-        "commands.setup": ("init", "doctor", "install"),
-        "commands.serve": ("serve",),
-        "commands.check": ("check", "images"),
-    },
+# By heading in the help, then by module: the commands.
+_COMMANDS = {
+    "Work": {"run": "run delegate demo", "consult": "consult"},
+    "Patches": {"patches": "result diff apply verify shell cleanup"},
+    "Running experts": {"executions": "status respond abort feedback", "watch": "watch"},
+    "Routing": {"models": "models inspect compositions build reset report"},
+    "Set-up": {"setup": "init doctor install", "serve": "serve", "check": "check images"},
 }
 
 
@@ -38,24 +24,20 @@ def main() -> NoReturn:
     accept_any_text()
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
-    _run(build_app(sys.argv[1] if len(sys.argv) > 1 else None))
+    app = build_app()
+    if not set(sys.argv[1:2]) & (set(app) - set(app.help_flags)):
+        app.resolved_commands()  # the list of commands shows the first line of each one's help
+    _run(app)
 
 
-def build_app(asked: str | None) -> App:
-    """With just the command that is asked for, if there is one of that name."""
+def build_app() -> App:
     app = _app("expert-council", "Hand a coding task to other models; get back a tested patch.")
-    groups = {title: Group(title, sort_key=order) for order, title in enumerate(_COMMANDS)}
-    every = [
-        (groups[title], module, name)
-        for title, modules in _COMMANDS.items()
-        for module, names in modules.items()
-        for name in names
-    ]
-    for group, module, name in [each for each in every if each[2] == asked] or every:
-        app.command(getattr(import_module(f"orchestrator.cli.{module}"), name))
-        app[name].group = group
-    if asked == "own":
-        app.command(import_module("orchestrator.cli.commands.serve").own)
+    for order, (title, modules) in enumerate(_COMMANDS.items()):
+        group = Group(title, sort_key=order)
+        for module, names in modules.items():
+            for name in names.split():
+                app.command(f"orchestrator.cli.commands.{module}:{name}", name=name, group=group)
+    app.command("orchestrator.cli.commands.serve:own", name="own", show=False)
     return app
 
 

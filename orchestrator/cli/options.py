@@ -1,10 +1,10 @@
-"""The flags that every command takes, and running a command against a council."""
+"""The flags that every command takes, and running a command against the services."""
 
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import anyio
 from cyclopts import Parameter
@@ -12,19 +12,25 @@ from cyclopts import Parameter
 from orchestrator.cli.views.terminal import console, note, print_json, state, text, warn
 from orchestrator.config.loading import Configuration, load_configuration
 from orchestrator.config.paths import absolute
-from orchestrator.council.reply_size import without_absent
 from orchestrator.council.services import Services, open_services
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.executions import Caller
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Wire
+
+if TYPE_CHECKING:
+    from orchestrator.council.executions.lookup import ExecutionReply
 
 T = TypeVar("T")
+WireT = TypeVar("WireT", bound=Wire)
 _FAILED = ("error", "failed", "conflict", "refused", "no-pending", "model-assessment-required")
 
 
 @Parameter(name="*", group="Common")
 @dataclass(frozen=True)
 class Common:
+    """The flags that every command takes."""
+
     json: Annotated[bool, Parameter(help="Print JSON.")] = False
     config: Annotated[Path | None, Parameter(help="The configuration file.")] = None
     cwd: Annotated[Path | None, Parameter(help="The project; by default, this folder.")] = None
@@ -48,39 +54,37 @@ class Common:
 DEFAULTS = Common()
 
 
-def with_council(configuration: Configuration, command: Callable[[Services], Awaitable[T]]) -> T:
+def with_services(configuration: Configuration, command: Callable[[Services], Awaitable[T]]) -> T:
+    def show_step(event: Event) -> None:
+        if event.kind is EventKind.STEP:
+            note(event.text)
+
     async def run() -> T:
-        async with open_services(configuration) as council:
-            council.listener = lambda heard: note(heard) if isinstance(heard, str) else None
-            for warning in council.warnings:
+        async with open_services(configuration) as services:
+            services.runner.listener = show_step
+            for warning in services.warnings:
                 warn(warning)
-            return await command(council)
+            return await command(services)
 
     return anyio.run(run)
 
 
 def answer(
-    common: Common,
-    ask: Callable[[Services], Awaitable[Json]],
-    show: Callable[[Json], None],
+    common: Common, ask: Callable[[Services], Awaitable[WireT]], show: Callable[[WireT], None]
 ) -> int:
     """Prints a use case's reply, as JSON or through `show`, and returns the exit code."""
-    reply = without_absent(with_council(common.load(), ask))
-    status = reply.get("status")
+    reply = with_services(common.load(), ask)
+    status = getattr(reply, "status", None)
     is_misuse = status in ("not-found", "kind-mismatch")
     if common.json:
-        print_json(reply)
+        print_json(reply.to_json())
     elif is_misuse:
-        raise UsageError(reply.get("message", status))
+        raise UsageError(getattr(reply, "message", status))
     else:
         show(reply)
     return 2 if is_misuse else int(status in _FAILED)
 
 
-def show_status(reply: Json) -> None:
-    parts = [
-        state(reply["status"]),
-        text(reply.get("executionId", "")),
-        text(reply.get("message", "")),
-    ]
+def show_status(reply: "ExecutionReply") -> None:
+    parts = [state(reply.status), text(reply.execution_id), text(reply.message or "")]
     console().print(*(part for part in parts if part))

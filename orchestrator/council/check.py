@@ -1,112 +1,118 @@
-"""Running things in the gate's environment without a model: verify, check and shell."""
+"""Running things in a project's environment with no model: `check`, `verify` and `shell`."""
 
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 
-from orchestrator.council.delegation.start import Start, take_snapshot
-from orchestrator.council.executions.lookup import require
-from orchestrator.council.services import Services
+from orchestrator.council.executions.lookup import Lookup
+from orchestrator.council.executions.monitor import Monitor
+from orchestrator.council.executions.runner import Runner
+from orchestrator.council.projects import Projects
+from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.executions import Caller
+from orchestrator.domain.events import Phase
+from orchestrator.domain.executions import Caller, Execution, ExecutionKind, Subject
+from orchestrator.domain.results import CheckResult, Status
 from orchestrator.domain.tool_arguments import VerifyCall
-from orchestrator.domain.trees import Project, Snapshot
-from orchestrator.domain.wire import Json
-from orchestrator.environments.provisioner import Environment
-from orchestrator.gate.gate import Gate
-from orchestrator.sandbox.docker.engine import Engine
-from orchestrator.store.executions import Execution
+from orchestrator.domain.wire import Nullable, Wire
+from orchestrator.environments.environment import Environment, PreparedSandbox
 from orchestrator.support.text import clamp_tail
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.worktree import Worktree
 
 
-def gate_for(
-    council: Services, engine: Engine, where: Project | Execution, snapshot: Snapshot
-) -> Gate:
-    return Gate(
-        council.settings,
-        council.paths,
-        council.provisioner,
-        engine,
-        council.trees(where),
-        snapshot,
-        where.subfolder,
-    )
+class VerifyReply(Wire):
+    """How one command ended. One that was stopped has no exit code."""
+
+    exit_code: Nullable[int]
+    duration_ms: int
+    output_tail: str
+    message: str | None
 
 
-async def check(council: Services, workspace: str | None, caller: Caller) -> Json:
-    project = await off_loop(council.locate, workspace, caller)
-    engine = await council.engines.pick()
-    snapshot = await take_snapshot(council, project)
-    preflight = await gate_for(council, engine, project, snapshot).preflight(council.listener)
-    withheld = [f"{omission.path} ({omission.reason})" for omission in snapshot.omitted]
-    return {"workspace": str(project.root), **preflight.to_json(), "leftOut": withheld}
+@dataclass(frozen=True, slots=True)
+class Checker:
+    """Runs a project's tests, one command or a shell, on a copy of its files."""
 
+    lookup: Lookup
+    runner: Runner
+    projects: Projects
+    sandboxes: Sandboxes
 
-async def verify(council: Services, call: VerifyCall, caller: Caller) -> Json:
-    if call.execution_id and call.workspace:
-        raise UsageError("Both executionId and workspace were given; give one.")
-    where = (
-        await require(council, call.execution_id)
-        if call.execution_id
-        else await off_loop(council.locate, call.workspace, caller)
-    )
-    async with (
-        _checkout(council, where) as (environment, worktree),
-        environment.open(worktree) as sandbox,
-    ):
-        ran = await sandbox.run(shlex.join(call.command), call.timeout_ms / 1000)
-    notes = [
-        f"It was stopped after {call.timeout_ms} ms." if ran.timed_out else None,
-        environment.report.detail if environment.report.status == "failed" else None,
-    ]
-    return {
-        "exitCode": None if ran.timed_out else ran.exit_code,
-        "durationMs": ran.duration_ms,
-        "outputTail": clamp_tail(council.redact(ran.output), 2_000),
-        "message": " ".join(filter(None, notes)) or None,
-    }
+    async def check(self, workspace: str | None, caller: Caller) -> tuple[str, CheckResult]:
+        """Gives the id under which it is recorded too."""
+        project = await off_loop(self.projects.locate, workspace, caller)
+        await self.sandboxes.engines.pick()
 
+        async def work(monitor: Monitor) -> CheckResult:
+            monitor.enter(Phase.SNAPSHOT)
+            subject = await off_loop(self.projects.snapshot, project)
+            monitor.enter(Phase.GATE)
+            gate = self.sandboxes.gate(await self.sandboxes.environments(subject))
+            preflight = await gate.preflight(monitor.notify)
+            return CheckResult(
+                status=Status.SUCCESS if preflight.ok else Status.FAILED,
+                summary=preflight.reason,
+                workspace=str(project.root),
+                preflight=preflight,
+                left_out=tuple(map(str, subject.snapshot.omitted)),
+            )
 
-async def shell(council: Services, execution_id: str) -> int:
-    execution = await require(council, execution_id)
-    async with _checkout(council, execution) as (environment, worktree):
-        if environment.report.status == "failed":
-            council.listener("The dependencies could not be installed; `check` shows why.")
-        return await environment.shell(worktree)
+        execution = Execution(
+            kind=ExecutionKind.CHECK,
+            owner=self.runner.owner,
+            session=caller.session,
+            project=project,
+        )
+        return execution.id, await self.runner.run_here(execution, work)
 
+    async def verify(self, call: VerifyCall, caller: Caller) -> VerifyReply:
+        if call.execution_id and call.workspace:
+            raise UsageError("Both executionId and workspace were given; give one.")
+        if call.execution_id:
+            subject = await self._subject_of(call.execution_id)
+        else:
+            project = await off_loop(self.projects.locate, call.workspace, caller)
+            subject = await off_loop(self.projects.snapshot, project)
+        async with self._open(subject) as (prepared, environment):
+            ran = await prepared.sandbox.run(shlex.join(call.command), call.timeout_ms / 1000)
+        notes = [
+            f"It was stopped after {call.timeout_ms} ms." if ran.timed_out else None,
+            environment.report.detail if environment.report.status == "failed" else None,
+        ]
+        return VerifyReply(
+            exit_code=None if ran.timed_out else ran.exit_code,
+            duration_ms=ran.duration_ms,
+            output_tail=clamp_tail(self.runner.redact(ran.output), 2_000),
+            message=" ".join(filter(None, notes)) or None,
+        )
 
-@asynccontextmanager
-async def _checkout(
-    council: Services, where: Project | Execution
-) -> AsyncIterator[tuple[Environment, Worktree]]:
-    await off_loop(council.locate, str(where.root / where.subfolder), Caller())  # still allowed?
-    engine = await council.engines.pick()
-    start = await _tree_of(council, where)
-    trees, base = council.trees(where), start.snapshot.tree
-    environment = await council.provisioner.provision(
-        engine,
-        trees,
-        start.snapshot,
-        None if start.tree == base else start.tree,
-        subfolder=where.subfolder,
-        notify=council.listener,
-    )
-    worktree = await off_loop(trees.lease, start.tree, purpose="expert", head=base)
-    try:
-        yield environment, worktree
-    finally:
-        await off_loop(worktree.release)
+    async def shell(self, execution_id: str) -> int:
+        """A shell on this process's terminal. Gives its exit code."""
+        async with self._open(await self._subject_of(execution_id)) as (prepared, environment):
+            if environment.report.status == "failed":
+                self.runner.notify("The dependencies could not be installed; `check` shows why.")
+            for step, output in prepared.build_failures.items():
+                self.runner.notify(f"Preparing {step} failed: {clamp_tail(output, 300)}")
+            return await environment.engine.shell(prepared.sandbox)
 
+    @asynccontextmanager
+    async def _open(self, subject: Subject) -> AsyncIterator[tuple[PreparedSandbox, Environment]]:
+        environments = await self.sandboxes.environments(subject)
+        environment = await environments.provision(subject.tree, notify=self.runner.notify)
+        lease = environments.store.leased(subject.tree, "expert", head=subject.snapshot.tree)
+        async with lease as worktree, environment.open(worktree) as prepared:
+            yield prepared, environment
 
-async def _tree_of(council: Services, where: Project | Execution) -> Start:
-    if isinstance(where, Execution):
-        if where.result is None:
-            raise UsageError(f"{where.id} is still running; wait for it to end.")
-        if where.snapshot and where.cleaned:
-            raise UsageError(f"The patch of {where.id} was cleaned up; name the workspace instead.")
-        if where.snapshot:
-            return Start(where.snapshot, where.patched_tree or where.snapshot.tree)
-    snapshot = await take_snapshot(council, where)
-    return Start(snapshot, snapshot.tree)
+    async def _subject_of(self, execution_id: str) -> Subject:
+        execution = await self.lookup.require(execution_id)
+        if execution.result is None:
+            raise UsageError(f"{execution.id} is still running; wait for it to end.")
+        if execution.project is None:
+            raise UsageError(f"{execution.id} was about no project; name the workspace instead.")
+        if execution.subject and execution.cleaned:
+            raise UsageError(
+                f"The patch of {execution.id} was cleaned up; name the workspace instead."
+            )
+        project = await off_loop(self.projects.locate_again, execution.project)
+        return execution.subject or await off_loop(self.projects.snapshot, project)

@@ -1,61 +1,85 @@
-"""The parts that the use cases share. Each is imported and built when it is first needed."""
+"""Building the use cases from the parts that each needs. Only the server and the CLI hold this.
 
-import os
+Each is imported and built on first use, so that a host gets its list of tools quickly.
+"""
+
 import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import cached_property, partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.config.loading import Configuration
-from orchestrator.council.rechecks import Rechecks
-from orchestrator.domain.errors import ConfigError, UsageError
-from orchestrator.domain.events import Event
-from orchestrator.domain.executions import Caller
-from orchestrator.domain.models import Inventory
+from orchestrator.council.executions.runner import Runner
+from orchestrator.domain.errors import ConfigError
 from orchestrator.store.database import Database, prepare_data_folder
-from orchestrator.store.executions import Execution, Executions
+from orchestrator.store.execution_files import ExecutionFiles
+from orchestrator.store.executions import Executions
 from orchestrator.store.owners import Owners
 from orchestrator.store.streams import recording_warnings
 from orchestrator.support.threads import off_loop
 
 if TYPE_CHECKING:
-    from orchestrator.council.consult.service import Consulting
-    from orchestrator.council.models.selection import Staffing
-    from orchestrator.domain.trees import Project
-    from orchestrator.environments.provisioner import Provisioner
+    from orchestrator.council.apply import Applier
+    from orchestrator.council.check import Checker
+    from orchestrator.council.consult.service import ConsultService
+    from orchestrator.council.delegation.submit import Delegator
+    from orchestrator.council.executions.cleanup import Cleanup
+    from orchestrator.council.executions.control import Control
+    from orchestrator.council.executions.lookup import Lookup
+    from orchestrator.council.executions.status import StatusReader
+    from orchestrator.council.models.inputs import Routing
+    from orchestrator.council.models.inspection import Inspector
+    from orchestrator.council.projects import Projects
+    from orchestrator.council.sandboxes import Sandboxes
     from orchestrator.providers.pool import ModelPool
-    from orchestrator.sandbox.docker.engine_pool import EnginePool
-    from orchestrator.workspace.trees import TreeStore
 
-Listener = Callable[[Event | str], None]
-"""Hears this process's own runs: each event unredacted, and what each slow step is doing."""
+T = TypeVar("T")
 
 
 class Services:
+    """Everything that one process shares."""
+
     def __init__(self, configuration: Configuration, tasks: TaskGroup) -> None:
         self.configuration = configuration
-        self.settings = configuration.settings
-        self.paths = configuration.paths
-        self.tasks = tasks
-        self._news = anyio.Event()
-        self._named: Inventory | None = None
-        self.rechecks = Rechecks(tasks)
+        self.settings, self.paths = configuration.settings, configuration.paths
+        self.warnings = [*configuration.warnings, *recording_warnings(configuration.environ)]
         prepare_data_folder(self.paths)
         self.database = Database(self.paths.database)
         self.executions = Executions(self.database)
         self.owners = Owners(self.paths.data)
-        self.listener: Listener = lambda _: None
-        self.stoppers: dict[str, Callable[[str], None]] = {}
-        """For each execution that this process is running, how to abort it."""
-        self.warnings = [*configuration.warnings, *recording_warnings(configuration.environ)]
-        self._consulting: Consulting | None = None
-        self._tree_stores: dict[Path, TreeStore] = {}
-        self._tree_stores_lock = threading.Lock()
+        self.files = ExecutionFiles(self.paths)
+        self.runner = Runner(
+            configuration=configuration,
+            executions=self.executions,
+            files=self.files,
+            owner=self.owners.me,
+            tasks=tasks,
+            redact=self.redact,
+        )
+        self._building = threading.Lock()
+
+    async def get(self, service: Callable[["Services"], T]) -> T:
+        """Imports and builds it in a thread, so that other calls are answered meanwhile."""
+
+        def build() -> T:
+            with self._building:
+                return service(self)
+
+        return await off_loop(build)
+
+    def redact(self, text: str) -> str:
+        # Only a pool can have met secrets in files, and making one can fail.
+        return self.pool.redact(text) if "pool" in vars(self) else self._redact_keys(text)
+
+    @cached_property
+    def _redact_keys(self) -> Callable[[str], str]:
+        from orchestrator.providers.redaction import redactor
+
+        return redactor(self.settings, self.configuration.environ)
 
     @cached_property
     def pool(self) -> "ModelPool":
@@ -66,122 +90,114 @@ class Services:
         return ModelPool(self.settings, self.configuration.environ)
 
     @cached_property
-    def redact(self) -> Callable[[str], str]:
-        from orchestrator.providers.redaction import redactor
+    def routing(self) -> "Routing":
+        from orchestrator.council.models.inputs import Routing
 
-        without_keys = redactor(self.settings, self.configuration.environ)
-        # Only a pool can have met secrets, and making one can fail.
-        return lambda text: (self.pool.redact if "pool" in vars(self) else without_keys)(text)
+        return Routing(self.settings, self.paths, self.database, self.owners, lambda: self.pool)
 
     @cached_property
-    def engines(self) -> "EnginePool":
-        from orchestrator.sandbox.docker.engine_pool import EnginePool
+    def projects(self) -> "Projects":
+        from orchestrator.council.projects import Projects
 
-        store_id = self.database.query("SELECT value FROM meta WHERE key = 'store_id'")[0][0]
-        security = self.settings.security
-        return EnginePool(
-            self.settings.sandbox,
-            self.paths,
-            store_id,
-            self.owners.me,
-            secret_files=security.secret_patterns,
-            secret_exemptions=security.secret_exemptions,
+        return Projects(self.settings.security, self.paths, self.executions, self.files)
+
+    @cached_property
+    def sandboxes(self) -> "Sandboxes":
+        from orchestrator.council.sandboxes import Sandboxes
+
+        store_id = self.database.store_id()
+        return Sandboxes(self.settings, self.paths, self.projects, store_id, self.owners.me)
+
+    @cached_property
+    def lookup(self) -> "Lookup":
+        from orchestrator.council.executions.lookup import Lookup
+
+        return Lookup(self.executions, self.owners, self.runner, self.projects)
+
+    @cached_property
+    def status(self) -> "StatusReader":
+        from orchestrator.council.executions.status import StatusReader
+
+        observability = self.settings.security.observability
+        return StatusReader(self.lookup, self.files, self.routing, observability, self.redact)
+
+    @cached_property
+    def control(self) -> "Control":
+        from orchestrator.council.executions.control import Control
+
+        return Control(self.lookup, self.executions, self.routing, self.redact)
+
+    @cached_property
+    def cleanup(self) -> "Cleanup":
+        from orchestrator.council.executions.cleanup import Cleanup
+
+        return Cleanup(
+            configuration=self.configuration,
+            lookup=self.lookup,
+            executions=self.executions,
+            files=self.files,
+            projects=self.projects,
+            sweep_engines=lambda: self.sandboxes.sweep(self.owners.is_alive),
         )
 
     @cached_property
-    def provisioner(self) -> "Provisioner":
-        from orchestrator.environments.provisioner import Provisioner
+    def delegator(self) -> "Delegator":
+        from orchestrator.council.delegation.submit import Delegator
 
-        return Provisioner(self.settings, self.paths)
+        return Delegator(
+            configuration=self.configuration,
+            lookup=self.lookup,
+            runner=self.runner,
+            routing=self.routing,
+            projects=self.projects,
+            sandboxes=self.sandboxes,
+            pool=self.pool,
+        )
 
-    def announce(self) -> None:
-        """One of this process's executions has ended, or asks something."""
-        self._news.set()
-        self._news = anyio.Event()
+    @cached_property
+    def applier(self) -> "Applier":
+        from orchestrator.council.apply import Applier
 
-    async def news(self, seconds: float) -> None:
-        """Other processes announce nothing, so a caller must look again after `seconds`."""
-        with anyio.move_on_after(seconds):
-            await self._news.wait()
+        return Applier(self.settings.gate, self.lookup, self.runner, self.projects, self.sandboxes)
 
-    async def staffing(self, *, discover: bool = True) -> "Staffing":
-        from orchestrator.council.models.selection import Staffing
+    @cached_property
+    def checker(self) -> "Checker":
+        from orchestrator.council.check import Checker
 
-        if discover:
-            inventory = await self.pool.inventory()
-        else:
-            inventory = self._named = self._named or await off_loop(self._named_models)
-        return Staffing(self.settings, self.paths, self.database, self.owners, inventory)
+        return Checker(self.lookup, self.runner, self.projects, self.sandboxes)
 
-    def _named_models(self) -> Inventory:
-        try:
-            return self.pool.configured()
-        except ConfigError:  # a terminal that lacks the IDE's keys can still look and steer
-            return Inventory((), ())
+    @cached_property
+    def inspector(self) -> "Inspector":
+        from orchestrator.council.models.inspection import Inspector
 
-    async def consulting(self) -> "Consulting":
-        """One for the process, so that its limit on consultants holds across calls."""
-        from orchestrator.council.consult.service import Consulting
-        from orchestrator.council.models.budget import BudgetGuard
+        return Inspector(self.configuration, self.warnings, self.routing, self.sandboxes)
 
-        staffing = await self.staffing(discover=False)
-        if self._consulting is None:
-            supervise = partial(BudgetGuard, self, staffing)
-            self._consulting = Consulting(
-                self.settings, self.paths, self.pool, supervise, staffing.forbidden
-            )
-        return self._consulting
+    @cached_property
+    def consult(self) -> "ConsultService":
+        from orchestrator.council.consult.service import ConsultService
 
-    def locate(self, workspace: str | None, caller: Caller) -> "Project":
-        from orchestrator.workspace.location import locate
-
-        path = Path(os.path.expanduser(workspace)) if workspace else caller.workspace
-        if path and caller.workspace:
-            path = caller.workspace / path
-        if path is None or not path.is_absolute():
-            raise UsageError("No project is open; pass `workspace` with its absolute path.")
-        return locate(path, self.settings.security.allowed_workspace_roots, self.paths)
-
-    def trees(self, where: "Project | Execution") -> "TreeStore":
-        from orchestrator.domain.trees import Project
-        from orchestrator.workspace.trees import TreeStore
-
-        with self._tree_stores_lock:
-            if where.root not in self._tree_stores:
-                project = Project(where.root, "", where.is_repository)
-                secrets = self.settings.security.secrets
-                self._tree_stores[where.root] = TreeStore(self.paths, project, secrets)
-            return self._tree_stores[where.root]
-
-    async def abort_all(self, reason: str) -> None:
-        """Aborts this process's runs, and waits until each has stored its result and patch."""
-        while self.stoppers:
-            for stop in list(self.stoppers.values()):
-                stop(reason)
-            await anyio.sleep(0.02)
-
-    async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
-            await self.abort_all("The host closed.")
-            for part in ("pool", "engines"):
-                if part in vars(self):
-                    await getattr(self, part).aclose()
+        return ConsultService(self.settings, self.paths, self.pool, self.routing, self.runner)
 
 
 @asynccontextmanager
 async def open_services(configuration: Configuration) -> AsyncIterator[Services]:
     failure: Exception | None = None
     tasks = anyio.create_task_group()
-    council = Services(configuration, tasks)
+    services = Services(configuration, tasks)
     async with tasks:
         try:
-            yield council
+            yield services
         except Exception as error:  # raised below, so that callers see no exception group
             failure = error
         finally:
-            await council.aclose()
+            with anyio.CancelScope(shield=True):
+                await services.runner.abort_all("The host closed.")
+                if "pool" in vars(services):
+                    await services.pool.aclose()
+                if "sandboxes" in vars(services):
+                    await services.sandboxes.engines.aclose()
             tasks.cancel_scope.cancel()
-    council.owners.close()
-    council.database.close()
+    services.owners.close()
+    services.database.close()
     if failure:
         raise failure

@@ -4,13 +4,30 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pydantic import ConfigDict
+
 from orchestrator.domain.wire import Wire
 
 Notify = Callable[[str], None]
 """Told what a slow step is doing, one line at a time. May be called from any thread."""
 
 
+class Phase(StrEnum):
+    """The step that an execution is in."""
+
+    SNAPSHOT = "snapshot"
+    PROVISIONING = "provisioning"
+    QUEUED = "queued"
+    WORKING = "working"
+    ASKING = "asking"
+    GATE = "gate"
+
+
 class EventKind(StrEnum):
+    """What an event tells of."""
+
+    STEP = "step"
+    PHASE = "phase"
     STARTED = "started"
     TOOL_STARTED = "tool_started"
     TOOL_FINISHED = "tool_finished"
@@ -55,19 +72,45 @@ class Event:
     duration_ms: int | None = None
     reason: str | None = None
     """Why an attempt fell short. For whoever started it; never recorded."""
+    phase: Phase | None = None
+    model: str | None = None
     attempt: int = 1
+    at: float = 0
+    """When it happened. The monitor sets it."""
 
 
-class Phase(StrEnum):
-    SNAPSHOT = "snapshot"
-    PROVISIONING = "provisioning"
-    QUEUED = "queued"
-    WORKING = "working"
-    ASKING = "asking"
-    GATE = "gate"
+class RecordedEvent(Wire):
+    """A line of an execution's event log, or of its stream. Only a stream holds any content."""
+
+    model_config = ConfigDict(extra="allow")
+
+    t: str = ""
+    execution_id: str | None = None
+    role: str | None = None
+    kind: str = ""
+    model: str | None = None
+    attempt: int = 1
+    phase: str | None = None
+    tool: str | None = None
+    ok: bool | None = None
+    code: str | None = None
+    status: str | None = None
+    failure_type: str | None = None
+    duration_ms: int | None = None
+    text: str | None = None
+    reasoning: bool | None = None
+    reasoning_level: str | None = None
+    args_summary: str | None = None
+    args_text: str | None = None
+    line: int | None = None
+    omitted_bytes: int | None = None
+    tool_calls: int | None = None
+    tool_errors: int | None = None
 
 
 class Progress(Wire):
+    """Where a running execution stands, as every process can see it."""
+
     phase: Phase = Phase.QUEUED
     model: str | None = None
     attempt: int = 1

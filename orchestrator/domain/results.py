@@ -1,19 +1,22 @@
 """What an expert said, what each attempt came to, and what the caller gets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, Self
 
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Attention
 from orchestrator.domain.roles import Role
-from orchestrator.domain.trees import Omission
-from orchestrator.domain.verdicts import GateReport, Verdict
+from orchestrator.domain.trees import Change, Omission
+from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
 from orchestrator.domain.wire import Wire
 
 
 class Status(StrEnum):
+    """How an attempt or an execution ended."""
+
     SUCCESS = "success"
     PARTIAL = "partial"
     FAILED = "failed"
@@ -21,6 +24,8 @@ class Status(StrEnum):
 
 
 class FailureType(StrEnum):
+    """Why an attempt fell short."""
+
     TOOL_CALL_ERROR = "tool_call_error"
     REASONING_FAILURE = "reasoning_failure"
     TEST_FAILURE = "test_failure"
@@ -50,7 +55,7 @@ class ExpertReport:
     """False if the model turned out unable to call any, and answered without."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class AttemptGrade:
     """One model's try at an assignment, as routing learns from it."""
 
@@ -69,9 +74,18 @@ class AttemptGrade:
     duration_ms: int = 0
     tool_calls: int = 0
     tool_errors: int = 0
+    note: str | None = None
+    """What the caller should know of this grade, besides the expert's own summary."""
+    changed_nothing: bool = False
+
+    @property
+    def explanation(self) -> str:
+        return self.note if self.note and self.status is not Status.SUCCESS else self.summary
 
 
 class AttemptSummary(Wire):
+    """One line of a result's history of attempts."""
+
     attempt: int
     model: str
     status: Status
@@ -82,15 +96,30 @@ class AttemptSummary(Wire):
 
 
 class UsageSummary(Wire):
-    input_tokens: int
-    output_tokens: int
-    cache_read_tokens: int
-    cache_write_tokens: int
+    """The tokens and the money that a delegation used."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
     estimated_cost: float | None = None
     tokens_estimated: bool | None = None
 
+    @classmethod
+    def of(cls, usage: Usage) -> Self:
+        return cls(
+            input_tokens=usage.input_tokens,
+            output_tokens=usage.output_tokens,
+            cache_read_tokens=usage.cache_read_tokens,
+            cache_write_tokens=usage.cache_write_tokens,
+            estimated_cost=usage.cost_usd,
+            tokens_estimated=usage.estimated or None,
+        )
+
 
 class Provisioning(Wire):
+    """How installing the project's dependencies went."""
+
     status: Literal["ready", "skipped", "failed"]
     package_manager: str | None = None
     command: str | None = None
@@ -99,6 +128,8 @@ class Provisioning(Wire):
 
 
 class TestSummary(Wire):
+    """One command that the gate ran."""
+
     status: Literal["passed", "failed", "not-run"]
     command: str
     summary: str | None = None
@@ -111,12 +142,24 @@ class TestSummary(Wire):
 
 
 class DiffStat(Wire):
+    """The size of a patch."""
+
     files: int
     insertions: int
     deletions: int
 
+    @classmethod
+    def of(cls, changes: Sequence[Change]) -> Self:
+        return cls(
+            files=len(changes),
+            insertions=sum(change.added_lines for change in changes),
+            deletions=sum(change.removed_lines for change in changes),
+        )
+
 
 class ExecutionMetadata(Wire):
+    """How a delegation went, besides what it made."""
+
     execution_id: str
     attempts: int = 0
     failure_type: FailureType | None = None
@@ -139,11 +182,22 @@ class ExecutionMetadata(Wire):
     routing_reason: str | None = None
 
 
-class ExpertResult(Wire):
+class Result(Wire):
+    """What every execution ends with. Each kind adds its own parts."""
+
     status: Status
+    summary: str
+
+    @property
+    def cost_usd(self) -> float | None:
+        return None
+
+
+class ExpertResult(Result):
+    """What a delegation ends with."""
+
     role: Role
     model: str
-    summary: str
     files_changed: tuple[str, ...] | None = None
     tests: tuple[TestSummary, ...] | None = None
     findings: tuple[str, ...] | None = None
@@ -155,3 +209,32 @@ class ExpertResult(Wire):
     lost_files: tuple[Omission, ...] | None = None
     """The expert's work that the patch does not hold."""
     execution_metadata: ExecutionMetadata
+
+    @property
+    def cost_usd(self) -> float | None:
+        usage = self.execution_metadata.usage
+        return usage.estimated_cost if usage else None
+
+
+class Preflight(Wire):
+    """The detected set-up and the baseline, as `expert-council check` shows them."""
+
+    ok: bool
+    """Whether the gate can tell a good patch from a bad one here, with no acceptance check."""
+    reason: str
+    toolchains: tuple[str, ...]
+    image: str
+    provisioning: Provisioning
+    loads_from: dict[str, str]
+    runs: tuple[GateRun, ...]
+    failing: tuple[str, ...]
+    flaky: tuple[str, ...]
+    risks: tuple[str, ...]
+
+
+class CheckResult(Result):
+    """What `check` ends with."""
+
+    workspace: str
+    preflight: Preflight
+    left_out: tuple[str, ...]

@@ -26,12 +26,19 @@ class TreeView(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Omission:
+    """A file that was left out, and why."""
+
     path: str
     reason: str
+
+    def __str__(self) -> str:
+        return f"{self.path} ({self.reason})"
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
+    """The user's files at one moment."""
+
     tree: TreeId
     version: str | None = None
     """The user's nearest tag, for builds that take their version from git."""
@@ -53,6 +60,8 @@ class Change:
 
 @dataclass(frozen=True, slots=True)
 class Project:
+    """A repository or a plain folder, and the subfolder of it that a task is about."""
+
     root: Path
     subfolder: str = ""
     is_repository: bool = False

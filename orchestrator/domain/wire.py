@@ -1,15 +1,31 @@
 """The bases of all values that are read from or written as JSON, and their errors in words."""
 
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass, replace
+from enum import Enum
+from functools import cache
+from typing import Annotated, Any, Literal, Self, TypeVar, cast, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    SerializationInfo,
+    SerializerFunctionWrapHandler,
+    ValidationError,
+    model_serializer,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
 
 from orchestrator.domain.errors import UsageError
-from orchestrator.support.text import nearest
+from orchestrator.support.text import nearest, valid_unicode
 
 Json = dict[str, Any]
+T = TypeVar("T")
+_KEEP = "null is kept"
+Nullable = Annotated[T | None, _KEEP]
+"""Written as null, where any other field that is None is left out."""
 Model = TypeVar("Model", bound=BaseModel)
 _SHOWN = 5
 
@@ -22,7 +38,47 @@ class Wire(BaseModel):
     )
 
     def to_json(self) -> Json:
+        """Without the keys whose value is None, unless they are `Nullable`."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+    def with_changes(self, **changes: object) -> Self:
+        """A validated copy."""
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.model_validate(given | changes, extra="forbid")
+
+    @model_serializer(mode="wrap")
+    def _with_nulls(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
+        data = dump(self)
+        for name, field in _nullable_fields(type(self)).items():
+            data.setdefault(field.alias or name if info.by_alias else name, None)
+        return data
+
+
+@cache
+def _nullable_fields(model: type[BaseModel]) -> dict[str, FieldInfo]:
+    return {name: field for name, field in model.model_fields.items() if _KEEP in field.metadata}
+
+
+def with_text_changed(value: T, change: Callable[[str], str]) -> T:
+    """Changes the free text in a value, and leaves its enums and literals as they are."""
+    changed: Any = value
+    if isinstance(value, str) and not isinstance(value, Enum):
+        changed = valid_unicode(change(value))
+    elif isinstance(value, tuple):
+        changed = tuple(with_text_changed(item, change) for item in value)
+    elif isinstance(value, dict):
+        changed = dict(with_text_changed(tuple(value.items()), change))
+    elif isinstance(value, BaseModel):
+        update = {
+            name: with_text_changed(getattr(value, name), change)
+            for name, field in type(value).model_fields.items()
+            if get_origin(field.annotation) is not Literal
+        }
+        changed = value.model_copy(update=update)
+    elif is_dataclass(value) and not isinstance(value, type):
+        parts = {each.name: getattr(value, each.name) for each in fields(value)}
+        changed = replace(value, **{n: with_text_changed(v, change) for n, v in parts.items()})
+    return cast(T, changed)
 
 
 def explain(error: ValidationError) -> str:

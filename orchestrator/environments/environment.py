@@ -3,27 +3,35 @@
 import posixpath
 import re
 import shlex
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
-import anyio
-
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.tools import Sandbox
-from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
+from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.support.text import clamp_tail
-from orchestrator.workspace.trees import TreeStore
 from orchestrator.workspace.worktree import Worktree
 
 _CHUNK = 30_000  # characters: four bytes each must fit in one variable
 
 
 @dataclass(frozen=True, slots=True)
+class PreparedSandbox:
+    """A running container, after the project's steps to prepare it."""
+
+    sandbox: Container
+    build_failures: dict[str, str]
+    """The output of each step that failed, by the step's name."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Environment:
+    """An image and its installed dependencies."""
+
     engine: Engine
     spec: ContainerSpec
     project_plan: ProjectPlan
@@ -48,28 +56,22 @@ class Environment:
         return "\n".join(lines)
 
     @asynccontextmanager
-    async def open(self, worktree: Worktree) -> AsyncIterator[Sandbox]:
-        """A container with the project prepared. What preparing wrote stays out of the patch."""
+    async def open(
+        self,
+        worktree: Worktree,
+        before_preparing: Callable[[Sandbox], Awaitable[None]] | None = None,
+    ) -> AsyncIterator[PreparedSandbox]:
+        """The one way to get a container in which the project is ready to run."""
         async with self.engine.open(self.spec, worktree) as sandbox:
-            await self.prepare(sandbox)
-            await sandbox.sync()
-            await anyio.to_thread.run_sync(worktree.settle)
-            yield sandbox
-
-    async def shell(self, worktree: Worktree) -> int:
-        """A shell on this process's terminal, with the project prepared. Gives its exit code."""
-        steps = (_writing_helpers(self.project_plan.parts), *self._steps().values())
-        return await self.engine.shell(self.spec, worktree, "\n".join(f"(\n{s}\n)" for s in steps))
-
-    async def prepare(self, sandbox: Sandbox) -> dict[str, str]:
-        """The output of each step that failed, by the step's name."""
-        await put_helpers(sandbox, self.project_plan.parts)
-        failures = {}
-        for name, command in self._steps().items():
-            result = await sandbox.run(command, self.timeout_s)
-            if result.exit_code or result.timed_out:
-                failures[name] = clamp_tail(result.output, 3_000)
-        return failures
+            if before_preparing:
+                await before_preparing(sandbox)
+            await put_helpers(sandbox, self.project_plan.parts)
+            failures = {}
+            for name, command in self._steps().items():
+                result = await sandbox.run(command, self.timeout_s)
+                if result.exit_code or result.timed_out:
+                    failures[name] = clamp_tail(result.output, 3_000)
+            yield PreparedSandbox(sandbox, failures)
 
     def line(self, command: str, folder: str, env: Mapping[str, str]) -> str:
         """A plan's command. The variables in `.expert-council.yaml` are left as they are."""
@@ -124,15 +126,3 @@ def _writing_helpers(parts: Sequence[Subproject]) -> str:
     folders = {SCRATCH, *(part.scratch for part in parts), *map(posixpath.dirname, files)}
     writes = (f"printf %s {shlex.quote(text)} >{shlex.quote(path)}" for path, text in files.items())
     return "\n".join((shlex.join(["mkdir", "-p", *sorted(folders)]), *writes))
-
-
-@asynccontextmanager
-async def leased(store: TreeStore, tree: TreeId) -> AsyncIterator[Worktree]:
-    """A worktree that no expert has touched."""
-    with anyio.CancelScope(shield=True):
-        worktree = await anyio.to_thread.run_sync(lambda: store.lease(tree, purpose="gate"))
-    try:
-        yield worktree
-    finally:
-        with anyio.CancelScope(shield=True):
-            await anyio.to_thread.run_sync(worktree.release)

@@ -12,7 +12,6 @@ from orchestrator.domain.tools import WORKSPACE, CommandResult
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import (
     container_env,
-    leased,
     put,
     put_helpers,
     shell_line,
@@ -190,7 +189,7 @@ class Installation:
         order, access = self._order, ACCESS[step.kind]
         tree, taken = await anyio.to_thread.run_sync(order.tree, access.sight, hidden)
         async with (
-            leased(order.store, tree) as worktree,
+            order.store.leased(tree, "gate") as worktree,
             self._engine.open(self._spec(step), worktree) as sandbox,
         ):
             await put_helpers(sandbox, [order.part])

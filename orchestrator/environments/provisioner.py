@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import anyio
 
@@ -26,8 +27,6 @@ from orchestrator.toolchains.base import RISK
 from orchestrator.toolchains.folders import matcher
 from orchestrator.workspace.trees import TreeStore
 
-__all__ = ["Environment", "Provisioner"]
-
 _PLANS_KEPT = 8
 _REMEMBER_S = 120
 """How long a failure is not tried again: the expert, the baseline and the gate each ask."""
@@ -38,6 +37,8 @@ class _InstallFailed(Exception):
 
 
 class Provisioner:
+    """Builds images and installs dependencies, each once."""
+
     def __init__(self, settings: Settings, paths: Paths) -> None:
         self._settings = settings.security.workspace_provisioning
         self._downloads = settings.sandbox
@@ -69,7 +70,7 @@ class Provisioner:
         project_plan = await self._project_plan(store, snapshot, patched, scope, ignored)
         image, trusted, image_risks = await self._image(engine, project_plan, notify)
 
-        def orders_of(drawn: ProjectPlan) -> list[InstallRequest]:
+        def requests_of(drawn: ProjectPlan) -> list[InstallRequest]:
             return [
                 InstallRequest(
                     store=store,
@@ -85,40 +86,40 @@ class Provisioner:
                 for at, part in enumerate(drawn.parts if drawn.installs else ())
             ]
 
-        orders, refused = orders_of(project_plan), list[str]()
+        requests, refused = requests_of(project_plan), list[str]()
         if patched and self._settings.install_dependencies != "allow":
-            before = orders_of(await self._project_plan(store, snapshot, None, scope, ignored))
-            orders, refused = self._allowed(engine, before, orders, approved)
-        orders = [order for order in orders if order.kinds]
+            before = requests_of(await self._project_plan(store, snapshot, None, scope, ignored))
+            requests, refused = self._allowed(engine, before, requests, approved)
+        requests = [request for request in requests if request.kinds]
         volumes, risks, failures = [], [*project_plan.risks, *image_risks], []
-        for order in orders:
+        for request in requests:
             try:
-                installed = await self._installed(engine, order, notify)
+                installed = await self._installed(engine, request, notify)
             except _InstallFailed as failure:
                 failures.append(str(failure))
-                risks.append(f"The {order.part.name} dependencies could not be installed.")
+                risks.append(f"The {request.part.name} dependencies could not be installed.")
             else:
-                volumes.append(Volume(installed.volume, order.part.deps))
+                volumes.append(Volume(installed.volume, request.part.deps))
                 risks += installed.risks
         report = Provisioning(
-            status="failed" if failures else "ready" if orders else "skipped",
-            package_manager=", ".join(dict.fromkeys(o.part.plan.manager for o in orders)) or None,
-            command=clamp("; ".join(order.install.label for order in orders), 500) or None,
+            status="failed" if failures else "ready" if requests else "skipped",
+            package_manager=", ".join(dict.fromkeys(o.part.plan.manager for o in requests)) or None,
+            command=clamp("; ".join(request.install.label for request in requests), 500) or None,
             duration_ms=round((time.monotonic() - started) * 1000),
-            detail="\n".join(failures) or (None if orders else _why_skipped(project_plan)),
+            detail="\n".join(failures) or (None if requests else _why_skipped(project_plan)),
         )
         spec = ContainerSpec(
             image, container_env(project_plan.parts, project_plan.file.env), tuple(volumes)
         )
         timeout_s = self._settings.timeout_ms / 1000
         return Environment(
-            engine,
-            spec,
-            project_plan,
-            report,
-            tuple(dict.fromkeys(risks)),
-            timeout_s,
-            tuple(refused),
+            engine=engine,
+            spec=spec,
+            project_plan=project_plan,
+            report=report,
+            risks=tuple(dict.fromkeys(risks)),
+            timeout_s=timeout_s,
+            not_installed=tuple(refused),
         )
 
     async def evict(self, engine: Engine) -> None:
@@ -139,16 +140,16 @@ class Provisioner:
             InstallCache(self._folder, engine),
             self._settings.install_dependencies == "ask",
         )
-        orders, refused = [], []
+        requests, refused = [], []
         for old, new in zip(before, after, strict=True):
             wishes = sorted(new.install.wishes - old.install.wishes)
             keys = {w: digest(str(new.store.project.root), new.part.name, w) for w in wishes}
             for key in keys.values() if asks and approved else ():
                 cache.approve(key)
             missing = [wish for wish, key in keys.items() if not (asks and cache.is_approved(key))]
-            orders.append(old if missing else new)
+            requests.append(old if missing else new)
             refused += missing
-        return orders, refused
+        return requests, refused
 
     async def _project_plan(
         self,
@@ -192,17 +193,19 @@ class Provisioner:
         packages = project_plan.file.packages
         return await with_packages(engine, image, packages, notify, trusted=trusted), trusted, risks
 
-    async def _installed(self, engine: Engine, order: InstallRequest, notify: Notify) -> Installed:
-        key = await anyio.to_thread.run_sync(lambda: order.key)
-        attempt = digest(key, order.base) if order.is_watched else key
+    async def _installed(
+        self, engine: Engine, request: InstallRequest, notify: Notify
+    ) -> Installed:
+        key = await anyio.to_thread.run_sync(lambda: request.key)
+        attempt = digest(key, request.base) if request.is_watched else key
 
         async def fill(volume: str) -> Installed:
             until, failure = self._failures.get(attempt, (0, ""))
             if until > time.monotonic():
                 raise _InstallFailed(failure)
-            installation = Installation(engine, order, volume, self._settings.timeout_ms / 1000)
+            installation = Installation(engine, request, volume, self._settings.timeout_ms / 1000)
             async with self._slots:
-                notify(f"Installing the {order.part.name} dependencies")
+                notify(f"Installing the {request.part.name} dependencies")
                 result = await installation.run()
             if result.exit_code or result.timed_out:
                 late = "\nIt ran out of time; raise workspaceProvisioning.timeoutMs."
@@ -212,11 +215,36 @@ class Provisioner:
                 raise _InstallFailed(failure)
             notes = (line for line in result.output.splitlines() if line.startswith(RISK))
             risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
-            state = await anyio.to_thread.run_sync(order.state, installation.reads)
+            state = await anyio.to_thread.run_sync(request.state, installation.reads)
             return Installed(volume, tuple(risks), installation.reads, state)
 
         cache = InstallCache(self._folder, engine)
-        return await cache.get(key, fill, lambda made: order.state(made.reads) == made.state)
+        return await cache.get(key, fill, lambda made: request.state(made.reads) == made.state)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProjectEnvironments:
+    """The environments of one snapshot and its patches, on one engine."""
+
+    provisioner: Provisioner
+    engine: Engine
+    store: TreeStore
+    snapshot: Snapshot
+    subfolder: str = ""
+
+    async def provision(
+        self, tree: TreeId, *, touched: Sequence[str] = (), approved: bool = False, notify: Notify
+    ) -> Environment:
+        return await self.provisioner.provision(
+            self.engine,
+            self.store,
+            self.snapshot,
+            None if tree == self.snapshot.tree else tree,
+            subfolder=self.subfolder,
+            touched=touched,
+            approved=approved,
+            notify=notify,
+        )
 
 
 def _ignored(store: TreeStore, snapshot: Snapshot) -> frozenset[str]:

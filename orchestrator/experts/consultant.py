@@ -1,9 +1,9 @@
 """A consultant: the loop with a budget of tool rounds, ending in an answer in plain text."""
 
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
+from orchestrator.domain.consultations import Mode
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Supervisor, Tally
@@ -14,8 +14,6 @@ from orchestrator.experts.history import History
 from orchestrator.experts.loop import Loop
 from orchestrator.experts.prompting import prompt
 from orchestrator.experts.tool_round import MAX_CALLS, ToolRound
-
-Mode = Literal["scribe", "translator", "scholar"]
 
 WITHOUT_TOOLS = "This model cannot call tools, so it answered without reading the workspace."
 CONTEXT_CUT = "The middle of `context` was cut to fit this model's context window."

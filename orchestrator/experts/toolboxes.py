@@ -1,14 +1,14 @@
-"""The two places where tool calls are carried out: in this process, or in a container."""
+"""The tools of readers, which run in this process, and the list of those of writers."""
 
 import shutil
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import anyio.to_thread
 
-from orchestrator.domain.tools import Sandbox, ToolOutcome, ToolSpec
+from orchestrator.domain.tools import ToolOutcome, ToolSpec
 from sandbox_tools.root import Sight
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
@@ -55,21 +55,3 @@ class ReadOnlyToolbox:
             invoke, self._tools, name, arguments, abandon_on_cancel=True
         )
         return ToolOutcome(text, ok)
-
-
-class SandboxToolbox:
-    """`sandbox` is a getter, because an install replaces the container."""
-
-    def __init__(
-        self,
-        sandbox: Callable[[], Sandbox],
-        install: Callable[[], Awaitable[ToolOutcome]] | None,
-    ) -> None:
-        self._sandbox = sandbox
-        self._install = install
-        self.specs = _specs(SIGNATURES) + ([INSTALL_TOOL] if install else [])
-
-    async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
-        if name == INSTALL_TOOL.name and self._install:
-            return await self._install()
-        return await self._sandbox().call(name, arguments)

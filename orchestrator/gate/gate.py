@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import anyio
-
+from orchestrator.config.gate import GateSettings
 from orchestrator.config.paths import Paths
-from orchestrator.config.settings import Settings
 from orchestrator.domain.events import Notify
 from orchestrator.domain.requests import Checks
+from orchestrator.domain.results import Preflight
 from orchestrator.domain.test_results import End
-from orchestrator.domain.trees import Omission, Snapshot, TreeId
+from orchestrator.domain.trees import Omission, TreeId
 from orchestrator.domain.verdicts import GateReport, Verdict
-from orchestrator.environments.provisioner import Environment, Provisioner
+from orchestrator.environments.environment import Environment
+from orchestrator.environments.provisioner import ProjectEnvironments
 from orchestrator.gate.flags import disallowed_paths, patch_flags
 from orchestrator.gate.placeholders import swaps_code_for_placeholder
-from orchestrator.gate.report import Preflight, feedback, log_text, summaries
+from orchestrator.gate.report import feedback, log_text, summaries
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
 from orchestrator.gate.runs.patch_split import split_patch
@@ -25,38 +25,26 @@ from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.decision import ACCEPTANCE, Decision, decide, listing
 from orchestrator.gate.verdict.evidence import Acceptance, Evidence, Run
 from orchestrator.gate.verdict.facts import failing_blindly, gist
-from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.support.text import clamp, one_line
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import within
-from orchestrator.workspace.trees import TreeStore
-
-_LISTED = 50
 
 
 class Gate:
     """Judges any number of patches to one snapshot, at once if need be."""
 
     def __init__(
-        self,
-        settings: Settings,
-        paths: Paths,
-        provisioner: Provisioner,
-        engine: Engine,
-        store: TreeStore,
-        snapshot: Snapshot,
-        subfolder: str = "",
+        self, settings: GateSettings, paths: Paths, environments: ProjectEnvironments
     ) -> None:
-        self._lint = settings.gate.lint
-        self._provisioner = provisioner
-        self._engine = engine
-        self._store = store
-        self._snapshot = snapshot
-        self._subfolder = subfolder
-        self._test_runner = TestRunner(store, settings.gate.timeout_ms / 1000)
+        self._lint = settings.lint
+        self._environments = environments
+        self._store, self._snapshot = environments.store, environments.snapshot
+        self._subfolder = environments.subfolder
+        self._test_runner = TestRunner(self._store, settings.timeout_ms / 1000)
         self._baselines = Baselines(paths.data / "baselines", self._test_runner)
 
     async def baseline(self, notify: Notify) -> None:
-        await self._baseline(await self._environment(None, (), notify))
+        await self._baseline(await self._environments.provision(self._snapshot.tree, notify=notify))
 
     async def judge(
         self,
@@ -74,16 +62,16 @@ class Gate:
             disallowed_paths=disallowed_paths(
                 collector.changes, checks.allowed_paths, self._subfolder
             ),
-            lost=tuple(f"{omission.path} ({omission.reason})" for omission in lost),
-            placeholders=await anyio.to_thread.run_sync(self._placeholders, collector),
+            lost=tuple(map(str, lost)),
+            placeholders=await off_loop(self._placeholders, collector),
             base_install_failure=_install_failure(before),
             patched_install_failure=_install_failure(after),
         )
         if decide(evidence).verdict is not Verdict.FAILED:
             evidence = await collector.gather(replace(evidence, must_pass=checks.must_pass))
-        decision = await anyio.to_thread.run_sync(decide, evidence)
+        decision = await off_loop(decide, evidence)
         decision = _without_dependencies(decision, after.not_installed)
-        await anyio.to_thread.run_sync(_write, log_path, log_text(decision, collector.runs))
+        await off_loop(_write, log_path, log_text(decision, collector.runs))
         shown = (
             collector.accepted.after if collector.accepted and not checks.acceptance_files else None
         )
@@ -93,10 +81,10 @@ class Gate:
         return GateReport(
             verdict=decision.verdict,
             reason=decision.reason,
-            fixed=_some(decision.fixed),
-            broken=_some(list(decision.broken)),
-            still_failing=_some(decision.still_failing),
-            flaky=_some([*flaky, *sorted(evidence.flaky)]),
+            fixed=_printable(decision.fixed),
+            broken=_printable(list(decision.broken)),
+            still_failing=_printable(decision.still_failing),
+            flaky=_printable([*flaky, *sorted(evidence.flaky)]),
             flags=(*flags, *_gaps(evidence.baseline, evidence.original)),
             runs=tuple(summaries(collector.runs)),
             log_path=str(log_path),
@@ -105,11 +93,11 @@ class Gate:
         )
 
     async def preflight(self, notify: Notify) -> Preflight:
-        environment = await self._environment(None, (), notify)
+        environment = await self._environments.provision(self._snapshot.tree, notify=notify)
         notify("Running the tests")
         run = await self._baseline(environment)
         failure = _install_failure(environment)
-        decision = decide(Evidence(run, run, base_install_failure=failure))
+        decision = await off_loop(decide, Evidence(run, run, base_install_failure=failure))
         problem = decision.reason if decision.verdict is Verdict.UNVERIFIED else None
         if (output := run.build_failures.get("prepare")) is not None:
             problem = f"`prepare` in .expert-council.yaml fails: {gist(output) or 'no output'}"
@@ -124,8 +112,8 @@ class Gate:
             provisioning=environment.report,
             loads_from=dict(run.modules),
             runs=tuple(summaries([("baseline", run)])),
-            failing=_some(decision.still_failing),
-            flaky=_some(sorted(run.inconsistent)),
+            failing=_printable(decision.still_failing),
+            flaky=_printable(sorted(run.inconsistent)),
             risks=(*environment.risks, *_gaps(run, run)),
         )
 
@@ -135,42 +123,35 @@ class Gate:
         edits = theirs.split.edits
         if not edits.tests and not edits.added:
             return True
-        tree = await anyio.to_thread.run_sync(theirs.split.with_tests_of, other, patched)
+        tree = await off_loop(theirs.split.with_tests_of, other, patched)
         ours = await self._collector(tree, Checks(), lambda _: None)
         baseline = await self._baselines.run(ours.on_base)
         run = await self._test_runner.run(RunSpec(ours.environment, tree, ours.on_base.suites))
-        shift = compare(baseline.reports, run.reports)
+        difference = await off_loop(compare, baseline.reports, run.reports)
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
-        return not (crashed or shift.new_failing or shift.broken)
+        return not (crashed or difference.new_failing or difference.broken)
 
     async def _collector(
         self, patched: TreeId, checks: Checks, notify: Notify
     ) -> EvidenceCollector:
         store, base = self._store, self._snapshot.tree
-        changes = await anyio.to_thread.run_sync(store.changes, base, patched)
+        changes = await off_loop(store.changes, base, patched)
         outside = [change.path for change in changes if not within(change.path, self._subfolder)]
-        before = await self._environment(None, outside, notify)
-        after = await self._environment(patched, outside, notify)
+        before = await self._environments.provision(base, touched=outside, notify=notify)
+        after = await self._environments.provision(patched, touched=outside, notify=notify)
         command = checks.acceptance_command
         job = before.project_plan.own_command(command) if command else None
-        split = await anyio.to_thread.run_sync(
-            split_patch, store, base, patched, changes, before.project_plan, job
-        )
+        split = await off_loop(split_patch, store, base, patched, changes, before.project_plan, job)
         on_base = self._run_spec(before)
         return EvidenceCollector(
-            self._test_runner, self._baselines, on_base, after, split, changes, checks, job, notify
-        )
-
-    async def _environment(
-        self, patched: TreeId | None, touched: Sequence[str], notify: Notify
-    ) -> Environment:
-        return await self._provisioner.provision(
-            self._engine,
-            self._store,
-            self._snapshot,
-            patched,
-            subfolder=self._subfolder,
-            touched=touched,
+            test_runner=self._test_runner,
+            baselines=self._baselines,
+            on_base=on_base,
+            environment=after,
+            split=split,
+            changes=changes,
+            checks=checks,
+            acceptance=job,
             notify=notify,
         )
 
@@ -226,9 +207,8 @@ def _gaps(baseline: Run, patched: Run) -> list[str]:
     return [f"{gap}: {listing(sorted(names))}" for gap, names in gaps.items() if names]
 
 
-def _some(tests: Sequence[str]) -> tuple[str, ...]:
-    more = [f"and {len(tests) - _LISTED} more"] if len(tests) > _LISTED else []
-    return (*(clamp(one_line(test), 300) for test in tests[:_LISTED]), *more)
+def _printable(tests: Sequence[str]) -> tuple[str, ...]:
+    return tuple(clamp(one_line(test), 300) for test in tests)
 
 
 def _write(path: Path, text: str) -> None:

@@ -3,10 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from orchestrator.domain.results import Provisioning
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.verdicts import GateRun, Verdict
-from orchestrator.domain.wire import Wire
 from orchestrator.gate.verdict.decision import ACCEPTANCE, Decision
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.support.text import clamp, clamp_tail, one_line, printable
@@ -15,22 +13,6 @@ NamedRuns = Sequence[tuple[str, Run]]
 
 _FEEDBACK_LIMIT = 6_000
 _DETAILED = 4
-
-
-class Preflight(Wire):
-    """The detected set-up and the baseline, as `expert-council check` shows them."""
-
-    ok: bool
-    """Whether the gate can tell a good patch from a bad one here, with no acceptance check."""
-    reason: str
-    toolchains: tuple[str, ...]
-    image: str
-    provisioning: Provisioning
-    loads_from: dict[str, str]
-    runs: tuple[GateRun, ...]
-    failing: tuple[str, ...]
-    flaky: tuple[str, ...]
-    risks: tuple[str, ...]
 
 
 def summaries(runs: NamedRuns) -> Iterator[GateRun]:

@@ -1,1 +1,1 @@
-"""The MCP tools. Thin: each one calls the council and serialises the answer."""
+"""The MCP tools. Thin: each one calls the services and serialises the answer."""

@@ -1,4 +1,4 @@
-"""The FastMCP server over one council."""
+"""The FastMCP server over the services of one process."""
 
 import logging
 from typing import Any
@@ -13,29 +13,28 @@ from fastmcp.tools.base import InputRequiredToolResult
 from pydantic import PrivateAttr
 
 from orchestrator import __version__
-from orchestrator.council.consult.reply import failure
-from orchestrator.council.reply_size import to_text, without_absent
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import ConfigError, CouncilError
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.wire import Json
 from orchestrator.server.callers import ASK_FOR_ROOTS, RootsNeeded, session_of, workspace_of
+from orchestrator.server.consult_reply import failure
+from orchestrator.server.reply_size import to_text
 from orchestrator.server.schemas import normalise
 from orchestrator.server.tools import INSTRUCTIONS, Entry, entries
 from orchestrator.support.text import clamp
 
 _log = logging.getLogger(__name__)
-_OLD_NAMES = {"ai_council": "consult", "ai_council_list_models": "list_models"}
 
 
-def build_server(council: Services, **options: Any) -> FastMCP:
+def build_server(services: Services, **options: Any) -> FastMCP:
     catalogue = entries()
-    cap_s = _cap_seconds(council.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS"))
+    cap_s = _cap_seconds(services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS"))
     return FastMCP(
         "expert-council",
         instructions=INSTRUCTIONS,
         version=__version__,
-        tools=[_Tool.of(entry, council, cap_s) for entry in catalogue],
+        tools=[_Tool.of(entry, services, cap_s) for entry in catalogue],
         middleware=[_Names([entry.name for entry in catalogue])],
         dereference_schemas=False,
         **options,
@@ -50,11 +49,11 @@ def _cap_seconds(milliseconds: str | None) -> float:
 
 class _Tool(Tool):
     _entry: Entry = PrivateAttr()
-    _council: Services = PrivateAttr()
+    _services: Services = PrivateAttr()
     _cap_s: float = PrivateAttr()
 
     @classmethod
-    def of(cls, entry: Entry, council: Services, cap_s: float) -> "_Tool":
+    def of(cls, entry: Entry, services: Services, cap_s: float) -> "_Tool":
         # Only what differs from the protocol's defaults, to keep the list small.
         annotations = mcp_types.ToolAnnotations(
             read_only_hint=entry.effect == "reads" or None,
@@ -67,7 +66,7 @@ class _Tool(Tool):
             parameters=entry.schema,
             annotations=annotations,
         )
-        tool._entry, tool._council, tool._cap_s = entry, council, cap_s
+        tool._entry, tool._services, tool._cap_s = entry, services, cap_s
         return tool
 
     def to_mcp_tool(self, **overrides: Any) -> mcp_types.Tool:
@@ -88,25 +87,23 @@ class _Tool(Tool):
         except Exception as error:
             _log.exception("%s failed", self.name)
             reply = self._error(f"{self.name} failed ({error!r}); see the server's log.")
-        # House of Wisdom's envelope keeps its null `data`.
-        text = to_text(without_absent(reply) if self.name.startswith("expert_") else reply)
-        return ToolResult(content=text, is_error=reply.get("status") == "error")
+        return ToolResult(content=to_text(reply), is_error=reply.get("status") == "error")
 
     async def _answer(self, arguments: Json, context: Context) -> Json:
-        entry, environ = self._entry, self._council.configuration.environ
+        entry, environ = self._entry, self._services.configuration.environ
         workspace = (
             await workspace_of(context, environ) if entry.needs_workspace(arguments) else None
         )
         caller = Caller(session_of(context, environ), workspace)
         with anyio.fail_after(None if entry.is_slow else self._cap_s):
-            return await entry.handler(self._council, arguments, caller)
+            return await entry.handler(self._services, arguments, caller)
 
     def _error(self, message: str) -> Json:
-        return {"status": "error", "message": clamp(self._council.redact(message), 4_000)}
+        return {"status": "error", "message": clamp(self._services.redact(message), 4_000)}
 
 
 class _Names(Middleware):
-    """Answers to House of Wisdom's unlisted old names, and says which names there are."""
+    """Answers a call of an unknown tool with the names that there are."""
 
     def __init__(self, names: list[str]) -> None:
         self._names = names
@@ -116,11 +113,8 @@ class _Names(Middleware):
         context: MiddlewareContext[mcp_types.CallToolRequestParams],
         call_next: CallNext[mcp_types.CallToolRequestParams, ToolResult],
     ) -> ToolResult:
-        name = _OLD_NAMES.get(context.message.name, context.message.name)
-        if name in self._names:
-            return await call_next(
-                context.copy(message=context.message.model_copy(update={"name": name}))
-            )
+        if (name := context.message.name) in self._names:
+            return await call_next(context)
         message = f"There is no tool {clamp(name, 100)!r}."
         reply = failure("UNKNOWN_TOOL", message, f"The tools are: {', '.join(self._names)}.")
         return ToolResult(content=to_text(reply), is_error=True)

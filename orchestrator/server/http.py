@@ -44,9 +44,9 @@ def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Tr
         )
     listener = _listen(host, port)
 
-    async def transport(council: Services) -> None:
+    async def transport(services: Services) -> None:
         # The door checks Host and Origin; FastMCP's refusals would name its own settings.
-        app = assemble(council).http_app(path="/mcp", host_origin_protection=False)
+        app = assemble(services).http_app(path="/mcp", host_origin_protection=False)
         config = uvicorn.Config(
             _Door(app, hosts, token),
             lifespan="on",

@@ -11,7 +11,6 @@ import anyio
 from anyio.abc import TaskStatus
 
 from orchestrator.config.loading import Configuration
-from orchestrator.council.executions.cleanup import tidy_regularly
 from orchestrator.council.services import Services, open_services
 from orchestrator.server.logs import start_logging
 
@@ -25,20 +24,20 @@ _FLUSH_SECONDS = 20
 Transport = Callable[[Services], Awaitable[None]]
 
 
-def assemble(council: Services) -> "FastMCP":
+def assemble(services: Services) -> "FastMCP":
     """Importing FastMCP makes many objects and no garbage, so the collector rests meanwhile."""
     gc.disable()
     try:
         from orchestrator.server.app import build_server
 
-        return build_server(council)
+        return build_server(services)
     finally:
         gc.freeze()
         gc.enable()
 
 
-async def over_stdio(council: Services) -> None:
-    await assemble(council).run_stdio_async(show_banner=False)
+async def over_stdio(services: Services) -> None:
+    await assemble(services).run_stdio_async(show_banner=False)
 
 
 async def serve(configuration: Configuration, transport: Transport) -> None:
@@ -48,33 +47,33 @@ async def serve(configuration: Configuration, transport: Transport) -> None:
         "FASTMCP_CHECK_FOR_UPDATES": "off",
         "FASTMCP_LOG_ENABLED": "false",
     }
-    async with open_services(configuration) as council:
-        start_logging(council.settings, council.pool.redact)  # a wrong model entry ends us now
-        for warning in council.warnings:
+    async with open_services(configuration) as services:
+        start_logging(services.settings, services.pool.redact)  # a wrong model entry ends us now
+        for warning in services.warnings:
             _log.warning("%s", warning)
-        await council.tasks.start(_exit_on_signal, council)
-        council.tasks.start_soon(_tidy, council)
-        await transport(council)
-        await _stop(council, "The host closed.")
+        await services.runner.tasks.start(_exit_on_signal, services)
+        services.runner.tasks.start_soon(_tidy, services)
+        await transport(services)
+        await _stop(services, "The host closed.")
 
 
-async def _tidy(council: Services) -> None:
+async def _tidy(services: Services) -> None:
     await anyio.sleep(_TIDY_AFTER_SECONDS)  # the host's first requests go first
-    await tidy_regularly(council)
+    await (await services.get(lambda s: s.cleanup)).tidy_regularly()
 
 
-async def _exit_on_signal(council: Services, *, task_status: TaskStatus[None]) -> None:
+async def _exit_on_signal(services: Services, *, task_status: TaskStatus[None]) -> None:
     with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         task_status.started()
-        await _stop(council, f"The server got {(await anext(signals)).name}.")
+        await _stop(services, f"The server got {(await anext(signals)).name}.")
 
 
-async def _stop(council: Services, reason: str) -> NoReturn:
+async def _stop(services: Services, reason: str) -> NoReturn:
     """Exits at once after storing results: threads that read stdin or build an image never end.
 
     Whatever is not stored in time is recovered by the next process.
     """
     with anyio.move_on_after(_FLUSH_SECONDS, shield=True):
-        await council.abort_all(reason)
+        await services.runner.abort_all(reason)
     logging.shutdown()
     os._exit(0)

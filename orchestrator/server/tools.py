@@ -5,11 +5,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from orchestrator.council.consult.schema import CONSULT_SCHEMA
-from orchestrator.council.executions import cleanup, control, status, wait
-from orchestrator.council.models import inspection
 from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments
+from orchestrator.domain.consultations import ConsultRequest
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.requests import Assignment, Request
 from orchestrator.domain.routing import BuildRequest, EscalateRequest
@@ -36,6 +34,8 @@ Effect = Literal["reads", "records", "destroys"]
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One MCP tool."""
+
     name: str
     description: str
     schema: Json
@@ -56,7 +56,7 @@ def _typed(
 def _parsing(
     model: type[RequestT], use_case: Callable[[Services, RequestT, Caller], Awaitable[Json]]
 ) -> Handler:
-    return lambda council, arguments, caller: use_case(council, parse(model, arguments), caller)
+    return lambda services, arguments, caller: use_case(services, parse(model, arguments), caller)
 
 
 def _lacks_absolute(argument: str) -> Callable[[Json], bool]:
@@ -96,14 +96,14 @@ def entries() -> list[Entry]:
         Entry(
             "expert_wait",
             "Wait until experts end or ask a question. Call again on timed-out.",
-            *_typed(tool_arguments.WaitCall, wait.wait),
+            *_typed(tool_arguments.WaitCall, handlers.wait),
             "reads",
             is_slow=True,
         ),
         Entry(
             "expert_result",
             "An expert's report, the tests' verdict on its patch, and the diff.",
-            *_typed(tool_arguments.ResultCall, status.result),
+            *_typed(tool_arguments.ResultCall, handlers.result),
             "reads",
         ),
         Entry(
@@ -116,13 +116,13 @@ def entries() -> list[Entry]:
         Entry(
             "expert_respond",
             "Answer an expert's pendingInteraction.",
-            *_typed(tool_arguments.RespondCall, control.respond),
+            *_typed(tool_arguments.RespondCall, handlers.respond),
             "records",
         ),
         Entry(
             "expert_abort",
             "Stop an expert, keeping its patch.",
-            *_typed(tool_arguments.AbortCall, control.abort),
+            *_typed(tool_arguments.AbortCall, handlers.abort),
             "destroys",
         ),
         Entry(
@@ -138,25 +138,25 @@ def entries() -> list[Entry]:
         Entry(
             "expert_feedback",
             "Tell routing whether a result held up.",
-            *_typed(tool_arguments.FeedbackCall, control.feedback),
+            *_typed(tool_arguments.FeedbackCall, handlers.feedback),
             "records",
         ),
         Entry(
             "expert_cleanup",
             "Delete an execution's patch and logs, aborting it first. Undo stays possible.",
-            *_typed(tool_arguments.ExecutionCall, cleanup.cleanup),
+            *_typed(tool_arguments.ExecutionCall, handlers.cleanup),
             "destroys",
         ),
         Entry(
             "expert_status",
             "Running and recent executions.",
-            *_typed(tool_arguments.StatusCall, status.status),
+            *_typed(tool_arguments.StatusCall, handlers.status),
             "reads",
         ),
         Entry(
             "expert_inspect",
             "Models, routing policy, limits and warnings.",
-            *_typed(tool_arguments.InspectCall, inspection.inspect),
+            *_typed(tool_arguments.InspectCall, handlers.inspect),
             "reads",
             needs_workspace=lambda _: True,
         ),
@@ -164,25 +164,25 @@ def entries() -> list[Entry]:
             "expert_build",
             "Plan a team for a task, running nothing. Pass its id as councilId.",
             _build_schema(),
-            _parsing(BuildRequest, inspection.build),
+            _parsing(BuildRequest, handlers.build),
             "records",
         ),
         Entry(
             "expert_escalate",
             "Advise retry, another model or stop, after failures.",
-            *_typed(EscalateRequest, inspection.escalate),
+            *_typed(EscalateRequest, handlers.escalate),
             "reads",
         ),
         Entry(
             "expert_availability_reset",
             "Clear outage markers.",
-            *_typed(tool_arguments.ResetCall, inspection.reset),
+            *_typed(tool_arguments.ResetCall, handlers.reset),
             "records",
         ),
         Entry(
             "consult",
             "Ask several models one question. Returns every answer, unmerged.",
-            CONSULT_SCHEMA,
+            plain_schema(ConsultRequest),
             handlers.consult,
             "reads",
             calls_models=True,

@@ -53,6 +53,10 @@ class Database:
             self._writer.execute("BEGIN IMMEDIATE")
             yield self._writer
 
+    def store_id(self) -> str:
+        """Tells this store's containers and volumes from those of another data folder."""
+        return str(self.query("SELECT value FROM meta WHERE key = 'store_id'")[0][0])
+
     def close(self) -> None:
         with self._read_lock, self._write_lock:
             self._reader.close()
@@ -68,10 +72,13 @@ class Database:
         return connection
 
     def _migrate(self) -> None:
-        # Migrations only add, so a file from a newer release is used as it is.
         (version,) = self._writer.execute("PRAGMA user_version").fetchone()
-        for script in sorted(_MIGRATIONS.glob("*.sql")):
-            number = int(script.name.partition("_")[0])
+        scripts = sorted(_MIGRATIONS.glob("*.sql"))
+        if version > len(scripts):
+            raise StoreError(
+                f"{self._path} was written by a newer Expert Council; upgrade this one."
+            )
+        for number, script in enumerate(scripts, 1):
             if number > version:
                 sql = script.read_text(encoding="utf-8")
                 self._writer.executescript(f"BEGIN; {sql} PRAGMA user_version = {number}; COMMIT;")

@@ -1,19 +1,22 @@
-"""Executions: one owner advances each, and any process may look, answer or abort."""
+"""The table of executions, and the log of their events. Every method blocks."""
 
 import json
 import sqlite3
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from orchestrator.domain.events import Progress
+from orchestrator.domain.consultations import ConsultResult
+from orchestrator.domain.events import Progress, RecordedEvent
+from orchestrator.domain.executions import Execution, ExecutionKind
 from orchestrator.domain.interactions import Answer, PendingInteraction
-from orchestrator.domain.results import ExpertResult
+from orchestrator.domain.results import CheckResult, ExpertResult, Result
 from orchestrator.domain.roles import Role
-from orchestrator.domain.trees import Snapshot, TreeId
+from orchestrator.domain.trees import Project, Snapshot, TreeId
 from orchestrator.store.database import Database
 
 _SNAPSHOT = TypeAdapter(Snapshot)
@@ -21,60 +24,31 @@ _RUNNING = "finished_at IS NULL"
 
 
 @dataclass(frozen=True, slots=True)
-class Execution:
-    id: str
-    owner: str
-    session: str
-    role: Role
-    description: str | None
-    root: Path
-    subfolder: str
-    is_repository: bool
-    created_at: float
-    progress: Progress
-    finished_at: float | None = None
-    snapshot: Snapshot | None = None
-    patched_tree: TreeId | None = None
-    worktrees: tuple[Path, ...] = ()
-    """Those in use now, which hold the only copy of an unfinished attempt."""
-    abort_reason: str | None = None
-    question: PendingInteraction | None = None
-    answer: Answer | None = None
-    result: ExpertResult | None = None
-    applied: bool = False
-    cleaned: bool = False
+class KindTotal:
+    """How many executions of one kind have ended, and what they cost."""
 
-    @property
-    def open_question(self) -> PendingInteraction | None:
-        return None if self.answer or self.abort_reason or self.result else self.question
+    kind: ExecutionKind
+    count: int
+    cost_usd: float | None
 
 
 class Executions:
+    """Reads and writes execution records."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.unstored: dict[str, ExpertResult] = {}
-        """Results that this process could not write yet."""
+        self._unstored: dict[str, Execution] = {}
 
     def create(self, executions: Iterable[Execution]) -> None:
         with self._database.transaction() as connection:
-            connection.executemany(
-                "INSERT INTO executions (id, owner, session, role, description, root, subfolder,"
-                " is_repository, created_at, progress) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                [
-                    (
-                        *(new.id, new.owner, new.session, new.role, new.description),
-                        *(str(new.root), new.subfolder, new.is_repository, new.created_at),
-                        new.progress.model_dump_json(),
-                    )
-                    for new in executions
-                ],
-            )
+            for row in map(_new_row, executions):
+                names, places = ", ".join(row), ", ".join("?" * len(row))
+                sql = f"INSERT INTO executions ({names}) VALUES ({places})"
+                connection.execute(sql, tuple(row.values()))
 
     def get(self, execution_id: str) -> Execution | None:
-        execution = next(iter(self._select("id = ?", execution_id)), None)
-        if execution and execution_id in self.unstored:
-            return replace(execution, result=self.unstored[execution_id])
-        return execution
+        unstored = self._unstored.get(execution_id)
+        return unstored or next(iter(self._select("id = ?", execution_id)), None)
 
     def ids_starting_with(self, prefix: str, limit: int) -> list[str]:
         rows = self._database.query(
@@ -84,13 +58,26 @@ class Executions:
         return [row["id"] for row in rows]
 
     def running(self) -> list[Execution]:
-        return sorted(self._select(_RUNNING), key=lambda execution: execution.created_at)
+        found = [each for each in self._select(_RUNNING) if each.id not in self._unstored]
+        return sorted(found, key=lambda execution: execution.created_at)
 
     def recent(self, limit: int) -> list[Execution]:
-        return self._select("finished_at IS NOT NULL ORDER BY finished_at DESC LIMIT ?", limit)
+        unstored = dict(self._unstored)
+        stored = self._select("finished_at IS NOT NULL ORDER BY finished_at DESC LIMIT ?", limit)
+        return [*unstored.values(), *(each for each in stored if each.id not in unstored)][:limit]
 
     def expired(self, finished_before: float) -> list[Execution]:
         return self._select("cleaned = 0 AND finished_at < ?", finished_before)
+
+    def finished_with_worktrees(self) -> list[Execution]:
+        return self._select("cleaned = 0 AND finished_at IS NOT NULL AND worktrees != '[]'")
+
+    def totals(self) -> list[KindTotal]:
+        rows = self._database.query(
+            "SELECT kind, count(*), sum(cost_usd) FROM executions"
+            " WHERE finished_at IS NOT NULL GROUP BY kind ORDER BY kind"
+        )
+        return [KindTotal(ExecutionKind(kind), count, cost) for kind, count, cost in rows]
 
     def claim(self, execution: Execution, owner: str) -> bool:
         """Takes over a running execution, unless another process just did."""
@@ -100,6 +87,18 @@ class Executions:
 
     def save_progress(self, execution_id: str, progress: Progress) -> None:
         self._update(execution_id, progress=progress.model_dump_json())
+
+    def add_events(self, execution_id: str, events: Iterable[RecordedEvent]) -> None:
+        rows = [(execution_id, event.model_dump_json(exclude_none=True)) for event in events]
+        with self._database.transaction() as connection:
+            connection.executemany("INSERT INTO events (execution_id, event) VALUES (?, ?)", rows)
+
+    def events(self, execution_id: str, skip: int = 0) -> list[RecordedEvent]:
+        rows = self._database.query(
+            "SELECT event FROM events WHERE execution_id = ? ORDER BY id LIMIT -1 OFFSET ?",
+            (execution_id, skip),
+        )
+        return [RecordedEvent.model_validate_json(event) for (event,) in rows]
 
     def save_snapshot(self, execution_id: str, snapshot: Snapshot) -> None:
         # Plain json, because a file name need not be valid Unicode.
@@ -126,16 +125,22 @@ class Executions:
             answer=answer.model_dump_json(),
         )
 
-    def finish(self, execution_id: str, result: ExpertResult) -> None:
+    def finish(self, execution_id: str, result: Result) -> None:
         self._update(
             execution_id,
             _RUNNING,
             finished_at=time.time(),
             result=result.model_dump_json(exclude_none=True),
+            cost_usd=result.cost_usd,
             question=None,
         )
+        self._unstored.pop(execution_id, None)
 
-    def amend(self, execution_id: str, result: ExpertResult) -> None:
+    def hold_in_memory(self, execution: Execution, result: Result) -> None:
+        """This process sees it as finished, until `finish` can be written."""
+        self._unstored[execution.id] = replace(execution, result=result, worktrees=())
+
+    def amend(self, execution_id: str, result: Result) -> None:
         self._update(execution_id, result=result.model_dump_json(exclude_none=True))
 
     def set_applied(self, execution_id: str, applied: bool) -> None:
@@ -160,16 +165,36 @@ class Executions:
         return [_execution(row) for row in rows]
 
 
+def _new_row(execution: Execution) -> dict[str, object]:
+    project = execution.project
+    return {
+        "id": execution.id,
+        "kind": execution.kind,
+        "owner": execution.owner,
+        "session": execution.session,
+        "task": execution.task,
+        "description": execution.description,
+        "role": execution.role,
+        "root": project and str(project.root),
+        "subfolder": project and project.subfolder,
+        "is_repository": project and project.is_repository,
+        "created_at": execution.created_at,
+        "progress": execution.progress.model_dump_json(),
+    }
+
+
 def _execution(row: sqlite3.Row) -> Execution:
+    kind = ExecutionKind(row["kind"])
     return Execution(
         id=row["id"],
+        kind=kind,
         owner=row["owner"],
         session=row["session"],
-        role=Role(row["role"]),
+        task=row["task"],
         description=row["description"],
-        root=Path(row["root"]),
-        subfolder=row["subfolder"],
-        is_repository=bool(row["is_repository"]),
+        role=row["role"] and Role(row["role"]),
+        project=row["root"]
+        and Project(Path(row["root"]), row["subfolder"], bool(row["is_repository"])),
         created_at=row["created_at"],
         finished_at=row["finished_at"],
         progress=Progress.model_validate_json(row["progress"]),
@@ -179,7 +204,17 @@ def _execution(row: sqlite3.Row) -> Execution:
         abort_reason=row["abort_reason"],
         question=row["question"] and PendingInteraction.model_validate_json(row["question"]),
         answer=row["answer"] and Answer.model_validate_json(row["answer"]),
-        result=row["result"] and ExpertResult.model_validate_json(row["result"]),
+        result=row["result"] and _result_reader(kind).validate_json(row["result"]),
         applied=bool(row["applied"]),
         cleaned=bool(row["cleaned"]),
     )
+
+
+@cache
+def _result_reader(kind: ExecutionKind) -> TypeAdapter[Result]:
+    """A consultation or a check that was cut short has only a status and a summary."""
+    if kind is ExecutionKind.DELEGATION:
+        return TypeAdapter(ExpertResult)
+    if kind is ExecutionKind.CONSULT:
+        return TypeAdapter(ConsultResult | Result)
+    return TypeAdapter(CheckResult | Result)

@@ -7,6 +7,8 @@ from filelock import FileLock, Timeout
 
 
 class Owners:
+    """This process's own name as an owner, and whether another is still running."""
+
     def __init__(self, data: Path) -> None:
         self._folder = data / "owners"
         self._folder.mkdir(parents=True, exist_ok=True)

@@ -75,11 +75,15 @@ class Stream:
         self._announced: set[str] = set()
         self._append(b"", False)  # so that a watcher has a file to follow from the start
 
-    def write(self, event: Event, model: str | None, attempt: int) -> None:
+    def write(self, event: Event) -> None:
         fields = self._recordable(event)
         if fields is None:
             return
-        context = {"model": model, "attempt": attempt}
+        context = {
+            "t": iso_time(event.at or time.time()),
+            "model": event.model,
+            "attempt": event.attempt,
+        }
         is_content = event.kind in _CONTENT or "argsText" in fields
         if is_content:
             fields["line"] = self._lines + 1
@@ -142,7 +146,7 @@ class Stream:
         return None
 
     def _line(self, kind: EventKind, fields: Json) -> bytes:
-        record = {"t": iso_time(time.time()), **self._identity, "kind": kind.value, **fields}
+        record = {"t": fields["t"], **self._identity, "kind": kind.value, **fields}
         present = {key: value for key, value in record.items() if value is not None}
         return json.dumps(present, separators=(",", ":")).encode() + b"\n"
 

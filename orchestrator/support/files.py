@@ -8,24 +8,15 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
-import anyio
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import AsyncFileLock, BaseFileLock, FileLock, Timeout
 
 
 @asynccontextmanager
 async def exclusive(path: Path) -> AsyncIterator[None]:
     """A lock across tasks and processes, which a dead holder gives up."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path, thread_local=False)
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except TimeoutError:
-            await anyio.sleep(0.05)
-    try:
+    async with await AsyncFileLock(path, run_in_executor=False).acquire(poll_interval=0.05):
         yield
-    finally:
-        lock.release()
 
 
 def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:

@@ -41,8 +41,8 @@ def iso_time(seconds: float) -> str:
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def listing(items: Iterable[str], most: int = 12) -> str:
-    names = [clamp(one_line(item), 100) for item in items]
+def listing(items: Iterable[str], most: int = 12, *, longest: int = 100) -> str:
+    names = [clamp(one_line(item), longest) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest if names else "none"
 
@@ -77,7 +77,7 @@ def first_few(items: Sequence[str], most: int) -> list[str]:
 
 def describe_list(heading: str, items: Sequence[object]) -> list[str]:
     """One sentence, or none for no items."""
-    return [f"{heading}: {', '.join(first_few(list(map(str, items)), 10))}."] if items else []
+    return [f"{heading}: {listing(map(str, items), 10, longest=400)}."] if items else []
 
 
 def valid_unicode(text: str) -> str:

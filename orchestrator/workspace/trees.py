@@ -1,7 +1,7 @@
 """One project's trees and worktrees. Blocking, and safe across threads and processes."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
@@ -11,6 +11,7 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
+from orchestrator.support.threads import off_loop
 from orchestrator.workspace import diffs, undo_records
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
@@ -155,6 +156,17 @@ class TreeStore:
             with suppress(OSError, WorkspaceError):  # a container can leave what we cannot clean
                 return self._fill(used, tree, head or tree)
         return self._fill(self._pool.take_new(purpose), tree, head or tree)
+
+    @asynccontextmanager
+    async def leased(
+        self, tree: TreeId, purpose: Purpose, *, head: TreeId | None = None
+    ) -> AsyncIterator[Worktree]:
+        """For work whose changes nobody wants."""
+        worktree = await off_loop(self.lease, tree, purpose=purpose, head=head)
+        try:
+            yield worktree
+        finally:
+            await off_loop(worktree.release)
 
     @explained("recover a worktree")
     def adopt(self, path: Path) -> Worktree | None:

@@ -48,7 +48,7 @@ def test_every_command_shown_is_understood():
     ]
 
     for command in commands:
-        build_app(None).parse_args(command[1:], exit_on_error=False)
+        build_app().parse_args(command[1:], exit_on_error=False)
     assert commands
 
 

@@ -164,7 +164,7 @@ def test_the_engine_goes_away(product, tmp_path_factory):
 def serve_on_a_small_disk(product):
     small = product.folder / "small"
     small.mkdir()
-    mount = f'mount -t tmpfs -o size=8m small {small} && exec "$@"'
+    mount = f'mount -t tmpfs -o size=8m,mode=700 small {small} && exec "$@"'
     command = ["unshare", "--mount", "sh", "-c", mount, "sh", *COMMAND, "serve"]
     return product.serve(command=command, EXPERT_COUNCIL_DATA_DIR=str(small))
 
@@ -233,7 +233,7 @@ def test_a_writer_queues_while_there_is_no_room_for_it(product):
 
 
 @pytest.fixture
-def open_stage(monkeypatch, store_id):
+def shared_product(monkeypatch, store_id):
     """Outside pytest's own folder, which no other user may enter."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         monkeypatch.setenv("EXPERT_COUNCIL_DATA_DIR", f"{folder}/data")
@@ -241,8 +241,8 @@ def open_stage(monkeypatch, store_id):
 
 
 @pytest.mark.skipif(os.getuid() != 0, reason="every other test has then shown it")
-def test_a_user_without_a_name_gets_a_patch_and_owns_the_files(open_stage):
-    product = open_stage
+def test_a_user_without_a_name_gets_a_patch_and_owns_the_files(shared_product):
+    product = shared_product
     write_files(product.project, {"answer": "old\n"})
     product.script([EDIT, FINISH])
     subprocess.run(["chown", "-R", "4321:4321", product.folder], check=True)

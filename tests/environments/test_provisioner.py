@@ -38,7 +38,8 @@ async def volume_names(judge):
 
 async def run_in(judge, environment, command):
     with judge.store.lease(judge.snapshot.tree, purpose="expert") as worktree:
-        async with environment.open(worktree) as sandbox:
+        async with environment.open(worktree) as prepared:
+            sandbox = prepared.sandbox
             return await sandbox.run(command, 120)
 
 

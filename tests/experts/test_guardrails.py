@@ -5,9 +5,8 @@ from orchestrator.config.guardrails import GuardrailSettings
 from orchestrator.demo.model_server import call, calls
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.toolboxes import SandboxToolbox
 from tests.support.clocks import time_skipper
-from tests.support.loops import FINISH, Host, delegate
+from tests.support.loops import FINISH, Host, SandboxToolbox, delegate
 from tests.support.product import text_sent
 
 pytestmark = pytest.mark.anyio

@@ -7,14 +7,14 @@ import pytest
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.demo.model_server import call, calls
-from orchestrator.experts.toolboxes import SandboxToolbox
+from orchestrator.sandbox.docker.engine import Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from sandbox_tools.secret_files import SecretFiles
-from tests.support.loops import FINISH, delegate
+from tests.support.loops import FINISH, SandboxToolbox, delegate
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +26,7 @@ async def test_a_failed_command_turns_finish_back_until_the_code_is_mended(root,
     script = [calls(search, check, call("finish", summary="Early.")), calls(mend, check), FINISH]
     paths = Paths.under(tmp_path / "data")
     store = TreeStore(paths, locate(root), SecretFiles())
-    engines = EnginePool(SandboxSettings(), paths, uuid.uuid4().hex, "test")
+    engines = EnginePool(SandboxSettings(), paths, Tenant(uuid.uuid4().hex, "test"))
     try:
         engine = await engines.pick()
         spec = ContainerSpec(await ensure_image(engine, Recipe("python"), print))

@@ -10,9 +10,8 @@ from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.tool_round import MAX_CALLS
-from orchestrator.experts.toolboxes import SandboxToolbox
 from tests.support.clocks import time_skipper
-from tests.support.loops import FINISH, Host, delegate
+from tests.support.loops import FINISH, Host, SandboxToolbox, delegate
 
 pytestmark = pytest.mark.anyio
 

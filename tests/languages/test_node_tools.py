@@ -83,7 +83,8 @@ async def test_install_scripts_run_without_the_network_and_are_named(tmp_path_fa
     async with open_gate(project(tmp_path_factory, files)) as judge:
         environment = await judge.environment()
         with judge.store.lease(judge.snapshot.tree, purpose="expert") as worktree:
-            async with environment.open(worktree) as sandbox:
+            async with environment.open(worktree) as prepared:
+                sandbox = prepared.sandbox
                 result = await sandbox.run("node -p \"require('one')\"", 60)
                 await sandbox.sync()
             assert (worktree.path / "node_modules").is_symlink()

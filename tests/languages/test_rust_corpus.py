@@ -91,7 +91,8 @@ async def test_only_the_project_is_compiled_in_a_run(tmp_path_factory):
     async with open_gate(shared_project(tmp_path_factory, FILES)) as judge:
         environment = await judge.environment()
         with judge.store.lease(judge.snapshot.tree, purpose="expert") as worktree:
-            async with environment.open(worktree) as sandbox:
+            async with environment.open(worktree) as prepared:
+                sandbox = prepared.sandbox
                 built = await sandbox.run("cargo test --no-run", 300)
                 await sandbox.sync()
             assert worktree.capture().tree == judge.snapshot.tree

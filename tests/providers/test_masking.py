@@ -12,7 +12,7 @@ from orchestrator.experts.history import both_ends
 from orchestrator.providers import masks, scanning
 from orchestrator.providers.masks import MASK, Masks
 from sandbox_tools.commands import Output
-from tests.support.consulting import consult, house, only
+from tests.support.consulting import consult, only, open_consulting
 from tests.support.file_tools import answer
 from tests.support.projects import write_files
 from tests.support.secrets import FILES, GITHUB, PASSWORD, TOKENS, private_key
@@ -104,8 +104,8 @@ async def test_each_text_is_scanned_once(tmp_path, monkeypatch):
         return scanning.find_secrets(text)
 
     monkeypatch.setattr(masks, "find_secrets", counted)
-    async with house(tmp_path, [say("One."), say("Two.")]) as (consulting, server):
-        model = consulting._pool.open(consulting._pool.configured().models[0])
+    async with open_consulting(tmp_path, [say("One."), say("Two.")]) as (consulting, server):
+        model = consulting.services.pool.open(consulting.services.pool.configured().models[0])
         first, second = UserMessage(GITHUB), UserMessage("More.")
         await model.complete(ChatRequest("System.", [first]))
         await model.complete(ChatRequest("System.", [first, second]))

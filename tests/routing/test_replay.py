@@ -8,9 +8,9 @@ import pytest
 from benchmarks import replay
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.requests import CostPolicy
-from tests.support.routing import WORKER, failed, office, proven
+from tests.support.routing import WORKER, failed, open_routing, proven
 
-__all__ = ["office"]
+__all__ = ["open_routing"]
 
 # The share of tasks that each solves, and its cost. The dearest is not the best.
 MODELS = {"able": (0.6, 0.05), "best": (0.8, 0.6), "weak": (0.15, 0.04), "showy": (0.5, 1.0)}
@@ -49,9 +49,9 @@ def test_a_wrong_patch_that_passes_the_gate_is_not_counted_as_resolved(outcomes,
     assert found["resolved_pct"] < 65
 
 
-def test_the_replay_decides_as_the_product_does_with_its_store(outcomes, office):
+def test_the_replay_decides_as_the_product_does_with_its_store(outcomes, open_routing):
     costs = {name: cost for name, (_, cost) in MODELS.items()}
-    staffing = office(replay.specs(costs), retry={"correctedRetriesPerModel": 0})
+    routing = open_routing(replay.specs(costs), retry={"correctedRetriesPerModel": 0})
     learner = replay.Learner(costs, CostPolicy.BALANCED)
     for n, task in enumerate(replay.read_tasks(outcomes)[::5]):
         replayed, attempts = [], []
@@ -61,14 +61,14 @@ def test_the_replay_decides_as_the_product_does_with_its_store(outcomes, office)
             return bool(task[name].resolved), task[name].cost
 
         learner(attempt)
-        choice = staffing.first()
+        choice = routing.first()
         while choice:
             result = task[choice.model.key]
             ending = proven if result.resolved else failed
             usage = Usage(cost_usd=result.cost)
             attempts.append(ending(choice.model, len(attempts) + 1, usage=usage))
-            staffing.record(f"exec_{n}", WORKER, attempts[-1], has_success_check=True)
-            choice = staffing.after(*attempts).choice
+            routing.record(f"exec_{n}", WORKER, attempts[-1], has_success_check=True)
+            choice = routing.after(*attempts).choice
         assert [attempt.model for attempt in attempts] == replayed
 
 

@@ -59,7 +59,7 @@ def test_a_partial_role_map_is_laid_over_the_defaults_and_a_misspelt_role_is_ref
         (0, {}, 7),
         (0.4, {}, 0.65 * 5 + 0.35 * 8),
         (0.4, {"billingType": "subscription", "costMultiplier": 0.1}, 10),
-        (0.4, {"billingType": "quota", "marginalCostClass": "high", "usagePreference": "x"}, 1.5),
+        (0.4, {"billingType": "quota", "marginalCostClass": "high"}, 1.5),
     ],
 )
 def test_cost_efficiency(price, terms, expected):

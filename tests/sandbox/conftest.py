@@ -5,6 +5,7 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.sandbox.docker.engine import Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
@@ -17,7 +18,9 @@ from tests.support.projects import write_files
 
 @pytest.fixture(scope="session")
 def base(tmp_path_factory):
-    engines = EnginePool(SandboxSettings(), Paths.under(tmp_path_factory.mktemp("data")), "s", "o")
+    engines = EnginePool(
+        SandboxSettings(), Paths.under(tmp_path_factory.mktemp("data")), Tenant("s", "o")
+    )
     return ContainerSpec(anyio.run(ensure_image, engines.all[0], Recipe("base"), print))
 
 
@@ -36,7 +39,7 @@ def store_id():
 def make_engines(tmp_path, store_id):
     def make(owner="me", **settings):
         return EnginePool(
-            SandboxSettings(**settings), Paths.under(tmp_path / "data"), store_id, owner
+            SandboxSettings(**settings), Paths.under(tmp_path / "data"), Tenant(store_id, owner)
         )
 
     return make

@@ -112,8 +112,8 @@ def test_house_of_wisdoms_command_flags_and_old_names_work(product):
         command=[*AI_COUNCIL, *flags], EXPERT_COUNCIL_CONFIG=None, EXPERT_COUNCIL_STATE="x"
     )
 
-    roster = host.call("ai_council_list_models")["data"]
-    reply = host.call("ai_council", question="Why?", context=None, _meta={"progressToken": "p"})
+    roster = host.call("list_models")["data"]
+    reply = host.call("consult", question="Why?", context=None, _meta={"progressToken": "p"})
     with pytest.raises(Refused) as unknown:
         host.call("consulting")
     with pytest.raises(Refused) as blank:

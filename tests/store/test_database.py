@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from orchestrator.store.accounts import add_spending, spent_today
+from orchestrator.store.accounts import spent_today
 from orchestrator.store.database import Database, StoreError
 from orchestrator.store.owners import Owners
 
@@ -35,15 +35,16 @@ def test_processes_that_open_a_new_file_together_lose_no_write(tmp_path):
     assert spent_today(Database(path)) == 200
 
 
-def test_a_file_from_a_newer_release_opens_unchanged(tmp_path):
+def test_a_file_from_a_newer_release_is_refused_and_left_alone(tmp_path):
     path = tmp_path / "council.db"
-    add_spending(Database(path), 2)
+    Database(path).close()
     with closing(sqlite3.connect(path)) as newer:
-        newer.executescript("ALTER TABLE executions ADD later TEXT; PRAGMA user_version = 999;")
+        newer.execute("PRAGMA user_version = 999")
 
-    database = Database(path)
+        with pytest.raises(StoreError, match="newer Expert Council; upgrade"):
+            Database(path)
 
-    assert (spent_today(database), database.query("PRAGMA user_version")[0][0]) == (2, 999)
+        assert newer.execute("PRAGMA user_version").fetchone() == (999,)
 
 
 def test_a_file_that_is_no_database_is_named_and_left_alone(tmp_path):

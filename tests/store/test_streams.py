@@ -1,5 +1,6 @@
 import json
 import os
+from dataclasses import replace
 
 import pytest
 
@@ -21,7 +22,7 @@ def record(tmp_path):
         recording = Recording.for_role(Role.SCOUT, ObservabilitySettings(**settings), environ or {})
         stream = Stream(tmp_path, name, Role.SCOUT, recording, lambda t: t.replace("sk-1", "***"))
         for event in events:
-            stream.write(event, "p/m", 1)
+            stream.write(replace(event, model="p/m"))
         return [json.loads(row) for row in (tmp_path / f"{name}.jsonl").read_text().splitlines()]
 
     return record

@@ -17,8 +17,9 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.environments.project_file import carry_patterns
-from orchestrator.environments.provisioner import Provisioner
+from orchestrator.environments.provisioner import ProjectEnvironments, Provisioner
 from orchestrator.gate.gate import Gate
+from orchestrator.sandbox.docker.engine import Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
@@ -62,15 +63,14 @@ class Judge:
         self.snapshot = self.store.snapshot(carry=carry_patterns(project.root))
         self.provisioner = Provisioner(settings, self.paths)
         self.subfolder = project.subfolder
-        self.gate = Gate(
-            settings,
-            self.paths,
-            self.provisioner,
-            engine,
-            self.store,
-            self.snapshot,
-            self.subfolder,
+        self.environments = ProjectEnvironments(
+            provisioner=self.provisioner,
+            engine=engine,
+            store=self.store,
+            snapshot=self.snapshot,
+            subfolder=self.subfolder,
         )
+        self.gate = Gate(settings.gate, self.paths, self.environments)
         self.notes = []
         self.log = self.paths.data / "gate.log"
 
@@ -92,14 +92,8 @@ class Judge:
         return await self.gate.preflight(self.notes.append)
 
     async def environment(self, files=None):
-        return await self.provisioner.provision(
-            self.engine,
-            self.store,
-            self.snapshot,
-            files and self.tree(files),
-            subfolder=self.subfolder,
-            notify=self.notes.append,
-        )
+        tree = self.tree(files) if files else self.snapshot.tree
+        return await self.environments.provision(tree, notify=self.notes.append)
 
 
 @asynccontextmanager
@@ -108,7 +102,7 @@ async def open_gate(root, settings=None, *, data=None, store_id=None):
     settings = Settings.model_validate(settings or {})
     data = data or Path(f"{locate(Path(root)).root}.data")
     engines = EnginePool(
-        settings.sandbox, Paths.under(data), store_id or shared_store_id(), "tests"
+        settings.sandbox, Paths.under(data), Tenant(store_id or shared_store_id(), "tests")
     )
     try:
         yield Judge(root, await engines.pick(), settings, data)

@@ -14,7 +14,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.expert import ExpertJob, run_expert
-from orchestrator.experts.toolboxes import SandboxToolbox, host_ripgrep
+from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS, host_ripgrep
 from orchestrator.providers.pool import ModelPool
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.toolset import invoke, read_tools, write_tools
@@ -52,6 +52,19 @@ class Host:
 
     def emit(self, event):
         self.events.append(event)
+
+
+class SandboxToolbox:
+    """A writer's tools with no delegation around them. `sandbox` is a function that gives one."""
+
+    def __init__(self, sandbox, install):
+        self._sandbox, self._install = sandbox, install
+        self.specs = (*WRITER_TOOLS, INSTALL_TOOL) if install else WRITER_TOOLS
+
+    async def call(self, name, arguments):
+        if name == INSTALL_TOOL.name:
+            return await self._install()
+        return await self._sandbox().call(name, arguments)
 
 
 class Folder:

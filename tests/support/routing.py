@@ -1,13 +1,16 @@
-"""A real Staffing on a real store, with made-up models and a clock that tests can move."""
+"""Real routing on a real store, with made-up models and a clock that tests can move."""
 
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
-from orchestrator.council.models.selection import Staffing
+from orchestrator.council.models import budget, inspection, plans, views
+from orchestrator.council.models.inputs import RoutingInputs
+from orchestrator.council.models.selection import ModelSelector, advise, learn_from, reset_markers
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.models import Inventory, ModelSpec, Price
@@ -38,12 +41,21 @@ def assignment(role=WORKER, **fields):
 
 
 def proven(spec, number=1, **fields):
-    return AttemptGrade(number, spec.key, Status.SUCCESS, "done", verdict=Verdict.PROVEN, **fields)
+    return AttemptGrade(
+        number=number,
+        model=spec.key,
+        status=Status.SUCCESS,
+        summary="done",
+        verdict=Verdict.PROVEN,
+        **fields,
+    )
 
 
 def failed(spec, number=1, kind=FailureType.TEST_FAILURE, status=Status.FAILED, **fields):
     summary = fields.pop("summary", "it went wrong")
-    return AttemptGrade(number, spec.key, status, summary, kind, **fields)
+    return AttemptGrade(
+        number=number, model=spec.key, status=status, summary=summary, failure_type=kind, **fields
+    )
 
 
 def outage(spec, fault, number=1):
@@ -51,32 +63,58 @@ def outage(spec, fault, number=1):
     return failed(spec, number, FailureType.PROVIDER_ERROR, provider_error=error)
 
 
-class Office(Staffing):
+class RoutingFixture:
+    """Routing's use cases, with their replies as a host gets them."""
+
     def __init__(self, data, models=(CHEAP, DEAR), **settings):
         self.now = WEDNESDAY_NOON
         self.paths = Paths.under(data)
         self.database, self.owners = Database(self.paths.database), Owners(data)
-        super().__init__(
-            Settings.model_validate(settings),
-            self.paths,
-            self.database,
-            self.owners,
-            Inventory(tuple(models)),
-            lambda: self.now,
+        self.inputs = RoutingInputs(
+            settings=Settings.model_validate(settings),
+            paths=self.paths,
+            inventory=Inventory(tuple(models)),
+            database=self.database,
+            owners=self.owners,
+            clock=lambda: self.now,
         )
+        self.record = partial(learn_from, self.inputs)
+        self.feedback = self.inputs.samples.give_feedback
+        self.charge = partial(budget.charge, self.inputs)
+        self.check_caps = partial(budget.check_token_caps, self.inputs)
+        self.reserve_slot = partial(budget.reserve_slot, self.inputs)
+        self.release_slot = self.inputs.accounts.release
+        self.reminders = partial(views.reminders, self.inputs)
+        self.inspect = self._as_json(inspection.inspect)
+        self.compositions = self._as_json(inspection.list_compositions)
+        self.missing_assessment = self._as_json(plans.missing_assessment)
+        self.escalate = self._as_json(advise)
+        self.reset = self._as_json(reset_markers)
+
+    def _as_json(self, use_case):
+        return lambda *given: (reply := use_case(self.inputs, *given)) and reply.to_json()
+
+    def choose_models(self, assignment, session, **options):
+        return ModelSelector(self.inputs, assignment, session).choose_models(**options)
 
     def first(self, role=WORKER, session="default", has_success_check=True, **fields):
-        return self.choose_models(
-            assignment(role, **fields), session, has_success_check=has_success_check
-        )[0]
+        wanted = assignment(role, **fields)
+        return self.choose_models(wanted, session, has_success_check=has_success_check)[0]
 
     def after(self, *attempts, role=WORKER, **fields):
-        return self.next_step(
-            assignment(role, **fields), "default", attempts, has_success_check=True
-        )
+        selector = ModelSelector(self.inputs, assignment(role, **fields), "default")
+        return selector.next_step(attempts, has_success_check=True)
 
     def council(self, task="Fix the parser", session="default", **fields):
-        return self.build(BuildRequest.model_validate({"task": task, **fields}), session)
+        request = BuildRequest.model_validate({"task": task, **fields})
+        return plans.build(self.inputs, request, session).to_json()
+
+    def provider_slots(self):
+        return [row.to_json() for row in views.provider_slots(self.inputs)]
+
+    def report(self):
+        rows, total = views.model_records(self.inputs)
+        return {"rows": [row.to_json() for row in rows], "total": total.to_json()}
 
     def spend(self, spec, tokens):
         self.charge(spec, Usage(input_tokens=tokens))
@@ -95,14 +133,14 @@ class Office(Staffing):
 
 
 @pytest.fixture
-def office(tmp_path):
+def open_routing(tmp_path):
     """Each call is another instance on the same data folder, like a restart or a second window."""
     opened = []
 
-    def open_office(*models, **settings):
-        opened.append(Office(tmp_path / "data", *models, **settings))
+    def open_another(*models, **settings):
+        opened.append(RoutingFixture(tmp_path / "data", *models, **settings))
         return opened[-1]
 
-    yield open_office
+    yield open_another
     for each in opened:
         each.close()

@@ -3,12 +3,11 @@
 from typing import Annotated
 
 from cyclopts import App, Parameter
+from rich.console import RenderableType
 
-from orchestrator.cli.options import DEFAULTS, Common, answer
-from orchestrator.cli.views.result import counts, labelled
-from orchestrator.cli.views.terminal import console, table, text
-from orchestrator.council.services import Services
-from orchestrator.domain.verdicts import GateRun
+from orchestrator.cli.options import DEFAULTS, Common, with_services
+from orchestrator.cli.views.result import show_check
+from orchestrator.cli.views.terminal import console, note, print_json, table, text
 from orchestrator.domain.wire import Json
 
 images = App(
@@ -27,44 +26,22 @@ def check(*, workspace: str | None = None, common: Common = DEFAULTS) -> int:
     workspace
         The project, or a folder in it.
     """
-    from orchestrator.council import check
-
-    async def ask(council: Services) -> Json:
-        reply = await check.check(council, workspace, common.caller)
-        return {"status": "ready" if reply["ok"] else "failed", **reply}
-
-    return answer(common, ask, _show_preflight)
-
-
-def _show_preflight(reply: Json) -> None:
-    install = reply["provisioning"]
-    facts = {
-        "Project": [reply["workspace"]],
-        "Toolchain": reply["toolchains"],
-        "Image": [reply["image"]],
-        "Install": [
-            ": ".join(filter(None, (install["status"], install.get("command")))),
-            install.get("detail"),
-        ],
-        "Loads from": [f"{module}: {path}" for module, path in reply["loadsFrom"].items()],
-        "Baseline": [
-            row
-            for run in reply["runs"]
-            for row in (
-                run["command"],
-                counts(GateRun.model_validate(run)),
-                *run["skips"],
-            )
-        ],
-        "Failing": reply["failing"],
-        "Flaky": reply["flaky"],
-        "Left out": reply["leftOut"][:20],
-        "Look at": reply["risks"],
-    }
-    rows = [(label, text("\n".join(filter(None, said)))) for label, said in facts.items() if said]
-    console().print(
-        labelled([*rows, ("Result", text(reply["reason"], "green" if reply["ok"] else "red"))])
+    execution_id, result = with_services(
+        common.load(), lambda services: services.checker.check(workspace, common.caller)
     )
+    if common.json:
+        print_json(
+            {
+                "status": "ready" if result.preflight.ok else "failed",
+                "executionId": execution_id,
+                "workspace": result.workspace,
+                **result.preflight.to_json(),
+                "leftOut": result.left_out,
+            }
+        )
+    else:
+        show_check(console(), result)
+    return int(not result.preflight.ok)
 
 
 @images.command
@@ -82,14 +59,9 @@ def build(
     every
         Build the image of every toolchain.
     """
-    from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, recipe_names
-
-    async def ask(council: Services) -> Json:
-        engine = await council.engines.pick()
-        wanted = recipe_names() if every else names or ("base", "python")
-        return {"built": [await ensure_image(engine, Recipe(n), council.listener) for n in wanted]}
-
-    return answer(common, ask, lambda reply: console().print(text("\n".join(reply["built"]))))
+    built = with_services(common.load(), lambda s: s.sandboxes.build_images(names, every, note))
+    _show(common, {"built": built}, text("\n".join(built)))
+    return 0
 
 
 @images.command(name="list")
@@ -98,17 +70,11 @@ def list_built(*, common: Common = DEFAULTS) -> int:
 
     Example: `expert-council images list --json`
     """
-    from orchestrator.sandbox.images.catalogue import list_images
-
-    async def ask(council: Services) -> Json:
-        found = await list_images(await council.engines.pick())
-        return {"images": [{"tag": image.tag, "bytes": image.size} for image in found]}
-
-    def show(reply: Json) -> None:
-        rows = [(image["tag"], f"{image['bytes'] / 1e6:,.0f} MB") for image in reply["images"]]
-        console().print(table(("IMAGE", "SIZE"), rows) if rows else "None has been built yet.")
-
-    return answer(common, ask, show)
+    found = with_services(common.load(), lambda services: services.sandboxes.images())
+    rows = [(image.tag, f"{image.size / 1e6:,.0f} MB") for image in found]
+    shown = table(("IMAGE", "SIZE"), rows) if rows else "None has been built yet."
+    _show(common, {"images": [{"tag": image.tag, "bytes": image.size} for image in found]}, shown)
+    return 0
 
 
 @images.command
@@ -117,15 +83,13 @@ def prune(*, common: Common = DEFAULTS) -> int:
 
     Example: `expert-council images prune`
     """
-    from orchestrator.sandbox.images.catalogue import prune_images
+    removed = with_services(common.load(), lambda services: services.sandboxes.prune())
+    _show(common, {"removed": removed}, text("\n".join(removed) or "Nothing to remove."))
+    return 0
 
-    async def ask(council: Services) -> Json:
-        engine = await council.engines.pick()
-        await council.provisioner.evict(engine)
-        return {"removed": await prune_images(engine)}
 
-    return answer(
-        common,
-        ask,
-        lambda reply: console().print(text("\n".join(reply["removed"]) or "Nothing to remove.")),
-    )
+def _show(common: Common, data: Json, shown: RenderableType) -> None:
+    if common.json:
+        print_json(data)
+    else:
+        console().print(shown)

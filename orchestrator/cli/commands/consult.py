@@ -5,20 +5,19 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.options import DEFAULTS, Common, with_council
+from orchestrator.cli.options import DEFAULTS, Common, with_services
+from orchestrator.cli.views.result import show_consult_totals, show_perspective
 from orchestrator.cli.views.terminal import (
-    complain,
     console,
-    dollars,
-    duration,
     name_hosts,
     note,
     print_json,
-    text,
-    warn,
+    short_id,
 )
-from orchestrator.council.services import Services
-from orchestrator.domain.wire import Json
+from orchestrator.domain.consultations import ConsultRefused, ConsultRequest
+from orchestrator.domain.errors import CouncilError, UsageError
+from orchestrator.domain.results import Status
+from orchestrator.domain.wire import parse
 
 
 def consult(
@@ -68,53 +67,28 @@ def consult(
         "timeout": timeout,
     }
 
-    async def ask(council: Services) -> Json:
-        return await (await council.consulting()).consult(
-            arguments,
-            default_root=common.caller.workspace,
-            on_answer=None if common.json else _show,
-            on_hosts=name_hosts,
-        )
+    from orchestrator.council.consult.service import Observer
+    from orchestrator.server import consult_reply
 
-    reply = with_council(common.load(), ask)
-    error = reply.get("error")
+    out, observer = console(), Observer(on_hosts=name_hosts)
     if common.json:
+        reply = with_services(
+            common.load(), lambda s: consult_reply.consult(s, arguments, common.caller, observer)
+        )
         print_json(reply)
-    elif error:
-        # Each model's own failure is on the screen already.
-        is_shown = error["code"] == "ALL_MODELS_FAILED"
-        said = ["No model answered."] if is_shown else [error["message"], error["details"]]
-        complain(" ".join(dict.fromkeys(said)))
-    else:
-        _show_totals(reply["data"])
-    return (
-        0 if not error else 2 if error["type"] in ("user_input_error", "configuration_error") else 1
-    )
-
-
-def _show(perspective: Json) -> None:
-    out, spent = console(), perspective["telemetry"]
-    facts = f"({duration(spent['duration_s'] * 1000)}, {_cost(spent['cost_usd'], spent)})"
-    out.print(
-        text(perspective["label"], "bold" if perspective["status"] == "ok" else "bold red"),
-        text(facts, "dim"),
-    )
-    out.print(text(perspective["analysis"].strip()))
-    if missing := perspective.get("citations", {}).get("missing"):
-        out.print(text(f"Cites what does not exist: {', '.join(missing)}", "yellow"))
-    for warning in perspective.get("warnings", ()):
-        out.print(text(warning, "yellow"))
-    out.print()
-
-
-def _cost(amount: float | None, figures: Json) -> str:
-    return dollars(amount) + (" (estimated)" if amount and "tokens_estimated" in figures else "")
-
-
-def _show_totals(data: Json) -> None:
-    for warning in data.get("warnings", ()):
-        warn(warning)
-    totals = data["consensus"]
-    total = totals["total_cost_usd"]
-    cost = "" if total is None else f" for {_cost(total, totals)}"
-    note(f"{totals['models_succeeded']} of {totals['models_queried']} answered{cost}.")
+        kind = reply.get("error", {}).get("type")
+        return 2 if kind in ("user_input_error", "configuration_error") else int(bool(kind))
+    observer.on_answer = lambda perspective: show_perspective(out, perspective)
+    request = parse(ConsultRequest, arguments)
+    try:
+        execution_id, result = with_services(
+            common.load(),
+            lambda services: services.consult.consult(request, common.caller, observer),
+        )
+    except ConsultRefused as refusal:
+        raise UsageError(" ".join(dict.fromkeys([str(refusal), refusal.details]))) from refusal
+    if result.status is not Status.SUCCESS:  # each model's own failure is on the screen already
+        raise CouncilError("No model answered.")
+    show_consult_totals(result)
+    note(f"To read it again: expert-council result {short_id(execution_id)}")
+    return 0

@@ -5,17 +5,16 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from orchestrator.cli.commands.patches import ExecutionId
-from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_council
+from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
 from orchestrator.cli.views.questions import answer_from
 from orchestrator.cli.views.status import finished_table, running_table
 from orchestrator.cli.views.terminal import console, print_json
-from orchestrator.council.executions import control, lookup
-from orchestrator.council.executions import status as results
+from orchestrator.council.executions.lookup import ExecutionReply
 from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.interactions import Answer
-from orchestrator.domain.wire import Json, parse
+from orchestrator.domain.wire import parse
 
 _RECENT = {"running": 0, "summary": 10, "full": 100}
 
@@ -33,16 +32,16 @@ def status(
         How much to show.
     """
 
-    async def show(council: Services) -> None:
+    async def show(services: Services) -> None:
         if common.json:
-            return print_json(await results.whole_status(council, view))
-        out, running = console(), await lookup.running(council)
-        out.print(running_table(out, running))
-        if recent := council.executions.recent(_RECENT[view]):
+            return print_json((await services.status.status(view)).to_json())
+        out = console()
+        out.print(running_table(out, await services.lookup.running()))
+        if recent := await services.lookup.recent(_RECENT[view]):
             out.print("", finished_table(out, recent))
         return None
 
-    with_council(common.load(), show)
+    with_services(common.load(), show)
     return 0
 
 
@@ -77,8 +76,8 @@ def respond(
     if not (reply or choice or other_text or scope):
         raise UsageError("There is no answer to send; give an option's number, or your own words.")
 
-    async def send(council: Services) -> Json:
-        found = await lookup.find(council, execution)
+    async def send(services: Services) -> ExecutionReply:
+        found = await services.lookup.find(execution)
         pending = found.open_question if found else None
         given = {"choice": choice, "other_text": other_text, "scope": scope}
         if reply and pending:
@@ -88,7 +87,7 @@ def respond(
             tool_arguments.RespondCall,
             {"execution_id": execution, "response": parse(Answer, given)},
         )
-        return await control.respond(council, call, common.caller)
+        return await services.control.respond(call)
 
     return answer(common, send, show_status)
 
@@ -106,7 +105,7 @@ def abort(
         Goes into its result.
     """
     call = parse(tool_arguments.AbortCall, {"execution_id": execution, "reason": reason})
-    return answer(common, lambda council: control.abort(council, call, common.caller), show_status)
+    return answer(common, lambda services: services.control.abort(call), show_status)
 
 
 def feedback(
@@ -127,4 +126,4 @@ def feedback(
     """
     arguments = {"execution_id": execution, "verification_passed": verification == "passed"}
     call = parse(tool_arguments.FeedbackCall, arguments)
-    return answer(common, lambda c: control.feedback(c, call, common.caller), show_status)
+    return answer(common, lambda services: services.control.feedback(call), show_status)

@@ -1,15 +1,31 @@
 """Commands about models and routing. None of them calls a model."""
 
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
 from orchestrator.cli.options import DEFAULTS, Common, answer
 from orchestrator.cli.views.result import labelled
 from orchestrator.cli.views.terminal import console, dollars, note, table, text, warn
-from orchestrator.council.models import inspection
-from orchestrator.council.reply_size import without_absent
+from orchestrator.council.executions.status import SpendingReport
+from orchestrator.council.models import plans
+from orchestrator.council.models.inputs import RoutingInputs
+from orchestrator.council.models.inspection import (
+    CompositionList,
+    Inspection,
+    ModelList,
+    list_compositions,
+    list_models,
+)
+from orchestrator.council.models.selection import ResetReply, reset_markers
+from orchestrator.council.models.views import AssessmentStatus
 from orchestrator.council.services import Services
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.routing import BuildRequest, Detail
-from orchestrator.domain.tool_arguments import InspectCall, ResetCall
-from orchestrator.domain.wire import Json, parse
+from orchestrator.domain.tool_arguments import ResetCall
+from orchestrator.domain.wire import parse
+from orchestrator.support.threads import off_loop_quick
+
+T = TypeVar("T")
 
 
 def models(*, common: Common = DEFAULTS) -> int:
@@ -18,31 +34,28 @@ def models(*, common: Common = DEFAULTS) -> int:
     Example: `expert-council models --json`
     """
 
-    async def ask(council: Services) -> Json:
-        whole = (await council.staffing()).inspect(common.caller.session, "full")
-        return {"models": whole["models"], "warnings": whole["warnings"]}
-
-    def show(reply: Json) -> None:
+    def show(reply: ModelList) -> None:
         rows = [
             (
-                model["name"],
-                model["key"],
-                model["host"],
-                model["contextWindow"] and f"{model['contextWindow']:,}",
-                *(dollars(model["price"] and model["price"][side]) for side in ("input", "output")),
+                model.name,
+                model.key,
+                model.host,
+                model.context_window and f"{model.context_window:,}",
+                dollars(model.price.input if model.price else None),
+                dollars(model.price.output if model.price else None),
             )
-            for model in reply["models"]
-            if model["enabled"]
+            for model in reply.models
+            if model.enabled
         ]
         if rows:
             console().print(
                 table(("NAME", "KEY", "HOST", "CONTEXT", "IN", "OUT"), rows, wrap="HOST")
             )
-        if disabled := len(reply["models"]) - len(rows):
+        if disabled := len(reply.models) - len(rows):
             note(f"{disabled} more are disabled; --json lists them.")
-        _show_warnings(reply)
+        _show_warnings(reply.warnings)
 
-    return answer(common, ask, show)
+    return answer(common, _routed(lambda inputs: list_models(inputs, common.caller.session)), show)
 
 
 def inspect(*, detail: Detail = "compact", common: Common = DEFAULTS) -> int:
@@ -56,36 +69,33 @@ def inspect(*, detail: Detail = "compact", common: Common = DEFAULTS) -> int:
         How much the JSON holds.
     """
 
-    def show(reply: Json) -> None:
-        policy, operator = reply["routePolicy"], reply["operatorConfig"]
-        rules = [f"{k}: {', '.join(v)}" for k, v in policy.get("effective", {}).items() if v]
+    def show(reply: Inspection) -> None:
+        policy, operator = reply.route_policy, reply.operator_config
+        lists = dict(policy.effective or ())
+        rules = [f"{kind}: {', '.join(entries)}" for kind, entries in lists.items() if entries]
+        assessment = reply.model_assessment_status or reply.model_assessment
         facts = {
-            "Configuration": operator["path"] + ("" if operator["exists"] else " (not there)"),
-            "Route policy": "\n".join([policy["sourcePath"], *rules]),
-            "Cost policy": reply["costPolicy"],
-            "Assessment": reply["modelAssessment"]
-            and reply["modelAssessment"].get("status", "stored"),
-            "Writers": " ".join(reply["runtimeCapabilities"]["limitations"]) or "ready",
-            "Skills": ", ".join(reply["skills"]),
+            "Configuration": operator.path + ("" if operator.exists else " (not there)"),
+            "Route policy": "\n".join([policy.source_path, *rules]),
+            "Cost policy": reply.cost_policy,
+            "Assessment": assessment.status if isinstance(assessment, AssessmentStatus) else None,
+            "Writers": " ".join(reply.runtime_capabilities.limitations) or "ready",
+            "Skills": ", ".join(reply.skills),
         }
         console().print(labelled([(label, text(fact or "none")) for label, fact in facts.items()]))
         rows = [
             (
-                row["provider"],
-                f"{row['inFlight']} of {row['maxConcurrency'] or 'any'}",
-                f"{row['usedToday']:,} of {row['dailyTokenCap']:,}",
+                use.provider,
+                f"{use.in_flight} of {use.max_concurrency or 'any'}",
+                f"{use.used_today:,} of {use.daily_token_cap:,}",
             )
-            for row in reply.get("providerLimits", ())
+            for use in reply.provider_limits or ()
         ]
         if rows:
             console().print("", table(("PROVIDER", "RUNNING", "TOKENS TODAY"), rows))
-        _show_warnings(reply)
+        _show_warnings(reply.warnings)
 
-    async def ask(council: Services) -> Json:
-        reply = await inspection.inspect(council, InspectCall(detail=detail), common.caller)
-        return {"modelAssessment": {}} | without_absent(reply)
-
-    return answer(common, ask, show)
+    return answer(common, lambda s: s.inspector.inspect(detail, common.caller), show)
 
 
 def compositions(*, common: Common = DEFAULTS) -> int:
@@ -94,20 +104,18 @@ def compositions(*, common: Common = DEFAULTS) -> int:
     Example: `expert-council compositions`
     """
 
-    async def ask(council: Services) -> Json:
-        return (await council.staffing()).compositions(common.caller.session)
-
-    def show(reply: Json) -> None:
+    def show(reply: CompositionList) -> None:
         rows = [
-            (each["name"], role, ", ".join(s if isinstance(s, str) else s["model"] for s in seats))
-            for each in reply["compositions"]
-            for role, seats in each["roles"].items()
+            (each.name, role, ", ".join(e if isinstance(e, str) else e.model for e in entries))
+            for each in reply.compositions
+            for role, entries in (each.roles or {}).items()
         ]
-        empty = text(f"None are saved; write them in {reply['sourcePath']}.")
+        empty = text(f"None are saved; write them in {reply.source_path}.")
         console().print(table(("NAME", "ROLE", "MODELS"), rows, wrap="MODELS") if rows else empty)
-        _show_warnings(reply)
+        _show_warnings(reply.warnings or ())
 
-    return answer(common, ask, show)
+    session = common.caller.session
+    return answer(common, _routed(lambda inputs: list_compositions(inputs, session)), show)
 
 
 def build(
@@ -150,20 +158,22 @@ def build(
         {"task": task, "constraints": constraints, "composition": composition, "detail": detail},
     )
 
-    def show(reply: Json) -> None:
-        if "experts" not in reply:
-            warn(f"{reply['status']}: {reply['instructions']}")
+    async def ask(services: Services) -> plans.BuildReply | plans.AssessmentRequired:
+        redacted = request.with_changes(task=services.redact(request.task))
+        return await _routed(lambda i: plans.build(i, redacted, common.caller.session))(services)
+
+    def show(reply: plans.BuildReply | plans.AssessmentRequired) -> None:
+        if isinstance(reply, plans.AssessmentRequired):
+            warn(f"{reply.status}: {reply.instructions}")
             return
         rows = [
-            (each["role"], text(each["model"], "bold") + text(f"\n{each['reason']}", "not bold"))
-            for each in reply["experts"]
+            (each.role, text(each.model, "bold") + text(f"\n{each.reason}", "not bold"))
+            for each in reply.experts
         ]
-        console().print(
-            labelled([("Council", text(f"{reply['id']} ({reply['taskClass']})")), *rows])
-        )
-        _show_warnings(reply)
+        console().print(labelled([("Council", text(f"{reply.id} ({reply.task_class})")), *rows]))
+        _show_warnings(reply.warnings)
 
-    return answer(common, lambda council: inspection.build(council, request, common.caller), show)
+    return answer(common, ask, show)
 
 
 def reset(scope: str, /, *, common: Common = DEFAULTS) -> int:
@@ -178,39 +188,48 @@ def reset(scope: str, /, *, common: Common = DEFAULTS) -> int:
     """
     call = parse(ResetCall, {"scope": scope})
 
-    def show(reply: Json) -> None:
-        console().print(text(f"Cleared: {', '.join(reply['cleared']) or 'nothing was marked'}"))
+    def show(reply: ResetReply) -> None:
+        console().print(text(f"Cleared: {', '.join(reply.cleared) or 'nothing was marked'}"))
 
-    return answer(common, lambda council: inspection.reset(council, call, common.caller), show)
+    return answer(common, _routed(lambda inputs: reset_markers(inputs, call.scope)), show)
 
 
 def report(*, common: Common = DEFAULTS) -> int:
-    """Show, by model and role, the attempts, verdicts, cost and cache hits.
+    """Show, by model and role, the attempts, verdicts and cost; and the cost of each kind of work.
 
     Example: `expert-council report --json`
     """
 
-    async def ask(council: Services) -> Json:
-        return (await council.staffing(discover=False)).report()
-
-    def show(reply: Json) -> None:
+    def show(reply: SpendingReport) -> None:
         rows = [
             (
-                text(row["model"]) + text(f"\n{row['role']}", "dim"),
-                row["attempts"],
-                "\n".join(f"{count} {verdict}" for verdict, count in row["verdicts"].items()),
-                dollars(row["costUsd"]),
-                dollars(row["costPerAcceptedUsd"]),
-                f"{row['cacheHitRate'] or 0:.0%}",
+                text(row.model) + text(f"\n{row.role}", "dim"),
+                row.attempts,
+                "\n".join(f"{count} {verdict}" for verdict, count in row.verdicts.items()),
+                dollars(row.cost_usd),
+                dollars(row.cost_per_accepted_usd),
+                f"{row.cache_hit_rate or 0:.0%}",
             )
-            for row in reply["rows"]
+            for row in reply.rows
         ]
-        headings = ("MODEL", "TRIES", "VERDICTS", "COST", "PER RESULT", "CACHED")
-        console().print(table(headings, rows, wrap="VERDICTS") if rows else "Nothing has run yet.")
+        if rows:
+            headings = ("MODEL", "TRIES", "VERDICTS", "COST", "PER RESULT", "CACHED")
+            console().print(table(headings, rows, wrap="VERDICTS"), "")
+        kinds = [(each.kind, each.count, dollars(each.cost_usd)) for each in reply.executions]
+        console().print(
+            table(("KIND", "COUNT", "COST"), kinds) if kinds else "Nothing has run yet."
+        )
 
-    return answer(common, ask, show)
+    return answer(common, lambda services: services.status.report(), show)
 
 
-def _show_warnings(reply: Json) -> None:
-    for warning in reply.get("warnings", ()):
+def _routed(use_case: Callable[[RoutingInputs], T]) -> Callable[[Services], Awaitable[T]]:
+    async def ask(services: Services) -> T:
+        return await off_loop_quick(use_case, await services.routing.inputs())
+
+    return ask
+
+
+def _show_warnings(warnings: Sequence[str]) -> None:
+    for warning in warnings:
         warn(warning)

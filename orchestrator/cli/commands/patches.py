@@ -3,30 +3,28 @@
 import json
 import shlex
 import sys
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_council
+from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
 from orchestrator.cli.views.result import (
     applied_row,
     labelled,
-    next_command,
     show_diff,
-    show_outcome,
+    show_result,
     verdict_rows,
 )
 from orchestrator.cli.views.terminal import console, duration, note, print_json, text
-from orchestrator.council.executions import cleanup as housekeeping
-from orchestrator.council.executions import status
-from orchestrator.council.executions.lookup import require
-from orchestrator.council.reply_size import without_absent
+from orchestrator.council.executions.lookup import ExecutionReply
+from orchestrator.council.executions.status import ProgressReply, ResultReply
 from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.results import ExpertResult
-from orchestrator.domain.verdicts import GateReport
-from orchestrator.domain.wire import Json, parse
+from orchestrator.domain.wire import parse
+
+if TYPE_CHECKING:
+    from orchestrator.council.apply import ApplyReply
 
 ExecutionId = Annotated[
     str, Parameter(name="ID", help="An execution's id, or a unique start of it.")
@@ -34,7 +32,7 @@ ExecutionId = Annotated[
 
 
 def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
-    """Show what an expert reported, and the verdict on its patch.
+    """Show the result of a delegation, a consultation or a check.
 
     Example: `expert-council result 3fa9`
     """
@@ -43,19 +41,13 @@ def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
         {"execution_id": execution, "detail": "full", "include_progress": True},
     )
 
-    def show(reply: Json) -> None:
-        if "result" not in reply:
-            console().print(
-                text(f"Still running: {reply['phase']}, {duration(reply['elapsedMs'])}.")
-            )
-            return
-        ended = ExpertResult.model_validate(reply["result"])
-        rows = [("Files", text("\n".join(ended.files_changed)))] if ended.files_changed else []
-        if command := next_command(ended, reply.get("applied", False)):
-            rows.append(("Next", text(command, "bold")))
-        show_outcome(console(), [ended], None, rows)
+    def show(reply: ExecutionReply) -> None:
+        if isinstance(reply, ProgressReply):
+            console().print(text(f"Still running: {reply.phase}, {duration(reply.elapsed_ms)}."))
+        elif isinstance(reply, ResultReply):
+            show_result(console(), reply.result, applied=bool(reply.applied))
 
-    return answer(common, lambda council: status.result(council, call, common.caller), show)
+    return answer(common, lambda services: services.status.result(call), show)
 
 
 def diff(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
@@ -64,11 +56,11 @@ def diff(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
     Example: `expert-council diff 3fa9 > fix.patch`
     """
 
-    async def read(council: Services) -> tuple[str, bytes]:
-        found = await require(council, execution)
-        return found.id, status.read_patch(council, found)
+    async def read(services: Services) -> tuple[str, bytes]:
+        found = await services.lookup.require(execution)
+        return found.id, await services.status.patch(found)
 
-    execution_id, patch = with_council(common.load(), read)
+    execution_id, patch = with_services(common.load(), read)
     if common.json:
         print_json({"executionId": execution_id, "diff": patch.decode(errors="replace")})
     elif sys.stdout.isatty():
@@ -100,18 +92,16 @@ def apply(
     undo
         Take an applied patch out again.
     """
-    from orchestrator.council import apply
-
     arguments = {"execution_id": execution, "force": force, "recheck": recheck, "undo": undo}
     call = parse(tool_arguments.ApplyCall, arguments)
 
-    def show(reply: Json) -> None:
-        rows = verdict_rows(GateReport.model_validate(reply["gate"])) if "gate" in reply else []
-        if reply.get("flags") and not rows:
-            rows.append(("Look at", text("\n".join(reply["flags"]), "yellow")))
+    def show(reply: "ApplyReply") -> None:
+        rows = verdict_rows(reply.gate) if reply.gate else []
+        if reply.flags and not rows:
+            rows.append(("Look at", text("\n".join(reply.flags), "yellow")))
         console().print(labelled([*rows, applied_row(reply)]))
 
-    return answer(common, lambda council: apply.apply(council, call, common.caller), show)
+    return answer(common, lambda services: services.applier.apply(call), show)
 
 
 def verify(
@@ -137,8 +127,6 @@ def verify(
     timeout_ms
         When to stop it; by default, 120000.
     """
-    from orchestrator.council import check
-
     try:
         words = json.loads(command) if command.lstrip().startswith("[") else shlex.split(command)
     except ValueError as error:
@@ -147,16 +135,13 @@ def verify(
         ) from error
     arguments = {"execution_id": execution, "workspace": workspace, "timeout_ms": timeout_ms}
     call = parse(tool_arguments.VerifyCall, {"command": words, **arguments})
-    reply = with_council(common.load(), lambda council: check.verify(council, call, common.caller))
+    reply = with_services(common.load(), lambda s: s.checker.verify(call, common.caller))
     if common.json:
-        print_json(without_absent(reply))
+        print_json(reply.to_json())
     else:
-        console().print(text(reply["outputTail"].rstrip("\n")), soft_wrap=True)
-        note(
-            reply["message"]
-            or f"Exit code {reply['exitCode']} after {duration(reply['durationMs'])}."
-        )
-    return int(reply["exitCode"] != 0)
+        console().print(text(reply.output_tail.rstrip("\n")), soft_wrap=True)
+        note(reply.message or f"Exit code {reply.exit_code} after {duration(reply.duration_ms)}.")
+    return int(reply.exit_code != 0)
 
 
 def shell(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
@@ -164,9 +149,7 @@ def shell(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
 
     Example: `expert-council shell 3fa9`
     """
-    from orchestrator.council import check
-
-    return int(with_council(common.load(), lambda council: check.shell(council, execution)) != 0)
+    return int(with_services(common.load(), lambda s: s.checker.shell(execution)) != 0)
 
 
 def cleanup(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
@@ -175,4 +158,4 @@ def cleanup(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
     Example: `expert-council cleanup 3fa9`
     """
     call = parse(tool_arguments.ExecutionCall, {"execution_id": execution})
-    return answer(common, lambda c: housekeeping.cleanup(c, call, common.caller), show_status)
+    return answer(common, lambda services: services.cleanup.remove(call.execution_id), show_status)

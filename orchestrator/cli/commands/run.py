@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.options import DEFAULTS, Common, with_council
+from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.live_run import Follower
 from orchestrator.cli.views.result import applied_row, next_command, show_outcome
 from orchestrator.cli.views.terminal import console, print_json, text, warn
 from orchestrator.config.loading import Configuration
-from orchestrator.council.executions.cleanup import tidy
-from orchestrator.council.executions.status import read_patch
-from orchestrator.council.reply_size import without_absent
+from orchestrator.council.delegation.submit import Delegator
+from orchestrator.council.delegation.team import Follow, Member, run_one, run_team, total_cost
+from orchestrator.council.models.views import policy_warnings
 from orchestrator.council.services import Services
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.requests import Assignment, CostPolicy
@@ -24,7 +24,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
 from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.wire import parse
-from orchestrator.store.executions import Execution
+from orchestrator.support.threads import off_loop_quick
 
 _Level = Literal["off", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
@@ -32,6 +32,8 @@ _Level = Literal["off", "none", "minimal", "low", "medium", "high", "xhigh", "ma
 @Parameter(name="*")
 @dataclass(frozen=True)
 class Terms:
+    """The flags that `run` and `delegate` share."""
+
     workspace: Annotated[str | None, Parameter(help="The project, or a folder in it.")] = None
     accept: Annotated[str | None, Parameter(help="A command that must pass with the patch.")] = None
     must_pass: Annotated[list[str] | None, Parameter(help="A test that must pass.")] = None
@@ -63,7 +65,7 @@ class Terms:
 
 
 _NO_TERMS = Terms()
-Play = Callable[[Services, Follower], Awaitable[Sequence[Execution]]]
+Work = Callable[[Delegator, Follow], Awaitable[Sequence[Member]]]
 
 
 def run(
@@ -76,7 +78,7 @@ def run(
     max_experts: int | None = None,
     common: Common = DEFAULTS,
 ) -> int:
-    """Staff a council for a task, run it, and show the diff, the verdict and the cost.
+    """Choose a team of experts for a task, run it, and show the diff, the verdict and the cost.
 
     Example: `expert-council run "Fix the date parser" --accept "pytest tests/test_dates.py"`
 
@@ -96,8 +98,8 @@ def run(
     request = parse(
         BuildRequest, {"task": task, "composition": composition, "constraints": constraints}
     )
-    play = _whole_council(request, wanted, common.caller, wants_patch=terms.apply)
-    return _perform(terms.applied_to(common.load()), play, apply=terms.apply, as_json=common.json)
+    work = _whole_team(request, wanted, common.caller, wants_patch=terms.apply)
+    return _perform(terms.applied_to(common.load()), work, apply=terms.apply, as_json=common.json)
 
 
 def delegate(
@@ -126,16 +128,14 @@ def delegate(
     task_description
         A label for `status`.
     """
-    from orchestrator.council.delegation.team import play_one
-
     assignment = terms.assignment(
         role, task, council_id=council_id, task_description=task_description
     )
 
-    async def play(council: Services, follower: Follower) -> Sequence[Execution]:
-        return [await play_one(council, assignment, common.caller, follower.follow)]
+    async def work(delegator: Delegator, follow: Follow) -> Sequence[Member]:
+        return [await run_one(delegator, assignment, common.caller, follow)]
 
-    return _perform(terms.applied_to(common.load()), play, apply=terms.apply, as_json=common.json)
+    return _perform(terms.applied_to(common.load()), work, apply=terms.apply, as_json=common.json)
 
 
 def demo(*, json: bool = False) -> int:
@@ -156,51 +156,45 @@ def demo(*, json: bool = False) -> int:
     console(stderr=json).print(text(notice, "italic"), text(f"Task: {TASK}\n"), sep="\n")
     with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as (configuration, project):
         wanted = Assignment(role=Role.WORKER, task=TASK)
-        play = _whole_council(BuildRequest(task=TASK), wanted, Caller(workspace=project))
+        work = _whole_team(BuildRequest(task=TASK), wanted, Caller(workspace=project))
         then = "expert-council init  # to choose real models"
-        return _perform(configuration, play, apply=False, as_json=json, then=then)
+        return _perform(configuration, work, apply=False, as_json=json, then=then)
 
 
-def _whole_council(
+def _whole_team(
     request: BuildRequest, wanted: Assignment, caller: Caller, *, wants_patch: bool = False
-) -> Play:
-    from orchestrator.council.delegation.team import play
-
-    return lambda council, follower: play(
-        council, request, wanted, caller, follower.follow, wants_patch=wants_patch
+) -> Work:
+    return lambda delegator, follow: run_team(
+        delegator, request, wanted, caller, follow, wants_patch=wants_patch
     )
 
 
 def _perform(
-    configuration: Configuration, play: Play, *, apply: bool, as_json: bool, then: str | None = None
+    configuration: Configuration, work: Work, *, apply: bool, as_json: bool, then: str | None = None
 ) -> int:
-    from orchestrator.council import apply as applying
-    from orchestrator.council.delegation.team import result_of, total_cost
-
-    async def perform(council: Services) -> int:
-        await tidy(council)
-        for warning in (await council.staffing()).policy_warnings(Caller().session):
+    async def perform(services: Services) -> int:
+        await services.cleanup.tidy()
+        inputs = await services.routing.inputs()
+        for warning in await off_loop_quick(policy_warnings, inputs, Caller().session):
             warn(warning)
-        members = await play(council, Follower(council))
-        main = next((member for member in members if member.role.writes), members[0])
-        result, applied = result_of(main), None
+        members = await work(services.delegator, Follower(services).follow)
+        main = next((member for member in members if member.result.role.writes), members[0])
+        result, applied = main.result, None
         # Members after the writer advise; only an abort among them changes the outcome.
-        done = (
-            result.status is Status.SUCCESS and result_of(members[-1]).status is not Status.ABORTED
-        )
-        patch = read_patch(council, main) if result.patch_path else None
+        done = result.status is Status.SUCCESS and members[-1].result.status is not Status.ABORTED
+        patch = await services.status.patch(main.execution) if result.patch_path else None
         if apply and done and patch:
-            reply = await applying.apply(council, ApplyCall(execution_id=main.id), Caller())
-            applied, done = without_absent(reply), reply["status"] == "applied"
+            applied = await services.applier.apply(ApplyCall(execution_id=main.execution.id))
+            done = applied.status == "applied"
         if as_json:
             extra = {
-                "executionId": main.id,
-                "members": [result_of(m).to_json() for m in members if m is not main] or None,
+                "executionId": main.execution.id,
+                "members": [m.result.to_json() for m in members if m is not main] or None,
                 "costUsd": total_cost(members),
                 "diff": patch and patch.decode(errors="replace"),
-                "apply": applied,
+                "apply": applied and applied.to_json(),
             }
-            print_json(result.to_json() | without_absent(extra))
+            print_json(result.to_json() | {k: v for k, v in extra.items() if v is not None})
         else:
             command = then or next_command(result, applied is not None and done)
             closing = [applied_row(applied)] if applied else []
@@ -208,7 +202,7 @@ def _perform(
                 closing.append(("Not applied", text("The patch was not accepted.", "yellow")))
             closing += [("Next", text(command, "bold"))] if command else []
             console(stderr=True).print()
-            show_outcome(console(), [result_of(member) for member in members], patch, closing)
+            show_outcome(console(), [member.result for member in members], patch, closing)
         return int(not done)
 
-    return with_council(configuration, perform)
+    return with_services(configuration, perform)

@@ -16,7 +16,7 @@ from orchestrator.domain.errors import UsageError
 def serve(*, config: Path | None = None, http: str | None = None, root: Path | None = None) -> None:
     """Run the MCP server, on stdio unless --http is given.
 
-    Example: `expert-council serve --config ~/council.yaml`
+    Example: `expert-council serve --config ~/services.yaml`
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ def ai_council(
 
     Each flag overrides the setting of the same name.
 
-    Example: `ai-council --config ~/council.yaml --max-models 2`
+    Example: `ai-council --config ~/services.yaml --max-models 2`
     """
     flags = {
         "max_models": max_models,
@@ -60,14 +60,13 @@ def ai_council(
 
 def own(execution_id: str, /, *, config: Path | None = None) -> None:
     """Internal: run one detached execution to its end."""
-    from orchestrator.council.delegation.submit import take_over
     from orchestrator.council.services import open_services
 
     configuration = load_configuration(config, os.environ, json.load(sys.stdin))
 
     async def run() -> None:
-        async with open_services(configuration) as council:
-            await take_over(council, execution_id, lambda: print("owned", flush=True))
+        async with open_services(configuration) as services:
+            await services.delegator.take_over(execution_id, lambda: print("owned", flush=True))
 
     anyio.run(run)
 

@@ -4,58 +4,55 @@ from rich.console import Console
 from rich.text import Text
 
 from orchestrator.cli.views.terminal import duration, line, state, text
-from orchestrator.domain.events import EventKind
-from orchestrator.domain.wire import Json
+from orchestrator.domain.events import EventKind, RecordedEvent
 from orchestrator.support.text import clamp, one_line, printable
 
 _HEADER, _BODY = "bold grey93 on grey27", "grey82 on grey15"
 
 
-def plain(event: Json, max_chars: int) -> Text:
-    attempt = event.get("attempt", 1)
+def plain(event: RecordedEvent, max_chars: int) -> Text:
     who = " ".join(
-        filter(None, (event.get("role"), event.get("model"), attempt != 1 and f"#{attempt}"))
+        filter(None, (event.role, event.model, f"#{event.attempt}" if event.attempt != 1 else None))
     )
-    return Text(" ").join(
-        [line(f"{str(event.get('t'))[11:19]} [{who}]", "dim"), _what(event, max_chars)]
-    )
+    return Text(" ").join([line(f"{event.t[11:19]} [{who}]", "dim"), _what(event, max_chars)])
 
 
-def _what(event: Json, max_chars: int) -> Text:
-    said, tool = one_line(str(event.get("text", ""))), event.get("tool", "")
-    match event.get("kind"):
+def _what(event: RecordedEvent, max_chars: int) -> Text:
+    said, tool = one_line(event.text or ""), event.tool or ""
+    match event.kind:
         case EventKind.STARTED:
-            level = event.get("reasoningLevel")
+            level = event.reasoning_level
             return line(f"started, reasoning {level}" if level else "started", "bold")
+        case EventKind.PHASE:
+            return line(f"phase: {event.phase}", "dim")
         case EventKind.TOOL_STARTED:
-            return line(f"{tool} {event.get('argsSummary', '')}", "cyan")
+            return line(f"{tool} {event.args_summary or ''}", "cyan")
         case EventKind.TOOL_FINISHED:
-            return line(f"{tool} ok", "dim") if event.get("ok") else line(f"{tool} failed", "red")
+            return line(f"{tool} ok", "dim") if event.ok else line(f"{tool} failed", "red")
         case EventKind.TOOL_OUTPUT:
             return line(f"{tool} returned: {clamp(said, max_chars)}", "dim")
         case EventKind.ASSISTANT_TEXT:
-            return line(f"{'thinks' if event.get('reasoning') else 'says'}: {said}")
+            return line(f"{'thinks' if event.reasoning else 'says'}: {said}")
         case EventKind.ATTENTION:
-            counts = f"{event.get('toolErrors', 0)} of {event.get('toolCalls', 0)} calls failed"
-            return line(f"attention {event.get('code')}: {said} ({counts})", "yellow")
+            counts = (
+                event.tool_calls and f" ({event.tool_errors} of {event.tool_calls} calls failed)"
+            )
+            return line(f"attention {event.code}: {said}{counts or ''}", "yellow")
         case (
             EventKind.INTERACTION_OPENED
             | EventKind.INTERACTION_ANSWERED
-            | EventKind.STREAM_TRUNCATED as kind
+            | EventKind.STREAM_TRUNCATED
         ):
-            return line(f"{kind.replace('_', ' ')}: {said}", "yellow")
-        case kind:
-            name = (
-                "delegation finished" if kind == EventKind.DELEGATION_FINAL else f"attempt {kind}"
-            )
-            took = duration(event["durationMs"]) if "durationMs" in event else None
-            details = ", ".join(map(str, filter(None, (said, event.get("failureType"), took))))
-            parts = [
-                line(f"{name}:", "bold"),
-                state(event.get("status")),
-                line(f"({details})" if details else "", "dim"),
-            ]
-            return Text(" ").join(part for part in parts if part)
+            return line(f"{event.kind.replace('_', ' ')}: {said}", "yellow")
+    is_last = event.kind == EventKind.DELEGATION_FINAL
+    took = None if event.duration_ms is None else duration(event.duration_ms)
+    details = ", ".join(filter(None, (said, event.failure_type, took)))
+    parts = [
+        line("delegation finished:" if is_last else f"attempt {event.kind}:", "bold"),
+        state(event.status),
+        line(f"({details})" if details else "", "dim"),
+    ]
+    return Text(" ").join(part for part in parts if part)
 
 
 class Panels:
@@ -64,35 +61,30 @@ class Panels:
     def __init__(self, console: Console, max_lines: int, max_chars: int) -> None:
         self._console, self._max_lines, self._max_chars = console, max_lines, max_chars
 
-    def show(self, event: Json) -> None:
-        match event.get("kind"):
+    def show(self, event: RecordedEvent) -> None:
+        match event.kind:
             case EventKind.ASSISTANT_TEXT:
-                thinking = event.get("reasoning")
-                said = ("thinks: " if thinking else "") + str(event.get("text", "")).strip()
-                self._console.print(text(said, "dim italic" if thinking else ""))
+                said = ("thinks: " if event.reasoning else "") + (event.text or "").strip()
+                self._console.print(text(said, "dim italic" if event.reasoning else ""))
             case EventKind.TOOL_STARTED:
-                self._console.print(
-                    line(f"$ {event.get('tool')} {event.get('argsSummary', '')}", "dim")
-                )
+                self._console.print(line(f"$ {event.tool} {event.args_summary or ''}", "dim"))
             case EventKind.TOOL_OUTPUT:
                 self._block(event)
-            case EventKind.TOOL_FINISHED if event.get("ok"):
+            case EventKind.TOOL_FINISHED if event.ok:
                 pass
             case EventKind.STARTED:
                 self._console.print(plain(event, self._max_chars), no_wrap=False, overflow="fold")
             case _:
                 self._console.print(_what(event, self._max_chars), no_wrap=False, overflow="fold")
 
-    def _block(self, event: Json) -> None:
-        rows = printable(str(event.get("text", ""))).rstrip("\n").split("\n")
+    def _block(self, event: RecordedEvent) -> None:
+        rows = printable(event.text or "").rstrip("\n").split("\n")
         hidden = [
-            f"line {event['line']} of the stream" if "line" in event else "",
+            f"line {event.line} of the stream" if event.line else "",
             f"{len(rows) - self._max_lines} lines hidden" if len(rows) > self._max_lines else "",
-            f"{event['omittedBytes']} bytes not recorded" if "omittedBytes" in event else "",
+            f"{event.omitted_bytes} bytes not recorded" if event.omitted_bytes else "",
         ]
-        self._band(
-            f"{one_line(str(event.get('tool')))} ({', '.join(filter(None, hidden))})", _HEADER
-        )
+        self._band(f"{one_line(event.tool or '')} ({', '.join(filter(None, hidden))})", _HEADER)
         for row in rows[-self._max_lines :]:
             self._band(clamp(row.expandtabs(4), self._max_chars), _BODY)
         self._console.print()

@@ -4,7 +4,6 @@ import os
 import select
 import signal
 import sys
-import time
 from collections.abc import Sequence
 
 import anyio
@@ -15,17 +14,14 @@ from rich.text import Text
 from orchestrator.cli.views import terminal
 from orchestrator.cli.views.questions import answer_from, question_view
 from orchestrator.cli.views.terminal import dollars, duration, line, state
-from orchestrator.council.executions import control
-from orchestrator.council.executions.lookup import require
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Event, EventKind
-from orchestrator.domain.executions import Caller
+from orchestrator.domain.executions import Execution
 from orchestrator.domain.interactions import PendingInteraction
 from orchestrator.domain.tool_arguments import RespondCall
-from orchestrator.store.executions import Execution
 from orchestrator.store.streams import summarise_arguments
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop_quick
 
 _POLL_SECONDS = 0.05
 _ENDINGS = (EventKind.COMPLETED, EventKind.FAILED, EventKind.STOPPED)
@@ -34,21 +30,21 @@ _ENDINGS = (EventKind.COMPLETED, EventKind.FAILED, EventKind.STOPPED)
 class Follower:
     """Progress goes to stderr, so that stdout holds the result alone."""
 
-    def __init__(self, council: Services) -> None:
-        self._council = council
+    def __init__(self, services: Services) -> None:
+        self._services = services
         self._console = terminal.console(stderr=True)
         self._execution: Execution | None = None
         self._arguments = ""
         self._hosts: set[str] = set()
         self._interrupted = False
         self._keyboard = _Keyboard()
-        council.listener = self._hear
+        services.runner.listener = self._hear
 
     async def follow(self, execution_id: str, hosts: Sequence[str]) -> Execution:
         if not self._hosts.issuperset(hosts):
             self._hosts.update(hosts)
             terminal.name_hosts(hosts)
-        self._execution = await require(self._council, execution_id)
+        self._execution = await self._services.lookup.require(execution_id)
         previous = signal.signal(signal.SIGINT, self._interrupt)
         try:
             while (pending := await self._spin(execution_id)) is not None:
@@ -69,9 +65,9 @@ class Follower:
         return None
 
     async def _look(self, execution_id: str) -> Execution:
-        self._execution = execution = await require(self._council, execution_id)
+        self._execution = execution = await self._services.lookup.require(execution_id)
         if self._interrupted and not execution.abort_reason:
-            await off_loop(self._council.executions.request_abort, execution_id, "Ctrl-C.")
+            await off_loop_quick(self._services.executions.request_abort, execution_id, "Ctrl-C.")
         return execution
 
     async def _ask(self, execution_id: str, pending: PendingInteraction) -> None:
@@ -84,7 +80,7 @@ class Follower:
                 continue
             try:
                 call = RespondCall(execution_id=execution_id, response=answer_from(pending, typed))
-                await control.respond(self._council, call, Caller())
+                await self._services.control.respond(call)
             except UsageError as error:
                 self._console.print(terminal.text(error, "yellow"))
                 self._console.print("> ", end="")
@@ -97,7 +93,7 @@ class Follower:
 
     def _status(self, execution: Execution) -> Text:
         progress = execution.progress
-        elapsed = duration((time.time() - execution.created_at) * 1000)
+        elapsed = duration(execution.elapsed_ms)
         cost = f"  {dollars(progress.cost_usd)}" if progress.cost_usd is not None else ""
         phase = line("stopping", "yellow") if self._interrupted else state(progress.phase)
         status = Text.assemble(
@@ -106,10 +102,10 @@ class Follower:
         status.truncate(self._console.width - 3, overflow="ellipsis")
         return status
 
-    def _hear(self, heard: Event | str) -> None:
-        if isinstance(heard, str):
+    def _hear(self, heard: Event) -> None:
+        if heard.kind is EventKind.STEP:
             if not self._console.is_terminal:  # a terminal shows it beside the spinner
-                self._step(line(heard, "dim"))
+                self._step(line(heard.text, "dim"))
         elif heard.kind is EventKind.STARTED and self._execution:
             who = f"{heard.text}, attempt {heard.attempt}" if heard.attempt > 1 else heard.text
             self._console.print(line(self._execution.role, "bold"), line(who, "dim"))
@@ -125,7 +121,7 @@ class Follower:
 
     def _step(self, *parts: Text) -> None:
         shown = Text(" ").join([Text(" "), *parts])
-        shown.plain = self._council.redact(shown.plain).rstrip()
+        shown.plain = self._services.redact(shown.plain).rstrip()
         self._console.print(shown, no_wrap=True, overflow="ellipsis")
 
 

@@ -1,6 +1,7 @@
-"""A finished execution, for a person: what was said, what changed, what the tests showed."""
+"""A finished execution of any kind, for a person."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.table import Table
@@ -11,21 +12,93 @@ from orchestrator.cli.views.terminal import (
     Trimmed,
     dollars,
     duration,
+    note,
     short_id,
     state,
     text,
+    warn,
 )
-from orchestrator.domain.results import ExpertResult, Status
+from orchestrator.domain.consultations import ConsultResult, Perspective
+from orchestrator.domain.results import CheckResult, ExpertResult, Result, Status
 from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
-from orchestrator.domain.wire import Json
+from orchestrator.support.text import first_few
+
+if TYPE_CHECKING:
+    from orchestrator.council.apply import ApplyReply
 
 _LISTED = 8
+_FILES_LISTED = 50
 _DIFF_STYLES = (
     ("diff --git ", "bold"),
     ("@@", "cyan"),
     ("+", "green"),
     ("-", "red"),
 )
+
+
+def show_result(console: Console, result: Result, *, applied: bool) -> None:
+    if isinstance(result, ExpertResult):
+        files = first_few(result.files_changed or (), _FILES_LISTED)
+        rows = [("Files", text("\n".join(files)))] if files else []
+        if command := next_command(result, applied):
+            rows.append(("Next", text(command, "bold")))
+        show_outcome(console, [result], None, rows)
+    elif isinstance(result, ConsultResult):
+        for perspective in result.perspectives:
+            show_perspective(console, perspective)
+        show_consult_totals(result)
+    elif isinstance(result, CheckResult):
+        show_check(console, result)
+    else:
+        console.print(state(result.status), text(result.summary))
+
+
+def show_perspective(console: Console, perspective: Perspective) -> None:
+    spent = perspective.telemetry
+    facts = (
+        f"({duration(spent.duration_s * 1000)}, {_cost(spent.cost_usd, spent.tokens_estimated)})"
+    )
+    style = "bold" if perspective.status == "ok" else "bold red"
+    console.print(text(perspective.label, style), text(facts, "dim"))
+    console.print(text(perspective.analysis.strip()))
+    if perspective.citations and (missing := perspective.citations.missing):
+        console.print(text(f"Cites what does not exist: {', '.join(missing)}", "yellow"))
+    for warning in perspective.warnings or ():
+        console.print(text(warning, "yellow"))
+    console.print()
+
+
+def show_consult_totals(result: ConsultResult) -> None:
+    for warning in result.warnings or ():
+        warn(warning)
+    totals, total = result.consensus, result.cost_usd
+    cost = "" if total is None else f" for {_cost(total, totals.tokens_estimated)}"
+    note(f"{totals.models_succeeded} of {totals.models_queried} answered{cost}.")
+
+
+def _cost(amount: float | None, is_estimated: bool | None) -> str:
+    return dollars(amount) + (" (estimated)" if amount and is_estimated else "")
+
+
+def show_check(console: Console, result: CheckResult) -> None:
+    preflight, install = result.preflight, result.preflight.provisioning
+    facts: dict[str, Sequence[str | None]] = {
+        "Project": [result.workspace],
+        "Toolchain": preflight.toolchains,
+        "Image": [preflight.image],
+        "Install": [": ".join(filter(None, (install.status, install.command))), install.detail],
+        "Loads from": [f"{module}: {path}" for module, path in preflight.loads_from.items()],
+        "Baseline": [
+            row for run in preflight.runs for row in (run.command, counts(run), *run.skips)
+        ],
+        "Failing": first_few(preflight.failing, _FILES_LISTED),
+        "Flaky": first_few(preflight.flaky, _FILES_LISTED),
+        "Left out": first_few(result.left_out, _FILES_LISTED),
+        "Look at": preflight.risks,
+    }
+    rows = [(label, text("\n".join(filter(None, said)))) for label, said in facts.items() if said]
+    rows.append(("Result", text(preflight.reason, "green" if preflight.ok else "red")))
+    console.print(labelled(rows))
 
 
 def show_report(console: Console, result: ExpertResult) -> None:
@@ -82,8 +155,7 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
         ("Look at", gate.flags, "yellow"),
     ):
         if names:
-            more = [f"and {len(names) - _LISTED} more"] if len(names) > _LISTED else []
-            rows.append((label, text("\n".join([*names[:_LISTED], *more]), style)))
+            rows.append((label, text("\n".join(first_few(names, _LISTED)), style)))
     if gate.runs:
         runs = [f"{run.name}: {counts(run)}" for run in gate.runs]
         rows.append(("Runs", text("\n".join(runs), "dim")))
@@ -122,12 +194,9 @@ def next_command(result: ExpertResult, applied: bool) -> str | None:
     return f"expert-council apply {shown}"
 
 
-def applied_row(reply: Json) -> tuple[str, RenderableType]:
-    said = [reply.get("message"), ", ".join(reply.get("files", ()))]
-    return (
-        reply["status"].capitalize(),
-        text("\n".join(filter(None, said)), STYLES.get(reply["status"], "")),
-    )
+def applied_row(reply: "ApplyReply") -> tuple[str, RenderableType]:
+    said = "\n".join(filter(None, [reply.message, ", ".join(reply.files)]))
+    return reply.status.capitalize(), text(said, STYLES.get(reply.status, ""))
 
 
 def labelled(rows: Sequence[tuple[str, RenderableType]], gap: int = 2) -> Trimmed:

@@ -1,6 +1,5 @@
 """Executions as tables that still read well in a narrow terminal."""
 
-import time
 from collections.abc import Sequence
 
 from rich.console import Console, Group, RenderableType
@@ -8,9 +7,9 @@ from rich.text import Text
 
 from orchestrator.cli.views.questions import question_view
 from orchestrator.cli.views.terminal import dollars, duration, line, short_id, state, table
-from orchestrator.domain.results import FailureType
+from orchestrator.domain.executions import Execution
+from orchestrator.domain.results import FailureType, Result
 from orchestrator.domain.roles import Role
-from orchestrator.store.executions import Execution
 
 _SHORT_ROLES = {Role.WORKER: "worker", Role.ORACLE: "oracle"}
 _NARROW = 110
@@ -24,7 +23,7 @@ def running_table(console: Console, executions: Sequence[Execution]) -> Renderab
             *_who(console, execution, execution.progress.model),
             line(execution.progress.attempt),
             state(execution.progress.phase),
-            line(duration((time.time() - execution.created_at) * 1000)),
+            line(duration(execution.elapsed_ms)),
             line(dollars(execution.progress.cost_usd)),
             line(execution.progress.last_action or ""),
         ]
@@ -45,29 +44,30 @@ def running_table(console: Console, executions: Sequence[Execution]) -> Renderab
 
 
 def finished_table(console: Console, executions: Sequence[Execution]) -> RenderableType:
-    rows = []
-    for execution in executions:
-        if result := execution.result:
-            metadata = result.execution_metadata
-            judged = metadata.failure_type in (None, FailureType.TEST_FAILURE)
-            outcome = result.gate.verdict if result.gate and judged else result.status
-            rows.append(
-                [
-                    *_who(console, execution, result.model),
-                    state("applied" if execution.applied else outcome),
-                    line(duration(metadata.duration_ms)),
-                    line(dollars(metadata.usage.estimated_cost if metadata.usage else None)),
-                    line(execution.description or result.summary[:200]),
-                ]
-            )
+    rows = [_finished_row(console, each, each.result) for each in executions if each.result]
     return _fitted(console, ("ID", "ROLE", "MODEL", "OUTCOME", "TIME", "COST", "SUMMARY"), rows)
+
+
+def _finished_row(console: Console, execution: Execution, result: Result) -> list[Text]:
+    outcome: str = result.status
+    if (expert := execution.expert_result) and expert.gate:
+        is_judged = expert.execution_metadata.failure_type in (None, FailureType.TEST_FAILURE)
+        outcome = expert.gate.verdict if is_judged else outcome
+    about = result.summary if expert else execution.task or result.summary
+    return [
+        *_who(console, execution, expert.model if expert else None),
+        state("applied" if execution.applied else outcome),
+        line(duration(execution.elapsed_ms)),
+        line(dollars(result.cost_usd)),
+        line(execution.description or about[:200]),
+    ]
 
 
 def _who(console: Console, execution: Execution, model: str | None) -> list[Text]:
     narrow = console.width < _NARROW
     name = line((model or "").rpartition("/")[2] if narrow else model or "")
     name.truncate(16 if narrow else 40, overflow="ellipsis")
-    role = _SHORT_ROLES.get(execution.role, execution.role.value)
+    role = _SHORT_ROLES.get(execution.role, execution.role) if execution.role else execution.kind
     return [line(short_id(execution.id)), line(role), name]
 
 

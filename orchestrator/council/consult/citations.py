@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from orchestrator.domain.wire import Json
+from orchestrator.domain.consultations import Citations
 from orchestrator.experts.toolboxes import host_ripgrep
 from sandbox_tools.reading import open_text, skip_lines
 from sandbox_tools.root import Root, Sight
@@ -35,8 +35,8 @@ class _Citation(NamedTuple):
 
 def check_citations(
     answer: str, folder: Path, secrets: SecretFiles, sight: Sight | None = None
-) -> Json | None:
-    """`checked` and `missing`; None if nothing is cited. Blocks."""
+) -> Citations | None:
+    """None if nothing is cited. Blocks."""
     root = Root(folder, secrets, sight)
     matches = {match[0]: match for match in _CITATION.finditer(_URL.sub(" ", answer))}
     citations = [_citation(root, match) for match in islice(matches.values(), _MAX_CHECKED)]
@@ -48,7 +48,7 @@ def check_citations(
     missing = [c.text for c in citations if not any(_has(file, c) for file in meant[c.path])]
     if len(missing) > _MAX_LISTED:
         missing[_MAX_LISTED:] = [f"…[cut: {len(missing) - _MAX_LISTED} more]"]
-    return {"checked": len(citations), "missing": missing} if citations else None
+    return Citations(checked=len(citations), missing=tuple(missing)) if citations else None
 
 
 def _citation(root: Root, match: re.Match[str]) -> _Citation:

@@ -1,222 +1,258 @@
-"""One question to several models at once. Their answers come back unmerged."""
+"""Asking each consultant, and putting their answers side by side."""
 
 import logging
 import re
 import time
-from collections.abc import Callable, Mapping
-from copy import deepcopy
-from pathlib import Path
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 
 import anyio
-from anyio import to_thread
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
-from orchestrator.council.consult import reply as envelope
 from orchestrator.council.consult.citations import check_citations
-from orchestrator.council.consult.progress import Narrator, OnProgress, Progress, sparing_answers
-from orchestrator.council.consult.request import Consultation, prepare, read_request
-from orchestrator.council.consult.truncation import fit
+from orchestrator.council.consult.request import Consultation, prepare
+from orchestrator.council.executions.monitor import Monitor
+from orchestrator.council.executions.runner import Runner
+from orchestrator.council.models.budget import Allowance, BudgetGuard
+from orchestrator.council.models.inputs import Routing, RoutingInputs
+from orchestrator.domain.chat import Usage
+from orchestrator.domain.consultations import (
+    Citations,
+    Consensus,
+    ConsultRequest,
+    ConsultResult,
+    Perspective,
+    Telemetry,
+)
 from orchestrator.domain.errors import ConfigError
-from orchestrator.domain.models import Inventory, ModelSpec, hosts_of
+from orchestrator.domain.events import Event, Phase, Progress
+from orchestrator.domain.executions import Caller, Execution, ExecutionKind
+from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.domain.results import ExpertReport, Status
-from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.domain.wire import Json
-from orchestrator.experts.consultant import WITHOUT_TOOLS, ConsultantJob, run_consultant
+from orchestrator.domain.supervision import Tally
+from orchestrator.experts.consultant import ConsultantJob, run_consultant
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.experts.withholding import describe_withheld
 from orchestrator.providers.pool import ModelPool
-from orchestrator.support.text import clamp, one_line
-from orchestrator.workspace.location import locate
-from orchestrator.workspace.sight import ProjectSight
+from orchestrator.support.text import clamp, valid_unicode
+from orchestrator.support.threads import off_loop, off_loop_cancellable
 
 _log = logging.getLogger(__name__)
 
 
-class Consulting:
-    """One per process, so that the cap on concurrent consultants spans calls."""
+@dataclass(slots=True, kw_only=True)
+class Observer:
+    """Whoever wants to follow a consultation as it goes."""
+
+    on_hosts: Callable[[Sequence[str]], None] = lambda _: None
+    on_answer: Callable[[Perspective], None] = lambda _: None
+    on_progress: Callable[[float, int, str], Awaitable[None]] | None = None
+    """Takes done, total and a text. The whole part of `done` counts finished consultants."""
+    _finished: int = 0
+    _steps: int = 0
+    _in_order: anyio.Lock = field(default_factory=lambda: anyio.Lock(fast_acquire=True))
+
+    async def step(self, text: str, total: int, *, finished: bool = False) -> None:
+        if self.on_progress is None:
+            return
+        async with self._in_order:
+            self._finished += finished
+            self._steps = 0 if finished else self._steps + 1
+            # MCP wants each value to be larger than the one before.
+            done = self._finished + self._steps / (self._steps + 20)
+            with _logging_failure("Progress could not be reported"):
+                await self.on_progress(done, total, text)
+
+
+class ConsultService:
+    """One per process, so that the limit on consultants at once holds across calls."""
 
     def __init__(
-        self,
-        settings: Settings,
-        paths: Paths,
-        pool: ModelPool,
-        supervise: Callable[[ModelSpec], Supervisor],
-        forbidden: Callable[[ModelSpec, str], str | None],
+        self, settings: Settings, paths: Paths, pool: ModelPool, routing: Routing, runner: Runner
     ) -> None:
-        self._settings = settings
-        self._paths = paths
-        self._long_answers = paths.data / "answers"
-        self._pool = pool
-        self._supervise = supervise
-        self._forbidden = forbidden
-        self._seats = anyio.Semaphore(settings.max_concurrent_consultants)
-
-    async def list_models(self) -> Json:
-        try:
-            inventory = await self._pool.inventory()
-        except Exception as error:
-            return self._internal_error(error)
-        models = [
-            {"name": m.name, "model_id": m.model_id, "provider": m.provider, "enabled": m.enabled}
-            for m in inventory.models
-        ]
-        return envelope.success(
-            {
-                "models": models,
-                "max_models": self._settings.max_models,
-                "enabled_count": len(inventory.enabled),
-                **({"notes": list(inventory.notes)} if inventory.notes else {}),
-            }
-        )
+        self._settings, self._paths, self._pool = settings, paths, pool
+        self._routing, self._runner = routing, runner
+        self._slots = anyio.Semaphore(settings.max_concurrent_consultants)
 
     async def consult(
-        self,
-        arguments: Mapping[str, Any],
-        *,
-        default_root: Path | None,
-        session: str = "default",
-        on_progress: OnProgress | None = None,
-        on_answer: Callable[[Json], None] | None = None,
-        on_hosts: Callable[[list[str]], None] | None = None,
-    ) -> Json:
-        """Only cancellation raises. `on_answer` gets each perspective, uncut, as it arrives."""
-        try:
-            request = read_request(arguments)
-            inventory = await self._pool.inventory()
-            barred = await to_thread.run_sync(self._barred, inventory, session)
-            plan = await to_thread.run_sync(
-                prepare, request, self._settings, inventory, barred, default_root, self._paths
-            )
-            if on_hosts:
-                on_hosts(hosts_of(plan.roster))
-            return await self._convene(plan, Progress(len(plan.roster), on_progress), on_answer)
-        except envelope.Refusal as refusal:
-            return refusal.reply
-        except Exception as error:
-            return self._internal_error(error)
+        self, request: ConsultRequest, caller: Caller, observer: Observer | None = None
+    ) -> tuple[str, ConsultResult]:
+        """Gives the id under which it is recorded too. Raises ConsultRefused before any call."""
+        watcher, inputs = observer or Observer(), await self._routing.inputs()
+        plan = await off_loop(prepare, request, inputs, caller)
+        watcher.on_hosts(hosts_of(plan.models))
+        execution = Execution(
+            kind=ExecutionKind.CONSULT,
+            owner=self._runner.owner,
+            session=caller.session,
+            task=self._pool.redact(request.question),
+            project=plan.project,
+            progress=Progress(phase=Phase.WORKING),
+        )
 
-    def _barred(self, inventory: Inventory, session: str) -> dict[str, str]:
-        try:
-            return {m.key: why for m in inventory.enabled if (why := self._forbidden(m, session))}
-        except ConfigError as error:
-            raise envelope.Refusal("NOT_ENOUGH_MODELS_ENABLED", str(error)) from error
+        async def work(monitor: Monitor) -> ConsultResult:
+            started, arrived = time.monotonic(), dict[str, Perspective]()
 
-    async def _convene(
-        self, plan: Consultation, progress: Progress, on_answer: Callable[[Json], None] | None
-    ) -> Json:
-        started = time.monotonic()
-        arrived: dict[str, Json] = {}
-        sight = await to_thread.run_sync(self._sight, plan)
+            async def ask(model: ModelSpec) -> None:
+                supervisor = _ConsultantSupervisor(inputs, model, plan, monitor, watcher)
+                answer = arrived[model.key] = await self._perspective(model, plan, supervisor)
+                with _logging_failure("An answer could not be shown as it arrived"):
+                    watcher.on_answer(answer)
+                outcome = "answered" if answer.status == "ok" else "failed"
+                await watcher.step(f"{answer.label} {outcome}", len(plan.models), finished=True)
 
-        async def hear(model: ModelSpec) -> None:
-            perspective = arrived[model.key] = await self._perspective(model, plan, sight, progress)
-            if on_answer:
-                with sparing_answers("An answer could not be shown as it arrived"):
-                    on_answer(deepcopy(perspective))
-            outcome = "answered" if perspective["status"] == "ok" else "failed"
-            await progress.step(f"{perspective['label']} {outcome}", finished=True)
+            async with anyio.create_task_group() as group:
+                for model in plan.models:
+                    group.start_soon(ask, model)
+            answers = tuple(arrived[model.key] for model in plan.models)
+            return _result(answers, plan.warnings, time.monotonic() - started)
 
-        async with anyio.create_task_group() as group:
-            for model in plan.roster:
-                group.start_soon(hear, model)
-        perspectives = [arrived[model.key] for model in plan.roster]
-        reply = _reply(perspectives, plan, time.monotonic() - started)
-        limit = self._settings.synthesizer_tools.max_reply_bytes
-        await to_thread.run_sync(fit, reply, perspectives, limit, self._long_answers)
-        return reply
-
-    def _sight(self, plan: Consultation) -> ProjectSight | None:
-        if plan.root is None:
-            return None
-        security, job = self._settings.security, plan.job
-        project = locate(plan.root, security.allowed_workspace_roots)
-        request = (job.question, job.context, job.scope_hint)
-        return ProjectSight(project, security.secrets, self._paths, request, from_subfolder=True)
+        return execution.id, await self._runner.run_here(execution, work)
 
     async def _perspective(
-        self, model: ModelSpec, plan: Consultation, sight: ProjectSight | None, progress: Progress
-    ) -> Json:
-        anonymous = self._settings.anonymous_perspectives
-        label = str(model.code_name) if anonymous else model.name
-        tally = Tally()
-        async with self._seats:  # its time starts once it has a seat
+        self, model: ModelSpec, plan: Consultation, supervisor: "_ConsultantSupervisor"
+    ) -> Perspective:
+        async with self._slots:  # its time starts once it has a slot
             started = time.monotonic()
-            report = await self._ask(model, plan, sight, progress, label, tally)
+            report = await self._ask(model, plan, supervisor)
             seconds = time.monotonic() - started
-        ok = report.status is Status.SUCCESS
-        text = self._pool.redact(report.summary).encode(errors="replace").decode()
-        mode = "scribe" if WITHOUT_TOOLS in report.risks else plan.job.mode
-        budget = None if mode == "scribe" else plan.job.tool_budget
-        perspective: Json = {
-            "label": label,
-            "model_name": label,
-            "code_name": model.code_name,
-            "analysis": _anonymised(text, model, plan.job, ok) if anonymous else text,
-            "status": "ok" if ok else "error",
-            "mode": mode,
-            "telemetry": envelope.telemetry(tally, seconds, budget),
-        }
-        if warnings := [*report.risks, *describe_withheld([tally])]:
-            perspective["warnings"] = [w.encode(errors="replace").decode() for w in warnings]
-        if ok and plan.root:
-            secrets = self._settings.security.secrets
-            with sparing_answers("An answer's citations could not be checked"):
-                citations = await to_thread.run_sync(
-                    check_citations, text, plan.root, secrets, sight
-                )
-                if citations:
-                    perspective["citations"] = citations
-        return perspective
+        is_answer, tally = report.status is Status.SUCCESS, supervisor.tally
+        text = valid_unicode(self._pool.redact(report.summary))
+        citations = await self._citations(text, plan) if is_answer else None
+        if self._settings.anonymous_perspectives:
+            text = _anonymised(text, model, plan.job, is_answer)
+        mode = plan.job.mode if report.had_tools else "scribe"
+        return Perspective(
+            label=supervisor.label,
+            model_name=supervisor.label,
+            code_name=model.code_name,
+            analysis=text,
+            status="ok" if is_answer else "error",
+            mode=mode,
+            telemetry=_telemetry(
+                tally, seconds, None if mode == "scribe" else plan.job.tool_budget
+            ),
+            warnings=tuple(map(valid_unicode, (*report.risks, *describe_withheld([tally]))))
+            or None,
+            citations=citations,
+        )
 
     async def _ask(
-        self,
-        model: ModelSpec,
-        plan: Consultation,
-        sight: ProjectSight | None,
-        progress: Progress,
-        label: str,
-        tally: Tally,
+        self, model: ModelSpec, plan: Consultation, supervisor: "_ConsultantSupervisor"
     ) -> ExpertReport:
-        secrets, tools = self._settings.security.secrets, self._settings.synthesizer_tools
+        secrets, tally = self._settings.security.secrets, supervisor.tally
         try:
-            chat = self._pool.open(model)
+            chat, toolbox = self._pool.open(model), None
             await chat.begin(tally)
-            toolbox = None
             if plan.root:
-                files = ReadOnlyToolbox(
-                    plan.root, secrets, tools.allowed_tools, sight=sight, withheld=tally.withheld
+                allowed = self._settings.synthesizer_tools.allowed_tools
+                toolbox = chat.guarding(
+                    ReadOnlyToolbox(
+                        plan.root, secrets, allowed, sight=plan.sight, withheld=tally.withheld
+                    )
                 )
-                toolbox = chat.guarding(files)
-            narrator = Narrator(self._supervise(model), progress, label, tally)
-            return await run_consultant(chat, toolbox, plan.job, narrator, tally)
+            return await run_consultant(chat, toolbox, plan.job, supervisor, tally)
         except ConfigError as error:
             return ExpertReport(Status.FAILED, str(error))
         except Exception as error:  # one consultant's end must not cost the others their answers
-            return ExpertReport(Status.FAILED, f"This consultant failed: {self._logged(error)}")
+            _log.error("A consultant failed unexpectedly", exc_info=error)
+            cause = clamp(self._pool.redact(repr(error)), 1_000)
+            return ExpertReport(Status.FAILED, f"This consultant failed: {cause}")
 
-    def _internal_error(self, error: Exception) -> Json:
-        message = "Expert Council itself failed; please report it with the server's log."
-        return envelope.failure("INTERNAL_ERROR", message, self._logged(error))
+    async def _citations(self, answer: str, plan: Consultation) -> Citations | None:
+        with _logging_failure("An answer's citations could not be checked"):
+            if plan.root:
+                secrets = self._settings.security.secrets
+                return await off_loop_cancellable(
+                    check_citations, answer, plan.root, secrets, plan.sight
+                )
+        return None
 
-    def _logged(self, error: Exception) -> str:
-        _log.error("A consultation failed unexpectedly", exc_info=error)
-        return clamp(self._pool.redact(repr(error)), 1_000)
+
+class _ConsultantSupervisor(BudgetGuard):
+    def __init__(
+        self,
+        inputs: RoutingInputs,
+        model: ModelSpec,
+        plan: Consultation,
+        monitor: Monitor,
+        observer: Observer,
+    ) -> None:
+        super().__init__(inputs, model, Allowance(inputs.settings.budget))
+        self.label = str(model.code_name) if inputs.settings.anonymous_perspectives else model.name
+        self.tally = Tally()
+        self._plan, self._monitor, self._observer = plan, monitor, observer
+        monitor.tallies.append(self.tally)
+
+    async def before_call(self) -> None:
+        await super().before_call()
+        rounds = self.tally.tool_rounds
+        after = f" after tool round {rounds}" if rounds else ""
+        await self._observer.step(f"{self.label} is thinking{after}", len(self._plan.models))
+
+    async def after_call(self, usage: Usage) -> None:
+        with _logging_failure("A model call could not be charged"):
+            await super().after_call(usage)
+
+    def emit(self, event: Event) -> None:
+        self._monitor.emit(replace(event, model=self.label))
 
 
-def _reply(perspectives: list[Json], plan: Consultation, seconds: float) -> Json:
-    data: Json = {
-        "perspectives": perspectives,
-        "consensus": envelope.consensus(perspectives, seconds),
-        **({"warnings": list(plan.warnings)} if plan.warnings else {}),
-    }
-    if data["consensus"]["models_succeeded"]:
-        return envelope.success(data)
-    causes = "\n".join(f"{p['label']}: {clamp(one_line(p['analysis']), 400)}" for p in perspectives)
-    counts = {"attempted_models": len(perspectives), "failed_responses": len(perspectives)}
-    message = "No model answered; see `details` for each one's cause."
-    return envelope.failure("ALL_MODELS_FAILED", message, causes, counts | data)
+@contextmanager
+def _logging_failure(warning: str) -> Iterator[None]:
+    """For a side job, whose failure must not cost answers that were paid for."""
+    try:
+        yield
+    except Exception:
+        _log.warning(warning, exc_info=True)
+
+
+def _telemetry(tally: Tally, seconds: float, tool_budget: int | None) -> Telemetry:
+    usage, ending = tally.usage, tally.finish_reason
+    return Telemetry(
+        duration_s=round(seconds, 2),
+        tokens_in=usage.input_tokens,
+        tokens_out=usage.output_tokens,
+        api_calls=usage.requests,
+        cost_usd=None if usage.cost_usd is None else round(usage.cost_usd, 8),
+        tool_rounds_used=tally.tool_rounds,
+        tool_rounds_budget=tool_budget,
+        files_read=tuple(map(valid_unicode, tally.files_read)),
+        paths_listed=tuple(map(valid_unicode, tally.paths_listed)),
+        tool_calls={valid_unicode(name): count for name, count in tally.tool_calls.items()},
+        finish_reason=ending,
+        truncated=ending == "length" if ending else None,
+        tokens_estimated=usage.estimated or None,
+    )
+
+
+def _result(
+    answers: tuple[Perspective, ...], warnings: tuple[str, ...], seconds: float
+) -> ConsultResult:
+    spent = [answer.telemetry for answer in answers]
+    costs = [one.cost_usd for one in spent if one.cost_usd is not None]
+    unpriced = sum(one.cost_usd is None and one.tokens_in > 0 for one in spent)
+    succeeded = sum(answer.status == "ok" for answer in answers)
+    consensus = Consensus(
+        models_queried=len(answers),
+        models_succeeded=succeeded,
+        models_failed=len(answers) - succeeded,
+        wall_clock_s=round(seconds, 2),
+        total_tokens_in=sum(one.tokens_in for one in spent),
+        total_tokens_out=sum(one.tokens_out for one in spent),
+        total_cost_usd=round(sum(costs), 8) if costs else None,
+        models_unpriced=unpriced if costs and unpriced else None,
+        tokens_estimated=any(one.tokens_estimated for one in spent) or None,
+    )
+    return ConsultResult(
+        status=Status.SUCCESS if succeeded else Status.FAILED,
+        summary=f"{succeeded} of {len(answers)} answered.",
+        perspectives=answers,
+        consensus=consensus,
+        warnings=warnings or None,
+    )
 
 
 def _anonymised(text: str, model: ModelSpec, job: ConsultantJob, is_answer: bool) -> str:

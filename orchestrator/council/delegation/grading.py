@@ -1,154 +1,158 @@
-"""From what the expert claimed and what the gate saw, to what the attempt is worth. Pure."""
+"""From what the expert claimed and what the gate saw, to what an attempt is worth. Pure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
+from orchestrator.domain.events import Event
 from orchestrator.domain.results import AttemptGrade, ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.trees import Change, Omission, TreeId
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.support.text import clamp
 
-CHANGED_NOTHING = "The expert changed nothing."
 _UNFINISHED = ExpertReport(
     Status.ABORTED, "Stopped before it ended.", failure_type=FailureType.ABORTED
 )
 _CUT_SHORT = (FailureType.TIMEOUT, FailureType.PROVIDER_ERROR, FailureType.ABORTED)
 
 
-@dataclass(slots=True, eq=False)
-class Work:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Patch:
+    """What an attempt left, against the snapshot."""
+
+    tree: TreeId
+    changes: tuple[Change, ...]
+    is_new: bool = True
+    """False if its changes are all those of the execution that it was based on."""
+    omitted: tuple[Omission, ...] = ()
+    lost: tuple[Omission, ...] = ()
+    """What it lacks of the expert's work."""
+
+
+@dataclass(slots=True, eq=False, kw_only=True)
+class AttemptState:
     """One attempt, filled in as it goes, so that whatever ends it leaves what was done so far."""
 
     number: int
+    """Candidates that run at once share it."""
     model: str
     writes: bool
+    routing_reason: str | None = None
     tally: Tally = field(default_factory=Tally)
+    started_at: float | None = None
+    duration_ms: int = 0
+    seconds_waited: float = 0
+    """In the queue or on the host, where the expert's clock stands still."""
     report: ExpertReport = _UNFINISHED
-    tree: TreeId | None = None
-    changes: tuple[Change, ...] = ()
-    idle: bool = False
-    """Its changes are all those of the execution that it was based on."""
-    omitted: tuple[Omission, ...] = ()
-    lost: tuple[Omission, ...] = ()
-    """What the patch lacks of the expert's work."""
+    patch: Patch | None = None
     capture_error: str | None = None
     gate: GateReport | None = None
     fault: str | None = None
     """What went wrong on our side: the engine, a container, the disk."""
-    duration_ms: int = 0
-    passes_rivals: int = 0
-    """Of how many other candidates it passes the new tests."""
+    other_candidates_passed: int = 0
+    """How many other candidates' new tests its patch passes."""
+    grade: AttemptGrade = field(init=False)
+    """Set when it ends."""
+
+    @property
+    def changes(self) -> tuple[Change, ...]:
+        return self.patch.changes if self.patch else ()
+
+    def own(self, event: Event) -> Event:
+        return replace(event, model=self.model, attempt=self.number)
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
-    status: Status
-    failure_type: FailureType | None = None
-    note: str | None = None
-    """Why the status is not what the expert claimed."""
-    final: bool = False
-    blameless: bool = False
-
-
-def assess(work: Work, min_verdict: Verdict) -> Assessment:
-    report = work.report
-    fell_short = Status.PARTIAL if work.changes else Status.FAILED
-    if problem := work.fault or work.capture_error:
-        return Assessment(fell_short, FailureType.UNKNOWN, problem, final=True, blameless=True)
+def grade(attempt: AttemptState, min_verdict: Verdict) -> AttemptGrade:
+    report, gate, tally = attempt.report, attempt.gate, attempt.tally
+    graded = partial(
+        AttemptGrade,
+        number=attempt.number,
+        model=attempt.model,
+        summary=gate.reason if gate and gate.verdict is Verdict.FAILED else report.summary,
+        verdict=gate.verdict if gate else None,
+        provider_error=report.provider_error,
+        usage=tally.usage,
+        duration_ms=attempt.duration_ms,
+        tool_calls=tally.tool_calls.total(),
+        tool_errors=tally.tool_errors,
+    )
+    excused = partial(graded, final=True, blameless=True)
+    if problem := attempt.fault or attempt.capture_error:
+        status = Status.PARTIAL if attempt.changes else Status.FAILED
+        return excused(status=status, failure_type=FailureType.UNKNOWN, note=problem)
     if report.status is Status.ABORTED:
-        return Assessment(Status.ABORTED, FailureType.ABORTED, final=True, blameless=True)
+        return excused(status=Status.ABORTED, failure_type=FailureType.ABORTED)
     if report.over_budget or report.stopped_by_expert:
-        return Assessment(Status.PARTIAL, report.failure_type, final=True, blameless=True)
+        return excused(status=Status.PARTIAL, failure_type=report.failure_type)
     if report.failure_type in _CUT_SHORT:
-        # The tests are content, but the expert never said that it was done: the caller decides.
-        proven = work.gate is not None and work.gate.verdict is Verdict.PROVEN
-        return Assessment(
-            Status.PARTIAL if work.changes else report.status,
-            report.failure_type,
-            final=proven,
-            blameless=proven,
+        # If the patch is proven although the expert never said it was done, the caller decides.
+        is_proven = gate is not None and gate.verdict is Verdict.PROVEN
+        status = Status.PARTIAL if attempt.changes else report.status
+        return (excused if is_proven else graded)(status=status, failure_type=report.failure_type)
+    if not attempt.writes:
+        return graded(status=report.status, failure_type=report.failure_type)
+    if not (attempt.patch and attempt.patch.changes and attempt.patch.is_new):
+        return graded(
+            status=Status.PARTIAL,
+            failure_type=report.failure_type or FailureType.REASONING_FAILURE,
+            note="The expert changed nothing.",
+            changed_nothing=True,
         )
-    if not work.writes:
-        return Assessment(report.status, report.failure_type)
-    if work.idle or not work.changes:
-        failure = report.failure_type or FailureType.REASONING_FAILURE
-        return Assessment(Status.PARTIAL, failure, CHANGED_NOTHING)
-    if work.gate is None:
+    if gate is None:
         note = "The gate was stopped before its verdict."
-        return Assessment(Status.ABORTED, FailureType.ABORTED, note, final=True, blameless=True)
-    return _by_verdict(report, work.gate, min_verdict)
+        return excused(status=Status.ABORTED, failure_type=FailureType.ABORTED, note=note)
+    return _by_verdict(graded, report, gate, min_verdict)
 
 
-def _by_verdict(report: ExpertReport, gate: GateReport, min_verdict: Verdict) -> Assessment:
+def _by_verdict(
+    graded: partial[AttemptGrade], report: ExpertReport, gate: GateReport, min_verdict: Verdict
+) -> AttemptGrade:
     broken = bool(gate.environment_broken)
     if gate.verdict is Verdict.FAILED:
-        return Assessment(Status.PARTIAL, FailureType.TEST_FAILURE, final=broken)
+        return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE, final=broken)
     if gate.verdict is Verdict.NEEDS_REVIEW:
-        return Assessment(Status.PARTIAL, final=True)
+        return graded(status=Status.PARTIAL, final=True)
+    fell_short = partial(graded, status=Status.PARTIAL, final=broken, blameless=broken)
     if gate.verdict.rank < min_verdict.rank:
         demand = f"The verdict is {gate.verdict}, and gate.min_verdict demands {min_verdict}."
-        return Assessment(Status.PARTIAL, FailureType.TEST_FAILURE, demand, broken, broken)
+        return fell_short(failure_type=FailureType.TEST_FAILURE, note=demand)
     if gate.verdict is not Verdict.PROVEN and report.status is not Status.SUCCESS:
-        failure = report.failure_type or FailureType.REASONING_FAILURE
-        return Assessment(Status.PARTIAL, failure, final=broken, blameless=broken)
+        return fell_short(failure_type=report.failure_type or FailureType.REASONING_FAILURE)
     note = f"Nothing was tested: {gate.reason}" if gate.verdict is Verdict.UNVERIFIED else None
-    return Assessment(Status.SUCCESS, note=note, final=True, blameless=broken)
+    return graded(status=Status.SUCCESS, note=note, final=True, blameless=broken)
 
 
-def as_attempt(work: Work, min_verdict: Verdict) -> AttemptGrade:
-    assessment = assess(work, min_verdict)
-    attempt = AttemptGrade(
-        number=work.number,
-        model=work.model,
-        status=assessment.status,
-        summary=assessment.note or work.report.summary,
-        failure_type=assessment.failure_type,
-        provider_error=work.report.provider_error,
-        final=assessment.final,
-        blameless=assessment.blameless,
-        usage=work.tally.usage,
-        duration_ms=work.duration_ms,
-        tool_calls=work.tally.tool_calls.total(),
-        tool_errors=work.tally.tool_errors,
-    )
-    if work.gate is None:
-        return attempt
-    summary = work.gate.reason if work.gate.verdict is Verdict.FAILED else attempt.summary
-    return replace(attempt, verdict=work.gate.verdict, summary=summary)
+def best(attempts: Sequence[AttemptState]) -> AttemptState:
+    """The one most worth handing over. Of equals, the latest, and then routing's first choice."""
 
-
-def best(works: Sequence[Work], min_verdict: Verdict) -> Work:
-    """The attempt most worth handing over. Of equals, the latest."""
-
-    def worth(work: Work) -> tuple[object, ...]:
-        status = assess(work, min_verdict).status
-        verdict = work.gate.verdict if work.gate else None
-        # An unchecked patch may be right, unlike one that is known to fail.
-        rank = verdict.rank if verdict else Verdict.FAILED.rank + 0.5
+    def worth(attempt: AttemptState) -> tuple[object, ...]:
+        status, verdict = attempt.grade.status, attempt.grade.verdict
         return (
             verdict is Verdict.PROVEN,
             status is Status.SUCCESS,
-            bool(work.changes),
-            rank,
+            bool(attempt.changes),
+            # An unchecked patch may be right, unlike one that is known to fail.
+            verdict.rank if verdict else Verdict.FAILED.rank + 0.5,
             status is Status.PARTIAL,
-            work.passes_rivals,
-            -len(work.gate.broken) if work.gate else 0,
+            attempt.other_candidates_passed,
+            -len(attempt.gate.broken) if attempt.gate else 0,
+            attempt.number,
         )
 
-    return max(reversed(works), key=worth)
+    return max(attempts, key=worth)
 
 
-def what_went_wrong(work: Work, min_verdict: Verdict) -> str:
+def what_went_wrong(attempt: AttemptState) -> str:
     """For the next attempt. The gate's own reason may quote hidden files; its feedback does not."""
-    assessment = assess(work, min_verdict)
-    parts = [f"Attempt {work.number} ended as {assessment.failure_type or assessment.status}."]
-    if work.report.provider_error is None:
-        parts.append(f"Its own account: {clamp(work.report.summary, 600)}")
-    if work.changes:
-        parts.append(clamp(f"It changed: {', '.join(c.path for c in work.changes)}", 600))
-    if assessment.note and assessment.status is not Status.SUCCESS:
-        parts.append(assessment.note)
-    if work.gate and work.gate.feedback:
-        parts.append(work.gate.feedback)
+    graded = attempt.grade
+    parts = [f"Attempt {attempt.number} ended as {graded.failure_type or graded.status}."]
+    if attempt.report.provider_error is None:
+        parts.append(f"Its own account: {clamp(attempt.report.summary, 600)}")
+    if attempt.changes:
+        parts.append(clamp(f"It changed: {', '.join(c.path for c in attempt.changes)}", 600))
+    if graded.note and graded.status is not Status.SUCCESS:
+        parts.append(graded.note)
+    if attempt.gate and attempt.gate.feedback:
+        parts.append(attempt.gate.feedback)
     return "\n".join(parts)

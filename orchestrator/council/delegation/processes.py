@@ -1,15 +1,16 @@
-"""Giving an execution to a process of its own, which outlives the host."""
+"""Starting this program again: as the owner of a detached delegation, or as a window on one."""
 
 import json
 import logging
+import shlex
 import subprocess
 import sys
 
-from orchestrator.council.services import Services
-from orchestrator.store.executions import Execution
-from orchestrator.support.threads import off_loop
+from orchestrator.config.loading import Configuration
+from orchestrator.store.streams import stream_path
 
 _log = logging.getLogger(__name__)
+_UNTIL_IT_ENDS_MS = 7 * 86_400_000
 
 
 def own_command(*arguments: str) -> list[str]:
@@ -17,15 +18,13 @@ def own_command(*arguments: str) -> list[str]:
     return [sys.executable, "-P", "-m", "orchestrator.cli", *arguments]
 
 
-async def hand_over(council: Services, execution: Execution) -> bool:
-    """False if no process could take it, so that the caller runs it after all."""
-    configuration = council.configuration
+def spawn_owner(configuration: Configuration, execution_id: str) -> None:
+    """Returns once the new process has claimed the execution, or has failed to."""
     named = ["--config", str(configuration.files[0])] if len(configuration.files) == 1 else []
-
-    def spawn() -> None:
-        with (council.paths.execution(execution.id) / "owner.log").open("wb") as log:
+    try:
+        with (configuration.paths.execution(execution_id) / "owner.log").open("wb") as log:
             process = subprocess.Popen(
-                own_command("own", execution.id, *named),
+                own_command("own", execution_id, *named),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
@@ -37,9 +36,38 @@ async def hand_over(council: Services, execution: Execution) -> bool:
             process.stdin.write(json.dumps(dict(configuration.flags)).encode())
             process.stdin.close()
             process.stdout.readline()
-
-    try:
-        await off_loop(spawn)
     except OSError as error:
-        _log.warning("Could not detach %s: %s", execution.id, error)
-    return not await off_loop(council.executions.claim, execution, council.owners.me)
+        _log.warning("Could not detach %s: %s", execution_id, error)
+
+
+def open_window(configuration: Configuration, execution_id: str) -> list[str]:
+    """Returns why no window opened, if one was asked for. No task text reaches the command."""
+    settings, environ = configuration.settings.security.observability, configuration.environ
+    streams = configuration.paths.streams
+    if not settings.auto_open_window:
+        return []
+    if settings.expert_window != "interactive":
+        return ["autoOpenWindow has nothing to show; set expertWindow to interactive."]
+    arguments = [
+        *("watch", "--exec", execution_id, "--dir", str(streams)),
+        *("--follow", "--hold", "--style", "panel", "--interval-ms", "200"),
+        *("--timeout-ms", str(_UNTIL_IT_ENDS_MS)),
+        *("--max-lines", str(settings.content_window_lines)),
+        *("--max-chars", str(settings.content_window_chars)),
+    ]
+    program = environ.get("EXPERT_COUNCIL_CLI")
+    watch = [program, *arguments] if program else own_command(*arguments)
+    try:
+        streams.mkdir(parents=True, exist_ok=True, mode=0o700)
+        stream_path(streams, execution_id).touch()
+        if terminal := environ.get("EXPERT_COUNCIL_TERMINAL"):
+            command = [*shlex.split(terminal), *watch]
+        elif environ.get("TMUX"):
+            command = ["tmux", "split-window", "-d", "--", *watch]
+        else:
+            return ["No window was opened; run inside tmux, or set EXPERT_COUNCIL_TERMINAL."]
+        quiet = subprocess.DEVNULL
+        subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, start_new_session=True)
+    except (OSError, ValueError) as error:
+        return [f"No window was opened ({error}); check EXPERT_COUNCIL_TERMINAL."]
+    return []

@@ -1,146 +1,110 @@
-"""Where an expert works. This is the readers' bench, which needs no container."""
+"""What an expert starts from: the user's files or an earlier patch, and what it is told of them."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol
 
-from orchestrator.council.delegation.grading import Work
-from orchestrator.council.executions.artifacts import note_use
-from orchestrator.council.services import Services
-from orchestrator.domain.requests import Assignment
-from orchestrator.domain.results import Provisioning
+from orchestrator.council.delegation.attempt import RunContext
+from orchestrator.council.delegation.grading import AttemptState
+from orchestrator.council.projects import Projects
+from orchestrator.domain.events import Phase
+from orchestrator.domain.executions import Subject
+from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.tools import Toolbox
-from orchestrator.domain.trees import Omission, Project, Snapshot, TreeId
-from orchestrator.environments.project_file import carry_patterns
+from orchestrator.domain.trees import Omission, TreeView
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
-from orchestrator.store.executions import Execution
 from orchestrator.support.text import clamp
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.sight import ProjectSight
 
 _DIFF_CHARACTERS = 40_000
+_MOST_NAMED_FILES = 3
+_LARGEST_NAMED_FILE = 4_000
+_PATH = re.compile(r"[\w./-]+")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Start:
-    """The user's files, and the tree that the expert begins from: the same, or a patch on."""
+    """Where a delegation begins."""
 
-    snapshot: Snapshot
-    tree: TreeId
+    subject: Subject | None
+    """None for a reader of the user's files as they are, which needs no snapshot."""
+    earlier_work: tuple[str, ...] = ()
+    """What `basedOn` tells the expert."""
     lost: tuple[Omission, ...] = ()
-    """What that patch lacks of its own expert's work."""
+    """What the earlier patch lacks of its own expert's work."""
 
 
-class Bench(Protocol):
-    context: Sequence[str]
-    """What the expert is told besides its task."""
-    risks: Sequence[str]
-    provisioning: Provisioning | None
+async def find_start(context: RunContext) -> Start:
+    assignment, projects, executions = context.assignment, context.projects, context.executions
+    parent = await off_loop_quick(executions.get, assignment.based_on or "")
+    subject = parent.subject if parent else None
+    if parent and subject:
+        await off_loop(projects.note_use, parent)
+        subject = await off_loop(projects.without_secrets, subject)
+    elif assignment.role.writes or assignment.base == "head":
+        context.monitor.enter(Phase.SNAPSHOT)
+        subject = await off_loop(projects.snapshot, context.project, assignment.base)
+    if subject:
+        subject = replace(subject, project=context.project)
+        await off_loop(projects.save_start, context.execution.id, subject)
+        if subject.has_patch and not assignment.role.writes:
+            # So that whoever is based on this reader continues from the patch that it read.
+            await off_loop_quick(executions.save_patched_tree, context.execution.id, subject.tree)
+    if parent is None or parent.expert_result is None:
+        return Start(subject=subject)
+    return Start(
+        subject=subject,
+        earlier_work=await off_loop(
+            _describe_earlier_work, projects, parent.expert_result, subject
+        ),
+        lost=parent.expert_result.lost_files or (),
+    )
 
-    def seat(self, work: Work, resume: TreeId | None) -> AbstractAsyncContextManager[Toolbox]:
-        """On leaving, by whatever path, `work` holds the changes."""
-        ...
 
-    async def can_show_success(self) -> bool: ...
+@asynccontextmanager
+async def open_read_tools(
+    context: RunContext, start: Start, attempt: AttemptState
+) -> AsyncIterator[Toolbox]:
+    """Over the user's files in place, or over a checkout if the task is about another tree."""
+    secrets, withheld = context.settings.security.secrets, attempt.tally.withheld
+    if start.subject is None:
+        paths, named_in = context.configuration.paths, [context.assignment.task]
+        sight = ProjectSight(context.project, secrets, paths, named_in)
+        yield ReadOnlyToolbox(context.project.root, secrets, sight=sight, withheld=withheld)
+        return
+    store = await off_loop(context.projects.store, context.project)
+    async with store.leased(start.subject.tree, "expert") as worktree:
+        yield ReadOnlyToolbox(worktree.path, secrets, withheld=withheld)
 
-    async def check(self, work: Work) -> None: ...
 
-    async def compare(self, rivals: Sequence[Work]) -> None: ...
+def named_files(task: str, tree: TreeView) -> list[str]:
+    """The small files that a task names. A weak model invents a file that it has not seen."""
+    words = dict.fromkeys(word.rstrip(".").removeprefix("./") for word in _PATH.findall(task))
+    meant = defaultdict(list)
+    for path in tree.paths:
+        for name in {path, path.rpartition("/")[2]} & words.keys():
+            meant[name].append(path)
+    # A bare word is prose, and a name that several files share is a guess.
+    paths = [meant[word][0] for word in words if "." in word and len(meant[word]) == 1]
+    shown = []
+    for path in list(dict.fromkeys(paths))[:_MOST_NAMED_FILES]:
+        content = tree.read(path)
+        if content and len(content) <= _LARGEST_NAMED_FILE and b"\0" not in content:
+            shown.append(f"{path} at the start:\n```\n{content.decode(errors='replace')}```")
+    return shown
 
-    async def keep(self, work: Work) -> None:
-        """Makes this attempt's patch the execution's."""
-        ...
 
-
-def earlier_work(council: Services, parent: Execution | None) -> list[str]:
-    """What `basedOn` tells an expert: the other's account and its diff."""
-    if parent is None or parent.result is None:
-        return []
-    result = parent.result
-    told = [
-        "\n".join(
-            [f"An earlier {result.role} reported: {result.summary}", *(result.findings or ())]
-        )
-    ]
+def _describe_earlier_work(
+    projects: Projects, result: ExpertResult, subject: Subject | None
+) -> tuple[str, ...]:
+    account = f"An earlier {result.role} reported: {result.summary}"
+    told = ["\n".join([account, *(result.findings or ())])]
     if result.gate:
         told.append(f"The verdict of the tests on its patch was: {result.gate.verdict}.")
-    if parent.snapshot and parent.patched_tree:
-        patch = council.trees(parent).patch(parent.snapshot.tree, parent.patched_tree)
-        diff = clamp(patch.decode(errors="replace"), _DIFF_CHARACTERS)
+    if subject and subject.has_patch:
+        diff = clamp(projects.diff(subject).decode(errors="replace"), _DIFF_CHARACTERS)
         told.append(f"The files already include this patch:\n{diff}")
-    return told
-
-
-async def find_start(
-    council: Services, execution: Execution, assignment: Assignment, parent: Execution | None
-) -> Start:
-    if parent and parent.snapshot:
-        await off_loop(note_use, council, parent)
-        lost = parent.result.lost_files if parent.result else None
-        store = await off_loop(council.trees, parent)
-        base = await off_loop(store.without_secrets, parent.snapshot.tree)
-        tree = await off_loop(store.without_secrets, parent.patched_tree or base)
-        start = Start(replace(parent.snapshot, tree=base), tree, lost or ())
-    else:
-        snapshot = await take_snapshot(council, execution, assignment.base)
-        start = Start(snapshot, snapshot.tree)
-    trees = await off_loop(council.trees, execution)
-    await off_loop(trees.keep, execution.id, start.snapshot.tree, start.tree)
-    await off_loop(council.executions.save_snapshot, execution.id, start.snapshot)
-    return start
-
-
-async def take_snapshot(
-    council: Services, where: Project | Execution, base: Literal["working", "head"] = "working"
-) -> Snapshot:
-    def take() -> Snapshot:
-        return council.trees(where).snapshot(base, carry_patterns(where.root))
-
-    return await off_loop(take)
-
-
-class ReadingBench:
-    """Reads the user's files in place, or a checkout when the task is about another tree."""
-
-    def __init__(
-        self,
-        council: Services,
-        execution: Execution,
-        task: str,
-        tree: TreeId | None,
-        context: Sequence[str],
-    ) -> None:
-        self._task = task
-        self._council, self._execution, self._tree = council, execution, tree
-        self.context = context
-        self.risks: Sequence[str] = ()
-        self.provisioning: Provisioning | None = None
-
-    @asynccontextmanager
-    async def seat(self, work: Work, resume: TreeId | None) -> AsyncIterator[Toolbox]:
-        secrets = self._council.settings.security.secrets
-        execution, withheld = self._execution, work.tally.withheld
-        if self._tree is None:
-            project = Project(execution.root, execution.subfolder, execution.is_repository)
-            sight = ProjectSight(project, secrets, self._council.paths, [self._task])
-            yield ReadOnlyToolbox(execution.root, secrets, sight=sight, withheld=withheld)
-            return
-        trees = self._council.trees(self._execution)
-        worktree = await off_loop(trees.lease, self._tree, purpose="expert")
-        try:
-            yield ReadOnlyToolbox(worktree.path, secrets, withheld=withheld)
-        finally:
-            await off_loop(worktree.release)
-
-    async def can_show_success(self) -> bool:
-        return False
-
-    async def check(self, work: Work) -> None:
-        """An answer has no gate."""
-
-    async def compare(self, rivals: Sequence[Work]) -> None:
-        """Answers bring no tests to try on each other."""
-
-    async def keep(self, work: Work) -> None:
-        """An answer has no patch."""
+    return tuple(told)

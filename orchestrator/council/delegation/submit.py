@@ -1,153 +1,206 @@
 """Accepting assignments: refuse what cannot work before a token is spent, then start the rest."""
 
-import secrets
-import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
 import anyio
 
-from orchestrator.council.delegation.processes import hand_over
+from orchestrator.config.loading import Configuration
+from orchestrator.council.delegation.attempt import RunContext
+from orchestrator.council.delegation.processes import open_window, spawn_owner
 from orchestrator.council.delegation.run import Delegation
-from orchestrator.council.delegation.window import open_window
-from orchestrator.council.executions.artifacts import load_assignment, save_assignment
-from orchestrator.council.executions.lookup import require
-from orchestrator.council.executions.wait import until_finished
-from orchestrator.council.models.budget import check_daily_budget
-from orchestrator.council.models.selection import Staffing
-from orchestrator.council.reply_size import without_absent
-from orchestrator.council.services import Services
+from orchestrator.council.executions.lookup import Lookup
+from orchestrator.council.executions.runner import Runner
+from orchestrator.council.models import plans, views
+from orchestrator.council.models.budget import Allowance, check_daily_budget
+from orchestrator.council.models.inputs import Routing, RoutingInputs
+from orchestrator.council.models.selection import ModelSelector
+from orchestrator.council.projects import Projects
+from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Progress
-from orchestrator.domain.executions import Caller
-from orchestrator.domain.requests import Assignment
+from orchestrator.domain.executions import Caller, Execution, ExecutionKind
+from orchestrator.domain.requests import LONGEST_TASK, Assignment
+from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Wire
 from orchestrator.environments.project_file import carry_patterns
-from orchestrator.store.executions import Execution
-from orchestrator.support.threads import off_loop
+from orchestrator.providers.pool import ModelPool
+from orchestrator.support.text import clamp
+from orchestrator.support.threads import off_loop, off_loop_quick
 
 
-async def delegate(
-    council: Services, assignments: Sequence[Assignment], caller: Caller, *, batch: bool = False
-) -> Json:
-    """All of the assignments start, or none."""
-    staffing = await council.staffing()
-    if blocked := await off_loop(staffing.missing_assessment):
-        return blocked
-    check_daily_budget(council)
-    accepted = [await _accept(council, staffing, assignment, caller) for assignment in assignments]
-    reminders = await off_loop(staffing.reminders, caller.session)
-    hosts: list[str] = []
-    for _, assignment in accepted:
-        hosts += await off_loop(staffing.hosts, assignment, caller.session)
-    for execution, assignment in accepted:
-        await off_loop(save_assignment, council, execution.id, assignment)
-    await off_loop(council.executions.create, [execution for execution, _ in accepted])
-    with anyio.CancelScope(shield=True):  # a recorded execution must get an owner that runs it
-        for execution, assignment in accepted:
-            detached = council.settings.security.expert_lifetime == "detached"
-            if not (detached and await hand_over(council, execution)):
-                start(council, execution, assignment)
-            reminders += await off_loop(open_window, council, execution)
-    rows = [
-        without_absent(
-            {
-                "executionId": e.id,
-                "role": e.role,
-                "taskDescription": e.description,
-                "status": "running",
-            }
-        )
-        for e, _ in accepted
-    ]
-    reply: Json = {"executions": rows} if batch else {"executionId": rows[0]["executionId"]}
-    return reply | {
-        "status": "running",
-        "codeGoesTo": list(dict.fromkeys(hosts)),
-        "reminders": list(dict.fromkeys(reminders)) or None,
-    }
+class Started(Wire):
+    """One delegation that is now running."""
+
+    execution_id: str
+    role: Role
+    task_description: str | None
+    status: Literal["running"] = "running"
 
 
-def start(council: Services, execution: Execution, assignment: Assignment) -> None:
-    delegation = Delegation(council, execution, assignment)
-    council.stoppers[execution.id] = delegation.abort
+class DelegateReply(Wire):
+    """The delegations that one call started, and the hosts that may get their code."""
 
-    async def run() -> None:
-        try:
-            await delegation.run()
-        finally:
-            del council.stoppers[execution.id]
-            council.announce()
-
-    council.tasks.start_soon(run)
+    executions: tuple[Started, ...]
+    status: Literal["running"] = "running"
+    code_goes_to: tuple[str, ...]
+    reminders: tuple[str, ...] | None
 
 
-async def take_over(council: Services, execution_id: str, on_owned: Callable[[], None]) -> None:
-    """The other end of `hand_over`: runs an execution that another process accepted."""
-    execution = await require(council, execution_id)
-    assignment = load_assignment(council, execution.id)
-    if council.executions.claim(execution, council.owners.me):
-        on_owned()
-        start(council, execution, assignment)
-        await until_finished(council, execution.id)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Accepted:
+    execution: Execution
+    assignment: Assignment
+    project: Project
 
 
-async def _accept(
-    council: Services, staffing: Staffing, assignment: Assignment, caller: Caller
-) -> tuple[Execution, Assignment]:
-    _refuse_useless_checks(assignment)
-    parent = await _parent(council, assignment)
-    if parent and not assignment.workspace:
-        project = await off_loop(council.locate, str(parent.root / parent.subfolder), caller)
-    else:
-        project = await off_loop(council.locate, assignment.workspace, caller)
-    if parent and parent.root != project.root:
-        raise UsageError(f"{parent.id} worked in {parent.root}; leave `workspace` out to go on.")
-    first, *_ = await off_loop(
-        staffing.choose_models, assignment, caller.session, has_success_check=True
-    )
-    if assignment.role.writes:
-        await refuse_impossible_writing(council, project)
-    redact = council.redact
-    execution = Execution(
-        id=f"exec_{secrets.token_hex(6)}",
-        owner=council.owners.me,
-        session=caller.session,
-        role=assignment.role,
-        description=assignment.task_description and redact(assignment.task_description),
-        root=project.root,
-        subfolder=project.subfolder,
-        is_repository=project.is_repository,
-        created_at=time.time(),
-        progress=Progress(model=first.model.key),
-    )
-    changes: dict[str, object] = {"based_on": parent and parent.id, "task": redact(assignment.task)}
-    if parent and not parent.cleaned:  # or sending a failed patch back would lift its checks
-        changes |= assignment.unstated(await off_loop(load_assignment, council, parent.id))
-    return execution, assignment.model_copy(update=changes | {"task_description": None})
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Delegator:
+    """Records and starts delegations."""
 
+    configuration: Configuration
+    lookup: Lookup
+    runner: Runner
+    routing: Routing
+    projects: Projects
+    sandboxes: Sandboxes
+    pool: ModelPool
 
-def _refuse_useless_checks(assignment: Assignment) -> None:
-    if assignment.has_check and not assignment.role.writes:
-        raise UsageError(
-            f"A {assignment.role} makes no patch to check; leave out acceptanceCommand, "
-            "acceptanceFiles and mustPass, or use implementation-worker or debugger."
+    async def delegate(
+        self, assignments: Sequence[Assignment], caller: Caller
+    ) -> DelegateReply | plans.AssessmentRequired:
+        """All of the assignments start, or none."""
+        inputs = await self.routing.inputs()
+        if missing := await off_loop_quick(plans.missing_assessment, inputs):
+            return missing
+        await off_loop_quick(check_daily_budget, inputs)
+        accepted = [await self._accept(inputs, assignment, caller) for assignment in assignments]
+        reminders = await off_loop_quick(views.reminders, inputs, caller.session)
+        hosts: list[str] = []
+        for each in accepted:
+            selector = ModelSelector(inputs, each.assignment, caller.session)
+            hosts += await off_loop_quick(selector.hosts)
+            await off_loop_quick(
+                self.runner.files.save_assignment, each.execution.id, each.assignment
+            )
+        with anyio.CancelScope(shield=True):  # a recorded execution must get an owner that runs it
+            await off_loop_quick(self.runner.executions.create, [e.execution for e in accepted])
+            for each in accepted:
+                if not await self._hand_over(each.execution):
+                    self._start(inputs, each)
+                reminders += await off_loop_quick(
+                    open_window, self.configuration, each.execution.id
+                )
+        return DelegateReply(
+            executions=tuple(
+                Started(
+                    execution_id=each.execution.id,
+                    role=each.assignment.role,
+                    task_description=each.execution.description,
+                )
+                for each in accepted
+            ),
+            code_goes_to=tuple(dict.fromkeys(hosts)),
+            reminders=tuple(dict.fromkeys(reminders)) or None,
         )
 
+    async def take_over(self, execution_id: str, on_owned: Callable[[], None]) -> None:
+        """Runs a detached delegation that another process accepted."""
+        execution, inputs = await self.lookup.require(execution_id), await self.routing.inputs()
+        assignment = await off_loop_quick(self.runner.files.load_assignment, execution.id)
+        project = execution.project
+        assert project, "every delegation has one"
+        if await off_loop_quick(self.runner.executions.claim, execution, self.runner.owner):
+            on_owned()
+            self._start(
+                inputs, _Accepted(execution=execution, assignment=assignment, project=project)
+            )
+            await self.lookup.until_finished(execution.id)
 
-async def refuse_impossible_writing(council: Services, project: Project) -> None:
-    if council.settings.security.workspace_strategy == "read-only":
-        raise UsageError("security.workspaceStrategy is read-only; use a role that only reads.")
-    await off_loop(carry_patterns, project.root)  # names a wrong .expert-council.yaml
-    await council.engines.pick()
+    async def require_writing(self, project: Project) -> None:
+        await off_loop(carry_patterns, project.root)  # names a wrong .expert-council.yaml
+        await self.sandboxes.require_writing()
 
+    async def _accept(
+        self, inputs: RoutingInputs, assignment: Assignment, caller: Caller
+    ) -> _Accepted:
+        if assignment.has_check and not assignment.role.writes:
+            raise UsageError(
+                f"A {assignment.role} makes no patch to check; leave out acceptanceCommand, "
+                "acceptanceFiles and mustPass, or use implementation-worker or debugger."
+            )
+        parent = await self._parent(assignment.based_on) if assignment.based_on else None
+        if parent and parent.project and not assignment.workspace:
+            project = await off_loop(self.projects.locate_again, parent.project)
+        else:
+            project = await off_loop(self.projects.locate, assignment.workspace, caller)
+        if parent and parent.project and parent.project.root != project.root:
+            raise UsageError(
+                f"{parent.id} worked in {parent.project.root}; leave `workspace` out to go on."
+            )
+        selector = ModelSelector(inputs, assignment, caller.session)
+        first, *_ = await off_loop_quick(selector.choose_models, has_success_check=True)
+        if assignment.role.writes:
+            await self.require_writing(project)
+        task = clamp(self.runner.redact(assignment.task), LONGEST_TASK)
+        description = assignment.task_description
+        execution = Execution(
+            kind=ExecutionKind.DELEGATION,
+            owner=self.runner.owner,
+            session=caller.session,
+            task=task,
+            description=description and self.runner.redact(description),
+            role=assignment.role,
+            project=project,
+            progress=Progress(model=first.model.key),
+        )
+        changes = {"based_on": parent and parent.id, "task": task, "task_description": None}
+        inherited = {}
+        if parent and not parent.cleaned:  # or sending a failed patch back would lift its checks
+            earlier = await off_loop_quick(self.runner.files.load_assignment, parent.id)
+            inherited = assignment.unstated(earlier)
+        assignment = assignment.with_changes(**changes, **inherited)
+        return _Accepted(execution=execution, assignment=assignment, project=project)
 
-async def _parent(council: Services, assignment: Assignment) -> Execution | None:
-    if assignment.based_on is None:
-        return None
-    parent = await require(council, assignment.based_on)
-    if parent.result is None:
-        raise UsageError(f"{parent.id} is still running; wait for it before building on it.")
-    if parent.cleaned and parent.snapshot:
-        raise UsageError(f"The patch of {parent.id} was cleaned up; delegate without `basedOn`.")
-    return parent
+    async def _parent(self, based_on: str) -> Execution:
+        parent = await self.lookup.require(based_on)
+        if parent.kind is not ExecutionKind.DELEGATION:
+            raise UsageError(f"{parent.id} is a {parent.kind}; `basedOn` takes a delegation.")
+        if parent.result is None:
+            raise UsageError(f"{parent.id} is still running; wait for it before building on it.")
+        if parent.cleaned and parent.snapshot:
+            raise UsageError(
+                f"The patch of {parent.id} was cleaned up; delegate without `basedOn`."
+            )
+        return parent
+
+    async def _hand_over(self, execution: Execution) -> bool:
+        """Whether a process of its own now runs it."""
+        if self.configuration.settings.security.expert_lifetime != "detached":
+            return False
+        await off_loop(spawn_owner, self.configuration, execution.id)
+        return not await off_loop_quick(self.runner.executions.claim, execution, self.runner.owner)
+
+    def _start(self, inputs: RoutingInputs, accepted: _Accepted) -> None:
+        monitor = self.runner.monitor(accepted.execution)
+        allowance = Allowance(
+            self.configuration.settings.budget,
+            max_cost_usd=accepted.assignment.max_cost_usd,
+            execution_id=accepted.execution.id,
+        )
+        context = RunContext(
+            configuration=self.configuration,
+            assignment=accepted.assignment,
+            project=accepted.project,
+            monitor=monitor,
+            runner=self.runner,
+            routing=inputs,
+            pool=self.pool,
+            projects=self.projects,
+            sandboxes=self.sandboxes,
+            allowance=allowance,
+        )
+        delegation = Delegation(context)
+        self.runner.start(monitor, delegation.run, delegation.conclude)

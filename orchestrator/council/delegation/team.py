@@ -1,135 +1,127 @@
-"""Playing a whole council: each member in turn, told what those before it found."""
+"""`run`: the members of a team work in turn, each told what those before it found."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
-from orchestrator.council.delegation.submit import delegate, refuse_impossible_writing
-from orchestrator.council.services import Services
+from orchestrator.council.delegation.submit import DelegateReply, Delegator
+from orchestrator.council.models import plans
+from orchestrator.council.models.selection import ModelSelector, require_a_model
 from orchestrator.domain.errors import BudgetExceeded, CouncilError, UsageError
-from orchestrator.domain.executions import Caller
+from orchestrator.domain.executions import Caller, Execution
 from orchestrator.domain.requests import LONGEST_TASK, Assignment
 from orchestrator.domain.results import ExpertResult, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
 from orchestrator.routing.classify import team
-from orchestrator.store.executions import Execution
 from orchestrator.support.text import clamp
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop, off_loop_quick
 
 Follow = Callable[[str, Sequence[str]], Awaitable[Execution]]
 """Takes an execution and the hosts that may get its code, and stays with it until it has ended."""
 
 _NOTES_CHARACTERS = 12_000
-
-
-async def play_one(
-    council: Services, assignment: Assignment, caller: Caller, follow: Follow, notes: str = ""
-) -> Execution:
-    task = f"{assignment.task}\n\n{notes}" if notes else assignment.task
-    reply = await delegate(
-        council, [assignment.model_copy(update={"task": clamp(task, LONGEST_TASK)})], caller
-    )
-    if "executionId" not in reply:
-        raise UsageError(_NO_ASSESSMENT)
-    return await follow(reply["executionId"], reply["codeGoesTo"])
-
-
 _NO_ASSESSMENT = (
     "routing.require_assessment is on and no current assessment is stored; "
     "submit one through expert_build, or turn the setting off."
 )
 
 
-async def play(
-    council: Services,
+@dataclass(frozen=True, slots=True)
+class Member:
+    """A delegation of the team that has ended."""
+
+    execution: Execution
+    result: ExpertResult
+
+
+async def run_one(
+    delegator: Delegator, assignment: Assignment, caller: Caller, follow: Follow
+) -> Member:
+    reply = await delegator.delegate([assignment], caller)
+    if not isinstance(reply, DelegateReply):
+        raise UsageError(_NO_ASSESSMENT)
+    execution = await follow(reply.executions[0].execution_id, reply.code_goes_to)
+    assert execution.expert_result, "`follow` returns a delegation that has ended"
+    return Member(execution, execution.expert_result)
+
+
+async def run_team(
+    delegator: Delegator,
     request: BuildRequest,
     wanted: Assignment,
     caller: Caller,
     follow: Follow,
     *,
     wants_patch: bool = False,
-) -> list[Execution]:
+) -> list[Member]:
     """`wanted` is the writer's assignment; the other members get its task and workspace."""
-    project = await off_loop(council.locate, wanted.workspace, caller)
-    staffing = await council.staffing()
-    staffing.require_a_model()
-    if await off_loop(staffing.missing_assessment):
+    project = await off_loop(delegator.projects.locate, wanted.workspace, caller)
+    inputs = await delegator.routing.inputs()
+    require_a_model(inputs)
+    if await off_loop_quick(plans.missing_assessment, inputs):
         raise UsageError(_NO_ASSESSMENT)
-    request = request.model_copy(update={"task": council.redact(request.task)})
-    plan = await off_loop(staffing.convene, request, caller.session)
-    roles = team(plan.task_class, _team_size(council, request))
+    request = request.with_changes(task=delegator.runner.redact(request.task))
+    plan = await off_loop_quick(plans.plan_readers, inputs, request, caller.session)
+    size = request.constraints.max_experts if request.constraints else None
+    roles = team(plan.task_class, size or inputs.settings.routing.max_experts)
     if (wants_patch or wanted.has_check) and not any(role.writes for role in roles):
         roles = (Role.WORKER,)
     lead = next((role for role in roles if role.writes), roles[0])
-    # Before anyone is paid: can the member that matters be staffed, and work?
-    await off_loop(
-        staffing.choose_models,
-        wanted.model_copy(update={"role": lead, "council_id": plan.id}),
-        caller.session,
-        has_success_check=True,
-    )
+    # Before anyone is paid: is there a model for the member that matters, and can it work?
+    wanted = wanted.with_changes(council_id=plan.id)
+    selector = ModelSelector(inputs, wanted.with_changes(role=lead), caller.session)
+    await off_loop_quick(selector.choose_models, has_success_check=True)
     if lead.writes:
-        await refuse_impossible_writing(council, project)
-    done: list[Execution] = []
+        await delegator.require_writing(project)
+
+    done: list[Member] = []
     for role in roles:
-        patched = next((member for member in done if member.role.writes), None)
-        own = wanted if role.writes else _for_a_reader(wanted, patched)
         try:
-            shared = {"role": role, "council_id": plan.id, "max_cost_usd": _left(wanted, done)}
-            member = await play_one(
-                council, own.model_copy(update=shared), caller, follow, _notes(done)
-            )
+            member = await run_one(delegator, _assignment_for(role, wanted, done), caller, follow)
         except CouncilError as error:
             if role is lead:
                 raise
-            council.listener(f"No {role}: {error}")
+            delegator.runner.notify(f"No {role}: {error}")
             continue
         done.append(member)
-        result = result_of(member)
-        if result.status is Status.ABORTED or (role.writes and result.status is not Status.SUCCESS):
+        status = member.result.status
+        if status is Status.ABORTED or (role.writes and status is not Status.SUCCESS):
             break
     return done
 
 
-def result_of(execution: Execution) -> ExpertResult:
-    assert execution.result, "only finished executions are passed around here"
-    return execution.result
-
-
-def total_cost(members: Sequence[Execution]) -> float | None:
-    usages = [result_of(member).execution_metadata.usage for member in members]
-    costs = [usage.estimated_cost for usage in usages if usage and usage.estimated_cost is not None]
+def total_cost(members: Sequence[Member]) -> float | None:
+    costs = [cost for member in members if (cost := member.result.cost_usd) is not None]
     return sum(costs) if costs else None
 
 
-def _team_size(council: Services, request: BuildRequest) -> int:
-    asked = request.constraints.max_experts if request.constraints else None
-    return asked or council.settings.routing.max_experts
-
-
-def _left(wanted: Assignment, done: Sequence[Execution]) -> float | None:
-    if wanted.max_cost_usd is None:
-        return None
-    if (left := wanted.max_cost_usd - (total_cost(done) or 0)) <= 0:
+def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> Assignment:
+    left = wanted.max_cost_usd and wanted.max_cost_usd - (total_cost(done) or 0)
+    if left is not None and left <= 0:
         raise BudgetExceeded("Earlier members have spent all of --max-cost-usd; raise it.")
-    return left
-
-
-def _for_a_reader(wanted: Assignment, patched: Execution | None) -> Assignment:
-    task = (
-        f"Assess the patch that was made for this task:\n{wanted.task}" if patched else wanted.task
-    )
-    kept = wanted.model_dump(
-        include={"role", "workspace", "base", "model", "timeout_ms", "reasoning_level"}
-    )
+    writer = next((member for member in done if member.result.role.writes), None)
+    heading = "Assess the patch that was made for this task:\n" if writer else ""
+    task = clamp("\n\n".join([heading + wanted.task, *_notes(done)]), LONGEST_TASK)
+    if role.writes:
+        return wanted.with_changes(role=role, task=task, max_cost_usd=left)
     return Assignment(
-        **kept, task=clamp(task, LONGEST_TASK), based_on=patched.id if patched else wanted.based_on
+        role=role,
+        task=task,
+        workspace=wanted.workspace,
+        base=wanted.base,
+        based_on=writer.execution.id if writer else wanted.based_on,
+        model=wanted.model,
+        council_id=wanted.council_id,
+        timeout_ms=wanted.timeout_ms,
+        reasoning_level=wanted.reasoning_level,
+        max_cost_usd=left,
     )
 
 
-def _notes(done: Sequence[Execution]) -> str:
+def _notes(done: Sequence[Member]) -> list[str]:
     reports = [
         "\n".join([f"The {result.role} reported: {result.summary}", *(result.findings or ())])
-        for result in map(result_of, done)
+        for result in (member.result for member in done)
         if not result.role.writes and result.status in (Status.SUCCESS, Status.PARTIAL)
     ]
-    return "\n\n".join(clamp(report, _NOTES_CHARACTERS // len(reports)) for report in reports)
+    return [clamp(report, _NOTES_CHARACTERS // len(reports)) for report in reports]

@@ -1,122 +1,126 @@
 """Removing what is finished with: on request, past its retention, or left by a dead process."""
 
 import logging
-import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 import anyio
 
-from orchestrator.council.executions.artifacts import was_used_since
-from orchestrator.council.executions.lookup import find, not_found, running
-from orchestrator.council.executions.wait import until_finished
-from orchestrator.council.services import Services
+from orchestrator.config.loading import Configuration
+from orchestrator.council.executions.lookup import ExecutionReply, Lookup
+from orchestrator.council.projects import Projects
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.executions import Caller
-from orchestrator.domain.tool_arguments import ExecutionCall
-from orchestrator.domain.wire import Json
-from orchestrator.store.executions import Execution
+from orchestrator.domain.executions import Execution
+from orchestrator.store.execution_files import ExecutionFiles
+from orchestrator.store.executions import Executions
 from orchestrator.store.streams import prune_streams
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop, off_loop_quick
+from orchestrator.workspace import undo_records
+from orchestrator.workspace.apply import roll_back_interrupted
+from orchestrator.workspace.trees import prune_all
 
 _log = logging.getLogger(__name__)
-_DAY_S = 86_400
+_DAY_SECONDS = 86_400
 _ABORT_SECONDS = 25
-_INTERVAL_SECONDS = 3_600
+_LONGEST_INTERVAL_SECONDS = 3_600
 
 
-async def cleanup(council: Services, call: ExecutionCall, caller: Caller) -> Json:
-    execution = await find(council, call.execution_id)
-    if execution is None:
-        return not_found(council, call.execution_id)
-    reply: Json = {"executionId": execution.id}
-    if execution.result is None:
-        await off_loop(council.executions.request_abort, execution.id, "It was cleaned up.")
-        with anyio.move_on_after(_ABORT_SECONDS):
-            execution = await until_finished(council, execution.id)
-    if execution.result is None:
-        return reply | {"status": "failed", "message": "It is still stopping; try again shortly."}
-    if execution.cleaned or not execution.role.writes:
-        return reply | {"status": "not-required"}
-    folder = str(council.paths.execution(execution.id))
-    council.rechecks.cancel(execution.id)
-    try:
-        await off_loop(_remove, council, execution)
-    except (CouncilError, OSError) as error:
-        return reply | {"status": "failed", "message": str(error)}
-    return reply | {
-        "status": "cleaned",
-        "workspace": folder,
-        "workspaces": [folder],
-        "removedCount": 1,
-    }
+class CleanupReply(ExecutionReply):
+    """Which folder was removed."""
+
+    workspace: str | None = None
+    workspaces: tuple[str, ...] | None = None
+    removed_count: int | None = None
 
 
-async def recover_from_crashes(council: Services) -> None:
-    from orchestrator.workspace.apply import roll_back_interrupted
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cleanup:
+    """Deletes only what the product made, and never an undo record that may be needed."""
 
-    with _logging_failure():
-        await off_loop(roll_back_interrupted, council.paths)
-    with _logging_failure():
-        await running(council)
+    configuration: Configuration
+    lookup: Lookup
+    executions: Executions
+    files: ExecutionFiles
+    projects: Projects
+    sweep_engines: Callable[[], Awaitable[None]]
 
+    async def remove(self, execution_id: str) -> ExecutionReply:
+        execution = await self.lookup.find(execution_id)
+        if execution is None:
+            return await self.lookup.not_found(execution_id)
+        reply = partial(CleanupReply, execution_id=execution.id)
+        if execution.result is None:
+            await off_loop_quick(self.executions.request_abort, execution.id, "It was cleaned up.")
+            with anyio.move_on_after(_ABORT_SECONDS):
+                execution = await self.lookup.until_finished(execution.id)
+        if execution.result is None:
+            return reply(status="failed", message="It is still stopping; try again shortly.")
+        if execution.cleaned or not execution.writes:
+            return reply(status="not-required")
+        try:
+            await off_loop(self._remove, execution)
+        except (CouncilError, OSError) as error:
+            return reply(status="failed", message=str(error))
+        folder = str(self.files.folder(execution.id))
+        return reply(status="cleaned", workspace=folder, workspaces=(folder,), removed_count=1)
 
-async def tidy(council: Services) -> None:
-    await recover_from_crashes(council)
-    with _logging_failure():
-        await off_loop(_expire, council)
-    with _logging_failure():
-        await off_loop(prune_streams, council.paths.streams)
-    # Someone who only consults has no engine, and should not pay for importing its client.
-    if any(council.paths.worktrees.glob("*")):
+    async def tidy(self) -> None:
+        """Recovers from crashes, then removes what has expired."""
+        paths = self.configuration.paths
         with _logging_failure():
-            await council.engines.sweep(council.owners.is_alive)
-        for engine in council.engines.all:
+            await off_loop(roll_back_interrupted, paths)
+        with _logging_failure():
+            await self.lookup.running()
+            for execution in await off_loop_quick(self.executions.finished_with_worktrees):
+                await self.lookup.save_leftovers(execution)
+        with _logging_failure():
+            await off_loop(self._expire)
+        with _logging_failure():
+            await off_loop(prune_streams, paths.streams)
+        # Someone who only consults has no engine, and should not pay for importing its client.
+        if any(paths.worktrees.glob("*")):
             with _logging_failure():
-                await council.provisioner.evict(engine)
+                await self.sweep_engines()
 
+    async def tidy_regularly(self) -> None:
+        while True:
+            await self.tidy()
+            await anyio.sleep(min(_LONGEST_INTERVAL_SECONDS, max(min(self._retention_s()), 5)))
 
-async def tidy_regularly(council: Services) -> None:
-    security = council.settings.security
-    retention_s = min(security.worktree_retention_ms / 1000, security.patch_retention_days * _DAY_S)
-    while True:
-        await tidy(council)
-        await anyio.sleep(min(_INTERVAL_SECONDS, max(retention_s, 5)))
+    def _retention_s(self) -> tuple[float, float]:
+        """Of patches, and of idle worktrees."""
+        security = self.configuration.settings.security
+        return security.patch_retention_days * _DAY_SECONDS, security.worktree_retention_ms / 1000
 
+    def _expire(self) -> None:
+        patches_s, worktrees_s = self._retention_s()
+        oldest = time.time() - patches_s
+        for execution in self.executions.expired(oldest):
+            with _logging_failure():
+                if not self.files.was_used_since(execution.id, oldest):
+                    self._remove(execution)
+        undo_records.expire(self.configuration.paths, patches_s)
+        prune_all(self.configuration.paths, worktrees_s)
 
-def _expire(council: Services) -> None:
-    from orchestrator.workspace import undo_records
-    from orchestrator.workspace.trees import prune_all
-
-    security = council.settings.security
-    retention_s = security.patch_retention_days * _DAY_S
-    oldest = time.time() - retention_s
-    for execution in council.executions.expired(oldest):
-        with _logging_failure():
-            if not was_used_since(council, execution, oldest):
-                _remove(council, execution)
-    undo_records.expire(council.paths, retention_s)
-    prune_all(council.paths, security.worktree_retention_ms / 1000)
-
-
-def _remove(council: Services, execution: Execution) -> None:
-    if execution.snapshot:
-        trees = council.trees(execution)
-        for path in execution.worktrees:
-            if worktree := trees.adopt(path):
-                worktree.release()
-        trees.forget(execution.id)
-    folder = council.paths.execution(execution.id)
-    if folder.exists():
-        shutil.rmtree(folder)
-    council.executions.mark_cleaned(execution.id)
+    def _remove(self, execution: Execution) -> None:
+        if subject := execution.subject:
+            store = self.projects.store(subject.project)
+            for path in execution.worktrees:
+                if worktree := store.adopt(path):
+                    worktree.release()
+            store.forget(execution.id)
+        self.files.remove(execution.id)
+        self.executions.mark_cleaned(execution.id)
 
 
 @contextmanager
 def _logging_failure() -> Iterator[None]:
-    """Housekeeping is tried again later, and must never take a server down."""
+    """Clean-up is tried again later, and must never take a server down."""
     try:
         yield
-    except (CouncilError, OSError) as error:
-        _log.info("Housekeeping was put off: %s", error)
+    except Exception as error:
+        is_expected = isinstance(error, CouncilError | OSError)
+        _log.info("Clean-up was put off: %s", error, exc_info=not is_expected)

@@ -1,54 +1,80 @@
 """Answering, aborting and grading an execution, from any process."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
-from orchestrator.council.executions.lookup import find, not_found
-from orchestrator.council.executions.status import progress_of
-from orchestrator.council.services import Services
+from orchestrator.council.executions.lookup import ExecutionReply, Lookup
+from orchestrator.council.executions.status import ProgressReply, progress_of
+from orchestrator.council.models.inputs import Routing
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.executions import Caller
 from orchestrator.domain.interactions import Answer, DecisionQuestion, Question
 from orchestrator.domain.tool_arguments import AbortCall, FeedbackCall, RespondCall
-from orchestrator.domain.wire import Json
-from orchestrator.support.threads import off_loop
+from orchestrator.store.executions import Executions
+from orchestrator.support.threads import off_loop_quick
 
 
-async def abort(council: Services, call: AbortCall, caller: Caller) -> Json:
-    execution = await find(council, call.execution_id)
-    if execution is None:
-        return not_found(council, call.execution_id)
-    reason = council.redact(call.reason) if call.reason else "The host asked for it."
-    if not await off_loop(council.executions.request_abort, execution.id, reason):
-        return {"executionId": execution.id, "status": "already-finished"}
-    return {
-        "executionId": execution.id,
-        "status": "abort-requested",
-        "reason": call.reason and reason,
-        "progress": progress_of(replace(execution, abort_reason=reason)),
-    }
+class ControlReply(ExecutionReply):
+    """What came of an abort, an answer or feedback."""
+
+    reason: str | None = None
+    progress: ProgressReply | None = None
+    kind: str | None = None
+    """Of the question."""
+    verification_passed: bool | None = None
 
 
-async def respond(council: Services, call: RespondCall, caller: Caller) -> Json:
-    execution = await find(council, call.execution_id)
-    if execution is None:
-        return not_found(council, call.execution_id)
-    reply: Json = {"executionId": execution.id}
-    nothing_open = reply | {"status": "no-pending", "message": "The expert is asking nothing."}
-    if (pending := execution.open_question) is None:
-        return nothing_open
-    kind = pending.request.kind
-    if kind != call.response.kind:
-        return reply | {
-            "status": "kind-mismatch",
-            "kind": kind,
-            "message": f"Answer with kind {kind}.",
-        }
-    answer = _checked(pending.request, call.response)
-    if answer.other_text:
-        answer = answer.model_copy(update={"other_text": council.redact(answer.other_text)})
-    if not await off_loop(council.executions.answer, execution.id, pending, answer):
-        return nothing_open
-    return reply | {"status": "resolved", "kind": kind}
+@dataclass(frozen=True, slots=True)
+class Control:
+    """Writes the rows that an execution's owner polls."""
+
+    lookup: Lookup
+    executions: Executions
+    routing: Routing
+    redact: Callable[[str], str]
+
+    async def abort(self, call: AbortCall) -> ExecutionReply:
+        execution = await self.lookup.find(call.execution_id)
+        if execution is None:
+            return await self.lookup.not_found(call.execution_id)
+        reason = self.redact(call.reason) if call.reason else "The host asked for it."
+        if not await off_loop_quick(self.executions.request_abort, execution.id, reason):
+            return ControlReply(execution_id=execution.id, status="already-finished")
+        return ControlReply(
+            execution_id=execution.id,
+            status="abort-requested",
+            reason=call.reason and reason,
+            progress=progress_of(replace(execution, abort_reason=reason)),
+        )
+
+    async def respond(self, call: RespondCall) -> ExecutionReply:
+        execution = await self.lookup.find(call.execution_id)
+        if execution is None:
+            return await self.lookup.not_found(call.execution_id)
+        reply = partial(ControlReply, execution_id=execution.id)
+        if pending := execution.open_question:
+            kind = pending.request.kind
+            if kind != call.response.kind:
+                return reply(status="kind-mismatch", kind=kind, message=f"Answer with kind {kind}.")
+            answer = _checked(pending.request, call.response)
+            if answer.other_text:
+                answer = answer.with_changes(other_text=self.redact(answer.other_text))
+            if await off_loop_quick(self.executions.answer, execution.id, pending, answer):
+                return reply(status="resolved", kind=kind)
+        return reply(status="no-pending", message="The expert is asking nothing.")
+
+    async def feedback(self, call: FeedbackCall) -> ExecutionReply:
+        execution = await self.lookup.find(call.execution_id)
+        if execution is None:
+            return await self.lookup.not_found(call.execution_id)
+        reply = partial(ControlReply, execution_id=execution.id)
+        if execution.result is None:
+            return reply(status="running", message="Wait for it to end.")
+        if (result := execution.expert_result) is None:
+            raise UsageError(f"{execution.id} is a {execution.kind}; give the id of a delegation.")
+        samples, passed = self.routing.samples, call.verification_passed
+        await off_loop_quick(samples.give_feedback, execution.id, passed, result.model)
+        return reply(status="recorded", verification_passed=passed)
 
 
 def _checked(question: Question, answer: Answer) -> Answer:
@@ -58,27 +84,10 @@ def _checked(question: Question, answer: Answer) -> Answer:
         return answer
     labels = {option.label.casefold(): option.label for option in question.options}
     if label := labels.get((answer.choice or "").strip().casefold()):
-        return answer.model_copy(update={"choice": label})
+        return answer.with_changes(choice=label)
     if answer.other_text and not answer.choice and question.allow_other:
         return answer
     other = ", or give otherText instead" if question.allow_other else ""
     raise UsageError(
         f"That is not an option; choose {' or '.join(map(repr, labels.values()))}{other}."
     )
-
-
-async def feedback(council: Services, call: FeedbackCall, caller: Caller) -> Json:
-    execution = await find(council, call.execution_id)
-    if execution is None:
-        return not_found(council, call.execution_id)
-    if execution.result is None:
-        return {"executionId": execution.id, "status": "running", "message": "Wait for it to end."}
-    staffing = await council.staffing(discover=False)
-    await off_loop(
-        staffing.feedback, execution.id, call.verification_passed, execution.result.model
-    )
-    return {
-        "executionId": execution.id,
-        "status": "recorded",
-        "verificationPassed": call.verification_passed,
-    }

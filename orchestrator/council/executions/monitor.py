@@ -1,132 +1,106 @@
-"""An execution's link to other processes: progress and events out, answers and aborts in."""
+"""A running execution's link to other processes: progress and events out, an abort in."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypeVar
 
 import anyio
 
-from orchestrator.council.services import Services
+from orchestrator.config.security import SecuritySettings
 from orchestrator.domain.chat import Usage
-from orchestrator.domain.events import Attention, Event, EventKind, Phase
-from orchestrator.domain.interactions import Answer, PendingInteraction, Question
+from orchestrator.domain.events import Attention, Event, EventKind, Phase, Progress, RecordedEvent
+from orchestrator.domain.executions import Execution
 from orchestrator.domain.supervision import Tally
-from orchestrator.domain.wire import Wire
+from orchestrator.domain.wire import with_text_changed
 from orchestrator.store.database import StoreError
-from orchestrator.store.executions import Execution
-from orchestrator.store.streams import Recording, Stream, summarise_arguments
+from orchestrator.store.executions import Executions
+from orchestrator.store.streams import Stream, summarise_arguments
 from orchestrator.support.text import clamp, iso_time, one_line
-from orchestrator.support.threads import off_loop
-
-WireT = TypeVar("WireT", bound=Wire)
+from orchestrator.support.threads import off_loop_quick
 
 _log = logging.getLogger(__name__)
-_POLL_SECONDS = 0.25
+POLL_SECONDS = 0.25
 _ATTENTION_KEPT = 8
-
-
-def open_stream(council: Services, execution: Execution) -> Stream | None:
-    settings = council.settings.security.observability
-    if settings.expert_window != "interactive":
-        return None
-    recording = Recording.for_role(execution.role, settings, council.configuration.environ)
-    return Stream(council.paths.streams, execution.id, execution.role, recording, council.redact)
+_FILES_SHOWN = 20
+_NOT_LOGGED = (EventKind.ASSISTANT_TEXT, EventKind.TOOL_OUTPUT, EventKind.STEP)
 
 
 class Monitor:
-    def __init__(self, council: Services, execution: Execution) -> None:
-        self._council, self._id = council, execution.id
-        self._stream = open_stream(council, execution)
-        self._progress = self._published = execution.progress
-        self._one_question = anyio.Lock()
+    """Collects what happens without blocking, and writes it out a few times a second."""
+
+    def __init__(
+        self,
+        execution: Execution,
+        *,
+        executions: Executions,
+        security: SecuritySettings,
+        stream: Stream | None,
+        listener: Callable[[Event], None],
+        redact: Callable[[str], str],
+    ) -> None:
+        self.execution = execution
+        self.model, self.attempt = execution.progress.model, execution.progress.attempt
+        self.deadline: float | None = None
         self.tallies: list[Tally] = []
         self.attention: list[Attention] = []
-        self.persistence_errors: list[str] = []
-        self.interaction_rounds = 0
-        self.seconds_waited = 0.0
-        """In the queue or on the host, where the expert's clock stands still."""
+        self.store_errors: list[str] = []
+        self._executions, self._security, self._stream = executions, security, stream
+        self._listener, self._redact = listener, redact
+        self._phase, self._published = execution.progress.phase, execution.progress
+        self._last_action: str | None = None
+        self._edited: dict[str, None] = {}
+        self._unwritten: list[Event] = []
+        self._writing = anyio.Lock()
 
     @property
     def usage(self) -> Usage:
         return sum((tally.usage for tally in self.tallies), Usage())
 
-    def update(self, **changes: Any) -> None:
-        self._progress = self._progress.model_copy(update=changes)
-
     def enter(self, phase: Phase, deadline: float | None = None) -> None:
-        self.update(phase=phase, deadline=deadline, last_action=None)
+        if phase is not self._phase:
+            self.emit(Event(EventKind.PHASE, phase=phase, model=self.model, attempt=self.attempt))
+        self._phase, self.deadline, self._last_action = phase, deadline, None
 
     def notify(self, line: str) -> None:
-        line = clamp(one_line(self._council.redact(line)), 200)
-        self.update(last_action=line)
-        self._council.listener(line)
+        """What a slow step is doing. May be called from any thread."""
+        self._last_action = clamp(one_line(self._redact(line)), 200)
+        self._listener(Event(EventKind.STEP, self._last_action))
 
-    def emit(self, event: Event, model: str | None, attempt: int) -> None:
-        _log.debug("%s %s %s", self._id, event.kind, event.tool or "")
+    def note_edit(self, path: str) -> None:
+        self._edited[path] = None
+
+    def emit(self, event: Event) -> None:
+        _log.debug("%s %s %s", self.execution.id, event.kind, event.tool or "")
         if event.attention:
-            self.attention.append(event.attention.model_copy(update={"attempt": attempt}))
+            self.attention.append(event.attention.with_changes(attempt=event.attempt))
             del self.attention[:-_ATTENTION_KEPT]
         if event.kind is EventKind.TOOL_STARTED:
-            hidden = self._council.settings.security.observability.redact_tool_args
-            detail = "" if hidden else summarise_arguments(event.arguments or "")
-            action = self._council.redact(f"{event.tool} {detail}")
-            self.update(last_action=clamp(one_line(action), 200))
-        if self._stream:
-            self._stream.write(event, model, attempt)
-        self._council.listener(replace(event, attempt=attempt))
+            is_hidden = self._security.observability.redact_tool_args
+            detail = "" if is_hidden else summarise_arguments(self._redact(event.arguments or ""))
+            self._last_action = clamp(one_line(f"{event.tool} {detail}"), 200)
+        if self._stream or event.kind not in _NOT_LOGGED:
+            self._unwritten.append(replace(event, at=time.time()))
+        self._listener(event)
 
     async def watch(self, abort: Callable[[str], None]) -> None:
         """Runs beside the execution until it is cancelled."""
         while True:
-            await anyio.sleep(_POLL_SECONDS)
+            await anyio.sleep(POLL_SECONDS)
             with self.tolerating_store_errors():
-                execution = self._council.executions.get(self._id)
-                if execution and execution.abort_reason:
-                    abort(execution.abort_reason)
-                await self._publish()
+                stored = await off_loop_quick(self._executions.get, self.execution.id)
+                if stored and stored.abort_reason:
+                    abort(stored.abort_reason)
+            await self.publish()
 
-    async def ask(self, question: Question) -> Answer | None:
-        executions = self._council.executions
-        security = self._council.settings.security
-        async with self._one_question:
-            if self.interaction_rounds >= security.interaction_rounds:  # candidates share them
-                return None
-            self.interaction_rounds += 1
-            opened, deadline = time.time(), self._progress.deadline
-            pending = PendingInteraction(
-                request=question, opened_at=iso_time(opened), round=self.interaction_rounds
-            )
-            self.enter(Phase.ASKING)
-            with self.tolerating_store_errors():
-                await self._publish()
-            await off_loop(executions.set_question, self._id, self.redacted(pending))
-            self._council.announce()
-            try:
-                with anyio.move_on_after(security.interaction_timeout_ms / 1000):
-                    while not ((execution := executions.get(self._id)) and execution.answer):
-                        await anyio.sleep(_POLL_SECONDS)
-                    return execution.answer
-                return None
-            finally:
-                await off_loop(executions.set_question, self._id, None)
-                waited = time.time() - opened
-                self.seconds_waited += waited
-                self.enter(Phase.WORKING, deadline and deadline + waited)
-
-    def redacted(self, value: WireT) -> WireT:
-        """The same value with no key in it, and no text that is not valid Unicode."""
-
-        def clean(item: Any) -> Any:
-            if isinstance(item, str):
-                return self._council.redact(item).encode(errors="replace").decode()
-            if isinstance(item, dict):
-                return {key: clean(inner) for key, inner in item.items()}
-            return [clean(inner) for inner in item] if isinstance(item, tuple | list) else item
-
-        return type(value).model_validate(clean(value.model_dump()))
+    async def publish(self) -> None:
+        async with self._writing:
+            events, self._unwritten = self._unwritten, []
+            progress = self._progress()
+            if events or progress != self._published:
+                with self.tolerating_store_errors():
+                    await off_loop_quick(self._write, events, progress)
 
     @contextmanager
     def tolerating_store_errors(self) -> Iterator[None]:
@@ -134,23 +108,51 @@ class Monitor:
         try:
             yield
         except StoreError as error:
-            if str(error) not in self.persistence_errors:
-                self.persistence_errors.append(str(error))
+            if str(error) not in self.store_errors:
+                self.store_errors.append(str(error))
 
-    async def _publish(self) -> None:
+    def _progress(self) -> Progress:
         last_text = next((t.last_text for t in reversed(self.tallies) if t.last_text), None)
-        warn = self._council.settings.security.guardrails.warn_host
-        self.update(
+        return Progress(
+            phase=self._phase,
+            model=self.model,
+            attempt=self.attempt,
+            last_action=self._last_action,
+            deadline=self.deadline,
             message_count=sum(tally.messages for tally in self.tallies),
-            last_assistant_text=last_text and clamp(self._council.redact(last_text), 500),
+            last_assistant_text=last_text and clamp(self._redact(last_text), 500),
+            files_changed_so_far=tuple(self._edited)[:_FILES_SHOWN] or None,
             tool_calls=sum(tally.tool_calls.total() for tally in self.tallies),
             tool_errors=sum(tally.tool_errors for tally in self.tallies),
             cost_usd=self.usage.cost_usd,
             budget_fraction_used=self.tallies[-1].budget_fraction_used if self.tallies else 0,
-            attention=tuple(self.attention) if warn else (),
+            attention=tuple(self.attention) if self._security.guardrails.warn_host else (),
         )
-        if (progress := self._progress) != self._published:
-            await off_loop(
-                self._council.executions.save_progress, self._id, self.redacted(progress)
-            )
+
+    def _write(self, events: list[Event], progress: Progress) -> None:
+        for event in events:
+            if self._stream and event.kind is not EventKind.PHASE:
+                self._stream.write(event)
+        if logged := [self._without_content(e) for e in events if e.kind not in _NOT_LOGGED]:
+            self._executions.add_events(self.execution.id, logged)
+        if progress != self._published:
+            redacted = with_text_changed(progress, self._redact)
+            self._executions.save_progress(self.execution.id, redacted)
             self._published = progress
+
+    def _without_content(self, event: Event) -> RecordedEvent:
+        return RecordedEvent(
+            t=iso_time(event.at),
+            execution_id=self.execution.id,
+            role=self.execution.role or self.execution.kind,
+            kind=event.kind,
+            model=event.model,
+            attempt=event.attempt,
+            phase=event.phase,
+            tool=event.tool and clamp(one_line(self._redact(event.tool)), 60),
+            ok=event.ok,
+            code=event.attention.code if event.attention else None,
+            status=event.status,
+            failure_type=event.failure_type,
+            duration_ms=event.duration_ms,
+        )

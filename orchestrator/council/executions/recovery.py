@@ -1,105 +1,117 @@
-"""Closing an execution whose owner died, with the patch that it had made so far."""
+"""Saving the work that is left in worktrees, after a crash or a full disk. All of it blocks."""
 
-import time
 from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
-from orchestrator.council.delegation.result import changed_paths, diff_stat, usage_summary
-from orchestrator.council.executions.artifacts import patch_path, save_attempt, save_patch
-from orchestrator.council.executions.monitor import open_stream
-from orchestrator.council.services import Services
-from orchestrator.domain.chat import Usage
+from orchestrator.council.executions.runner import bare_result
+from orchestrator.council.projects import Projects
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.events import Event, EventKind
-from orchestrator.domain.results import ExecutionMetadata, ExpertResult, FailureType, Status
-from orchestrator.domain.trees import Change, Omission
-from orchestrator.store.executions import Execution
+from orchestrator.domain.executions import Execution, Subject
+from orchestrator.domain.results import DiffStat, ExpertResult, Result, Status, UsageSummary
+from orchestrator.domain.trees import Omission
+from orchestrator.store.executions import Executions
 
-_UNGATED = "The recovered patch has no verdict. Those of other attempts, if any, lie beside it."
+_NO_VERDICT = "The recovered patch has no verdict. Those of other attempts, if any, lie beside it."
 
 
-def recover(council: Services, dead: Execution) -> None:
-    if not council.executions.claim(dead, council.owners.me):
-        return
-    execution = council.executions.get(dead.id) or dead
-    changes: tuple[Change, ...] = ()
-    lost: tuple[Omission, ...] = ()
-    problem = None
+def interrupted_result(
+    execution: Execution, projects: Projects, executions: Executions, patch_path: Path
+) -> Result:
+    """For an execution whose owner died, with the patch that it had made so far."""
+    progress = execution.progress
+    summary = f"Interrupted: the process that ran it ended during the {progress.phase} phase."
+    if said := progress.last_assistant_text:
+        summary += f" The expert last said: {said}"
+    result = bare_result(execution, Status.FAILED, summary)
+    if not isinstance(result, ExpertResult):
+        return result
+    metadata = result.execution_metadata.with_changes(
+        attempts=progress.attempt,
+        interrupted=True,
+        usage=UsageSummary(estimated_cost=progress.cost_usd),
+        duration_ms=execution.elapsed_ms,
+        isolated=execution.writes,
+    )
+    result = result.with_changes(
+        execution_metadata=metadata, files_changed=() if execution.writes else None
+    )
     try:
-        changes, lost = _recover_patch(council, execution)
+        return _with_recovered_patch(result, execution, projects, executions, patch_path)
     except (CouncilError, OSError) as error:
         problem = f"The patch could not be recovered: {error}"
-    progress, writes = execution.progress, execution.role.writes
-    said = progress.last_assistant_text
-    risks = [problem, _UNGATED if changes else None]
-    result = ExpertResult(
-        status=Status.FAILED,
-        role=execution.role,
-        model=progress.model or "",
-        summary=f"Interrupted: the process that ran it ended during the {progress.phase} phase."
-        + (f" The expert last said: {said}" if said else ""),
-        files_changed=changed_paths(changes) if writes else None,
-        risks=tuple(filter(None, risks)) or None,
-        recommended_next_action="Apply it, or delegate again with `basedOn`." if changes else None,
-        patch_path=str(patch_path(council, execution.id)) if changes else None,
-        diff_stat=diff_stat(changes),
-        lost_files=lost or None,
-        execution_metadata=ExecutionMetadata(
-            execution_id=execution.id,
-            attempts=progress.attempt,
-            failure_type=FailureType.UNKNOWN,
-            interrupted=True,
-            usage=usage_summary(Usage(cost_usd=progress.cost_usd)),
-            duration_ms=round((time.time() - execution.created_at) * 1000),
-            isolated=writes,
-            files_changed_error=problem,
-        ),
+        metadata = metadata.with_changes(files_changed_error=problem)
+        return result.with_changes(risks=(problem,), execution_metadata=metadata)
+
+
+def awaits_its_patch(execution: Execution) -> bool:
+    """Whether it ended before its own patch could be stored, and that is still to be had."""
+    result = execution.expert_result
+    has_error = result is not None and bool(result.execution_metadata.files_changed_error)
+    return has_error and bool(execution.worktrees) and not execution.cleaned
+
+
+def save_leftovers(
+    execution: Execution, projects: Projects, executions: Executions, patch_path: Path
+) -> None:
+    """A result that has its patch stays as it is, and other worktrees become attempts beside it."""
+    result, subject = execution.expert_result, execution.subject
+    with suppress(CouncilError, OSError):  # it is tried again later
+        if result and awaits_its_patch(execution):
+            found = _with_recovered_patch(result, execution, projects, executions, patch_path)
+            executions.amend(execution.id, found)
+        elif subject:
+            _capture_worktrees(execution, subject, projects, executions, as_result=False)
+
+
+def _with_recovered_patch(
+    result: ExpertResult,
+    execution: Execution,
+    projects: Projects,
+    executions: Executions,
+    patch_path: Path,
+) -> ExpertResult:
+    if execution.subject is None or not execution.writes:
+        return result
+    subject, lost = _capture_worktrees(
+        execution, execution.subject, projects, executions, as_result=True
     )
-    council.executions.finish(execution.id, result)
-    with suppress(CouncilError):
-        if stream := open_stream(council, execution):
-            ending = Event(EventKind.DELEGATION_FINAL, text="interrupted", status=result.status)
-            stream.write(ending, progress.model, progress.attempt)
+    changes = projects.store(subject.project).changes(subject.snapshot.tree, subject.tree)
+    if not changes:
+        return result
+    return result.with_changes(
+        files_changed=tuple(change.path for change in changes),
+        patch_path=str(patch_path),
+        diff_stat=DiffStat.of(changes),
+        lost_files=lost or result.lost_files,
+        gate=None,
+        risks=(_NO_VERDICT,),
+        recommended_next_action="Apply it, or delegate again with `basedOn`.",
+        execution_metadata=result.execution_metadata.with_changes(files_changed_error=None),
+    )
 
 
-def salvage(council: Services, execution: Execution) -> None:
-    """Tries again for a patch that could not be stored when its execution ended."""
-    with suppress(CouncilError, OSError):
-        (changes, lost), result = _recover_patch(council, execution), execution.result
-        if result and changes:
-            metadata = result.execution_metadata.model_copy(update={"files_changed_error": None})
-            found = {
-                "files_changed": changed_paths(changes),
-                "patch_path": str(patch_path(council, execution.id)),
-                "diff_stat": diff_stat(changes),
-                "lost_files": lost or result.lost_files,
-                "gate": None,
-                "risks": (_UNGATED,),
-                "execution_metadata": metadata,
-            }
-            council.executions.amend(execution.id, result.model_copy(update=found))
-
-
-def _recover_patch(
-    council: Services, execution: Execution
-) -> tuple[tuple[Change, ...], tuple[Omission, ...]]:
-    """Its changes, and the work that it lacks."""
-    snapshot, tree = execution.snapshot, execution.patched_tree
-    if snapshot is None or not execution.role.writes:
-        return (), ()
-    trees = council.trees(execution)
+def _capture_worktrees(
+    execution: Execution,
+    subject: Subject,
+    projects: Projects,
+    executions: Executions,
+    *,
+    as_result: bool,
+) -> tuple[Subject, tuple[Omission, ...]]:
+    """The last patch found, and the work that it lacks."""
     lost: tuple[Omission, ...] = ()
     for path in execution.worktrees:
-        if worktree := trees.adopt(path):
+        if worktree := projects.store(subject.project).adopt(path):
             try:
                 capture = worktree.capture()
-                if capture.tree != snapshot.tree:
-                    tree, lost = capture.tree, capture.lost
-                    save_attempt(
-                        council, execution, snapshot.tree, tree, execution.progress.attempt
-                    )
-                    save_patch(council, execution, snapshot, tree)
+                if capture.tree != subject.snapshot.tree:
+                    subject, lost = replace(subject, tree=capture.tree), capture.lost
+                    projects.save_attempt(execution.id, subject, execution.progress.attempt)
+                    if as_result:
+                        projects.save_patch(execution.id, subject)
                 worktree.release()
             finally:
                 worktree.abandon()
-    council.executions.save_worktrees(execution.id, ())
-    return trees.changes(snapshot.tree, tree) if tree else (), lost
+    executions.save_worktrees(execution.id, ())
+    return subject, lost

@@ -1,155 +1,252 @@
-"""What executions have come to: one result, one run's progress, or the state of all."""
+"""What executions have come to: one result, one execution's progress, or the state of all."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
-from orchestrator.council.executions.artifacts import patch_path, result_path
-from orchestrator.council.executions.lookup import find, not_found, running
-from orchestrator.council.reply_size import fit, without_absent
-from orchestrator.council.services import Services
+from pydantic import Field, SerializeAsAny
+
+from orchestrator.config.observability import ObservabilitySettings
+from orchestrator.council.executions.lookup import ExecutionReply, Lookup
+from orchestrator.council.models import views
+from orchestrator.council.models.inputs import Routing
+from orchestrator.council.models.plans import CompactPlan
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.executions import Caller
-from orchestrator.domain.results import ExpertResult
-from orchestrator.domain.tool_arguments import ResultCall, StatusCall
-from orchestrator.domain.wire import Json
-from orchestrator.store.executions import Execution
+from orchestrator.domain.events import Attention, Phase, Progress
+from orchestrator.domain.executions import Execution, ExecutionKind
+from orchestrator.domain.interactions import PendingInteraction
+from orchestrator.domain.results import AttemptSummary, ExpertResult, Result, Status
+from orchestrator.domain.roles import Role
+from orchestrator.domain.tool_arguments import ResultCall
+from orchestrator.domain.verdicts import Verdict
+from orchestrator.domain.wire import Nullable, Wire
+from orchestrator.store.execution_files import PATCH, RESULT, ExecutionFiles
 from orchestrator.support.text import clamp, iso_time
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop, off_loop_quick
 
 _DIFF_PAGE = 16_000
-_RECENT = 20
 
 
-async def result(council: Services, call: ResultCall, caller: Caller) -> Json:
-    execution = await find(council, call.execution_id)
-    if execution is None:
-        return not_found(council, call.execution_id)
-    if execution.result is None:
-        if call.include_progress:
-            return progress_of(execution)
-        return {"executionId": execution.id, "status": "running"}
-    reply: Json = {
-        "executionId": execution.id,
-        "status": "completed",
-        "result": _as_it_stands(execution, execution.result).to_json(),
-        "applied": execution.applied or None,
-    }
-    if call.detail == "compact":
-        whole = result_path(council, execution.id)
-        hint = {"fullDetailHint": "Pass detail: full.", "resultPath": str(whole)}
-        reply = fit(reply, hint if whole.exists() else {"fullDetailHint": "Pass detail: full."})
-    if call.include_diff and execution.result.patch_path:
-        diff = (await off_loop(read_patch, council, execution)).decode(errors="replace")
-        diff = council.redact(diff)
-        end = call.offset + _DIFF_PAGE
-        reply |= {"diff": diff[call.offset : end], "nextOffset": end if end < len(diff) else None}
-    return reply
+class ResultReply(ExecutionReply):
+    """The result of an execution that has ended, and a page of its diff."""
+
+    kind: ExecutionKind
+    result: SerializeAsAny[Result]
+    applied: bool | None
+    diff: str | None
+    next_offset: int | None
+    result_path: str | None = Field(exclude=True)
+    """Named only if the reply has to be cut."""
 
 
-def read_patch(council: Services, execution: Execution) -> bytes:
-    if execution.result is None:
-        raise UsageError(f"{execution.id} is still running; wait for it to end.")
-    if execution.result.patch_path is None:
-        raise UsageError(f"{execution.id} changed nothing, so it has no patch.")
-    if execution.cleaned:
-        raise UsageError(f"The patch of {execution.id} was cleaned up; delegate again.")
-    return patch_path(council, execution.id).read_bytes()
+class ProgressReply(ExecutionReply, Progress):
+    """Where a running execution stands."""
+
+    kind: ExecutionKind
+    role: Role | None
+    started_at: str
+    elapsed_ms: int
+    workspace: str | None
+    isolated: bool
+    pending_interaction: PendingInteraction | None
+    deadline: float | None = Field(None, exclude=True)
+    attention: tuple[Attention, ...] = Field((), exclude_if=lambda warnings: not warnings)
 
 
-def progress_of(execution: Execution) -> Json:
-    progress, question = execution.progress.to_json(), execution.open_question
-    progress.pop("deadline", None)
-    return without_absent(
-        {
-            "executionId": execution.id,
-            "status": "running",
-            "role": execution.role,
-            "startedAt": iso_time(execution.created_at),
-            "elapsedMs": _elapsed_ms(execution),
-            "workspace": str(execution.root),
-            "isolated": execution.role.writes,
-            "pendingInteraction": question and question.to_json(),
-            **progress,
-            "attention": progress["attention"] or None,
-        }
+class Narration(Wire):
+    """What a running expert last said."""
+
+    message_count: int
+    last_assistant_text: str | None
+
+
+class RunningRow(Wire):
+    """One running execution in a list."""
+
+    id: str
+    kind: ExecutionKind
+    role: Role | None
+    status: Literal["running"] = "running"
+    phase: Phase
+    model: str | None
+    attempt: int
+    elapsed_ms: int
+    remaining_ms: int | None
+    pending_interaction: PendingInteraction | None
+    attention: tuple[Attention, ...] | None
+    progress: Narration | None
+
+
+class FinishedRow(Wire):
+    """One finished execution in a list."""
+
+    id: str
+    kind: ExecutionKind
+    role: Role | None
+    status: Status
+    model: str | None
+    task_description: str | None
+    verdict: Verdict | None
+    duration_ms: int
+    cost_usd: float | None
+    applied: bool | None
+    attempt_history: tuple[AttemptSummary, ...] | None
+
+
+class StatusReply(Wire):
+    """The executions of all of the user's processes. The view decides which parts are present."""
+
+    running: tuple[RunningRow, ...] | None = None
+    recent_completed: tuple[FinishedRow, ...] | None = None
+    provider_slots: tuple[views.ProviderSlots, ...] | None = None
+    executions: tuple[RunningRow | FinishedRow, ...] | None = None
+    plans: tuple[CompactPlan, ...] | None = None
+    telemetry: tuple[views.ModelRecord, ...] | None = None
+    model_assessment: views.AssessmentStatus | None = None
+
+
+class KindSpending(Wire):
+    """How many executions of one kind have ended, and what they cost."""
+
+    kind: ExecutionKind
+    count: int
+    cost_usd: Nullable[float]
+
+
+class SpendingReport(Wire):
+    """Attempts by model and role, and executions by kind."""
+
+    rows: tuple[views.ModelRecord, ...]
+    total: views.Spending
+    executions: tuple[KindSpending, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class StatusReader:
+    """Shows executions. It changes no result."""
+
+    lookup: Lookup
+    files: ExecutionFiles
+    routing: Routing
+    observability: ObservabilitySettings
+    redact: Callable[[str], str]
+
+    async def result(self, call: ResultCall) -> ExecutionReply:
+        execution = await self.lookup.find(call.execution_id)
+        if execution is None:
+            return await self.lookup.not_found(call.execution_id)
+        if execution.result is None:
+            if call.include_progress:
+                return progress_of(execution)
+            return ExecutionReply(execution_id=execution.id, status="running")
+        diff, end = None, call.offset + _DIFF_PAGE
+        if call.include_diff and execution.expert_result and execution.expert_result.patch_path:
+            diff = self.redact((await self.patch(execution)).decode(errors="replace"))
+        copy = self.files.folder(execution.id) / RESULT
+        return ResultReply(
+            execution_id=execution.id,
+            status="completed",
+            kind=execution.kind,
+            result=_without_paths(execution.result) if execution.cleaned else execution.result,
+            applied=execution.applied or None,
+            diff=diff and diff[call.offset : end],
+            next_offset=end if diff and end < len(diff) else None,
+            result_path=str(copy) if await off_loop_quick(copy.exists) else None,
+        )
+
+    async def patch(self, execution: Execution) -> bytes:
+        if execution.result is None:
+            raise UsageError(f"{execution.id} is still running; wait for it to end.")
+        if not (execution.expert_result and execution.expert_result.patch_path):
+            raise UsageError(f"{execution.id} changed nothing, so it has no patch.")
+        if execution.cleaned:
+            raise UsageError(f"The patch of {execution.id} was cleaned up; delegate again.")
+        return await off_loop((self.files.folder(execution.id) / PATCH).read_bytes)
+
+    async def status(self, view: Literal["summary", "running", "full"]) -> StatusReply:
+        running = tuple(map(self._running_row, await self.lookup.running()))
+        if view == "running":
+            return StatusReply(running=running)
+        inputs, is_full = await self.routing.inputs(discover=False), view == "full"
+        recent = await self.lookup.recent(100 if is_full else 20)
+        finished = tuple(_finished_row(e, e.result, is_full) for e in recent if e.result)
+        if not is_full:
+            slots = await off_loop_quick(views.provider_slots, inputs)
+            return StatusReply(running=running, recent_completed=finished, provider_slots=slots)
+        return StatusReply(
+            executions=(*running, *finished),
+            plans=tuple(map(CompactPlan.of, await off_loop_quick(inputs.plans.recent, 10))),
+            telemetry=(await off_loop_quick(views.model_records, inputs))[0],
+            model_assessment=await off_loop_quick(views.assessment_status, inputs),
+        )
+
+    async def report(self) -> SpendingReport:
+        inputs = await self.routing.inputs(discover=False)
+        rows, total = await off_loop_quick(views.model_records, inputs)
+        kinds = [
+            KindSpending(kind=each.kind, count=each.count, cost_usd=each.cost_usd)
+            for each in await off_loop_quick(self.lookup.executions.totals)
+        ]
+        return SpendingReport(rows=rows, total=total, executions=tuple(kinds))
+
+    def _running_row(self, execution: Execution) -> RunningRow:
+        progress, shown = execution.progress, self.observability
+        seconds_left = progress.deadline and max(progress.deadline - time.time(), 0)
+        narration = Narration(
+            message_count=progress.message_count, last_assistant_text=progress.last_assistant_text
+        )
+        return RunningRow(
+            id=execution.id,
+            kind=execution.kind,
+            role=execution.role,
+            phase=progress.phase,
+            model=progress.model,
+            attempt=progress.attempt,
+            elapsed_ms=execution.elapsed_ms,
+            remaining_ms=None if seconds_left is None else round(seconds_left * 1000),
+            pending_interaction=execution.open_question,
+            attention=progress.attention or None,
+            progress=narration if shown.expert_window != "off" and shown.stream_to_host else None,
+        )
+
+
+def progress_of(execution: Execution) -> ProgressReply:
+    return ProgressReply(
+        execution_id=execution.id,
+        status="running",
+        kind=execution.kind,
+        role=execution.role,
+        started_at=iso_time(execution.created_at),
+        elapsed_ms=execution.elapsed_ms,
+        workspace=str(execution.project.root) if execution.project else None,
+        isolated=execution.writes,
+        pending_interaction=execution.open_question,
+        **dict(execution.progress),
     )
 
 
-async def status(council: Services, call: StatusCall, caller: Caller) -> Json:
-    reply = await whole_status(council, call.view)
-    if call.view == "full":
-        return reply
-    return fit(reply, {"runningCount": len(reply["running"]), "fullDetailHint": "Pass view: full."})
-
-
-async def whole_status(council: Services, view: str) -> Json:
-    rows = [running_row(council, execution) for execution in await running(council)]
-    if view == "running":
-        return {"running": rows}
-    staffing = await council.staffing(discover=False)
-    if view == "full":
-        finished = [_finished_row(e, full=True) for e in council.executions.recent(100)]
-        return {"executions": rows + finished, **await off_loop(staffing.overview)}
-    return {
-        "running": rows,
-        "recentCompleted": [_finished_row(e) for e in council.executions.recent(_RECENT)],
-        "providerSlots": staffing.provider_slots(),
-    }
-
-
-def running_row(council: Services, execution: Execution) -> Json:
-    progress, question = execution.progress, execution.open_question
-    shown = council.settings.security.observability
-    live = {
-        "messageCount": progress.message_count,
-        "lastAssistantText": progress.last_assistant_text,
-    }
-    return without_absent(
-        {
-            "id": execution.id,
-            "role": execution.role,
-            "status": "running",
-            "phase": progress.phase,
-            "model": progress.model,
-            "attempt": progress.attempt,
-            "elapsedMs": _elapsed_ms(execution),
-            "remainingMs": progress.deadline
-            and max(round((progress.deadline - time.time()) * 1000), 0),
-            "pendingInteraction": question and question.to_json(),
-            "attention": [warning.to_json() for warning in progress.attention] or None,
-            "progress": without_absent(live)
-            if shown.expert_window != "off" and shown.stream_to_host
-            else None,
-        }
+def _finished_row(execution: Execution, result: Result, is_full: bool) -> FinishedRow:
+    expert = execution.expert_result
+    history = expert.execution_metadata.attempt_history or () if expert else None
+    return FinishedRow(
+        id=execution.id,
+        kind=execution.kind,
+        role=execution.role,
+        status=result.status,
+        model=expert.model if expert else None,
+        task_description=execution.description and clamp(execution.description, 60),
+        verdict=expert.gate.verdict if expert and expert.gate else None,
+        duration_ms=execution.elapsed_ms,
+        cost_usd=result.cost_usd,
+        applied=execution.applied or None,
+        attempt_history=history if is_full else None,
     )
 
 
-def _finished_row(execution: Execution, *, full: bool = False) -> Json:
-    assert execution.result
-    result, metadata = execution.result, execution.result.execution_metadata
-    history = [attempt.to_json() for attempt in metadata.attempt_history or ()]
-    return without_absent(
-        {
-            "id": execution.id,
-            "role": execution.role,
-            "status": result.status,
-            "model": result.model,
-            "taskDescription": execution.description and clamp(execution.description, 60),
-            "verdict": result.gate and result.gate.verdict,
-            "durationMs": metadata.duration_ms,
-            "costUsd": metadata.usage and metadata.usage.estimated_cost,
-            "applied": execution.applied or None,
-            "attemptHistory": history if full else None,
-        }
-    )
-
-
-def _elapsed_ms(execution: Execution) -> int:
-    return round((time.time() - execution.created_at) * 1000)
-
-
-def _as_it_stands(execution: Execution, stored: ExpertResult) -> ExpertResult:
-    """Without the paths of files that were cleaned up."""
-    if not execution.cleaned:
-        return stored
-    gate = stored.gate and stored.gate.model_copy(update={"log_path": None})
-    return stored.model_copy(update={"patch_path": None, "gate": gate})
+def _without_paths(result: Result) -> Result:
+    """Of files that were cleaned up."""
+    if not isinstance(result, ExpertResult):
+        return result
+    gate = result.gate and result.gate.with_changes(log_path=None)
+    return result.with_changes(patch_path=None, gate=gate)

@@ -1,28 +1,52 @@
 """The limits that every model call passes, whoever makes it."""
 
 from orchestrator.config.settings import BudgetSettings
-from orchestrator.council.models.selection import Staffing
-from orchestrator.council.services import Services
+from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.domain.chat import Usage
-from orchestrator.domain.errors import BudgetExceeded
-from orchestrator.domain.events import Event
+from orchestrator.domain.errors import BudgetExceeded, ConfigError
 from orchestrator.domain.interactions import Answer, Question
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers.prices import cost_of
+from orchestrator.routing.candidates import describe
+from orchestrator.routing.constraints import limits_of, over_cap
 from orchestrator.store.accounts import add_spending, spent_today
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop_quick
 
 # That of a strong hosted model. It counts towards the default cap, and is never reported as a cost.
 _ASSUMED_PRICE = Price(input=3, output=15, cache_read=0.3)
 
 
-def check_daily_budget(council: Services) -> None:
-    limit = council.settings.budget.daily_usd
-    if limit is not None and spent_today(council.database) >= limit:
+def check_daily_budget(inputs: RoutingInputs) -> None:
+    limit = inputs.settings.budget.daily_usd
+    if limit is not None and spent_today(inputs.database) >= limit:
         raise BudgetExceeded(
             f"Today's budget of ${limit:g} is spent; raise budget.daily_usd, "
             "or wait for midnight UTC."
         )
+
+
+def check_token_caps(inputs: RoutingInputs, model: ModelSpec) -> None:
+    try:
+        policy = inputs.policy_for_running_work()
+    except ConfigError as error:
+        raise BudgetExceeded(str(error)) from error
+    if reason := over_cap(model, policy, inputs.accounts.tokens_used(inputs.today())):
+        path = inputs.paths.route_policy
+        raise BudgetExceeded(f"{model.key} is {reason}; wait, or raise the cap in {path}.")
+
+
+def charge(inputs: RoutingInputs, model: ModelSpec, usage: Usage) -> None:
+    uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
+    weighted = (uncached + usage.output_tokens) * inputs.candidate(model).billing.multiplier
+    inputs.accounts.add_tokens(model.account, inputs.today(), weighted)
+    if usage.cost_usd:
+        add_spending(inputs.database, usage.cost_usd)
+
+
+def reserve_slot(inputs: RoutingInputs, slot_id: str, model: ModelSpec) -> bool:
+    """False while the model's provider runs as many experts as it may."""
+    limits = limits_of(model, inputs.policy_for_running_work())
+    return inputs.accounts.reserve(slot_id, model.account, limits.max_concurrency)
 
 
 class Allowance:
@@ -60,7 +84,11 @@ class Allowance:
             more = "give the model its input_cost_per_1m and output_cost_per_1m"
         else:
             cause = f"This task has cost ${total:.2f} and reached {cap}."
-            more = "give a higher maxCostUsd" if self._execution_id else "raise budget.run_usd"
+            more = (
+                "give a higher maxCostUsd (--max-cost-usd)"
+                if self._execution_id
+                else "raise budget.run_usd"
+            )
         if self._execution_id is None:
             return f"{cause} Ask a narrower question, or {more}."
         return (
@@ -72,34 +100,23 @@ class Allowance:
 class BudgetGuard:
     """Holds a model to an allowance, the daily budget and its provider's caps."""
 
-    def __init__(
-        self,
-        council: Services,
-        staffing: Staffing,
-        model: ModelSpec,
-        allowance: Allowance | None = None,
-    ) -> None:
-        self._council, self._staffing, self._model = council, staffing, model
-        self._allowance = allowance or Allowance(council.settings.budget)
+    def __init__(self, inputs: RoutingInputs, model: ModelSpec, allowance: Allowance) -> None:
+        self._inputs, self._model, self._allowance = inputs, model, allowance
 
     async def before_call(self) -> None:
         if reason := self._allowance.why_used_up():
             raise BudgetExceeded(reason)
-        check_daily_budget(self._council)
-        await off_loop(self._staffing.check_caps, self._model)
+        await off_loop_quick(self._check_shared_limits)
 
     async def after_call(self, usage: Usage) -> None:
-        self._allowance.add(usage, may_be_billed=self._staffing.may_be_billed(self._model))
-        await off_loop(self._charge, usage)
+        candidate = describe(self._model, self._inputs.settings, None)
+        self._allowance.add(usage, may_be_billed=candidate.may_be_billed)
+        await off_loop_quick(charge, self._inputs, self._model, usage)
 
     async def ask(self, question: Question) -> Answer | None:
         """A consultant has no host to ask."""
         return None
 
-    def emit(self, event: Event) -> None:
-        self._council.listener(event)
-
-    def _charge(self, usage: Usage) -> None:
-        self._staffing.charge(self._model, usage)
-        if usage.cost_usd:
-            add_spending(self._council.database, usage.cost_usd)
+    def _check_shared_limits(self) -> None:
+        check_daily_budget(self._inputs)
+        check_token_caps(self._inputs, self._model)

@@ -1,8 +1,10 @@
 """Gathers what a routing decision depends on, afresh each time, from the files and the store."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -13,30 +15,65 @@ from orchestrator.config.route_policy import RoutePolicy, read_route_policy
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError, UsageError
 from orchestrator.domain.experience import Marker
-from orchestrator.domain.models import Inventory
+from orchestrator.domain.models import Inventory, ModelSpec
 from orchestrator.domain.profiles import ModelAssessment
 from orchestrator.domain.requests import CostPolicy
+from orchestrator.domain.routing import TeamPlan
 from orchestrator.domain.wire import explain
 from orchestrator.routing.assessment import flaw
 from orchestrator.routing.candidates import Candidate, describe
-from orchestrator.routing.constraints import SESSION_LIFETIME_S, Constraints, session_rule
+from orchestrator.routing.constraints import (
+    SESSION_LIFETIME_S,
+    Constraints,
+    forbidden,
+    session_rule,
+    uncountable,
+)
 from orchestrator.store.accounts import Accounts
+from orchestrator.store.database import Database
+from orchestrator.store.owners import Owners
 from orchestrator.store.plans import Plans, Preference
 from orchestrator.store.samples import Samples
 from orchestrator.support.text import listing
+from orchestrator.support.threads import off_loop
+
+if TYPE_CHECKING:
+    from orchestrator.providers.pool import ModelPool
 
 
-@dataclass
+@dataclass(kw_only=True)
 class RoutingInputs:
+    """The models, policies and records that routing reads. Its methods block."""
+
     settings: Settings
     paths: Paths
     inventory: Inventory
-    samples: Samples
-    accounts: Accounts
-    plans: Plans
-    clock: Callable[[], float]
+    database: Database
+    owners: Owners
+    clock: Callable[[], float] = time.time
     import_problem: str | None = None
     _last_good_policy: RoutePolicy | None = None
+
+    def __post_init__(self) -> None:
+        self.samples, self.plans = Samples(self.database), Plans(self.database)
+        self.accounts = Accounts(self.database, self.owners)
+
+    def plan(self, plan_id: str) -> TeamPlan:
+        if plan := self.plans.get(plan_id):
+            return plan
+        recent = listing(plan.id for plan in self.plans.recent(10))
+        raise UsageError(f"No council has the id {plan_id!r}; the latest are: {recent}.")
+
+    def why_barred(self, model: ModelSpec, session: str) -> str | None:
+        """Why the route policy or a spending limit keeps a session from this model."""
+        policy = self.policy()
+        rule = session_rule(policy, session, self.clock())
+        return forbidden(model, policy.system, rule) or uncountable(
+            self.candidate(model), self.settings
+        )
+
+    def candidate(self, model: ModelSpec) -> Candidate:
+        return describe(model, self.settings, self.assessment())
 
     def today(self) -> date:
         return datetime.fromtimestamp(self.clock(), UTC).date()
@@ -83,7 +120,7 @@ class RoutingInputs:
         )
 
     def preference(self, session: str) -> Preference:
-        """The later word counts: the last build's, or an edit to the file's binding since."""
+        """That of the session's last build, unless the file's binding was edited since."""
         since = self.clock() - SESSION_LIFETIME_S
         saved, problem = self.compositions()
         binding = saved.sessions.get(session)
@@ -136,3 +173,41 @@ class RoutingInputs:
                 return assessment
             self.import_problem = f"The assessment was not imported. {path}: asOf is in the future."
         return None
+
+
+@dataclass(slots=True)
+class Routing:
+    """Hands out routing's inputs, once the models are known."""
+
+    settings: Settings
+    paths: Paths
+    database: Database
+    owners: Owners
+    pool: Callable[[], "ModelPool"]
+    _configured: Inventory | None = None
+
+    @property
+    def samples(self) -> Samples:
+        return Samples(self.database)
+
+    async def inputs(self, *, discover: bool = True) -> RoutingInputs:
+        """Without `discover`, no server is asked for its models."""
+        if discover:
+            inventory = await self.pool().inventory()
+        else:
+            inventory = self._configured = self._configured or await off_loop(
+                self._configured_models
+            )
+        return RoutingInputs(
+            settings=self.settings,
+            paths=self.paths,
+            inventory=inventory,
+            database=self.database,
+            owners=self.owners,
+        )
+
+    def _configured_models(self) -> Inventory:
+        try:
+            return self.pool().configured()
+        except ConfigError:  # a terminal that lacks the IDE's keys can still show and abort runs
+            return Inventory((), ())

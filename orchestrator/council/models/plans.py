@@ -1,8 +1,9 @@
-"""Building a council for a task."""
+"""Planning a team for a task. Every function blocks."""
 
 import hashlib
 import secrets
 from dataclasses import replace
+from typing import Literal
 
 from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.domain.errors import UsageError
@@ -13,10 +14,11 @@ from orchestrator.domain.routing import (
     Alternative,
     BuildConstraints,
     BuildRequest,
+    Detail,
     PlannedExpert,
     TeamPlan,
 )
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Wire
 from orchestrator.routing.assessment import MOST_MODELS, flaw, unassessed
 from orchestrator.routing.candidates import Candidate
 from orchestrator.routing.classify import classify, team
@@ -26,170 +28,218 @@ from orchestrator.store.plans import Preference
 from orchestrator.support.text import clamp, grouped, listing, timestamp
 
 _AUTO = "auto"
-_COMPACT_EXPERT = ("role", "model", "reason", "readOnly", "reasoningLevel")
 _HOW_TO_ASSESS = (
     "Research each of researchModels, then call expert_build with modelAssessment: asOf from the "
     "real clock, 1 to 12 source URLs, and scores from 0 to 10 for every one of requiredModels."
 )
 
 
-def build(sources: RoutingInputs, request: BuildRequest, session: str) -> Json:
-    preference, constraints = _terms(sources, request, session)
-    warnings = _submit(sources, request.model_assessment) if request.model_assessment else []
-    if gate := missing_assessment(sources, request.model_assessment):
-        return gate
+class CompactExpert(Wire):
+    """One member of a plan, without scores and alternatives."""
 
-    plan = _draw_up(sources, request, preference, constraints, warnings)
-    sources.plans.add(plan, sources.clock())
+    role: Role
+    model: str
+    reason: str
+    read_only: bool
+    reasoning_level: str
+
+
+class CompactPlan(Wire):
+    """A plan, without its task."""
+
+    id: str
+    task_class: str
+    cost_policy: CostPolicy
+    composition: str | None
+    experts: tuple[CompactExpert, ...]
+    warnings: tuple[str, ...]
+
+    @staticmethod
+    def of(plan: TeamPlan) -> "CompactPlan":
+        compact = CompactPlan.model_validate(plan, from_attributes=True)
+        return compact.with_changes(warnings=[clamp(each, 500) for each in plan.warnings[:5]])
+
+
+class _MenuEntry(Wire):
+    name: str
+    roles_summary: dict[Role, int] | None = None
+    description: str | None = None
+
+
+class _CompactReply(CompactPlan):
+    composition_menu: tuple[_MenuEntry, ...] | None
+    detail: Detail = "compact"
+    full_detail_hint: str = 'detail: "full" adds scores and alternatives.'
+
+
+class _FullReply(TeamPlan):
+    composition_menu: tuple[_MenuEntry, ...] | None
+    detail: Detail = "full"
+
+
+BuildReply = _CompactReply | _FullReply
+
+
+class AssessmentRequired(Wire):
+    """What the host must do first, if the operator requires ratings of the models."""
+
+    status: Literal["model-assessment-required"] = "model-assessment-required"
+    reason: str | None
+    required_models: tuple[str, ...]
+    research_models: tuple[str, ...]
+    missing_models: tuple[str, ...]
+    instructions: str = _HOW_TO_ASSESS
+    provider_billing: dict[str, str]
+
+
+def build(
+    inputs: RoutingInputs, request: BuildRequest, session: str
+) -> BuildReply | AssessmentRequired:
+    preference, constraints = _terms(inputs, request, session)
+    warnings = _submit(inputs, request.model_assessment) if request.model_assessment else []
+    if missing := missing_assessment(inputs, request.model_assessment):
+        return missing
+
+    plan = _make_plan(inputs, request, preference, constraints, warnings)
+    inputs.plans.add(plan, inputs.clock())
     if request.composition or (request.constraints and request.constraints.cost_policy):
-        sources.plans.prefer(session, preference, sources.clock())
+        inputs.plans.prefer(session, preference, inputs.clock())
 
-    reply = plan.to_json() if request.detail == "full" else compact(plan)
-    if not (preference.composition or preference.cost_policy):
-        reply["compositionMenu"] = menu(sources)
-    reply["detail"] = request.detail
-    if request.detail == "compact":
-        reply["fullDetailHint"] = 'detail: "full" adds scores and alternatives.'
-    return reply
+    menu = None if preference.composition or preference.cost_policy else _menu(inputs)
+    if request.detail == "full":
+        return _FullReply(composition_menu=menu, **dict(plan))
+    return _CompactReply(composition_menu=menu, **dict(CompactPlan.of(plan)))
 
 
-def plan_readers(sources: RoutingInputs, request: BuildRequest, session: str) -> TeamPlan:
+def plan_readers(inputs: RoutingInputs, request: BuildRequest, session: str) -> TeamPlan:
     """For one run, so it binds no session. The writer is chosen once its checks are known."""
-    plan = _draw_up(sources, request, *_terms(sources, request, session), [])
-    plan = plan.model_copy(update={"experts": tuple(e for e in plan.experts if e.read_only)})
-    sources.plans.add(plan, sources.clock())
+    plan = _make_plan(inputs, request, *_terms(inputs, request, session), [])
+    plan = plan.with_changes(experts=tuple(expert for expert in plan.experts if expert.read_only))
+    inputs.plans.add(plan, inputs.clock())
     return plan
 
 
 def _terms(
-    sources: RoutingInputs, request: BuildRequest, session: str
+    inputs: RoutingInputs, request: BuildRequest, session: str
 ) -> tuple[Preference, Constraints]:
     limits = request.constraints or BuildConstraints()
-    preference = _preference(sources, request.composition, limits.cost_policy, session)
+    preference = _preference(inputs, request.composition, limits.cost_policy, session)
     window = limits.minimum_context_window
-    return preference, sources.constraints(session, preference.composition, window)
+    return preference, inputs.constraints(session, preference.composition, window)
 
 
-def _draw_up(
-    sources: RoutingInputs,
+def _make_plan(
+    inputs: RoutingInputs,
     request: BuildRequest,
     preference: Preference,
     constraints: Constraints,
     warnings: list[str],
 ) -> TeamPlan:
-    routing, limits = sources.settings.routing, request.constraints or BuildConstraints()
+    routing, limits = inputs.settings.routing, request.constraints or BuildConstraints()
     task_class = classify(request.task, routing.task_classification)
     roles = team(task_class, limits.max_experts or routing.max_experts)
-    policy = sources.cost_policy(preference)
-    experts, notes = _staff(sources, roles, policy, constraints)
-    keys = "\n".join(sorted(model.key for model in sources.inventory.enabled))
+    policy = inputs.cost_policy(preference)
+    experts, notes = _choose_experts(inputs, roles, policy, constraints)
+    keys = "\n".join(sorted(model.key for model in inputs.inventory.enabled))
     return TeamPlan(
         id=f"council_{secrets.token_hex(6)}",
         task=request.task,
         task_class=task_class,
         experts=tuple(experts),
-        warnings=(*warnings, *notes, *filter(None, [sources.compositions()[1]])),
+        warnings=(*warnings, *notes, *filter(None, [inputs.compositions()[1]])),
         cost_policy=policy,
         composition=preference.composition,
         minimum_context_window=limits.minimum_context_window,
-        created_at=timestamp(sources.clock()),
+        created_at=timestamp(inputs.clock()),
         inventory_fingerprint=hashlib.sha256(keys.encode()).hexdigest()[:16],
     )
 
 
-def compact(plan: TeamPlan) -> Json:
-    whole = plan.to_json()
-    reply: Json = {
-        k: whole[k] for k in ("id", "taskClass", "costPolicy", "composition") if k in whole
-    }
-    reply["experts"] = [{key: e[key] for key in _COMPACT_EXPERT} for e in whole["experts"]]
-    reply["warnings"] = [clamp(warning, 500) for warning in plan.warnings[:5]]
-    return reply
-
-
-def menu(sources: RoutingInputs) -> list[Json]:
-    saved: list[Json] = [
-        {
-            "name": composition.name,
-            "rolesSummary": {
-                role.value: len(pool) for role, pool in composition.roles.items() if pool
-            },
-        }
-        for composition in sources.compositions()[0].compositions[:3]
+def _menu(inputs: RoutingInputs) -> tuple[_MenuEntry, ...]:
+    saved = [
+        _MenuEntry(
+            name=composition.name,
+            roles_summary={role: len(pool) for role, pool in composition.roles.items() if pool},
+        )
+        for composition in inputs.compositions()[0].compositions[:3]
     ]
     any_model = "Any model, by constraints.costPolicy: economy, balanced or speed."
-    return [*saved, {"name": _AUTO, "description": any_model}]
+    return (*saved, _MenuEntry(name=_AUTO, description=any_model))
 
 
 def missing_assessment(
-    sources: RoutingInputs, submitted: ModelAssessment | None = None
-) -> Json | None:
-    """What the host must do first, if the operator requires an assessment and there is none."""
-    if not sources.settings.routing.require_assessment:
+    inputs: RoutingInputs, submitted: ModelAssessment | None = None
+) -> AssessmentRequired | None:
+    if not inputs.settings.routing.require_assessment:
         return None
-    models, now, stored = sources.inventory.enabled, sources.clock(), sources.assessment()
+    models, now, stored = inputs.inventory.enabled, inputs.clock(), inputs.assessment()
     if not flaw(stored, models, now):
         return None
     assessment = submitted or stored
     reason = flaw(assessment, models, now) or flaw(stored, models, now)
-    required = [model.key for model in models][:MOST_MODELS]
-    missing = unassessed(assessment, models)[:MOST_MODELS]
-    billing = {c.model.provider: c.billing.type.value for c in sources.candidates()}
-    return {
-        "status": "model-assessment-required",
-        "reason": reason,
-        "requiredModels": required,
-        "researchModels": required if reason == "stale" else missing,
-        "missingModels": missing,
-        "instructions": _HOW_TO_ASSESS,
-        "providerBilling": billing,
-    }
+    required = tuple(model.key for model in models)[:MOST_MODELS]
+    missing = tuple(unassessed(assessment, models)[:MOST_MODELS])
+    billing = {c.model.provider: c.billing.type.value for c in inputs.candidates()}
+    return AssessmentRequired(
+        reason=reason,
+        required_models=required,
+        research_models=required if reason == "stale" else missing,
+        missing_models=missing,
+        provider_billing=billing,
+    )
 
 
 def _preference(
-    sources: RoutingInputs, composition: str | None, policy: CostPolicy | None, session: str
+    inputs: RoutingInputs, composition: str | None, policy: CostPolicy | None, session: str
 ) -> Preference:
-    current = sources.preference(session)
-    saved = {saved.name for saved in sources.compositions()[0].compositions}
+    current = inputs.preference(session)
+    saved = {saved.name for saved in inputs.compositions()[0].compositions}
     if composition == _AUTO and _AUTO not in saved:
-        composition, policy = None, policy or sources.cost_policy(current)
+        composition, policy = None, policy or inputs.cost_policy(current)
     if composition or policy:
         return replace(current, composition=composition, cost_policy=policy or current.cost_policy)
     return current
 
 
-def _submit(sources: RoutingInputs, assessment: ModelAssessment) -> list[str]:
+def _submit(inputs: RoutingInputs, assessment: ModelAssessment) -> list[str]:
     """Keeps it, or says why not. Where none is required, a partial one is better than none."""
-    models, now = sources.inventory.enabled, sources.clock()
+    models, now = inputs.inventory.enabled, inputs.clock()
     problem = flaw(assessment, models, now)
     if problem == "inventory-changed":
         missing = unassessed(assessment, models)
         problem = f"without {listing(missing, 5)}"
-        required = sources.settings.routing.require_assessment
-        if not required and len(missing) < len(models) and flaw(sources.assessment(), models, now):
+        required = inputs.settings.routing.require_assessment
+        if not required and len(missing) < len(models) and flaw(inputs.assessment(), models, now):
             problem = None
-    if problem is None and not sources.plans.assess(assessment):
+    if problem is None and not inputs.plans.assess(assessment):
         problem = "older than the one that is kept"
     return [f"The submitted modelAssessment was not used: it is {problem}."] if problem else []
 
 
-def _staff(
-    sources: RoutingInputs, roles: tuple[Role, ...], policy: CostPolicy, constraints: Constraints
+def _choose_experts(
+    inputs: RoutingInputs, roles: tuple[Role, ...], policy: CostPolicy, constraints: Constraints
 ) -> tuple[list[PlannedExpert], list[str]]:
-    candidates = sources.candidates()
+    candidates = inputs.candidates()
     experts: list[PlannedExpert] = []
-    seated: list[Candidate] = []
+    chosen_so_far: list[Candidate] = []
     warnings: list[str] = []
     excluded: dict[str, str] = {}
     for role in roles:
         # Whether a check exists is known only at delegation, which then says so.
-        records = sources.samples.records(role)
+        records = inputs.samples.records(role)
         router = Router(
-            sources.settings, candidates, role, policy, True, constraints, records, tuple(seated)
+            settings=inputs.settings,
+            candidates=candidates,
+            role=role,
+            policy=policy,
+            has_success_check=True,
+            constraints=constraints,
+            records=records,
+            colleagues=tuple(chosen_so_far),
         )
         if router.eligible:
             experts.append(_expert(router))
-            seated.append(find(candidates, experts[-1].model))
+            chosen_so_far.append(find(candidates, experts[-1].model))
             excluded |= router.excluded
         else:
             warnings.append(router.why_nobody())

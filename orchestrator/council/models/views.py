@@ -1,245 +1,174 @@
-"""Routing's state as JSON. A compact view stays small however many models there are."""
+"""Routing's state, as typed values to show. Every function blocks."""
 
 import sqlite3
-from collections import Counter
 from collections.abc import Iterator, Sequence
-
-from pydantic.alias_generators import to_camel
 
 from orchestrator.config.route_policy import RoutePolicy
 from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.experience import TokensUsed, names_of
 from orchestrator.domain.roles import Role
-from orchestrator.domain.routing import Detail
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.domain.wire import Json
+from orchestrator.domain.wire import Nullable, Wire
 from orchestrator.routing.assessment import flaw, unassessed
-from orchestrator.routing.candidates import Candidate, fold_name
-from orchestrator.routing.constraints import covers, forbidden, limits_of, session_rule
+from orchestrator.routing.candidates import fold_name
+from orchestrator.routing.constraints import covers, limits_of, session_rule
 from orchestrator.support.text import clamp, grouped, listing, timestamp
 
-_SHOWN = 6
+_BUSIEST_PROVIDERS = 12
+_MISSING_MODELS_SHOWN = 6
 
 
-def inspect(sources: RoutingInputs, session: str, detail: Detail) -> Json:
-    most = None if detail == "full" else _SHOWN
-    candidates = sources.candidates()
-    warnings = [*setting_warnings(sources), *sources.inventory.notes]
-    reply: Json = {
-        "roles": [{"role": role.value, "readOnly": not role.writes} for role in Role],
-        "modelAssessment": assessment_status(sources),
-        "costPolicy": sources.cost_policy(sources.preference(session)).value,
-        "routePolicy": {"sessionKey": session, "sourcePath": str(sources.paths.route_policy)},
-    }
-    try:
-        policy = sources.policy()
-    except ConfigError as error:
-        reply["routePolicy"]["error"] = clamp(str(error), 500)
-        warnings.insert(0, str(error))
-    else:
-        reply["routePolicy"]["effective"] = _effective(sources, policy, session, most)
-        reply["providerLimits"] = provider_limits(sources, policy)[:most]
-        warnings += policy_warnings(sources, policy, session)
-    saved = compositions(sources, session)
-    if most and saved["compositions"]:
-        saved["compositions"] = [{"name": each["name"]} for each in saved["compositions"][:most]]
-    reply["compositions"] = {key: value for key, value in saved.items() if key != "warnings"}
-    if most:
-        reply |= _summary(candidates)
-        reply["warnings"] = [clamp(warning, 300) for warning in warnings[:4]]
-        reply["fullDetailHint"] = f'Lists stop at {most}; detail: "full" has all, and each model.'
-    else:
-        reply |= _details(sources, candidates) | {"warnings": warnings}
-    return reply | {"detail": detail}
+class AssessmentStatus(Wire):
+    """Whether the host's ratings of the models are present and current."""
+
+    status: str
+    required: bool
+    as_of: str | None
+    missing_models: tuple[str, ...] | None
 
 
-def compositions(sources: RoutingInputs, session: str) -> Json:
-    saved, problem = sources.compositions()
-    reply: Json = {
-        "sourcePath": str(sources.paths.compositions),
-        "sessionKey": session,
-        "compositions": [
-            {
-                "name": composition.name,
-                "roles": {
-                    role.value: [
-                        {"model": seat.model, "reasoningLevel": seat.reasoning_level}
-                        if seat.reasoning_level
-                        else seat.model
-                        for seat in pool
-                    ]
-                    for role, pool in composition.roles.items()
-                },
-            }
-            for composition in saved.compositions
-        ],
-        "warnings": [problem] if problem else [],
-    }
-    bound = sources.preference(session).composition
-    return reply | {"sessionBinding": bound} if bound else reply
+class ProviderUse(Wire):
+    """One provider's limits, and how much of them is used."""
+
+    provider: str
+    max_concurrency: int
+    daily_token_cap: int
+    weekly_token_cap: int
+    used_today: int
+    used_week: int
+    remaining_daily: int
+    remaining_weekly: int
+    in_flight: int
 
 
-def assessment_status(sources: RoutingInputs) -> Json:
-    assessment, models = sources.assessment(), sources.inventory.enabled
-    status: Json = {
-        "status": flaw(assessment, models, sources.clock()) or "current",
-        "required": sources.settings.routing.require_assessment,
-    }
-    if assessment:
-        status["asOf"] = timestamp(assessment.as_of.timestamp())
-    if missing := unassessed(assessment, models):
-        status["missingModels"] = missing[:_SHOWN]
-    return status
+class ProviderSlots(Wire):
+    """How many experts one provider is running. `remaining` is None where there is no limit."""
+
+    provider: str
+    in_flight: int
+    max_concurrency: int
+    remaining: Nullable[int]
 
 
-def provider_limits(sources: RoutingInputs, policy: RoutePolicy) -> list[Json]:
+class Spending(Wire):
+    """What some attempts cost, and how many were accepted."""
+
+    attempts: int
+    accepted: int
+    cost_usd: Nullable[float]
+    cost_per_accepted_usd: Nullable[float]
+    input_tokens: int
+    output_tokens: int
+    cache_hit_rate: Nullable[float]
+
+
+class ModelRecord(Spending):
+    """How one model has done in one role."""
+
+    model: str
+    role: Role
+    verdicts: dict[Verdict, int]
+    excused: int
+    success_rate: Nullable[float]
+    first_pass_rate: Nullable[float]
+    verification_pass_rate: Nullable[float]
+    retry_rate: Nullable[float]
+    average_attempts: Nullable[float]
+    tool_errors: int
+    tool_error_rate: Nullable[float]
+
+
+def assessment_status(inputs: RoutingInputs) -> AssessmentStatus:
+    assessment, models = inputs.assessment(), inputs.inventory.enabled
+    return AssessmentStatus(
+        status=flaw(assessment, models, inputs.clock()) or "current",
+        required=inputs.settings.routing.require_assessment,
+        as_of=timestamp(assessment.as_of.timestamp()) if assessment else None,
+        missing_models=tuple(unassessed(assessment, models)[:_MISSING_MODELS_SHOWN]) or None,
+    )
+
+
+def provider_use(inputs: RoutingInputs, policy: RoutePolicy) -> list[ProviderUse]:
     """The busiest first."""
-    used, in_flight = sources.accounts.tokens_used(sources.today()), sources.accounts.in_flight()
-    rows: list[Json] = []
-    for account, model in {model.account: model for model in sources.inventory.enabled}.items():
+    used, in_flight = inputs.accounts.tokens_used(inputs.today()), inputs.accounts.in_flight()
+    rows = []
+    for account, model in {model.account: model for model in inputs.inventory.enabled}.items():
         limits, tokens = limits_of(model, policy), used.get(account, TokensUsed())
         rows.append(
-            {
-                "provider": account,
-                "maxConcurrency": limits.max_concurrency,
-                "dailyTokenCap": limits.daily_token_cap,
-                "weeklyTokenCap": limits.weekly_token_cap,
-                "usedToday": round(tokens.today),
-                "usedWeek": round(tokens.this_week),
-                "remainingDaily": max(round(limits.daily_token_cap - tokens.today), 0),
-                "remainingWeekly": max(round(limits.weekly_token_cap - tokens.this_week), 0),
-                "inFlight": in_flight[account],
-            }
+            ProviderUse(
+                provider=account,
+                max_concurrency=limits.max_concurrency,
+                daily_token_cap=limits.daily_token_cap,
+                weekly_token_cap=limits.weekly_token_cap,
+                used_today=round(tokens.today),
+                used_week=round(tokens.this_week),
+                remaining_daily=max(round(limits.daily_token_cap - tokens.today), 0),
+                remaining_weekly=max(round(limits.weekly_token_cap - tokens.this_week), 0),
+                in_flight=in_flight[account],
+            )
         )
-    return sorted(rows, key=lambda row: (-row["inFlight"], -row["usedWeek"]))
+    return sorted(rows, key=lambda row: (-row.in_flight, -row.used_week))
 
 
-def report(sources: RoutingInputs) -> Json:
-    totals = sources.samples.totals()
-    return {"rows": [_report_row(row) for row in totals], "total": _spending(totals)}
+def provider_slots(inputs: RoutingInputs) -> tuple[ProviderSlots, ...]:
+    try:
+        policy = inputs.policy_for_running_work()
+    except ConfigError:  # status must still show what is running
+        policy = RoutePolicy()
+    return tuple(
+        ProviderSlots(
+            provider=use.provider,
+            in_flight=use.in_flight,
+            max_concurrency=use.max_concurrency,
+            remaining=max(use.max_concurrency - use.in_flight, 0) if use.max_concurrency else None,
+        )
+        for use in provider_use(inputs, policy)[:_BUSIEST_PROVIDERS]
+    )
 
 
-def _report_row(row: sqlite3.Row) -> Json:
-    judged = row["accepted"] + row["failed"]
-    return {
-        "model": row["model"],
-        "role": row["role"],
-        **_spending([row]),
-        "verdicts": {v.value: count for v in Verdict if (count := row[f"verdict {v}"])},
-        "excused": row["excused"],
-        "successRate": _ratio(row["accepted"], judged),
-        "firstPassRate": _ratio(row["first_passes"], judged),
-        "verificationPassRate": _ratio(row["feedback_passed"], row["feedback_given"]),
-        "retryRate": _ratio(row["attempts"] - row["executions"], row["attempts"]),
-        "averageAttempts": _ratio(row["attempts"], row["executions"]),
-        "toolErrors": row["tool_errors"],
-        "toolErrorRate": _ratio(row["tool_errors"], row["tool_calls"]),
-    }
+def model_records(inputs: RoutingInputs) -> tuple[tuple[ModelRecord, ...], Spending]:
+    """Each model in each role, and all of them together."""
+    totals = inputs.samples.totals()
+    return tuple(map(_model_record, totals)), _spending(totals)
 
 
-def _spending(rows: Sequence[sqlite3.Row]) -> Json:
-    def total(column: str) -> float:
-        return sum(row[column] or 0 for row in rows)
-
-    priced = any(row["cost_usd"] is not None for row in rows)
-    return {
-        "attempts": total("attempts"),
-        "accepted": total("accepted"),
-        "costUsd": round(total("cost_usd"), 6) if priced else None,
-        "costPerAcceptedUsd": _ratio(total("cost_usd"), total("accepted")) if priced else None,
-        "inputTokens": total("input_tokens"),
-        "outputTokens": total("output_tokens"),
-        "cacheHitRate": _ratio(total("cache_read_tokens"), total("input_tokens")),
-    }
+def reminders(inputs: RoutingInputs, session: str) -> list[str]:
+    """What a host is told when it delegates."""
+    preference, (_, problem) = inputs.preference(session), inputs.compositions()
+    told = [clamp(problem, 500)] if problem else []
+    told += policy_warnings(inputs, session)
+    if not (preference.cost_policy or preference.composition):
+        told.append(
+            f"This session has no cost policy, so {inputs.cost_policy(preference)} applies; "
+            "expert_build takes constraints.costPolicy: economy, balanced or speed."
+        )
+    return told
 
 
-def _ratio(part: float, whole: float) -> float | None:
-    return round(part / whole, 6) if whole else None
-
-
-def _summary(candidates: Sequence[Candidate]) -> Json:
-    enabled = [candidate for candidate in candidates if candidate.model.enabled]
-    counts = Counter(candidate.model.provider for candidate in enabled)
-    return {
-        "summary": {
-            "modelCount": len(enabled),
-            "providerCount": len(counts),
-            "roleCount": len(Role),
-        },
-        "providers": [
-            {
-                "provider": provider,
-                "modelCount": count,
-                "billingType": "/".join(
-                    sorted({c.billing.type for c in enabled if c.model.provider == provider})
-                ),
-            }
-            for provider, count in counts.most_common(_SHOWN)
-        ],
-    }
-
-
-def _details(sources: RoutingInputs, candidates: Sequence[Candidate]) -> Json:
-    assessment = sources.assessment()
-    return {
-        "models": [
-            {
-                "key": c.key,
-                "name": c.model.name,
-                "provider": c.model.provider,
-                "id": c.model.model_id,
-                "host": c.model.host or None,
-                "family": c.family,
-                "enabled": c.model.enabled,
-                "contextWindow": c.model.context_window,
-                "price": c.price and {"input": c.price.input, "output": c.price.output},
-                "capabilities": {to_camel(name): v for name, v in c.capabilities.items()},
-            }
-            for c in candidates
-        ],
-        "billing": {
-            c.key: {"billingType": c.billing.type.value, "costMultiplier": c.billing.multiplier}
-            for c in candidates
-        },
-        "billingSources": {c.key: c.billing.source for c in candidates},
-        "modelAssessment": assessment.to_json() if assessment else None,
-        "modelAssessmentStatus": assessment_status(sources),
-    }
-
-
-def _effective(sources: RoutingInputs, policy: RoutePolicy, session: str, most: int | None) -> Json:
-    system, own = policy.system, session_rule(policy, session, sources.clock())
-    effective = {"deny": list(dict.fromkeys(system.deny + own.deny))[:most]}
-    if system.allow and own.allow:
-        # A provider on one list meets its models on the other.
-        models = sources.inventory.enabled
-        effective["allow"] = [m.key for m in models if not forbidden(m, system, own)][:most]
-    elif allow := system.allow or own.allow:
-        effective["allow"] = list(allow[:most])
-    return effective
-
-
-def policy_warnings(sources: RoutingInputs, policy: RoutePolicy, session: str) -> Iterator[str]:
-    own = session_rule(policy, session, sources.clock())
+def policy_warnings(inputs: RoutingInputs, session: str) -> list[str]:
+    policy, models, warnings = inputs.policy(), inputs.inventory.models, []
+    own = session_rule(policy, session, inputs.clock())
     if own != policy.sessions.get(session, own):
-        yield "This session's route policy is over 30 days old and has lapsed; renew its updatedAt."
+        warnings.append(
+            "This session's route policy is over 30 days old and has lapsed; renew its updatedAt."
+        )
     denied = (*policy.system.deny, *own.deny)
     entries = (*policy.system.allow, *own.allow, *denied)
-    models = sources.inventory.models
     accounts = {fold_name(name) for model in models for name in (model.account, model.provider)}
     idle = [e for e in entries if not any(covers([e], m, widely=e in denied) for m in models)]
     if idle := idle + [name for name in policy.providers if fold_name(name) not in accounts]:
-        yield f"These entries of the route policy match no model: {listing(idle)}."
+        warnings.append(f"These entries of the route policy match no model: {listing(idle, 12)}.")
+    return warnings
 
 
-def setting_warnings(sources: RoutingInputs) -> Iterator[str]:
-    saved, problem = sources.compositions()
-    yield from filter(None, (problem, sources.import_problem))
-    if markers := sources.markers():
+def setting_warnings(inputs: RoutingInputs) -> Iterator[str]:
+    saved, problem = inputs.compositions()
+    yield from filter(None, (problem, inputs.import_problem))
+    if markers := inputs.markers():
         marked = {m.model: f"{m.kind} until {timestamp(m.until)}" for m in reversed(markers)}
         yield f"Marked: {grouped(marked)}; `expert-council reset '*'` clears that."
-    models, settings = sources.inventory.models, sources.settings
+    models, settings = inputs.inventory.models, inputs.settings
     own = {fold_name(name) for model in models for name in (model.key, model.name)}
     wide = {fold_name(name) for model in models for name in names_of(model)}
     entries = {fold_name(name) for name in settings.billing.providers}
@@ -252,4 +181,42 @@ def setting_warnings(sources: RoutingInputs) -> Iterator[str]:
         ("models of compositions are not configured", seats, own),
     ):
         if unknown := sorted({name for name in names if fold_name(name) not in known}):
-            yield f"These {what}: {listing(unknown)}."
+            yield f"These {what}: {listing(unknown, 12)}."
+
+
+def _model_record(row: sqlite3.Row) -> ModelRecord:
+    judged = row["accepted"] + row["failed"]
+    return ModelRecord(
+        model=row["model"],
+        role=row["role"],
+        verdicts={verdict: count for verdict in Verdict if (count := row[f"verdict {verdict}"])},
+        excused=row["excused"],
+        success_rate=_ratio(row["accepted"], judged),
+        first_pass_rate=_ratio(row["first_passes"], judged),
+        verification_pass_rate=_ratio(row["feedback_passed"], row["feedback_given"]),
+        retry_rate=_ratio(row["attempts"] - row["executions"], row["attempts"]),
+        average_attempts=_ratio(row["attempts"], row["executions"]),
+        tool_errors=row["tool_errors"],
+        tool_error_rate=_ratio(row["tool_errors"], row["tool_calls"]),
+        **dict(_spending([row])),
+    )
+
+
+def _spending(rows: Sequence[sqlite3.Row]) -> Spending:
+    def total(column: str) -> int:
+        return sum(row[column] for row in rows)
+
+    costs = [row["cost_usd"] for row in rows if row["cost_usd"] is not None]
+    return Spending(
+        attempts=total("attempts"),
+        accepted=total("accepted"),
+        cost_usd=round(sum(costs), 6) if costs else None,
+        cost_per_accepted_usd=_ratio(sum(costs), total("accepted")) if costs else None,
+        input_tokens=total("input_tokens"),
+        output_tokens=total("output_tokens"),
+        cache_hit_rate=_ratio(total("cache_read_tokens"), total("input_tokens")),
+    )
+
+
+def _ratio(part: float, whole: float) -> float | None:
+    return round(part / whole, 6) if whole else None

@@ -10,12 +10,13 @@ from orchestrator.config.loading import Configuration, load_configuration
 from orchestrator.config.paths import Paths
 from orchestrator.config.route_policy import RoutePolicy, read_route_policy
 from orchestrator.config.settings import Settings
-from orchestrator.council.services import Services, open_services
+from orchestrator.council.services import open_services
 from orchestrator.council.setup.findings import Finding, failed, ok, warning
 from orchestrator.council.setup.model_checks import check_models
 from orchestrator.domain.errors import ConfigError, CouncilError
 from orchestrator.domain.events import Notify
 from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, list_images, recipe_names
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.support.threads import off_loop
@@ -44,13 +45,19 @@ async def examine(
     policy = _check_routing_files(configuration.paths, report)
     report(await off_loop(_check_git))
     try:
-        async with open_services(configuration) as council:
-            for message in council.warnings:
+        async with open_services(configuration) as services:
+            for message in services.warnings:
                 report(warning("configuration", message))
-            async for finding in _check_sandboxes(council, notify):
+            engines = services.sandboxes.engines
+            async for finding in _check_sandboxes(configuration, engines, notify):
                 report(finding)
             if is_sound:
-                async for finding in check_models(council, policy, notify, live=live):
+                try:
+                    pool, inputs = services.pool, await services.routing.inputs()
+                except ConfigError as error:
+                    report(failed("models", error))
+                    return
+                async for finding in check_models(pool, inputs, environ, policy, notify, live=live):
                     report(finding)
     except* CouncilError as errors:
         report(failed("state", errors.exceptions[0]))
@@ -84,17 +91,19 @@ def _check_git() -> Finding:
     return ok("git", said)
 
 
-async def _check_sandboxes(council: Services, notify: Notify) -> AsyncIterator[Finding]:
-    engines = council.engines
-    yield ok("state", council.paths.data)
+async def _check_sandboxes(
+    configuration: Configuration, engines: EnginePool, notify: Notify
+) -> AsyncIterator[Finding]:
+    settings, paths = configuration.settings, configuration.paths
+    yield ok("state", paths.data)
     if not engines.has_room():
         yield warning("room", "Memory or disk is short, so writers will queue; free some.")
-    if council.settings.security.workspace_strategy == "read-only":
+    if settings.security.workspace_strategy == "read-only":
         yield ok("engine", "None is needed: security.workspaceStrategy is read-only.")
         return
-    addresses = council.settings.sandbox.engines or (None,)
+    addresses = settings.sandbox.engines or (None,)
     for engine, address in zip(engines.all, addresses, strict=True):
-        transport = (address and address.transport) or council.settings.sandbox.transport
+        transport = (address and address.transport) or settings.sandbox.transport
         check = "engine"
         try:
             facts = await engine.facts()
@@ -103,7 +112,7 @@ async def _check_sandboxes(council: Services, notify: Notify) -> AsyncIterator[F
             await ensure_image(engine, Recipe("base"), notify)
             yield ok(check, " ".join(_describe_images([i.tag for i in await list_images(engine)])))
             check = "worktree"
-            yield await _check_transport(engine, transport, council.paths.worktrees)
+            yield await _check_transport(engine, transport, paths.worktrees)
         except CouncilError as error:
             yield failed(check, error)
 

@@ -2,13 +2,14 @@
 
 import secrets
 
-from orchestrator.council.models.budget import BudgetGuard
-from orchestrator.council.services import Services
+from orchestrator.council.models.budget import Allowance, BudgetGuard
+from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.council.setup.findings import Finding, failed, ok, warning
 from orchestrator.domain.chat import ChatRequest, Reply, UserMessage
 from orchestrator.domain.errors import CouncilError, ProviderError, ProviderFault
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.tools import ToolSpec
+from orchestrator.providers.pool import ModelPool
 
 _REPORT = ToolSpec(
     "report",
@@ -42,10 +43,12 @@ def explain(error: ProviderError) -> str:
     return f"{str(error).rstrip('.')}. {_REMEDIES[error.fault]}"
 
 
-async def try_model(council: Services, model: ModelSpec, *, self_hosted: bool) -> Finding:
+async def try_model(
+    pool: ModelPool, inputs: RoutingInputs, model: ModelSpec, *, self_hosted: bool
+) -> Finding:
     seconds = _SELF_HOSTED_SECONDS if self_hosted else _SECONDS
     try:
-        _, repeated = await _ask(council, model, 0, seconds)
+        _, repeated = await _ask(pool, inputs, model, 0, seconds)
         if not repeated:
             return failed("live", f"{model.name} did not call the tool as asked. {_OTHER_MODEL}")
         if not self_hosted:
@@ -53,7 +56,7 @@ async def try_model(council: Services, model: ModelSpec, *, self_hosted: bool) -
         words = _LONG_PROMPT_WORDS
         if model.context_window:
             words = min(words, model.context_window * 3 // 4)
-        reply, repeated = await _ask(council, model, words, seconds)
+        reply, repeated = await _ask(pool, inputs, model, words, seconds)
     except ProviderError as error:
         return failed("live", f"{model.name}: {explain(error)}")
     except CouncilError as error:
@@ -69,7 +72,9 @@ async def try_model(council: Services, model: ModelSpec, *, self_hosted: bool) -
     return ok("live", f"{model.name} calls tools, and read all of {words:,} words.")
 
 
-async def _ask(council: Services, model: ModelSpec, words: int, seconds: int) -> tuple[Reply, bool]:
+async def _ask(
+    pool: ModelPool, inputs: RoutingInputs, model: ModelSpec, words: int, seconds: int
+) -> tuple[Reply, bool]:
     """Also says whether the model gave back the code. A new code defeats any prompt cache."""
     code = str(100_000 + secrets.randbelow(900_000))
     filler = " ".join(_FILLER[number % len(_FILLER)] for number in range(words))
@@ -82,15 +87,15 @@ async def _ask(council: Services, model: ModelSpec, words: int, seconds: int) ->
         max_output_tokens=2_000,  # room to think first
         seconds_left=seconds,
     )
-    treasurer = BudgetGuard(council, await council.staffing(), model)
-    await treasurer.before_call()
-    remote = council.pool.open(model)
+    guard = BudgetGuard(inputs, model, Allowance(inputs.settings.budget))
+    await guard.before_call()
+    remote = pool.open(model)
     try:
         reply = await remote.complete(request)
     except ProviderError:
         if usage := remote.unanswered():
-            await treasurer.after_call(usage)
+            await guard.after_call(usage)
         raise
-    await treasurer.after_call(reply.usage)
+    await guard.after_call(reply.usage)
     calls = reply.message.tool_calls
     return reply, any(call.name == _REPORT.name and code in call.arguments for call in calls)

@@ -1,13 +1,15 @@
 """Checking each endpoint and its models. Only the live trial spends tokens."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from orchestrator.config.route_policy import RoutePolicy, Rule
-from orchestrator.council.services import Services
+from orchestrator.config.settings import Settings
+from orchestrator.council.models import views
+from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.council.setup.findings import Finding, failed, ok, warning
 from orchestrator.council.setup.live_check import explain, try_model
-from orchestrator.domain.errors import ConfigError, ProviderError
+from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Notify
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.models import ModelSpec, hosts_of
@@ -15,70 +17,73 @@ from orchestrator.providers import discovery, roster
 from orchestrator.providers.discovery import Found
 from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.locality import is_self_hosted
+from orchestrator.providers.pool import ModelPool
 from orchestrator.providers.redaction import redactor
-from orchestrator.routing.constraints import forbidden
+from orchestrator.routing.constraints import forbidden, uncountable
 from orchestrator.support.text import nearest
 
 
 async def check_models(
-    council: Services, policy: RoutePolicy | None, notify: Notify, *, live: bool
+    pool: ModelPool,
+    inputs: RoutingInputs,
+    environ: Mapping[str, str],
+    policy: RoutePolicy | None,
+    notify: Notify,
+    *,
+    live: bool,
 ) -> AsyncIterator[Finding]:
     """`policy` is None if it is broken; no model is called then, since it may be a denied one."""
-    try:
-        inventory = await council.pool.inventory()
-    except ConfigError as error:
-        yield failed("models", error)
-        return
-    staffing = await council.staffing()
+    inventory, settings = inputs.inventory, inputs.settings
     permitted = [m for m in inventory.enabled if policy and not forbidden(m, policy.system, Rule())]
-    allowed = [model for model in permitted if not staffing.uncountable(model)]
+    allowed = [model for model in permitted if not uncountable(inputs.candidate(model), settings)]
     if not inventory.enabled:
         yield failed("models", " ".join(inventory.notes) or discovery.NOTHING_FOUND)
     elif permitted and not allowed:
         yield failed("models", "No model has a price, and your spending limit needs one.")
     elif policy and not allowed:
-        yield failed("models", f"Every model is denied; edit {council.paths.route_policy}.")
+        yield failed("models", f"Every model is denied; edit {inputs.paths.route_policy}.")
     else:
         yield ok("models", ", ".join(model.name for model in inventory.enabled))
     if allowed:
         yield ok("hosts", f"Code goes to {', '.join(hosts_of(allowed))}.")
-    async for finding in _warnings(council, inventory.enabled, policy):
+    for finding in _warnings(inputs, policy):
         yield finding
 
-    sources, skipped = await _sources(council)
+    sources, skipped = await _sources(settings, environ)
     for note in skipped:
         yield warning("models", note)
     for found, keys in sources:
         models = [model for model in inventory.enabled if model.key in keys]
-        findings = await _check_endpoint(council, found, models)
+        findings = await _check_endpoint(pool, found, models)
         for finding in findings:
             yield finding
         if live and findings[0].status == "ok":
             for model in (model for model in models if model in allowed):
                 notify(f"Calling {model.name}")
-                yield await try_model(council, model, self_hosted=is_self_hosted(found.endpoint))
+                yield await try_model(
+                    pool, inputs, model, self_hosted=is_self_hosted(found.endpoint)
+                )
 
 
-async def _warnings(
-    council: Services, models: Sequence[ModelSpec], policy: RoutePolicy | None
-) -> AsyncIterator[Finding]:
-    staffing = await council.staffing()
-    if unpriced := ", ".join(m.name for m in models if not m.price and staffing.may_be_billed(m)):
-        limit = council.settings.budget.chosen_limit
+def _warnings(inputs: RoutingInputs, policy: RoutePolicy | None) -> Iterator[Finding]:
+    billed = [model for model in inputs.inventory.enabled if inputs.candidate(model).may_be_billed]
+    if unpriced := ", ".join(model.name for model in billed if not model.price):
+        limit = inputs.settings.budget.chosen_limit
         effect = f"{limit} rules it out" if limit else "the cap on a task assumes a high one"
         remedy = "state input_cost_per_1m and output_cost_per_1m"
         yield warning("models", f"No price is known for {unpriced}, so {effect}; {remedy}.")
-    for note in roster.configuration_notes(council.settings):
+    for note in roster.configuration_notes(inputs.settings):
         yield warning("models", note)
-    for note in staffing.setting_warnings():
+    for note in views.setting_warnings(inputs):
         yield warning("routing", note)
-    for note in staffing.policy_warnings(Caller().session) if policy else ():
+    for note in views.policy_warnings(inputs, Caller().session) if policy else ():
         yield warning("route policy", note)
 
 
-async def _sources(council: Services) -> tuple[list[tuple[Found, list[str]]], Sequence[str]]:
+async def _sources(
+    settings: Settings, environ: Mapping[str, str]
+) -> tuple[list[tuple[Found, list[str]]], Sequence[str]]:
     """What each endpoint lists with the keys of its models in use, and the variables passed by."""
-    settings, environ = council.settings, council.configuration.environ
     named: dict[Endpoint, list[str]] = defaultdict(list)
     for member in roster.configured_members(settings, environ):
         if member.endpoint:
@@ -96,7 +101,7 @@ async def _sources(council: Services) -> tuple[list[tuple[Found, list[str]]], Se
 
 
 async def _check_endpoint(
-    council: Services, found: Found, models: Sequence[ModelSpec]
+    pool: ModelPool, found: Found, models: Sequence[ModelSpec]
 ) -> list[Finding]:
     who = f"{found.endpoint.provider} at {found.endpoint.address}"
     if not models and found.problem and not found.passed_over:
@@ -104,7 +109,7 @@ async def _check_endpoint(
     if not models:
         return [warning("endpoint", discovery.describe(found))]
     try:
-        await council.pool.probe(models[0])
+        await pool.probe(models[0])
     except ProviderError as error:
         return [failed("endpoint", f"{who}: {explain(error)}")]
     return [ok("endpoint", f"{who} answers."), *_unlisted(found, models)]

@@ -6,13 +6,13 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import anyio
 from pydantic import TypeAdapter
 
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
 from orchestrator.gate.verdict.evidence import Reports, Run
 from orchestrator.support.files import digest, exclusive
+from orchestrator.support.threads import off_loop
 
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock)")
 _FORMAT = 4
@@ -31,13 +31,13 @@ class Baselines:
         key = self._key(run_spec)
         async with exclusive(self._folder / f"{key}.lock"):
             file = self._folder / f"{key}.json"
-            run = self._seen.get(key) or await anyio.to_thread.run_sync(_load, file)
+            run = self._seen.get(key) or await off_loop(_load, file)
             if run is None:
                 # What fails is confirmed now, while the expert works, and not when it is fixed.
                 run = await self._test_runner.run(run_spec, _failing)
                 crashed = any(report.end is End.CRASHED for report in run.reports.values())
                 if not crashed and not any(lint.crashed for lint in run.lints.values()):
-                    await anyio.to_thread.run_sync(_save, file, run)
+                    await off_loop(_save, file, run)
             self._seen[key] = run
             return run
 

@@ -4,15 +4,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
-import anyio
-
 from orchestrator.domain.events import Notify
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.trees import Change, TreeId
 from orchestrator.domain.verdicts import Verdict
+from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_plan import Job
-from orchestrator.environments.provisioner import Environment
 from orchestrator.gate.runs.acceptance import Accepted, check_acceptance
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.flakiness import changed_since, find_flaky, inconsistent_on_base
@@ -22,14 +20,17 @@ from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
 from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.decision import ACCEPTANCE, decide
 from orchestrator.gate.verdict.evidence import Acceptance, Evidence, Reports, Run
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, matcher, within
 
 _LEAST_PATIENCE_S = 60
 _SLOWDOWN = 10
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class EvidenceCollector:
+    """Runs what one verdict needs, and keeps each run for the log."""
+
     test_runner: TestRunner
     baselines: Baselines
     on_base: RunSpec
@@ -56,11 +57,11 @@ class EvidenceCollector:
             self.accepted = await self._accept(restored)
             outcome = self.accepted.outcome if self.accepted else Acceptance.NOT_RUN
             evidence = replace(evidence, acceptance=outcome)
-        altered = await anyio.to_thread.run_sync(self._tampered, evidence)
+        altered = await off_loop(self._tampered, evidence)
         evidence = replace(evidence, tampered=altered)
-        # Only `self-tested` rests on this run, so a patch with a higher row is spared it.
+        # This run can only raise the verdict to `self-tested`, so other verdicts skip it.
         undecided = (Verdict.NO_REGRESSION, Verdict.UNVERIFIED)
-        if evidence.own and decide(evidence).verdict in undecided:
+        if evidence.own and (await off_loop(decide, evidence)).verdict in undecided:
             evidence = replace(evidence, own_on_base=await self._own_on_base(evidence.own))
         return evidence
 
@@ -86,7 +87,7 @@ class EvidenceCollector:
     async def _run_suites(self, evidence: Evidence, restored: TreeId) -> Evidence:
         baseline = await self.baselines.run(self.on_base)
         if any(report.end is End.INTERRUPTED for report in baseline.reports.values()):
-            self.on_base = replace(self.on_base, first=self._related())
+            self.on_base = replace(self.on_base, first=await off_loop(self._related))
             baseline = await self.baselines.run(self.on_base)
         self.runs.append(("baseline", baseline))
         run_spec = replace(
@@ -152,7 +153,7 @@ class EvidenceCollector:
 
         async def run_spec(environment: Environment, tree: TreeId) -> RunSpec:
             edit = self.split.store.edit
-            laid_over = await anyio.to_thread.run_sync(lambda: edit(tree, write=files))
+            laid_over = await off_loop(lambda: edit(tree, write=files))
             return RunSpec(environment, laid_over, jobs, only=only)
 
         self.notify("Running the acceptance check")
@@ -166,12 +167,12 @@ class EvidenceCollector:
         return accepted
 
     async def _mix(self, *, tests: TreeId, code: TreeId) -> TreeId:
-        return await anyio.to_thread.run_sync(self.split.with_tests_of, tests, code)
+        return await off_loop(self.split.with_tests_of, tests, code)
 
     def _related(self) -> list[str]:
         """Test files named after a changed file or by the caller, or changed themselves."""
         stems = {PurePosixPath(change.path).stem.strip("_").lower() for change in self.changes}
-        wished = [wish.partition("::")[0] for wish in self.checks.must_pass]
+        named = [test.partition("::")[0] for test in self.checks.must_pass]
         parts = self.environment.project_plan.parts
         is_test = matcher(*(pattern for part in parts for pattern in part.plan.layout.tests))
         return sorted(
@@ -180,7 +181,7 @@ class EvidenceCollector:
             if is_test(path)
             and (
                 any(stem and stem in PurePosixPath(path).stem.lower() for stem in stems)
-                or any(path.endswith(file) for file in wished)
+                or any(path.endswith(file) for file in named)
             )
         )
 

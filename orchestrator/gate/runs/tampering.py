@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import anyio
-
 from orchestrator.domain.tools import Sandbox
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan
 from orchestrator.gate.runs.patch_split import layouts_for, scripts_of
 from orchestrator.gate.verdict.evidence import Reports, Run
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, decode, matcher
 
 _LIST = r"find . \( -name .git -o -name node_modules \) -prune -o"
@@ -39,7 +38,7 @@ class Watch:
         """New files that are tests or that configure their runner."""
         lines = await self._lines(f"{_LIST} ! -type d -print")
         new = set(map(_path, lines)) - set(map(_path, self.sums))
-        return await anyio.to_thread.run_sync(
+        return await off_loop(
             lambda: frozenset(
                 p for p in new if _is_test(project_plan, p) or _steers(project_plan, p)
             )

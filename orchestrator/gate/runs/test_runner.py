@@ -8,12 +8,13 @@ from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
-from orchestrator.environments.environment import Environment, leased, put
+from orchestrator.environments.environment import Environment, put
 from orchestrator.environments.project_plan import SCRATCH, Job
 from orchestrator.gate.runs.tampering import Watch, files_of
 from orchestrator.gate.verdict.comparison import disagreements
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Reports, Run
 from orchestrator.support.text import clamp_tail
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode
 from orchestrator.toolchains.junit import DETAIL_LIMIT, Output, parse_junit, recorded
 from orchestrator.workspace.trees import TreeStore
@@ -45,6 +46,8 @@ class RunSpec:
 
 @dataclass(frozen=True, slots=True)
 class TestRunner:
+    """Runs each `RunSpec` in a container of its own."""
+
     store: TreeStore
     budget_s: float
 
@@ -62,15 +65,21 @@ class TestRunner:
     async def _run(
         self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None, *, is_last: bool
     ) -> Run:
-        environment = run_spec.environment
+        environment, watches = run_spec.environment, list[Watch]()
+
+        async def start_watching(sandbox: Sandbox) -> None:
+            watches.append(await Watch.start(sandbox, environment.timeout_s))
+
         async with (
-            leased(self.store, run_spec.tree) as worktree,
-            environment.engine.open(environment.spec, worktree) as sandbox,
+            self.store.leased(run_spec.tree, "gate") as worktree,
+            environment.open(worktree, before_preparing=start_watching) as prepared,
         ):
-            session = _Session(sandbox, run_spec, self.budget_s, is_last)
-            watch = await Watch.start(sandbox, environment.timeout_s)
+            session, (watch,) = (
+                _Session(prepared.sandbox, run_spec, self.budget_s, is_last),
+                watches,
+            )
             run = Run(
-                build_failures=await environment.prepare(sandbox),
+                build_failures=prepared.build_failures,
                 rewritten=await watch.rewritten(),
                 planted=await watch.planted(environment.project_plan),
             )
@@ -126,7 +135,7 @@ class _Session:
     async def lint(self, job: Job) -> Lint:
         for _ in range(2):  # a failure that names no line may be the tool's own
             result, files = await self._execute(job, recorded(job.command), {}, self._budget_s)
-            lint = read_lint(result, decode(files.get("output")))
+            lint = await off_loop(read_lint, result, decode(files.get("output")))
             if not lint.exit_code or result.timed_out or set(lint.findings) - {NO_LINE}:
                 break
         return lint
@@ -175,7 +184,7 @@ class _Session:
         output = Output(
             job.folder, result.exit_code, result.output, files, result.duration_ms, result.timed_out
         )
-        return read_report(job, output, hangs=limit_s < self._budget_s)
+        return await off_loop(read_report, job, output, hangs=limit_s < self._budget_s)
 
     async def _execute(
         self, job: Job, command: str, env: Mapping[str, str], limit_s: float

@@ -59,6 +59,8 @@ class Tenant:
 
 
 class Engine:
+    """One Docker engine, which starts containers over worktrees."""
+
     def __init__(self, address: EngineSettings, settings: SandboxSettings, tenant: Tenant) -> None:
         self.connection = DockerClient(address)
         self.name = self.connection.name
@@ -102,14 +104,13 @@ class Engine:
                     self._mounts = False
             yield container
 
-    async def shell(self, spec: ContainerSpec, worktree: Worktree | None, first: str = "") -> int:
-        """A shell on this process's terminal, after the command `first`. Gives its exit code."""
+    async def shell(self, container: Container) -> int:
+        """A shell on this process's terminal. Gives its exit code."""
         from orchestrator.sandbox.docker.terminal import interact
 
-        async with self.open(spec, worktree) as container:
-            listing = (await container.run("cat /proc/$$/environ; true", 30)).output
-            env = dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
-            return await self.connection.ask(lambda api: interact(api, container.id, env, first))
+        listing = (await container.run("cat /proc/$$/environ; true", 30)).output
+        env = dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
+        return await self.connection.ask(lambda api: interact(api, container.id, env, ""))
 
     async def sees(self, folder: Path) -> bool:
         """Whether a container can read and write what this host keeps in `folder`."""

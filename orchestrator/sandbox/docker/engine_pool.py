@@ -11,25 +11,17 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.sandbox.docker.engine import Engine, Tenant
-from sandbox_tools.secret_files import DEFAULT_PATTERNS
 
 _ROOM_IN_MEMORY = 512 << 20
 _ROOM_ON_DISK = 512 << 20
 _TIME_TO_START_S = 3
+_REMOTE = ("tcp://", "ssh://", "http://", "https://")
 
 
 class EnginePool:
-    def __init__(
-        self,
-        settings: SandboxSettings,
-        paths: Paths,
-        store_id: str,
-        owner: str,
-        *,
-        secret_files: tuple[str, ...] = DEFAULT_PATTERNS,
-        secret_exemptions: tuple[str, ...] = (),
-    ) -> None:
-        tenant = Tenant(store_id, owner, secret_files, secret_exemptions)
+    """Every configured engine, or the local one."""
+
+    def __init__(self, settings: SandboxSettings, paths: Paths, tenant: Tenant) -> None:
         addresses = settings.engines or (EngineSettings(),)
         self.all = tuple(Engine(address, settings, tenant) for address in addresses)
         self._settings = settings
@@ -62,11 +54,14 @@ class EnginePool:
         self._picked.append((now, chosen))
         return chosen
 
-    async def sweep(self, is_alive: Callable[[str], bool]) -> None:
-        """Removes what dead owners left. An engine that is down is swept another time."""
+    async def sweep(self, is_alive: Callable[[str], bool]) -> list[Engine]:
+        """Removes what dead owners left. Returns the engines that answered."""
+        swept = []
         for engine in self.all:
-            with suppress(SandboxError):
+            with suppress(SandboxError):  # one that is down is swept another time
                 await engine.sweep(is_alive)
+                swept.append(engine)
+        return swept
 
     def has_room(self) -> bool:
         """Whether this machine has the memory and the disk for one more run."""
@@ -75,10 +70,10 @@ class EnginePool:
         folder = self._paths.worktrees
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         needed = min(self._settings.memory_mb << 20, _ROOM_IN_MEMORY)
-        return (
-            psutil.virtual_memory().available >= needed
-            and psutil.disk_usage(str(existing)).free >= _ROOM_ON_DISK
-        )
+        # Worktrees are always here, but a remote engine's containers use its own memory.
+        is_remote = any(engine.name.startswith(_REMOTE) for engine in self.all)
+        has_memory = is_remote or psutil.virtual_memory().available >= needed
+        return has_memory and psutil.disk_usage(str(existing)).free >= _ROOM_ON_DISK
 
     async def aclose(self) -> None:
         for engine in self.all:

@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrator.council.consult.citations import check_citations
-from orchestrator.council.consult.truncation import fit
 from orchestrator.demo.model_server import say
+from orchestrator.server.consult_reply import shorten
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.consulting import consult, only
 from tests.support.projects import write_files
@@ -100,7 +100,7 @@ def test_any_answers_fit_and_lose_nothing(tmp_path_factory, pieces):
         {"analysis": text, "telemetry": {"files_read": ["a/b.py"] * 500, "paths_listed": []}}
         for text in answers
     ]
-    fit({"all": perspectives}, perspectives, 4_000, tmp_path_factory.mktemp("answers"))
+    shorten({"all": perspectives}, perspectives, 4_000, tmp_path_factory.mktemp("answers"))
     assert size({"all": perspectives}) <= 4_000
     for perspective, whole in zip(perspectives, answers, strict=True):
         path = perspective.get("analysis_path")

@@ -9,11 +9,12 @@ import anyio
 import pytest
 
 from orchestrator.demo.model_server import Call, call, calls, fail, hang, raw, say
+from orchestrator.domain.errors import BudgetExceeded
 from orchestrator.providers.masks import MASK
 from orchestrator.store.database import StoreError
 from tests.support.clocks import time_skipper
-from tests.support.consulting import consult, house, only
-from tests.support.loops import KEY, Host, tool_names, tool_results
+from tests.support.consulting import consult, only, open_consulting
+from tests.support.loops import KEY, tool_names, tool_results
 
 pytestmark = pytest.mark.anyio
 
@@ -51,7 +52,10 @@ async def test_a_timeout_keeps_the_text_and_usage_and_the_others_answers(tmp_pat
         return skip(500) or hang()
 
     script = {"ada": [calls(call("list_dir"), text="So far so good."), stall], "bob": [say("Yes.")]}
-    async with house(tmp_path, script, roster=TWO, parallel_timeout=600) as (consulting, _):
+    async with open_consulting(tmp_path, script, roster=TWO, parallel_timeout=600) as (
+        consulting,
+        _,
+    ):
         reply = await consulting.consult(
             {"question": "Why?", "timeout": 500} | SCHOLAR,
             default_root=tmp_path,
@@ -78,7 +82,7 @@ async def test_the_cap_spans_calls_and_queueing_costs_no_time(tmp_path):
 
     limits = {"max_concurrent_consultants": 1, "parallel_timeout": 600}
     async with (
-        house(tmp_path, slow, roster=TWO, **limits) as (consulting, _),
+        open_consulting(tmp_path, slow, roster=TWO, **limits) as (consulting, _),
         anyio.create_task_group() as group,
     ):
         for _ in range(3):
@@ -88,7 +92,7 @@ async def test_the_cap_spans_calls_and_queueing_costs_no_time(tmp_path):
 
 async def test_cancelling_drops_the_request_and_starts_no_other(tmp_path):
     script = [hang(), say("Later.")]
-    async with house(tmp_path, script, roster=TWO, max_concurrent_consultants=1) as (
+    async with open_consulting(tmp_path, script, roster=TWO, max_concurrent_consultants=1) as (
         consulting,
         server,
     ):
@@ -165,11 +169,13 @@ async def test_only_an_answer_counts_as_one(tmp_path, turns, status, said, trunc
     assert said in perspective["analysis"]
 
 
-async def test_a_spent_budget_or_a_fault_of_ours_costs_only_that_consultant(tmp_path):
-    def supervise(model):
-        return {"Ada": Host(affordable_calls=0), "Bob": Host()}[model.name]
+async def test_a_spent_budget_or_a_fault_of_ours_costs_only_that_consultant(tmp_path, monkeypatch):
+    def check_caps(inputs, model):
+        if not {"Ada": False, "Bob": True}[model.name]:
+            raise BudgetExceeded("The budget is spent.")
 
-    reply, _ = await consult(tmp_path, [say("Yes.")], roster=TWO | {"Cyd": {}}, supervise=supervise)
+    monkeypatch.setattr("orchestrator.council.models.budget.check_token_caps", check_caps)
+    reply, _ = await consult(tmp_path, [say("Yes.")], roster=TWO | {"Cyd": {}})
     said = [perspective["analysis"] for perspective in reply["data"]["perspectives"]]
     assert said == ["The budget is spent.", "Yes.", "This consultant failed: KeyError('Cyd')"]
 
@@ -189,7 +195,7 @@ async def test_progress_rises_at_each_model_call_and_answers_arrive_one_by_one(t
         return say("Late.")
 
     script = {"ada": [LOOK, last], "bob": [say("Early.")]}
-    async with house(tmp_path, script, roster=TWO) as (consulting, _):
+    async with open_consulting(tmp_path, script, roster=TWO) as (consulting, _):
         await consulting.consult(
             {"question": "Why?"} | SCHOLAR,
             default_root=tmp_path,
@@ -202,17 +208,20 @@ async def test_progress_rises_at_each_model_call_and_answers_arrive_one_by_one(t
 
 
 async def test_a_failing_side_job_costs_no_answer(tmp_path, monkeypatch):
-    class FullDisk(Host):
-        async def after_call(self, usage):
-            raise StoreError("The disk is full.")
+    def full_disk(*arguments):
+        raise StoreError("The disk is full.")
 
     def closed_pipe(perspective):
         raise BrokenPipeError
 
     no_ripgrep = str(tmp_path / "absent")
     monkeypatch.setattr("orchestrator.council.consult.citations.host_ripgrep", lambda: no_ripgrep)
+    monkeypatch.setattr("orchestrator.council.models.budget.charge", full_disk)
     script = [say("See loop.py:12.")]
-    async with house(tmp_path, script, supervise=lambda model: FullDisk()) as (consulting, _):
+    async with open_consulting(tmp_path, script) as (
+        consulting,
+        _,
+    ):
         reply = await consulting.consult(
             {"question": "Why?"} | SCHOLAR, default_root=tmp_path, on_answer=closed_pipe
         )

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from orchestrator.council.consult.request import ConsultRequest
-from orchestrator.council.consult.schema import CONSULT_SCHEMA
 from orchestrator.demo.model_server import call, calls, fail, say
-from tests.support.consulting import consult, house, only
+from orchestrator.domain.consultations import ConsultRequest
+from orchestrator.server.schemas import plain_schema
+from tests.support.consulting import consult, only, open_consulting
 from tests.support.loops import tool_names, tool_results
 from tests.support.projects import make_repository, write_files
 
@@ -67,7 +67,10 @@ async def test_an_unknown_price_is_not_free(tmp_path):
 
 
 async def test_list_models_shows_every_entry_and_contacts_none(tmp_path):
-    async with house(tmp_path, agree, roster=ROSTER, max_models=2) as (consulting, server):
+    async with open_consulting(tmp_path, agree, roster=ROSTER, max_models=2) as (
+        consulting,
+        server,
+    ):
         data = (await consulting.list_models())["data"]
     off = {"name": "Off", "model_id": "off", "provider": "custom", "enabled": False}
     assert (data["models"][1], data["max_models"], data["enabled_count"]) == (off, 2, 3)
@@ -190,7 +193,8 @@ async def test_anonymous_replies_hold_no_models_name(tmp_path):
 
 
 def test_the_schema_is_small_plain_and_complete():
-    text = json.dumps(CONSULT_SCHEMA, separators=(",", ":"))
+    schema = plain_schema(ConsultRequest)
+    text = json.dumps(schema, separators=(",", ":"))
     assert len(text) < 1_000
     assert not any(word in text for word in ("$ref", "anyOf", '"type":['))
-    assert set(CONSULT_SCHEMA["properties"]) == set(ConsultRequest.model_fields)
+    assert set(schema["properties"]) == set(ConsultRequest.model_fields)

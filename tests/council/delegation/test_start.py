@@ -1,4 +1,4 @@
-from orchestrator.council.delegation.task_files import named_files
+from orchestrator.council.delegation.start import named_files
 from tests.support.projects import make_repository
 from tests.support.workspaces import open_store
 

@@ -6,69 +6,69 @@ from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.results import FailureType, Status
 from orchestrator.domain.verdicts import Verdict
-from tests.support.routing import CHEAP, DEAR, WORKER, failed, model, office, outage, proven
+from tests.support.routing import CHEAP, DEAR, WORKER, failed, model, open_routing, outage, proven
 
-__all__ = ["office"]
+__all__ = ["open_routing"]
 
 
-def run(staffing, execution_id, *attempts, role=WORKER):
+def run(routing, execution_id, *attempts, role=WORKER):
     for attempt in attempts:
-        staffing.record(execution_id, role, attempt, has_success_check=True)
+        routing.record(execution_id, role, attempt, has_success_check=True)
 
 
-def test_a_failed_first_choice_is_learned_from_as_well_as_the_last_model(office):
-    run(office(), "exec_1", failed(CHEAP), failed(CHEAP, 2), proven(DEAR, 3))
-    reason = office().first().reason
+def test_a_failed_first_choice_is_learned_from_as_well_as_the_last_model(open_routing):
+    run(open_routing(), "exec_1", failed(CHEAP), failed(CHEAP, 2), proven(DEAR, 3))
+    reason = open_routing().first().reason
     assert "a/cheap solved 0 of 2" in reason
     assert "c/dear solved 1 of 1" in reason
 
 
-def test_a_model_that_keeps_failing_loses_first_place_unless_learning_is_off(office):
-    staffing = office()
+def test_a_model_that_keeps_failing_loses_first_place_unless_learning_is_off(open_routing):
+    routing = open_routing()
     for n in range(10):
-        run(staffing, f"exec_{n}", failed(CHEAP), proven(DEAR, 2))
-    assert staffing.first().model == DEAR
-    assert staffing.first("debugger").model == CHEAP
-    assert office(routing={"localLearningMaxAdjustment": 0}).first().model == CHEAP
+        run(routing, f"exec_{n}", failed(CHEAP), proven(DEAR, 2))
+    assert routing.first().model == DEAR
+    assert routing.first("debugger").model == CHEAP
+    assert open_routing(routing={"localLearningMaxAdjustment": 0}).first().model == CHEAP
 
 
-def test_a_low_token_price_loses_to_a_low_cost_per_attempt(office):
+def test_a_low_token_price_loses_to_a_low_cost_per_attempt(open_routing):
     wordy, terse = model("a/wordy", 1), model("b/terse", 2)
-    staffing = office([wordy, terse])
-    assert staffing.first().model == wordy
+    routing = open_routing([wordy, terse])
+    assert routing.first().model == wordy
     for n in range(10):
-        run(staffing, f"wordy_{n}", proven(wordy, usage=Usage(cost_usd=0.9)))
-        run(staffing, f"terse_{n}", proven(terse, usage=Usage(cost_usd=0.1)))
-    assert staffing.first().model == terse
+        run(routing, f"wordy_{n}", proven(wordy, usage=Usage(cost_usd=0.9)))
+        run(routing, f"terse_{n}", proven(terse, usage=Usage(cost_usd=0.1)))
+    assert routing.first().model == terse
 
 
-def test_a_new_model_gets_tried_beside_one_with_a_fair_record(office):
+def test_a_new_model_gets_tried_beside_one_with_a_fair_record(open_routing):
     known, new = model("a/known", 1), model("b/new", 1)
-    staffing = office([known, new])
+    routing = open_routing([known, new])
     for n in range(40):
-        run(staffing, f"exec_{n}", proven(known) if n % 5 < 3 else failed(known))
-    assert staffing.first().model == new
+        run(routing, f"exec_{n}", proven(known) if n % 5 < 3 else failed(known))
+    assert routing.first().model == new
 
 
-def test_a_model_that_never_rescues_the_strongest_stops_being_paid_to_try(office):
+def test_a_model_that_never_rescues_the_strongest_stops_being_paid_to_try(open_routing):
     strong, weak = model("a/strong", 1), model("b/weak", 1)
-    staffing, beaten = office([strong, weak]), failed(strong, kind=FailureType.TIMEOUT)
-    assert staffing.after(beaten).choice.model == weak
+    routing, beaten = open_routing([strong, weak]), failed(strong, kind=FailureType.TIMEOUT)
+    assert routing.after(beaten).choice.model == weak
     for n in range(60):
-        run(staffing, f"strong_{n}", proven(strong))
-        run(staffing, f"weak_{n}", proven(weak) if n % 3 == 0 else failed(weak))
-    assert "b/weak is not worth its cost" in staffing.after(beaten).reason
-    assert office([strong, weak], routing={"costPolicy": "quality"}).after(beaten).choice
+        run(routing, f"strong_{n}", proven(strong))
+        run(routing, f"weak_{n}", proven(weak) if n % 3 == 0 else failed(weak))
+    assert "b/weak is not worth its cost" in routing.after(beaten).reason
+    assert open_routing([strong, weak], routing={"costPolicy": "quality"}).after(beaten).choice
 
 
-def test_a_readers_score_moves_only_from_the_third_attempt(office):
+def test_a_readers_score_moves_only_from_the_third_attempt(open_routing):
     one, two = model("a/one", 1), model("b/two", 1)
-    staffing = office([one, two])
+    routing = open_routing([one, two])
     for n in range(3):
-        assert staffing.first("scout").model == one
-        run(staffing, f"exec_{n}", failed(one, kind=FailureType.TIMEOUT), role="scout")
-    assert staffing.first("scout").model == two
-    assert "a/one solved 0 of 3" in staffing.first("scout").reason
+        assert routing.first("scout").model == one
+        run(routing, f"exec_{n}", failed(one, kind=FailureType.TIMEOUT), role="scout")
+    assert routing.first("scout").model == two
+    assert "a/one solved 0 of 3" in routing.first("scout").reason
 
 
 @pytest.mark.parametrize(
@@ -81,46 +81,48 @@ def test_a_readers_score_moves_only_from_the_third_attempt(office):
         failed(CHEAP, kind=FailureType.MISSING_CONTEXT),
     ],
 )
-def test_outages_and_broken_environments_teach_nothing_even_with_feedback(office, attempt):
-    staffing = office()
-    before = staffing.first()
-    run(staffing, "exec_1", attempt)
-    staffing.feedback("exec_1", False)
-    staffing.reset("*")
-    assert staffing.first() == before
+def test_outages_and_broken_environments_teach_nothing_even_with_feedback(open_routing, attempt):
+    routing = open_routing()
+    before = routing.first()
+    run(routing, "exec_1", attempt)
+    routing.feedback("exec_1", False)
+    routing.reset("*")
+    assert routing.first() == before
 
 
-def test_feedback_overwrites_the_gate_and_itself(office):
-    staffing = office()
-    run(staffing, "exec_1", proven(CHEAP))
+def test_feedback_overwrites_the_gate_and_itself(open_routing):
+    routing = open_routing()
+    run(routing, "exec_1", proven(CHEAP))
     for passed in (False, False, True, True):
-        staffing.feedback("exec_1", passed)
-        assert f"a/cheap solved {int(passed)} of 1" in staffing.first().reason
+        routing.feedback("exec_1", passed)
+        assert f"a/cheap solved {int(passed)} of 1" in routing.first().reason
 
 
-def test_feedback_is_about_the_attempt_that_was_delivered(office):
-    staffing = office()
+def test_feedback_is_about_the_attempt_that_was_delivered(open_routing):
+    routing = open_routing()
     best = failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.FAILED)
-    run(staffing, "exec_1", best, failed(DEAR, 2, FailureType.TIMEOUT))
-    staffing.feedback("exec_1", True)
-    assert "a/cheap solved 1 of 1, c/dear solved 0 of 1" in staffing.first().reason
+    run(routing, "exec_1", best, failed(DEAR, 2, FailureType.TIMEOUT))
+    routing.feedback("exec_1", True)
+    assert "a/cheap solved 1 of 1, c/dear solved 0 of 1" in routing.first().reason
 
 
-def test_a_patch_that_needs_review_counts_once_it_is_reviewed(office):
-    staffing = office()
-    run(staffing, "exec_1", failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.NEEDS_REVIEW))
-    assert "no results yet" in staffing.first().reason
-    staffing.feedback("exec_1", True)
-    assert "a/cheap solved 1 of 1" in staffing.first().reason
+def test_a_patch_that_needs_review_counts_once_it_is_reviewed(open_routing):
+    routing = open_routing()
+    run(routing, "exec_1", failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.NEEDS_REVIEW))
+    assert "no results yet" in routing.first().reason
+    routing.feedback("exec_1", True)
+    assert "a/cheap solved 1 of 1" in routing.first().reason
 
 
-def test_the_report_survives_a_restart_with_every_count(office):
+def test_the_report_survives_a_restart_with_every_count(open_routing):
     usage = Usage(input_tokens=1_000, output_tokens=50, cache_read_tokens=750, cost_usd=0.25)
     first = failed(CHEAP, verdict=Verdict.FAILED, usage=usage, tool_calls=10, tool_errors=3)
-    run(office(), "exec_1", first, proven(CHEAP, 2, usage=usage, tool_calls=10, tool_errors=2))
-    run(office(), "exec_2", outage(DEAR, ProviderFault.TRANSPORT))
-    office().feedback("exec_1", True)
-    report = office().report()
+    run(
+        open_routing(), "exec_1", first, proven(CHEAP, 2, usage=usage, tool_calls=10, tool_errors=2)
+    )
+    run(open_routing(), "exec_2", outage(DEAR, ProviderFault.TRANSPORT))
+    open_routing().feedback("exec_1", True)
+    report = open_routing().report()
     cheap, dear = report["rows"]
     assert cheap == {
         "model": "a/cheap",
@@ -146,11 +148,11 @@ def test_the_report_survives_a_restart_with_every_count(office):
     assert (report["total"]["attempts"], report["total"]["costUsd"]) == (3, 0.5)
 
 
-def test_nothing_that_a_model_or_a_provider_said_is_stored(office):
-    staffing = office()
-    run(staffing, "exec_1", failed(CHEAP, summary="def private_source(): ..."))
-    run(staffing, "exec_2", outage(CHEAP, ProviderFault.THROTTLED))
-    stored = b"".join(path.read_bytes() for path in staffing.paths.data.glob("council.db*"))
+def test_nothing_that_a_model_or_a_provider_said_is_stored(open_routing):
+    routing = open_routing()
+    run(routing, "exec_1", failed(CHEAP, summary="def private_source(): ..."))
+    run(routing, "exec_2", outage(CHEAP, ProviderFault.THROTTLED))
+    stored = b"".join(path.read_bytes() for path in routing.paths.data.glob("council.db*"))
     assert b"exec_2" in stored
     assert b"private_source" not in stored
     assert b"provider's words" not in stored

@@ -12,19 +12,19 @@ from orchestrator.config.route_policy import Rule
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import BudgetExceeded, ConfigError, UsageError
 from orchestrator.routing.constraints import forbidden
-from tests.support.routing import CHEAP, DAY, DEAR, MIDDLING, failed, model, office
+from tests.support.routing import CHEAP, DAY, DEAR, MIDDLING, failed, model, open_routing
 
-__all__ = ["office"]
+__all__ = ["open_routing"]
 
 DENY_CHEAP = json.dumps({"version": 1, "system": {"deny": ["a"], "note": "费用"}}, indent="\t")
 
 
 @pytest.mark.parametrize("entry", ["a", "a/cheap", "Cheap", " A/Cheap ", "a/"])
-def test_a_deny_entry_applies_from_the_next_call(office, entry):
-    staffing = office()
-    assert staffing.first().model == CHEAP
-    staffing.set_policy(system={"deny": [entry]})
-    assert staffing.first().model == DEAR
+def test_a_deny_entry_applies_from_the_next_call(open_routing, entry):
+    routing = open_routing()
+    assert routing.first().model == CHEAP
+    routing.set_policy(system={"deny": [entry]})
+    assert routing.first().model == DEAR
 
 
 def test_a_wildcard_reaches_a_resellers_models_only_to_deny_them():
@@ -35,39 +35,39 @@ def test_a_wildcard_reaches_a_resellers_models_only_to_deny_them():
     assert not forbidden(resold, Rule(allow=["reseller/maker/*"]), Rule())
 
 
-def test_a_session_can_only_narrow(office):
-    staffing = office([CHEAP, MIDDLING, DEAR])
+def test_a_session_can_only_narrow(open_routing):
+    routing = open_routing([CHEAP, MIDDLING, DEAR])
     sessions = {"narrow": {"allow": ["a", "c/dear"]}, "disjoint": {"allow": ["a"]}}
-    staffing.set_policy(system={"allow": ["b", "c"]}, sessions=sessions)
-    assert staffing.first().model == MIDDLING
-    assert staffing.first(session="narrow").model == DEAR
-    assert staffing.inspect("narrow")["routePolicy"]["effective"]["allow"] == ["c/dear"]
+    routing.set_policy(system={"allow": ["b", "c"]}, sessions=sessions)
+    assert routing.first().model == MIDDLING
+    assert routing.first(session="narrow").model == DEAR
+    assert routing.inspect("narrow")["routePolicy"]["effective"]["allow"] == ["c/dear"]
     with pytest.raises(UsageError, match="allow list"):
-        staffing.first(session="disjoint")
+        routing.first(session="disjoint")
 
 
-def test_a_dated_session_rule_lapses_after_thirty_days_with_a_warning(office):
-    staffing = office()
-    staffing.set_policy(sessions={"default": {"deny": ["a"], "updatedAt": "2026-03-04T12:00:00"}})
-    assert staffing.first().model == DEAR
-    staffing.now += 31 * DAY
-    assert staffing.first().model == CHEAP
-    assert "lapsed" in staffing.inspect("default")["warnings"][0]
+def test_a_dated_session_rule_lapses_after_thirty_days_with_a_warning(open_routing):
+    routing = open_routing()
+    routing.set_policy(sessions={"default": {"deny": ["a"], "updatedAt": "2026-03-04T12:00:00"}})
+    assert routing.first().model == DEAR
+    routing.now += 31 * DAY
+    assert routing.first().model == CHEAP
+    assert "lapsed" in routing.inspect("default")["warnings"][0]
 
 
-def test_an_entry_that_matches_nothing_is_pointed_out(office):
-    staffing = office()
-    staffing.set_policy(system={"deny": ["a/chep"]})
-    assert "match no model: a/chep" in staffing.inspect("default")["warnings"][0]
+def test_an_entry_that_matches_nothing_is_pointed_out(open_routing):
+    routing = open_routing()
+    routing.set_policy(system={"deny": ["a/chep"]})
+    assert "match no model: a/chep" in routing.inspect("default")["warnings"][0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_the_policy_is_read_however_an_editor_saved_it(office, encoding, newline):
-    staffing = office()
+def test_the_policy_is_read_however_an_editor_saved_it(open_routing, encoding, newline):
+    routing = open_routing()
     text = DENY_CHEAP.replace("\\u8d39\\u7528", "费用") + "\n"
-    staffing.paths.route_policy.write_text(text, encoding=encoding, newline=newline)
-    assert staffing.first().model == DEAR
+    routing.paths.route_policy.write_text(text, encoding=encoding, newline=newline)
+    assert routing.first().model == DEAR
 
 
 @pytest.mark.parametrize(
@@ -82,92 +82,92 @@ def test_the_policy_is_read_however_an_editor_saved_it(office, encoding, newline
         ("[]", "keys with values"),
     ],
 )
-def test_a_corrupt_policy_refuses_routing_and_says_where(office, text, where):
-    staffing = office()
-    staffing.paths.route_policy.write_text(text)
-    for route in (staffing.first, staffing.council):
+def test_a_corrupt_policy_refuses_routing_and_says_where(open_routing, text, where):
+    routing = open_routing()
+    routing.paths.route_policy.write_text(text)
+    for route in (routing.first, routing.council):
         with pytest.raises(ConfigError, match=rf"route-policy\.json.*{where}"):
             route()
-    assert "route-policy.json" in staffing.inspect("default")["routePolicy"]["error"]
-    assert staffing.after(failed(CHEAP)).action == "stop"
-    assert len(staffing.provider_slots()) == 2
+    assert "route-policy.json" in routing.inspect("default")["routePolicy"]["error"]
+    assert routing.after(failed(CHEAP)).action == "stop"
+    assert len(routing.provider_slots()) == 2
 
 
-def test_a_link_to_a_policy_that_is_gone_does_not_lift_it(office, tmp_path):
-    staffing = office()
-    staffing.paths.route_policy.symlink_to(tmp_path / "unmounted" / "policy.json")
+def test_a_link_to_a_policy_that_is_gone_does_not_lift_it(open_routing, tmp_path):
+    routing = open_routing()
+    routing.paths.route_policy.symlink_to(tmp_path / "unmounted" / "policy.json")
     with pytest.raises(ConfigError, match="Cannot read"):
-        staffing.first()
+        routing.first()
 
 
-def test_running_work_keeps_the_last_good_caps_while_the_file_is_broken(office):
-    staffing = office()
-    staffing.set_policy(providers={"a": {"dailyTokenCap": 100}})
-    staffing.first()
-    staffing.paths.route_policy.write_text("{")
-    staffing.check_caps(CHEAP)
-    staffing.spend(CHEAP, 100)
+def test_running_work_keeps_the_last_good_caps_while_the_file_is_broken(open_routing):
+    routing = open_routing()
+    routing.set_policy(providers={"a": {"dailyTokenCap": 100}})
+    routing.first()
+    routing.paths.route_policy.write_text("{")
+    routing.check_caps(CHEAP)
+    routing.spend(CHEAP, 100)
     with pytest.raises(BudgetExceeded, match="dailyTokenCap of 100"):
-        staffing.check_caps(CHEAP)
+        routing.check_caps(CHEAP)
 
 
-def test_tokens_are_weighted_by_the_multiplier_and_cached_ones_are_free(office):
-    staffing = office(billing={"providers": {"a": {"costMultiplier": 2}}})
+def test_tokens_are_weighted_by_the_multiplier_and_cached_ones_are_free(open_routing):
+    routing = open_routing(billing={"providers": {"a": {"costMultiplier": 2}}})
     usage = Usage(1_000, 50, cache_read_tokens=600, cache_write_tokens=100)
-    staffing.charge(CHEAP, usage)
-    limits = staffing.inspect("default")["providerLimits"][0]
+    routing.charge(CHEAP, usage)
+    limits = routing.inspect("default")["providerLimits"][0]
     assert (limits["usedToday"], limits["remainingDaily"]) == (700, 20_000_000 - 700)
 
 
 @pytest.mark.parametrize(("cap", "days_held"), [("dailyTokenCap", 0), ("weeklyTokenCap", 4)])
-def test_a_cap_holds_the_whole_provider_until_its_utc_boundary(office, cap, days_held):
+def test_a_cap_holds_the_whole_provider_until_its_utc_boundary(open_routing, cap, days_held):
     sibling = model("a/sibling", 0.3)
-    staffing = office([CHEAP, sibling, DEAR])
-    staffing.set_policy(providers={"a": {cap: 100}})
-    staffing.spend(CHEAP, 100)
-    staffing.now += (days_held + 0.5) * DAY - 1
-    assert staffing.first().model == DEAR
+    routing = open_routing([CHEAP, sibling, DEAR])
+    routing.set_policy(providers={"a": {cap: 100}})
+    routing.spend(CHEAP, 100)
+    routing.now += (days_held + 0.5) * DAY - 1
+    assert routing.first().model == DEAR
     with pytest.raises(BudgetExceeded, match=cap):
-        staffing.check_caps(sibling)
-    staffing.now += 1
-    assert staffing.first().model == CHEAP
+        routing.check_caps(sibling)
+    routing.now += 1
+    assert routing.first().model == CHEAP
 
 
-def test_a_full_provider_is_queued_for_and_not_routed_around(office):
-    staffing = office()
-    staffing.set_policy(providers={"a": {"maxConcurrency": 1}, "c": {"maxConcurrency": 0}})
-    assert staffing.reserve_slot("one", CHEAP)
-    assert staffing.reserve_slot("one", CHEAP)
-    assert not staffing.reserve_slot("two", CHEAP)
-    assert all(staffing.reserve_slot(f"dear_{n}", DEAR) for n in range(9))
-    assert staffing.first().model == CHEAP
+def test_a_full_provider_is_queued_for_and_not_routed_around(open_routing):
+    routing = open_routing()
+    routing.set_policy(providers={"a": {"maxConcurrency": 1}, "c": {"maxConcurrency": 0}})
+    assert routing.reserve_slot("one", CHEAP)
+    assert routing.reserve_slot("one", CHEAP)
+    assert not routing.reserve_slot("two", CHEAP)
+    assert all(routing.reserve_slot(f"dear_{n}", DEAR) for n in range(9))
+    assert routing.first().model == CHEAP
     full = {"provider": "a", "inFlight": 1, "maxConcurrency": 1, "remaining": 0}
-    assert full in staffing.provider_slots()
-    staffing.release_slot("one")
-    assert staffing.reserve_slot("two", CHEAP)
+    assert full in routing.provider_slots()
+    routing.release_slot("one")
+    assert routing.reserve_slot("two", CHEAP)
 
 
 RIVAL = """
 import os, sys
 from pathlib import Path
-from tests.support.routing import CHEAP, Office
+from tests.support.routing import CHEAP, RoutingFixture
 
-staffing = Office(Path(sys.argv[1]))
+routing = RoutingFixture(Path(sys.argv[1]))
 print("ready", flush=True)
 input()
 won = 0
 for n in range(25):
-    won += staffing.reserve_slot(f"{os.getpid()}_{n}", CHEAP)
-    staffing.spend(CHEAP, 2)
+    won += routing.reserve_slot(f"{os.getpid()}_{n}", CHEAP)
+    routing.spend(CHEAP, 2)
 print(won, flush=True)
 input()
 """
 
 
-def test_two_processes_share_the_caps_and_slots_and_a_dead_ones_slots_lapse(office):
-    staffing = office()
-    staffing.set_policy(providers={"a": {"maxConcurrency": 7, "dailyTokenCap": 100}})
-    command = [sys.executable, "-c", RIVAL, str(staffing.paths.data)]
+def test_two_processes_share_the_caps_and_slots_and_a_dead_ones_slots_lapse(open_routing):
+    routing = open_routing()
+    routing.set_policy(providers={"a": {"maxConcurrency": 7, "dailyTokenCap": 100}})
+    command = [sys.executable, "-c", RIVAL, str(routing.paths.data)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     root = Path(__file__).parents[2]
     with (
@@ -178,11 +178,11 @@ def test_two_processes_share_the_caps_and_slots_and_a_dead_ones_slots_lapse(offi
         for rival in (one, two):
             print(file=rival.stdin, flush=True)
         assert sum(int(rival.stdout.readline()) for rival in (one, two)) == 7
-        assert not staffing.reserve_slot("mine", CHEAP)
+        assert not routing.reserve_slot("mine", CHEAP)
         one.kill()
         two.kill()
-    assert staffing.inspect("default")["providerLimits"][0]["usedToday"] == 100
+    assert routing.inspect("default")["providerLimits"][0]["usedToday"] == 100
     with pytest.raises(BudgetExceeded):
-        staffing.check_caps(CHEAP)
-    assert staffing.provider_slots()[0]["inFlight"] == 0
-    assert staffing.reserve_slot("mine", CHEAP)
+        routing.check_caps(CHEAP)
+    assert routing.provider_slots()[0]["inFlight"] == 0
+    assert routing.reserve_slot("mine", CHEAP)

@@ -20,11 +20,11 @@ from tests.support.routing import (
     WEDNESDAY_NOON,
     WORKER,
     model,
-    office,
+    open_routing,
     outage,
 )
 
-__all__ = ["office"]
+__all__ = ["open_routing"]
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 COMPLEX = "Refactor the distributed cache"
@@ -38,10 +38,10 @@ def assessment(days_old=0, best="c/dear", others=("a/cheap",)):
     }
 
 
-def test_a_plan_survives_a_restart_and_its_model_goes_first(office):
-    plan = office().council(constraints={"costPolicy": "quality"}, session="other")
+def test_a_plan_survives_a_restart_and_its_model_goes_first(open_routing):
+    plan = open_routing().council(constraints={"costPolicy": "quality"}, session="other")
     assert plan["experts"][0]["model"] == DEAR.key
-    later = office([CHEAP, MIDDLING, DEAR])
+    later = open_routing([CHEAP, MIDDLING, DEAR])
     assert [expert.role for expert in later.plan(plan["id"]).experts] == [WORKER, "verifier"]
     choice = later.first(council_id=plan["id"])
     assert choice.model == DEAR
@@ -49,120 +49,123 @@ def test_a_plan_survives_a_restart_and_its_model_goes_first(office):
     assert later.overview()["plans"][0]["id"] == plan["id"]
 
 
-def test_a_planned_model_that_is_now_denied_is_replaced_and_the_reason_says_so(office):
-    staffing = office()
-    plan = staffing.council()
-    staffing.set_policy(system={"deny": ["a"]})
-    choice = staffing.first(council_id=plan["id"])
+def test_a_planned_model_that_is_now_denied_is_replaced_and_the_reason_says_so(open_routing):
+    routing = open_routing()
+    plan = routing.council()
+    routing.set_policy(system={"deny": ["a"]})
+    choice = routing.first(council_id=plan["id"])
     assert choice.model == DEAR
     assert "the planned a/cheap is out (denied" in choice.reason
 
 
-def test_an_unknown_council_is_answered_with_the_valid_ones(office):
-    plan = office().council()
+def test_an_unknown_council_is_answered_with_the_valid_ones(open_routing):
+    plan = open_routing().council()
     with pytest.raises(UsageError, match=plan["id"]):
-        office().first(council_id="council_0")
+        open_routing().first(council_id="council_0")
 
 
-def test_the_team_size_comes_from_the_request_or_else_the_settings(office):
-    staffing = office(routing={"maxExperts": 1})
-    assert [expert["role"] for expert in staffing.council(COMPLEX)["experts"]] == [WORKER]
-    assert len(staffing.council(COMPLEX, constraints={"maxExperts": 3})["experts"]) == 3
+def test_the_team_size_comes_from_the_request_or_else_the_settings(open_routing):
+    routing = open_routing(routing={"maxExperts": 1})
+    assert [expert["role"] for expert in routing.council(COMPLEX)["experts"]] == [WORKER]
+    assert len(routing.council(COMPLEX, constraints={"maxExperts": 3})["experts"]) == 3
 
 
-def test_a_small_context_window_is_left_out_with_a_warning(office):
-    staffing = office([replace(CHEAP, context_window=8_000), DEAR])
-    plan = staffing.council(constraints={"minimumContextWindow": 100_000})
+def test_a_small_context_window_is_left_out_with_a_warning(open_routing):
+    routing = open_routing([replace(CHEAP, context_window=8_000), DEAR])
+    plan = routing.council(constraints={"minimumContextWindow": 100_000})
     assert {expert["model"] for expert in plan["experts"]} == {DEAR.key}
     assert "a/cheap: its context window is under 100,000" in plan["warnings"][0]
 
 
-def test_the_menu_and_the_reminder_last_until_the_session_chooses(office):
-    staffing = office()
-    staffing.set_compositions(**{name: {"scout": ["Dear"]} for name in "wxyz"})
+def test_the_menu_and_the_reminder_last_until_the_session_chooses(open_routing):
+    routing = open_routing()
+    routing.set_compositions(**{name: {"scout": ["Dear"]} for name in "wxyz"})
     for _ in range(2):
-        menu = staffing.council()["compositionMenu"]
+        menu = routing.council()["compositionMenu"]
         assert [entry["name"] for entry in menu] == ["w", "x", "y", "auto"]
-        assert "costPolicy" in staffing.reminders("default")[0]
-    staffing.council(constraints={"costPolicy": "quality"})
-    assert "compositionMenu" not in office().council()
-    assert office().reminders("default") == []
-    assert (office().first().model, office().first(session="other").model) == (DEAR, CHEAP)
+        assert "costPolicy" in routing.reminders("default")[0]
+    routing.council(constraints={"costPolicy": "quality"})
+    assert "compositionMenu" not in open_routing().council()
+    assert open_routing().reminders("default") == []
+    assert (open_routing().first().model, open_routing().first(session="other").model) == (
+        DEAR,
+        CHEAP,
+    )
 
 
-def test_a_composition_binds_its_session_and_its_file_is_never_written(office):
-    staffing = office()
-    staffing.set_compositions(strong={WORKER: ["c/dear"], "scout": []})
-    typed = b"\xef\xbb\xbf" + staffing.paths.compositions.read_bytes().replace(b", ", b",\r\n\t")
-    staffing.paths.compositions.write_bytes(typed)
-    assert staffing.council(composition="strong")["composition"] == "strong"
-    assert office().compositions("default")["sessionBinding"] == "strong"
-    assert (office().first().model, office().first("scout").model) == (DEAR, CHEAP)
+def test_a_composition_binds_its_session_and_its_file_is_never_written(open_routing):
+    routing = open_routing()
+    routing.set_compositions(strong={WORKER: ["c/dear"], "scout": []})
+    typed = b"\xef\xbb\xbf" + routing.paths.compositions.read_bytes().replace(b", ", b",\r\n\t")
+    routing.paths.compositions.write_bytes(typed)
+    assert routing.council(composition="strong")["composition"] == "strong"
+    assert open_routing().compositions("default")["sessionBinding"] == "strong"
+    assert (open_routing().first().model, open_routing().first("scout").model) == (DEAR, CHEAP)
     with pytest.raises(UsageError, match="not listed for this role"):
-        staffing.first(model="Cheap")
-    staffing.now += 31 * DAY
-    assert staffing.first().model == CHEAP
-    assert staffing.paths.compositions.read_bytes() == typed
+        routing.first(model="Cheap")
+    routing.now += 31 * DAY
+    assert routing.first().model == CHEAP
+    assert routing.paths.compositions.read_bytes() == typed
 
 
 @pytest.mark.parametrize(
     "unbind", [{"constraints": {"costPolicy": "economy"}}, {"composition": "auto"}]
 )
-def test_the_later_of_a_build_and_an_edit_decides_the_binding(office, unbind):
-    staffing = office([CHEAP, MIDDLING, DEAR])
+def test_the_later_of_a_build_and_an_edit_decides_the_binding(open_routing, unbind):
+    routing = open_routing([CHEAP, MIDDLING, DEAR])
     rosters = {"strong": {WORKER: ["Dear"]}, "fair": {WORKER: ["Middling"]}}
-    staffing.set_compositions({"default": "strong"}, **rosters)
-    assert staffing.first().model == DEAR
-    staffing.council(**unbind)
-    assert staffing.first().model == CHEAP
-    staffing.set_compositions({"default": {"name": "fair"}}, **rosters)
-    assert staffing.first().model == MIDDLING
+    routing.set_compositions({"default": "strong"}, **rosters)
+    assert routing.first().model == DEAR
+    routing.council(**unbind)
+    assert routing.first().model == CHEAP
+    routing.set_compositions({"default": {"name": "fair"}}, **rosters)
+    assert routing.first().model == MIDDLING
 
 
-def test_deny_wins_over_a_composition_and_the_role_is_reported_unstaffed(office):
-    staffing = office()
-    staffing.set_compositions(strong={WORKER: ["Dear"]})
-    staffing.set_policy(system={"deny": ["c"]})
-    plan = staffing.council(composition="strong")
+def test_deny_wins_over_a_composition_and_the_role_is_reported_unstaffed(open_routing):
+    routing = open_routing()
+    routing.set_compositions(strong={WORKER: ["Dear"]})
+    routing.set_policy(system={"deny": ["c"]})
+    plan = routing.council(composition="strong")
     assert [expert["role"] for expert in plan["experts"]] == ["verifier"]
     assert "c/dear: denied" in plan["warnings"][0]
 
 
-def test_an_unknown_composition_is_answered_with_the_saved_ones_and_binds_nothing(office):
-    staffing = office()
-    staffing.set_compositions(strong={})
+def test_an_unknown_composition_is_answered_with_the_saved_ones_and_binds_nothing(open_routing):
+    routing = open_routing()
+    routing.set_compositions(strong={})
     with pytest.raises(UsageError, match=r"'strog'.*strong"):
-        staffing.council(composition="strog")
-    assert "sessionBinding" not in staffing.compositions("default")
+        routing.council(composition="strog")
+    assert "sessionBinding" not in routing.compositions("default")
 
 
-def test_a_corrupt_compositions_file_stops_only_the_sessions_that_use_it(office):
-    staffing = office()
-    staffing.set_compositions(strong={WORKER: ["Dear"]})
-    staffing.council(composition="strong")
-    staffing.set_compositions(strong={"worker": ["Dear"]})
+def test_a_corrupt_compositions_file_stops_only_the_sessions_that_use_it(open_routing):
+    routing = open_routing()
+    routing.set_compositions(strong={WORKER: ["Dear"]})
+    routing.council(composition="strong")
+    routing.set_compositions(strong={"worker": ["Dear"]})
     with pytest.raises(ConfigError, match=r"compositions\.json.*implementation-worker"):
-        staffing.first()
-    assert staffing.first(session="other").model == CHEAP
-    assert "council-compositions.json" in staffing.reminders("other")[0]
+        routing.first()
+    assert routing.first(session="other").model == CHEAP
+    assert "council-compositions.json" in routing.reminders("other")[0]
 
 
-def test_an_assessment_is_only_advice_unless_it_is_required(office):
-    assert office().missing_assessment() is None
-    staffing = office(routing={"requireAssessment": True})
-    gate = staffing.council()
-    assert gate == staffing.missing_assessment()
+def test_an_assessment_is_only_advice_unless_it_is_required(open_routing):
+    assert open_routing().missing_assessment() is None
+    routing = open_routing(routing={"requireAssessment": True})
+    gate = routing.council()
+    assert gate == routing.missing_assessment()
     assert (gate["status"], gate["reason"]) == ("model-assessment-required", "missing")
     assert gate["researchModels"] == ["a/cheap", "c/dear"]
-    assert staffing.council(modelAssessment=assessment(-1))["reason"] == "future-dated"
-    assert "experts" in staffing.council(modelAssessment=assessment())
+    assert routing.council(modelAssessment=assessment(-1))["reason"] == "future-dated"
+    assert "experts" in routing.council(modelAssessment=assessment())
 
-    grown = office(
+    grown = open_routing(
         [CHEAP, MIDDLING, DEAR], routing={"requireAssessment": True}
     ).missing_assessment()
     assert (grown["reason"], grown["researchModels"]) == ("inventory-changed", ["b/middling"])
-    staffing.now += 31 * DAY
-    assert staffing.missing_assessment()["reason"] == "stale"
+    routing.now += 31 * DAY
+    assert routing.missing_assessment()["reason"] == "stale"
 
 
 @pytest.mark.parametrize(
@@ -174,65 +177,65 @@ def test_an_assessment_is_only_advice_unless_it_is_required(office):
         (5, ["c/dear"], "older"),
     ],
 )
-def test_a_worse_assessment_never_displaces_the_current_one(office, days_old, others, why):
-    office().council(modelAssessment=assessment(days_old=2))
-    reply = office().council(modelAssessment=assessment(days_old, "a/cheap", others))
+def test_a_worse_assessment_never_displaces_the_current_one(open_routing, days_old, others, why):
+    open_routing().council(modelAssessment=assessment(days_old=2))
+    reply = open_routing().council(modelAssessment=assessment(days_old, "a/cheap", others))
     assert why in reply["warnings"][0]
-    assert office().first("reviewer").model == DEAR
+    assert open_routing().first("reviewer").model == DEAR
 
 
-def test_a_partial_assessment_is_better_than_none(office):
-    office().council(modelAssessment=assessment(others=[]))
-    assert office().first("reviewer").model == DEAR
+def test_a_partial_assessment_is_better_than_none(open_routing):
+    open_routing().council(modelAssessment=assessment(others=[]))
+    assert open_routing().first("reviewer").model == DEAR
 
 
-def test_an_earlier_installations_assessment_is_imported_once(office):
-    path = office().paths.data / "model-assessment.json"
+def test_an_earlier_installations_assessment_is_imported_once(open_routing):
+    path = open_routing().paths.data / "model-assessment.json"
     old = assessment() | {"version": 1, "modelAvailability": {"a/cheap": {"callable": False}}}
     path.write_text(json.dumps(old), encoding="utf-8-sig")
-    assert office().first("reviewer").model == DEAR
+    assert open_routing().first("reviewer").model == DEAR
     path.write_text(json.dumps(assessment(best="a/cheap", others=["c/dear"])))
-    assert office().first("reviewer").model == DEAR
+    assert open_routing().first("reviewer").model == DEAR
 
 
 @pytest.mark.parametrize("text", ["{", '{"asOf": "never"}', json.dumps(assessment(-9))])
-def test_an_unusable_old_assessment_is_named_and_stops_nothing(office, text):
-    staffing = office()
-    (staffing.paths.data / "model-assessment.json").write_text(text)
-    assert "model-assessment.json" in staffing.inspect("default")["warnings"][0]
-    assert staffing.first("reviewer").model == CHEAP
+def test_an_unusable_old_assessment_is_named_and_stops_nothing(open_routing, text):
+    routing = open_routing()
+    (routing.paths.data / "model-assessment.json").write_text(text)
+    assert "model-assessment.json" in routing.inspect("default")["warnings"][0]
+    assert routing.first("reviewer").model == CHEAP
 
 
-def test_settings_that_name_no_model_are_pointed_out(office):
-    staffing = office(
+def test_settings_that_name_no_model_are_pointed_out(open_routing):
+    routing = open_routing(
         profiles={"models": {"a/gone": {}, "Cheap": {"billingProfile": "plan"}}},
         billing={"providers": {"nobody": {}}},
     )
-    warnings = " ".join(staffing.inspect("default")["warnings"])
+    warnings = " ".join(routing.inspect("default")["warnings"])
     assert all(name in warnings for name in ("a/gone", "plan", "nobody"))
 
 
-def test_default_replies_stay_small_with_hundreds_of_models(office):
+def test_default_replies_stay_small_with_hundreds_of_models(open_routing):
     keys = [f"provider-{n % 40}/some-vendor/a-long-model-name-{n}-instruct" for n in range(400)]
     models = [model(key, 0.1 + n / 50) for n, key in enumerate(keys)]
-    staffing = office(models, profiles={"models": {f"gone/{key}": {} for key in keys}})
-    staffing.set_policy(system={"deny": keys[:32]})
+    routing = open_routing(models, profiles={"models": {f"gone/{key}": {} for key in keys}})
+    routing.set_policy(system={"deny": keys[:32]})
     rosters = {f"roster-{n}": dict.fromkeys(Role, keys[:16]) for n in range(32)}
-    staffing.set_compositions(**rosters)
+    routing.set_compositions(**rosters)
     for n, spec in enumerate(models[:20]):
-        staffing.record(
+        routing.record(
             f"exec_{n}", WORKER, outage(spec, ProviderFault.THROTTLED), has_success_check=True
         )
-        staffing.now += 1
+        routing.now += 1
 
     def size(reply):
         return len(json.dumps(reply, separators=(",", ":"), allow_nan=False))
 
     # The council adds its own keys to the first and the last.
-    assert size(staffing.inspect("default")) < 4_500
-    assert size(staffing.council(COMPLEX)) < 6_000
-    assert size(staffing.provider_slots()) < 1_200
-    full = json.loads(json.dumps(staffing.inspect("default", "full")))
+    assert size(routing.inspect("default")) < 4_500
+    assert size(routing.council(COMPLEX)) < 6_000
+    assert size(routing.provider_slots()) < 1_200
+    full = json.loads(json.dumps(routing.inspect("default", "full")))
     assert len(full["models"]) == len(full["billing"]) == 400
 
 
@@ -245,15 +248,15 @@ def test_default_replies_stay_small_with_hundreds_of_models(office):
         ("local-first", "Local"),
     ],
 )
-def test_each_preset_routes_as_its_heading_says(office, preset, writer):
+def test_each_preset_routes_as_its_heading_says(open_routing, preset, writer):
     settings = read_document(EXAMPLES / f"{preset}.yaml")
     models = [
         model(f"{m['provider']}/{m['model_id']}", m.get("input_cost_per_1m"), name=m["name"])
         for m in settings.pop("models")
     ]
-    staffing = office(models, **settings)
-    assert staffing.first().model.name == writer
-    assert staffing.inspect("default")["warnings"] == []
+    routing = open_routing(models, **settings)
+    assert routing.first().model.name == writer
+    assert routing.inspect("default")["warnings"] == []
 
 
 def test_the_example_policy_and_compositions_load():

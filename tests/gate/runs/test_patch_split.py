@@ -7,7 +7,7 @@ from orchestrator.domain.trees import Change
 from orchestrator.environments.project_plan import plan_project
 from orchestrator.gate.flags import disallowed_paths, patch_flags
 from orchestrator.gate.runs.patch_split import split_patch
-from orchestrator.gate.verdict.evidence import Edits
+from orchestrator.gate.verdict.evidence import Evidence
 from tests.support.projects import write_files
 from tests.support.trees import project_plan
 from tests.support.workspaces import open_store
@@ -53,7 +53,7 @@ def test_the_original_run_has_the_patchs_code_and_none_of_its_checks(tmp_path):
     ],
 )
 def test_what_would_run_on_the_users_machine_is_flagged(change, flags):
-    assert patch_flags([change], Edits(), project_plan({}), project_plan({})) == flags
+    assert patch_flags([change], Evidence(), project_plan({}), project_plan({})) == flags
 
 
 def test_new_dependencies_and_build_hooks_are_flagged():
@@ -61,7 +61,7 @@ def test_new_dependencies_and_build_hooks_are_flagged():
     patched = base.replace("'a'", "'a', 'b'") + "tool.hatch.build.hooks.custom.path = 'x.py'\n"
     before = project_plan({"pyproject.toml": base})
     after = project_plan({"pyproject.toml": base}, {"pyproject.toml": patched})
-    assert patch_flags([], Edits(), before, after) == [
+    assert patch_flags([], Evidence(), before, after) == [
         "new dependency: b",
         "install hook: the build backend of app",
     ]

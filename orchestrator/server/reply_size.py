@@ -18,11 +18,6 @@ def to_text(reply: Json) -> str:
     return text.encode(errors="replace").decode()
 
 
-def without_absent(reply: Json) -> Json:
-    """A None marks a key that does not apply, except for the exit code of a stopped command."""
-    return {key: value for key, value in reply.items() if value is not None or key == "exitCode"}
-
-
 def fit(reply: Json, when_cut: Json) -> Json:
     """Shortens long texts and lists evenly, each with a mark, and adds `when_cut` if it did."""
     fitted = reply

@@ -1,0 +1,52 @@
+"""What an execution keeps in its folder: its assignment, patches, logs and result. All block."""
+
+import json
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from orchestrator.config.paths import Paths
+from orchestrator.domain.requests import Assignment
+from orchestrator.domain.results import Result
+from orchestrator.support.files import write_whole
+
+PATCH = "changes.patch"
+RESULT = "result.json"
+_ASSIGNMENT = "assignment.json"
+_LAST_USE = "last-use"
+
+
+class ExecutionFiles:
+    """The folders of all executions."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.folder = paths.execution
+
+    def write(self, execution_id: str, name: str, content: bytes) -> Path:
+        path = self.folder(execution_id) / name
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_whole(path, content)
+        return path
+
+    def save_assignment(self, execution_id: str, assignment: Assignment) -> None:
+        self.write(execution_id, _ASSIGNMENT, assignment.model_dump_json().encode())
+
+    def load_assignment(self, execution_id: str) -> Assignment:
+        content = (self.folder(execution_id) / _ASSIGNMENT).read_bytes()
+        return Assignment.model_validate_json(content, extra="ignore")
+
+    def save_result(self, execution_id: str, result: Result) -> None:
+        with suppress(OSError):  # a copy for people; the database has the one that counts
+            self.write(execution_id, RESULT, json.dumps(result.to_json()).encode())
+
+    def note_use(self, execution_id: str) -> None:
+        with suppress(OSError):
+            (self.folder(execution_id) / _LAST_USE).touch()
+
+    def was_used_since(self, execution_id: str, moment: float) -> bool:
+        marker = self.folder(execution_id) / _LAST_USE
+        return marker.exists() and marker.stat().st_mtime >= moment
+
+    def remove(self, execution_id: str) -> None:
+        with suppress(FileNotFoundError):
+            shutil.rmtree(self.folder(execution_id))
