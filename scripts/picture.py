@@ -15,7 +15,7 @@ from rich.console import Console
 from rich.text import Text
 
 from orchestrator.demo.model_server import ScriptedModel
-from orchestrator.demo.stage import SAMPLE, demo_script
+from orchestrator.demo.scenario import SAMPLE, demo_script
 
 PICTURE = Path(__file__).parents[1] / "docs" / "run.svg"
 TASK = "Fix split: it loses cents"

@@ -1,16 +1,153 @@
-"""What experts may see and do."""
+"""The `security` settings: what experts may see and do, and how they are watched."""
 
+from enum import StrEnum
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from orchestrator.config.guardrails import GuardrailSettings
-from orchestrator.config.observability import ObservabilitySettings
-from orchestrator.config.provisioning import ProvisioningSettings
 from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Section
 from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
+
+Fraction = Annotated[float, Field(gt=0, le=1)]
+# A command typed as one string is a shell line.
+_Argv = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda words: ("sh", "-c", words) if isinstance(words, str) else words),
+]
+
+
+class Content(StrEnum):
+    """Each dial records what the one before it does, and more."""
+
+    NONE = "none"
+    ASSISTANT = "assistant"
+    TOOL_TAIL = "assistant+tool-tail"
+    TRANSCRIPT = "transcript"
+    ARGUMENTS = "transcript+args"
+
+    def includes(self, other: "Content") -> bool:
+        return list(Content).index(self) >= list(Content).index(other)
+
+
+class ObservabilitySettings(Section):
+    expert_window: Literal["off", "events", "interactive"] = Field(
+        "off", description="`events` adds progress to status; `interactive` also a stream."
+    )
+    stream_to_host: bool = Field(True, description="Whether `expert_status` shows that progress.")
+    redact_tool_args: bool = Field(True, description="Record tool calls by name only.")
+    auto_open_window: bool = Field(
+        False, description="Open a pane or terminal that follows each execution."
+    )
+    record_reasoning: bool = Field(
+        False, description="Record reasoning wherever assistant text is recorded."
+    )
+    content_stream: Content = Field(Content.NONE, description="How much text the stream holds.")
+    content_by_role: dict[Role, Content] = Field(
+        default_factory=dict, description="Overrides `content_stream` for a role."
+    )
+    content_window_lines: int = Field(
+        10, ge=1, le=50, description="Lines of each tool output in an opened window."
+    )
+    content_window_chars: int = Field(
+        120, ge=20, le=400, description="Characters of each such line."
+    )
+    content_event_bytes: int = Field(65_536, ge=256, description="The most text in one event.")
+    content_file_bytes: int = Field(
+        10_485_760, ge=1_024, description="The most content in one stream."
+    )
+    content_total_bytes: int = Field(
+        209_715_200,
+        ge=1_024,
+        description="The most in all streams; the oldest finished ones give way.",
+    )
+
+
+class GuardrailSettings(Section):
+    warn_host: bool = Field(True, description="Show warnings in status, results and the stream.")
+    nudge_expert: bool = Field(
+        True, description="Tell a struggling expert to change course, at most twice."
+    )
+    consecutive_tool_failures: int = Field(
+        3, ge=1, description="Failed tool calls in a row that raise a warning."
+    )
+    min_calls_for_ratio: int = Field(
+        8, ge=1, description="Tool calls made before the failure ratio counts."
+    )
+    failure_ratio: Fraction = Field(
+        0.5, description="The share of failed tool calls that raises a warning."
+    )
+    budget_fractions: tuple[Fraction, ...] = Field(
+        (0.6, 0.85), description="Shares of the time limit that raise a warning; the last nudges."
+    )
+    tool_silence_fraction: Fraction = Field(
+        0.4, description="The share of the time limit without tool activity that raises a warning."
+    )
+    repeated_calls: int = Field(
+        3, ge=2, description="Identical calls, with no change in between, that raise a warning."
+    )
+    max_total_wall_ms: int | None = Field(
+        None, ge=1_000, description="A time limit on all attempts of one delegation together."
+    )
+
+
+class ProvisioningSettings(Section):
+    mode: Literal["auto", "none", "custom"] = Field(
+        "auto", description="Install what the manifests ask for, nothing, or also run `command`."
+    )
+    command: _Argv = Field((), description="The install command of `mode: custom`.")
+    verify_command: _Argv = Field(
+        (), description="Replaces every project's tests, type check and linter in the gate."
+    )
+    strategy: Literal["auto", "drivers", "as-code", "in-place"] = Field(
+        "auto", description="`drivers` ignores a .devcontainer; `as-code` installs nothing in one."
+    )
+    image: str | None = Field(
+        None, pattern=r"^\S+$", description="An image for every project, used as it is."
+    )
+    install_dependencies: Literal["allow", "ask", "off"] = Field(
+        "allow", description="Whether the dependencies that a patch adds are installed."
+    )
+    timeout_ms: int = Field(600_000, ge=1_000, description="The time that one install may take.")
+    max_concurrent: int = Field(2, ge=1, description="Installs at once in one process.")
+    cache_days: float = Field(14, gt=0, description="An install unused for this long is removed.")
+    cache_mb: int = Field(
+        10_240, ge=1, description="Above this size, the least recently used installs are removed."
+    )
+    removal_timeout_ms: int = Field(
+        300_000, ge=1_000, description="The time that removing old installs may take."
+    )
+    runtime_env: Literal["isolated", "host-env"] = Field(
+        "isolated", description="`host-env` loads with a warning: runs are always isolated."
+    )
+    scrub_env: bool = Field(
+        True, description="`false` loads with a warning: no container gets the host's variables."
+    )
+
+    @model_validator(mode="after")
+    def _custom_has_command(self) -> Self:
+        if self.mode == "custom" and not self.command:
+            raise ValueError("`mode: custom` needs `command`; give one or use `mode: auto`")
+        return self
+
+    def warnings(self) -> list[str]:
+        """The settings that load but are not followed."""
+        ignored = {
+            "strategy `in-place` is ignored: installs always run in a container": (
+                self.strategy == "in-place"
+            ),
+            "runtimeEnv `host-env` is ignored: tests always run in a container": (
+                self.runtime_env == "host-env"
+            ),
+            "scrubEnv `false` is ignored: no container gets the host's variables": (
+                not self.scrub_env
+            ),
+            "command is ignored unless mode is `custom`": (
+                bool(self.command) and self.mode != "custom"
+            ),
+        }
+        return [f"security.workspaceProvisioning.{text}." for text, on in ignored.items() if on]
 
 
 class SecuritySettings(Section):

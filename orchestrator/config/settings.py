@@ -1,12 +1,10 @@
 """The whole configuration."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import BeforeValidator, Field, SecretStr, WithJsonSchema, field_validator
 
-from orchestrator.config.consulting import ConsultantTools
-from orchestrator.config.gate import GateSettings
-from orchestrator.config.models import ModelSettings, ProviderSettings
 from orchestrator.config.routing import (
     BillingSettings,
     ProfileSettings,
@@ -15,12 +13,97 @@ from orchestrator.config.routing import (
 )
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.security import SecuritySettings
+from orchestrator.domain.verdicts import Verdict
 from orchestrator.domain.wire import Section
 
+ConsultantTool = Literal["read_file", "list_dir", "glob_search", "content_search", "think"]
+_ACCEPTABLE = (Verdict.UNVERIFIED, Verdict.NO_REGRESSION, Verdict.SELF_TESTED, Verdict.PROVEN)
 LogLevel = Annotated[
     Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
     BeforeValidator(lambda level: str(level).upper()),
 ]
+
+
+class ProviderSettings(Section):
+    base_url: str | None = Field(
+        None, description="The OpenAI-compatible address. A well-known vendor needs none."
+    )
+    api_key: SecretStr | None = Field(
+        None, description="The key. At a vendor's own address, its usual variable is the default."
+    )
+    quirks: str | None = Field(
+        None, description="The vendor this endpoint behaves like, if its name or host does not say."
+    )
+
+
+class ModelSettings(Section):
+    name: str = Field(min_length=1, description="What you call the model; unique.")
+    model_id: str = Field(min_length=1, description="What the provider calls it.")
+    provider: str = Field(
+        "openrouter",
+        description="An entry of `providers`, a well-known vendor, or `custom`, "
+        "which is the default for a model with a `base_url`.",
+    )
+    base_url: str | None = Field(
+        None, description="Its own address, to which its provider's key is not sent."
+    )
+    api_key: SecretStr | None = Field(
+        None, description="A key for this model alone; required for `custom`."
+    )
+    code_name: str | None = Field(
+        None, description="Its label in anonymous answers; by default Alpha, Beta and so on."
+    )
+    enabled: bool = Field(True, description="A disabled model is never called and needs no key.")
+    input_cost_per_1m: float | None = Field(
+        None, ge=0, description="US dollars per million prompt tokens; by default the list price."
+    )
+    output_cost_per_1m: float | None = Field(
+        None, ge=0, description="US dollars per million output tokens; by default the list price."
+    )
+    context_window: int | None = Field(
+        None, gt=0, description="How many tokens fit in a prompt; by default the published size."
+    )
+
+
+class ConsultantTools(Section):
+    enabled: bool = Field(False, description="Make `translator` the default mode, not `scribe`.")
+    workspace_root: Path | None = Field(
+        None, description="The folder that consultants read when a call names none."
+    )
+    max_tool_iterations: int = Field(
+        8, ge=1, le=128, description="Rounds of tool calls in `translator` mode."
+    )
+    scholar_max_tool_iterations: int = Field(
+        64, ge=1, le=256, description="Rounds of tool calls in `scholar` mode."
+    )
+    allowed_tools: tuple[ConsultantTool, ...] = Field(
+        get_args(ConsultantTool), description="The tools that consultants get; `[]` is none."
+    )
+    max_reply_bytes: int = Field(
+        36_000, ge=4_000, description="Answers are cut evenly to keep a `consult` reply under this."
+    )
+
+
+class GateSettings(Section):
+    min_verdict: Annotated[Verdict, WithJsonSchema({"enum": list(_ACCEPTABLE)})] = Field(
+        Verdict.UNVERIFIED, description="The lowest verdict that is accepted or applied."
+    )
+    timeout_ms: int = Field(
+        600_000, ge=1_000, description="The time that one run of a suite or a check may take."
+    )
+    lint: bool = Field(
+        True, description="Whether new findings of declared type checks and linters fail a patch."
+    )
+
+    @field_validator("min_verdict")
+    @classmethod
+    def _can_be_accepted(cls, verdict: Verdict) -> Verdict:
+        if verdict not in _ACCEPTABLE:
+            raise ValueError(
+                f"a patch that is {verdict} always needs force; "
+                "use unverified, no-regression, self-tested or proven"
+            )
+        return verdict
 
 
 class BudgetSettings(Section):

@@ -5,7 +5,7 @@ import signal
 import sys
 
 from orchestrator.demo.model_server import ScriptedModel
-from orchestrator.demo.stage import demo_script
+from orchestrator.demo.scenario import demo_script
 
 _STOP = {signal.SIGTERM, signal.SIGINT}
 

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.environments.project_file import ProjectFile, project_file

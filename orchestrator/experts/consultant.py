@@ -8,12 +8,10 @@ from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import Toolbox, ToolOutcome
-from orchestrator.experts.calls import Call, is_botched_call
 from orchestrator.experts.clock import Clock
-from orchestrator.experts.history import History
+from orchestrator.experts.history import History, prompt
 from orchestrator.experts.loop import Loop
-from orchestrator.experts.prompting import prompt
-from orchestrator.experts.tool_round import MAX_CALLS, ToolRound
+from orchestrator.experts.tool_calls import MAX_CALLS, Call, ToolRound, is_botched_call
 
 Mode = Literal["scribe", "translator", "scholar"]
 

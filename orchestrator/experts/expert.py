@@ -6,24 +6,21 @@ from dataclasses import dataclass, replace
 import anyio
 from pydantic import ValidationError
 
-from orchestrator.config.guardrails import GuardrailSettings
+from orchestrator.config.security import GuardrailSettings
 from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import Toolbox, ToolOutcome
 from orchestrator.domain.wire import explain
-from orchestrator.experts import control_tools, reports
-from orchestrator.experts.calls import Call, is_botched_call
+from orchestrator.experts import control_tools
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.guardrails import Guardrails
-from orchestrator.experts.history import History
+from orchestrator.experts.history import History, prompt
 from orchestrator.experts.loop import Loop
-from orchestrator.experts.permissions import Permissions
-from orchestrator.experts.prompting import prompt
-from orchestrator.experts.questions import Questions
+from orchestrator.experts.questions import Permissions, Questions
 from orchestrator.experts.skills import READ_SKILL, Skill, offer, read_skill
-from orchestrator.experts.tool_round import ToolRound
+from orchestrator.experts.tool_calls import Call, ToolRound, is_botched_call
 from orchestrator.support.text import clamp
 
 MAX_REMINDERS = 2
@@ -156,21 +153,21 @@ class _Expert:
             case control_tools.Stop():
                 return self._stop(form)
             case control_tools.Finish() if not (tool_round.failed or tool_round.asked_host):
-                return reports.finished(form)
+                return control_tools.finished(form)
         return ToolOutcome(_TURNED_BACK, ok=False)
 
     def _stop(self, form: control_tools.Stop) -> ToolOutcome | ExpertReport:
-        if reports.is_filler(form) and not self._filler_bounced:
+        if control_tools.is_filler(form) and not self._filler_bounced:
             self._filler_bounced = True
             return ToolOutcome(_FILLER, ok=False)
-        return reports.stopped(form)
+        return control_tools.stopped(form)
 
     def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         text, cut_off = reply.message.text.strip(), reply.finish_reason == "length"
-        if report := reports.report_in_prose(text):
+        if report := control_tools.report_in_prose(text):
             return report
         if text and not (cut_off or self._job.role.writes or is_botched_call(text)):
-            return reports.answered(text)
+            return control_tools.answered(text)
         if reminders < MAX_REMINDERS:
             return _CUT_OFF if cut_off else _REMINDER
         return ExpertReport(

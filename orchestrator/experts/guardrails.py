@@ -4,11 +4,11 @@ from collections import Counter
 
 import anyio
 
-from orchestrator.config.guardrails import GuardrailSettings
+from orchestrator.config.security import GuardrailSettings
 from orchestrator.domain.events import Attention, Event, EventKind
 from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.experts.calls import CHANGING_TOOLS, Call
 from orchestrator.experts.clock import Clock
+from orchestrator.experts.tool_calls import CHANGING_TOOLS, Call
 from orchestrator.support.text import clamp
 
 MAX_NUDGES = 2

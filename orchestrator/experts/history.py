@@ -7,6 +7,8 @@ shrinks by much at once, so that this happens seldom.
 import json
 import re
 from dataclasses import replace
+from functools import cache
+from importlib.resources import files
 
 from orchestrator.domain.chat import (
     AssistantMessage,
@@ -166,3 +168,9 @@ def _weight(message: Message) -> int:
         size += sum(_BYTES_PER_MESSAGE + _bytes(c.name + c.arguments) for c in message.tool_calls)
         size += _bytes(message.reasoning) if message.replay else 0
     return size
+
+
+@cache
+def prompt(*names: str) -> str:
+    folder = files("orchestrator.experts") / "prompts"
+    return "\n\n".join((folder / f"{name}.md").read_text("utf-8").strip() for name in names)

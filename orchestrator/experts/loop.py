@@ -1,5 +1,6 @@
 """The one tool loop: ask the model, carry out its calls, and go on until there is a report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -11,13 +12,31 @@ from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.calls import Call, read_calls, resendable
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History
-from orchestrator.experts.repetition import MOST_REPEATS, Repetition
-from orchestrator.experts.tool_round import ToolRound, run_tool_calls
+from orchestrator.experts.tool_calls import Call, ToolRound, read_calls, resendable, run_tool_calls
 
+MOST_REPEATS = 20
 _MAX_OVERFLOWS = 5
+
+
+class Repetition:
+    """Counts the replies since the last one that made a new call or got a new result.
+
+    That ends a cycle of any length. Replies are counted, not calls, so that a model may read its
+    files again after its history was shortened.
+    """
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._replies = 0
+
+    def is_stuck_after(self, exchanges: Iterable[tuple[str, str]]) -> bool:
+        """Takes the identity and the result of each call of one reply."""
+        made = set(map(hash, exchanges))
+        self._replies = self._replies + 1 if made <= self._seen else 1
+        self._seen |= made
+        return self._replies >= MOST_REPEATS
 
 
 class LoopPolicy(Protocol):

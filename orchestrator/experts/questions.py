@@ -1,5 +1,6 @@
 """request_decision and request_tool: an expert asks its host, and waits with its clock stopped."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from orchestrator.domain.events import Event, EventKind
@@ -10,15 +11,55 @@ from orchestrator.domain.interactions import (
     Question,
     ToolQuestion,
 )
+from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.calls import CHANGING_TOOLS
+from orchestrator.domain.tools import ToolOutcome, ToolSpec
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.control_tools import DecisionRequest, ToolRequest
-from orchestrator.experts.permissions import Permissions, tool_name
-from orchestrator.experts.tool_round import ToolRound
+from orchestrator.experts.tool_calls import CHANGING_TOOLS, ToolRound
+from orchestrator.experts.toolboxes import READ_ONLY_TOOLS
 
+_OTHER_NAMES = {
+    "read": "read_file", "ls": "list_dir", "find": "glob_search", "grep": "content_search",
+    "edit": "edit_file", "write": "write_file", "bash": "run", "powershell": "run", "shell": "run",
+}  # fmt: skip
 _ON_YOUR_OWN = "Take the most conservative course, and name that choice under risks."
+
+
+def tool_name(name: str) -> str:
+    """Ours, for a name that `toolGrants` or a model may know from other agents."""
+    return _OTHER_NAMES.get(name.lower(), name)
+
+
+class Permissions:
+    """A withheld tool is listed from the start, since a changed list would miss the cache."""
+
+    def __init__(
+        self, role: Role, specs: Sequence[ToolSpec], withheld: Iterable[str], granted: Iterable[str]
+    ) -> None:
+        self.read_only = not role.writes
+        self.specs = [spec for spec in specs if role.writes or spec.name in READ_ONLY_TOOLS]
+        self.locked = {spec.name for spec in self.specs} & set(map(tool_name, withheld))
+        self.locked -= set(map(tool_name, granted))
+        self.refused: set[str] = set()
+        self._once: set[str] = set()
+
+    def exists(self, tool: str) -> bool:
+        return any(spec.name == tool for spec in self.specs)
+
+    def grant(self, tool: str, *, once: bool) -> None:
+        self.locked.discard(tool)
+        if once:
+            self._once.add(tool)
+
+    def use(self, tool: str) -> bool:
+        """Whether the call may go ahead. It uses up a grant for one call."""
+        if tool in self.locked:
+            return False
+        if tool in self._once:
+            self._once.remove(tool)
+            self.locked.add(tool)
+        return True
 
 
 @dataclass(frozen=True, slots=True)

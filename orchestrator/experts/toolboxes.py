@@ -8,6 +8,7 @@ from typing import Any
 
 import anyio.to_thread
 
+from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import Sandbox, ToolOutcome, ToolSpec
 from sandbox_tools.root import Sight
 from sandbox_tools.secret_files import SecretFiles
@@ -20,6 +21,7 @@ INSTALL_TOOL = ToolSpec(
     "Install the dependencies again from the manifests as you have edited them.",
     Signature("").schema(),
 )
+_LISTED = 10
 
 
 def host_ripgrep() -> str:
@@ -73,3 +75,17 @@ class SandboxToolbox:
         if name == INSTALL_TOOL.name and self._install:
             return await self._install()
         return await self._sandbox().call(name, arguments)
+
+
+def describe_withheld(tallies: Sequence[Tally]) -> list[str]:
+    withheld = [f"{path} ({why})" for t in tallies for path, why in t.withheld.copy().items()]
+    masked = [what for tally in tallies for what in tally.masked.values()]
+    return _sentence("Withheld from the model", withheld) + _sentence(
+        "Masked for the model", masked
+    )
+
+
+def _sentence(heading: str, items: Iterable[str]) -> list[str]:
+    distinct = list(dict.fromkeys(items))
+    more = f" and {len(distinct) - _LISTED} more" if len(distinct) > _LISTED else ""
+    return [f"{heading}: {', '.join(distinct[:_LISTED])}{more}."] if distinct else []

@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from orchestrator.config.models import ModelSettings, ProviderSettings
-from orchestrator.config.settings import Settings
+from orchestrator.config.settings import ModelSettings, ProviderSettings, Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.providers.quirks import Quirks
 from orchestrator.providers.vendors import VENDORS, Vendor, vendor_at

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from orchestrator.config.models import ModelSettings
-from orchestrator.config.settings import Settings
+from orchestrator.config.settings import ModelSettings, Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers.endpoints import (

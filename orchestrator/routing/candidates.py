@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,6 +18,9 @@ _PREPAID = (BillingType.SUBSCRIPTION, BillingType.QUOTA, BillingType.FREE)
 _ONE_FAMILY = {"o": "gpt", "chatgpt": "gpt", "codex": "gpt", "qwq": "qwen"} | dict.fromkeys(
     ("devstral", "codestral", "magistral", "ministral", "mixtral"), "mistral"
 )
+MOST_MODELS = 64
+_LIFETIME_S = 30 * 86_400
+_CLOCK_SKEW_S = 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,3 +113,21 @@ def _billing(
     source, kind = next(((s, t.billing_type) for s, t in found if t.billing_type), inferred)
     multiplier = next((terms.multiplier for _, terms in found if terms.multiplier), 1.0)
     return Billing(kind, multiplier, any(terms.disabled for _, terms in found), source)
+
+
+def unassessed(assessment: ModelAssessment | None, models: Sequence[ModelSpec]) -> list[str]:
+    scores = assessment.models if assessment else {}
+    return [model.key for model in models if lookup(scores, (model.key, model.name)) is None]
+
+
+def flaw(assessment: ModelAssessment | None, models: Sequence[ModelSpec], now: float) -> str | None:
+    if assessment is None:
+        return "missing"
+    age = now - assessment.as_of.timestamp()
+    if age < -_CLOCK_SKEW_S:
+        return "future-dated"
+    if age > _LIFETIME_S:
+        return "stale"
+    # An assessment holds only so many models, and must not be impossible to complete.
+    covered = len(models) - len(unassessed(assessment, models))
+    return "inventory-changed" if covered < min(len(models), MOST_MODELS) else None

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.domain.requests import CostPolicy
-from orchestrator.routing.estimates import Estimate
-from orchestrator.routing.odds import Curve, chances, expect, tasks_left
+from orchestrator.routing.estimates import Curve, Estimate, chances, expect, tasks_left
 
 _OPTIMISM = 1.0
 """Standard deviations of benefit of the doubt, which is what gets a new model tried."""

@@ -11,12 +11,11 @@ from orchestrator.domain.experience import Record
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import Choice, PlannedExpert
-from orchestrator.routing import scoring
+from orchestrator.routing import scores
 from orchestrator.routing.candidates import Candidate, lookup
 from orchestrator.routing.cascade import best_cascade, is_wasteful
 from orchestrator.routing.constraints import Constraints, exclusion, seat_of
-from orchestrator.routing.estimates import Estimate, estimate
-from orchestrator.routing.odds import GATED_LEAK, UNGATED_LEAK
+from orchestrator.routing.estimates import GATED_LEAK, UNGATED_LEAK, Estimate, estimate
 from orchestrator.support.text import grouped, listing
 
 _AIMS = {
@@ -110,7 +109,7 @@ class Router:
             length=length,
             leak=GATED_LEAK if self.has_success_check else UNGATED_LEAK,
             policy=self.policy,
-            slack=scoring.extra_thrift(self.role, self.settings.routing),
+            slack=scores.extra_thrift(self.role, self.settings.routing),
         )
         first, *later = cascade.order
         chosen = next(option for option in options if option.key == first)
@@ -150,7 +149,7 @@ class Router:
         return max(min(math.ceil(by_attempts), retry.max_escalations + 1 - models_tried), 1)
 
     def score(self, candidate: Candidate) -> float:
-        fit = scoring.fit(candidate, self._weights, self.settings.routing.api_price_weight)
+        fit = scores.fit(candidate, self._weights, self.settings.routing.api_price_weight)
         return fit + sum(self._adjustments(candidate).values())
 
     def explain_score(self, candidate: Candidate) -> str:
@@ -167,7 +166,7 @@ class Router:
 
     @cached_property
     def _weights(self) -> dict[str, float]:
-        return scoring.weights(self.role, self.settings.routing, self.policy)
+        return scores.weights(self.role, self.settings.routing, self.policy)
 
     def _estimates_of(self, keys: Sequence[str]) -> list[Estimate]:
         return [self.estimates[key] for key in keys if key in self.estimates]
@@ -177,9 +176,9 @@ class Router:
 
     def _adjustments(self, candidate: Candidate) -> dict[str, float]:
         routing = self.settings.routing
-        penalties = scoring.penalties(candidate, self.role, self.colleagues, routing.diversity)
+        penalties = scores.penalties(candidate, self.role, self.colleagues, routing.diversity)
         changes = {why: -points for why, points in penalties.items()}
-        learned = scoring.learned(self._records_of(candidate.key))
+        learned = scores.learned(self._records_of(candidate.key))
         if points := learned * routing.local_learning_max_adjustment:
             changes["its results here"] = points
         return changes

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.config.observability import Content, ObservabilitySettings
+from orchestrator.config.security import Content, ObservabilitySettings
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Json

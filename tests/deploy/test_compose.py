@@ -14,7 +14,7 @@ import docker
 import pytest
 from pytest_docker.plugin import DockerComposeExecutor, get_docker_services
 
-from orchestrator.demo.stage import SAMPLE, TASK
+from orchestrator.demo.scenario import SAMPLE, TASK
 from orchestrator.sandbox.docker.engine import STORE_LABEL
 from tests.support.deploying import STORE_ID, TOKEN, Remote, built, remove_volumes
 from tests.support.product import eventually

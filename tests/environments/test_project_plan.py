@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.config.security import ProvisioningSettings
 from tests.support.trees import project_plan
 
 PYTHON = {"pyproject.toml": "[tool.mypy]\n"}

@@ -1,7 +1,7 @@
 import anyio
 import pytest
 
-from orchestrator.config.guardrails import GuardrailSettings
+from orchestrator.config.security import GuardrailSettings
 from orchestrator.demo.model_server import call, calls
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome

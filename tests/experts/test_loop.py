@@ -9,7 +9,7 @@ from orchestrator.domain.events import EventKind
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.tool_round import MAX_CALLS
+from orchestrator.experts.tool_calls import MAX_CALLS
 from orchestrator.experts.toolboxes import SandboxToolbox
 from tests.support.clocks import time_skipper
 from tests.support.loops import FINISH, Host, delegate

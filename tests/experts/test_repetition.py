@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.demo.model_server import call, calls
 from orchestrator.domain.results import Status
-from orchestrator.experts.repetition import Repetition
+from orchestrator.experts.loop import Repetition
 from tests.support.consulting import consult, only
 from tests.support.loops import FINISH, delegate
 

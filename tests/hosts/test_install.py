@@ -9,8 +9,8 @@ from pathlib import Path
 import platformdirs
 import pytest
 
-from orchestrator.hosts import jsonc
-from orchestrator.hosts.installing import SKILL
+from orchestrator.hosts.installation import SKILL
+from orchestrator.support import jsonc
 from tests.support.host import Host
 from tests.support.product import KEY, REPOSITORY
 

@@ -12,9 +12,8 @@ from orchestrator import __version__
 from orchestrator.cli.main import _COMMANDS, _app
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.hosts.catalogue import CODEX_DEFAULTS
-from orchestrator.hosts.installing import PLUGIN, SKILL
-from orchestrator.hosts.launch import KEY_VARIABLES, SETTING_VARIABLES
+from orchestrator.hosts.catalogue import CODEX_DEFAULTS, KEY_VARIABLES, SETTING_VARIABLES
+from orchestrator.hosts.installation import PLUGIN, SKILL
 from orchestrator.server.tools import entries
 from tests.support.product import REPOSITORY
 

@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from orchestrator.config.observability import ObservabilitySettings
+from orchestrator.config.security import ObservabilitySettings
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.roles import Role
 from orchestrator.store.streams import Recording, Stream, prune_streams, recording_warnings

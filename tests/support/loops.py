@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import anyio
 
-from orchestrator.config.guardrails import GuardrailSettings
+from orchestrator.config.security import GuardrailSettings
 from orchestrator.config.settings import Settings
 from orchestrator.demo.model_server import ScriptedModel, call, calls
 from orchestrator.domain.errors import BudgetExceeded

@@ -2,7 +2,7 @@
 
 import json
 
-from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.config.security import ProvisioningSettings
 from orchestrator.environments.project_plan import plan_project
 
 

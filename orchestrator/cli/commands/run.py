@@ -150,7 +150,7 @@ def demo(*, json: bool = False) -> int:
     json
         Print JSON.
     """
-    from orchestrator.demo.stage import TASK, staged
+    from orchestrator.demo.scenario import TASK, staged
 
     notice = "The model's replies are scripted. The container, the tests and the verdict are real."
     console(stderr=json).print(text(notice, "italic"), text(f"Task: {TASK}\n"), sep="\n")

@@ -50,8 +50,8 @@ def init(
         Replace an existing configuration, keeping a copy.
     """
     from orchestrator.cli.views.model_choice import ask_for_models
+    from orchestrator.config.documents import save
     from orchestrator.config.loading import read_dotenv
-    from orchestrator.config.saving import save
     from orchestrator.council.setup import init_config, init_models
 
     path = init_config.destination(config, os.environ)
@@ -140,9 +140,9 @@ def install(
     host
         The agent that will call us.
     """
-    from orchestrator.hosts import installing
+    from orchestrator.hosts import installation
 
-    reply = (installing.preview if only_print else installing.install)(host, config, os.environ)
+    reply = (installation.preview if only_print else installation.install)(host, config, os.environ)
     if json:
         print_json(reply)
         return 0

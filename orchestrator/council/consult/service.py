@@ -24,8 +24,7 @@ from orchestrator.domain.results import ExpertReport, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.wire import Json
 from orchestrator.experts.consultant import WITHOUT_TOOLS, ConsultantJob, run_consultant
-from orchestrator.experts.toolboxes import ReadOnlyToolbox
-from orchestrator.experts.withholding import describe_withheld
+from orchestrator.experts.toolboxes import ReadOnlyToolbox, describe_withheld
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp, one_line
 from orchestrator.workspace.location import locate

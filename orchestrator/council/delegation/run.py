@@ -28,7 +28,7 @@ from orchestrator.domain.results import (
 )
 from orchestrator.domain.routing import Choice
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.experts.withholding import describe_withheld
+from orchestrator.experts.toolboxes import describe_withheld
 from orchestrator.store.executions import Execution
 from orchestrator.support.threads import off_loop
 

@@ -10,7 +10,7 @@ from orchestrator.domain.requests import LONGEST_TASK, Assignment
 from orchestrator.domain.results import ExpertResult, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
-from orchestrator.routing.classify import team
+from orchestrator.routing.task_classes import team
 from orchestrator.store.executions import Execution
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop

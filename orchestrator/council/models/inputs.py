@@ -17,8 +17,7 @@ from orchestrator.domain.models import Inventory
 from orchestrator.domain.profiles import ModelAssessment
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.wire import explain
-from orchestrator.routing.assessment import flaw
-from orchestrator.routing.candidates import Candidate, describe
+from orchestrator.routing.candidates import Candidate, describe, flaw
 from orchestrator.routing.constraints import SESSION_LIFETIME_S, Constraints, session_rule
 from orchestrator.store.accounts import Accounts
 from orchestrator.store.plans import Plans, Preference

@@ -17,11 +17,10 @@ from orchestrator.domain.routing import (
     TeamPlan,
 )
 from orchestrator.domain.wire import Json
-from orchestrator.routing.assessment import MOST_MODELS, flaw, unassessed
-from orchestrator.routing.candidates import Candidate
-from orchestrator.routing.classify import classify, team
+from orchestrator.routing.candidates import MOST_MODELS, Candidate, flaw, unassessed
 from orchestrator.routing.constraints import Constraints
 from orchestrator.routing.router import Router, find
+from orchestrator.routing.task_classes import classify, team
 from orchestrator.store.plans import Preference
 from orchestrator.support.text import clamp, grouped, listing, timestamp
 

@@ -26,7 +26,6 @@ from orchestrator.domain.routing import (
 )
 from orchestrator.domain.wire import Json
 from orchestrator.routing import escalation
-from orchestrator.routing.blame import markers_for, outcome_of
 from orchestrator.routing.candidates import describe
 from orchestrator.routing.constraints import (
     covers,
@@ -36,6 +35,7 @@ from orchestrator.routing.constraints import (
     session_rule,
     uncountable,
 )
+from orchestrator.routing.escalation import markers_for, outcome_of
 from orchestrator.routing.router import Router, find
 from orchestrator.store.accounts import Accounts
 from orchestrator.store.database import Database

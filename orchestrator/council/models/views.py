@@ -14,8 +14,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import Detail
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.domain.wire import Json
-from orchestrator.routing.assessment import flaw, unassessed
-from orchestrator.routing.candidates import Candidate, fold_name
+from orchestrator.routing.candidates import Candidate, flaw, fold_name, unassessed
 from orchestrator.routing.constraints import covers, forbidden, limits_of, session_rule
 from orchestrator.support.text import clamp, grouped, listing, timestamp
 

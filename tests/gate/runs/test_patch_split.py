@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.config.provisioning import ProvisioningSettings
+from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import Change
 from orchestrator.environments.project_plan import plan_project
 from orchestrator.gate.flags import disallowed_paths, patch_flags

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.domain.experience import Record
-from orchestrator.routing.odds import GATED_LEAK, abilities, chances, expect, tasks_left
+from orchestrator.routing.estimates import GATED_LEAK, abilities, chances, expect, tasks_left
 
 PRIORS = {"one": 0.0, "two": 0.0}
 

@@ -10,7 +10,7 @@ from orchestrator.domain.experience import Record
 from orchestrator.domain.profiles import Capabilities, ModelAssessment
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
-from orchestrator.routing import scoring
+from orchestrator.routing import scores as scoring
 from orchestrator.routing.candidates import describe
 from tests.support.routing import CHEAP, model
 

@@ -3,7 +3,7 @@ import pytest
 from orchestrator.config.routing import ClassificationSettings
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import TaskClass
-from orchestrator.routing.classify import classify, team
+from orchestrator.routing.task_classes import classify, team
 
 
 @pytest.mark.parametrize(
