@@ -12,7 +12,7 @@ import docker
 
 from benchmarks.rig import paired, rig, seconds, show
 from benchmarks.worktrees import git, make_repository
-from orchestrator.demo.model_server import Request, Turn, call, calls
+from orchestrator.demo.model_server import HttpRequest, Turn, call, calls
 from orchestrator.sandbox.docker.engine import STORE_LABEL
 from tests.support.product import BUGGY, FINISH, FIX, ProductFixture, eventually
 
@@ -59,7 +59,7 @@ def to_first_tool_result(product: ProductFixture) -> dict[str, float]:
     root, answered = product.folder / "large", []
     make_repository(root, 20_000)
 
-    def look(request: Request) -> Turn:
+    def look(request: HttpRequest) -> Turn:
         if request.messages[-1]["role"] != "tool":
             return calls(call("read_file", path="package0/module0.py"))
         answered.append(time.perf_counter())

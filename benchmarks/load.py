@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks.rig import rig, seconds, show
-from orchestrator.demo.model_server import Request, Turn, call, calls
+from orchestrator.demo.model_server import HttpRequest, Turn, call, calls
 from tests.support.host import Host
 from tests.support.product import eventually, text_sent
 from tests.support.projects import make_repository
@@ -23,7 +23,7 @@ DELEGATIONS, AT_A_TIME = 200, 16
 SLOWEST_STATUS_S, MOST_GROWTH = 0.1, 1.1
 
 
-def write_the_tasks_number(request: Request) -> Turn:
+def write_the_tasks_number(request: HttpRequest) -> Turn:
     (number,) = set(re.findall(r"answer-\d+", text_sent(request)))
     if request.messages[-1]["role"] == "tool":
         return calls(call("finish", summary=number))

@@ -75,7 +75,14 @@ class Learner:
 
     def _router(self) -> Router:
         records = list(self._records.values())
-        return Router(SETTINGS, self._candidates, Role.WORKER, self._policy, True, records=records)
+        return Router(
+            settings=SETTINGS,
+            candidates=self._candidates,
+            role=Role.WORKER,
+            policy=self._policy,
+            has_success_check=True,
+            records=records,
+        )
 
     def _learn(self, model: str, after: tuple[str, ...], passed: bool, cost: float) -> None:
         old = self._records.get((model, after), Record(model, after))

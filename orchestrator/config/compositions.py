@@ -1,11 +1,11 @@
-"""council-compositions.json: named rosters. The product only ever reads it."""
+"""council-compositions.json: named lists of models by role. The product only ever reads it."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints, model_validator
 
-from orchestrator.config.documents import read_document, validate
+from orchestrator.config.documents import read_document, text_means, validate
 from orchestrator.config.routing import ReasoningLevel
 from orchestrator.domain.profiles import Moment
 from orchestrator.domain.roles import Role
@@ -15,19 +15,21 @@ _Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 _Address = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-def _text_means(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+class CompositionEntry(Section):
+    """A model that a composition allows in a role."""
 
-
-class Seat(Section):
     model: _Address = Field(description="A model's name or provider/model_id.")
     reasoning_level: ReasoningLevel | None = Field(None, description="Overrides the caller's.")
 
 
-_Pool = Annotated[tuple[Annotated[Seat, _text_means("model")], ...], Field(max_length=16)]
+_Pool = Annotated[
+    tuple[Annotated[CompositionEntry, text_means("model")], ...], Field(max_length=16)
+]
 
 
 class Composition(Section):
+    """A named list of the models that each role may use."""
+
     name: _Name = Field(description="What expert_build calls it.")
     roles: dict[Role, _Pool] = Field(
         default_factory=dict, description="Each role's models; a role left out may take any."
@@ -35,14 +37,18 @@ class Composition(Section):
 
 
 class Binding(Section):
+    """The composition that one session has chosen."""
+
     name: _Name = Field(description="The composition that the session uses.")
     updated_at: Moment | None = Field(None, description="The binding ends 30 days later.")
 
 
 class Compositions(Section):
+    """The whole of council-compositions.json."""
+
     version: Literal[1] = Field(1, description="The format's version.")
     compositions: tuple[Composition, ...] = Field((), max_length=32, description="In menu order.")
-    sessions: dict[str, Annotated[Binding, _text_means("name")]] = Field(
+    sessions: dict[str, Annotated[Binding, text_means("name")]] = Field(
         default_factory=dict, description="The composition of each session."
     )
 

@@ -2,18 +2,17 @@
 
 import json
 import os
-import shutil
-import tempfile
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.wire import explain
+from orchestrator.support.files import write_whole
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -139,6 +138,11 @@ def validate(schema: type[Schema], data: dict[str, Any], name: str) -> Schema:
         raise ConfigError(f"{name}: {explain(error)}") from error
 
 
+def text_means(key: str) -> BeforeValidator:
+    """Lets a section be written as plain text, which is the value of `key`."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
 def save(path: Path, content: bytes, *, back_up: bool = False) -> Path | None:
     """All or nothing; a link stays a link and a file keeps its mode. Gives the backup's path."""
     target = Path(os.path.realpath(path))
@@ -149,23 +153,6 @@ def save(path: Path, content: bytes, *, back_up: bool = False) -> Path | None:
     if back_up and target.exists():
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(name for name in names if not os.path.lexists(name))
-        _replace(backup, target.read_bytes(), like=target)
-    _replace(target, content, like=target)
+        write_whole(backup, target.read_bytes(), durable=True, like=target)
+    write_whole(target, content, durable=True, like=target)
     return backup
-
-
-def _replace(path: Path, content: bytes, like: Path) -> None:
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(descriptor)
-        if like.exists():
-            if hasattr(os, "chown"):
-                with suppress(PermissionError):
-                    os.chown(draft, like.stat().st_uid, like.stat().st_gid)
-            shutil.copymode(like, draft)
-        os.replace(draft, path)
-    finally:
-        Path(draft).unlink(missing_ok=True)

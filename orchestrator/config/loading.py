@@ -13,7 +13,7 @@ from dotenv import dotenv_values
 
 from orchestrator.config.documents import read_document, validate
 from orchestrator.config.paths import Paths, absolute
-from orchestrator.config.settings import Settings
+from orchestrator.config.settings import Settings, refuse_unintended_openrouter
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.wire import fold_key
 
@@ -30,11 +30,17 @@ _ENDING = r"(\.(ya?ml|json[c5]?|toml|txt))"
 _PRODUCT = r"expert[-_]?council"
 _IN_OUR_FOLDER = re.compile(rf"(config(uration)?|settings|{_PRODUCT}){_ENDING}*", re.IGNORECASE)
 _BESIDE_OUR_FOLDER = re.compile(rf"{_PRODUCT}{_ENDING}+", re.IGNORECASE)
-_VARIABLES = ("EXPERT_COUNCIL_CONFIG_FILE", "EXPERT_COUNCIL_CONFIG_PATH", "AI_COUNCIL_CONFIG")
+_MISTAKEN_VARIABLES = (
+    "EXPERT_COUNCIL_CONFIG_FILE",
+    "EXPERT_COUNCIL_CONFIG_PATH",
+    "AI_COUNCIL_CONFIG",
+)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Configuration:
+    """The loaded settings, with where they came from and where state lives."""
+
     settings: Settings
     paths: Paths
     environ: Mapping[str, str] = field(repr=False)
@@ -78,8 +84,16 @@ def load_configuration(
                     "or put it in a .env file beside the configuration."
                 )
     settings, paths = Settings.model_construct(**chosen), Paths.from_environment(variables)
-    warnings = tuple(_warnings(settings, variables, paths))
-    return Configuration(settings, paths, variables, files, given, warnings, unset)
+    refuse_unintended_openrouter(settings)
+    return Configuration(
+        settings=settings,
+        paths=paths,
+        environ=variables,
+        files=files,
+        flags=given,
+        warnings=tuple(_warnings(settings, variables, paths)),
+        unset=unset,
+    )
 
 
 def read_dotenv(path: Path) -> dict[str, str]:
@@ -106,7 +120,7 @@ def _find_files(path: Path | None, environ: Mapping[str, str]) -> tuple[Path, ..
     usual, data = user_config_file(), Paths.from_environment(environ).data
     inherited = (Path.home() / ".config/ai-council/config.yaml", data / "council-config.json")
     files = (usual,) if usual.exists() else tuple(file for file in inherited if file.exists())
-    refuse_near_misses(usual, files, environ)
+    _refuse_near_misses(usual, files, environ)
     return files
 
 
@@ -158,9 +172,12 @@ def _warnings(settings: Settings, environ: Mapping[str, str], paths: Paths) -> l
     return ignored + settings.security.warnings()
 
 
-def refuse_near_misses(usual: Path, used: tuple[Path, ...], environ: Mapping[str, str]) -> None:
-    """`usual` is where the configuration belongs, and `used` is what is about to be read."""
-    for variable in _VARIABLES:
+def _refuse_near_misses(usual: Path, used: tuple[Path, ...], environ: Mapping[str, str]) -> None:
+    """Refuses what is nearly the configuration: ignoring it would send code to other models.
+
+    `usual` is where the configuration belongs, and `used` is what is about to be read.
+    """
+    for variable in _MISTAKEN_VARIABLES:
         if environ.get(variable):
             raise ConfigError(f"{variable} is not read; set EXPERT_COUNCIL_CONFIG in its place.")
     found = list(_files(usual.parent, _IN_OUR_FOLDER))

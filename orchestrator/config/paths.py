@@ -16,6 +16,8 @@ def absolute(path: str | Path) -> Path:
 
 @dataclass(frozen=True, slots=True)
 class Paths:
+    """The folders and files of one data directory."""
+
     data: Path
     worktrees: Path
     route_policy: Path

@@ -13,24 +13,30 @@ from orchestrator.domain.wire import Section
 _Entry = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
 
 
-class Rule(Section):
-    allow: tuple[_Entry, ...] = Field((), max_length=32, description="If any, only these.")
-    deny: tuple[_Entry, ...] = Field((), max_length=32, description="Never these.")
-    updated_at: Moment | None = Field(None, description="A session's rule ends 30 days later.")
+class _Remarks(Section):
     note: str | None = Field(None, description="For whoever reads the file.")
     workspace: str | None = Field(None, description="For whoever reads the file.")
+    updated_at: Moment | None = Field(None, description="A session's rule ends 30 days later.")
 
 
-class ProviderLimits(Section):
+class Rule(_Remarks):
+    """The providers and models that are allowed or denied."""
+
+    allow: tuple[_Entry, ...] = Field((), max_length=32, description="If any, only these.")
+    deny: tuple[_Entry, ...] = Field((), max_length=32, description="Never these.")
+
+
+class ProviderLimits(_Remarks):
+    """How much of one provider may be used."""
+
     max_concurrency: int = Field(0, ge=0, description="Experts at once; 0 is no limit.")
     daily_token_cap: int = Field(20_000_000, gt=0, description="Weighted tokens per UTC day.")
     weekly_token_cap: int = Field(150_000_000, gt=0, description="Weighted tokens per ISO week.")
-    note: str | None = Field(None, description="For whoever reads the file.")
-    workspace: str | None = Field(None, description="For whoever reads the file.")
-    updated_at: Moment | None = Field(None, description="For whoever reads the file.")
 
 
 class RoutePolicy(Section):
+    """The whole of route-policy.json."""
+
     version: Literal[1] = Field(1, description="The format's version.")
     system: Rule = Field(default_factory=Rule, description="The rule for every session.")
     sessions: dict[str, Rule] = Field(default_factory=dict, description="Narrower rules.")

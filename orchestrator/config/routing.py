@@ -18,6 +18,8 @@ class BillingEntry(Section, BillingTerms):
 
 
 class BillingSettings(Section):
+    """How providers and models are paid for."""
+
     providers: dict[str, BillingEntry] = Field(
         default_factory=dict,
         description="Terms by provider, by model, or under a name that billing_profile refers to.",
@@ -25,6 +27,8 @@ class BillingSettings(Section):
 
 
 class ModelProfile(Section, Capabilities):
+    """The user's ratings of one model, and its restrictions."""
+
     preferred_reasoning_by_role: dict[Role, ReasoningLevel | None] = Field(
         default_factory=dict, description="Reasoning level by role, when the caller gives none."
     )
@@ -39,12 +43,16 @@ class ModelProfile(Section, Capabilities):
 
 
 class ProfileSettings(Section):
+    """The user's ratings of models."""
+
     models: dict[str, ModelProfile] = Field(
         default_factory=dict, description="Profiles by model name or provider/model_id."
     )
 
 
 class RoleWeights(Section):
+    """How much each capability counts for one role."""
+
     reasoning: _Weight | None = Field(None, description="Weight of reasoning.")
     planning: _Weight | None = Field(None, description="Weight of planning.")
     architecture: _Weight | None = Field(None, description="Weight of architecture.")
@@ -60,8 +68,13 @@ class RoleWeights(Section):
 
 
 class DiversitySettings(Section):
+    """The penalties that keep a council's models varied."""
+
     repeated_model_penalty: float = Field(
-        0.35, ge=0, le=10, description="Points off for a reader whose model is already seated."
+        0.35,
+        ge=0,
+        le=10,
+        description="Points off for a reader whose model is in the council already.",
     )
     reviewer_same_provider_penalty: float = Field(
         0.25, ge=0, le=10, description="Points off for a reviewer at a colleague's provider."
@@ -72,6 +85,8 @@ class DiversitySettings(Section):
 
 
 class ClassificationSettings(Section):
+    """What makes a task tiny or complex."""
+
     tiny_max_words: int = Field(8, ge=0, description="The most words in a tiny task.")
     tiny_max_cjk_chars: int = Field(18, ge=0, description="The most CJK characters in a tiny task.")
     complex_min_words: int = Field(35, ge=1, description="Words that make a task complex.")
@@ -82,12 +97,14 @@ class ClassificationSettings(Section):
 
 
 class RoutingSettings(Section):
+    """How models are chosen."""
+
     max_experts: int = Field(4, ge=1, le=8, description="The most members of a council.")
     cost_policy: CostPolicy = Field(
         CostPolicy.BALANCED, description="The trade-off for a session that has chosen none."
     )
     require_assessment: bool = Field(
-        False, description="Staff nothing until the host has assessed every model."
+        False, description="Choose no model until the host has assessed every model."
     )
     minimum_worker_tool_reliability: float = Field(
         4, ge=0, le=10, description="The least tool reliability of a worker, debugger or verifier."
@@ -110,6 +127,8 @@ class RoutingSettings(Section):
 
 
 class RetrySettings(Section):
+    """How often a delegation tries again."""
+
     max_attempts: int = Field(3, ge=1, le=10, description="Attempts in one delegation.")
     max_escalations: int = Field(2, ge=0, le=10, description="Changes of model in one delegation.")
     corrected_retries_per_model: int = Field(

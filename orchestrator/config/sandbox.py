@@ -1,10 +1,11 @@
 """The limits of a container, and where containers run."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import Field, StringConstraints
 
+from orchestrator.config.documents import text_means
 from orchestrator.domain.wire import Section
 
 Transport = Literal["auto", "mount", "copy"]
@@ -13,6 +14,8 @@ _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
 class EngineSettings(Section):
+    """One Docker engine."""
+
     host: _Word | None = Field(
         None, description="The engine's address, as in DOCKER_HOST. Default: Docker's own choice."
     )
@@ -23,13 +26,10 @@ class EngineSettings(Section):
         None, description="Overrides `sandbox.transport` for this engine."
     )
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _from_address(cls, data: Any, handler: Any) -> Any:
-        return handler({"host": data} if isinstance(data, str) else data)
-
 
 class MirrorSettings(Section):
+    """Package mirrors for image builds and installs."""
+
     debian: _Word | None = Field(None, description="A mirror of Debian's archive.")
     conda_forge: _Word | None = Field(None, description="A mirror of the conda-forge channel.")
     pypi: _Word | None = Field(None, description="A Python package index, for pip and uv.")
@@ -38,6 +38,8 @@ class MirrorSettings(Section):
 
 
 class SandboxSettings(Section):
+    """The limits of containers, and where they run."""
+
     memory_mb: int = Field(
         4096, ge=64, description="Memory of one container, its /tmp and home folder included."
     )
@@ -52,7 +54,7 @@ class SandboxSettings(Section):
     runtime: _Word | None = Field(
         None, description="A container runtime that the engine knows, such as runsc or kata."
     )
-    engines: tuple[EngineSettings, ...] = Field(
+    engines: tuple[Annotated[EngineSettings, text_means("host")], ...] = Field(
         (), description="Engines to share runs between, each an address or a section."
     )
     transport: Transport = Field(

@@ -1,14 +1,18 @@
 """The `security` settings: what experts may see and do, and how they are watched."""
 
 from enum import StrEnum
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic.alias_generators import to_snake
 
 from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Section
 from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
+from sandbox_tools.signatures import SIGNATURES
 
 Fraction = Annotated[float, Field(gt=0, le=1)]
 # A command typed as one string is a shell line.
@@ -17,9 +21,24 @@ _Argv = Annotated[
     BeforeValidator(lambda words: ("sh", "-c", words) if isinstance(words, str) else words),
 ]
 
+_TOOLS = (
+    *SIGNATURES,
+    *("install_dependencies", "read_skill"),
+    *("finish", "report_and_stop", "request_decision", "request_tool"),
+)
+_ONLY_APPLY = "writers work on a copy, and only apply changes files"
+# Values that would weaken isolation. They load with a warning, and have no effect.
+_IGNORED = (
+    ("workspaceStrategy", "bounded-in-place", _ONLY_APPLY),
+    ("allowInPlaceMutations", True, _ONLY_APPLY),
+    ("workspaceProvisioning.strategy", "in-place", "installs always run in a container"),
+    ("workspaceProvisioning.runtimeEnv", "host-env", "tests always run in a container"),
+    ("workspaceProvisioning.scrubEnv", False, "no container gets the host's variables"),
+)
+
 
 class Content(StrEnum):
-    """Each dial records what the one before it does, and more."""
+    """How much text is recorded. Each level includes the one before it."""
 
     NONE = "none"
     ASSISTANT = "assistant"
@@ -32,6 +51,8 @@ class Content(StrEnum):
 
 
 class ObservabilitySettings(Section):
+    """How much of a run is shown and recorded."""
+
     expert_window: Literal["off", "events", "interactive"] = Field(
         "off", description="`events` adds progress to status; `interactive` also a stream."
     )
@@ -65,6 +86,8 @@ class ObservabilitySettings(Section):
 
 
 class GuardrailSettings(Section):
+    """When an expert counts as struggling."""
+
     warn_host: bool = Field(True, description="Show warnings in status, results and the stream.")
     nudge_expert: bool = Field(
         True, description="Tell a struggling expert to change course, at most twice."
@@ -93,6 +116,8 @@ class GuardrailSettings(Section):
 
 
 class ProvisioningSettings(Section):
+    """How a project's dependencies are installed."""
+
     mode: Literal["auto", "none", "custom"] = Field(
         "auto", description="Install what the manifests ask for, nothing, or also run `command`."
     )
@@ -131,26 +156,10 @@ class ProvisioningSettings(Section):
             raise ValueError("`mode: custom` needs `command`; give one or use `mode: auto`")
         return self
 
-    def warnings(self) -> list[str]:
-        """The settings that load but are not followed."""
-        ignored = {
-            "strategy `in-place` is ignored: installs always run in a container": (
-                self.strategy == "in-place"
-            ),
-            "runtimeEnv `host-env` is ignored: tests always run in a container": (
-                self.runtime_env == "host-env"
-            ),
-            "scrubEnv `false` is ignored: no container gets the host's variables": (
-                not self.scrub_env
-            ),
-            "command is ignored unless mode is `custom`": (
-                bool(self.command) and self.mode != "custom"
-            ),
-        }
-        return [f"security.workspaceProvisioning.{text}." for text, on in ignored.items() if on]
-
 
 class SecuritySettings(Section):
+    """What experts may see and do."""
+
     workspace_strategy: Literal["auto", "git-worktree", "read-only", "bounded-in-place"] = Field(
         "auto", description="`read-only` refuses writers. The others all work on a copy."
     )
@@ -199,22 +208,31 @@ class SecuritySettings(Section):
     def secrets(self) -> SecretFiles:
         return SecretFiles(self.secret_patterns, self.secret_exemptions)
 
+    @field_validator("tool_grants")
+    @classmethod
+    def _tools_exist(cls, grants: dict[Role, tuple[str, ...]]) -> dict[Role, tuple[str, ...]]:
+        for tool in chain(*grants.values()):
+            if tool not in _TOOLS:
+                raise ValueError(
+                    f"there is no tool {tool!r}; remove it, since only a writer's "
+                    "install_dependencies needs a grant"
+                )
+        return grants
+
     def warnings(self) -> list[str]:
         """The settings that load but are not followed."""
-        asked = {
-            "workspaceStrategy: bounded-in-place": self.workspace_strategy == "bounded-in-place",
-            "allowInPlaceMutations": self.allow_in_place_mutations,
-        }
-        weakening = [
-            f"security.{setting} is ignored: writers work on a copy, and only apply changes files."
-            for setting, is_set in asked.items()
-            if is_set
+        found = [
+            f"security.{key} `{str(value).lower()}` is ignored: {why}."
+            for key, value, why in _IGNORED
+            if attrgetter(to_snake(key))(self) == value
         ]
-        idle_grants = [
+        found += [
             f"security.toolGrants cannot give a {role} {tool!r}: "
             "a role has all its tools already, except a writer's install_dependencies."
             for role, tools in self.tool_grants.items()
             for tool in tools
             if not (role.writes and tool == "install_dependencies")
         ]
-        return weakening + idle_grants + self.workspace_provisioning.warnings()
+        if self.workspace_provisioning.command and self.workspace_provisioning.mode != "custom":
+            found += ["security.workspaceProvisioning.command is ignored unless mode is `custom`."]
+        return found

@@ -1,5 +1,6 @@
 """The whole configuration."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
@@ -13,10 +14,13 @@ from orchestrator.config.routing import (
 )
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.config.security import SecuritySettings
+from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.domain.wire import Section
+from orchestrator.support.text import listing
 
 ConsultantTool = Literal["read_file", "list_dir", "glob_search", "content_search", "think"]
+_OPENROUTER_URL = re.compile(r"https://openrouter\.ai/")
 _ACCEPTABLE = (Verdict.UNVERIFIED, Verdict.NO_REGRESSION, Verdict.SELF_TESTED, Verdict.PROVEN)
 LogLevel = Annotated[
     Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
@@ -25,6 +29,8 @@ LogLevel = Annotated[
 
 
 class ProviderSettings(Section):
+    """An endpoint that serves models."""
+
     base_url: str | None = Field(
         None, description="The OpenAI-compatible address. A well-known vendor needs none."
     )
@@ -37,12 +43,15 @@ class ProviderSettings(Section):
 
 
 class ModelSettings(Section):
+    """One model, and where it answers."""
+
     name: str = Field(min_length=1, description="What you call the model; unique.")
     model_id: str = Field(min_length=1, description="What the provider calls it.")
     provider: str = Field(
         "openrouter",
         description="An entry of `providers`, a well-known vendor, or `custom`, "
-        "which is the default for a model with a `base_url`.",
+        "which is the default for a model with a `base_url`. Required if the file declares "
+        "providers and OpenRouter is not among them.",
     )
     base_url: str | None = Field(
         None, description="Its own address, to which its provider's key is not sent."
@@ -66,6 +75,8 @@ class ModelSettings(Section):
 
 
 class ConsultantTools(Section):
+    """The tools and budgets of consultants."""
+
     enabled: bool = Field(False, description="Make `translator` the default mode, not `scribe`.")
     workspace_root: Path | None = Field(
         None, description="The folder that consultants read when a call names none."
@@ -85,6 +96,8 @@ class ConsultantTools(Section):
 
 
 class GateSettings(Section):
+    """How much the gate demands of a patch."""
+
     min_verdict: Annotated[Verdict, WithJsonSchema({"enum": list(_ACCEPTABLE)})] = Field(
         Verdict.UNVERIFIED, description="The lowest verdict that is accepted or applied."
     )
@@ -107,6 +120,8 @@ class GateSettings(Section):
 
 
 class BudgetSettings(Section):
+    """The spending limits."""
+
     daily_usd: float | None = Field(
         None, gt=0, description="No model is called once this much was spent in a UTC day."
     )
@@ -123,6 +138,8 @@ class BudgetSettings(Section):
 
 
 class Settings(Section):
+    """The whole configuration file."""
+
     providers: dict[str, ProviderSettings] = Field(default_factory=dict)
     models: tuple[ModelSettings, ...] = ()
     openai_api_key: SecretStr | None = Field(
@@ -155,3 +172,20 @@ class Settings(Section):
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
+
+
+def refuse_unintended_openrouter(settings: Settings) -> None:
+    """A model's default provider is OpenRouter, which must not get code meant for another."""
+    stated = [model for model in settings.models if "provider" in model.model_fields_set]
+    # A House of Wisdom file may mix `openai` and `custom` models with those that use the default.
+    declared = set(settings.providers) or {m.provider for m in stated} - {"openai", "custom"}
+    addresses = (provider.base_url or "" for provider in settings.providers.values())
+    if not declared or "openrouter" in declared or any(map(_OPENROUTER_URL.match, addresses)):
+        return
+    for model in settings.models:
+        if model.enabled and not model.base_url and "provider" not in model.model_fields_set:
+            raise ConfigError(
+                f"The model {model.name!r} names no provider, so your code would go to OpenRouter, "
+                f"although the configuration declares only {listing(sorted(declared))}. "
+                "Set its `provider`; write `provider: openrouter` if you mean OpenRouter."
+            )

@@ -21,8 +21,10 @@ _CHARACTERS_PER_TOKEN = 4
 _call_numbers = itertools.count(1)
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class HttpRequest:
+    """A request that the scripted model received."""
+
     path: str
     headers: Mapping[str, str]
     """With lower-case names."""
@@ -42,12 +44,16 @@ class Request:
 
 @dataclass(frozen=True)
 class Call:
+    """A tool call that the scripted model makes."""
+
     name: str
     arguments: str
 
 
 @dataclass(frozen=True)
 class Completion:
+    """A scripted reply of the model."""
+
     text: str
     calls: tuple[Call, ...]
     finish_reason: str
@@ -56,13 +62,15 @@ class Completion:
 
 @dataclass(frozen=True)
 class Response:
+    """A scripted HTTP response, sent as it is."""
+
     status: int
     body: bytes
     headers: Mapping[str, str]
 
 
-Turn = Completion | Response | Callable[[Request], "Turn"]
-Script = Sequence[Turn] | Mapping[str, Sequence[Turn]] | Callable[[Request], Turn]
+Turn = Completion | Response | Callable[[HttpRequest], "Turn"]
+Script = Sequence[Turn] | Mapping[str, Sequence[Turn]] | Callable[[HttpRequest], Turn]
 
 
 def say(text: str, *, finish_reason: str = "stop", usage: Json | None = None) -> Completion:
@@ -98,7 +106,7 @@ def fail(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Re
 def hang() -> Turn:
     """No answer until the client hangs up."""
 
-    def wait(request: Request) -> Turn:
+    def wait(request: HttpRequest) -> Turn:
         request.hung_up.wait()
         return fail(503, "The scripted model was stopped.")
 
@@ -119,9 +127,9 @@ class ScriptedModel:
         host: str = "127.0.0.1",
         port: int = 0,
     ) -> None:
-        self.requests: list[Request] = []
+        self.requests: list[HttpRequest] = []
         """Every request for a completion, in order of arrival."""
-        self.listings: list[Request] = []
+        self.listings: list[HttpRequest] = []
         """Every GET."""
         self._script = script
         self._queues: dict[str | None, deque[Turn]] = {}
@@ -141,7 +149,7 @@ class ScriptedModel:
         return f"http://{self._address[0]}:{self._server.server_address[1]}/v1"
 
     def __enter__(self) -> Self:
-        self._server = _Server(self._address, _Handler)
+        self._server = _ModelServer(self._address, _ModelHandler)
         self._server.model = self
         threading.Thread(target=self._server.serve_forever, args=(_POLL_S,), daemon=True).start()
         return self
@@ -153,7 +161,7 @@ class ScriptedModel:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
-    def _list(self, request: Request) -> Response:
+    def _list(self, request: HttpRequest) -> Response:
         self.listings.append(request)
         if not request.path.partition("?")[0].endswith("/models"):
             return fail(404, f"Nothing is served at {request.path}.")
@@ -162,16 +170,16 @@ class ScriptedModel:
         entries = [{"id": entry} if isinstance(entry, str) else entry for entry in self._models]
         return raw({"object": "list", "data": entries})
 
-    def _answer(self, request: Request, connection: socket.socket) -> Response:
+    def _answer(self, request: HttpRequest, connection: socket.socket) -> Response:
         with self._lock:
             self.requests.append(request)
             turn = self._next_turn(request)
         if callable(turn):
             with _watching(connection, request.hung_up):
-                turn = _play(turn, request)
+                turn = _resolve(turn, request)
         return turn if isinstance(turn, Response) else _render(turn, request)
 
-    def _next_turn(self, request: Request) -> Turn:
+    def _next_turn(self, request: HttpRequest) -> Turn:
         if callable(self._script):
             return self._script
         if turns := self._queues.get(request.model, self._queues.get(None)):
@@ -179,7 +187,7 @@ class ScriptedModel:
         return fail(400, f"The script has no turn left for the model {request.model!r}.")
 
 
-def _play(turn: Turn, request: Request) -> Completion | Response:
+def _resolve(turn: Turn, request: HttpRequest) -> Completion | Response:
     try:
         while callable(turn):
             turn = turn(request)
@@ -189,7 +197,7 @@ def _play(turn: Turn, request: Request) -> Completion | Response:
     return turn
 
 
-def _render(turn: Completion, request: Request) -> Response:
+def _render(turn: Completion, request: HttpRequest) -> Response:
     message: Json = {"role": "assistant", "content": turn.text or None}
     if turn.calls:
         message["tool_calls"] = [
@@ -229,17 +237,17 @@ def _watching(connection: socket.socket, hung_up: threading.Event) -> Iterator[N
         answered.set()
 
 
-class _Server(ThreadingTCPServer):
+class _ModelServer(ThreadingTCPServer):
     allow_reuse_address = True
     daemon_threads = True
     request_queue_size = 128
     model: ScriptedModel
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _ModelHandler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
-    server: _Server
+    server: _ModelServer
 
     def handle(self) -> None:
         self.server.model._connections.add(self.connection)
@@ -261,9 +269,11 @@ class _Handler(BaseHTTPRequestHandler):
     def log_message(self, format: str, *args: Any) -> None:
         """Keeps the access log out of the user's terminal."""
 
-    def _request(self, body: bytes) -> Request:
+    def _request(self, body: bytes) -> HttpRequest:
         headers = {name.lower(): value for name, value in self.headers.items()}
-        return Request(self.path, headers, json.loads(body or b"{}"), len(body))
+        return HttpRequest(
+            path=self.path, headers=headers, body=json.loads(body or b"{}"), size=len(body)
+        )
 
     def _send(self, response: Response) -> None:
         headers = {"content-type": "application/json", "content-length": str(len(response.body))}

@@ -10,7 +10,7 @@ from pathlib import Path
 from orchestrator.config.loading import Configuration, load_configuration
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
-from orchestrator.demo.model_server import Request, ScriptedModel, Turn, call, calls
+from orchestrator.demo.model_server import HttpRequest, ScriptedModel, Turn, call, calls
 
 TASK = "Fix split: it loses cents when a bill does not divide evenly."
 SAMPLE = Path(__file__).with_name("sample")
@@ -36,18 +36,18 @@ _READER = (
 )
 
 
-def demo_script(request: Request) -> Turn:
-    """Keeps no state, so that one server can play any number of runs."""
+def demo_script(request: HttpRequest) -> Turn:
+    """Keeps no state, so that one server can serve any number of runs."""
     can_write = any(
         tool["function"]["name"] == "edit_file" for tool in request.body.get("tools", ())
     )
     turns = _WORKER if can_write else _READER
-    played = sum(message["role"] == "assistant" for message in request.messages)
-    return turns[min(played, len(turns) - 1)]
+    replies = sum(message["role"] == "assistant" for message in request.messages)
+    return turns[min(replies, len(turns) - 1)]
 
 
 @contextmanager
-def staged(folder: Path) -> Iterator[tuple[Configuration, Path]]:
+def prepared_demo(folder: Path) -> Iterator[tuple[Configuration, Path]]:
     """The user's sandbox settings, but state of its own, so that routing learns nothing from it."""
     project = shutil.copytree(
         SAMPLE, folder / "bills", ignore=shutil.ignore_patterns("__pycache__")

@@ -8,7 +8,7 @@ import anyio
 
 
 class Clock:
-    """Starts when it is made."""
+    """A time limit that can be paused. It starts when it is made."""
 
     def __init__(self, limit_s: float) -> None:
         self.limit_s = limit_s

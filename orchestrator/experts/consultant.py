@@ -11,7 +11,7 @@ from orchestrator.domain.tools import Toolbox, ToolOutcome
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History, prompt
 from orchestrator.experts.loop import Loop
-from orchestrator.experts.tool_calls import MAX_CALLS, Call, ToolRound, is_botched_call
+from orchestrator.experts.tool_calls import MAX_CALLS, ParsedCall, ToolRound, is_botched_call
 
 Mode = Literal["scribe", "translator", "scholar"]
 
@@ -23,8 +23,10 @@ _CALL_AGAIN = "That was no valid call of a listed tool. Make a real one, or answ
 _BUDGET_SPENT = "[Council] Your tool budget is spent. Answer now in plain text, from what you have."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ConsultantJob:
+    """The question put to one consultant, and its limits."""
+
     question: str
     timeout_s: float
     context: str = ""
@@ -47,7 +49,8 @@ async def run_consultant(
     async def ask(toolbox: Toolbox | None) -> ExpertReport:
         history = _history(job, toolbox, model.spec.context_window)
         consultant = _Consultant(job, toolbox, history, tally)
-        report = await Loop(model, history, clock, supervisor, tally).run(consultant)
+        loop = Loop(model=model, history=history, clock=clock, supervisor=supervisor, tally=tally)
+        report = await loop.run(consultant)
         return replace(report, risks=(CONTEXT_CUT,) if history.background_was_cut else ())
 
     if job.mode == "scribe" or toolbox is None or not toolbox.specs:
@@ -85,7 +88,7 @@ class _Consultant:
     def after_round(self) -> str | None:
         return None if self.may_call() else _BUDGET_SPENT
 
-    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome:
+    async def perform(self, call: ParsedCall, tool_round: ToolRound) -> ToolOutcome:
         assert self.toolbox
         refusal = call.refusal(self.toolbox.specs)
         return refusal or await self.toolbox.call(call.name, call.arguments)

@@ -12,7 +12,7 @@ from orchestrator.domain.json_in_text import objects_in
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.tools import ToolSpec
 from orchestrator.domain.wire import Wire
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, first_few, valid_unicode
 
 SUMMARY_LIMIT = 4_000
 _MAX_ITEMS = 20
@@ -27,7 +27,7 @@ _FILLER = re.compile(
 
 def _text(value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text.encode(errors="replace").decode().strip()
+    return valid_unicode(text).strip()
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -42,9 +42,7 @@ def _as_list(value: Any) -> list[Any]:
 
 def _items(limit: int, value: Any) -> list[str]:
     items = [clamp(text, limit) for text in map(_text, _as_list(value)) if text]
-    if len(items) > _MAX_ITEMS:
-        items[_MAX_ITEMS - 1 :] = [f"…[cut: {len(items) - _MAX_ITEMS + 1} more]"]
-    return items
+    return items if len(items) <= _MAX_ITEMS else first_few(items, _MAX_ITEMS - 1)
 
 
 def _clamped(limit: int) -> BeforeValidator:
@@ -55,7 +53,7 @@ def _options(value: Any) -> list[Any]:
     return [{"label": item} if isinstance(item, str) else item for item in _as_list(value)[:4]]
 
 
-def _two_or_none(options: tuple["Choice", ...]) -> tuple["Choice", ...]:
+def _two_or_none(options: tuple["DecisionOption", ...]) -> tuple["DecisionOption", ...]:
     if len(options) == 1:
         raise ValueError("one option is no choice; give two to four")
     return options
@@ -69,6 +67,8 @@ Claim = Annotated[
 
 
 class Form(Wire):
+    """The arguments of a control tool. A blank one counts as not given."""
+
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, data: Any) -> Any:
@@ -78,6 +78,8 @@ class Form(Wire):
 
 
 class Finish(Form):
+    """The arguments of `finish`."""
+
     summary: Annotated[str, _clamped(SUMMARY_LIMIT)]
     status: Claim = "success"
     findings: Findings = ()
@@ -86,27 +88,35 @@ class Finish(Form):
 
 
 class Stop(Form):
+    """The arguments of `report_and_stop`."""
+
     reason: Annotated[str, _clamped(SUMMARY_LIMIT)]
     findings: Notes = ()
     risks: Notes = ()
     recommended_next_action: Annotated[str | None, _clamped(1_000)] = None
 
 
-class Choice(Form):
+class DecisionOption(Form):
+    """One answer that the host may choose."""
+
     label: Annotated[str, _clamped(120)]
     description: Annotated[str | None, _clamped(500)] = None
 
 
 class DecisionRequest(Form):
+    """The arguments of `request_decision`."""
+
     question: Annotated[str, _clamped(2_000)]
     options: Annotated[
-        tuple[Choice, ...], BeforeValidator(_options), AfterValidator(_two_or_none)
+        tuple[DecisionOption, ...], BeforeValidator(_options), AfterValidator(_two_or_none)
     ] = ()
     allow_other: bool = True
     context: Annotated[str | None, _clamped(4_000)] = None
 
 
 class ToolRequest(Form):
+    """The arguments of `request_tool`."""
+
     tool: Annotated[str, _clamped(60)]
     reason: Annotated[str, _clamped(2_000)] = "No reason was given."
 
@@ -144,7 +154,8 @@ REQUEST_TOOL = ToolSpec(
     "Ask your host for a tool that needs approval.",
     _object(tool=_TEXT, reason=_TEXT),
 )
-BY_TOOL: dict[str, type[Form]] = {
+SPECS = (FINISH, STOP, REQUEST_DECISION, REQUEST_TOOL)
+FORMS: dict[str, type[Form]] = {
     FINISH.name: Finish,
     STOP.name: Stop,
     REQUEST_DECISION.name: DecisionRequest,

@@ -11,16 +11,17 @@ from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.domain.tools import Toolbox, ToolOutcome
+from orchestrator.domain.tools import Toolbox, ToolOutcome, ToolSpec
 from orchestrator.domain.wire import explain
 from orchestrator.experts import control_tools
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.guardrails import Guardrails
 from orchestrator.experts.history import History, prompt
 from orchestrator.experts.loop import Loop
-from orchestrator.experts.questions import Permissions, Questions
+from orchestrator.experts.questions import Questions
 from orchestrator.experts.skills import READ_SKILL, Skill, offer, read_skill
-from orchestrator.experts.tool_calls import Call, ToolRound, is_botched_call
+from orchestrator.experts.tool_calls import ParsedCall, ToolRound, is_botched_call
+from orchestrator.experts.toolboxes import READ_ONLY_TOOLS
 from orchestrator.support.text import clamp
 
 MAX_REMINDERS = 2
@@ -33,8 +34,10 @@ _TURNED_BACK = (
 _FILLER = "Not stopped: say what is missing, what you tried, and what your host should do next."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ExpertJob:
+    """The task of one attempt, and the limits that it runs under."""
+
     role: Role
     task: str
     timeout_s: float
@@ -52,19 +55,34 @@ class ExpertJob:
 async def run_expert(
     model: ChatModel, toolbox: Toolbox, job: ExpertJob, supervisor: Supervisor, tally: Tally
 ) -> ExpertReport:
-    """Only cancellation and a dead sandbox raise; every other end is a Report."""
+    """Only cancellation and a dead sandbox raise; every other end is an ExpertReport."""
     clock = Clock(job.timeout_s)
     guardrails = Guardrails(job.guardrails, clock, supervisor, tally)
-    permissions = Permissions(job.role, toolbox.specs, job.withheld, job.granted)
-    questions = Questions(supervisor, tally, clock, permissions, job.max_interaction_rounds)
-    expert = _Expert(job, toolbox, permissions, questions, guardrails)
+    specs = [spec for spec in toolbox.specs if job.role.writes or spec.name in READ_ONLY_TOOLS]
+    names = [spec.name for spec in specs]
+    questions = Questions(
+        supervisor=supervisor,
+        tally=tally,
+        clock=clock,
+        max_rounds=job.max_interaction_rounds,
+        writes=job.role.writes,
+        tools=names,
+        locked=set(names) & (job.withheld - job.granted),
+    )
+    tools = (*specs, *([READ_SKILL] if job.skills else []), *control_tools.SPECS)
+    expert = _Expert(
+        job=job, toolbox=toolbox, tools=tools, questions=questions, guardrails=guardrails
+    )
     system = prompt(job.role, "writer" if job.role.writes else "reader", "expert")
-    opening = ChatRequest(system, (), expert.tools, job.reasoning_level)
-    history = History(opening, job.task, _background(job, permissions), model.spec.context_window)
+    opening = ChatRequest(system, (), tools, job.reasoning_level)
+    history = History(
+        opening, job.task, _background(job, questions.locked), model.spec.context_window
+    )
+    loop = Loop(model=model, history=history, clock=clock, supervisor=supervisor, tally=tally)
     try:
         async with anyio.create_task_group() as group:
             group.start_soon(guardrails.watch_time)
-            report = await Loop(model, history, clock, supervisor, tally).run(expert)
+            report = await loop.run(expert)
             group.cancel_scope.cancel()
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from errors.exceptions[0].__cause__
@@ -74,82 +92,67 @@ async def run_expert(
     return replace(report, summary=summary, failure_type=expert.cause_of(report.failure_type))
 
 
-def _background(job: ExpertJob, permissions: Permissions) -> str:
+def _background(job: ExpertJob, locked: set[str]) -> str:
     paragraphs = list(job.context)
     if job.skills:
         paragraphs.append(offer(job.skills))
-    if locked := ", ".join(sorted(permissions.locked)):
-        paragraphs.append(f"Ask with request_tool before you use: {locked}.")
+    if locked:
+        paragraphs.append(f"Ask with request_tool before you use: {', '.join(sorted(locked))}.")
     return "\n\n".join(filter(None, paragraphs))
 
 
+@dataclass(slots=True, kw_only=True)
 class _Expert:
-    def __init__(
-        self,
-        job: ExpertJob,
-        toolbox: Toolbox,
-        permissions: Permissions,
-        questions: Questions,
-        guardrails: Guardrails,
-    ) -> None:
-        self._job = job
-        self._toolbox = toolbox
-        self._permissions = permissions
-        self._questions = questions
-        self._guardrails = guardrails
-        self._filler_bounced = False
-        self._stumbled = False
-        self.tools = (
-            *permissions.specs,
-            *([READ_SKILL] if job.skills else []),
-            *(
-                control_tools.FINISH,
-                control_tools.STOP,
-                control_tools.REQUEST_DECISION,
-                control_tools.REQUEST_TOOL,
-            ),
-        )
+    job: ExpertJob
+    toolbox: Toolbox
+    tools: Sequence[ToolSpec]
+    questions: Questions
+    guardrails: Guardrails
+    empty_stop_refused: bool = False
+    last_call_failed: bool = False
 
     def may_call(self) -> bool:
         return True
 
     def after_round(self) -> str | None:
-        return self._guardrails.take_nudge()
+        return self.guardrails.take_nudge()
 
-    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport:
-        self._guardrails.call_started()
+    async def perform(self, call: ParsedCall, tool_round: ToolRound) -> ToolOutcome | ExpertReport:
+        self.guardrails.call_started()
         result = call.refusal(self.tools) or await self._dispatch(call, tool_round)
         if isinstance(result, ToolOutcome):
-            self._guardrails.call_finished(call, result.ok)
-            if call.name not in control_tools.BY_TOOL:  # a red test is no fault in calling a tool
-                self._stumbled = not result.ok and call.name != "run"
+            self.guardrails.call_finished(call, result.ok)
+            if call.name not in control_tools.FORMS:  # a red test is no fault in calling a tool
+                self.last_call_failed = not result.ok and call.name != "run"
         return result
 
     def cause_of(self, failure: FailureType | None) -> FailureType | None:
         """An expert that gives up is judged by what happened to it, never by its words."""
         gave_up = (FailureType.REASONING_FAILURE, FailureType.MISSING_CONTEXT)
-        if failure in gave_up and self._permissions.refused & self._permissions.locked:
+        if failure in gave_up and self.questions.refused & self.questions.locked:
             return FailureType.PERMISSION_ERROR
-        if failure is FailureType.REASONING_FAILURE and self._stumbled:
+        if failure is FailureType.REASONING_FAILURE and self.last_call_failed:
             return FailureType.TOOL_CALL_ERROR
         return failure
 
-    async def _dispatch(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport:
-        if self._permissions.exists(call.name):
-            if not self._permissions.use(call.name):
+    async def _dispatch(
+        self, call: ParsedCall, tool_round: ToolRound
+    ) -> ToolOutcome | ExpertReport:
+        if call.name in self.questions.tools:
+            if not self.questions.use(call.name):
                 return ToolOutcome(f"{call.name} needs approval; ask with request_tool.", ok=False)
-            return await self._toolbox.call(call.name, call.arguments)
+            return await self.toolbox.call(call.name, call.arguments)
         if call.name == READ_SKILL.name:
-            return await read_skill(self._job.skills, call.arguments)
+            return await read_skill(self.job.skills, call.arguments)
         try:
-            form = control_tools.BY_TOOL[call.name].model_validate(call.arguments)
+            form = control_tools.FORMS[call.name].model_validate(call.arguments)
         except ValidationError as error:
             return ToolOutcome(f"Mend the arguments and call again. {explain(error)}", ok=False)
         match form:
             case control_tools.DecisionRequest():
-                return await self._questions.decide(form, tool_round)
+                return await self.questions.decide(form, tool_round)
             case control_tools.ToolRequest():
-                return await self._questions.approve(form, tool_round)
+                return await self.questions.approve(form, tool_round)
             case control_tools.Stop():
                 return self._stop(form)
             case control_tools.Finish() if not (tool_round.failed or tool_round.asked_host):
@@ -157,8 +160,8 @@ class _Expert:
         return ToolOutcome(_TURNED_BACK, ok=False)
 
     def _stop(self, form: control_tools.Stop) -> ToolOutcome | ExpertReport:
-        if control_tools.is_filler(form) and not self._filler_bounced:
-            self._filler_bounced = True
+        if control_tools.is_filler(form) and not self.empty_stop_refused:
+            self.empty_stop_refused = True
             return ToolOutcome(_FILLER, ok=False)
         return control_tools.stopped(form)
 
@@ -166,7 +169,7 @@ class _Expert:
         text, cut_off = reply.message.text.strip(), reply.finish_reason == "length"
         if report := control_tools.report_in_prose(text):
             return report
-        if text and not (cut_off or self._job.role.writes or is_botched_call(text)):
+        if text and not (cut_off or self.job.role.writes or is_botched_call(text)):
             return control_tools.answered(text)
         if reminders < MAX_REMINDERS:
             return _CUT_OFF if cut_off else _REMINDER

@@ -8,7 +8,7 @@ from orchestrator.config.security import GuardrailSettings
 from orchestrator.domain.events import Attention, Event, EventKind
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.experts.clock import Clock
-from orchestrator.experts.tool_calls import CHANGING_TOOLS, Call
+from orchestrator.experts.tool_calls import CHANGING_TOOLS, ParsedCall
 from orchestrator.support.text import clamp
 
 MAX_NUDGES = 2
@@ -17,6 +17,8 @@ _WRAP_UP = "Complete what you can now, and call finish."
 
 
 class Guardrails:
+    """Watches one attempt's calls and time, warns the host, and advises the expert."""
+
     def __init__(
         self, settings: GuardrailSettings, clock: Clock, supervisor: Supervisor, tally: Tally
     ) -> None:
@@ -37,7 +39,7 @@ class Guardrails:
     def call_started(self) -> None:
         self._last_activity = self._clock.fraction_used
 
-    def call_finished(self, call: Call, ok: bool) -> None:
+    def call_finished(self, call: ParsedCall, ok: bool) -> None:
         self._last_activity = self._clock.fraction_used
         self._calls += 1
         self._failures += not ok

@@ -18,7 +18,7 @@ from orchestrator.domain.chat import (
     ToolMessage,
     UserMessage,
 )
-from orchestrator.support.text import clamp, even_cap
+from orchestrator.support.text import clamp, even_cap, first_bytes, last_bytes
 from sandbox_tools.pages import whole_words
 
 _BYTES_PER_MESSAGE = 40
@@ -35,7 +35,7 @@ _STATED_WINDOW = re.compile(
 
 
 class History:
-    """`opening` holds the system prompt, the tools and the sampling settings."""
+    """The messages so far. `opening` holds the system prompt, tools and sampling settings."""
 
     def __init__(self, opening: ChatRequest, task: str, background: str, window: int | None):
         self.opening = opening
@@ -130,13 +130,10 @@ class History:
 
 def both_ends(text: str, limit: int) -> str:
     """At most `limit` bytes, of whole characters, with a mark where the middle was."""
-    data = text.encode(errors="replace")
-    if len(data) <= limit:
+    if _bytes(text) <= limit:
         return text
     tail = (limit - len(_CUT)) // 3
-    start, end = (
-        part.decode(errors="ignore") for part in (data[: 2 * tail], data[len(data) - tail :])
-    )
+    start, end = first_bytes(text, 2 * tail), last_bytes(text, tail)
     return whole_words(start) + _CUT + whole_words(end[::-1])[::-1]
 
 
@@ -172,5 +169,6 @@ def _weight(message: Message) -> int:
 
 @cache
 def prompt(*names: str) -> str:
+    """A system prompt, put together from these Markdown files in prompts/."""
     folder = files("orchestrator.experts") / "prompts"
     return "\n\n".join((folder / f"{name}.md").read_text("utf-8").strip() for name in names)

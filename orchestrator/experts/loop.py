@@ -14,7 +14,13 @@ from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History
-from orchestrator.experts.tool_calls import Call, ToolRound, read_calls, resendable, run_tool_calls
+from orchestrator.experts.tool_calls import (
+    ParsedCall,
+    ToolRound,
+    read_calls,
+    resendable,
+    run_tool_calls,
+)
 
 MOST_REPEATS = 20
 _MAX_OVERFLOWS = 5
@@ -42,7 +48,9 @@ class Repetition:
 class LoopPolicy(Protocol):
     """All that differs between a delegated expert and a consultant."""
 
-    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport: ...
+    async def perform(
+        self, call: ParsedCall, tool_round: ToolRound
+    ) -> ToolOutcome | ExpertReport: ...
 
     def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         """A reply without calls ends the run or earns one more reminder in a row."""
@@ -57,8 +65,10 @@ class LoopPolicy(Protocol):
         ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Loop:
+    """One conversation with one model."""
+
     model: ChatModel
     history: History
     clock: Clock

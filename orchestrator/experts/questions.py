@@ -1,7 +1,7 @@
 """request_decision and request_tool: an expert asks its host, and waits with its clock stopped."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.interactions import (
@@ -11,64 +11,39 @@ from orchestrator.domain.interactions import (
     Question,
     ToolQuestion,
 )
-from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Supervisor, Tally
-from orchestrator.domain.tools import ToolOutcome, ToolSpec
+from orchestrator.domain.tools import ToolOutcome
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.control_tools import DecisionRequest, ToolRequest
-from orchestrator.experts.tool_calls import CHANGING_TOOLS, ToolRound
-from orchestrator.experts.toolboxes import READ_ONLY_TOOLS
+from orchestrator.experts.tool_calls import ToolRound
 
-_OTHER_NAMES = {
-    "read": "read_file", "ls": "list_dir", "find": "glob_search", "grep": "content_search",
-    "edit": "edit_file", "write": "write_file", "bash": "run", "powershell": "run", "shell": "run",
-}  # fmt: skip
 _ON_YOUR_OWN = "Take the most conservative course, and name that choice under risks."
+_READ_ONLY = "A read-only run can never write or execute; recommend it in your report."
 
 
-def tool_name(name: str) -> str:
-    """Ours, for a name that `toolGrants` or a model may know from other agents."""
-    return _OTHER_NAMES.get(name.lower(), name)
-
-
-class Permissions:
-    """A withheld tool is listed from the start, since a changed list would miss the cache."""
-
-    def __init__(
-        self, role: Role, specs: Sequence[ToolSpec], withheld: Iterable[str], granted: Iterable[str]
-    ) -> None:
-        self.read_only = not role.writes
-        self.specs = [spec for spec in specs if role.writes or spec.name in READ_ONLY_TOOLS]
-        self.locked = {spec.name for spec in self.specs} & set(map(tool_name, withheld))
-        self.locked -= set(map(tool_name, granted))
-        self.refused: set[str] = set()
-        self._once: set[str] = set()
-
-    def exists(self, tool: str) -> bool:
-        return any(spec.name == tool for spec in self.specs)
-
-    def grant(self, tool: str, *, once: bool) -> None:
-        self.locked.discard(tool)
-        if once:
-            self._once.add(tool)
-
-    def use(self, tool: str) -> bool:
-        """Whether the call may go ahead. It uses up a grant for one call."""
-        if tool in self.locked:
-            return False
-        if tool in self._once:
-            self._once.remove(tool)
-            self.locked.add(tool)
-        return True
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, kw_only=True)
 class Questions:
+    """What one expert asks its host, and which tools the answers have unlocked."""
+
     supervisor: Supervisor
     tally: Tally
     clock: Clock
-    permissions: Permissions
     max_rounds: int
+    writes: bool
+    tools: Sequence[str]
+    locked: set[str]
+    """Tools that need approval. They are listed anyway, since a changed list misses the cache."""
+    refused: set[str] = field(default_factory=set)
+    granted_once: set[str] = field(default_factory=set)
+
+    def use(self, tool: str) -> bool:
+        """Whether a call may go ahead. It uses up a grant for one call."""
+        if tool in self.locked:
+            return False
+        if tool in self.granted_once:
+            self.granted_once.remove(tool)
+            self.locked.add(tool)
+        return True
 
     async def decide(self, form: DecisionRequest, tool_round: ToolRound) -> ToolOutcome:
         if refusal := self._refusal(tool_round):
@@ -83,34 +58,33 @@ class Questions:
         return ToolOutcome(f"Your host answers: {said}" if said else f"No answer. {_ON_YOUR_OWN}")
 
     async def approve(self, form: ToolRequest, tool_round: ToolRound) -> ToolOutcome:
-        tool = tool_name(form.tool)
-        if self.permissions.read_only and tool in CHANGING_TOOLS:
-            never = "A read-only run can never write or execute; recommend it in your report."
-            return ToolOutcome(never, ok=False)
-        if not self.permissions.exists(tool):
-            offered = ", ".join(sorted(self.permissions.locked)) or "none"
-            return ToolOutcome(f"There is no {tool!r}. Tools on request: {offered}.", ok=False)
-        if tool not in self.permissions.locked:
+        tool = form.tool
+        if tool not in self.tools:
+            missing = f"There is no {tool!r}; the tools are: {', '.join(self.tools)}."
+            return ToolOutcome(missing if self.writes else f"{missing} {_READ_ONLY}", ok=False)
+        if tool not in self.locked:
             return ToolOutcome(f"You already have {tool}; call it.")
         if refusal := self._refusal(tool_round):
             if not tool_round.asked_host:  # no question is left, so it will never be granted
-                self.permissions.refused.add(tool)
+                self.refused.add(tool)
             return refusal
         question = ToolQuestion(tool=tool, reason=form.reason)
         answer = await self._ask(question, f"{tool}: {form.reason}", tool_round)
         if answer is None or answer.scope not in ("once", "persistent"):
-            self.permissions.refused.add(tool)
+            self.refused.add(tool)
             remark = f" Your host says: {answer.other_text}" if answer and answer.other_text else ""
             return ToolOutcome(f"{tool} was not granted; go on without it.{remark}")
         once = answer.scope == "once"
-        self.permissions.grant(tool, once=once)
+        self.locked.remove(tool)
+        if once:
+            self.granted_once.add(tool)
         return ToolOutcome(f"{tool} is granted for {'one call' if once else 'this run'}.")
 
     def _refusal(self, tool_round: ToolRound) -> ToolOutcome | None:
         if tool_round.asked_host:
-            return ToolOutcome("Not asked: one question at a time. Read that answer first.", False)
+            return ToolOutcome("Not asked: one question at a time. Read that answer.", ok=False)
         if self.tally.interaction_rounds >= self.max_rounds:
-            return ToolOutcome(f"Not asked: you have no questions left. {_ON_YOUR_OWN}", False)
+            return ToolOutcome(f"Not asked: you have no questions left. {_ON_YOUR_OWN}", ok=False)
         return None
 
     async def _ask(self, question: Question, text: str, tool_round: ToolRound) -> Answer | None:

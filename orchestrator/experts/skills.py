@@ -23,7 +23,7 @@ _USER_FOLDERS = (".agents/skills", ".claude/skills", ".codex/skills", ".pi/agent
 _HOST_SKILL = "expert-council"  # teaches delegating, which an expert cannot do
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---", re.DOTALL)
 _MAX_OFFERED = 30
-_TRADES = {
+_ROLES_BY_STEM = {
     "plan": (Role.PLANNER, Role.ORACLE),
     "architect": (Role.PLANNER, Role.ORACLE, Role.REVIEWER),
     "explor": (Role.SCOUT, Role.PLANNER),
@@ -44,8 +44,10 @@ _READ = Signature(
 READ_SKILL = ToolSpec("read_skill", _READ.description, _READ.schema())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Skill:
+    """A folder of instructions that an expert may read."""
+
     name: str
     description: str
     folder: Path
@@ -117,16 +119,19 @@ def _load(path: Path) -> Skill:
     name = head.get("name")
     name = clamp(one_line(name if isinstance(name, str) and name else path.parent.name), 64)
     description = clamp(one_line(head["description"]), 300)
-    return Skill(name, description, path.parent.resolve(), _roles(name, head.get("roles")))
+    roles = _roles(name, head.get("roles"))
+    return Skill(name=name, description=description, folder=path.parent.resolve(), roles=roles)
 
 
 def _roles(name: str, declared: Any) -> frozenset[Role]:
-    """As declared; else those whose trade the name mentions; else all."""
+    """As declared; else those whose work the name mentions; else all."""
     if declared:
         names = declared.replace(",", " ").split() if isinstance(declared, str) else declared
         if not all(name in list(Role) for name in names):
             raise ValueError(f"its `roles` must be among: {', '.join(Role)}")
         return frozenset(map(Role, names))
     words = re.findall(r"[a-z]+", name.lower())
-    trades = [roles for stem, roles in _TRADES.items() if any(w.startswith(stem) for w in words)]
-    return frozenset(role for roles in trades for role in roles) or frozenset(Role)
+    named = [
+        roles for stem, roles in _ROLES_BY_STEM.items() if any(w.startswith(stem) for w in words)
+    ]
+    return frozenset(role for roles in named for role in roles) or frozenset(Role)

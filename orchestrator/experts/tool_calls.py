@@ -15,7 +15,7 @@ from orchestrator.domain.results import ExpertReport
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import WORKSPACE, ToolOutcome, ToolSpec
 from orchestrator.domain.wire import Json
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, valid_unicode
 
 CHANGING_TOOLS = frozenset({"edit_file", "write_file", "run", "install_dependencies"})
 
@@ -34,7 +34,9 @@ _DUPLICATE = "Not run again: the same call is answered above."
 
 
 @dataclass(frozen=True, slots=True)
-class Call:
+class ParsedCall:
+    """A tool call whose arguments have been read, or found unreadable."""
+
     id: str
     name: str
     arguments: Json
@@ -43,7 +45,7 @@ class Call:
 
     @property
     def json(self) -> str:
-        return json.dumps(self.arguments, ensure_ascii=False).encode(errors="replace").decode()
+        return valid_unicode(json.dumps(self.arguments, ensure_ascii=False))
 
     @property
     def identity(self) -> str:
@@ -59,7 +61,7 @@ class Call:
         return ToolOutcome(self.problem, ok=False) if self.problem else None
 
 
-def read_calls(reply: Reply) -> list[Call]:
+def read_calls(reply: Reply) -> list[ParsedCall]:
     return [_read(call, reply.finish_reason == "length") for call in reply.message.tool_calls]
 
 
@@ -68,13 +70,13 @@ def is_botched_call(text: str) -> bool:
     return bool(_CALL_AS_TEXT.match(text))
 
 
-def resendable(message: AssistantMessage, calls: list[Call]) -> AssistantMessage:
+def resendable(message: AssistantMessage, calls: list[ParsedCall]) -> AssistantMessage:
     """Endpoints refuse a history that holds arguments which are not a JSON object."""
     repaired = (ToolCall(call.id, call.name, call.json) for call in calls)
     return replace(message, tool_calls=tuple(repaired))
 
 
-def _read(call: ToolCall, cut_off: bool) -> Call:
+def _read(call: ToolCall, cut_off: bool) -> ParsedCall:
     try:
         arguments = json.loads(call.arguments.strip() or ("" if cut_off else "{}"), strict=False)
         if isinstance(arguments, str):  # encoded twice
@@ -82,10 +84,10 @@ def _read(call: ToolCall, cut_off: bool) -> Call:
         _check_resendable(arguments)
     except (ValueError, RecursionError) as error:
         invalid = f"The arguments are not valid JSON ({error}); send the call again."
-        return Call(call.id, call.name, {}, _CUT_OFF if cut_off else invalid)
+        return ParsedCall(call.id, call.name, {}, _CUT_OFF if cut_off else invalid)
     if not isinstance(arguments, dict | None):
-        return Call(call.id, call.name, {}, "The arguments must be one JSON object, by name.")
-    return Call(call.id, call.name, arguments or {})
+        return ParsedCall(call.id, call.name, {}, "The arguments must be one JSON object, by name.")
+    return ParsedCall(call.id, call.name, arguments or {})
 
 
 def _check_resendable(value: Any, depth: int = 0) -> None:
@@ -101,6 +103,8 @@ def _check_resendable(value: Any, depth: int = 0) -> None:
 
 @dataclass(slots=True)
 class ToolRound:
+    """What came of the tool calls of one reply."""
+
     answers: dict[int, str] = field(default_factory=dict)
     """By the call's place in the reply."""
     failed: bool = False
@@ -108,11 +112,11 @@ class ToolRound:
     report: ExpertReport | None = None
 
 
-Perform = Callable[[Call, ToolRound], Awaitable[ToolOutcome | ExpertReport]]
+Perform = Callable[[ParsedCall, ToolRound], Awaitable[ToolOutcome | ExpertReport]]
 
 
 async def run_tool_calls(
-    calls: Sequence[Call], perform: Perform, supervisor: Supervisor, tally: Tally
+    calls: Sequence[ParsedCall], perform: Perform, supervisor: Supervisor, tally: Tally
 ) -> ToolRound:
     tool_round = ToolRound(
         dict.fromkeys(range(len(calls)), _TOO_MANY), failed=len(calls) > MAX_CALLS
@@ -141,7 +145,7 @@ async def run_tool_calls(
     return tool_round
 
 
-def _announce(call: Call, supervisor: Supervisor) -> None:
+def _announce(call: ParsedCall, supervisor: Supervisor) -> None:
     if call.name == "think":  # a thought is reasoning, which is recorded only when asked for
         supervisor.emit(Event(EventKind.TOOL_STARTED, tool=call.name))
         thought = str(call.arguments.get("thought", ""))
@@ -150,14 +154,16 @@ def _announce(call: Call, supervisor: Supervisor) -> None:
         supervisor.emit(Event(EventKind.TOOL_STARTED, tool=call.name, arguments=call.json))
 
 
-def _conclude(call: Call, outcome: ToolOutcome, duration_ms: int, supervisor: Supervisor) -> None:
+def _conclude(
+    call: ParsedCall, outcome: ToolOutcome, duration_ms: int, supervisor: Supervisor
+) -> None:
     tool, ok = call.name, outcome.ok
     if outcome.text:
         supervisor.emit(Event(EventKind.TOOL_OUTPUT, outcome.text, tool=tool, ok=ok))
     supervisor.emit(Event(EventKind.TOOL_FINISHED, tool=tool, ok=ok, duration_ms=duration_ms))
 
 
-def _count(call: Call, outcome: ToolOutcome, tally: Tally) -> None:
+def _count(call: ParsedCall, outcome: ToolOutcome, tally: Tally) -> None:
     tally.tool_calls[clamp(call.name, 60)] += 1
     tally.tool_errors += not outcome.ok
     visited = {"read_file": tally.files_read, "list_dir": tally.paths_listed}.get(call.name)

@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import Sandbox, ToolOutcome, ToolSpec
+from orchestrator.support.text import describe_list
 from sandbox_tools.root import Sight
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
@@ -21,7 +22,6 @@ INSTALL_TOOL = ToolSpec(
     "Install the dependencies again from the manifests as you have edited them.",
     Signature("").schema(),
 )
-_LISTED = 10
 
 
 def host_ripgrep() -> str:
@@ -37,7 +37,7 @@ WRITER_TOOLS = tuple(_specs(SIGNATURES))
 
 
 class ReadOnlyToolbox:
-    """Holds no code that writes, and starts no program but ripgrep, and git to list files."""
+    """Tools that only read. They start no program but ripgrep, and git to list files."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class ReadOnlyToolbox:
 
 
 class SandboxToolbox:
-    """`sandbox` is a getter, because an install replaces the container."""
+    """Tools in a container. `sandbox` is a getter, because an install replaces the container."""
 
     def __init__(
         self,
@@ -78,14 +78,10 @@ class SandboxToolbox:
 
 
 def describe_withheld(tallies: Sequence[Tally]) -> list[str]:
+    """What a model was not shown. It names files and kinds of secret, never a value."""
     withheld = [f"{path} ({why})" for t in tallies for path, why in t.withheld.copy().items()]
     masked = [what for tally in tallies for what in tally.masked.values()]
-    return _sentence("Withheld from the model", withheld) + _sentence(
-        "Masked for the model", masked
-    )
-
-
-def _sentence(heading: str, items: Iterable[str]) -> list[str]:
-    distinct = list(dict.fromkeys(items))
-    more = f" and {len(distinct) - _LISTED} more" if len(distinct) > _LISTED else ""
-    return [f"{heading}: {', '.join(distinct[:_LISTED])}{more}."] if distinct else []
+    return [
+        *describe_list("Withheld from the model", list(dict.fromkeys(withheld))),
+        *describe_list("Masked for the model", list(dict.fromkeys(masked))),
+    ]

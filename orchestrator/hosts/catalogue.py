@@ -40,6 +40,8 @@ CODEX_DEFAULTS: Json = {
 
 @dataclass(frozen=True, slots=True)
 class Launch:
+    """The command that starts the server, and the variables that it reads."""
+
     command: tuple[str, ...]
     keys: tuple[str, ...]
     """Variables that may also be kept in the `.env` beside the configuration."""
@@ -80,6 +82,8 @@ def _named_in(file: Path) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Registration:
+    """Our entry in a host's list of servers."""
+
     file: Path
     section: str
     start: Json
@@ -90,6 +94,8 @@ class Registration:
 
 @dataclass(frozen=True, slots=True)
 class Host:
+    """Where one host keeps its servers and skills."""
+
     server: Registration | None
     skills: Path | None
     hides_variables: bool = False

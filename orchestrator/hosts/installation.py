@@ -31,7 +31,7 @@ def install(name: HostName, config: Path | None, environ: Mapping[str, str]) -> 
     files = []
     if host.server:
         old = _read(host.server.file)
-        content, replaces = registered(host.server, old or b"")
+        content, replaces = with_entry(host.server, old or b"")
         files.append(_write("server", host.server.file, old, content, back_up=replaces))
     if host.skills:
         path = host.skills / NAME / SKILL.name
@@ -46,7 +46,7 @@ def preview(name: HostName, config: Path | None, environ: Mapping[str, str]) -> 
     host, warnings = _look_up(name, config, environ)
     files = []
     if host.server:
-        entry = registered(host.server, b"")[0].decode()
+        entry = with_entry(host.server, b"")[0].decode()
         files.append({"kind": "server", "path": str(host.server.file), "content": entry})
     if host.skills:
         path = host.skills / NAME / SKILL.name
@@ -94,7 +94,7 @@ def _write(kind: str, path: Path, old: bytes | None, content: bytes, *, back_up:
     return done | ({"backup": str(backup)} if backup else {})
 
 
-def registered(server: Registration, content: bytes) -> tuple[bytes, bool]:
+def with_entry(server: Registration, content: bytes) -> tuple[bytes, bool]:
     """The file's new content, and whether it replaces how an earlier entry started the server."""
     syntax = toml if server.file.suffix == ".toml" else jsonc
     try:

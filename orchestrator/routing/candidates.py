@@ -1,4 +1,4 @@
-"""A model with everything that is known about it laid together."""
+"""What is known of each model: its metadata, the user's profile and the host's assessment."""
 
 import math
 import re
@@ -25,14 +25,18 @@ _CLOCK_SKEW_S = 300
 
 @dataclass(frozen=True, slots=True)
 class Billing:
+    """How a model is paid for, and who said so."""
+
     type: BillingType
     multiplier: float
     disabled: bool
     source: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
+    """A model that routing may choose, with all that is known about it."""
+
     model: ModelSpec
     family: str
     capabilities: Mapping[str, float]
@@ -63,7 +67,14 @@ def describe(model: ModelSpec, settings: Settings, assessment: ModelAssessment |
         "assessment": assessment.billing if assessment else {},
     }
     billing = _billing(names, layers, price)
-    return Candidate(model, family(model.model_id), capabilities, profile, billing, price)
+    return Candidate(
+        model=model,
+        family=family(model.model_id),
+        capabilities=capabilities,
+        profile=profile,
+        billing=billing,
+        price=price,
+    )
 
 
 def family(model_id: str) -> str:
@@ -121,6 +132,7 @@ def unassessed(assessment: ModelAssessment | None, models: Sequence[ModelSpec]) 
 
 
 def flaw(assessment: ModelAssessment | None, models: Sequence[ModelSpec], now: float) -> str | None:
+    """Why the host's assessment cannot be relied on, if it cannot."""
     if assessment is None:
         return "missing"
     age = now - assessment.as_of.timestamp()

@@ -15,6 +15,8 @@ _SHORTLIST = 4
 
 
 class Cascade(NamedTuple):
+    """An order of models to try, with its expected success, cost and time."""
+
     order: tuple[str, ...]
     success: float
     cost: float
@@ -26,15 +28,15 @@ def best_cascade(
     failed: Sequence[Estimate],
     *,
     length: int,
-    leak: float,
+    false_pass: float,
     policy: CostPolicy,
     slack: float = 0,
 ) -> Cascade:
     """What to try after `failed`. Among equals, the earlier of `options` wins.
 
     `balanced` and `speed` solve as many of the tasks that are left as the strongest option would,
-    less `slack` of them. `leak` is the share of wrong patches that pass, and so end an order
-    unsolved.
+    less `slack` of them. `false_pass` is the share of wrong patches that pass, and so end an
+    order unsolved.
     """
     curves = {model.key: _hopeful(model) for model in (*failed, *options)}
     left = tasks_left(curves[model.key] for model in failed)
@@ -43,7 +45,7 @@ def best_cascade(
 
     options = _shortlist(options, alone, policy)
     length = min(length, _LOOKAHEAD, len(options))
-    cascades = list(_extend(Cascade((), 0, 0, 0), left, options, curves, length, leak))
+    cascades = list(_extend(Cascade((), 0, 0, 0), left, options, curves, length, false_pass))
     if policy is CostPolicy.QUALITY:
         return min(cascades, key=lambda c: _rounded(-c.success, c.cost))
     if policy is CostPolicy.ECONOMY:
@@ -74,9 +76,11 @@ def _hopeful(model: Estimate) -> Curve:
     return chances(_hope(model))
 
 
-def _caught(left: Curve, curve: Curve, leak: float) -> Curve:
+def _caught(left: Curve, curve: Curve, false_pass: float) -> Curve:
     """The tasks that reach the next attempt."""
-    return [share * (1 - chance) * (1 - leak) for share, chance in zip(left, curve, strict=True)]
+    return [
+        share * (1 - chance) * (1 - false_pass) for share, chance in zip(left, curve, strict=True)
+    ]
 
 
 def _rounded(first: float, second: float) -> tuple[float, float]:
@@ -100,7 +104,7 @@ def _extend(
     options: Sequence[Estimate],
     curves: Mapping[str, Curve],
     length: int,
-    leak: float,
+    false_pass: float,
 ) -> Iterator[Cascade]:
     reached = sum(left)
     for option in options:
@@ -116,5 +120,5 @@ def _extend(
         if len(longer.order) == length:
             yield longer
         else:
-            caught = _caught(left, curve, leak)
-            yield from _extend(longer, caught, options, curves, length, leak)
+            caught = _caught(left, curve, false_pass)
+            yield from _extend(longer, caught, options, curves, length, false_pass)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
-from orchestrator.config.compositions import Composition, Seat
+from orchestrator.config.compositions import Composition, CompositionEntry
 from orchestrator.config.route_policy import ProviderLimits, RoutePolicy, Rule
 from orchestrator.config.settings import Settings
 from orchestrator.domain.experience import Marker, TokensUsed, names_of
@@ -17,8 +17,10 @@ SESSION_LIFETIME_S = 30 * 86_400
 _RELIANT_ON_TOOLS = (Role.WORKER, Role.DEBUGGER, Role.VERIFIER)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Constraints:
+    """The rules and limits that can rule a model out."""
+
     policy: RoutePolicy = field(default_factory=RoutePolicy)
     session_rule: Rule = field(default_factory=Rule)
     composition: Composition | None = None
@@ -96,13 +98,19 @@ def over_cap(model: ModelSpec, policy: RoutePolicy, used: Mapping[str, TokensUse
     return None
 
 
-def seat_of(model: ModelSpec, role: Role, composition: Composition | None) -> Seat | None:
+def composition_entry(
+    model: ModelSpec, role: Role, composition: Composition | None
+) -> CompositionEntry | None:
     pool = composition.roles.get(role, ()) if composition else ()
-    return lookup({seat.model: seat for seat in pool}, (model.key, model.name)) if pool else None
+    return lookup({entry.model: entry for entry in pool}, (model.key, model.name)) if pool else None
 
 
 def _outside_pool(model: ModelSpec, role: Role, composition: Composition | None) -> str | None:
-    if composition and composition.roles.get(role) and not seat_of(model, role, composition):
+    if (
+        composition
+        and composition.roles.get(role)
+        and not composition_entry(model, role, composition)
+    ):
         return f"not listed for this role in the composition {composition.name!r}"
     return None
 

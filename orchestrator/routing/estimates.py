@@ -20,8 +20,8 @@ from orchestrator.routing.scores import skill
 Curve = Sequence[float]
 """One number for each difficulty."""
 
-GATED_LEAK = 0.1
-UNGATED_LEAK = 0.75
+FALSE_PASS_WITH_CHECK = 0.1
+FALSE_PASS_WITHOUT_CHECK = 0.75
 """The share of wrong patches taken to pass, with and without a check that shows the task done."""
 
 # Equally likely. The spread is wide because models mostly fail the same tasks.
@@ -44,6 +44,8 @@ _MARGINAL = {BillingType.FREE: 0.0, BillingType.SUBSCRIPTION: 0.25, BillingType.
 
 @dataclass(frozen=True, slots=True)
 class Ability:
+    """A model's estimated log-odds of solving a task of middle difficulty."""
+
     mean: float
     doubt: float
     """Its standard deviation."""
@@ -93,8 +95,11 @@ def abilities(priors: Mapping[str, float], records: Sequence[Record]) -> dict[st
 def _evidence(record: Record, chance: float) -> tuple[float, float]:
     """The slope and the curvature of the log-likelihood in `chance`."""
     push, information = -record.failed / (1 - chance), record.failed / (1 - chance) ** 2
-    for passes, leak in ((record.confirmed, GATED_LEAK), (record.claimed, UNGATED_LEAK)):
-        weight = (1 - leak) / (leak + (1 - leak) * chance)
+    for passes, false_pass in (
+        (record.confirmed, FALSE_PASS_WITH_CHECK),
+        (record.claimed, FALSE_PASS_WITHOUT_CHECK),
+    ):
+        weight = (1 - false_pass) / (false_pass + (1 - false_pass) * chance)
         push += passes * weight
         information += passes * weight**2
     return push, information
@@ -102,6 +107,8 @@ def _evidence(record: Record, chance: float) -> tuple[float, float]:
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
+    """A model's ability, and the expected cost and time of one attempt."""
+
     key: str
     ability: Ability
     cost: float

@@ -14,8 +14,13 @@ from orchestrator.domain.routing import Choice, PlannedExpert
 from orchestrator.routing import scores
 from orchestrator.routing.candidates import Candidate, lookup
 from orchestrator.routing.cascade import best_cascade, is_wasteful
-from orchestrator.routing.constraints import Constraints, exclusion, seat_of
-from orchestrator.routing.estimates import GATED_LEAK, UNGATED_LEAK, Estimate, estimate
+from orchestrator.routing.constraints import Constraints, composition_entry, exclusion
+from orchestrator.routing.estimates import (
+    FALSE_PASS_WITH_CHECK,
+    FALSE_PASS_WITHOUT_CHECK,
+    Estimate,
+    estimate,
+)
 from orchestrator.support.text import grouped, listing
 
 _AIMS = {
@@ -24,7 +29,7 @@ _AIMS = {
     CostPolicy.SPEED: "shortest expected time at the best model's success rate",
     CostPolicy.QUALITY: "highest expected success rate",
 }
-_UNGATED = "no check can show that the task is done, so a cheap first try has no safety net"
+_NO_CHECK = "no check can show that the task is done, so a cheap first try has no safety net"
 
 
 def find(candidates: Sequence[Candidate], address: str) -> Candidate:
@@ -36,7 +41,7 @@ def find(candidates: Sequence[Candidate], address: str) -> Candidate:
     raise UsageError(f"No model is called {address!r}; the models are: {valid}.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Router:
     """Everything that one decision depends on. Equal routers decide alike."""
 
@@ -80,8 +85,8 @@ class Router:
         choices = [self._opening()]
         rest = [c for c in self.eligible if c.key != choices[0].model.key]
         while rest and len(choices) < count:
-            seated = {find(self.candidates, choice.model.key).family for choice in choices}
-            unlike = [candidate for candidate in rest if candidate.family not in seated]
+            families = {find(self.candidates, choice.model.key).family for choice in choices}
+            unlike = [candidate for candidate in rest if candidate.family not in families]
             note = "another family" if unlike else "no other family is left"
             choices.append(self.pick(unlike or rest, note=note))
             rest = [c for c in rest if c.key != choices[-1].model.key]
@@ -107,7 +112,9 @@ class Router:
             [self.estimates[option.key] for option in options],
             self._estimates_of(failed),
             length=length,
-            leak=GATED_LEAK if self.has_success_check else UNGATED_LEAK,
+            false_pass=FALSE_PASS_WITH_CHECK
+            if self.has_success_check
+            else FALSE_PASS_WITHOUT_CHECK,
             policy=self.policy,
             slack=scores.extra_thrift(self.role, self.settings.routing),
         )
@@ -119,14 +126,14 @@ class Router:
         return self.choose(chosen, note, f"{aim} ({guess})", then, self._lessons(first, *later))
 
     def choose(self, candidate: Candidate, *reasons: str) -> Choice:
-        seat = seat_of(candidate.model, self.role, self.constraints.composition)
+        entry = composition_entry(candidate.model, self.role, self.constraints.composition)
         level = (
-            (seat.reasoning_level if seat else None)
+            (entry.reasoning_level if entry else None)
             or self.reasoning_level
             or candidate.profile.preferred_reasoning_by_role.get(self.role)
             or self.role.default_reasoning_level
         )
-        warning = _UNGATED if self.role.writes and not self.has_success_check else ""
+        warning = _NO_CHECK if self.role.writes and not self.has_success_check else ""
         return Choice(candidate.model, "; ".join(filter(None, (*reasons, warning))), level)
 
     def gives_up(self, key: str, options: Sequence[Candidate], failed: Sequence[str]) -> bool:

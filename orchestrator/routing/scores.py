@@ -114,10 +114,10 @@ def learned(records: Sequence[Record]) -> float:
 def penalties(
     candidate: Candidate, role: Role, colleagues: Sequence[Candidate], settings: DiversitySettings
 ) -> dict[str, float]:
-    """Points off for resembling those already seated, by reason."""
+    """Points off for resembling the council's other members, by reason."""
     found = {}
     if any(other.key == candidate.key for other in colleagues):
-        found["already seated"] = settings.repeated_model_penalty
+        found["being in the council already"] = settings.repeated_model_penalty
     if role is Role.REVIEWER:
         if any(other.model.account == candidate.model.account for other in colleagues):
             found["a colleague's provider"] = settings.reviewer_same_provider_penalty

@@ -4,8 +4,10 @@ import hashlib
 import json
 import os
 import secrets
+import shutil
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -28,15 +30,25 @@ async def exclusive(path: Path) -> AsyncIterator[None]:
         lock.release()
 
 
-def write_whole(path: Path, content: bytes, *, durable: bool = False) -> None:
-    """Readers see the old content or the new."""
+def write_whole(
+    path: Path, content: bytes, *, durable: bool = False, like: Path | None = None
+) -> None:
+    """Readers see the old content or the new.
+
+    With `like`, the file gets that file's owner and mode, or is private if that does not exist.
+    """
     draft = path.with_name(f"{secrets.token_hex(8)}.lock")  # git skips this suffix among refs
     try:
-        with draft.open("wb") as file:
+        with open(draft, "wb", opener=partial(os.open, mode=0o600 if like else 0o666)) as file:
             file.write(content)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
+        if like and like.exists():
+            if hasattr(os, "chown"):
+                with suppress(PermissionError):
+                    os.chown(draft, like.stat().st_uid, like.stat().st_gid)
+            shutil.copymode(like, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Setting one value in JSON with comments, leaving every other character where it is."""
+"""JSON with comments: reading it, and setting one value while all else stays in place."""
 
 import json
 import re
@@ -14,7 +14,7 @@ _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
-class _Member:
+class _Property:
     key: str
     start: int
     value_start: int
@@ -67,14 +67,14 @@ def _add(text: str, opening: int, member: str, step: str) -> str:
     return head + added + (gap if "\n" in gap else "\n" + outer) + tail
 
 
-def _members(plain: str, opening: int) -> Iterator[_Member]:
+def _members(plain: str, opening: int) -> Iterator[_Property]:
     decoder = json.JSONDecoder()
     start = _skip(plain, opening + 1)
     while plain[start] != "}":
         key, after_key = decoder.raw_decode(plain, start)
         value_start = _skip(plain, after_key)
         end = decoder.raw_decode(plain, value_start)[1]
-        yield _Member(key, start, value_start, end)
+        yield _Property(key, start, value_start, end)
         start = _skip(plain, end)
 
 

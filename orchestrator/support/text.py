@@ -22,6 +22,16 @@ def clamp_tail(text: str, limit: int) -> str:
     return text if len(text) <= limit else _CUT + text[len(text) - max(limit - len(_CUT), 0) :]
 
 
+def first_bytes(text: str, limit: int) -> str:
+    """The start of a text: whole characters, of at most `limit` bytes in UTF-8."""
+    return text.encode(errors="replace")[: max(limit, 0)].decode(errors="ignore")
+
+
+def last_bytes(text: str, limit: int) -> str:
+    """Like `first_bytes`, but the end."""
+    return first_bytes(text[::-1], limit)[::-1]
+
+
 def printable(text: str) -> str:
     """Text that cannot move a terminal's cursor, set its title or reorder its line."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))

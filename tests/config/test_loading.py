@@ -5,6 +5,9 @@ import pytest
 
 from orchestrator.config.loading import load_configuration, user_config_file
 from orchestrator.domain.errors import ConfigError
+from orchestrator.experts.control_tools import FORMS
+from orchestrator.experts.skills import READ_SKILL
+from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS
 from orchestrator.providers.pool import ModelPool
 
 SAMPLES = Path(__file__).with_name("samples")
@@ -171,8 +174,68 @@ def test_the_dotenv_can_say_where_state_lives(load, tmp_path):
 
 
 def test_a_grant_that_can_do_nothing_is_named(load):
-    grants = "{scout: [bash], debugger: [install_dependencies]}"
+    grants = "{scout: [run], debugger: [install_dependencies]}"
 
     (warning,) = load(f"security: {{toolGrants: {grants}}}").warnings
 
-    assert "scout 'bash'" in warning
+    assert "scout 'run'" in warning
+
+
+@pytest.mark.parametrize("tool", ["bash", "write", "Run", "install-dependencies"])
+def test_a_grant_of_a_tool_that_does_not_exist_is_refused(load, tool):
+    with pytest.raises(ConfigError, match=f"no tool '{tool}'; remove it.*install_dependencies"):
+        load(f"security: {{toolGrants: {{debugger: [{tool}]}}}}")
+
+
+def test_every_tool_of_an_expert_may_be_named_in_a_grant(load):
+    tools = [*(spec.name for spec in (*WRITER_TOOLS, INSTALL_TOOL, READ_SKILL)), *FORMS]
+
+    security = load(json.dumps({"security": {"toolGrants": {"debugger": tools}}})).settings.security
+
+    assert list(security.tool_grants["debugger"]) == tools
+
+
+LOCAL = "providers: {local: {base_url: 'http://127.0.0.1:9/v1'}}\n"
+
+
+@pytest.mark.parametrize("provider", ["", ", provider: ", ", provider: null"])
+@pytest.mark.parametrize(
+    ("start", "named"),
+    [
+        (LOCAL + "models:\n", "local"),
+        (LOCAL + "models:\n  - {name: B, model_id: b, provider: openrouter}\n", "local"),
+        ("providers: {ollama: }\nmodels:\n", "ollama"),
+        ("models:\n  - {name: B, model_id: b, provider: ollama}\n", "ollama"),
+    ],
+)
+def test_a_model_without_a_provider_is_refused_among_other_providers(load, start, named, provider):
+    with pytest.raises(ConfigError, match=f"'A' names no provider.*OpenRouter.*{named}"):
+        load(f"{start}  - {{name: A, model_id: a{provider}}}", OPENROUTER_API_KEY="key")
+
+
+def test_a_model_without_a_provider_is_refused_when_a_variable_gives_the_models(load):
+    with pytest.raises(ConfigError, match="'A' names no provider"):
+        load(LOCAL, AI_COUNCIL_MODELS='[{"name": "A", "model_id": "a"}]')
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "models:\n",
+        "models:\n  - {name: B, model_id: b, provider: openai}\n"
+        "  - {name: C, model_id: c, provider: custom, base_url: 'http://127.0.0.1:9/v1'}\n",
+        "models:\n  - {name: B, model_id: b, provider: ollama}\n"
+        "  - {name: C, model_id: c, provider: openrouter}\n",
+        "providers: {ollama: , openrouter: }\nmodels:\n",
+        "providers: {mine: {base_url: 'https://openrouter.ai/api/v1'}}\nmodels:\n",
+    ],
+)
+def test_openrouter_stays_the_default_where_the_file_points_to_no_other(load, start):
+    models = load(start + "  - {name: A, model_id: a}").settings.models
+
+    assert models[-1].provider == "openrouter"
+
+
+@pytest.mark.parametrize("key", ["enabled: false", "base_url: 'http://127.0.0.1:9/v1'"])
+def test_a_model_that_is_disabled_or_has_an_address_needs_no_provider(load, key):
+    assert load(f"{LOCAL}models: [{{name: A, model_id: a, {key}}}]").settings.models

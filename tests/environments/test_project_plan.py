@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from orchestrator.config.security import ProvisioningSettings
+from orchestrator.config.security import ProvisioningSettings, SecuritySettings
 from tests.support.trees import project_plan
 
 PYTHON = {"pyproject.toml": "[tool.mypy]\n"}
@@ -23,9 +23,9 @@ def test_expert_councils_keys_load_and_the_unsafe_ones_only_warn():
         "scrubEnv": True,
         "removalTimeoutMs": 300000,
     }
-    assert ProvisioningSettings.model_validate(theirs).warnings() == []
+    assert SecuritySettings(workspace_provisioning=theirs).warnings() == []
     unsafe = {"strategy": "in-place", "runtimeEnv": "host-env", "scrubEnv": False}
-    assert len(ProvisioningSettings.model_validate(unsafe).warnings()) == 3
+    assert len(SecuritySettings(workspace_provisioning=unsafe).warnings()) == 3
     assert (
         project_plan(PYTHON, **unsafe).parts[0].plan.env == project_plan(PYTHON).parts[0].plan.env
     )

@@ -68,7 +68,7 @@ async def test_a_grant_lasts_as_long_as_its_scope(root, scope, files):
 
 async def test_an_operators_grant_needs_no_question(root):
     script = [calls(call("request_tool", tool="write_file")), write("a"), FINISH]
-    run = await delegate(root, script, withheld=WITHHELD, granted=frozenset({"write"}))
+    run = await delegate(root, script, withheld=WITHHELD, granted=WITHHELD)
     assert written(root) == ["a"] and not run.host.questions
 
 

@@ -1,7 +1,13 @@
 import pytest
 
 from orchestrator.domain.experience import Record
-from orchestrator.routing.estimates import GATED_LEAK, abilities, chances, expect, tasks_left
+from orchestrator.routing.estimates import (
+    FALSE_PASS_WITH_CHECK,
+    abilities,
+    chances,
+    expect,
+    tasks_left,
+)
 
 PRIORS = {"one": 0.0, "two": 0.0}
 
@@ -16,7 +22,7 @@ def test_a_task_that_one_model_failed_is_harder_and_more_so_the_stronger_that_mo
 def test_a_long_record_is_believed_less_what_the_gate_lets_through():
     ability = abilities(PRIORS, [Record("one", confirmed=800, failed=200)])["one"]
     rate = expect(tasks_left([]), chances(ability.mean))
-    assert rate + GATED_LEAK * (1 - rate) == pytest.approx(0.8, abs=0.01)
+    assert rate + FALSE_PASS_WITH_CHECK * (1 - rate) == pytest.approx(0.8, abs=0.01)
     assert ability.doubt < 0.2
 
 

@@ -60,20 +60,20 @@ def routers(draw):
     }
     config = Settings.model_validate({"profiles": {"models": profiles}, "retry": retry})
     constraints = Constraints(
-        RoutePolicy(system=draw(rules)),
-        draw(rules),
-        Composition(name="roster", roles={role: draw(st.just([]) | few(keys, 6))}),
-        tuple(Marker(key, MarkerKind.UNAVAILABLE, 0) for key in draw(few(keys))),
-        dict.fromkeys(draw(few(st.sampled_from(PROVIDERS), 1)), TokensUsed(1e9, 1e9)),
+        policy=RoutePolicy(system=draw(rules)),
+        session_rule=draw(rules),
+        composition=Composition(name="roster", roles={role: draw(st.just([]) | few(keys, 6))}),
+        markers=tuple(Marker(key, MarkerKind.UNAVAILABLE, 0) for key in draw(few(keys))),
+        tokens_used=dict.fromkeys(draw(few(st.sampled_from(PROVIDERS), 1)), TokensUsed(1e9, 1e9)),
     )
     return Router(
-        config,
-        [describe(spec, config, None) for spec in models],
-        role,
-        draw(st.sampled_from(CostPolicy)),
-        draw(st.booleans()),
-        constraints,
-        draw(few(records, 6)),
+        settings=config,
+        candidates=[describe(spec, config, None) for spec in models],
+        role=role,
+        policy=draw(st.sampled_from(CostPolicy)),
+        has_success_check=draw(st.booleans()),
+        constraints=constraints,
+        records=draw(few(records, 6)),
         pin=draw(st.sampled_from([None] * 30 + KEYS)),
     )
 
@@ -133,7 +133,9 @@ def test_deny_wins_over_allow_a_composition_and_a_pin(router, key, by_session):
     allow, deny = Rule(allow=[key]), Rule(allow=[key], deny=[key])
     system, session = (allow, deny) if by_session else (deny, allow)
     roster = Composition(name="roster", roles={router.role: [key]})
-    constraints = Constraints(RoutePolicy(system=system), session, roster)
+    constraints = Constraints(
+        policy=RoutePolicy(system=system), session_rule=session, composition=roster
+    )
     for pin in (None, key):
         assert rounds(replace(router, constraints=constraints, pin=pin), []) == []
 
@@ -169,6 +171,12 @@ def test_of_two_equal_new_models_the_cheaper_writes_first_under_a_gate(price, ra
     profile = dict.fromkeys(["coding", "debugging", "toolReliability", "bashReliability"], score)
     config = Settings.model_validate({"profiles": {"models": {m.key: profile for m in models}}})
     candidates = [describe(spec, config, None) for spec in models]
-    router = Router(config, candidates, role, CostPolicy.BALANCED, has_success_check=True)
+    router = Router(
+        settings=config,
+        candidates=candidates,
+        role=role,
+        policy=CostPolicy.BALANCED,
+        has_success_check=True,
+    )
     played = rounds(router, [FailureType.TEST_FAILURE] * 3)
     assert [choice.model.key for (choice,) in played] == ["b/cheap", "b/cheap", "a/dear"]

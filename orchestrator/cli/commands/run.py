@@ -150,11 +150,14 @@ def demo(*, json: bool = False) -> int:
     json
         Print JSON.
     """
-    from orchestrator.demo.scenario import TASK, staged
+    from orchestrator.demo.scenario import TASK, prepared_demo
 
     notice = "The model's replies are scripted. The container, the tests and the verdict are real."
     console(stderr=json).print(text(notice, "italic"), text(f"Task: {TASK}\n"), sep="\n")
-    with tempfile.TemporaryDirectory() as folder, staged(Path(folder)) as (configuration, project):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        prepared_demo(Path(folder)) as (configuration, project),
+    ):
         wanted = Assignment(role=Role.WORKER, task=TASK)
         play = _whole_council(BuildRequest(task=TASK), wanted, Caller(workspace=project))
         then = "expert-council init  # to choose real models"

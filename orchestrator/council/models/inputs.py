@@ -107,12 +107,12 @@ class RoutingInputs:
     ) -> Constraints:
         policy, now = self.policy(), self.clock()
         return Constraints(
-            policy,
-            session_rule(policy, session, now),
-            self.composition(composition) if composition else None,
-            self.markers(),
-            self.accounts.tokens_used(self.today()),
-            minimum_context_window,
+            policy=policy,
+            session_rule=session_rule(policy, session, now),
+            composition=self.composition(composition) if composition else None,
+            markers=self.markers(),
+            tokens_used=self.accounts.tokens_used(self.today()),
+            minimum_context_window=minimum_context_window,
         )
 
     def _import_assessment(self) -> ModelAssessment | None:

@@ -184,7 +184,14 @@ def _staff(
         # Whether a check exists is known only at delegation, which then says so.
         records = sources.samples.records(role)
         router = Router(
-            sources.settings, candidates, role, policy, True, constraints, records, tuple(seated)
+            settings=sources.settings,
+            candidates=candidates,
+            role=role,
+            policy=policy,
+            has_success_check=True,
+            constraints=constraints,
+            records=records,
+            colleagues=tuple(seated),
         )
         if router.eligible:
             experts.append(_expert(router))

@@ -271,17 +271,17 @@ class Staffing:
         candidates = sources.candidates()
         authors = self._samples.models_of(assignment.based_on) if assignment.based_on else []
         return Router(
-            sources.settings,
-            candidates,
-            role,
-            sources.cost_policy(chosen),
-            has_success_check,
-            replace(
+            settings=sources.settings,
+            candidates=candidates,
+            role=role,
+            policy=sources.cost_policy(chosen),
+            has_success_check=has_success_check,
+            constraints=replace(
                 constraints,
                 markers=(*constraints.markers, *markers),
                 max_cost_usd=assignment.max_cost_usd,
             ),
-            self._samples.records(role),
+            records=self._samples.records(role),
             colleagues=[c for c in candidates if c.key in authors and not role.writes],
             pin=assignment.model,
             planned=next((e for e in plan.experts if e.role is role), None) if plan else None,

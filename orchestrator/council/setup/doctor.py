@@ -36,7 +36,9 @@ async def examine(
         configuration, is_sound = load_configuration(config, environ), True
     except ConfigError as error:
         report(failed("configuration", error))
-        configuration = Configuration(Settings(), Paths.from_environment(environ), environ)
+        configuration = Configuration(
+            settings=Settings(), paths=Paths.from_environment(environ), environ=environ
+        )
         is_sound = False
     else:
         files = ", ".join(map(str, configuration.files))
