@@ -21,20 +21,8 @@ _MOST_REPEATED = 100_000
 """What aliases may add to a document, in characters and values."""
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Gives every value as text."""
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        _check_aliases(node)
-        return super().construct_document(node)
-
-
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, whose first value would otherwise be lost in silence."""
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        _check_aliases(node)
-        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -72,10 +60,17 @@ def _check_aliases(document: yaml.Node) -> None:
     size_of(document)
 
 
+def _load_yaml(loader: yaml.BaseLoader | yaml.SafeLoader) -> Any:
+    if (document := loader.get_single_node()) is None:
+        return None
+    _check_aliases(document)
+    return loader.construct_document(document)
+
+
 def parse_foreign_yaml(text: str) -> Any:
     """Another tool's file, with every value as text. Raises ValueError if it is malformed."""
     try:
-        return yaml.load(text, _TextLoader)
+        return _load_yaml(yaml.BaseLoader(text))
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(str(error)) from error
 
@@ -107,7 +102,7 @@ def parse_document(content: bytes, name: str) -> dict[str, Any]:
         if name.endswith(".json") and content.strip():
             data = json.loads(content, object_pairs_hook=_without_repeats)
         else:
-            data = yaml.load(content, _Loader)
+            data = _load_yaml(_Loader(content))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{name}, line {line}: {error.problem}; mend that line.") from error

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import platformdirs
@@ -12,6 +13,10 @@ import platformdirs
 def absolute(path: str | Path) -> Path:
     """`~` is the home folder. Unlike `Path.expanduser`, an unknown `~name` stays as typed."""
     return Path(os.path.expanduser(path)).absolute()
+
+
+def path_in(environ: Mapping[str, str], variable: str, default: Path) -> Path:
+    return absolute(environ.get(variable) or default)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,9 +30,7 @@ class Paths:
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> "Paths":
-        def path(variable: str, default: Path) -> Path:
-            return absolute(environ.get(variable) or default)
-
+        path = partial(path_in, environ)
         name = "expert-council" if sys.platform == "linux" else "ExpertCouncil"
         data = path("EXPERT_COUNCIL_DATA_DIR", platformdirs.user_state_path(name, appauthor=False))
         return cls(

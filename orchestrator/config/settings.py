@@ -49,9 +49,8 @@ class ModelSettings(Section):
     model_id: str = Field(min_length=1, description="What the provider calls it.")
     provider: str = Field(
         "openrouter",
-        description="An entry of `providers`, a well-known vendor, or `custom`, "
-        "which is the default for a model with a `base_url`. Required if the file declares "
-        "providers and OpenRouter is not among them.",
+        description="An entry of `providers`, a well-known vendor, or `custom`. "
+        "See [a model without a provider](#a-model-without-a-provider).",
     )
     base_url: str | None = Field(
         None, description="Its own address, to which its provider's key is not sent."

@@ -95,6 +95,10 @@ class Stop(Form):
     risks: Notes = ()
     recommended_next_action: Annotated[str | None, _clamped(1_000)] = None
 
+    @property
+    def is_filler(self) -> bool:
+        return bool(_FILLER.fullmatch(self.reason))
+
 
 class DecisionOption(Form):
     """One answer that the host may choose."""
@@ -127,59 +131,51 @@ def _object(**properties: Any) -> dict[str, Any]:
 
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
+_STATUS = {**_TEXT, "enum": ["success", "partial", "failed"]}
+_OPTIONS = {"type": "array", "items": _object(label=_TEXT, description=_TEXT)}
 _REPORT = {"findings": _TEXTS, "risks": _TEXTS, "recommendedNextAction": _TEXT}
 
-FINISH = ToolSpec(
-    "finish",
-    "End the task with your report. Call it alone, after you have seen your other results.",
-    _object(summary=_TEXT, status={**_TEXT, "enum": ["success", "partial", "failed"]}, **_REPORT),
-)
-STOP = ToolSpec(
-    "report_and_stop",
-    "Give up because something you need is missing. Say exactly what.",
-    _object(reason=_TEXT, **_REPORT),
-)
-REQUEST_DECISION = ToolSpec(
-    "request_decision",
-    "Ask your host to choose among 2-4 options, when only they can know.",
-    _object(
-        question=_TEXT,
-        options={"type": "array", "items": _object(label=_TEXT, description=_TEXT)},
-        allowOther={"type": "boolean"},
-        context=_TEXT,
+_CONTROL_TOOLS: dict[type[Form], ToolSpec] = {
+    Finish: ToolSpec(
+        "finish",
+        "End the task with your report. Call it alone, after you have seen your other results.",
+        _object(summary=_TEXT, status=_STATUS, **_REPORT),
     ),
-)
-REQUEST_TOOL = ToolSpec(
-    "request_tool",
-    "Ask your host for a tool that needs approval.",
-    _object(tool=_TEXT, reason=_TEXT),
-)
-SPECS = (FINISH, STOP, REQUEST_DECISION, REQUEST_TOOL)
-FORMS: dict[str, type[Form]] = {
-    FINISH.name: Finish,
-    STOP.name: Stop,
-    REQUEST_DECISION.name: DecisionRequest,
-    REQUEST_TOOL.name: ToolRequest,
+    Stop: ToolSpec(
+        "report_and_stop",
+        "Give up because something you need is missing. Say exactly what.",
+        _object(reason=_TEXT, **_REPORT),
+    ),
+    DecisionRequest: ToolSpec(
+        "request_decision",
+        "Ask your host to choose among 2-4 options, when only they can know.",
+        _object(question=_TEXT, options=_OPTIONS, allowOther={"type": "boolean"}, context=_TEXT),
+    ),
+    ToolRequest: ToolSpec(
+        "request_tool",
+        "Ask your host for a tool that needs approval.",
+        _object(tool=_TEXT, reason=_TEXT),
+    ),
 }
+SPECS = tuple(_CONTROL_TOOLS.values())
+FORMS = {spec.name: form for form, spec in _CONTROL_TOOLS.items()}
 
 
-def finished(form: Finish) -> ExpertReport:
-    status = Status(form.status)
-    failure = None if status is Status.SUCCESS else FailureType.REASONING_FAILURE
+def report_of(form: Finish | Stop) -> ExpertReport:
+    failure: FailureType | None
+    if isinstance(form, Stop):
+        status, summary, failure = Status.PARTIAL, form.reason, FailureType.MISSING_CONTEXT
+    else:
+        status, summary = Status(form.status), form.summary
+        failure = None if status is Status.SUCCESS else FailureType.REASONING_FAILURE
     return ExpertReport(
-        status, form.summary, form.findings, form.risks, form.recommended_next_action, failure
-    )
-
-
-def stopped(form: Stop) -> ExpertReport:
-    return ExpertReport(
-        Status.PARTIAL,
-        form.reason,
-        form.findings,
-        form.risks,
-        form.recommended_next_action,
-        FailureType.MISSING_CONTEXT,
-        stopped_by_expert=True,
+        status=status,
+        summary=summary,
+        findings=form.findings,
+        risks=form.risks,
+        recommended_next_action=form.recommended_next_action,
+        failure_type=failure,
+        stopped_by_expert=isinstance(form, Stop),
     )
 
 
@@ -187,11 +183,7 @@ def answered(text: str) -> ExpertReport:
     """A reader's plain answer. What the summary has no room for goes on in the findings."""
     starts = range(SUMMARY_LIMIT - _OVERLAP, len(text), _PIECE) if len(text) > SUMMARY_LIMIT else ()
     rest = [f"(continued) …{text[start : start + _PIECE]}…" for start in starts]
-    return finished(Finish(summary=text, findings=tuple(rest)))
-
-
-def is_filler(form: Stop) -> bool:
-    return bool(_FILLER.fullmatch(form.reason))
+    return report_of(Finish(summary=text, findings=tuple(rest)))
 
 
 def report_in_prose(text: str) -> ExpertReport | None:
@@ -202,5 +194,5 @@ def report_in_prose(text: str) -> ExpertReport | None:
         # An answer may quote any JSON; a report has its status, or is all that was said.
         if "status" in candidate or text[:start].strip("` \n") in ("", "json"):
             with suppress(ValidationError):
-                return finished(Finish.model_validate(candidate))
+                return report_of(Finish.model_validate(candidate))
     return None

@@ -153,17 +153,14 @@ class _Expert:
                 return await self.questions.decide(form, tool_round)
             case control_tools.ToolRequest():
                 return await self.questions.approve(form, tool_round)
+            case control_tools.Stop() if form.is_filler and not self.empty_stop_refused:
+                self.empty_stop_refused = True
+                return ToolOutcome(_FILLER, ok=False)
             case control_tools.Stop():
-                return self._stop(form)
+                return control_tools.report_of(form)
             case control_tools.Finish() if not (tool_round.failed or tool_round.asked_host):
-                return control_tools.finished(form)
+                return control_tools.report_of(form)
         return ToolOutcome(_TURNED_BACK, ok=False)
-
-    def _stop(self, form: control_tools.Stop) -> ToolOutcome | ExpertReport:
-        if control_tools.is_filler(form) and not self.empty_stop_refused:
-            self.empty_stop_refused = True
-            return ToolOutcome(_FILLER, ok=False)
-        return control_tools.stopped(form)
 
     def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         text, cut_off = reply.message.text.strip(), reply.finish_reason == "length"

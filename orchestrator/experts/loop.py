@@ -54,15 +54,12 @@ class LoopPolicy(Protocol):
 
     def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         """A reply without calls ends the run or earns one more reminder in a row."""
-        ...
 
     def may_call(self) -> bool:
         """If not, a reply with calls goes to `on_prose` too."""
-        ...
 
     def after_round(self) -> str | None:
         """What the model should hear along with its results."""
-        ...
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -55,30 +55,19 @@ class Skill:
     secrets: SecretFiles = field(default_factory=SecretFiles, compare=False)
 
 
-def user_skill_folders(home: Path) -> tuple[Path, ...]:
-    return tuple(home / folder for folder in _USER_FOLDERS)
-
-
-def find_skills(
-    user_folders: Iterable[Path], project_root: Path | None, trusted: Collection[str]
+def available_skills(
+    security: SecuritySettings, home: Path, project_root: Path | None
 ) -> tuple[Skill, ...]:
     """All of the user's, then the project's that are trusted. The first of a name wins."""
-    skills = list(_skills_in(user_folders))
-    if project_root and trusted:
+    skills = list(_skills_in(home, _USER_FOLDERS, security.secrets))
+    if project_root and (trusted := security.trusted_skills):
         skills += [
             skill
-            for skill in _skills_in(project_root / folder for folder in _PROJECT_FOLDERS)
+            for skill in _skills_in(project_root, _PROJECT_FOLDERS, security.secrets)
             if skill.name in trusted and skill.folder.is_relative_to(project_root.resolve())
         ]
     by_name = {skill.name: skill for skill in reversed(skills) if skill.name != _HOST_SKILL}
     return tuple(by_name[name] for name in sorted(by_name))
-
-
-def available_skills(
-    security: SecuritySettings, home: Path, project_root: Path | None
-) -> tuple[Skill, ...]:
-    found = find_skills(user_skill_folders(home), project_root, security.trusted_skills)
-    return tuple(replace(skill, secrets=security.secrets) for skill in found)
 
 
 def skills_for(role: Role, skills: Iterable[Skill]) -> tuple[Skill, ...]:
@@ -101,11 +90,11 @@ async def read_skill(skills: Sequence[Skill], arguments: Mapping[str, Any]) -> T
     return ToolOutcome(f"`name` must be one of: {', '.join(s.name for s in skills)}.", ok=False)
 
 
-def _skills_in(folders: Iterable[Path]) -> Iterator[Skill]:
+def _skills_in(top: Path, folders: Iterable[str], secrets: SecretFiles) -> Iterator[Skill]:
     for folder in folders:
-        for path in filter(Path.is_file, sorted(folder.glob("*/SKILL.md"))):
+        for path in filter(Path.is_file, sorted(top.glob(f"{folder}/*/SKILL.md"))):
             try:
-                yield _load(path)
+                yield replace(_load(path), secrets=secrets)
             except (OSError, ValueError) as error:
                 _log.warning("The skill %s is left out: %s", path, one_line(str(error)))
 

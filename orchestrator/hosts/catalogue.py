@@ -5,13 +5,14 @@ import shutil
 import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from os.path import normpath
 from pathlib import Path
 
 import platformdirs
 
 from orchestrator.config.loading import Configuration
-from orchestrator.config.paths import absolute
+from orchestrator.config.paths import path_in
 from orchestrator.council.delegation.processes import own_command
 from orchestrator.domain.wire import Json
 from orchestrator.hosts.names import HostName
@@ -108,9 +109,7 @@ def describe_host(name: HostName, launch: Launch, environ: Mapping[str, str]) ->
     start: Json = {"command": launch.command[0], "args": list(launch.command[1:])}
     stdio = {"type": "stdio", **start}
     timeout = {"timeout": _CALL_TIMEOUT_S * 1000}
-
-    def folder(variable: str, default: Path) -> Path:
-        return absolute(environ.get(variable) or default)
+    folder = partial(path_in, environ)
 
     def references(form: str) -> Json:
         """Only to those that are set, since the host would turn the others into empty ones."""

@@ -4,10 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from orchestrator.domain.requests import CostPolicy
-from orchestrator.routing.estimates import Curve, Estimate, chances, expect, tasks_left
+from orchestrator.routing.estimates import Curve, Estimate, expect, tasks_left
 
-_OPTIMISM = 1.0
-"""Standard deviations of benefit of the doubt, which is what gets a new model tried."""
 _WELL_KNOWN = 0.8
 """The doubt that is left after some twenty attempts."""
 _LOOKAHEAD = 3
@@ -38,14 +36,13 @@ def best_cascade(
     less `slack` of them. `false_pass` is the share of wrong patches that pass, and so end an
     order unsolved.
     """
-    curves = {model.key: _hopeful(model) for model in (*failed, *options)}
-    left = tasks_left(curves[model.key] for model in failed)
-    alone = {option.key: expect(left, curves[option.key]) for option in options}
+    left = tasks_left(model.curve for model in failed)
+    alone = {option.key: expect(left, option.curve) for option in options}
     floor = max(alone.values()) * (1 - slack) * (1 - 1e-9)
 
     options = _shortlist(options, alone, policy)
     length = min(length, _LOOKAHEAD, len(options))
-    cascades = list(_extend(Cascade((), 0, 0, 0), left, options, curves, length, false_pass))
+    cascades = list(_extend(Cascade((), 0, 0, 0), left, options, length, false_pass))
     if policy is CostPolicy.QUALITY:
         return min(cascades, key=lambda c: _rounded(-c.success, c.cost))
     if policy is CostPolicy.ECONOMY:
@@ -61,19 +58,11 @@ def is_wasteful(option: Estimate, failed: Sequence[Estimate], others: Sequence[E
 
     Only a long record can show that. A little-known model is always worth its try.
     """
-    strongest = max((*failed, *others), key=_hope)
+    strongest = max((*failed, *others), key=lambda model: model.optimistic_ability)
     if strongest not in failed or option.ability.doubt > _WELL_KNOWN or not strongest.cost:
         return False
-    chance = expect(tasks_left(map(_hopeful, failed)), _hopeful(option))
-    return option.cost / chance > strongest.cost / expect(tasks_left([]), _hopeful(strongest))
-
-
-def _hope(model: Estimate) -> float:
-    return model.ability.mean + _OPTIMISM * model.ability.doubt
-
-
-def _hopeful(model: Estimate) -> Curve:
-    return chances(_hope(model))
+    chance = expect(tasks_left(model.curve for model in failed), option.curve)
+    return option.cost / chance > strongest.cost / expect(tasks_left([]), strongest.curve)
 
 
 def _caught(left: Curve, curve: Curve, false_pass: float) -> Curve:
@@ -99,26 +88,20 @@ def _shortlist(
 
 
 def _extend(
-    start: Cascade,
-    left: Curve,
-    options: Sequence[Estimate],
-    curves: Mapping[str, Curve],
-    length: int,
-    false_pass: float,
+    start: Cascade, left: Curve, options: Sequence[Estimate], length: int, false_pass: float
 ) -> Iterator[Cascade]:
     reached = sum(left)
     for option in options:
         if option.key in start.order:
             continue
-        curve = curves[option.key]
         longer = Cascade(
             (*start.order, option.key),
-            start.success + expect(left, curve),
+            start.success + expect(left, option.curve),
             start.cost + reached * option.cost,
             start.seconds + reached * option.seconds,
         )
         if len(longer.order) == length:
             yield longer
         else:
-            caught = _caught(left, curve, false_pass)
-            yield from _extend(longer, caught, options, curves, length, false_pass)
+            caught = _caught(left, option.curve, false_pass)
+            yield from _extend(longer, caught, options, length, false_pass)

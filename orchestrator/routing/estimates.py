@@ -8,6 +8,7 @@ is neither expected to do as well as a first try, nor blamed for doing worse.
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from operator import mul
 from statistics import NormalDist, median
 
@@ -105,7 +106,7 @@ def _evidence(record: Record, chance: float) -> tuple[float, float]:
     return push, information
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Estimate:
     """A model's ability, and the expected cost and time of one attempt."""
 
@@ -113,6 +114,15 @@ class Estimate:
     ability: Ability
     cost: float
     seconds: float
+
+    @property
+    def optimistic_ability(self) -> float:
+        """One standard deviation above the mean, which is what gets a new model tried."""
+        return self.ability.mean + self.ability.doubt
+
+    @cached_property
+    def curve(self) -> Curve:
+        return chances(self.optimistic_ability)
 
 
 def list_cost(price: Price) -> float:

@@ -1,8 +1,9 @@
 import pytest
 
+from orchestrator.config.security import SecuritySettings
 from orchestrator.demo.model_server import call, calls
 from orchestrator.domain.roles import Role
-from orchestrator.experts.skills import find_skills, skills_for, user_skill_folders
+from orchestrator.experts.skills import available_skills, skills_for
 from tests.support.loops import FINISH, delegate
 from tests.support.projects import write_files
 
@@ -10,6 +11,10 @@ from tests.support.projects import write_files
 def skill(name, more=""):
     text = f"---\nname: {name}\ndescription: About {name}.\n{more}---\nThe body of {name}.\n"
     return {f".agents/skills/{name}/SKILL.md": text}
+
+
+def skills_in(home, project=None, trusted=()):
+    return available_skills(SecuritySettings(trusted_skills=trusted), home, project)
 
 
 def names(skills):
@@ -21,16 +26,15 @@ def test_a_projects_skill_needs_trust_and_cannot_replace_the_users(tmp_path):
     project = write_files(tmp_path / "project", skill("style") | skill("ours") | skill("stray"))
     elsewhere = write_files(tmp_path / "elsewhere", skill("linked"))
     (project / ".agents/skills/linked").symlink_to(elsewhere / ".agents/skills/linked")
-    folders = user_skill_folders(home)
 
-    assert names(find_skills(folders, project, ())) == ["style"]
-    ours, style = find_skills(folders, project, ("ours", "style", "linked"))
+    assert names(skills_in(home, project)) == ["style"]
+    ours, style = skills_in(home, project, ("ours", "style", "linked"))
     assert ours.name == "ours" and style.folder.is_relative_to(home)
 
 
 def test_roles_come_from_the_front_matter_or_the_name(tmp_path):
     write_files(tmp_path, skill("code-review") | skill("maps", "roles: [scout]\n") | skill("any"))
-    skills = find_skills(user_skill_folders(tmp_path), None, ())
+    skills = skills_in(tmp_path)
     assert names(skills_for(Role.REVIEWER, skills)) == ["code-review", "any"]
     assert names(skills_for(Role.SCOUT, skills)) == ["maps", "any"]
 
@@ -39,7 +43,7 @@ def test_a_windows_file_loads_and_a_broken_one_is_named(tmp_path, caplog):
     ((path, text),) = skill("saved").items()
     files = {path: text.replace("\n", "\r\n").encode("utf-8-sig")}
     write_files(tmp_path, files | skill("typo", "roles: scuot\n") | skill("torn", "a: [\n"))
-    (found,) = find_skills(user_skill_folders(tmp_path), None, ())
+    (found,) = skills_in(tmp_path)
     assert found.description == "About saved."
     assert "typo" in caplog.text and "torn" in caplog.text
 
@@ -54,7 +58,7 @@ async def test_an_expert_is_offered_a_skill_and_reads_only_its_folder(root, tmp_
         call("read_skill", name="style", path="../other/SKILL.md"),
         call("read_skill", name="other"),
     )
-    skills = find_skills(user_skill_folders(home), None, ())[1:]
+    skills = skills_in(home)[1:]
     run = await delegate(root, [reads, FINISH], skills=skills)
 
     opening = run.requests[0].messages[1]["content"]

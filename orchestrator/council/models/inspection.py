@@ -1,6 +1,5 @@
 """Looking at the roster and planning with it, without running anything."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.config.loading import user_config_file
@@ -11,14 +10,13 @@ from orchestrator.domain.executions import Caller
 from orchestrator.domain.routing import BuildRequest, EscalateRequest
 from orchestrator.domain.tool_arguments import InspectCall, ResetCall
 from orchestrator.domain.wire import Json
-from orchestrator.experts.skills import Skill, find_skills, user_skill_folders
+from orchestrator.experts.skills import Skill
+from orchestrator.experts.skills import available_skills as find_skills
 from orchestrator.support.threads import off_loop
 
 
 def available_skills(council: Services, root: Path | None) -> tuple[Skill, ...]:
-    security = council.settings.security
-    found = find_skills(user_skill_folders(Path.home()), root, security.trusted_skills)
-    return tuple(replace(skill, secrets=security.secrets) for skill in found)
+    return find_skills(council.settings.security, Path.home(), root)
 
 
 async def inspect(council: Services, call: InspectCall, caller: Caller) -> Json:
