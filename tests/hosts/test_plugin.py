@@ -59,7 +59,7 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 def test_the_skill_names_only_what_exists():
     tools = entries()
-    known = {*Role, *Verdict, "flags", *(tool.name for tool in tools)}
+    known = {*Role, *Verdict, "flags", "running", *(tool.name for tool in tools)}
     known |= {name for tool in tools for name in tool.schema["properties"]}
     known |= MODULES.keys() | {word for example in EXAMPLES for word in example.split()}
     assert set(re.findall(r"`([\w-]+)`", TEXT)) - known == set()
