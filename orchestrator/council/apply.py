@@ -9,7 +9,7 @@ from typing import Literal
 
 import anyio
 
-from orchestrator.config.gate import GateSettings
+from orchestrator.config.settings import GateSettings
 from orchestrator.council.executions.lookup import Lookup
 from orchestrator.council.executions.runner import Runner
 from orchestrator.council.projects import Projects

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ _USER_FOLDERS = (".agents/skills", ".claude/skills", ".codex/skills", ".pi/agent
 _HOST_SKILL = "expert-council"  # teaches delegating, which an expert cannot do
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)\n---", re.DOTALL)
 _MAX_OFFERED = 30
-_TRADES = {
+_ROLES_BY_STEM = {
     "plan": (Role.PLANNER, Role.ORACLE),
     "architect": (Role.PLANNER, Role.ORACLE, Role.REVIEWER),
     "explor": (Role.SCOUT, Role.PLANNER),
@@ -44,8 +44,10 @@ _READ = Signature(
 READ_SKILL = ToolSpec("read_skill", _READ.description, _READ.schema())
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Skill:
+    """A folder of instructions that an expert may read."""
+
     name: str
     description: str
     folder: Path
@@ -53,30 +55,19 @@ class Skill:
     secrets: SecretFiles = field(default_factory=SecretFiles, compare=False)
 
 
-def user_skill_folders(home: Path) -> tuple[Path, ...]:
-    return tuple(home / folder for folder in _USER_FOLDERS)
-
-
-def find_skills(
-    user_folders: Iterable[Path], project_root: Path | None, trusted: Collection[str]
+def available_skills(
+    security: SecuritySettings, home: Path, project_root: Path | None
 ) -> tuple[Skill, ...]:
     """All of the user's, then the project's that are trusted. The first of a name wins."""
-    skills = list(_skills_in(user_folders))
-    if project_root and trusted:
+    skills = list(_skills_in(home, _USER_FOLDERS, security.secrets))
+    if project_root and (trusted := security.trusted_skills):
         skills += [
             skill
-            for skill in _skills_in(project_root / folder for folder in _PROJECT_FOLDERS)
+            for skill in _skills_in(project_root, _PROJECT_FOLDERS, security.secrets)
             if skill.name in trusted and skill.folder.is_relative_to(project_root.resolve())
         ]
     by_name = {skill.name: skill for skill in reversed(skills) if skill.name != _HOST_SKILL}
     return tuple(by_name[name] for name in sorted(by_name))
-
-
-def available_skills(
-    security: SecuritySettings, home: Path, project_root: Path | None
-) -> tuple[Skill, ...]:
-    found = find_skills(user_skill_folders(home), project_root, security.trusted_skills)
-    return tuple(replace(skill, secrets=security.secrets) for skill in found)
 
 
 def skills_for(role: Role, skills: Iterable[Skill]) -> tuple[Skill, ...]:
@@ -99,11 +90,11 @@ async def read_skill(skills: Sequence[Skill], arguments: Mapping[str, Any]) -> T
     return ToolOutcome(f"`name` must be one of: {', '.join(s.name for s in skills)}.", ok=False)
 
 
-def _skills_in(folders: Iterable[Path]) -> Iterator[Skill]:
+def _skills_in(top: Path, folders: Iterable[str], secrets: SecretFiles) -> Iterator[Skill]:
     for folder in folders:
-        for path in filter(Path.is_file, sorted(folder.glob("*/SKILL.md"))):
+        for path in filter(Path.is_file, sorted(top.glob(f"{folder}/*/SKILL.md"))):
             try:
-                yield _load(path)
+                yield replace(_load(path), secrets=secrets)
             except (OSError, ValueError) as error:
                 _log.warning("The skill %s is left out: %s", path, one_line(str(error)))
 
@@ -117,16 +108,19 @@ def _load(path: Path) -> Skill:
     name = head.get("name")
     name = clamp(one_line(name if isinstance(name, str) and name else path.parent.name), 64)
     description = clamp(one_line(head["description"]), 300)
-    return Skill(name, description, path.parent.resolve(), _roles(name, head.get("roles")))
+    roles = _roles(name, head.get("roles"))
+    return Skill(name=name, description=description, folder=path.parent.resolve(), roles=roles)
 
 
 def _roles(name: str, declared: Any) -> frozenset[Role]:
-    """As declared; else those whose trade the name mentions; else all."""
+    """As declared; else those whose work the name mentions; else all."""
     if declared:
         names = declared.replace(",", " ").split() if isinstance(declared, str) else declared
         if not all(name in list(Role) for name in names):
             raise ValueError(f"its `roles` must be among: {', '.join(Role)}")
         return frozenset(map(Role, names))
     words = re.findall(r"[a-z]+", name.lower())
-    trades = [roles for stem, roles in _TRADES.items() if any(w.startswith(stem) for w in words)]
-    return frozenset(role for roles in trades for role in roles) or frozenset(Role)
+    named = [
+        roles for stem, roles in _ROLES_BY_STEM.items() if any(w.startswith(stem) for w in words)
+    ]
+    return frozenset(role for roles in named for role in roles) or frozenset(Role)

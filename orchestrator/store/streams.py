@@ -9,11 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.config.observability import Content, ObservabilitySettings
+from orchestrator.config.security import Content, ObservabilitySettings
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Json
-from orchestrator.support.text import clamp, iso_time, one_line
+from orchestrator.support.text import clamp, first_bytes, iso_time, last_bytes, one_line
 
 _log = logging.getLogger(__name__)
 
@@ -186,8 +186,8 @@ def _bounded(text: str, head: int, tail: int) -> Json:
     if len(encoded) <= head + tail:
         return {"text": encoded.decode()}
     seam = "\n…\n" if head else ""
-    start = encoded[: max(head - len(seam.encode()), 0)].decode(errors="ignore")
-    end = encoded[-tail:].decode(errors="ignore")
+    start = first_bytes(text, head - len(seam.encode()))
+    end = last_bytes(text, tail)
     return {"text": start + seam + end, "omittedBytes": len(encoded) - len((start + end).encode())}
 
 

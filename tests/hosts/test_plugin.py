@@ -12,9 +12,8 @@ from orchestrator import __version__
 from orchestrator.cli.main import _COMMANDS, _app
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.hosts.catalogue import CODEX_DEFAULTS
-from orchestrator.hosts.installing import PLUGIN, SKILL
-from orchestrator.hosts.launch import KEY_VARIABLES, SETTING_VARIABLES
+from orchestrator.hosts.catalogue import CODEX_DEFAULTS, KEY_VARIABLES, SETTING_VARIABLES
+from orchestrator.hosts.installation import PLUGIN, SKILL
 from orchestrator.server.tools import entries
 from tests.support.product import REPOSITORY
 
@@ -22,7 +21,9 @@ NAME = "expert-council"
 START = {"command": NAME, "args": ["serve"]}
 TEXT = SKILL.read_text()
 EXAMPLES = re.findall(r"^expert-council (.*)", TEXT, re.MULTILINE)
-MODULES = {n: m for group in _COMMANDS.values() for m, names in group.items() for n in names}
+MODULES = {
+    n: m for group in _COMMANDS.values() for m, names in group.items() for n in names.split()
+}
 
 
 def read(path):
@@ -60,7 +61,7 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 def test_the_skill_names_only_what_exists():
     tools = entries()
-    known = {*Role, *Verdict, "flags", *(tool.name for tool in tools)}
+    known = {*Role, *Verdict, "flags", "running", *(tool.name for tool in tools)}
     known |= {name for tool in tools for name in tool.schema["properties"]}
     known |= MODULES.keys() | {word for example in EXAMPLES for word in example.split()}
     assert set(re.findall(r"`([\w-]+)`", TEXT)) - known == set()
@@ -69,7 +70,7 @@ def test_the_skill_names_only_what_exists():
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_each_command_in_the_skill_parses(example):
     words = shlex.split(example)
-    command = getattr(import_module(f"orchestrator.cli.{MODULES[words[0]]}"), words[0])
+    command = getattr(import_module(f"orchestrator.cli.commands.{MODULES[words[0]]}"), words[0])
     app = _app(NAME, "")
     app.command(command)
     assert app.parse_args(words, exit_on_error=False)[0] is command

@@ -18,7 +18,7 @@ from orchestrator.domain.results import (
 )
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import GateRun
-from orchestrator.experts.withholding import describe_withheld
+from orchestrator.experts.toolboxes import describe_withheld
 from orchestrator.store.execution_files import PATCH
 from orchestrator.support.text import clamp, describe_list
 

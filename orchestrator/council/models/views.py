@@ -10,8 +10,7 @@ from orchestrator.domain.experience import TokensUsed, names_of
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.domain.wire import Nullable, Wire
-from orchestrator.routing.assessment import flaw, unassessed
-from orchestrator.routing.candidates import fold_name
+from orchestrator.routing.candidates import flaw, fold_name, unassessed
 from orchestrator.routing.constraints import covers, limits_of, session_rule
 from orchestrator.support.text import clamp, grouped, listing, timestamp
 

@@ -26,7 +26,7 @@ from tests.support.routing import (
 
 __all__ = ["open_routing"]
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 COMPLEX = "Refactor the distributed cache"
 
 
