@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
+from orchestrator.support.text import describe_list
 from sandbox_tools.root import Sight
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature

@@ -118,10 +118,9 @@ def test_an_expert_is_never_told_that_edits_are_kept_which_could_not_be_stored(p
     def spoil_the_folder_then_install(request):
         (folder,) = (product.data / "executions").iterdir()
         (folder / "changes.patch").mkdir()
-        return calls(call("install_dependencies"))
+        return INSTALL
 
-    security = {"workspaceProvisioning": {"installDependencies": "allow"}}
-    model = product.script([FIX, spoil_the_folder_then_install, FINISH], security=security)
+    model = product.script([FIX, spoil_the_folder_then_install, FINISH])
     host = product.serve()
 
     execution_id, result = host.work()

@@ -1,6 +1,7 @@
 """Running this process's own executions, so that each ends with a stored result."""
 
 import logging
+import os
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -16,7 +17,7 @@ from orchestrator.domain.executions import Execution
 from orchestrator.domain.results import ExecutionMetadata, ExpertResult, FailureType, Result, Status
 from orchestrator.domain.wire import with_text_changed
 from orchestrator.store.database import StoreError
-from orchestrator.store.execution_files import ExecutionFiles
+from orchestrator.store.execution_files import PATCH, ExecutionFiles
 from orchestrator.store.executions import Executions
 from orchestrator.store.streams import Recording, Stream
 from orchestrator.support.threads import off_loop_quick
@@ -226,6 +227,10 @@ class Runner:
             await self.finish(monitor, await conclude(interruption))
         except Exception as error:
             failed = bare_result(execution, Status.FAILED, self.redact(describe_fault(error)))
+            if execution.writes and os.path.isfile(
+                patch := self.files.folder(execution.id) / PATCH
+            ):
+                failed = failed.with_changes(patch_path=str(patch))  # `apply` tests it first
             try:
                 await off_loop_quick(self.executions.finish, execution.id, failed)
             except StoreError:
