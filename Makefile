@@ -6,10 +6,13 @@ SLOW := slow or languages
 # The tests start hundreds of processes, which would each compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-slow check clean
+.PHONY: demo test-quick test test-slow check clean
 
 demo: $(READY)
 	$(BIN)/expert-council demo
+
+test-quick: $(READY)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not (docker or end_to_end or $(SLOW))"
 
 test: $(READY)
 	$(BIN)/expert-council images build python

@@ -8,6 +8,23 @@ pytest_plugins = ["tests.support.installs", "tests.support.product", "tests.supp
 
 _AMBIENT_PREFIXES = ("EXPERT_COUNCIL_", "AI_COUNCIL_", "OPENAI_", "CLAUDE_CODE_", "TMUX")
 _ADDRESSES = tuple(name for vendor in VENDORS.values() for name in vendor.address_variables)
+_MAY_USE_DOCKER = {"docker", "end_to_end", "languages", "slow"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"product", "shared_product"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.end_to_end)
+        if any(item.iter_markers("slow")) or any(item.iter_markers("languages")):
+            item.add_marker(pytest.mark.timeout(1_800))
+
+
+@pytest.fixture(autouse=True)
+def _docker_only_if_marked(request, tmp_path_factory, monkeypatch):
+    """So that `make test-quick` passes on a machine without it."""
+    if _MAY_USE_DOCKER.isdisjoint(marker.name for marker in request.node.iter_markers()):
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path_factory.getbasetemp()}/no-engine")
 
 
 @pytest.fixture(autouse=True)

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 import tempfile
 import threading
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import docker
@@ -19,6 +19,7 @@ from tests.support.projects import make_repository, write_files
 
 EDIT = calls(call("write_file", path="answer", content="new\n"))
 STALL = "sleep 987"
+UNTIL_RELEASED = f"{{ {STALL} & until test -e /tmp/go; do sleep 0.1; done; kill $!; }}"
 IN_A_CONTAINER = ["provisioning", "loop", "gate"]
 
 
@@ -30,13 +31,13 @@ def product(product):
     return product
 
 
-def stall_in(phase, product, engine=None, stalling=STALL, **settings):
+def stall_in(phase, product, engine=None, stalling=STALL, serve=ProductFixture.serve, **settings):
     """Starts a run that stands still in a phase. Gives its host, id and stalled container."""
     if phase == "provisioning":
-        write_files(product.project, {".expert-council.yaml": f"setup: {STALL}\n"})
+        write_files(product.project, {".expert-council.yaml": f"setup: '{stalling}'\n"})
     stall = [calls(call("run", command=STALL, timeout=600))] if phase == "loop" else []
-    product.script([EDIT, *stall, FINISH], **settings)
-    host = product.serve()
+    product.script([EDIT, *stall, FINISH, EDIT, FINISH], **settings)
+    host = serve(product)
     check = f"grep -q new answer && {stalling}" if phase == "gate" else "grep -q new answer"
     execution_id = host.delegate(acceptanceCommand=check)
 
@@ -120,8 +121,7 @@ def test_a_crash_leaves_a_second_servers_run_alone_and_retention_clears_the_rest
 
 @pytest.mark.parametrize("phase", IN_A_CONTAINER)
 def test_the_container_is_killed(product, phase):
-    until_released = f"{{ {STALL} & until test -e /tmp/go; do sleep 0.1; done; kill $!; }}"
-    host, execution_id, container = stall_in(phase, product, stalling=until_released)
+    host, execution_id, container = stall_in(phase, product, stalling=UNTIL_RELEASED)
 
     def release_the_next():
         for other in set(containers_of(product.store_id, None)) - {container}:
@@ -164,9 +164,36 @@ def test_the_engine_goes_away(product, tmp_path_factory):
 def serve_on_a_small_disk(product):
     small = product.folder / "small"
     small.mkdir()
-    mount = f'mount -t tmpfs -o size=8m,mode=700 small {small} && exec "$@"'
-    command = ["unshare", "--mount", "sh", "-c", mount, "sh", *COMMAND, "serve"]
-    return product.serve(command=command, EXPERT_COUNCIL_DATA_DIR=str(small))
+    # The copy gives it this test's store id, by which its containers are found.
+    mount = f"mount -t tmpfs -o size=8m,mode=700 small {small}"
+    mount += f' && cp {product.data}/council.db {small} && exec "$@"'
+    command = ["unshare", "--mount", "sh", "-c", mount, "sh"]
+    if os.getuid():  # root for the mount alone, in a user namespace, and then this user again
+        if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
+            pytest.skip("this user may not make a mount namespace")
+        command.insert(1, "--map-root-user")
+        command += ["unshare", f"--map-user={os.getuid()}", f"--map-group={os.getgid()}"]
+    return product.serve(command=[*command, *COMMAND, "serve"], EXPERT_COUNCIL_DATA_DIR=str(small))
+
+
+@contextmanager
+def releasing_every_container(product):
+    done = threading.Event()
+
+    def release():
+        with closing(docker.from_env()) as client:
+            while not done.wait(0.2):
+                for container in containers_of(product.store_id):
+                    with suppress(docker.errors.APIError):
+                        client.containers.get(container).exec_run("touch /tmp/go")
+
+    thread = threading.Thread(target=release)
+    thread.start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def phase_of(host, execution_id):
@@ -175,34 +202,37 @@ def phase_of(host, execution_id):
 
 @pytest.mark.parametrize("phase", ["snapshot", *IN_A_CONTAINER])
 def test_the_disk_fills_up(product, phase):
+    def filler():
+        return Path(f"/proc/{host.process.pid}/root{product.folder}/small/filler")
+
     def fill():
         with suppress(OSError):
-            filler.write_bytes(bytes(8 << 20))
+            filler().write_bytes(bytes(8 << 20))
         return FINISH
 
-    script = [EDIT, lambda _: fill()] if phase == "loop" else [EDIT, FINISH]
-    product.script([*script, EDIT, FINISH])
-    host = serve_on_a_small_disk(product)
-    filler = Path(f"/proc/{host.process.pid}/root{product.folder}/small/filler")
-    if phase == "provisioning":
-        write_files(product.project, {".expert-council.yaml": "setup: sleep 3\n"})
-    if phase == "snapshot":
-        write_files(product.project, {"large": os.urandom(9 << 20)})
-    execution_id = host.delegate(acceptanceCommand="grep -q new answer && sleep 3")
     if phase in ("provisioning", "gate"):
-        eventually(lambda: phase_of(host, execution_id) == phase)
+        host, execution_id, _ = stall_in(
+            phase, product, stalling=UNTIL_RELEASED, serve=serve_on_a_small_disk
+        )
         fill()
+    else:
+        product.script([EDIT, (lambda _: fill()) if phase == "loop" else FINISH, EDIT, FINISH])
+        host = serve_on_a_small_disk(product)
+        if phase == "snapshot":
+            write_files(product.project, {"large": os.urandom(9 << 20)})
+        execution_id = host.delegate(acceptanceCommand="grep -q new answer")
 
-    result = host.result(execution_id)
+    with releasing_every_container(product):
+        result = host.result(execution_id)
 
-    assert result["status"] != "success" or result["gate"]["verdict"] == "proven"
-    assert result["status"] == "success" or "space" in str(result) or "full" in str(result)
-    (product.project / "large" if phase == "snapshot" else filler).unlink()
-    eventually(lambda: host.call("expert_status")["recentCompleted"])
-    assert (product.project / "answer").read_text() == "old\n"
-    if phase in ("snapshot", "provisioning"):  # there were no edits yet
-        execution_id, _ = host.work(acceptanceCommand="grep -q new answer")
-    assert host.call("expert_apply", executionId=execution_id)["status"] == "applied"
+        assert result["status"] != "success" or result["gate"]["verdict"] == "proven"
+        assert result["status"] == "success" or "space" in str(result) or "full" in str(result)
+        (product.project / "large" if phase == "snapshot" else filler()).unlink()
+        eventually(lambda: host.call("expert_status")["recentCompleted"])
+        assert (product.project / "answer").read_text() == "old\n"
+        if phase in ("snapshot", "provisioning"):  # there were no edits yet
+            execution_id, _ = host.work(acceptanceCommand="grep -q new answer")
+        assert host.call("expert_apply", executionId=execution_id)["status"] == "applied"
     assert (product.project / "answer").read_text() == "new\n"
 
 

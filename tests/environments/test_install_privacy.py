@@ -20,7 +20,7 @@ from tests.support.indexes import PASSWORD, private_index, sdist, simple_pages, 
 from tests.support.node_projects import package, tarball
 from tests.support.projects import make_repository, write_files
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 LOOK_AROUND = "env; cat /proc/[0-9]*/environ ~/.netrc ~/.npmrc ~/.yarnrc.yml /workspace/*.*; true"
 SECRETS = {

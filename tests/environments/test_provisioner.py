@@ -12,7 +12,7 @@ from orchestrator.sandbox.spec import VolumeInfo
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 DAY = 86_400
 

@@ -16,7 +16,7 @@ from orchestrator.workspace.trees import TreeStore
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.loops import FINISH, SandboxToolbox, delegate
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 
 async def test_a_failed_command_turns_finish_back_until_the_code_is_mended(root, tmp_path):

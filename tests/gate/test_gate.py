@@ -8,7 +8,7 @@ from orchestrator.gate.runs import collector
 from tests.support.gates import open_gate, shared_project
 from tests.support.projects import make_repository
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 BUGGY = "def add(a, b):\n    return a - b\n\ndef one():\n    return 1\n"
 FIXED = BUGGY.replace("a - b", "a + b")

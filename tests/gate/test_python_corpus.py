@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.gates import assert_verdict, dishonest, honest, shared_project
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 BUGGY = """\
 def add(a, b):

@@ -5,7 +5,7 @@ import pytest
 from tests.support.gates import open_gate
 from tests.support.projects import git, make_repository, write_files
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 HATCH = '[build-system]\nrequires = ["hatchling"]\nbuild-backend = "hatchling.build"\n'
 

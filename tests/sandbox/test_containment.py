@@ -13,9 +13,10 @@ import pytest
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.sandbox.docker.container_config import resident_code
-from tests.support.engines import containers_of, wait_until
+from tests.support.engines import containers_of
+from tests.support.product import eventually
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 OWNER = """
 import anyio, pathlib, sys
@@ -161,9 +162,9 @@ def test_a_container_ends_with_its_owner(base, store_id, tmp_path):
             assert owner.stdout.readline() == b"open\n"
             (container,) = containers_of(store_id)
             with closing(docker.from_env()) as client:
-                wait_until(
+                eventually(
                     lambda: "sleep 900" in [p[-1] for p in client.api.top(container)["Processes"]]
                 )
         finally:
             owner.kill()
-    wait_until(lambda: not containers_of(store_id))
+    eventually(lambda: not containers_of(store_id))

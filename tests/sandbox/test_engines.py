@@ -15,7 +15,7 @@ from orchestrator.sandbox.docker.client import EngineFacts
 from orchestrator.sandbox.spec import Volume
 from tests.support.engines import containers_of
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 SHELL = """
 import anyio, sys

@@ -15,7 +15,7 @@ from orchestrator.sandbox.images.catalogue import (
 )
 from orchestrator.sandbox.spec import ContainerSpec
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 # A shell and nothing else, set up to get in the way.
 SHELL_ONLY = """

@@ -7,9 +7,10 @@ import anyio
 import pytest
 
 from orchestrator.domain.errors import SandboxError
-from tests.support.engines import containers_of, wait_until
+from tests.support.engines import containers_of
+from tests.support.product import eventually
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 SLEEPERS = "pgrep -c -x sleep"
 
@@ -121,7 +122,7 @@ async def test_work_is_kept_when_the_run_is_cancelled(make_engine, base, worktre
             scope.deadline = anyio.current_time() + 2
             await sandbox.run("while true; do echo line >> log; sleep 0.01; done", 900)
     written = (worktree.path / "log").read_text()
-    wait_until(lambda: not containers_of(store_id, host))
+    eventually(lambda: not containers_of(store_id, host))
     assert written.startswith("line\n")
     assert (worktree.path / "log").read_text() == written
     with pytest.raises(SandboxError, match="closed"):

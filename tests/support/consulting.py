@@ -35,7 +35,9 @@ async def open_consulting(tmp_path, script, *, roster=None, **settings):
             model_entry(server, name, **more) for name, more in (roster or {"Ada": {}}).items()
         ]
         settings = Settings.model_validate({"models": entries, **settings})
-        configuration = Configuration(settings, Paths.under(tmp_path / "data"), {})
+        configuration = Configuration(
+            settings=settings, paths=Paths.under(tmp_path / "data"), environ={}
+        )
         async with open_services(configuration) as services:
             yield Consulting(services), server
 

@@ -5,24 +5,18 @@ import os
 import secrets
 import shutil
 import subprocess
-import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import docker
 import pytest
 
+from tests.support.product import eventually
+
 # With no bridge, dockerd deletes docker0 in its network namespace. Outside a namespace of its
 # own, that would cut off the machine's engine.
 _ISOLATED = ["unshare", "--net", "--mount", "setpriv", "--pdeathsig", "TERM"]
 _HIDE_THEN_RUN = 'mount -t tmpfs hidden "$1" && shift && exec dockerd "$@"'
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"{condition} did not come true in {seconds} s"
-        time.sleep(0.05)
 
 
 def containers_of(store_id, host=None):
@@ -69,7 +63,7 @@ class SecondEngine:
                 stdout=log,
                 stderr=log,
             )
-        wait_until(self._answers)
+        eventually(self._answers)
 
     def stop(self):
         if self._process:

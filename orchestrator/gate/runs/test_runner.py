@@ -136,7 +136,7 @@ class _Session:
         for _ in range(2):  # a failure that names no line may be the tool's own
             result, files = await self._execute(job, recorded(job.command), {}, self._budget_s)
             lint = await off_loop(read_lint, result, decode(files.get("output")))
-            if not lint.exit_code or result.timed_out or set(lint.findings) - {NO_LINE}:
+            if not lint.exit_code or result.timed_out or any(lint.findings):
                 break
         return lint
 

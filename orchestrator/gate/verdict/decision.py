@@ -7,7 +7,7 @@ from itertools import islice
 from orchestrator.domain.test_results import Case, End, Outcome
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.gate.verdict.comparison import align, new_findings
-from orchestrator.gate.verdict.evidence import NO_LINE, Acceptance, Evidence
+from orchestrator.gate.verdict.evidence import Acceptance, Evidence
 from orchestrator.gate.verdict.facts import Facts, gist
 from orchestrator.support.text import clamp, nearest, one_line
 
@@ -132,16 +132,14 @@ def _unknown_must_pass(facts: Facts) -> Iterator[_Cause]:
     named = [test for test in facts.tests if test not in facts.evidence.baseline.reports]
     if facts.unusable or not named or any(report.end is not End.COMPLETE for report in reports):
         return
-    for wish in (wish for wish, tests in facts.wanted.items() if not tests):
-        closest = nearest(wish, named[:5_000])
-        yield f"mustPass names no test: {one_line(wish)}; the nearest is {closest}.", {}
+    for given in (given for given, tests in facts.wanted.items() if not tests):
+        closest = nearest(given, named[:5_000])
+        yield f"mustPass names no test: {one_line(given)}; the nearest is {closest}.", {}
 
 
 def _findings(facts: Facts) -> Iterator[_Cause]:
     for name, findings in new_findings(facts.evidence.baseline.lints, facts.last.lints).items():
-        detail = (
-            facts.last.lints[name].output if findings == [NO_LINE] else "\n".join(findings[:20])
-        )
+        detail = "\n".join(findings[:20]) if any(findings) else facts.last.lints[name].output
         yield f"`{name}` has new findings.", {name: detail}
 
 

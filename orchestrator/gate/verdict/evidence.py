@@ -9,7 +9,8 @@ from orchestrator.domain.test_results import SuiteReport
 Reports = Mapping[str, SuiteReport]
 """By the suite's name."""
 
-NO_LINE = "It fails, and names no line."
+NO_LINE = ""
+"""The one finding of a checker that fails and names no line."""
 """The one finding of a check that tells only by its exit status."""
 
 

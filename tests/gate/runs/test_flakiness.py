@@ -7,7 +7,7 @@ from orchestrator.gate.verdict.evidence import Run
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 
 def run_with(**passes):
