@@ -1,15 +1,18 @@
-"""Reading a hand-edited YAML or JSON file into a schema, with errors that say where."""
+"""Files that the user edits by hand: reading one into a schema, and saving one."""
 
 import json
+import os
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, ValidationError
 
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.wire import explain
+from orchestrator.support.files import write_whole
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -18,20 +21,8 @@ _MOST_REPEATED = 100_000
 """What aliases may add to a document, in characters and values."""
 
 
-class _TextLoader(yaml.BaseLoader):
-    """Gives every value as text."""
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        _check_aliases(node)
-        return super().construct_document(node)
-
-
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, whose first value would otherwise be lost in silence."""
-
-    def construct_document(self, node: yaml.Node) -> Any:
-        _check_aliases(node)
-        return super().construct_document(node)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
@@ -69,10 +60,17 @@ def _check_aliases(document: yaml.Node) -> None:
     size_of(document)
 
 
+def _load_yaml(loader: yaml.BaseLoader | yaml.SafeLoader) -> Any:
+    if (document := loader.get_single_node()) is None:
+        return None
+    _check_aliases(document)
+    return loader.construct_document(document)
+
+
 def parse_foreign_yaml(text: str) -> Any:
     """Another tool's file, with every value as text. Raises ValueError if it is malformed."""
     try:
-        return yaml.load(text, _TextLoader)
+        return _load_yaml(yaml.BaseLoader(text))
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(str(error)) from error
 
@@ -104,7 +102,7 @@ def parse_document(content: bytes, name: str) -> dict[str, Any]:
         if name.endswith(".json") and content.strip():
             data = json.loads(content, object_pairs_hook=_without_repeats)
         else:
-            data = yaml.load(content, _Loader)
+            data = _load_yaml(_Loader(content))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise ConfigError(f"{name}, line {line}: {error.problem}; mend that line.") from error
@@ -133,3 +131,23 @@ def validate(schema: type[Schema], data: dict[str, Any], name: str) -> Schema:
         return schema.model_validate(data)
     except ValidationError as error:
         raise ConfigError(f"{name}: {explain(error)}") from error
+
+
+def text_means(key: str) -> BeforeValidator:
+    """Lets a section be written as plain text, which is the value of `key`."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def save(path: Path, content: bytes, *, back_up: bool = False) -> Path | None:
+    """All or nothing; a link stays a link and a file keeps its mode. Gives the backup's path."""
+    target = Path(os.path.realpath(path))
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ConfigError(f"{path} is read-only; make it writable, or use --print and edit it.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    backup = None
+    if back_up and target.exists():
+        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+        backup = next(name for name in names if not os.path.lexists(name))
+        write_whole(backup, target.read_bytes(), durable=True, like=target)
+    write_whole(target, content, durable=True, like=target)
+    return backup

@@ -1,8 +1,8 @@
-"""A model with everything that is known about it laid together."""
+"""What is known of each model: its metadata, the user's profile and the host's assessment."""
 
 import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -18,18 +18,25 @@ _PREPAID = (BillingType.SUBSCRIPTION, BillingType.QUOTA, BillingType.FREE)
 _ONE_FAMILY = {"o": "gpt", "chatgpt": "gpt", "codex": "gpt", "qwq": "qwen"} | dict.fromkeys(
     ("devstral", "codestral", "magistral", "ministral", "mixtral"), "mistral"
 )
+MOST_MODELS = 64
+_LIFETIME_S = 30 * 86_400
+_CLOCK_SKEW_S = 300
 
 
 @dataclass(frozen=True, slots=True)
 class Billing:
+    """How a model is paid for, and who said so."""
+
     type: BillingType
     multiplier: float
     disabled: bool
     source: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
+    """A model that routing may choose, with all that is known about it."""
+
     model: ModelSpec
     family: str
     capabilities: Mapping[str, float]
@@ -60,7 +67,14 @@ def describe(model: ModelSpec, settings: Settings, assessment: ModelAssessment |
         "assessment": assessment.billing if assessment else {},
     }
     billing = _billing(names, layers, price)
-    return Candidate(model, family(model.model_id), capabilities, profile, billing, price)
+    return Candidate(
+        model=model,
+        family=family(model.model_id),
+        capabilities=capabilities,
+        profile=profile,
+        billing=billing,
+        price=price,
+    )
 
 
 def family(model_id: str) -> str:
@@ -110,3 +124,22 @@ def _billing(
     source, kind = next(((s, t.billing_type) for s, t in found if t.billing_type), inferred)
     multiplier = next((terms.multiplier for _, terms in found if terms.multiplier), 1.0)
     return Billing(kind, multiplier, any(terms.disabled for _, terms in found), source)
+
+
+def unassessed(assessment: ModelAssessment | None, models: Sequence[ModelSpec]) -> list[str]:
+    scores = assessment.models if assessment else {}
+    return [model.key for model in models if lookup(scores, (model.key, model.name)) is None]
+
+
+def flaw(assessment: ModelAssessment | None, models: Sequence[ModelSpec], now: float) -> str | None:
+    """Why the host's assessment cannot be relied on, if it cannot."""
+    if assessment is None:
+        return "missing"
+    age = now - assessment.as_of.timestamp()
+    if age < -_CLOCK_SKEW_S:
+        return "future-dated"
+    if age > _LIFETIME_S:
+        return "stale"
+    # An assessment holds only so many models, and must not be impossible to complete.
+    covered = len(models) - len(unassessed(assessment, models))
+    return "inventory-changed" if covered < min(len(models), MOST_MODELS) else None

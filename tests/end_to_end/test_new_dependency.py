@@ -112,3 +112,21 @@ def test_an_operators_grant_needs_no_question(product):
     product.serve().work()
 
     assert "Installed" in answers(model)[0]
+
+
+def test_an_expert_is_never_told_that_edits_are_kept_which_could_not_be_stored(product):
+    def spoil_the_folder_then_install(request):
+        (folder,) = (product.data / "executions").iterdir()
+        (folder / "changes.patch").mkdir()
+        return calls(call("install_dependencies"))
+
+    security = {"workspaceProvisioning": {"installDependencies": "allow"}}
+    model = product.script([FIX, spoil_the_folder_then_install, FINISH], security=security)
+    host = product.serve()
+
+    execution_id, result = host.work()
+
+    assert len(model.requests) == 2
+    assert "could not be stored" in result["executionMetadata"]["filesChangedError"]
+    (product.data / "executions" / execution_id / "changes.patch").rmdir()
+    assert "+    return a + b" in product.cli("diff", execution_id).stdout

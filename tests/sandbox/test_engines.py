@@ -5,6 +5,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import docker
 import pytest
@@ -180,3 +181,10 @@ def test_the_shell_is_a_terminal_in_the_sandbox(base):
         os.close(terminal)
     assert b"hello-yes-/workspace" in shell.stdout, shell.stderr
     assert shell.returncode == 7
+
+
+def test_this_machines_memory_limits_only_a_local_engine(make_engines, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=0))
+
+    assert not make_engines(engines=["unix:///absent.sock"]).has_room()
+    assert make_engines(engines=["ssh://builder.invalid"]).has_room()

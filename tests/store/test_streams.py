@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from orchestrator.config.observability import ObservabilitySettings
+from orchestrator.config.security import ObservabilitySettings
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.roles import Role
 from orchestrator.store.streams import Recording, Stream, prune_streams, recording_warnings

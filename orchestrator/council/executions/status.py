@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, SerializeAsAny
 
-from orchestrator.config.observability import ObservabilitySettings
+from orchestrator.config.security import ObservabilitySettings
 from orchestrator.council.executions.lookup import ExecutionReply, Lookup
 from orchestrator.council.models import views
 from orchestrator.council.models.inputs import Routing

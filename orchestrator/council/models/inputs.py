@@ -20,8 +20,7 @@ from orchestrator.domain.profiles import ModelAssessment
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.routing import TeamPlan
 from orchestrator.domain.wire import explain
-from orchestrator.routing.assessment import flaw
-from orchestrator.routing.candidates import Candidate, describe
+from orchestrator.routing.candidates import Candidate, describe, flaw
 from orchestrator.routing.constraints import (
     SESSION_LIFETIME_S,
     Constraints,
@@ -145,12 +144,12 @@ class RoutingInputs:
     ) -> Constraints:
         policy, now = self.policy(), self.clock()
         return Constraints(
-            policy,
-            session_rule(policy, session, now),
-            self.composition(composition) if composition else None,
-            self.markers(),
-            self.accounts.tokens_used(self.today()),
-            minimum_context_window,
+            policy=policy,
+            session_rule=session_rule(policy, session, now),
+            composition=self.composition(composition) if composition else None,
+            markers=self.markers(),
+            tokens_used=self.accounts.tokens_used(self.today()),
+            minimum_context_window=minimum_context_window,
         )
 
     def _import_assessment(self) -> ModelAssessment | None:
