@@ -10,7 +10,12 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError, ProviderFault
 from orchestrator.domain.models import ModelSpec
 from orchestrator.providers.connection import Connection
-from orchestrator.providers.endpoints import Endpoint, key_variable, provider_endpoint
+from orchestrator.providers.endpoints import (
+    Endpoint,
+    key_variable,
+    provider_endpoint,
+    server_variable,
+)
 from orchestrator.providers.faults import Failure
 from orchestrator.providers.listing import list_models, suggest
 from orchestrator.providers.redaction import Redactor, redactor
@@ -20,6 +25,7 @@ from orchestrator.providers.vendors import VENDORS
 # A longer list is a vendor's catalogue, not somebody's choice.
 _MOST_ROUTED = 20
 _MOST_ROUTED_LOCALLY = 60
+_FAILING = (ProviderFault.BAD_KEY, ProviderFault.THROTTLED)
 _INIT = "`expert-council init`"
 NOTHING_FOUND = (
     "No model was found; set a key such as OPENROUTER_API_KEY or OPENAI_API_KEY, start Ollama or "
@@ -38,8 +44,8 @@ class Found:
     """Why it gave no list."""
     absent: bool = False
     """Nothing answered there."""
-    locked: bool = False
-    """It answered, and wants another key."""
+    failing: bool = False
+    """It answered as a model server does that is broken, busy or wants another key."""
     passed_over: str | None = None
     """Why it gets no code until the user chooses it."""
 
@@ -52,7 +58,7 @@ class Found:
 class Search:
     found: tuple[Found, ...]
     skipped: tuple[str, ...] = ()
-    """A sentence for each variable that is set and was not used."""
+    """A sentence for each variable or local server that could not be used."""
     undecided: bool = False
     """There are several places that code could go to, so the user must choose."""
 
@@ -62,7 +68,7 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
     endpoints, variables, skipped = [], [], []
     for vendor in VENDORS.values():
         variable = key_variable(vendor, environ)
-        if not (variable or vendor.probed):
+        if not (variable or vendor.probed or server_variable(vendor, environ)):
             continue
         try:
             endpoint = provider_endpoint(vendor.name, Settings(), environ)
@@ -73,25 +79,37 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
             endpoints.append(endpoint)
             variables.append(variable)
     answers = await ask(endpoints, redactor(Settings(), environ), chosen_by_user=False)
-    found = (replace(a, key_variable=v) for a, v in zip(answers, variables, strict=True))
-    return _settle([f for f in found if f.key_variable or not f.absent], tuple(skipped))
+    found = [replace(a, key_variable=v) for a, v in zip(answers, variables, strict=True)]
+    down = [remedy for each in found if (remedy := _remedy_if_down(each, environ))]
+    return _settle([f for f in found if f.key_variable or not f.absent], skipped, down)
 
 
-def _settle(found: Sequence[Found], skipped: tuple[str, ...]) -> Search:
+def _remedy_if_down(found: Found, environ: Mapping[str, str]) -> str | None:
+    """For a local server that the user has, and that gave no model."""
+    endpoint = found.endpoint
+    variable = endpoint.vendor and server_variable(endpoint.vendor, environ)
+    if found.key_variable or found.models or not (variable or found.failing):
+        return None
+    other_way = f"unset {variable}" if variable else "stop it"
+    return (
+        f"Your {endpoint.provider} server at {endpoint.address} gave no model; get it running "
+        f"with one, or {other_way} to send your code to a vendor."
+    )
+
+
+def _settle(found: Sequence[Found], skipped: Sequence[str], down: Sequence[str]) -> Search:
     """Local models alone if there are any, else the only vendor, else nothing."""
     local = [each for each in found if any(model.local for model in each.models)]
-    rest = [each for each in found if each not in local]
-    remote = [each for each in rest if each.key_variable or each.suggested]
-    # A refused variable or a locked local server may be the very place that the user means.
-    unusable = len(skipped) + sum(each.locked for each in rest if each not in remote)
-    undecided = not local and bool(remote) and len(remote) + unusable > 1
+    remote = [each for each in found if each not in local and (each.key_variable or each.suggested)]
+    # A refused variable or a local server that is down may be the very place that the user means.
+    undecided = not local and bool(remote) and len(remote) + len(skipped) + len(down) > 1
     why = None
     if local:
         why = "there are local models"
     elif undecided:
         why = "it is one of several providers"
     settled = (replace(each, passed_over=why) if each in remote else each for each in found)
-    return Search(tuple(settled), skipped, undecided)
+    return Search(tuple(settled), (*skipped, *(down if undecided else ())), undecided)
 
 
 async def ask(
@@ -146,8 +164,9 @@ async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
         listed = await list_models(connection)
     except Failure as failure:
         absent = failure.fault is ProviderFault.TRANSPORT and failure.status is None
-        problem, locked = str(connection.explain(failure)), failure.fault is ProviderFault.BAD_KEY
-        return Found(endpoint, problem=problem, absent=absent, locked=locked)
+        failing = failure.fault in _FAILING or (failure.status or 0) >= 500
+        problem = str(connection.explain(failure))
+        return Found(endpoint, problem=problem, absent=absent, failing=failing)
     finally:
         with anyio.CancelScope(shield=True):
             await connection.aclose()

@@ -65,6 +65,12 @@ def key_variable(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
     return next((name for name in vendor.key_variables if environ.get(name, "").strip()), None)
 
 
+def server_variable(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
+    """The variable in which the user gave a local server's address."""
+    names = () if vendor.key_variables else (address_variable(vendor), *vendor.address_variables)
+    return next((name for name in names if environ.get(name, "").strip()), None)
+
+
 def provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]) -> Endpoint:
     """The endpoint of an entry of `providers` or of a well-known vendor."""
     endpoint = _provider_endpoint(name, settings, environ)
@@ -207,9 +213,8 @@ def _overridden_url(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
     if url := environ.get(address_variable(vendor)):
         return _checked_url(url, address_variable(vendor))
     # A local server has no key that could go astray, so other tools' variables are followed.
-    for variable in () if vendor.key_variables else vendor.address_variables:
-        if host := environ.get(variable, "").strip():
-            return _checked_url(_server_url(host, vendor), variable)
+    if variable := server_variable(vendor, environ):
+        return _checked_url(_server_url(environ[variable].strip(), vendor), variable)
     return None
 
 

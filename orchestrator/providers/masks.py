@@ -11,6 +11,9 @@ from orchestrator.providers.scanning import Found, find_secrets
 # Letters, digits and underscores only: it stays one word in a shell, a pattern and an address.
 MASK = re.compile(r"MASKED_SECRET_[0-9a-f]{12}")
 _LIKE_A_MASK = re.compile(r"MASKED_SECRET_[0-9a-f]{0,12}")
+_WORD = re.compile(r"(?:[A-Z]+|[a-z]*(?:[A-Z][a-z]{2,})*)\d*[a-z]?")
+_LONGEST_WORD = 15
+_SHORTEST_RANDOM = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +31,7 @@ class Masks:
         self._by_mask: dict[str, _Secret] = {}
         self._distinctive: dict[str, str] = {}
         for key in provider_keys:
-            self._mask_of(key, "provider's key")
+            self._distinctive[key] = "provider's key"
 
     def hide(self, text: str) -> str:
         """Scans the text. Blocks."""
@@ -76,7 +79,13 @@ class Masks:
         digest = hmac.digest(self._salt, value.encode(errors="surrogatepass"), "sha256")
         mask = f"MASKED_SECRET_{digest.hex()[:12]}"
         self._by_mask.setdefault(mask, _Secret(value, kind))
-        # A password such as `postgres` is masked in its address, but not wherever the word is.
-        if len(value) >= 16 or (len(value) >= 8 and not value.isalpha()):
+        # A password such as `shop_api` is masked in its address, but not wherever the name is.
+        if _looks_random(value):
             self._distinctive.setdefault(value, kind)
         return mask
+
+
+def _looks_random(value: str) -> bool:
+    words = re.split(r"[-_.,()\[\] ]", value)
+    is_name = all(len(word) <= _LONGEST_WORD and _WORD.fullmatch(word) for word in words)
+    return len(value) >= _SHORTEST_RANDOM and not is_name

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from orchestrator.domain.errors import ConfigError
@@ -19,6 +20,20 @@ _MORE_SHAPES = {
     "aws-access-key": re.compile(r"(?:AKIA|ASIA)[A-Z0-9]{16}(?<!EXAMPLE)(?![A-Za-z0-9])"),
     "api-key": re.compile(r"sk-(?:proj|svcacct|admin|or-v1|ant-[a-z]+\d\d)-[\w-]{32,}", re.ASCII),
 }
+_CHARACTER = r"""[^\s"'`]"""
+_NO_PORT = r"(?!\d{1,5}(?:[/;,]|\?\w+=))"
+_PASSWORD_IS = r"(?i:\w{0,20}password|passwd|pwd)="
+# The scanner knows only a few schemes. The group of each form is the password.
+_PASSWORD_FORMS = (
+    rf"""://[^\s"'`/:\[]{{0,99}}:{_NO_PORT}([^\s"'`/]{{1,200}})@(?!sha256:)""",
+    rf"://[\w-]{{0,99}}:{_NO_PORT}({_CHARACTER}{{1,200}}?)(?<!/)@(?!sha256:)[\w.:\[\]-]+(?![\w@])",
+    rf"\w:({_CHARACTER}{{1,200}})@(?:tcp[46]?|unix)\(",
+    rf"jdbc:oracle:\w+:\w+/({_CHARACTER}{{1,200}})@",
+    rf"""[?&]{_PASSWORD_IS}([^\s"'`&]+)""",
+    rf"""; ?{_PASSWORD_IS}([^\s"'`;]+)""",
+    rf"\b(?:host|port|user|dbname)=[\w.-]+ {_PASSWORD_IS}({_CHARACTER}+)",
+)
+_TEMPLATE = re.compile(r"[$#%]?\{.*|\$\(.*|\$([A-Z0-9_]+|[a-zA-Z_]+)|%(\(\w+\))?[sv]|%\w+%|<.*|\*+")
 _LOADING = threading.Lock()
 
 
@@ -52,10 +67,17 @@ def _scanner() -> "Scanner":
 
 def find_secrets(text: str) -> Iterator[Found]:
     """They may overlap. Blocks."""
-    yield from _scanned(text)
+    for found in chain(_scanned(text), _passwords(text)):
+        if found.kind != _PASSWORD or not _TEMPLATE.fullmatch(text, found.start, found.end):
+            yield found
     for kind, shape in _MORE_SHAPES.items():
         yield from (Found(*match.span(), kind) for match in shape.finditer(text))
     yield from (Found(start, end, "private key or encoded block") for start, end in key_lines(text))
+
+
+def _passwords(text: str) -> Iterator[Found]:
+    for form in _PASSWORD_FORMS:
+        yield from (Found(*match.span(1), _PASSWORD) for match in re.finditer(form, text))
 
 
 def _scanned(text: str) -> Iterator[Found]:

@@ -36,7 +36,7 @@ def test_a_reader_gets_no_secret_and_the_result_says_so(product):
     assert "Masked for the model" in risks
 
 
-def test_what_a_writer_copies_comes_back_as_the_real_value(product):
+def test_a_mask_becomes_the_real_value_only_in_a_file_that_held_it(product):
     write_files(product.project, PLANTED | {".cursorignore": "pay.csv\n", "pay.csv": "canary"})
     shown = ("settings.py", "db.py", "deploy_key", "notes.txt")
 
@@ -49,7 +49,11 @@ def test_what_a_writer_copies_comes_back_as_the_real_value(product):
             call("write_file", path="db.py", content=f"P = '{MASK.findall(db)[0]}'\n"),
             call("write_file", path="notes.txt", content=MASK.findall(notes)[0]),
             call("write_file", path="compose.yml", content=mask[:-1]),
-            call("run", command=f"cat > moved <<'END'\n{key}\nEND\ncat moved db.py pay.csv"),
+            call("write_file", path="./deploy_key", content=f"# Deploy\n{key}\n"),
+            call("write_file", path=".env.example", content=f"TOKEN={mask}"),
+            call("edit_file", path="modules", old="url", new=mask),
+            call("run", command=f"echo {mask} > copied"),
+            call("run", command="cat deploy_key db.py pay.csv"),
         )
 
     cats = calls(*(call("run", command=f"cat {path}") for path in shown))
@@ -66,8 +70,10 @@ def test_what_a_writer_copies_comes_back_as_the_real_value(product):
         "settings.py": f'GITHUB_TOKEN = "{GITHUB}"\n',
         "db.py": f"P = '{PASSWORD}'\n",
         "notes.txt": KEY,
-        "moved": PRIVATE_KEY,
+        "deploy_key": f"# Deploy\n{PRIVATE_KEY}",
+        "modules": FILES["modules"],
         "compose.yml": FILES["compose.yml"],
     }
     assert {path: (product.project / path).read_text() for path in expected} == expected
+    assert not any((product.project / path).exists() for path in (".env.example", "copied"))
     assert "Masked for the model" in " ".join(result["risks"])

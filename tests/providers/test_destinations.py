@@ -1,5 +1,7 @@
 """Code goes only where the user sent it."""
 
+import socket
+
 import pytest
 
 from orchestrator.demo.model_server import fail, raw
@@ -94,3 +96,17 @@ async def test_what_counts_as_local(make_pool, url, key, model_id, local):
     entry = {"name": "M", "model_id": model_id, "base_url": url, "api_key": key}
     (model,) = make_pool(models=[entry]).configured().models
     assert model.local is local and "word" not in model.host
+
+
+@pytest.mark.parametrize("variable", ["OLLAMA_HOST", "VLLM_BASE_URL"])
+async def test_a_local_server_that_fails_hands_nothing_to_a_vendor(serve, make_pool, variable):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        for address in (
+            f"127.0.0.1:{closed.getsockname()[1]}",
+            serve(models=fail(500, "Out of memory.")).base_url,
+            serve(models=[]).base_url,
+        ):
+            inventory = await make_pool({variable: address} | keyed("GROQ", serve())).inventory()
+            assert not inventory.enabled, address
+            assert f"unset {variable}" in " ".join(inventory.notes)

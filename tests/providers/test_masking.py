@@ -124,3 +124,51 @@ async def test_without_the_scanner_nothing_is_sent(tmp_path, monkeypatch):
     scanning._scanner.cache_clear()
     reply, requests = await consult(tmp_path, [say("Fine.")])
     assert not requests and "scanner did not load" in json.dumps(reply)
+
+
+@pytest.mark.parametrize("password", [PASSWORD, "Xk2#9f@jw8Lq", "Xk$29f!jw8Lq", "Xk2/9f+jw8Lq"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "postgres://app:%s@db.corp.io/x",
+        "postgresql+asyncpg://app:%s@db.corp.io/x",
+        "url = 'mysql+pymysql://root:%s@10.0.0.5:3306/x' # ask a@corp.io",
+        "sqlserver://app:%s@db.corp.io",
+        "socks5://app:%s@[::1]:1080",
+        "rtsp://:%s@camera/s",
+        'sql.Open("mysql", "root:%s@tcp(db:3306)/x")',
+        "jdbc:oracle:thin:app/%s@db:1521/x",
+        "jdbc:postgresql://db/x?user=a&password=%s&ssl=true",
+        "jdbc:sqlserver://db:1433;user=a@corp.io;password=%s;encrypt=true",
+        "Server=db; Uid=a; Pwd=%s;",
+        "host=db user=app password=%s dbname=x",
+    ],
+)
+def test_the_password_of_any_address_is_masked(form, password):
+    known = Masks()
+    hidden = known.hide(form % password)
+    assert MASK.sub("%s", hidden) == form
+    assert known.restore(hidden) == form % password
+
+
+@pytest.mark.parametrize(
+    "template", ["{x}", "{settings.password}", "${X}", "$X", "%s", "%(x)s", "{{x}}", "#{x}", "<pw>"]
+)
+def test_a_template_for_a_password_is_left_alone(template):
+    code = f"a+b://u:{template}@db/x u:{template}@tcp(db)/x db?password={template}&a=1"
+    assert Masks().hide(code) == code
+
+
+def test_an_address_without_a_password_is_left_alone():
+    code = (
+        "http://localhost:3000/@vite/client http://db:80?to=a@corp.io ssh://git@corp.io:a/b@v1 "
+        "docker://node:18@sha256:0 connect(user=user, password=password)"
+    )
+    assert Masks().hide(code) == code
+
+
+@pytest.mark.parametrize("word", ["shop_api", "oauth2-proxy", "my_long_service_name", "ShopApi2"])
+def test_a_plain_password_does_not_mask_names_elsewhere(word):
+    known = Masks()
+    assert word not in known.hide(f"postgres://app:{word}@db.corp.io/x")
+    assert known.hide(f"{word}/views.py") == f"{word}/views.py"

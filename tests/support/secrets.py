@@ -5,7 +5,7 @@ import random
 import textwrap
 
 GITHUB = "ghp_" + "Zk3Qv9LmT2xB7nWc5R" + "yH8dJa4FuE6sPo1GiK"
-PASSWORD = "hunter" + "2-on-" + "prod"
+PASSWORD = "Xk29" + "fjw8" + "Lq"
 TOKENS = {
     "settings.py": ("GITHUB_TOKEN = '%s'\n", GITHUB),
     "compose.yml": ("STRIPE_KEY: %s\n", "sk_" + "live_" + "51Hq8ZxT3mNb" + "7VcR2kLp9WdY"),
