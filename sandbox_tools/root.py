@@ -52,7 +52,11 @@ class Root:
             raise ToolError(f"{name} is outside the workspace; give a path relative to its root.")
         # A folder may be called `credentials` or `.env` without being a secret file.
         slash = "/" if real.is_dir() else ""
-        for path in (real, Path(os.path.normpath(named))):
+        spellings = [real, Path(os.path.normpath(named))]
+        # Where case does not count, the ordinary Token.json would open the secret token.json.
+        if real.is_file() and real.name not in os.listdir(real.parent):
+            spellings.append(real.with_name(real.name.lower()))
+        for path in spellings:
             if self.path in path.parents and self._is_secret(self.relative(path) + slash):
                 self._note(self.relative(path), _SECRET)
                 raise ToolError(f"{name} may hold secrets, so it is withheld; go on without it.")

@@ -27,13 +27,19 @@ DEFAULT_PATTERNS = (
 _TEMPLATES = (
     "*.example", "*.sample", "*.template", "*.dist", "*.pub", "example.env", "sample.env",
     ".env[-_]example", ".env[-_]sample", ".env[-_]template", ".env[-_]dist",
-    # Translations, which are named after a part of the application.
-    *(f"{folder}/*{name}.json" for folder in ("locale*", "i18n", "lang", "translations", "messages")
-      for name in ("auth", "token")),
 )  # fmt: skip
+_AMBIGUOUS = ("auth.json", "token.json")
+# With such a name, these are translations, schemas and compiled contracts.
+_ORDINARY = re.compile(
+    r"(^|/)(_?locales?|i18n|l10n|langs?|translations?|messages|schemas?|abis?)/([^/]+/){0,2}[^/]+\Z"
+    r"|(^|/)Token\.json\Z"
+)
 _SECRETS_FOLDER = re.compile(r"(^|/)\.?secrets/.*[^/]\Z", re.IGNORECASE | re.DOTALL)
 _SOURCE = re.compile(  # a package may be called `secrets`, and nothing builds without it
-    r".*\.(pyi?|go|rs|[cm]?[jt]sx?|vue|svelte|java|kt|scala|cs|rb|php|exs?|swift|[ch](pp)?|cc)"
+    r".*\.(pyi?|go|rs|[cm]?[jt]sx?|vue|svelte|java|kts?|scala|cs|rb|php|exs?|swift|[ch](pp)?|cc"
+    r"|dart|proto|tf|html|s?css|erb|haml|hbs|ejs|twig|heex|jinja2?|j2|tmpl|tpl|bazel|csproj)"
+    r"|.*/(Cargo\.toml|go\.(mod|sum)|(package|tsconfig)\.json|pyproject\.toml|py\.typed|pom\.xml"
+    r"|build\.gradle|BUILD|CMakeLists\.txt|README\.md)"
 )
 
 
@@ -49,6 +55,7 @@ class SecretFiles:
     ) -> None:
         patterns = tuple(patterns)
         self._secret = _Patterns(patterns)
+        self._surely_secret = _Patterns(each for each in patterns if each not in _AMBIGUOUS)
         self._exempt = _Patterns(exemptions)
         self._template = _Patterns(_TEMPLATES)
         # Whoever lists `.env.dist` or `*.sample` means it.
@@ -66,7 +73,8 @@ class SecretFiles:
         """By the patterns alone, so `path` may begin above the root."""
         if is_git_metadata(path):
             return True
-        if not self._secret.match(path) or self.exempts(path):
+        secret = self._surely_secret if _ORDINARY.search(path) else self._secret
+        if not secret.match(path) or self.exempts(path):
             return False
         return not self._template.match(path) or self._secret_template.match(path)
 

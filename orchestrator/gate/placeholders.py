@@ -19,6 +19,8 @@ _PLACEHOLDER = re.compile(
     rf"|(?:{_CODE} )?(?:unchanged|omitted for brevity|same as before)(?: {_CODE})?",
     re.IGNORECASE,
 )
+# JavaScript's `...rest`, and a selector, option or section of that name.
+_NO_COMMENT = re.compile(r"[;\[ ]*\.{3}\w+(?: ?[,:(\])}].*)?|(?:#|--|%|\[)(?:rest|remainder)\W*")
 _LONGEST_COMMENT = 200
 _FEWEST_LINES_LOST = 2
 
@@ -31,7 +33,7 @@ def swaps_code_for_placeholder(before: bytes, after: bytes) -> bool:
 
 def _is_placeholder(line: str) -> bool:
     comment = len(line) <= _LONGEST_COMMENT and _COMMENT.fullmatch(line)
-    return bool(comment and _PLACEHOLDER.fullmatch(comment[1]))
+    return bool(comment and _PLACEHOLDER.fullmatch(comment[1]) and not _NO_COMMENT.fullmatch(line))
 
 
 def _lines(content: bytes) -> Counter[str]:

@@ -24,7 +24,7 @@ from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, 
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.ignores import ignored_among
 from orchestrator.workspace.limits import in_mib
-from orchestrator.workspace.moves import moved_out
+from orchestrator.workspace.moves import build_copies, lines_of, moved_out
 from orchestrator.workspace.objects import Edit, Objects
 from orchestrator.workspace.scan import Scan
 
@@ -74,14 +74,9 @@ class Differences:
         self._leave_out_excluded(changed, new, objects, project)
         kept = self._within_limits(changed, new)
         self._find_lost_writes(authorship, files)
-        if deleted:
-            blobs = objects.blobs(files[path] for path in deleted)
-            contents = {path: blob.content for path, blob in zip(deleted, blobs, strict=True)}
-            left_out = self._left_out(changed.keys() - kept, contents)
-            moved = moved_out(contents, self._with_content(kept), self._with_content(left_out))
-            for path, destination in moved.items():
-                self._lost[path] = f"not deleted, since it went to {destination}, which is left out"
-            deleted = [path for path in deleted if path not in moved]
+        untouched = self._find_moves(objects, files, deleted, kept, changed, authorship)
+        deleted = [path for path in deleted if path not in untouched]
+        kept = [path for path in kept if path not in untouched]
 
         def edits() -> Iterator[Edit]:
             yield from ((path, None) for path in deleted)
@@ -121,18 +116,53 @@ class Differences:
                 if not path.startswith("..") and self._folder.status(path):
                     self._lost[path] = "in a cache, a dependency folder or git's metadata"
 
-    def _left_out(self, past_limits: Iterable[str], deleted: Mapping[str, bytes]) -> Iterator[str]:
-        """The files outside the patch that a deleted one may have become."""
-        yield from past_limits
+    def _find_moves(
+        self,
+        objects: Objects,
+        files: Mapping[str, Entry],
+        deleted: list[str],
+        kept: list[str],
+        changed: Mapping[str, os.stat_result],
+        authorship: Authorship,
+    ) -> set[str]:
+        """Notes the files whose content left the patch. Returns those to leave as they were."""
+        paths = [*deleted, *(path for path in kept if path in files)]
+        removed = {
+            path: blob.content
+            for path, blob in zip(paths, objects.blobs(files[p] for p in paths), strict=True)
+            if path not in changed or 2 * changed[path].st_size < len(blob.content)
+        }
+        if not removed:
+            return set()
+        left_out = set(self._left_out(removed, authorship))
+        for path in build_copies(left_out, removed, files.keys() - removed.keys()):
+            is_own = any(map(authorship.covers, (path, *parents(path))))
+            if not is_own and path not in self._found.renamed:
+                left_out.remove(path)
+        left_out |= changed.keys() - kept
+        moved = moved_out(removed, self._with_content(kept), self._with_content(sorted(left_out)))
+        rewritten = {
+            path
+            for path, content in self._with_content(moved.keys() & kept)
+            if content.strip() and lines_of(path, content) - lines_of(path, removed[path])
+        }
+        for path, destination in moved.items():
+            outcome = "shortened" if path in rewritten else "not deleted or emptied"
+            self._lost[path] = f"{outcome}, since it went to {destination}, which is left out"
+        return moved.keys() - rewritten
+
+    def _left_out(self, removed: Mapping[str, bytes], authorship: Authorship) -> Iterator[str]:
+        """The excluded files that a removed one may have become."""
+        yield from self._found.cache_files
         yield from (path for path in self._omitted if path in self._found.touched)
         # These folders may be huge and are full of copies, so a name or a size has to match too.
-        names = {path.rpartition("/")[2] for path in deleted}
-        sizes = set(map(len, deleted.values()))
+        names = {path.rpartition("/")[2] for path in removed}
+        sizes = set(map(len, removed.values()))
         for top in (".git", *self._found.generated, *self._found.skipped):
             with suppress(PermissionError):
                 for path, status in self._folder.walk(lambda *_: True, top):
                     is_alike = path.rpartition("/")[2] in names or status.st_size in sizes
-                    if is_alike and not path.startswith(".git/objects/"):
+                    if (is_alike or authorship.covers(path)) and ".git/objects/" not in path:
                         yield path
 
     def _with_content(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:

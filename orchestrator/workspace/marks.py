@@ -21,7 +21,9 @@ _ATTRIBUTE_LINE = re.compile(r'\s*(?:"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<plain>[^#
 _READ_RULE = re.compile(r"Read\((.+)\)")
 # Most builds need their gradle.properties, so its name alone does not make it secret.
 _GRADLE_CREDENTIAL = re.compile(
-    r"^[^#!=\n]*(password|passphrase|secret|token|key)[ \t]*=[ \t]*\S", re.IGNORECASE | re.MULTILINE
+    r"^(?![^=\n]*(project|module|organization|cache|public)[._-]?key[ \t]*=)"
+    r"[^#!=\n]*(password|passphrase|secret|token|key)[ \t]*=[ \t]*(?!(true|false)\s*$)\S",
+    re.IGNORECASE | re.MULTILINE,
 )
 
 

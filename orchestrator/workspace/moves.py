@@ -1,57 +1,105 @@
-"""Telling whether the content of a deleted file went to another path. Pure."""
+"""Telling whether the content that a patch removes went to a path outside the patch. Pure."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from io import BytesIO
 from pathlib import PurePosixPath
 
-# What is packed cannot be compared, so an archive may hold any of the deleted files.
-_ARCHIVES = (".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z")
-
-
-class DeletedFiles:
-    """The content of deleted files, indexed so that each possible destination is read once."""
-
-    def __init__(self, files: Iterable[tuple[str, bytes]]) -> None:
-        self._line_counts: dict[str, int] = {}
-        self._paths_by_line: dict[int, list[str]] = defaultdict(list)
-        for path, content in files:
-            lines = _lines(path, content)
-            self._line_counts[path] = len(lines)
-            for line in lines:
-                self._paths_by_line[line].append(path)
-
-    def found_in(self, path: str, content: bytes, share: float) -> set[str]:
-        """Those of which this file holds at least that share of the lines."""
-        shared = Counter(
-            deleted
-            for line in _lines(path, content)
-            for deleted in self._paths_by_line.get(line, ())
-        )
-        return {gone for gone, count in shared.items() if count >= share * self._line_counts[gone]}
+_ARCHIVES = (".zip", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z")
+_MOST_UNPACKED = 100 * 2**20
+_BUILD_OUTPUT = re.compile(
+    r"(^|/)(target/(test-)?classes|build/(classes|resources|intermediates|lib(\.[^/]+)?)"
+    r"|out/production|(bin|obj)/(Debug|Release)|site-packages)/"
+    r"|(^|/)(dist|target|build)/(.*/)?[^/]+-\d+(\.\d+)*(\.?[a-z]+\d+)?\.(tar\.gz|tgz|zip)$"
+)
 
 
 def moved_out(
-    deleted: Mapping[str, bytes],
+    removed: Mapping[str, bytes],
     kept: Iterable[tuple[str, bytes]],
     left_out: Iterable[tuple[str, bytes]],
 ) -> dict[str, str]:
-    """For each deleted file whose content went to a path that is left out, that path.
+    """For each removed file whose content went to paths that are left out, one of those.
 
-    A file may be edited as it is moved, so half of its lines are enough to know it by.
+    A file may be edited and split as it is moved, so half of what the patch lacks is enough.
     """
-    index = DeletedFiles(deleted.items())
-    # A rename within the patch is no loss, even if a build left another copy.
-    renamed = {gone for path, content in kept for gone in index.found_in(path, content, 0.9)}
+    in_patch = {line for path, content in kept for line in lines_of(path, content)}
+    missing: dict[str, int] = {}
+    sources_by_line = defaultdict(list)
+    for source, content in removed.items():
+        lines = lines_of(source, content)
+        # A rename within the patch is no loss, even if a build left another copy.
+        if (size := _size(lines - in_patch)) > 0.1 * _size(lines):
+            missing[source] = size
+            for line in lines - in_patch:
+                sources_by_line[line].append(source)
+    found: dict[str, set[bytes]] = defaultdict(set)
     destinations: dict[str, str] = {}
-    for path, content in left_out:
-        is_archive = path.lower().endswith(_ARCHIVES)
-        found = set(deleted) if is_archive else index.found_in(path, content, 0.5)
-        for gone in found - renamed:
-            destinations.setdefault(gone, path)
-    return destinations
+    for path, packed in left_out:
+        unpacked = _unpacked(path, packed)
+        # An archive that cannot be read may hold anything.
+        lines = set(sources_by_line) if unpacked is None else lines_of(path, unpacked)
+        shared = defaultdict(set)
+        for line in lines:
+            for source in sources_by_line.get(line, ()):
+                shared[source].add(line)
+        half_of_it = _size(lines) / 2
+        for source, common in shared.items():
+            if _size(common) >= min(missing[source] / 5, half_of_it):  # less is chance
+                found[source] |= common
+                destinations.setdefault(source, path)
+    return {s: path for s, path in destinations.items() if _size(found[s]) >= missing[s] / 2}
 
 
-def _lines(path: str, content: bytes) -> set[int]:
-    """A blank file has nothing but its name to be known by."""
-    lines = {hash(line) for line in map(bytes.strip, content.splitlines()) if line}
-    return lines or {hash(PurePosixPath(path).name)}
+def build_copies(left_out: Collection[str], gone: Iterable[str], rest: Iterable[str]) -> set[str]:
+    """The left-out files that a build made. `rest` holds the project's files that are not `gone`.
+
+    A folder is a build's copy of another if it has a file for each one that is still there.
+    """
+    outputs, remaining = _stems_by_folder(left_out), _stems_by_folder(rest)
+    sources = [remaining[folder] - {"", "__init__", "index"} for folder in _stems_by_folder(gone)]
+    copies = {
+        folder
+        for folder, stems in outputs.items()
+        if not remaining[folder] and any(source and source <= stems for source in sources)
+    }
+    return {p for p in left_out if _BUILD_OUTPUT.search(p) or p.rpartition("/")[0] in copies}
+
+
+def lines_of(path: str, content: bytes) -> set[bytes]:
+    """NULs part the files in a tar. A blank file has nothing but its name to be known by."""
+    lines = set(map(bytes.strip, content.replace(b"\0", b"\n").splitlines())) - {b""}
+    return lines or {PurePosixPath(path).name.encode(errors="replace")}
+
+
+def _size(lines: Iterable[bytes]) -> int:
+    return sum(map(len, lines))
+
+
+def _stems_by_folder(paths: Iterable[str]) -> dict[str, set[str]]:
+    stems = defaultdict(set)
+    for folder, _, name in (path.rpartition("/") for path in paths):
+        stems[folder].add(name.partition(".")[0])
+    return stems
+
+
+def _unpacked(path: str, content: bytes) -> bytes | None:
+    """None for an archive that is too large, damaged or of an unknown kind."""
+    suffix, stream = PurePosixPath(path).suffix.lower(), BytesIO(content)
+    if suffix not in _ARCHIVES:
+        return content
+    try:
+        if suffix == ".zip":
+            archive = zipfile.ZipFile(stream)
+            fits = sum(member.file_size for member in archive.infolist()) <= _MOST_UNPACKED
+            return b"\n".join(map(archive.read, archive.infolist())) if fits else None
+        library = {".bz2": bz2, ".xz": lzma}.get(suffix, gzip)
+        unpacked: bytes = library.open(stream).read(_MOST_UNPACKED)
+    except Exception:  # each format has errors of its own
+        return None
+    return unpacked if len(unpacked) < _MOST_UNPACKED else None

@@ -22,6 +22,10 @@ class Scan:
     """Folders that were not entered, and why."""
     generated: set[str] = field(default_factory=set)
     """New caches and dependency folders, which were not entered either."""
+    cache_files: set[str] = field(default_factory=set)
+    """New files with a cache's name."""
+    renamed: set[str] = field(default_factory=set)
+    """New files that are files of the base under another name."""
     base_folders: set[str] = field(default_factory=set)
 
 
@@ -56,8 +60,13 @@ def scan(folder: Folder, ledger: Ledger, limits: Limits) -> Scan:
             found.deleted.remove(path)
             if stamp_of(status) != ledger.stamps[path]:
                 found.touched[path] = status
-        elif path != ".git" and not exclusions.is_generated(path.rpartition("/")[2]):
+        elif exclusions.is_generated(path.rpartition("/")[2]):
+            found.cache_files.add(path)
+        elif path != ".git":
             found.touched[path] = status
+    # A rename changes only the last part of a stamp.
+    gone = {ledger.stamps[path].rpartition(" ")[0] for path in found.deleted}
+    found.renamed = {p for p, s in found.touched.items() if stamp_of(s).rpartition(" ")[0] in gone}
     return found
 
 

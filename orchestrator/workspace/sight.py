@@ -27,6 +27,7 @@ IGNORED = "ignored by git, and not named by the caller"
 _OWN = "Expert Council's own data"
 _QUOTED = re.compile(r"`([^`\n]{1,300})`|\"([^\"\n]{1,300})\"|'([^'\n]{1,300})'")
 _WORD = re.compile(r"[^\s`\"'<>(),;:=|]+")
+_METHOD_OR_TAG = re.compile(r"(?<=[)\]])\.\w+(?![\w/])|(?<!\S)\.\w+(?=\()|<\w+/>")
 _MOST_FROM_A_GLOB = 1_000
 
 
@@ -148,13 +149,12 @@ class ProjectSight:
 
 
 def _names_in(text: str) -> Iterator[str]:
-    """A bare word is prose: "the private helper" does not name the folder private/."""
-    yield text.strip()[:300]
-    yield from ("".join(groups) for groups in _QUOTED.findall(text))
-    for word in _WORD.findall(text):
-        for form in {word.rstrip(".!?"), word.strip("[]*_@").rstrip(".!?]*_")}:
-            if "." in form or "/" in form:
-                yield form
+    """A path has a dot or a slash. A bare word is prose or code, in quotes too: `row["data"]`."""
+    yield text.strip()[:300]  # a scope hint is nothing but a path
+    names = ["".join(groups) for groups in _QUOTED.findall(text)]
+    for word in _WORD.findall(_METHOD_OR_TAG.sub(" ", text)):
+        names += [word.rstrip(".!?"), word.strip("[]*_@").rstrip(".!?]*_")]
+    yield from (name for name in names if "." in name or "/" in name)
 
 
 def _meant(start: Path, name: str) -> Iterator[Path]:

@@ -104,7 +104,7 @@ class Worktree:
             "base": self.base,
             "settled": self._settled,
             "written_paths": sorted(self.authorship.paths),
-            "written_names": sorted(self.authorship.names),
+            "written_names": sorted(self.authorship.by_commands),
         }
         write_json(self._slot.lease, lease)
 

@@ -17,6 +17,8 @@ BEFORE = b"def a():\n    return 1\n\n\ndef b():\n    return 2\n"
         "# Rest of your code here",
         "# keep existing methods",
         "# unchanged",
+        "...rest of the code...",
+        "// ...rest",
         "[... rest of the file ...]",
         "// everything else is unchanged",
     ],
@@ -33,6 +35,12 @@ def test_a_comment_in_place_of_code_is_found(comment):
         "# Other functions rely on this order.",
         "rest = unchanged",
         "...",
+        "...rest",
+        "...rest,",
+        "...rest }) => {",
+        "[...rest]",
+        "...unchanged,",
+        "#rest {",
     ],
 )
 def test_an_ordinary_line_is_no_placeholder(line):

@@ -1,6 +1,6 @@
 import pytest
 
-from sandbox_tools.secret_files import SecretFiles
+from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
 
 
 @pytest.mark.parametrize("path", [".env-prod", "app/.env_local", ".env~", ".dev.vars"])
@@ -41,3 +41,24 @@ def test_the_credentials_of_common_tools_are_secret(path):
 @pytest.mark.parametrize("path", ["pkg/secrets/store.go", "web/locales/en/auth.json", "secrets/"])
 def test_source_and_translations_with_such_a_name_are_not(path):
     assert not SecretFiles().matches(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "modules/secrets/main.tf", "crates/secrets/Cargo.toml", "internal/secrets/go.mod",
+        "packages/secrets/package.json", "pkg/secrets/BUILD.bazel", "pkg/secrets/README.md",
+        "views/secrets/index.html.erb", "templates/secrets/list.html", "Token.json",
+        "src/abi/Token.json", "schemas/auth.json", "_locales/en/auth.json",
+    ],
+)  # fmt: skip
+def test_ordinary_files_with_a_secrets_name_are_not_secret(path):
+    assert not SecretFiles().matches(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["secrets/Token.json", "secrets/a.tfvars", "secrets/notes.md", "private/locales/en/auth.json"],
+)
+def test_they_stay_secret_for_any_other_reason(path):
+    assert SecretFiles([*DEFAULT_PATTERNS, "private/*"]).matches(path)

@@ -1,5 +1,6 @@
 """What a capture does when the expert's work lands where no patch can hold it."""
 
+import gzip
 import shutil
 
 import pytest
@@ -23,7 +24,8 @@ def move(source, destination, appended=""):
 
 
 @pytest.mark.parametrize(
-    "destination", ["old.log", ".env", "node_modules/x/other.py", "a/__pycache__/a", ".git/saved"]
+    "destination",
+    ["old.log", ".env", "node_modules/x/other.py", "a/__pycache__/a", ".git/saved", "a.pyc"],
 )
 def test_a_file_moved_to_a_path_that_is_left_out_is_not_deleted(store, base, destination):
     capture = captured(store, base, move("app.py", destination))
@@ -96,3 +98,78 @@ def test_a_capture_after_a_crash_knows_what_the_expert_wrote(store, base):
 
     with store.adopt(worktree.path) as adopted:
         assert lost(adopted.capture()) == {"work.log"}
+
+
+IGNORED = {".gitignore": "build/\ndist/\ntarget/\n"}
+THIRDS = ["".join(LINES.splitlines(keepends=True)[start : start + 7]) for start in (0, 7, 14)]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"app.py": None, "build/a.py": THIRDS[0], "build/b.py": THIRDS[1], "build/c.py": THIRDS[2]},
+        {"app.py": None, "a.py": THIRDS[0], "b.py": THIRDS[1], "build/c.py": THIRDS[2]},
+        {"app.py": None, "dist/saved.gz": gzip.compress(LINES.encode(), mtime=0)},
+        {"app.py": None, "build/.hidden": LINES},
+        {"app.py": "", "build/a.txt": LINES},
+        {"app.py": "line 0\n", "build/a.txt": LINES},
+    ],
+)
+def test_a_file_whose_content_left_the_patch_stays_whole(store, base, files):
+    capture = captured(store, base, IGNORED | files)
+
+    assert lost(capture) == {"app.py"}
+    assert "app.py" not in changed(store, base, capture.tree)
+
+
+def test_a_stub_for_content_that_left_the_patch_is_kept_and_reported(store, base):
+    capture = captured(store, base, IGNORED | {"app.py": "import build.a\n", "build/a.py": LINES})
+
+    assert lost(capture) == {"app.py"}
+    assert "app.py" in changed(store, base, capture.tree)
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        {"dist/p-1.0.tar.gz": gzip.compress(LINES.encode(), mtime=0)},
+        {"build/other.gz": gzip.compress(b"other", mtime=0)},
+        {"target/classes/old.py": LINES},
+        {"dist/old.py": LINES, "dist/util.py": "util"},
+    ],
+)
+def test_a_builds_output_does_not_cancel_a_deletion(root, store, output):
+    write_files(root, IGNORED | {"lib/old.py": LINES})
+    base = store.snapshot().tree
+
+    capture = captured(store, base, {"lib/old.py": None} | output)
+
+    assert (changed(store, base, capture.tree), capture.lost) == ({"lib/old.py": "deleted"}, ())
+
+
+def test_a_file_that_the_expert_put_among_a_builds_output_is_not_deleted(root, store):
+    write_files(root, IGNORED)
+    base = store.snapshot().tree
+    copy = ("run", {"command": "cp app.py target/classes/ && rm app.py"})
+
+    moved = captured(store, base, move("app.py", "target/classes/app.py"))
+    copied = captured(store, base, {"app.py": None, "target/classes/app.py": LINES}, copy)
+
+    assert (moved.tree, copied.tree) == (base, base)
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("cat > src/index.js <<EOF\nx\nEOF\nnpm run build", set()),
+        ("cd src && echo x | tee index.js", set()),
+        ("cp /tmp/index.js src", set()),
+        ("echo x > /workspace/dist/index.js", {"dist/index.js"}),
+        ("cp -t dist src/index.js 2>/dev/null", {"dist/index.js"}),
+        ('echo x > "$OUT/index.js"', {"dist/index.js"}),
+    ],
+)
+def test_a_command_writes_a_path_and_not_every_file_of_that_name(store, base, command, expected):
+    files = IGNORED | {"src/index.js": "x", "dist/index.js": "x;"}
+
+    assert lost(captured(store, base, files, ("run", {"command": command}))) == expected
