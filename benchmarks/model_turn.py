@@ -25,8 +25,7 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.tools import ToolSpec
-from orchestrator.providers.masking import MaskedModel
-from orchestrator.providers.masks import Masks
+from orchestrator.providers.masks import MaskedModel, Masks
 from orchestrator.providers.pool import ModelPool
 
 MESSAGES = 200

@@ -16,9 +16,9 @@ import sys
 import threading
 
 from sandbox_tools import processes
-from sandbox_tools.commands import Output, Runner
 from sandbox_tools.limits import DiskLimit, KernelLimits
 from sandbox_tools.messages import LENGTHS, encode
+from sandbox_tools.processes import Output, Runner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,12 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sandbox_tools.editing import edit_file, write_file
-from sandbox_tools.reading import list_dir, read_file
+from sandbox_tools.read_tools import content_search, glob_search, list_dir, read_file
 from sandbox_tools.root import Root, Sight
-from sandbox_tools.searching import content_search, glob_search
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, ToolError
+from sandbox_tools.write_tools import edit_file, write_file
 
 Tool = Callable[..., str]
 """Takes the keyword arguments of its entry in SIGNATURES, and raises ToolError to fail."""

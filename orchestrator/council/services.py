@@ -68,7 +68,7 @@ class Services:
 
     @cached_property
     def redact(self) -> Callable[[str], str]:
-        from orchestrator.providers.redaction import redactor
+        from orchestrator.providers.masks import redactor
 
         without_keys = redactor(self.settings, self.configuration.environ)
         # Only a pool can have met secrets, and making one can fail.

@@ -18,7 +18,7 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.experts.shares import even_cap
 from orchestrator.support.text import clamp
-from sandbox_tools.pages import whole_words
+from sandbox_tools.read_tools import whole_words
 
 _BYTES_PER_MESSAGE = 40
 _SHRINK_TO = 0.6

@@ -13,12 +13,16 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers.quirks import REASONING_FIELDS, Quirks
-from orchestrator.providers.shapes import as_amount, as_count, as_object, as_objects, as_text
 from orchestrator.providers.tool_call_repair import arguments_text, resendable, split_thinking
+from orchestrator.providers.vendors import REASONING_FIELDS, Quirks
 from orchestrator.providers.wire import (
     NO_TEXT,
     accepted,
+    as_amount,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
     digest,
     function_of,
     own_replay,

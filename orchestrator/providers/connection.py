@@ -10,8 +10,8 @@ from orchestrator.domain.errors import ProviderError, ProviderFault
 from orchestrator.domain.wire import Json
 from orchestrator.providers.endpoints import BUILT_IN_ADDRESSES, Endpoint
 from orchestrator.providers.faults import Failure, classify, error_in
-from orchestrator.providers.redaction import Redactor
-from orchestrator.providers.shapes import parsed
+from orchestrator.providers.masks import Redactor
+from orchestrator.providers.wire import parsed
 from orchestrator.support.text import clamp, one_line
 
 if TYPE_CHECKING:

@@ -1,9 +1,10 @@
-"""Where a provider answers, and which key may go there."""
+"""Where a provider answers, which key may go there, and whether its models run locally."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -11,8 +12,8 @@ from pydantic import SecretStr
 from orchestrator.config.models import ModelSettings, ProviderSettings
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.vendors import VENDORS, Vendor, vendor_at
+from orchestrator.domain.models import ModelSpec
+from orchestrator.providers.vendors import VENDORS, Quirks, Vendor, vendor_at
 from orchestrator.support.text import nearest
 
 CUSTOM = "custom"
@@ -20,6 +21,18 @@ _NO_KEY = "none"
 # With a base_url, people write these to mean any server that speaks this API.
 _GENERIC_PROVIDERS = ("openai", "openrouter")
 BUILT_IN_ADDRESSES = "EXPERT_COUNCIL_BUILT_IN_ADDRESSES"
+_OLLAMA_CLOUD = "ollama.com"
+_RELAYED_BY_OLLAMA = re.compile(r"[-:]cloud(:latest)?$", re.IGNORECASE)
+# Nobody can download these, so an unknown server that offers one is a proxy.
+_ONLY_HOSTED = re.compile(
+    r"(^|/)(claude-(opus|sonnet|haiku|\d)|gpt-[3-9]|gemini-\d|grok-[3-9]|o[134](-|$))"
+)
+# What people write for a server that takes no key.
+_PLACEHOLDER_KEY = re.compile(
+    r"none|empty|dummy|unused|placeholder|local|ollama|lm-?studio|vllm|llama[.-]?cpp"
+    r"|(sk-)?(not?[_-](key[_-])?(needed|required)|no[_-]key)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -259,3 +272,37 @@ def _checked_key(key: str | None, who: str) -> str | None:
     if re.fullmatch(r"\$[A-Z_][A-Z0-9_]*", key):
         raise ConfigError(f"The API key of {who} names a variable; write it as ${{NAME}}.")
     return key or None
+
+
+def placed(spec: ModelSpec, endpoint: Endpoint, relayed_to: str = "") -> ModelSpec:
+    """With its host, and whether it is local. `relayed_to` is what its server says of it."""
+    host = urlsplit(endpoint.address).netloc
+    is_own = is_self_hosted(endpoint)
+    if is_own and (relayed_to or _RELAYED_BY_OLLAMA.search(spec.model_id)):
+        return replace(spec, host=f"{relayed_to or _OLLAMA_CLOUD} through {host}", relayed=True)
+    may_be_proxy = _has_key(endpoint) or (
+        endpoint.vendor is None and _ONLY_HOSTED.search(spec.model_id)
+    )
+    return replace(spec, host=host, local=is_own and not may_be_proxy)
+
+
+def has_local_host(endpoint: Endpoint) -> bool:
+    host = urlsplit(endpoint.base_url).hostname or ""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return f".{host}".endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def is_self_hosted(endpoint: Endpoint) -> bool:
+    """A vendor that is reached through a local proxy is not."""
+    if endpoint.vendor is None:
+        return has_local_host(endpoint)
+    is_ollamas_own = f".{urlsplit(endpoint.base_url).hostname}".endswith(f".{_OLLAMA_CLOUD}")
+    return not (endpoint.vendor.key_variables or is_ollamas_own)
+
+
+def _has_key(endpoint: Endpoint) -> bool:
+    url = urlsplit(endpoint.base_url)
+    return bool(url.username or url.query or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none"))

@@ -12,8 +12,8 @@ from typing import Any
 
 from orchestrator.domain.errors import ProviderFault as Fault
 from orchestrator.domain.wire import Json
-from orchestrator.providers.quirks import FaultRule, Quirks
-from orchestrator.providers.shapes import as_amount, as_count, as_object, as_objects, as_text
+from orchestrator.providers.vendors import FaultRule, Quirks
+from orchestrator.providers.wire import as_amount, as_count, as_object, as_objects, as_text
 
 _READ_CHARACTERS = 8000
 

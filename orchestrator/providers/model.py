@@ -21,15 +21,12 @@ from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
 from orchestrator.providers import chat_completions, responses
 from orchestrator.providers.connection import Connection
+from orchestrator.providers.costs import Published, believable, cost_of, with_estimates
 from orchestrator.providers.faults import Failure, classify
-from orchestrator.providers.metering import believable, with_estimates
-from orchestrator.providers.prices import Published, cost_of
-from orchestrator.providers.quirk_detection import adapt, recognise
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.shapes import as_object
+from orchestrator.providers.quirk_detection import TruncationWatch, adapt, recognise
 from orchestrator.providers.tool_call_repair import recover_calls, with_unique_ids
-from orchestrator.providers.truncation import TruncationWatch
-from orchestrator.providers.wire import WireFormat
+from orchestrator.providers.vendors import Quirks
+from orchestrator.providers.wire import WireFormat, as_object
 
 _ATTEMPTS = 3
 _TRANSIENT = (ProviderFault.THROTTLED, ProviderFault.TRANSPORT, ProviderFault.MALFORMED_CALL)

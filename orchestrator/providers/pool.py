@@ -13,12 +13,10 @@ from orchestrator.providers import discovery, roster
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
-from orchestrator.providers.masking import MaskedModel
-from orchestrator.providers.masks import Masks
+from orchestrator.providers.masks import MaskedModel, Masks, redactor
 from orchestrator.providers.model import RemoteModel
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.redaction import redactor
 from orchestrator.providers.roster import Member
+from orchestrator.providers.vendors import Quirks
 
 
 class ModelPool:

@@ -13,10 +13,20 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.shapes import as_amount, as_count, as_object, as_objects, as_text
 from orchestrator.providers.tool_call_repair import arguments_text, resendable
-from orchestrator.providers.wire import NO_TEXT, accepted, function_of, own_replay, shared_options
+from orchestrator.providers.vendors import Quirks
+from orchestrator.providers.wire import (
+    NO_TEXT,
+    accepted,
+    as_amount,
+    as_count,
+    as_object,
+    as_objects,
+    as_text,
+    function_of,
+    own_replay,
+    shared_options,
+)
 
 PATH = "/responses"
 

@@ -9,15 +9,15 @@ from orchestrator.config.models import ModelSettings
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec, Price
+from orchestrator.providers.costs import Published, completed, published
 from orchestrator.providers.endpoints import (
     Endpoint,
     key_remedy,
     model_endpoint,
+    placed,
     provider_endpoint,
     with_provider,
 )
-from orchestrator.providers.locality import placed
-from orchestrator.providers.prices import Published, completed, published
 
 _CODE_NAMES = (
     *("Alpha", "Beta", "Gamma", "Delta", "Epsilon", "Zeta", "Eta", "Theta", "Iota", "Kappa"),

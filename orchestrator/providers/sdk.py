@@ -7,9 +7,8 @@ import httpx2
 import openai
 
 from orchestrator.domain.errors import ProviderFault
-from orchestrator.providers.endpoints import Endpoint
+from orchestrator.providers.endpoints import Endpoint, has_local_host
 from orchestrator.providers.faults import Failure
-from orchestrator.providers.locality import has_local_host
 
 _CONNECT_TIMEOUT_S = 10
 

@@ -11,7 +11,7 @@ from typing import Any
 from orchestrator.domain.chat import AssistantMessage, Message, ToolCall
 from orchestrator.domain.json_in_text import objects_in
 from orchestrator.domain.tools import ToolSpec
-from orchestrator.providers.shapes import as_object, as_text, parsed
+from orchestrator.providers.wire import as_object, as_text, parsed
 
 _MOST_WRITTEN_CALLS = 64
 # More prose than this around untagged JSON is an answer that quotes a call, not a call.

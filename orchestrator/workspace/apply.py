@@ -10,12 +10,11 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.support.files import try_lock
-from orchestrator.workspace import swap as writing
 from orchestrator.workspace import undo_records
+from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import explained
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.journal import Journal, Swap
-from orchestrator.workspace.merge import differing_paths
+from orchestrator.workspace.journal import Journal, Swap, plan_swap, write_swap
 from orchestrator.workspace.objects import stores
 from orchestrator.workspace.trees import TreeStore
 
@@ -63,13 +62,13 @@ def apply(
         if expected not in (None, merge.current):
             return Applied("moved", tree_moved=moved)
         swap = _new_swap(store, name, merge.current, merge.tree, is_undo=False)
-        if blocked := writing.plan(swap, folder, store.objects):
+        if blocked := plan_swap(swap, folder, store.objects):
             return Applied("conflict", blocked, moved)
         if wrote := merge.tree != merge.current:
             if earlier := store.journal.applied(name):
                 swap.earlier = [replace(step, earlier=[]) for step in earlier.history()]
             undo_records.keep_trees(store.objects, swap)
-            writing.write(swap, folder, store.objects, store.journal)
+            write_swap(swap, folder, store.objects, store.journal)
         return Applied("applied", tuple(differing_paths(store.objects, base, tree)), moved, wrote)
 
 
@@ -87,11 +86,11 @@ def undo(store: TreeStore, name: str) -> Applied:
         if merge.tree is None:
             return Applied("conflict", merge.conflicts, moved)
         swap = _new_swap(store, name, merge.current, merge.tree, is_undo=True)
-        if blocked := writing.plan(swap, folder, store.objects):
+        if blocked := plan_swap(swap, folder, store.objects):
             return Applied("conflict", blocked, moved)
         if wrote := merge.tree != merge.current:
             swap.emptied = sorted({path for step in history for path in step.new_folders})
-            writing.write(swap, folder, store.objects, store.journal, undoing=history)
+            write_swap(swap, folder, store.objects, store.journal, undoing=history)
         undo_records.forget(store.objects, store.journal, name)
         return Applied("undone", _paths(store, changes), moved, wrote)
 

@@ -1,21 +1,65 @@
 """One project's reusable worktrees. Whoever holds a slot's lock has it."""
 
+import os
 import secrets
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from filelock import BaseFileLock
+
 from orchestrator.support.files import try_lock
-from orchestrator.workspace.disk import remove_folder
+from orchestrator.workspace.disk import read_json, remove_folder, write_json
+from orchestrator.workspace.folder import Owner
 from orchestrator.workspace.objects import Objects
-from orchestrator.workspace.slot import Slot
 
 Purpose = Literal["expert", "gate"]
 
 _PASSER_BY_S = 2
 """A lease or a prune holds each free lock for a moment, which must not pass for a live owner."""
+
+
+@dataclass(slots=True)
+class Ledger:
+    """Every file that we put in a worktree. It holds that content while its stamp is unchanged."""
+
+    contents: dict[str, str] = field(default_factory=dict)
+    stamps: dict[str, str] = field(default_factory=dict)
+    owner: Owner | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    folder: Path
+    lock: BaseFileLock
+
+    @property
+    def tree(self) -> Path:
+        return self.folder / "tree"
+
+    @property
+    def lease(self) -> Path:
+        """Exists from lease to release, and so outlasts an owner that died."""
+        return self.folder / "lease.json"
+
+    def read_ledger(self) -> Ledger:
+        saved = read_json(self.folder / "ledger.json")
+        if saved is None:
+            return Ledger()
+        return Ledger(saved["contents"], saved["stamps"], saved["owner"] and Owner(*saved["owner"]))
+
+    def write_ledger(self, ledger: Ledger) -> None:
+        """Returns once the file system's clock has moved, so any later change shows in a stamp."""
+        os.utime(self.folder)
+        stamped = self.folder.stat().st_ctime_ns
+        saved = {"contents": ledger.contents, "stamps": ledger.stamps, "owner": ledger.owner}
+        write_json(self.folder / "ledger.json", saved)
+        while self.folder.stat().st_ctime_ns == stamped:
+            time.sleep(0.001)
+            os.utime(self.folder)
 
 
 class Pool:

@@ -12,22 +12,17 @@ from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
 from orchestrator.workspace import diffs, undo_records
+from orchestrator.workspace.checkout import restore
+from orchestrator.workspace.diffs import Merge, merge_trees
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
-from orchestrator.workspace.exclusions import SPARSE, Rules
+from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.ignores import repository_at
 from orchestrator.workspace.journal import Journal
-from orchestrator.workspace.last_commit import LastCommit
-from orchestrator.workspace.limits import Limits
-from orchestrator.workspace.marks import Marks
-from orchestrator.workspace.merge import Merge, merge_trees
 from orchestrator.workspace.objects import Edit, Objects, file_name, stores
-from orchestrator.workspace.pool import Pool, Purpose
-from orchestrator.workspace.restore import restore
-from orchestrator.workspace.slot import Slot
-from orchestrator.workspace.snapshot import store_files
-from orchestrator.workspace.survey import Survey
+from orchestrator.workspace.pool import Pool, Purpose, Slot
+from orchestrator.workspace.snapshot import LastCommit, Survey, store_files
 from orchestrator.workspace.worktree import Worktree
 from sandbox_tools.secret_files import SecretFiles
 

@@ -9,15 +9,14 @@ from typing import Self
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project, TreeId
-from orchestrator.workspace.authorship import Authorship
-from orchestrator.workspace.capture import Capture, Differences
+from orchestrator.workspace.capture import Capture, Differences, open_worktree, scan
+from orchestrator.workspace.checkout import change_owner
 from orchestrator.workspace.disk import explained, read_json, remove_folder, write_json
 from orchestrator.workspace.exclusions import Rules
 from orchestrator.workspace.folder import Owner
+from orchestrator.workspace.lost_work import Authorship
 from orchestrator.workspace.objects import Objects
-from orchestrator.workspace.restore import change_owner
-from orchestrator.workspace.scan import open_worktree, scan
-from orchestrator.workspace.slot import Ledger, Slot
+from orchestrator.workspace.pool import Ledger, Slot
 
 
 class Worktree:

@@ -9,8 +9,8 @@ from orchestrator.domain.models import Price
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.redaction import Redactor
+from orchestrator.providers.masks import Redactor
+from orchestrator.providers.vendors import Quirks
 from tests.support.conversations import KEY, ask
 
 pytestmark = pytest.mark.anyio

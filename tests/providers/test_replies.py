@@ -10,7 +10,7 @@ from orchestrator.demo.model_server import say
 from orchestrator.domain.chat import AssistantMessage, Usage, UserMessage
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers import chat_completions, responses
-from orchestrator.providers.prices import cost_of
+from orchestrator.providers.costs import cost_of
 from orchestrator.providers.tool_call_repair import recover_calls, split_thinking
 from tests.support.conversations import READ_FILE, ask, completion, tool_call
 

@@ -6,7 +6,7 @@ import stat
 from pathlib import Path
 
 from orchestrator.config.paths import Paths
-from orchestrator.workspace.limits import Limits
+from orchestrator.workspace.exclusions import Limits
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore, prune_all
 from sandbox_tools.secret_files import SecretFiles

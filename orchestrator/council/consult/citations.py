@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from orchestrator.domain.wire import Json
 from orchestrator.experts.toolboxes import host_ripgrep
-from sandbox_tools.reading import open_text, skip_lines
+from sandbox_tools.read_tools import files, open_text, skip_lines
 from sandbox_tools.root import Root, Sight
-from sandbox_tools.searching import files
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError
 

@@ -29,7 +29,7 @@ from orchestrator.experts.withholding import describe_withheld
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp, one_line
 from orchestrator.workspace.location import locate
-from orchestrator.workspace.sight import ProjectSight
+from orchestrator.workspace.visibility import ProjectSight
 
 _log = logging.getLogger(__name__)
 

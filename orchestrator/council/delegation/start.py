@@ -17,7 +17,7 @@ from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.store.executions import Execution
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.sight import ProjectSight
+from orchestrator.workspace.visibility import ProjectSight
 
 _DIFF_CHARACTERS = 40_000
 

@@ -8,7 +8,7 @@ from orchestrator.domain.errors import BudgetExceeded
 from orchestrator.domain.events import Event
 from orchestrator.domain.interactions import Answer, Question
 from orchestrator.domain.models import ModelSpec, Price
-from orchestrator.providers.prices import cost_of
+from orchestrator.providers.costs import cost_of
 from orchestrator.store.spending import add_spending, spent_today
 from orchestrator.support.threads import off_loop
 

@@ -10,7 +10,7 @@ from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers import discovery
 from orchestrator.providers.discovery import Found, Search
 from orchestrator.providers.endpoints import provider_endpoint
-from orchestrator.providers.redaction import redactor
+from orchestrator.providers.masks import redactor
 from orchestrator.support.text import nearest
 
 _OWN_SERVER = "server"

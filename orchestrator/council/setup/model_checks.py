@@ -13,9 +13,8 @@ from orchestrator.domain.executions import Caller
 from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.providers import discovery, roster
 from orchestrator.providers.discovery import Found
-from orchestrator.providers.endpoints import Endpoint
-from orchestrator.providers.locality import is_self_hosted
-from orchestrator.providers.redaction import redactor
+from orchestrator.providers.endpoints import Endpoint, is_self_hosted
+from orchestrator.providers.masks import redactor
 from orchestrator.routing.constraints import forbidden
 from orchestrator.support.text import nearest
 

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_tools.pages import PAGE_CHARACTERS, page
+from sandbox_tools.read_tools import PAGE_CHARACTERS, page
 from tests.support.file_tools import answer, refusal
 from tests.support.projects import write_files
 

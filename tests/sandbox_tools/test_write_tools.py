@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox_tools.editing import replace
+from sandbox_tools.write_tools import replace
 from tests.support.file_tools import answer, refusal
 from tests.support.projects import write_files
 

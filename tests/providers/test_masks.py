@@ -9,9 +9,9 @@ import pytest
 from orchestrator.demo.model_server import say
 from orchestrator.domain.chat import ChatRequest, UserMessage
 from orchestrator.experts.history import both_ends
-from orchestrator.providers import masks, scanning
+from orchestrator.providers import masks, secret_scanner
 from orchestrator.providers.masks import MASK, Masks
-from sandbox_tools.commands import Output
+from sandbox_tools.processes import Output
 from tests.support.consulting import consult, house, only
 from tests.support.file_tools import answer
 from tests.support.projects import write_files
@@ -101,7 +101,7 @@ async def test_each_text_is_scanned_once(tmp_path, monkeypatch):
 
     def counted(text):
         scanned.append(text)
-        return scanning.find_secrets(text)
+        return secret_scanner.find_secrets(text)
 
     monkeypatch.setattr(masks, "find_secrets", counted)
     async with house(tmp_path, [say("One."), say("Two.")]) as (consulting, server):
@@ -121,7 +121,7 @@ async def test_a_consultation_says_what_it_masked(tmp_path):
 
 async def test_without_the_scanner_nothing_is_sent(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
-    scanning._scanner.cache_clear()
+    secret_scanner._scanner.cache_clear()
     reply, requests = await consult(tmp_path, [say("Fine.")])
     assert not requests and "scanner did not load" in json.dumps(reply)
 
