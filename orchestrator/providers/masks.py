@@ -14,9 +14,8 @@ from anyio import to_thread
 from orchestrator.config.settings import Settings
 from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
 from orchestrator.domain.models import ModelSpec
-from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.domain.supervision import Tally
-from orchestrator.domain.tools import Toolbox, ToolOutcome, ToolSpec
+from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.secret_scanner import Found, find_secrets, load_scanner
 from orchestrator.providers.vendors import VENDORS
 from orchestrator.support.text import clamp, one_line

@@ -13,7 +13,7 @@ from io import BytesIO
 from pathlib import PurePosixPath
 from typing import Any
 
-from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.tools import WORKSPACE
 
 _REDIRECT = re.compile(r""">\s*["']?([^\s"';&|<>()]+)""")
 _COMMAND = re.compile(r"(?:^|[;&|(])\s*(?:git\s+)?(cd|mv|cp|tee)\s((?:(?!\d>)[^;&|<>()\n])*)", re.M)
