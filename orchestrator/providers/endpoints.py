@@ -305,4 +305,6 @@ def is_self_hosted(endpoint: Endpoint) -> bool:
 
 def _has_key(endpoint: Endpoint) -> bool:
     url = urlsplit(endpoint.base_url)
-    return bool(url.username or url.query or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none"))
+    return bool(
+        url.username or url.query or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none")
+    )

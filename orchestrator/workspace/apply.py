@@ -10,11 +10,17 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.support.files import try_lock
-from orchestrator.workspace import undo_records
 from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import explained
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.journal import Journal, Swap, plan_swap, write_swap
+from orchestrator.workspace.journal import (
+    Journal,
+    Swap,
+    forget_undo,
+    keep_undo_trees,
+    plan_swap,
+    write_swap,
+)
 from orchestrator.workspace.objects import stores
 from orchestrator.workspace.trees import TreeStore
 
@@ -67,7 +73,7 @@ def apply(
         if wrote := merge.tree != merge.current:
             if earlier := store.journal.applied(name):
                 swap.earlier = [replace(step, earlier=[]) for step in earlier.history()]
-            undo_records.keep_trees(store.objects, swap)
+            keep_undo_trees(store.objects, swap)
             write_swap(swap, folder, store.objects, store.journal)
         return Applied("applied", tuple(differing_paths(store.objects, base, tree)), moved, wrote)
 
@@ -91,7 +97,7 @@ def undo(store: TreeStore, name: str) -> Applied:
         if wrote := merge.tree != merge.current:
             swap.emptied = sorted({path for step in history for path in step.new_folders})
             write_swap(swap, folder, store.objects, store.journal, undoing=history)
-        undo_records.forget(store.objects, store.journal, name)
+        forget_undo(store.objects, store.journal, name)
         return Applied("undone", _paths(store, changes), moved, wrote)
 
 

@@ -27,10 +27,10 @@ from orchestrator.workspace.exclusions import (
     UNREADABLE,
     Limits,
     Rules,
+    ignored_among,
     in_mib,
 )
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.ignores import ignored_among
 from orchestrator.workspace.lost_work import Authorship, build_copies, lines_of, moved_out
 from orchestrator.workspace.objects import Edit, Objects
 from orchestrator.workspace.pool import Ledger

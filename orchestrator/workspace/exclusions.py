@@ -1,8 +1,8 @@
-"""What stays out of a tree, and why: limits, caches, secrets and the user's own marks."""
+"""What stays out of a tree, and why: limits, caches, secrets, marks and ignore rules."""
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from json import loads
@@ -10,9 +10,11 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from orchestrator.domain.trees import Project
 from orchestrator.workspace.entries import SYMLINK, is_safe, mode_of
-from orchestrator.workspace.ignores import repository_at
+from orchestrator.workspace.git import Git, repository_at, split_records
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.objects import Objects
 from sandbox_tools.secret_files import SecretFiles
 
 MIB = 1024 * 1024
@@ -229,3 +231,49 @@ def _compiled(lines: Iterable[str]) -> GitIgnoreSpec:
             GitIgnoreSpec.from_lines([line])
             valid.append(line)
     return GitIgnoreSpec.from_lines(valid)
+
+
+def global_excludes(git: Git) -> Path:
+    """The one setting of the user's that counts. Reading a setting runs nothing."""
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+    sources = [config_home / "git/config", Path(os.path.expanduser("~/.gitconfig"))]
+    if chosen := os.environ.get("GIT_CONFIG_GLOBAL"):
+        sources = [Path(chosen)]
+    present = [str(path) for path in reversed(sources) if os.path.isfile(path)]
+    for source in present or [os.devnull]:
+        reader = Git(git.directory, git.work_tree, {"GIT_CONFIG_GLOBAL": source})
+        if value := reader.line("config", "--type=path", "--get", "core.excludesFile"):
+            return (git.work_tree or git.directory) / value
+    return config_home / "git/ignore"
+
+
+def ignored_among(
+    paths: Collection[str], ignore_files: Mapping[str, bytes], objects: Objects, project: Project
+) -> set[str]:
+    """`ignore_files` holds the tree's .gitignore files, by path."""
+    with objects.scratch() as scratch:
+        tree = scratch / "tree"
+        tree.mkdir()
+        for path, content in ignore_files.items():
+            with suppress(OSError):  # a path too long to copy holds no rule of the user's
+                (tree / path).parent.mkdir(parents=True, exist_ok=True)
+                (tree / path).write_bytes(content)
+        (scratch / "excludes").write_bytes(_rules_outside_the_tree(objects, project))
+        output = Git(objects.git.directory, tree).run(
+            *("-c", f"core.excludesFile={scratch / 'excludes'}"),
+            *("check-ignore", "--no-index", "--stdin", "-z"),
+            feed=(b"./%b\0" % os.fsencode(path) for path in paths),  # ./ keeps a leading : plain
+            accept=(0, 1),
+        )
+    return {path.removeprefix("./") for path in split_records(output)}
+
+
+def _rules_outside_the_tree(objects: Objects, project: Project) -> bytes:
+    git = repository_at(project.root) if project.is_repository else objects.git
+    rules = []
+    with suppress(OSError):  # git too goes on without a file that it cannot read
+        rules.append(global_excludes(git).read_bytes())
+    with suppress(OSError):
+        if local := git.line("rev-parse", "--git-path", "info/exclude"):
+            rules.append((project.root / local).read_bytes())
+    return b"\n".join(text.removeprefix(b"\xef\xbb\xbf") for text in rules)

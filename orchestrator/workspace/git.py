@@ -136,3 +136,7 @@ def split_records(output: bytes) -> list[str]:
 
 def as_lines(ids: Iterable[str]) -> bytes:
     return "".join(f"{name}\n" for name in ids).encode()
+
+
+def repository_at(root: Path) -> Git:
+    return Git(root / ".git", root)

@@ -1,25 +1,32 @@
-"""Replacing several of the user's files, all or none, even if the process is killed.
+"""Replacing several of the user's files, all or none, even if killed, and the record to undo it.
 
 New files are first written to a staging folder in the project. From then on there are only
 renames, which need no free space and can be taken back: old files out, new files in.
 """
 
+import logging
 import os
 import stat
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
+from orchestrator.support.files import locked
 from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import read_json, remove_folder, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, folders_of, parents
 from orchestrator.workspace.folder import Folder, Owner
-from orchestrator.workspace.objects import Objects, file_name
+from orchestrator.workspace.git import as_lines, repository_at
+from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.objects import Objects, file_name, stores
 
 Access = tuple[int, int, int]
+_log = logging.getLogger(__name__)
 
 
 @dataclass(slots=True)
@@ -260,3 +267,49 @@ def _give(folder: Folder, written: str, destination: str, access: Access | None)
         nearest = next(status for status in above if status and stat.S_ISDIR(status.st_mode))
         with suppress(PermissionError):
             folder.chown(written, Owner(nearest.st_uid, nearest.st_gid))
+
+
+def keep_undo_trees(objects: Objects, swap: Swap) -> None:
+    """Under a name of their own, so that they outlast the clean-up of the patch."""
+    trees = [tree for step in swap.history() for tree in (step.before, step.after)]
+    objects.keep(_trees_name(swap.name), *trees)
+
+
+def forget_undo(objects: Objects, journal: Journal, name: str) -> None:
+    journal.forget(name)
+    objects.forget(_trees_name(name))
+
+
+def expire_undo_records(paths: Paths, max_age_s: float) -> None:
+    """Removes old records, except those that hold the last copy of something of the user's."""
+    for head in stores(paths).glob("*/store.git/HEAD"):
+        objects, journal = Objects(head.parent.parent), Journal(head.parent.parent)
+        try:
+            with locked(journal.lock):
+                for swap in journal.applied_before(time.time() - max_age_s):
+                    if any(_holds_last_copy(objects, step) for step in swap.history()):
+                        journal.renew(swap.name)
+                    else:
+                        forget_undo(objects, journal, swap.name)
+        except (OSError, WorkspaceError) as error:  # its project may only be unmounted
+            _log.info("The undo records in %s were kept: %s", objects.folder, error)
+
+
+def _holds_last_copy(objects: Objects, swap: Swap) -> bool:
+    """Whether it replaced content that is neither in the user's git nor back in its place."""
+    root, before = Path(swap.root), objects.files(swap.before)
+    replaced = set()
+    with Folder(root) as folder:
+        for path in before.keys() & swap.take_out:
+            status = folder.status(path)
+            now = status and folder.read(path, status.st_size)
+            if not now or now.entry.id != before[path].id:
+                replaced.add(before[path].id)
+    if not replaced or not is_repository(root):
+        return bool(replaced)
+    answer = repository_at(root).run("cat-file", "--batch-check", feed=[as_lines(replaced)])
+    return b" missing" in answer
+
+
+def _trees_name(name: str) -> str:
+    return f"undo {name}"

@@ -11,15 +11,15 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
-from orchestrator.workspace import diffs, undo_records
+from orchestrator.workspace import diffs
 from orchestrator.workspace.checkout import restore
 from orchestrator.workspace.diffs import Merge, merge_trees
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
 from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.ignores import repository_at
-from orchestrator.workspace.journal import Journal
+from orchestrator.workspace.git import repository_at
+from orchestrator.workspace.journal import Journal, keep_undo_trees
 from orchestrator.workspace.objects import Edit, Objects, file_name, stores
 from orchestrator.workspace.pool import Pool, Purpose, Slot
 from orchestrator.workspace.snapshot import LastCommit, Survey, store_files
@@ -139,7 +139,7 @@ class TreeStore:
     def forget(self, name: str) -> None:
         """What an undo of that name needs stays."""
         if applied := self.journal.applied(name):
-            undo_records.keep_trees(self.objects, applied)
+            keep_undo_trees(self.objects, applied)
         self.objects.forget(name)
 
     @explained("prepare a worktree")

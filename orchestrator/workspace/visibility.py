@@ -14,9 +14,8 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project
 from orchestrator.workspace.entries import folders_of, parents
-from orchestrator.workspace.exclusions import Marks, holds_dependencies
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.ignores import global_excludes, repository_at
+from orchestrator.workspace.exclusions import Marks, global_excludes, holds_dependencies
+from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Objects
 from sandbox_tools.secret_files import SecretFiles

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from orchestrator.config.paths import Paths
-from orchestrator.workspace import undo_records
 from orchestrator.workspace.apply import apply, reverse_patch, undo
+from orchestrator.workspace.journal import expire_undo_records
 from tests.support.projects import git, make_repository, write_files
 from tests.support.workspaces import open_store, prune
 
@@ -95,9 +95,9 @@ def test_an_old_record_expires_unless_it_holds_the_last_copy_of_a_file(root, dat
     apply(store, "committed", base, store.edit(base, take=["app.py"]))
     apply(store, "draft", base, store.edit(base, take=["draft.txt"]))
 
-    undo_records.expire(Paths.under(data), 3_600)
+    expire_undo_records(Paths.under(data), 3_600)
     assert store.journal.applied("committed")
-    undo_records.expire(Paths.under(data), -1)
+    expire_undo_records(Paths.under(data), -1)
 
     assert [undo(store, name).status for name in ("committed", "draft")] == ["not-found", "undone"]
     assert (root / "draft.txt").read_text() == DRAFT

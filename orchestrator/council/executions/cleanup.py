@@ -86,7 +86,7 @@ async def tidy_regularly(council: Services) -> None:
 
 
 def _expire(council: Services) -> None:
-    from orchestrator.workspace import undo_records
+    from orchestrator.workspace.journal import expire_undo_records
     from orchestrator.workspace.trees import prune_all
 
     security = council.settings.security
@@ -96,7 +96,7 @@ def _expire(council: Services) -> None:
         with _logging_failure():
             if not was_used_since(council, execution, oldest):
                 _remove(council, execution)
-    undo_records.expire(council.paths, retention_s)
+    expire_undo_records(council.paths, retention_s)
     prune_all(council.paths, security.worktree_retention_ms / 1000)
 
 
