@@ -8,6 +8,8 @@ from types import ModuleType
 
 
 class SourceImporter:
+    """Imports modules from source that is held in memory."""
+
     def __init__(self, sources: dict[str, str]) -> None:
         self._sources = sources
 

@@ -27,6 +27,8 @@ _LONGEST_FOLDER = 4096 - 257  # in a longer one, a file's path may be too long t
 
 
 class KernelLimits:
+    """Tells when the kernel has enforced the limit on memory or processes."""
+
     def __init__(self) -> None:
         self._seen = dict.fromkeys(_COUNTERS, 0)
         self._files = {

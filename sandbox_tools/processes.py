@@ -18,7 +18,7 @@ _SCRIPT = "/tmp/.expert-council-command"
 _PATIENCE_S = 5
 
 
-class Output:
+class BoundedOutput:
     """The first quarter and the last three quarters of `limit` bytes."""
 
     def __init__(self, limit: int) -> None:
@@ -38,7 +38,7 @@ class Output:
     def kept(self) -> bytes:
         if self._total == len(self._head) + len(self._tail):
             return bytes(self._head + self._tail)
-        from sandbox_tools.read_tools import whole_words
+        from sandbox_tools.read_tools import whole_words  # only now, for a fast start
 
         head = whole_words(self._head.decode("latin-1"))
         tail = whole_words(self._tail.decode("latin-1")[::-1])[::-1]
@@ -68,7 +68,7 @@ class Runner:
         command: str,
         env: Mapping[str, str],
         timeout: float,
-        output: Output,
+        output: BoundedOutput,
         cancelled: Callable[[], bool],
     ) -> int | None:
         """The exit code, or None if it had to be stopped."""

@@ -24,6 +24,7 @@ _OPEN_WORD = re.compile(r"(?<=[^\w+/=.:@%-])[\w+/=.:@%-]{1,200}\Z", re.ASCII)
 
 Row = tuple[str, int, str]
 """A path and a line number to sort by, then the text to show."""
+
 _DEADLINE_S = 60
 _PATHS_AT_ONCE = 200
 _CUT = " [... omitted end of long line]"
@@ -203,7 +204,7 @@ def _search(
 def _shown_though_ignored(root: Root, prefix: str) -> list[str]:
     """Where ripgrep must be sent, from the folder `prefix`. It would follow a symlink there."""
     paths = []
-    for path in root.sight.shown_though_ignored() if root.sight else ():
+    for path in root.visibility.shown_though_ignored() if root.visibility else ():
         whole = root.path / path
         if prefix.startswith(f"{path}/"):
             return ["."]

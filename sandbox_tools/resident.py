@@ -18,7 +18,7 @@ import threading
 from sandbox_tools import processes
 from sandbox_tools.limits import DiskLimit, KernelLimits
 from sandbox_tools.messages import LENGTHS, encode
-from sandbox_tools.processes import Output, Runner
+from sandbox_tools.processes import BoundedOutput, Runner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +35,8 @@ _PR_SET_DUMPABLE = 4
 
 
 class Resident:
+    """Carries out the host's requests, one at a time."""
+
     def __init__(self) -> None:
         self._root = os.getcwd()
         self._runner = Runner()
@@ -114,7 +116,7 @@ class Resident:
         return {"ok": ok, "limits": self._limits_reached()}, text.encode()
 
     def _run(self, request: Fields, _: bytes) -> Reply:
-        output = Output(request["keep"])
+        output = BoundedOutput(request["keep"])
         code = self._runner.run(
             request["command"],
             _overlay(self._env, request["env"]),

@@ -33,10 +33,10 @@ class Root:
         self,
         path: Path,
         secrets: SecretFiles,
-        sight: Sight | None = None,
+        visibility: Sight | None = None,
         withheld: dict[str, str] | None = None,
     ) -> None:
-        self.sight = sight
+        self.visibility = visibility
         self._withheld = {} if withheld is None else withheld
         self.path = Path(os.path.realpath(path))
         self._as_given = path.absolute()
@@ -68,7 +68,7 @@ class Root:
     def shows(self, name: str) -> bool:
         """Whether `resolve` would take it. Nobody asked for it, so a refusal is not noted."""
         try:
-            Root(self.path, self._secrets, self.sight).resolve(name)
+            Root(self.path, self._secrets, self.visibility).resolve(name)
         except ToolError:
             return False
         return True
@@ -90,8 +90,8 @@ class Root:
     def against(self, relative: str, *, asked_for: bool = False) -> str | None:
         """Why a path that passes through no symlink is withheld, if it is."""
         reason: str | None = _SECRET if self._is_secret(relative) else None
-        if reason is None and self.sight:
-            reason = self.sight.against(relative)
+        if reason is None and self.visibility:
+            reason = self.visibility.against(relative)
         if reason and asked_for:
             self._note(relative, reason)
         return reason

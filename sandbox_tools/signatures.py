@@ -12,12 +12,16 @@ class ToolError(Exception):
 
 
 class Parameter(NamedTuple):
+    """One argument of a tool."""
+
     name: str
     type: Literal["string", "integer", "boolean"] = "string"
     required: bool = False
 
 
 class Signature(NamedTuple):
+    """A tool's description and arguments."""
+
     description: str
     parameters: tuple[Parameter, ...] = ()
 

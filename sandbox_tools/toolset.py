@@ -21,10 +21,10 @@ def read_tools(
     root: Path,
     secrets: SecretFiles,
     ripgrep: str,
-    sight: Sight | None = None,
+    visibility: Sight | None = None,
     withheld: dict[str, str] | None = None,
 ) -> dict[str, Tool]:
-    confined = Root(root, secrets, sight, withheld)
+    confined = Root(root, secrets, visibility, withheld)
     return {
         "read_file": partial(read_file, confined),
         "list_dir": partial(list_dir, confined),

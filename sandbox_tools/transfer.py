@@ -1,4 +1,4 @@
-"""Copying a tree, and later its changes, as batches of records. Both sides run this code."""
+"""Copying a tree, and later its changes, as batches of frames. Both sides run this code."""
 
 from __future__ import annotations
 
@@ -33,7 +33,9 @@ class TooMuch(Exception):
     """More has arrived than the receiver takes."""
 
 
-class Kind(IntEnum):
+class FrameKind(IntEnum):
+    """What a frame describes."""
+
     GONE = 0
     FOLDER = 1
     LINK = 2
@@ -42,8 +44,10 @@ class Kind(IntEnum):
     FILE = 4
 
 
-class Record(NamedTuple):
-    kind: Kind
+class Frame(NamedTuple):
+    """One change to one path, or a part of a large file."""
+
+    kind: FrameKind
     path: str
     data: bytes = b""
     mode: int = 0
@@ -58,6 +62,8 @@ class Record(NamedTuple):
 
 
 class Sender:
+    """Sends what has changed in a folder since its last transfer."""
+
     def __init__(self, root: str) -> None:
         self._root = root
         self._sent: dict[str, object] = {}
@@ -69,8 +75,8 @@ class Sender:
         """What differs from the last time. Unless read to its end, it will all be sent again."""
         batch = bytearray()
         present = self._scan()
-        for record in self._records(present):
-            batch += record.pack()
+        for frame in self._frames(present):
+            batch += frame.pack()
             if len(batch) >= _CHUNK:
                 yield bytes(batch)
                 batch.clear()
@@ -89,30 +95,30 @@ class Sender:
         time.sleep(min(max(newest + _CLOCK_TICK_NS - time.time_ns(), 0), _CLOCK_TICK_NS) / 1e9)
         return present
 
-    def _records(self, present: dict[str, os.stat_result]) -> Iterator[Record]:
+    def _frames(self, present: dict[str, os.stat_result]) -> Iterator[Frame]:
         gone = sorted(self._sent.keys() - present.keys(), reverse=True)
         changed = [path for path in present if self._sent.get(path) != _stamp(present[path])]
         self._sent |= dict.fromkeys((*gone, *changed))
-        yield from (Record(Kind.GONE, path) for path in gone)
+        yield from (Frame(FrameKind.GONE, path) for path in gone)
         folders = [path for path in changed if stat.S_ISDIR(present[path].st_mode)]
-        yield from (Record(Kind.FOLDER, path) for path in folders)
+        yield from (Frame(FrameKind.FOLDER, path) for path in folders)
         # Small files first: if the receiver's limit is reached, edits to source have arrived.
         for path in sorted({*changed} - {*folders}, key=lambda path: present[path].st_size):
             with suppress(FileNotFoundError, NotADirectoryError):
                 yield from self._content(path, present[path])
 
-    def _content(self, path: str, status: os.stat_result) -> Iterator[Record]:
+    def _content(self, path: str, status: os.stat_result) -> Iterator[Frame]:
         source = f"{self._root}/{path}"
         if stat.S_ISLNK(status.st_mode):
-            yield Record(Kind.LINK, path, os.readlink(os.fsencode(source)))
+            yield Frame(FrameKind.LINK, path, os.readlink(os.fsencode(source)))
             return
         if not status.st_mode & stat.S_IRUSR:
             os.chmod(source, status.st_mode | stat.S_IRUSR)
         with open(os.open(source, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             for _ in range(status.st_size // _CHUNK):
-                yield Record(Kind.PART, path, file.read(_CHUNK))
+                yield Frame(FrameKind.PART, path, file.read(_CHUNK))
             rest = file.read(status.st_size % _CHUNK)
-        yield Record(Kind.FILE, path, rest, status.st_mode & 0o777, status.st_mtime_ns)
+        yield Frame(FrameKind.FILE, path, rest, status.st_mode & 0o777, status.st_mtime_ns)
 
 
 class Receiver:
@@ -136,30 +142,30 @@ class Receiver:
 
     def take(self, batch: bytes) -> None:
         owner = os.stat(self._root)
-        for record in _unpack(batch):
-            self._count(record)
-            if record.kind is Kind.PART:
+        for frame in _unpack(batch):
+            self._count(frame)
+            if frame.kind is FrameKind.PART:
                 self._parts = self._parts or tempfile.TemporaryFile(dir=self._root)  # noqa: SIM115
-                self._parts.write(record.data)
+                self._parts.write(frame.data)
                 continue
             try:
-                with self._parent(record.path) as (parent, name):
-                    self._apply(record, parent, name)
-                    if record.kind is not Kind.GONE and os.getuid() == 0:
+                with self._parent(frame.path) as (parent, name):
+                    self._apply(frame, parent, name)
+                    if frame.kind is not FrameKind.GONE and os.getuid() == 0:
                         os.chown(
                             name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False
                         )
             except (FileNotFoundError, NotADirectoryError) as error:
-                if record.kind is not Kind.GONE:
+                if frame.kind is not FrameKind.GONE:
                     raise BadTransfer("a path that leads through a link or a file") from error
 
-    def _count(self, record: Record) -> None:
-        size = len(record.data) + _COST_OF_AN_ENTRY
+    def _count(self, frame: Frame) -> None:
+        size = len(frame.data) + _COST_OF_AN_ENTRY
         self._arrived += size
         waiting = self._parts.tell() if self._parts else 0
-        self._held -= self._sizes.pop(record.path, 0)
-        if record.kind is not Kind.GONE:
-            self._sizes[record.path] = size + waiting
+        self._held -= self._sizes.pop(frame.path, 0)
+        if frame.kind is not FrameKind.GONE:
+            self._sizes[frame.path] = size + waiting
             self._held += size + waiting
         if max(self._held, self._arrived) > self._limit:
             raise TooMuch
@@ -177,25 +183,25 @@ class Receiver:
         finally:
             os.close(descriptor)
 
-    def _apply(self, record: Record, parent: int, name: str) -> None:
+    def _apply(self, frame: Frame, parent: int, name: str) -> None:
         is_folder = False
         with suppress(FileNotFoundError):
             is_folder = stat.S_ISDIR(os.lstat(name, dir_fd=parent).st_mode)
-        if is_folder and record.kind is Kind.FOLDER:
+        if is_folder and frame.kind is FrameKind.FOLDER:
             return
         if is_folder:
             shutil.rmtree(name, dir_fd=parent)
-        if record.kind is Kind.FILE:
-            self._write(record, parent, name)
+        if frame.kind is FrameKind.FILE:
+            self._write(frame, parent, name)
             return
         with suppress(FileNotFoundError):
             os.unlink(name, dir_fd=parent)
-        if record.kind is Kind.FOLDER:
+        if frame.kind is FrameKind.FOLDER:
             os.mkdir(name, 0o755, dir_fd=parent)
-        elif record.kind is Kind.LINK:
-            os.symlink(record.data, os.fsencode(name), dir_fd=parent)
+        elif frame.kind is FrameKind.LINK:
+            os.symlink(frame.data, os.fsencode(name), dir_fd=parent)
 
-    def _write(self, record: Record, parent: int, name: str) -> None:
+    def _write(self, frame: Frame, parent: int, name: str) -> None:
         def discard() -> None:
             with suppress(FileNotFoundError):
                 os.unlink(_STAGING, dir_fd=parent)
@@ -209,10 +215,10 @@ class Receiver:
                     self._parts.seek(0)
                     shutil.copyfileobj(self._parts, file)
                     self._drop_parts()
-                file.write(record.data)
+                file.write(frame.data)
                 file.flush()
-                os.fchmod(file.fileno(), record.mode & 0o755 | stat.S_IRUSR)
-                os.utime(file.fileno(), ns=(record.mtime_ns, record.mtime_ns))
+                os.fchmod(file.fileno(), frame.mode & 0o755 | stat.S_IRUSR)
+                os.utime(file.fileno(), ns=(frame.mtime_ns, frame.mtime_ns))
             os.rename(_STAGING, name, src_dir_fd=parent, dst_dir_fd=parent)
             on_failure.pop_all()
 
@@ -228,20 +234,20 @@ def _stamp(status: os.stat_result) -> object:
     return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def _unpack(batch: bytes) -> Iterator[Record]:
+def _unpack(batch: bytes) -> Iterator[Frame]:
     position = 0
     while position < len(batch):
         try:
             number, mode, mtime_ns, path_size, data_size = _HEADER.unpack_from(batch, position)
-            kind = Kind(number)
+            kind = FrameKind(number)
         except (struct.error, ValueError) as error:
-            raise BadTransfer("a malformed record") from error
+            raise BadTransfer("a malformed frame") from error
         start = position + _HEADER.size
         position = start + path_size + data_size
         path = os.fsdecode(batch[start : start + path_size])
         data = batch[start + path_size : position]
-        if position > len(batch) or (kind is Kind.LINK and b"\0" in data):
-            raise BadTransfer("a malformed record")
+        if position > len(batch) or (kind is FrameKind.LINK and b"\0" in data):
+            raise BadTransfer("a malformed frame")
         if "\0" in path or {"", ".", ".."} & set(path.split("/")):
             raise BadTransfer("a path outside the tree")
-        yield Record(kind, path, data, mode, mtime_ns)
+        yield Frame(kind, path, data, mode, mtime_ns)

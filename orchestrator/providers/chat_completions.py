@@ -7,27 +7,14 @@ from orchestrator.domain.chat import (
     ChatRequest,
     Replay,
     Reply,
-    ToolCall,
     ToolMessage,
-    Usage,
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers.tool_call_repair import arguments_text, resendable, split_thinking
+from orchestrator.providers import wire
+from orchestrator.providers.tool_call_repair import read_call, resendable, split_thinking
 from orchestrator.providers.vendors import REASONING_FIELDS, Quirks
-from orchestrator.providers.wire import (
-    NO_TEXT,
-    accepted,
-    as_amount,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    digest,
-    function_of,
-    own_replay,
-    shared_options,
-)
+from orchestrator.providers.wire import as_object, as_objects, as_text
 
 PATH = "/chat/completions"
 
@@ -40,9 +27,12 @@ def encode(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> Json:
     body: Json = {"model": model.model_id, "messages": _messages(request, model, quirks)}
     if request.tools:
         body["tools"] = [
-            {"type": "function", "function": function_of(tool, quirks)} for tool in request.tools
+            {"type": "function", "function": wire.function_of(tool, quirks)}
+            for tool in request.tools
         ]
-    options = shared_options(request, quirks) | {quirks.output_limit: request.max_output_tokens}
+    options = wire.shared_options(request, quirks) | {
+        quirks.output_limit: request.max_output_tokens
+    }
     level = quirks.level(request.reasoning_level)
     if request.tools and quirks.tools_api == "chat-without-reasoning":
         level = "none"
@@ -53,7 +43,7 @@ def encode(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> Json:
     cached_models = quirks.cache_control_models
     if request.tools and cached_models and re.search(cached_models, model.model_id):
         options["cache_control"] = {"type": "ephemeral"}
-    return body | accepted(options, quirks)
+    return body | wire.accepted(options, quirks)
 
 
 def decode(body: Json, model: ModelSpec) -> Reply | None:
@@ -74,10 +64,11 @@ def decode(body: Json, model: ModelSpec) -> Reply | None:
         # By position, since ids may be empty or repeated, and then get replaced.
         kept["signatures"] = [call.get("extra_content") for call in calls]
     replay = Replay(model.key, kept) if kept else None
+    tool_calls = tuple(read_call(call.get("id"), as_object(call.get("function"))) for call in calls)
     return Reply(
-        AssistantMessage(text, tuple(map(_call, calls)), reasoning, replay),
+        AssistantMessage(text, tool_calls, reasoning, replay),
         as_text(choice.get("finish_reason")) or None,
-        _usage(as_object(body.get("usage"))),
+        wire.read_usage(as_object(body.get("usage")), "prompt_tokens", "completion_tokens"),
     )
 
 
@@ -87,7 +78,7 @@ def _messages(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> list[Js
         if isinstance(message, AssistantMessage):
             encoded.append(_assistant(message, model, quirks))
         elif isinstance(message, ToolMessage):
-            call_id, text = _call_id(message.call_id, quirks), message.text or NO_TEXT
+            call_id, text = _call_id(message.call_id, quirks), message.text or wire.NO_TEXT
             encoded.append({"role": "tool", "tool_call_id": call_id, "content": text})
         else:
             if quirks.needs_assistant_after_tool and encoded and encoded[-1]["role"] == "tool":
@@ -97,8 +88,8 @@ def _messages(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> list[Js
 
 
 def _assistant(message: AssistantMessage, model: ModelSpec, quirks: Quirks) -> Json:
-    replay = own_replay(message, model)
-    blank = None if message.tool_calls else NO_TEXT
+    replay = wire.own_replay(message, model)
+    blank = None if message.tool_calls else wire.NO_TEXT
     encoded: Json = {
         "role": "assistant",
         "content": message.text if message.text.strip() else blank,
@@ -125,26 +116,4 @@ def _assistant(message: AssistantMessage, model: ModelSpec, quirks: Quirks) -> J
 
 def _call_id(call_id: str, quirks: Quirks) -> str:
     too_long = quirks.needs_short_call_ids and not _SHORT_ID.fullmatch(call_id)
-    return digest(call_id, 9) if too_long else call_id
-
-
-def _call(call: Json) -> ToolCall:
-    function = as_object(call.get("function"))
-    name = as_text(function.get("name")) or "unnamed"
-    return ToolCall(as_text(call.get("id")), name, arguments_text(function.get("arguments")))
-
-
-def _usage(usage: Json) -> Usage:
-    details = as_object(usage.get("prompt_tokens_details"))
-    prompt = as_count(usage.get("prompt_tokens"))
-    # Some vendors bill thinking as output but count it only in the total.
-    beyond_prompt = as_count(usage.get("total_tokens")) - prompt
-    return Usage(
-        input_tokens=prompt,
-        output_tokens=max(as_count(usage.get("completion_tokens")), beyond_prompt if prompt else 0),
-        cache_read_tokens=as_count(
-            details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
-        ),
-        cache_write_tokens=as_count(details.get("cache_write_tokens")),
-        cost_usd=as_amount(usage.get("cost")),
-    )
+    return wire.digest(call_id, 9) if too_long else call_id

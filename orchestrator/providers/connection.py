@@ -22,6 +22,8 @@ _GET_TIMEOUT_S = 15
 
 
 class Connection:
+    """Requests to one endpoint, over a client that is opened at the first of them."""
+
     def __init__(self, endpoint: Endpoint, redact: Redactor) -> None:
         self.endpoint = endpoint
         self._redact = redact

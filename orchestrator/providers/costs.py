@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.domain.chat import AssistantMessage, Usage
-from orchestrator.domain.models import ModelSpec, Price
+from orchestrator.domain.models import Price
 from orchestrator.domain.wire import Json
 from orchestrator.providers.endpoints import Endpoint
 
@@ -22,7 +22,9 @@ _MOST_USD = 500
 
 
 @dataclass(frozen=True, slots=True)
-class Published:
+class ListPrice:
+    """One model's entry in the price table."""
+
     _model: "ModelInfo"
 
     @property
@@ -41,7 +43,7 @@ class Published:
         return Price(prompt, output, cache_read, cache_write)
 
 
-def published(endpoint: Endpoint, model_id: str) -> Published | None:
+def published(endpoint: Endpoint, model_id: str) -> ListPrice | None:
     """Only this endpoint's own prices count: the same model elsewhere costs something else.
 
     The first lookup blocks for some tenths of a second.
@@ -55,17 +57,9 @@ def published(endpoint: Endpoint, model_id: str) -> Published | None:
         provider = get_snapshot().find_provider(
             None, price_list, None if price_list else endpoint.address
         )
-        return Published(get_snapshot().find_provider_model(model_id, provider, None, None)[1])
+        return ListPrice(get_snapshot().find_provider_model(model_id, provider, None, None)[1])
     except LookupError:
         return None
-
-
-def completed(spec: ModelSpec, facts: Published | None) -> ModelSpec:
-    """The spec with its gaps filled."""
-    if facts is None:
-        return spec
-    window = spec.context_window or facts.context_window
-    return replace(spec, price=spec.price or facts.price(), context_window=window)
 
 
 def cost_of(usage: Usage, price: Price | None) -> float | None:

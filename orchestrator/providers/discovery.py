@@ -22,7 +22,7 @@ from orchestrator.providers.endpoints import (
 )
 from orchestrator.providers.faults import Failure
 from orchestrator.providers.masks import Redactor, redactor
-from orchestrator.providers.roster import Member, priced
+from orchestrator.providers.roster import PoolEntry, priced
 from orchestrator.providers.vendors import VENDORS
 from orchestrator.providers.wire import as_amount, as_count, as_object, as_objects, as_text
 
@@ -43,8 +43,10 @@ _NOT_FOR_CHAT = re.compile(
 _WINDOW_FIELDS = ("context_length", "context_window", "max_context_length", "max_model_len")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Found:
+    """What one endpoint answered when it was asked for its models."""
+
     endpoint: Endpoint
     key_variable: str | None = None
     models: tuple[ModelSpec, ...] = ()
@@ -66,6 +68,8 @@ class Found:
 
 @dataclass(frozen=True, slots=True)
 class Search:
+    """The outcome of looking for endpoints."""
+
     found: tuple[Found, ...]
     skipped: tuple[str, ...] = ()
     """A sentence for each variable or local server that could not be used."""
@@ -137,11 +141,11 @@ async def ask(
     return [answers[endpoint] for endpoint in endpoints]
 
 
-def members_of(found: Found) -> list[Member]:
+def members_of(found: Found) -> list[PoolEntry]:
     """The suggested models, or if there are none the whole catalogue, disabled."""
     if found.suggested or found.passed_over:
-        return [Member(spec, found.endpoint) for spec in found.in_use]
-    return [Member(replace(spec, enabled=False), None) for spec in found.models]
+        return [PoolEntry(spec, found.endpoint) for spec in found.in_use]
+    return [PoolEntry(replace(spec, enabled=False), None) for spec in found.models]
 
 
 def describe(found: Found) -> str:
@@ -176,13 +180,15 @@ async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
         absent = failure.fault is ProviderFault.TRANSPORT and failure.status is None
         failing = failure.fault in _FAILING or (failure.status or 0) >= 500
         problem = str(connection.explain(failure))
-        return Found(endpoint, problem=problem, absent=absent, failing=failing)
+        return Found(endpoint=endpoint, problem=problem, absent=absent, failing=failing)
     finally:
         with anyio.CancelScope(shield=True):
             await connection.aclose()
-    members = await to_thread.run_sync(lambda: [priced(Member(m, endpoint)) for m in listed])
+    members = await to_thread.run_sync(lambda: [priced(PoolEntry(m, endpoint)) for m in listed])
     models = tuple(member.spec for member in members)
-    return Found(endpoint, models=models, suggested=_choose(models, endpoint, chosen_by_user))
+    return Found(
+        endpoint=endpoint, models=models, suggested=_choose(models, endpoint, chosen_by_user)
+    )
 
 
 def _choose(

@@ -35,8 +35,10 @@ _PLACEHOLDER_KEY = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Endpoint:
+    """An address that serves models, with the key that may be sent there."""
+
     provider: str
     account: str
     base_url: str = field(repr=False)
@@ -197,7 +199,14 @@ def _custom_endpoint(model: ModelSettings, key: str | None) -> Endpoint:
         )
     url = _checked_url(model.base_url, f"The base_url of the model {model.name!r}")
     vendor = vendor_at(url)
-    return Endpoint(CUSTOM, public_address(url), url, key, vendor, _quirks(vendor))
+    return Endpoint(
+        provider=CUSTOM,
+        account=public_address(url),
+        base_url=url,
+        api_key=key,
+        vendor=vendor,
+        quirks=_quirks(vendor),
+    )
 
 
 def _check_provider_name(name: str, settings: Settings) -> None:

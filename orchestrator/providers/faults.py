@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -60,6 +60,7 @@ class Failure(Exception):
 
     fault: Fault
     message: str
+    _: KW_ONLY
     status: int | None = None
     retry_after: float | None = None
     parameter: str = ""
@@ -90,13 +91,13 @@ def classify(
     if 300 <= status < 400:
         target = headers.get("location", "elsewhere")
         message = f"The address redirects to {target}; if you trust that, make it the base_url."
-        return Failure(Fault.REFUSED, message, status)
+        return Failure(Fault.REFUSED, message, status=status)
     signature = f"{status} [{_codes(error)}] {' '.join(message.split())}"[:_READ_CHARACTERS].lower()
     rules = (*quirks.fault_rules, *_RULES)
     return Failure(
         next((fault for pattern, fault in rules if re.search(pattern, signature)), Fault.REFUSED),
         message,
-        status,
+        status=status,
         retry_after=_reset_delay(message, quirks) or _retry_after(headers, error),
         parameter=as_text(error.get("param")),
         failed_generation=as_text(error.get("failed_generation")),

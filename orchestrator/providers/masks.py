@@ -16,7 +16,7 @@ from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, M
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
-from orchestrator.providers.secret_scanner import Found, find_secrets, load_scanner
+from orchestrator.providers.secret_scanner import SecretSpan, find_secrets, load_scanner
 from orchestrator.providers.vendors import VENDORS
 from orchestrator.support.text import clamp, one_line
 
@@ -84,14 +84,14 @@ class Masks:
         """What looks like a mask, but stands for nothing."""
         return {mask for mask in _LIKE_A_MASK.findall(text) if mask not in self._by_mask}
 
-    def _known_in(self, text: str) -> Iterator[Found]:
+    def _known_in(self, text: str) -> Iterator[SecretSpan]:
         for value, kind in self._distinctive.copy().items():
             start = text.find(value)
             while start >= 0:
-                yield Found(start, start + len(value), kind)
+                yield SecretSpan(start, start + len(value), kind)
                 start = text.find(value, start + len(value))
 
-    def _replaced(self, text: str, found: Iterable[Found]) -> str:
+    def _replaced(self, text: str, found: Iterable[SecretSpan]) -> str:
         parts, done = [], 0
         for one in sorted(found, key=lambda one: (one.start, -one.end)):
             if one.end > done:
@@ -234,6 +234,8 @@ def _file_of(texts: Mapping[str, str]) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Redactor:
+    """Replaces the user's API keys in a text."""
+
     keys: tuple[str, ...] = field(repr=False)
 
     def __call__(self, text: str) -> str:

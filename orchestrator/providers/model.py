@@ -21,7 +21,7 @@ from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
 from orchestrator.providers import chat_completions, responses
 from orchestrator.providers.connection import Connection
-from orchestrator.providers.costs import Published, believable, cost_of, with_estimates
+from orchestrator.providers.costs import ListPrice, believable, cost_of, with_estimates
 from orchestrator.providers.faults import Failure, classify
 from orchestrator.providers.quirk_detection import TruncationWatch, adapt, recognise
 from orchestrator.providers.tool_call_repair import recover_calls, with_unique_ids
@@ -46,12 +46,14 @@ class _Turn:
 
 
 class RemoteModel:
+    """One conversation with a model, which adapts to its endpoint and retries."""
+
     def __init__(
         self,
         spec: ModelSpec,
         connection: Connection,
         learned: dict[str, Quirks],
-        list_price: Published | None,
+        list_price: ListPrice | None,
     ) -> None:
         """`learned` is shared by all conversations, so that each refusal is met once."""
         self._list_price = list_price

@@ -15,11 +15,13 @@ from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
 from orchestrator.providers.masks import MaskedModel, Masks, redactor
 from orchestrator.providers.model import RemoteModel
-from orchestrator.providers.roster import Member
+from orchestrator.providers.roster import PoolEntry
 from orchestrator.providers.vendors import Quirks
 
 
 class ModelPool:
+    """Lists the user's models, and opens conversations with them."""
+
     def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
         """Raises ConfigError for a wrong model or provider entry. Contacts nothing."""
         self._environ = dict(environ)
@@ -71,7 +73,7 @@ class ModelPool:
                 await connection.aclose()
 
     @cached_property
-    def _priced(self) -> list[Member]:
+    def _priced(self) -> list[PoolEntry]:
         members = [roster.priced(member) for member in self._named]
         self._members.update({member.spec.key: member for member in members})
         return members

@@ -6,27 +6,15 @@ from orchestrator.domain.chat import (
     Message,
     Replay,
     Reply,
-    ToolCall,
     ToolMessage,
-    Usage,
     UserMessage,
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers.tool_call_repair import arguments_text, resendable
+from orchestrator.providers import wire
+from orchestrator.providers.tool_call_repair import read_call, resendable
 from orchestrator.providers.vendors import Quirks
-from orchestrator.providers.wire import (
-    NO_TEXT,
-    accepted,
-    as_amount,
-    as_count,
-    as_object,
-    as_objects,
-    as_text,
-    function_of,
-    own_replay,
-    shared_options,
-)
+from orchestrator.providers.wire import as_object, as_objects, as_text
 
 PATH = "/responses"
 
@@ -41,16 +29,16 @@ def encode(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> Json:
     if request.tools:
         # Strict, the default here, would make every optional argument required.
         body["tools"] = [
-            {"type": "function", "strict": False, **function_of(tool, quirks)}
+            {"type": "function", "strict": False, **wire.function_of(tool, quirks)}
             for tool in request.tools
         ]
     level = quirks.level(request.reasoning_level)
-    options = shared_options(request, quirks) | {
+    options = wire.shared_options(request, quirks) | {
         "max_output_tokens": request.max_output_tokens,
         "reasoning": {"effort": level} if level else None,
         "include": ["reasoning.encrypted_content"],
     }
-    return body | accepted(options, quirks)
+    return body | wire.accepted(options, quirks)
 
 
 def decode(body: Json, model: ModelSpec) -> Reply | None:
@@ -69,13 +57,13 @@ def decode(body: Json, model: ModelSpec) -> Reply | None:
     }
     message = AssistantMessage(
         text="".join(as_text(part.get("text") or part.get("refusal")) for part in parts),
-        tool_calls=tuple(map(_call, calls)),
+        tool_calls=tuple(read_call(call.get("call_id"), call) for call in calls),
         reasoning="".join(as_text(thought.get("summary")) for thought in thoughts),
         replay=Replay(model.key, kept),
     )
     cut_by = as_text(as_object(body.get("incomplete_details")).get("reason"))
     finish = "length" if cut_by == "max_output_tokens" else cut_by
-    usage = _usage(as_object(body.get("usage")))
+    usage = wire.read_usage(as_object(body.get("usage")), "input_tokens", "output_tokens")
     return Reply(message, finish or ("tool_calls" if calls else "stop"), usage)
 
 
@@ -86,12 +74,12 @@ def _items(message: Message, model: ModelSpec) -> list[Json]:
         return [
             {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
         ]
-    replay = own_replay(message, model)
+    replay = wire.own_replay(message, model)
     items: list[Json] = list(replay.get("thoughts", ()))
     # A thought is refused unless something of the assistant's follows it.
     if message.text or not message.tool_calls:
         phase = {"phase": replay["phase"]} if replay.get("phase") else {}
-        items.append({"role": "assistant", "content": message.text or NO_TEXT, **phase})
+        items.append({"role": "assistant", "content": message.text or wire.NO_TEXT, **phase})
     return items + [
         {
             "type": "function_call",
@@ -101,19 +89,3 @@ def _items(message: Message, model: ModelSpec) -> list[Json]:
         }
         for call in message.tool_calls
     ]
-
-
-def _call(item: Json) -> ToolCall:
-    name = as_text(item.get("name")) or "unnamed"
-    return ToolCall(as_text(item.get("call_id")), name, arguments_text(item.get("arguments")))
-
-
-def _usage(usage: Json) -> Usage:
-    details = as_object(usage.get("input_tokens_details"))
-    return Usage(
-        input_tokens=as_count(usage.get("input_tokens")),
-        output_tokens=as_count(usage.get("output_tokens")),
-        cache_read_tokens=as_count(details.get("cached_tokens")),
-        cache_write_tokens=as_count(details.get("cache_write_tokens")),
-        cost_usd=as_amount(usage.get("cost")),
-    )

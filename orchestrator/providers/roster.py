@@ -9,7 +9,7 @@ from orchestrator.config.models import ModelSettings
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec, Price
-from orchestrator.providers.costs import Published, completed, published
+from orchestrator.providers.costs import ListPrice, published
 from orchestrator.providers.endpoints import (
     Endpoint,
     key_remedy,
@@ -26,15 +26,17 @@ _CODE_NAMES = (
 
 
 @dataclass(frozen=True, slots=True)
-class Member:
+class PoolEntry:
+    """A model, and the endpoint that serves it."""
+
     spec: ModelSpec
     endpoint: Endpoint | None
     """None for a disabled model."""
-    list_price: Published | None = None
+    list_price: ListPrice | None = None
     """Set if its price is the published one, which can vary by hour and by size of prompt."""
 
 
-def configured_members(settings: Settings, environ: Mapping[str, str]) -> list[Member]:
+def configured_members(settings: Settings, environ: Mapping[str, str]) -> list[PoolEntry]:
     _refuse_duplicates("name", (model.name for model in settings.models))
     _refuse_duplicates("code_name", (model.code_name for model in settings.models))
     return named([_member(with_provider(model), settings, environ) for model in settings.models])
@@ -61,7 +63,7 @@ def configuration_notes(settings: Settings) -> Iterator[str]:
             yield f"The price of {model.name!r} is ignored; give both its input and output cost."
 
 
-def named(members: Sequence[Member]) -> list[Member]:
+def named(members: Sequence[PoolEntry]) -> list[PoolEntry]:
     """Makes keys and names unique and gives out code names; earlier members keep theirs."""
     given = {member.spec.code_name for member in members}
     code_names = (name for name in _all_code_names() if name not in given)
@@ -78,16 +80,20 @@ def named(members: Sequence[Member]) -> list[Member]:
     return result
 
 
-def priced(member: Member) -> Member:
+def priced(member: PoolEntry) -> PoolEntry:
     """Fills in the published price and context size. Blocks; see `published`."""
     spec = member.spec
     if member.endpoint is None or (spec.price and spec.context_window):
         return member
     facts = published(member.endpoint, spec.model_id)
-    return Member(completed(spec, facts), member.endpoint, None if spec.price else facts)
+    if facts is None:
+        return member
+    window = spec.context_window or facts.context_window
+    completed = replace(spec, price=spec.price or facts.price(), context_window=window)
+    return PoolEntry(completed, member.endpoint, None if spec.price else facts)
 
 
-def _member(model: ModelSettings, settings: Settings, environ: Mapping[str, str]) -> Member:
+def _member(model: ModelSettings, settings: Settings, environ: Mapping[str, str]) -> PoolEntry:
     endpoint = model_endpoint(model, settings, environ) if model.enabled else None
     prompt, output = model.input_cost_per_1m, model.output_cost_per_1m
     spec = ModelSpec(
@@ -101,7 +107,7 @@ def _member(model: ModelSettings, settings: Settings, environ: Mapping[str, str]
         context_window=model.context_window,
         price=None if prompt is None or output is None else Price(prompt, output),
     )
-    return Member(placed(spec, endpoint) if endpoint else spec, endpoint)
+    return PoolEntry(placed(spec, endpoint) if endpoint else spec, endpoint)
 
 
 def _refuse_duplicates(field: str, values: Iterable[str | None]) -> None:

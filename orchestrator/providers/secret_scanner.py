@@ -5,7 +5,6 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from orchestrator.domain.errors import ConfigError
@@ -56,7 +55,7 @@ _MOST_LOWER_CASE = 0.68
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class SecretSpan:
     """Where one secret is in a text. It never spans lines, so that line numbers stay true."""
 
     start: int
@@ -83,22 +82,20 @@ def _scanner() -> "Scanner":
         ) from error
 
 
-def find_secrets(text: str) -> Iterator[Found]:
+def find_secrets(text: str) -> Iterator[SecretSpan]:
     """They may overlap. Blocks."""
-    for found in chain(_scanned(text), _passwords(text)):
+    matches = (match for form in _PASSWORD_FORMS for match in re.finditer(form, text))
+    for found in (*_scanned(text), *(SecretSpan(*match.span(1), _PASSWORD) for match in matches)):
         if found.kind != _PASSWORD or not _TEMPLATE.fullmatch(text, found.start, found.end):
             yield found
     for kind, shape in _MORE_SHAPES.items():
-        yield from (Found(*match.span(), kind) for match in shape.finditer(text))
-    yield from (Found(start, end, "private key or encoded block") for start, end in key_lines(text))
+        yield from (SecretSpan(*match.span(), kind) for match in shape.finditer(text))
+    yield from (
+        SecretSpan(start, end, "private key or encoded block") for start, end in key_lines(text)
+    )
 
 
-def _passwords(text: str) -> Iterator[Found]:
-    for form in _PASSWORD_FORMS:
-        yield from (Found(*match.span(1), _PASSWORD) for match in re.finditer(form, text))
-
-
-def _scanned(text: str) -> Iterator[Found]:
+def _scanned(text: str) -> Iterator[SecretSpan]:
     # One byte for each character, so that offsets carry over. NULs would be taken for UTF-16.
     data = text.encode("ascii", errors="replace").replace(b"\0", b" ")
     for finding in load_scanner().scan(data):
@@ -114,7 +111,7 @@ def _scanned(text: str) -> Iterator[Found]:
                 continue  # key_lines masks it line by line, also when only a part is shown
         kind = _PASSWORD if kind == "generic-credential-uri" else kind
         for line in re.finditer(r"[^\r\n]+", text[start:end]):
-            yield Found(start + line.start(), start + line.end(), kind)
+            yield SecretSpan(start + line.start(), start + line.end(), kind)
 
 
 def key_lines(text: str) -> Iterator[tuple[int, int]]:

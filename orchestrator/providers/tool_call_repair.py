@@ -11,6 +11,7 @@ from typing import Any
 from orchestrator.domain.chat import AssistantMessage, Message, ToolCall
 from orchestrator.domain.json_in_text import objects_in
 from orchestrator.domain.tools import ToolSpec
+from orchestrator.domain.wire import Json
 from orchestrator.providers.wire import as_object, as_text, parsed
 
 _MOST_WRITTEN_CALLS = 64
@@ -28,6 +29,11 @@ _Written = tuple[int, int, ToolCall]
 def new_call_id() -> str:
     """Nine alphanumerics, which every vendor accepts."""
     return secrets.token_hex(5)[:9]
+
+
+def read_call(call_id: Any, function: Json) -> ToolCall:
+    name = as_text(function.get("name")) or "unnamed"
+    return ToolCall(as_text(call_id), name, arguments_text(function.get("arguments")))
 
 
 def arguments_text(arguments: Any) -> str:

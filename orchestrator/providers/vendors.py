@@ -13,8 +13,10 @@ REASONING_FIELDS = frozenset({"reasoning_content", "reasoning", "reasoning_detai
 NEWER_SCHEMA_KEYWORDS = frozenset({"$schema", "additionalProperties", "propertyNames"})
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Quirks:
+    """How an "OpenAI-compatible" endpoint differs. The defaults suit an unknown one."""
+
     tools_api: Literal["chat", "responses", "chat-without-reasoning"] = "chat"
     """How a request that offers tools is sent."""
     responses_models: str | None = None
@@ -54,8 +56,10 @@ class Quirks:
         return level if level and level not in self.refused_levels else None
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Vendor:
+    """A provider that is known by name."""
+
     name: str
     base_url: str
     key_variables: tuple[str, ...] = ()
@@ -82,10 +86,10 @@ class Vendor:
 
 _ROWS = (
     Vendor(
-        "openai",
-        "https://api.openai.com/v1",
-        ("OPENAI_API_KEY",),
-        Quirks(
+        name="openai",
+        base_url="https://api.openai.com/v1",
+        key_variables=("OPENAI_API_KEY",),
+        quirks=Quirks(
             output_limit="max_completion_tokens",
             responses_models=r"^gpt-(5\.([4-9]|\d\d)|[6-9])|codex|-pro\b",
             session_parameter="prompt_cache_key",
@@ -94,10 +98,10 @@ _ROWS = (
         price_list="openai",
     ),
     Vendor(
-        "openrouter",
-        "https://openrouter.ai/api/v1",
-        ("OPENROUTER_API_KEY",),
-        Quirks(
+        name="openrouter",
+        base_url="https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        quirks=Quirks(
             reasoning_parameter="reasoning",
             cache_control_models=r"^~?anthropic/",
             session_parameter="session_id",
@@ -111,18 +115,18 @@ _ROWS = (
         key_check="/key",
     ),
     Vendor(
-        "anthropic",
-        "https://api.anthropic.com/v1",
-        ("ANTHROPIC_API_KEY",),
-        Quirks(max_temperature=1, extra_headers=(("anthropic-version", "2023-06-01"),)),
+        name="anthropic",
+        base_url="https://api.anthropic.com/v1",
+        key_variables=("ANTHROPIC_API_KEY",),
+        quirks=Quirks(max_temperature=1, extra_headers=(("anthropic-version", "2023-06-01"),)),
         defaults=(r"claude-haiku-[\d-]+", r"claude-sonnet-[\d-]+", r"claude-opus-[\d-]+"),
         price_list="anthropic",
     ),
     Vendor(
-        "gemini",
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        Quirks(
+        name="gemini",
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        quirks=Quirks(
             needs_thought_signature=True,
             replayed_fields=frozenset(),
             refused_schema_keywords=NEWER_SCHEMA_KEYWORDS,
@@ -132,26 +136,26 @@ _ROWS = (
         other_address_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
     ),
     Vendor(
-        "deepseek",
-        "https://api.deepseek.com/v1",
-        ("DEEPSEEK_API_KEY",),
-        Quirks(needs_reasoning_content=True),
+        name="deepseek",
+        base_url="https://api.deepseek.com/v1",
+        key_variables=("DEEPSEEK_API_KEY",),
+        quirks=Quirks(needs_reasoning_content=True),
         defaults=(r"deepseek-(chat|(v[\d.]+-)?flash)", r"deepseek-(reasoner|(v[\d.]+-)?pro)"),
         price_list="deepseek",
     ),
     Vendor(
-        "groq",
-        "https://api.groq.com/openai/v1",
-        ("GROQ_API_KEY",),
-        Quirks(replayed_fields=frozenset()),
+        name="groq",
+        base_url="https://api.groq.com/openai/v1",
+        key_variables=("GROQ_API_KEY",),
+        quirks=Quirks(replayed_fields=frozenset()),
         defaults=(r"qwen/qwen[\d.]+-\d+b", r"openai/gpt-oss-120b"),
         price_list="groq",
     ),
     Vendor(
-        "mistral",
-        "https://api.mistral.ai/v1",
-        ("MISTRAL_API_KEY",),
-        Quirks(
+        name="mistral",
+        base_url="https://api.mistral.ai/v1",
+        key_variables=("MISTRAL_API_KEY",),
+        quirks=Quirks(
             replayed_fields=frozenset(), needs_short_call_ids=True, needs_assistant_after_tool=True
         ),
         defaults=("mistral-small-latest", "mistral-medium-latest"),
@@ -159,26 +163,26 @@ _ROWS = (
         other_address_variables=("MISTRAL_SERVER_URL",),
     ),
     Vendor(
-        "xai",
-        "https://api.x.ai/v1",
-        ("XAI_API_KEY",),
+        name="xai",
+        base_url="https://api.x.ai/v1",
+        key_variables=("XAI_API_KEY",),
         defaults=(r"grok-(code-fast|build)-[\d.]+", r"grok-\d+(\.\d)?"),
         price_list="x-ai",
     ),
     Vendor(
-        "moonshot",
-        "https://api.moonshot.ai/v1",
-        ("MOONSHOT_API_KEY",),
-        Quirks(max_temperature=1),
+        name="moonshot",
+        base_url="https://api.moonshot.ai/v1",
+        key_variables=("MOONSHOT_API_KEY",),
+        quirks=Quirks(max_temperature=1),
         defaults=(r"kimi-k[\d.]+-code", r"kimi-k[\d.]+"),
         price_list="moonshotai",
         other_hosts=("api.moonshot.cn",),
     ),
     Vendor(
-        "dashscope",
-        "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
-        ("DASHSCOPE_API_KEY",),
-        Quirks(
+        name="dashscope",
+        base_url="https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
+        key_variables=("DASHSCOPE_API_KEY",),
+        quirks=Quirks(
             fault_rules=(
                 (r"^429 .*\] (hour|week|month) allocated quota", ProviderFault.OUT_OF_QUOTA),
                 (r"^429 \[[^]]*(insufficient_quota|throttling)", ProviderFault.THROTTLED),
@@ -189,10 +193,10 @@ _ROWS = (
         other_address_variables=("DASHSCOPE_HTTP_BASE_URL",),
     ),
     Vendor(
-        "zai",
-        "https://api.z.ai/api/paas/v4",
-        ("ZAI_API_KEY",),
-        Quirks(
+        name="zai",
+        base_url="https://api.z.ai/api/paas/v4",
+        key_variables=("ZAI_API_KEY",),
+        quirks=Quirks(
             max_temperature=1,
             fault_rules=(
                 (r"^429 \[(1113|1308|1310)\b", ProviderFault.OUT_OF_QUOTA),
@@ -205,20 +209,20 @@ _ROWS = (
         other_hosts=("open.bigmodel.cn",),
     ),
     Vendor(
-        "ollama",
-        "http://127.0.0.1:11434/v1",
+        name="ollama",
+        base_url="http://127.0.0.1:11434/v1",
         quirks=Quirks(truncates_silently=True),
         probed=True,
         other_address_variables=("OLLAMA_HOST",),
     ),
     Vendor(
-        "lmstudio",
-        "http://127.0.0.1:1234/v1",
+        name="lmstudio",
+        base_url="http://127.0.0.1:1234/v1",
         probed=True,
         other_address_variables=("LM_STUDIO_API_BASE",),
     ),
-    Vendor("vllm", "http://127.0.0.1:8000/v1"),
-    Vendor("llamacpp", "http://127.0.0.1:8080/v1"),
+    Vendor(name="vllm", base_url="http://127.0.0.1:8000/v1"),
+    Vendor(name="llamacpp", base_url="http://127.0.0.1:8080/v1"),
 )
 
 VENDORS = {vendor.name: vendor for vendor in _ROWS}

@@ -6,11 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from orchestrator.domain.chat import AssistantMessage, ChatRequest, Reply, UserMessage
+from orchestrator.domain.chat import AssistantMessage, ChatRequest, Reply, Usage, UserMessage
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.tools import ToolSpec
 from orchestrator.domain.wire import Json
 from orchestrator.providers.vendors import Quirks
+from orchestrator.support.text import valid_unicode
 
 NO_TEXT = "(empty)"
 """Stands in for empty text, which several vendors refuse in history."""
@@ -59,6 +60,21 @@ def accepted(options: Json, quirks: Quirks) -> Json:
     }
 
 
+def read_usage(usage: Json, input_field: str, output_field: str) -> Usage:
+    details = as_object(usage.get(f"{input_field}_details"))
+    prompt = as_count(usage.get(input_field))
+    cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens")
+    # Some vendors bill thinking as output but count it only in the total.
+    beyond_prompt = as_count(usage.get("total_tokens")) - prompt
+    return Usage(
+        input_tokens=prompt,
+        output_tokens=max(as_count(usage.get(output_field)), beyond_prompt if prompt else 0),
+        cache_read_tokens=as_count(cached),
+        cache_write_tokens=as_count(details.get("cache_write_tokens")),
+        cost_usd=as_amount(usage.get("cost")),
+    )
+
+
 def digest(text: str, length: int) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
 
@@ -103,7 +119,7 @@ def as_text(value: Any) -> str:
     if isinstance(value, list):
         value = "".join(as_text(p.get("text") if isinstance(p, dict) else p) for p in value)
     # JSON can spell half a surrogate pair, which could be neither stored nor printed.
-    return value.encode(errors="replace").decode() if isinstance(value, str) else ""
+    return valid_unicode(value) if isinstance(value, str) else ""
 
 
 def as_amount(value: Any) -> float | None:

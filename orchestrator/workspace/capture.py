@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from orchestrator.domain.trees import Omission, Project, TreeId
 from orchestrator.workspace import exclusions
@@ -14,33 +13,27 @@ from orchestrator.workspace.entries import (
     FILE,
     SYMLINK,
     Blob,
-    Entry,
+    TreeEntry,
     folders_of,
     is_safe,
     mode_of,
     parents,
     stamp_of,
 )
-from orchestrator.workspace.exclusions import (
-    GIT_METADATA,
-    SECRET,
-    UNREADABLE,
-    Limits,
-    Rules,
-    ignored_among,
-    in_mib,
-)
+from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, Limits, Rules
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.lost_work import Authorship, build_copies, lines_of, moved_out
 from orchestrator.workspace.objects import Edit, Objects
-from orchestrator.workspace.pool import Ledger
+from orchestrator.workspace.pool import Manifest
 
 _ABSENT = "absent"
 _MOST_OMISSIONS = 200
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Scan:
+    """What may have changed in a worktree, from names and stamps alone."""
+
     touched: dict[str, os.stat_result] = field(default_factory=dict)
     """New files, and those whose stamp moved."""
     deleted: set[str] = field(default_factory=set)
@@ -55,14 +48,9 @@ class Scan:
     base_folders: set[str] = field(default_factory=set)
 
 
-def open_worktree(root: Path) -> Folder:
-    root.chmod(0o755)
-    return Folder(root)
-
-
-def scan(folder: Folder, ledger: Ledger, limits: Limits) -> Scan:
+def scan(folder: Folder, manifest: Manifest, limits: Limits) -> Scan:
     """Caches and dependency folders that the base did not have are passed over in silence."""
-    base = {path for path in ledger.stamps if not path.startswith(".git/")}
+    base = {path for path in manifest.stamps if not path.startswith(".git/")}
     found = Scan(deleted=base, base_folders=folders_of(base))
 
     def enter(path: str, status: os.stat_result) -> bool:
@@ -84,21 +72,21 @@ def scan(folder: Folder, ledger: Ledger, limits: Limits) -> Scan:
     for path, status in folder.walk(enter):
         if path in found.deleted:
             found.deleted.remove(path)
-            if stamp_of(status) != ledger.stamps[path]:
+            if stamp_of(status) != manifest.stamps[path]:
                 found.touched[path] = status
         elif exclusions.is_generated(path.rpartition("/")[2]):
             found.cache_files.add(path)
         elif path != ".git":
             found.touched[path] = status
     # A rename changes only the last part of a stamp.
-    gone = {ledger.stamps[path].rpartition(" ")[0] for path in found.deleted}
+    gone = {manifest.stamps[path].rpartition(" ")[0] for path in found.deleted}
     found.renamed = {p for p, s in found.touched.items() if stamp_of(s).rpartition(" ")[0] in gone}
     return found
 
 
 def _reason_to_skip(folder: str, found: Scan, limits: Limits) -> str | None:
     if not is_safe(folder):
-        return exclusions.GIT_METADATA
+        return GIT_METADATA
     if folder.count("/") + 1 >= limits.depth:
         return f"nested deeper than {limits.depth} levels"
     return "too many new files" if len(found.touched) > 2 * limits.files else None
@@ -110,12 +98,14 @@ def _is_generated(folder: Folder, path: str, found: Scan) -> bool:
             folder.status(f"{path}/{marker}") for marker in exclusions.MARKERS
         )
     except PermissionError:
-        found.skipped[path] = exclusions.UNREADABLE
+        found.skipped[path] = UNREADABLE
         return True
 
 
 @dataclass(frozen=True, slots=True)
 class Capture:
+    """The tree that an expert left, and what was kept out of it."""
+
     tree: TreeId
     omitted: tuple[Omission, ...] = ()
     lost: tuple[Omission, ...] = ()
@@ -183,7 +173,9 @@ class Differences:
         never = {p: why for p, s in changed.items() if (why := self._rules.against_file(p, s))}
         ignored: set[str] = set()
         if asked := set(filter(is_safe, new)):
-            ignored = ignored_among(asked, self._ignore_files(folders_of(asked)), objects, project)
+            ignored = exclusions.ignored_among(
+                asked, self._ignore_files(folders_of(asked)), objects, project
+            )
         for path, reason in (dict.fromkeys(ignored, "ignored by git") | never).items():
             self._omitted[path] = reason
             status = changed.pop(path)
@@ -191,7 +183,7 @@ class Differences:
             if path not in new or (is_past_limit and path not in ignored):
                 self._lost[path] = reason
 
-    def _find_lost_writes(self, authorship: Authorship, files: Mapping[str, Entry]) -> None:
+    def _find_lost_writes(self, authorship: Authorship, files: Mapping[str, TreeEntry]) -> None:
         self._lost |= {path: why for path, why in self._omitted.items() if authorship.covers(path)}
         for path in authorship.paths - files.keys() - self._found.touched.keys():
             with suppress(PermissionError):
@@ -201,7 +193,7 @@ class Differences:
     def _find_moves(
         self,
         objects: Objects,
-        files: Mapping[str, Entry],
+        files: Mapping[str, TreeEntry],
         deleted: list[str],
         kept: list[str],
         changed: Mapping[str, os.stat_result],
@@ -280,7 +272,7 @@ class Differences:
                 reason = f"a patch holds at most {limits.patch_files:,} files"
                 self._omitted[group] = self._lost[group] = reason
             elif size + sizes[group] > limits.patch_bytes:
-                reason = f"a patch holds at most {in_mib(limits.patch_bytes)}"
+                reason = f"a patch holds at most {exclusions.in_mib(limits.patch_bytes)}"
                 self._omitted[group] = self._lost[group] = reason
             else:
                 fitting.add(group)

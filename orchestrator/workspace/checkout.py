@@ -24,7 +24,7 @@ from orchestrator.workspace.entries import (
 from orchestrator.workspace.folder import Folder, Owner
 from orchestrator.workspace.git import Git, as_lines
 from orchestrator.workspace.objects import Objects
-from orchestrator.workspace.pool import Ledger, Slot
+from orchestrator.workspace.pool import Manifest, Slot
 
 _FOLDER_MODE = 0o755
 _ONE_PACK_UP_TO = 1_000
@@ -42,31 +42,31 @@ _ATTRIBUTES = b"* -text -filter -ident !eol !working-tree-encoding\n"
 _AUTHOR = "Expert Council <council@localhost> 946684800 +0000"
 
 
-def restore(slot: Slot, objects: Objects, tree: TreeId, head: TreeId) -> Ledger:
+def restore(slot: Slot, objects: Objects, tree: TreeId, head: TreeId) -> Manifest:
     """No container is running on the slot."""
     files, metadata = objects.files(tree), ContainerGit(objects, head)
-    previous = slot.read_ledger()
+    previous = slot.read_manifest()
     contents = {path: entry.key for path, entry in files.items()} | metadata.contents()
-    ledger = Ledger(contents, owner=previous.owner)
+    manifest = Manifest(contents, owner=previous.owner)
     slot.tree.chmod(_FOLDER_MODE)
     with Folder(slot.tree) as folder:
-        for path in sorted(_clear(slot.tree, folder, previous, ledger)):
+        for path in sorted(_clear(slot.tree, folder, previous, manifest)):
             with suppress(FileExistsError):  # names that this file system takes for the same
                 folder.make_folder(path)
-                _hand_over(folder, path, _FOLDER_MODE, ledger.owner)
-        missing = [path for path in files if path not in ledger.stamps]
+                _hand_over(folder, path, _FOLDER_MODE, manifest.owner)
+        missing = [path for path in files if path not in manifest.stamps]
         for path, source in itertools.chain(
             zip(missing, objects.blobs(files[path] for path in missing), strict=True),
-            metadata.produce(contents.keys() - ledger.stamps.keys() - files.keys()),
+            metadata.produce(contents.keys() - manifest.stamps.keys() - files.keys()),
         ):
             with suppress(FileExistsError):
-                _put(slot.tree, folder, path, source, ledger)
-    if ledger != previous:
-        slot.write_ledger(ledger)
-    return ledger
+                _put(slot.tree, folder, path, source, manifest)
+    if manifest != previous:
+        slot.write_manifest(manifest)
+    return manifest
 
 
-def change_owner(slot: Slot, ledger: Ledger, owner: Owner) -> None:
+def change_owner(slot: Slot, manifest: Manifest, owner: Owner) -> None:
     """A change of owner moves the stamp, so the files that were intact are stamped anew."""
     with Folder(slot.tree) as folder:
 
@@ -77,38 +77,38 @@ def change_owner(slot: Slot, ledger: Ledger, owner: Owner) -> None:
         folder.chown("", owner)
         for path, status in folder.walk(enter):
             folder.chown(path, owner)
-            if ledger.stamps.get(path) == stamp_of(status) and (now := folder.status(path)):
-                ledger.stamps[path] = stamp_of(now)
-    ledger.owner = owner
-    slot.write_ledger(ledger)
+            if manifest.stamps.get(path) == stamp_of(status) and (now := folder.status(path)):
+                manifest.stamps[path] = stamp_of(now)
+    manifest.owner = owner
+    slot.write_manifest(manifest)
 
 
-def _clear(root: Path, folder: Folder, previous: Ledger, ledger: Ledger) -> set[str]:
+def _clear(root: Path, folder: Folder, previous: Manifest, manifest: Manifest) -> set[str]:
     """Removes all but the files that are right, which it stamps. Returns the missing folders."""
-    missing = folders_of(ledger.contents)
+    missing = folders_of(manifest.contents)
 
     def enter(path: str, status: os.stat_result) -> bool:
         if path not in missing:
             remove_folder(root / path)
             return False
         missing.remove(path)
-        owned = ledger.owner in (None, (status.st_uid, status.st_gid))
+        owned = manifest.owner in (None, (status.st_uid, status.st_gid))
         if not owned or stat.S_IMODE(status.st_mode) != _FOLDER_MODE:
-            _hand_over(folder, path, _FOLDER_MODE, ledger.owner)
+            _hand_over(folder, path, _FOLDER_MODE, manifest.owner)
         return True
 
     for path, status in folder.walk(enter):
         stamp = stamp_of(status)
         if stamp == previous.stamps.get(path) and (
-            previous.contents[path] == ledger.contents.get(path)
+            previous.contents[path] == manifest.contents.get(path)
         ):
-            ledger.stamps[path] = stamp
+            manifest.stamps[path] = stamp
         else:
             folder.unlink(path)
     return missing
 
 
-def _put(root: Path, folder: Folder, path: str, source: Blob | Path, ledger: Ledger) -> None:
+def _put(root: Path, folder: Folder, path: str, source: Blob | Path, manifest: Manifest) -> None:
     permissions: int | None = 0o644
     if isinstance(source, Path):
         (root / path).unlink(missing_ok=True)
@@ -116,9 +116,9 @@ def _put(root: Path, folder: Folder, path: str, source: Blob | Path, ledger: Led
     else:
         permissions = {EXECUTABLE: 0o755, SYMLINK: None}.get(source.mode, permissions)
         folder.create(path, source, 0o600)
-    _hand_over(folder, path, permissions, ledger.owner)
+    _hand_over(folder, path, permissions, manifest.owner)
     if status := folder.status(path):
-        ledger.stamps[path] = stamp_of(status)
+        manifest.stamps[path] = stamp_of(status)
 
 
 def _hand_over(folder: Folder, path: str, permissions: int | None, owner: Owner | None) -> None:
@@ -129,6 +129,8 @@ def _hand_over(folder: Folder, path: str, permissions: int | None, owner: Owner 
 
 
 class ContainerGit:
+    """The .git that a container sees: one commit, in packs that a later lease can keep."""
+
     def __init__(self, objects: Objects, head: TreeId) -> None:
         self._objects = objects
         self._head = head

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.domain.trees import Change, TreeId
-from orchestrator.workspace.entries import SYMLINK, Blob, Entry, folders_of, parents
+from orchestrator.workspace.entries import SYMLINK, Blob, TreeEntry, folders_of, parents
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.objects import Objects, checked
 
@@ -32,12 +32,10 @@ def list_changes(git: Git, base: TreeId, tree: TreeId) -> tuple[Change, ...]:
     return tuple(changes)
 
 
-def make_patch(git: Git, base: TreeId, tree: TreeId) -> bytes:
-    return git.run("diff-tree", "-r", "-p", "--binary", "-M", checked(base), checked(tree))
-
-
 @dataclass(frozen=True, slots=True)
 class Merge:
+    """The merged tree, or the paths in conflict."""
+
     tree: TreeId | None
     conflicts: tuple[str, ...] = ()
 
@@ -51,7 +49,7 @@ def merge_trees(objects: Objects, base: TreeId, ours: TreeId, theirs: TreeId) ->
     if ours in (base, theirs):
         return Merge(theirs)
     old, mine, new = objects.files(base), objects.files(ours), objects.files(theirs)
-    edits: dict[str, Blob | Entry | None] = {}
+    edits: dict[str, Blob | TreeEntry | None] = {}
     conflicts = set()
     for path in differing_paths(objects, base, theirs):
         if mine.get(path) == new.get(path):
@@ -74,16 +72,16 @@ def merge_trees(objects: Objects, base: TreeId, ours: TreeId, theirs: TreeId) ->
 
 
 def _merge_file(
-    objects: Objects, base: Entry | None, ours: Entry | None, theirs: Entry | None
-) -> Blob | Entry | None:
+    objects: Objects, base: TreeEntry | None, ours: TreeEntry | None, theirs: TreeEntry | None
+) -> Blob | TreeEntry | None:
     """None is a conflict."""
     if not (base and ours and theirs) or SYMLINK in (base.mode, ours.mode, theirs.mode):
         return None
     mode = ours.mode if theirs.mode == base.mode else theirs.mode
     if ours.id in (base.id, theirs.id):
-        return Entry(mode, theirs.id)
+        return TreeEntry(mode, theirs.id)
     if theirs.id == base.id:
-        return Entry(mode, ours.id)
+        return TreeEntry(mode, ours.id)
     with objects.scratch() as scratch:
         sides = [scratch / name for name in ("ours", "base", "theirs")]
         for side, blob in zip(sides, objects.blobs((ours, base, theirs)), strict=True):

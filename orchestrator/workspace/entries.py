@@ -17,7 +17,9 @@ _INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
 _NOT_NAMES = frozenset({"", ".", ".."})
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
+    """A file in a tree: its mode, and the id of its content."""
+
     mode: str
     id: str
 
@@ -28,12 +30,14 @@ class Entry(NamedTuple):
 
 
 class Blob(NamedTuple):
+    """A file's mode and content."""
+
     mode: str
     content: bytes
 
     @property
-    def entry(self) -> Entry:
-        return Entry(self.mode, object_id("blob", self.content))
+    def entry(self) -> TreeEntry:
+        return TreeEntry(self.mode, object_id("blob", self.content))
 
 
 def object_id(kind: str, content: bytes) -> str:

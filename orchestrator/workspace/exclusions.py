@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from orchestrator.config.paths import Paths
 from orchestrator.domain.trees import Project
 from orchestrator.workspace.entries import SYMLINK, is_safe, mode_of
 from orchestrator.workspace.git import Git, repository_at, split_records
@@ -54,8 +55,10 @@ _GRADLE_CREDENTIAL = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Limits:
+    """How much a snapshot and a patch may hold."""
+
     files: int = 200_000
     total_bytes: int = 4096 * MIB
     file_bytes: int = 100 * MIB
@@ -76,6 +79,12 @@ def is_generated(name: str) -> bool:
     return name in _DEPENDENCIES or is_cache(name)
 
 
+def own_folders(paths: Paths, root: Path) -> tuple[str, ...]:
+    """Those of our own folders that lie in the project, each with a closing slash."""
+    folders = (paths.data.resolve(), paths.worktrees.resolve())
+    return tuple(f"{own.relative_to(root)}/" for own in folders if own.is_relative_to(root))
+
+
 def holds_dependencies(folder: Path) -> bool:
     markers = ("pyvenv.cfg", "conda-meta/history", *_DEPENDENCY_MARKERS.get(folder.name, ()))
     return folder.name in _DEPENDENCIES or any(os.path.exists(folder / name) for name in markers)
@@ -83,6 +92,8 @@ def holds_dependencies(folder: Path) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Rules:
+    """Says why a file may not be in a tree."""
+
     secrets: SecretFiles
     limits: Limits
     marked: Callable[[str], str | None] = lambda _: None

@@ -20,6 +20,8 @@ _CAPABILITIES = "security.capability"
 
 
 class Owner(NamedTuple):
+    """The user and group of a file."""
+
     uid: int
     gid: int
 

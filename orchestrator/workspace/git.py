@@ -40,6 +40,8 @@ _SETTINGS = (
 
 @dataclass(frozen=True, slots=True)
 class Git:
+    """Runs git commands on one repository."""
+
     directory: Path
     work_tree: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)

@@ -25,12 +25,14 @@ from orchestrator.workspace.git import as_lines, repository_at
 from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Objects, file_name, stores
 
-Access = tuple[int, int, int]
 _log = logging.getLogger(__name__)
+Access = tuple[int, int, int]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Swap:
+    """The steps of one apply or undo, as the journal stores them."""
+
     name: str
     root: str
     staging: str

@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.trees import Project
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.git import repository_at
 
 # By the file that git keeps meanwhile.
 _STOPPED = {
@@ -60,7 +60,7 @@ def locate(path: Path, allowed_roots: Sequence[Path] = (), paths: Paths | None =
 def stopped_operation(root: Path) -> str | None:
     """The git command that is half done in this repository, such as `merge`."""
     for name, command in _STOPPED.items() if is_repository(root) else ():
-        path = Git(root / ".git", root).line("rev-parse", "--git-path", name)
+        path = repository_at(root).line("rev-parse", "--git-path", name)
         if path and (root / path).exists():
             return command
     return None

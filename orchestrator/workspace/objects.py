@@ -17,11 +17,11 @@ from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
 from orchestrator.support.files import locked, write_whole
 from orchestrator.workspace.disk import remove_folder
-from orchestrator.workspace.entries import Blob, Entry
+from orchestrator.workspace.entries import Blob, TreeEntry
 from orchestrator.workspace.git import Git
 
 EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
-Edit = tuple[str, Blob | Entry | None]
+Edit = tuple[str, Blob | TreeEntry | None]
 """What a path becomes: new content, content that the store has, or nothing."""
 
 _GRACE_S = 3600
@@ -42,11 +42,15 @@ _CHECKSUM_BYTES = 20
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    files: Mapping[str, Entry]
+    """All that one tree holds."""
+
+    files: Mapping[str, TreeEntry]
     subtrees: tuple[str, ...]
 
 
 class Objects:
+    """Reads, writes and expires the trees of one project."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git = Git(folder / "store.git", on_failure=self._distrust)
@@ -85,10 +89,10 @@ class Objects:
             with suppress(OSError):  # on a full disk, the next check is merely longer
                 self._checked.touch()
 
-    def files(self, tree: TreeId) -> Mapping[str, Entry]:
+    def files(self, tree: TreeId) -> Mapping[str, TreeEntry]:
         return self.listing(tree).files
 
-    def blobs(self, entries: Iterable[Entry]) -> Iterator[Blob]:
+    def blobs(self, entries: Iterable[TreeEntry]) -> Iterator[Blob]:
         wanted = list(entries)
         for entry, content in zip(wanted, self.git.blobs(e.id for e in wanted), strict=True):
             if content is None:
@@ -220,7 +224,7 @@ def _list(git: Git, tree: TreeId) -> Listing:
         if kind == "tree":
             subtrees.append(name)
         else:
-            files[path] = Entry(mode, name)
+            files[path] = TreeEntry(mode, name)
     return Listing(files, tuple(subtrees))
 
 
@@ -233,7 +237,7 @@ def _import_script(base: TreeId, edits: Iterable[Edit]) -> Iterator[bytes]:
         quoted = _NEEDS_ESCAPE.sub(lambda match: b"\\%03o" % ord(match[0]), os.fsencode(path))
         if value is None:
             yield b'D "%b"\n' % quoted
-        elif isinstance(value, Entry):
+        elif isinstance(value, TreeEntry):
             yield b'M %b %b "%b"\n' % (value.mode.encode(), value.id.encode(), quoted)
         else:
             yield b'M %b inline "%b"\ndata %d\n' % (value.mode.encode(), quoted, len(value.content))

@@ -23,7 +23,7 @@ _PASSER_BY_S = 2
 
 
 @dataclass(slots=True)
-class Ledger:
+class Manifest:
     """Every file that we put in a worktree. It holds that content while its stamp is unchanged."""
 
     contents: dict[str, str] = field(default_factory=dict)
@@ -33,6 +33,8 @@ class Ledger:
 
 @dataclass(frozen=True, slots=True)
 class Slot:
+    """A folder for a container, and beside it our record of what is there."""
+
     folder: Path
     lock: BaseFileLock
 
@@ -45,24 +47,28 @@ class Slot:
         """Exists from lease to release, and so outlasts an owner that died."""
         return self.folder / "lease.json"
 
-    def read_ledger(self) -> Ledger:
+    def read_manifest(self) -> Manifest:
         saved = read_json(self.folder / "ledger.json")
         if saved is None:
-            return Ledger()
-        return Ledger(saved["contents"], saved["stamps"], saved["owner"] and Owner(*saved["owner"]))
+            return Manifest()
+        return Manifest(
+            saved["contents"], saved["stamps"], saved["owner"] and Owner(*saved["owner"])
+        )
 
-    def write_ledger(self, ledger: Ledger) -> None:
+    def write_manifest(self, manifest: Manifest) -> None:
         """Returns once the file system's clock has moved, so any later change shows in a stamp."""
         os.utime(self.folder)
         stamped = self.folder.stat().st_ctime_ns
-        saved = {"contents": ledger.contents, "stamps": ledger.stamps, "owner": ledger.owner}
+        saved = {"contents": manifest.contents, "stamps": manifest.stamps, "owner": manifest.owner}
         write_json(self.folder / "ledger.json", saved)
         while self.folder.stat().st_ctime_ns == stamped:
             time.sleep(0.001)
             os.utime(self.folder)
 
 
-class Pool:
+class WorktreePool:
+    """Hands out and prunes one project's slots."""
+
     def __init__(self, folder: Path, objects: Objects) -> None:
         self._folder = folder
         self._objects = objects

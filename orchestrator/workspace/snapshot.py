@@ -16,7 +16,7 @@ from orchestrator.workspace.disk import read_json, write_json
 from orchestrator.workspace.entries import (
     SYMLINK,
     Blob,
-    Entry,
+    TreeEntry,
     folders_of,
     is_safe,
     parents,
@@ -35,11 +35,11 @@ _LFS_POINTER = re.compile(rb"version \S+git-lfs\S+\noid sha256:([0-9a-f]{64})\ns
 _NOT_FETCHED = "content that has not been fetched"
 
 
-class Survey:
+class FileSelection:
     """Looks at names and sizes only, so that a refusal is quick."""
 
     def __init__(
-        self, root: Path, folder: Folder, store: Git, rules: Rules, own_folders: Sequence[Path]
+        self, root: Path, folder: Folder, store: Git, rules: Rules, own_folders: tuple[str, ...]
     ) -> None:
         self.files: dict[str, os.stat_result] = {}
         self.omitted: dict[str, str] = {}
@@ -50,11 +50,7 @@ class Survey:
         self._store = store
         self._rules = rules
         self._bytes = 0
-        self._own = tuple(
-            f"{own.relative_to(root).as_posix()}/"
-            for own in own_folders
-            if own.is_relative_to(root)
-        )
+        self._own = own_folders
 
     def add_checkout(self, prefix: str = "") -> None:
         """The index, and what is neither tracked nor ignored, of the repository at `prefix`."""
@@ -157,7 +153,9 @@ class Survey:
         return kept
 
 
-def store_files(survey: Survey, folder: Folder, objects: Objects, limits: Limits) -> TreeId:
+def store_files(
+    selection: FileSelection, folder: Folder, objects: Objects, limits: Limits
+) -> TreeId:
     """The caller holds the project's lock."""
     memory = objects.last_snapshot
     last = read_json(memory)
@@ -167,7 +165,7 @@ def store_files(survey: Survey, folder: Folder, objects: Objects, limits: Limits
     settled_before = time.time_ns() - _CLOCK_TICK_NS
     stamps = {
         path: stamp_of(status) if status.st_ctime_ns < settled_before else None
-        for path, status in survey.files.items()
+        for path, status in selection.files.items()
     }
     gone = known.keys() - stamps.keys()
     stale = [path for path, stamp in stamps.items() if stamp is None or stamp != known.get(path)]
@@ -181,7 +179,7 @@ def store_files(survey: Survey, folder: Folder, objects: Objects, limits: Limits
                 blob = folder.read(path, limits.file_bytes)
             except PermissionError:
                 blob = None
-                survey.omitted[path] = UNREADABLE
+                selection.omitted[path] = UNREADABLE
             if blob is None:
                 del stamps[path]
             yield path, blob
@@ -202,16 +200,16 @@ class LastCommit:
         self._working = working
         self._on_disk = objects.files(working)
         self._committed: set[str] = set()
-        self._differing: list[tuple[Git, dict[str, Entry]]] = []
+        self._differing: list[tuple[Git, dict[str, TreeEntry]]] = []
 
     def store(self, carried: Collection[str]) -> TreeId:
-        if not self._survey("", "HEAD"):
+        if not self._compare("", "HEAD"):
             raise UsageError(
                 f"{self._root} has no commit to start from; commit first, or use base 'working'."
             )
         return self._objects.write(self._working, self._edits(carried))
 
-    def _survey(self, prefix: str, revision: str) -> bool:
+    def _compare(self, prefix: str, revision: str) -> bool:
         root = self._root / prefix
         git = repository_at(root)
         if not is_repository(root) or not git.line(
@@ -226,14 +224,14 @@ class LastCommit:
             if reason := self._rules.against_path(path):
                 self.omitted[path] = reason
             elif kind == "commit":
-                if not self._survey(f"{path}/", oid):
+                if not self._compare(f"{path}/", oid):
                     self.omitted[path] = "submodule that is not checked out"
             elif reason := self._rules.against_size(int(size)) if size.isdigit() else _NOT_FETCHED:
                 self.omitted[path] = reason
             else:
                 self._committed.add(path)
                 if self._on_disk.get(path) != (mode, oid):
-                    differing[path] = Entry(mode, oid)
+                    differing[path] = TreeEntry(mode, oid)
         self._differing.append((git, differing))
         return True
 

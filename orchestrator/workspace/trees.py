@@ -11,23 +11,24 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
-from orchestrator.workspace import diffs
 from orchestrator.workspace.checkout import restore
-from orchestrator.workspace.diffs import Merge, merge_trees
+from orchestrator.workspace.diffs import Merge, list_changes, merge_trees
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
-from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules
+from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules, own_folders
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.journal import Journal, keep_undo_trees
-from orchestrator.workspace.objects import Edit, Objects, file_name, stores
-from orchestrator.workspace.pool import Pool, Purpose, Slot
-from orchestrator.workspace.snapshot import LastCommit, Survey, store_files
+from orchestrator.workspace.objects import Edit, Objects, checked, file_name, stores
+from orchestrator.workspace.pool import Purpose, Slot, WorktreePool
+from orchestrator.workspace.snapshot import FileSelection, LastCommit, store_files
 from orchestrator.workspace.worktree import Worktree
 from sandbox_tools.secret_files import SecretFiles
 
 
 class TreeStore:
+    """Takes a project's snapshots, compares and edits its trees, and leases worktrees."""
+
     def __init__(
         self, paths: Paths, project: Project, secrets: SecretFiles, limits: Limits | None = None
     ) -> None:
@@ -36,8 +37,8 @@ class TreeStore:
         self.rules = Rules(secrets, limits or Limits(), Marks(project.root).against)
         self.objects = Objects(stores(paths) / key)
         self.journal = Journal(self.objects.folder)
-        self._pool = Pool(paths.worktrees / key, self.objects)
-        self._own_folders = (paths.data.resolve(), paths.worktrees.resolve())
+        self._pool = WorktreePool(paths.worktrees / key, self.objects)
+        self._own_folders = own_folders(paths, project.root)
         with explained("create the project's store"):
             self.objects.create()
 
@@ -48,11 +49,11 @@ class TreeStore:
         """`carry` names ignored files to bring along, in the patterns of a .gitignore."""
         root = self.project.root
         with self.user_files() as folder:
-            survey = self._survey(folder)
-            not_ignored = set(survey.files)
-            carried = survey.add_matching(carry)
-            tree = store_files(survey, folder, self.objects, self.rules.limits)
-        omitted = survey.omitted | dict.fromkeys(survey.sparse_by_folder(), SPARSE)
+            selection = self._selection(folder)
+            not_ignored = set(selection.files)
+            carried = selection.add_matching(carry)
+            tree = store_files(selection, folder, self.objects, self.rules.limits)
+        omitted = selection.omitted | dict.fromkeys(selection.sparse_by_folder(), SPARSE)
         if base == "head":
             commit = LastCommit(root, self.objects, self.rules, tree)
             tree = commit.store(carried)
@@ -60,19 +61,19 @@ class TreeStore:
         version = None
         if self.project.is_repository:
             version = repository_at(root).line("describe", "--tags", "--abbrev=0")
-        ignored = tuple(sorted(survey.files.keys() - not_ignored))
+        ignored = tuple(sorted(selection.files.keys() - not_ignored))
         return Snapshot(tree, version, _omissions(omitted), ignored)
 
     def read_current(self, folder: Folder, *trees: TreeId) -> Snapshot:
         """The user's files now, with every path of `trees` even if ignored. Hold `user_files`."""
-        survey = self._survey(folder)
+        selection = self._selection(folder)
         for tree in trees:
             files = self.objects.files(tree)
-            survey.add(files)
-            survey.omitted |= dict.fromkeys(survey.sparse_among(files), SPARSE)
-        survey.drop_aliases()
-        tree = store_files(survey, folder, self.objects, self.rules.limits)
-        return Snapshot(tree, omitted=_omissions(survey.omitted))
+            selection.add(files)
+            selection.omitted |= dict.fromkeys(selection.sparse_among(files), SPARSE)
+        selection.drop_aliases()
+        tree = store_files(selection, folder, self.objects, self.rules.limits)
+        return Snapshot(tree, omitted=_omissions(selection.omitted))
 
     @contextmanager
     def user_files(self) -> Iterator[Folder]:
@@ -87,10 +88,12 @@ class TreeStore:
         return _View(self.objects, tree)
 
     def changes(self, base: TreeId, tree: TreeId) -> tuple[Change, ...]:
-        return diffs.list_changes(self.objects.git, base, tree)
+        return list_changes(self.objects.git, base, tree)
 
     def patch(self, base: TreeId, tree: TreeId) -> bytes:
-        return diffs.make_patch(self.objects.git, base, tree)
+        return self.objects.git.run(
+            "diff-tree", "-p", "--binary", "-M", checked(base), checked(tree)
+        )
 
     @explained("store a tree")
     def edit(
@@ -157,34 +160,36 @@ class TreeStore:
         slot = self._pool.take_abandoned(path)
         if slot is None:
             return None
-        ledger = slot.read_ledger()
-        if not ledger.stamps or read_json(slot.lease) is None:
+        manifest = slot.read_manifest()
+        if not manifest.stamps or read_json(slot.lease) is None:
             slot.lock.release()
             raise WorkspaceError(
                 f"The record of the worktree {path} is damaged; copy what you need from there."
             )
-        worktree = Worktree(slot, ledger, self.objects, self.project, self.rules)
+        worktree = Worktree(slot, manifest, self.objects, self.project, self.rules)
         worktree.retire()  # nobody saw its container end
         return worktree
 
     def _fill(self, slot: Slot, tree: TreeId, head: TreeId) -> Worktree:
         try:
-            ledger = restore(slot, self.objects, tree, head)
+            manifest = restore(slot, self.objects, tree, head)
             self.objects.keep(slot.folder.name, tree)
             write_json(slot.lease, {"base": tree, "settled": None})
         except BaseException:
             with suppress(OSError):
                 self._pool.discard(slot)
             raise
-        return Worktree(slot, ledger, self.objects, self.project, self.rules)
+        return Worktree(slot, manifest, self.objects, self.project, self.rules)
 
     def _read_marks_again(self) -> None:
         self.rules = replace(self.rules, marked=Marks(self.project.root).against)
 
-    def _survey(self, folder: Folder) -> Survey:
-        survey = Survey(self.project.root, folder, self.objects.git, self.rules, self._own_folders)
-        survey.add_checkout()
-        return survey
+    def _selection(self, folder: Folder) -> FileSelection:
+        selection = FileSelection(
+            self.project.root, folder, self.objects.git, self.rules, self._own_folders
+        )
+        selection.add_checkout()
+        return selection
 
 
 def prune_all(paths: Paths, max_age_s: float) -> None:
@@ -194,7 +199,7 @@ def prune_all(paths: Paths, max_age_s: float) -> None:
         objects = Objects(head.parent.parent)
         try:
             with explained("prune a project's store"):
-                Pool(paths.worktrees / objects.folder.name, objects).prune(max_age_s)
+                WorktreePool(paths.worktrees / objects.folder.name, objects).prune(max_age_s)
                 objects.prune(max_age_s)
         except WorkspaceError as error:
             failure = error

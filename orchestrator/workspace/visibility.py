@@ -14,7 +14,12 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project
 from orchestrator.workspace.entries import folders_of, parents
-from orchestrator.workspace.exclusions import Marks, global_excludes, holds_dependencies
+from orchestrator.workspace.exclusions import (
+    Marks,
+    global_excludes,
+    holds_dependencies,
+    own_folders,
+)
 from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Objects
@@ -59,11 +64,7 @@ class ProjectSight:
         self._secrets = secrets
         self._request = request
         self._marks = Marks(project.root)
-        self._own = tuple(
-            f"{own.relative_to(project.root).as_posix()}/"
-            for own in (paths.data.resolve(), paths.worktrees.resolve())
-            if own.is_relative_to(project.root)
-        )
+        self._own = own_folders(paths, project.root)
         self._lock = threading.Lock()
         self._listed: _Listing | None = None
 

@@ -9,25 +9,27 @@ from typing import Self
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project, TreeId
-from orchestrator.workspace.capture import Capture, Differences, open_worktree, scan
+from orchestrator.workspace.capture import Capture, Differences, scan
 from orchestrator.workspace.checkout import change_owner
 from orchestrator.workspace.disk import explained, read_json, remove_folder, write_json
 from orchestrator.workspace.exclusions import Rules
-from orchestrator.workspace.folder import Owner
+from orchestrator.workspace.folder import Folder, Owner
 from orchestrator.workspace.lost_work import Authorship
 from orchestrator.workspace.objects import Objects
-from orchestrator.workspace.pool import Ledger, Slot
+from orchestrator.workspace.pool import Manifest, Slot
 
 
 class Worktree:
+    """A tree checked out for one container, from which its changes are captured."""
+
     def __init__(
-        self, slot: Slot, ledger: Ledger, objects: Objects, project: Project, rules: Rules
+        self, slot: Slot, manifest: Manifest, objects: Objects, project: Project, rules: Rules
     ) -> None:
         lease = read_json(slot.lease)
         self.path: Path = slot.tree
         self.base = TreeId(lease["base"])
         self._slot = slot
-        self._ledger = ledger
+        self._manifest = manifest
         self._objects = objects
         self._project = project
         self._rules = rules
@@ -47,8 +49,8 @@ class Worktree:
     def hand_to(self, uid: int, gid: int) -> None:
         """Gives every file to that user. The pool remembers, so only the first time costs."""
         with self._held("hand the worktree to the container's user"):
-            if self._ledger.owner != (uid, gid):
-                change_owner(self._slot, self._ledger, Owner(uid, gid))
+            if self._manifest.owner != (uid, gid):
+                change_owner(self._slot, self._manifest, Owner(uid, gid))
 
     def settle(self) -> None:
         """What differs now is set-up output, and stays out of captures unless changed again.
@@ -116,5 +118,8 @@ class Worktree:
 
     @contextmanager
     def _differences(self) -> Iterator[Differences]:
-        with self._held("read the worktree"), open_worktree(self.path) as folder:
-            yield Differences(folder, scan(folder, self._ledger, self._rules.limits), self._rules)
+        with self._held("read the worktree"):
+            self.path.chmod(0o755)
+            with Folder(self.path) as folder:
+                found = scan(folder, self._manifest, self._rules.limits)
+                yield Differences(folder, found, self._rules)

@@ -11,7 +11,7 @@ from orchestrator.domain.chat import ChatRequest, UserMessage
 from orchestrator.experts.history import both_ends
 from orchestrator.providers import masks, secret_scanner
 from orchestrator.providers.masks import MASK, Masks
-from sandbox_tools.processes import Output
+from sandbox_tools.processes import BoundedOutput
 from tests.support.consulting import consult, house, only
 from tests.support.file_tools import answer
 from tests.support.projects import write_files
@@ -90,7 +90,7 @@ def test_a_long_line_is_not_cut_inside_a_token(tmp_path, place):
 
 @pytest.mark.parametrize("limit", [120, 4_000])
 def test_a_commands_output_is_not_cut_inside_a_token(limit):
-    output = Output(limit)
+    output = BoundedOutput(limit)
     output.add(f"{GITHUB}\n".encode().rjust(42) * 1_000)
     kept = Masks().hide(output.kept().decode())
     assert GITHUB[:8] not in kept and GITHUB[-8:] not in kept

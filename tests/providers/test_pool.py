@@ -208,7 +208,15 @@ async def test_a_probe_of_openrouter_asks_where_the_key_is_needed(serve, make_po
 
 async def test_a_forbidden_address_is_not_contacted(serve):
     server = serve()
-    endpoint = Endpoint("p", "p", server.base_url, KEY, None, Quirks(), switched_off=True)
+    endpoint = Endpoint(
+        provider="p",
+        account="p",
+        base_url=server.base_url,
+        api_key=KEY,
+        vendor=None,
+        quirks=Quirks(),
+        switched_off=True,
+    )
     with pytest.raises(Failure, match="BUILT_IN_ADDRESSES is off"):
         await Connection(endpoint, Redactor(())).get("/models")
     assert not server.listings

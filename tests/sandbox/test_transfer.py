@@ -2,7 +2,7 @@
 
 import pytest
 
-from sandbox_tools.transfer import BadTransfer, Kind, Receiver, Record, Sender, TooMuch
+from sandbox_tools.transfer import BadTransfer, Frame, FrameKind, Receiver, Sender, TooMuch
 
 
 @pytest.fixture
@@ -20,25 +20,27 @@ def receive(root, *records, limit=100_000):
 
 
 @pytest.mark.parametrize("path", ["../outside/victim", "{outside}/victim", "a/../..", "", "a\0b"])
-@pytest.mark.parametrize("kind", [Kind.FILE, Kind.GONE])
+@pytest.mark.parametrize("kind", [FrameKind.FILE, FrameKind.GONE])
 def test_a_path_outside_the_tree_is_refused(root, path, kind):
     with pytest.raises(BadTransfer):
-        receive(root, Record(kind, path.format(outside=root.parent / "outside"), b"x"))
+        receive(root, Frame(kind, path.format(outside=root.parent / "outside"), b"x"))
 
 
 def test_no_link_is_followed(root):
-    link = Record(Kind.LINK, "link", b"../outside")
+    link = Frame(FrameKind.LINK, "link", b"../outside")
     with pytest.raises(BadTransfer):
-        receive(root, link, Record(Kind.FILE, "link/victim", b"x"))
-    receive(root, link, Record(Kind.GONE, "link/victim"), Record(Kind.GONE, "link"))
+        receive(root, link, Frame(FrameKind.FILE, "link/victim", b"x"))
+    receive(root, link, Frame(FrameKind.GONE, "link/victim"), Frame(FrameKind.GONE, "link"))
     receive(
-        root, Record(Kind.LINK, "f", b"../outside/victim"), Record(Kind.FILE, "f", b"x", 0o6777)
+        root,
+        Frame(FrameKind.LINK, "f", b"../outside/victim"),
+        Frame(FrameKind.FILE, "f", b"x", 0o6777),
     )
     assert (root / "f").lstat().st_mode == 0o100755
 
 
 @pytest.mark.parametrize(
-    "batch", [b"\x04", b"\xff" * 40, Record(Kind.FILE, "a", b"xy").pack()[:-1]]
+    "batch", [b"\x04", b"\xff" * 40, Frame(FrameKind.FILE, "a", b"xy").pack()[:-1]]
 )
 def test_a_malformed_batch_is_refused(root, batch):
     with pytest.raises(BadTransfer):
@@ -47,7 +49,7 @@ def test_a_malformed_batch_is_refused(root, batch):
 
 def test_too_much_leaves_no_half_of_a_file(root):
     with pytest.raises(TooMuch):
-        receive(root, *[Record(Kind.PART, "big", b"x" * 40_000)] * 3)
+        receive(root, *[Frame(FrameKind.PART, "big", b"x" * 40_000)] * 3)
     assert list(root.iterdir()) == []
 
 
@@ -55,10 +57,10 @@ def test_the_limit_is_on_what_is_held_over_all_transfers(root):
     receiver = Receiver(str(root), 100_000)
     for name in "aaaab":
         receiver.begin()
-        receiver.take(Record(Kind.FILE, name, b"x" * 40_000).pack())
+        receiver.take(Frame(FrameKind.FILE, name, b"x" * 40_000).pack())
     receiver.begin()
     with pytest.raises(TooMuch):
-        receiver.take(Record(Kind.FILE, "c", b"x" * 40_000).pack())
+        receiver.take(Frame(FrameKind.FILE, "c", b"x" * 40_000).pack())
 
 
 def test_an_interrupted_transfer_is_made_good_by_the_next(root):
