@@ -1,27 +1,22 @@
 """Bringing a patch into the user's working files, and taking it out again."""
 
-import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Snapshot, TreeId
-from orchestrator.support.files import try_lock
 from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import explained
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.journal import (
-    Journal,
     Swap,
     forget_undo,
     keep_undo_trees,
     plan_swap,
     write_swap,
 )
-from orchestrator.workspace.objects import stores
 from orchestrator.workspace.trees import TreeStore
 
 _Change = tuple[TreeId, TreeId]
@@ -106,18 +101,6 @@ def reverse_patch(store: TreeStore, name: str) -> bytes:
     applied = store.journal.applied(name)
     history = applied.history() if applied else []
     return b"".join(store.patch(step.after, step.before) for step in history)
-
-
-def roll_back_interrupted(paths: Paths) -> None:
-    """A project whose lock is held is left to the holder, who does the same first."""
-    for journal in map(Journal, stores(paths).glob("*")):
-        if journal.is_open and (lock := try_lock(journal.lock)):
-            try:
-                journal.recover()
-            except OSError as error:  # one unmounted project must not stop every start
-                logging.getLogger(__name__).warning("An apply is still half done: %s", error)
-            finally:
-                lock.release()
 
 
 def _merged_patch(store: TreeStore, folder: Folder, base: TreeId, tree: TreeId) -> Preview:

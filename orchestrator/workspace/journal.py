@@ -16,7 +16,7 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
-from orchestrator.support.files import locked
+from orchestrator.support.files import locked, try_lock
 from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import read_json, remove_folder, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, folders_of, parents
@@ -315,3 +315,15 @@ def _holds_last_copy(objects: Objects, swap: Swap) -> bool:
 
 def _trees_name(name: str) -> str:
     return f"undo {name}"
+
+
+def roll_back_interrupted(paths: Paths) -> None:
+    """A project whose lock is held is left to the holder, who does the same first."""
+    for journal in map(Journal, stores(paths).glob("*")):
+        if journal.is_open and (lock := try_lock(journal.lock)):
+            try:
+                journal.recover()
+            except OSError as error:  # one unmounted project must not stop every start
+                _log.warning("An apply is still half done: %s", error)
+            finally:
+                lock.release()

@@ -11,7 +11,6 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
-from orchestrator.workspace.checkout import restore
 from orchestrator.workspace.diffs import Merge, list_changes, merge_trees
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
@@ -22,7 +21,7 @@ from orchestrator.workspace.journal import Journal, keep_undo_trees
 from orchestrator.workspace.objects import Edit, Objects, checked, file_name, stores
 from orchestrator.workspace.pool import Purpose, Slot, WorktreePool
 from orchestrator.workspace.snapshot import FileSelection, LastCommit, store_files
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktree import Worktree, restore
 from sandbox_tools.secret_files import SecretFiles
 
 

@@ -13,13 +13,8 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project
+from orchestrator.workspace import exclusions
 from orchestrator.workspace.entries import folders_of, parents
-from orchestrator.workspace.exclusions import (
-    Marks,
-    global_excludes,
-    holds_dependencies,
-    own_folders,
-)
 from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Objects
@@ -63,8 +58,8 @@ class ProjectSight:
         self._prefix = f"{project.subfolder}/" if from_subfolder and project.subfolder else ""
         self._secrets = secrets
         self._request = request
-        self._marks = Marks(project.root)
-        self._own = own_folders(paths, project.root)
+        self._marks = exclusions.Marks(project.root)
+        self._own = exclusions.own_folders(paths, project.root)
         self._lock = threading.Lock()
         self._listed: _Listing | None = None
 
@@ -92,7 +87,7 @@ class ProjectSight:
             return True
         # Dependencies inside an ignored folder stay hidden with it.
         outermost = next(step for step in steps if step not in listing.held)
-        return holds_dependencies(self._root / outermost)
+        return exclusions.holds_dependencies(self._root / outermost)
 
     def _listing(self) -> _Listing:
         with self._lock:
@@ -120,7 +115,7 @@ class ProjectSight:
         return _Listing(held, tuple(ignored), named, frozenset(folders_of(named)))
 
     def _list_checkout(self, git: Git, prefix: str, files: list[str], ignored: list[str]) -> None:
-        excludes = f"core.excludesFile={global_excludes(git)}"
+        excludes = f"core.excludesFile={exclusions.global_excludes(git)}"
         command = ("-c", excludes, "ls-files", "-z", "--exclude-standard")
         ignored += [prefix + path for path in git.records(*command, "--cached", "--ignored")]
         inner = []

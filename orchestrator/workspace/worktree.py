@@ -1,8 +1,13 @@
 """A leased folder that a container may do anything to. Host git is never pointed at it."""
 
+import itertools
 import os
+import shutil
+import stat
 import threading
-from collections.abc import Iterator
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
@@ -10,13 +15,37 @@ from typing import Self
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project, TreeId
 from orchestrator.workspace.capture import Capture, Differences, scan
-from orchestrator.workspace.checkout import change_owner
 from orchestrator.workspace.disk import explained, read_json, remove_folder, write_json
+from orchestrator.workspace.entries import (
+    EXECUTABLE,
+    FILE,
+    SYMLINK,
+    Blob,
+    folders_of,
+    object_id,
+    stamp_of,
+)
 from orchestrator.workspace.exclusions import Rules
 from orchestrator.workspace.folder import Folder, Owner
+from orchestrator.workspace.git import Git, as_lines
 from orchestrator.workspace.lost_work import Authorship
 from orchestrator.workspace.objects import Objects
 from orchestrator.workspace.pool import Manifest, Slot
+
+_FOLDER_MODE = 0o755
+_ONE_PACK_UP_TO = 1_000
+_INDEX = ".git/index"
+_CONFIG = b"""[core]
+\trepositoryformatversion = 0
+[user]
+\tname = Expert
+\temail = expert@localhost
+[gc]
+\tauto = 0
+"""
+# The files are the user's bytes as they are, so nothing may look changed through a conversion.
+_ATTRIBUTES = b"* -text -filter -ident !eol !working-tree-encoding\n"
+_AUTHOR = "Expert Council <council@localhost> 946684800 +0000"
 
 
 class Worktree:
@@ -123,3 +152,159 @@ class Worktree:
             with Folder(self.path) as folder:
                 found = scan(folder, self._manifest, self._rules.limits)
                 yield Differences(folder, found, self._rules)
+
+
+def restore(slot: Slot, objects: Objects, tree: TreeId, head: TreeId) -> Manifest:
+    """No container is running on the slot."""
+    files, metadata = objects.files(tree), ContainerGit(objects, head)
+    previous = slot.read_manifest()
+    contents = {path: entry.key for path, entry in files.items()} | metadata.contents()
+    manifest = Manifest(contents, owner=previous.owner)
+    slot.tree.chmod(_FOLDER_MODE)
+    with Folder(slot.tree) as folder:
+        for path in sorted(_clear(slot.tree, folder, previous, manifest)):
+            with suppress(FileExistsError):  # names that this file system takes for the same
+                folder.make_folder(path)
+                _hand_over(folder, path, _FOLDER_MODE, manifest.owner)
+        missing = [path for path in files if path not in manifest.stamps]
+        for path, source in itertools.chain(
+            zip(missing, objects.blobs(files[path] for path in missing), strict=True),
+            metadata.produce(contents.keys() - manifest.stamps.keys() - files.keys()),
+        ):
+            with suppress(FileExistsError):
+                _put(slot.tree, folder, path, source, manifest)
+    if manifest != previous:
+        slot.write_manifest(manifest)
+    return manifest
+
+
+def change_owner(slot: Slot, manifest: Manifest, owner: Owner) -> None:
+    """A change of owner moves the stamp, so the files that were intact are stamped anew."""
+    with Folder(slot.tree) as folder:
+
+        def enter(path: str, _: os.stat_result) -> bool:
+            folder.chown(path, owner)
+            return True
+
+        folder.chown("", owner)
+        for path, status in folder.walk(enter):
+            folder.chown(path, owner)
+            if manifest.stamps.get(path) == stamp_of(status) and (now := folder.status(path)):
+                manifest.stamps[path] = stamp_of(now)
+    manifest.owner = owner
+    slot.write_manifest(manifest)
+
+
+def _clear(root: Path, folder: Folder, previous: Manifest, manifest: Manifest) -> set[str]:
+    """Removes all but the files that are right, which it stamps. Returns the missing folders."""
+    missing = folders_of(manifest.contents)
+
+    def enter(path: str, status: os.stat_result) -> bool:
+        if path not in missing:
+            remove_folder(root / path)
+            return False
+        missing.remove(path)
+        owned = manifest.owner in (None, (status.st_uid, status.st_gid))
+        if not owned or stat.S_IMODE(status.st_mode) != _FOLDER_MODE:
+            _hand_over(folder, path, _FOLDER_MODE, manifest.owner)
+        return True
+
+    for path, status in folder.walk(enter):
+        stamp = stamp_of(status)
+        if stamp == previous.stamps.get(path) and (
+            previous.contents[path] == manifest.contents.get(path)
+        ):
+            manifest.stamps[path] = stamp
+        else:
+            folder.unlink(path)
+    return missing
+
+
+def _put(root: Path, folder: Folder, path: str, source: Blob | Path, manifest: Manifest) -> None:
+    permissions: int | None = 0o644
+    if isinstance(source, Path):
+        (root / path).unlink(missing_ok=True)
+        shutil.move(source, root / path)
+    else:
+        permissions = {EXECUTABLE: 0o755, SYMLINK: None}.get(source.mode, permissions)
+        folder.create(path, source, 0o600)
+    _hand_over(folder, path, permissions, manifest.owner)
+    if status := folder.status(path):
+        manifest.stamps[path] = stamp_of(status)
+
+
+def _hand_over(folder: Folder, path: str, permissions: int | None, owner: Owner | None) -> None:
+    if permissions:
+        folder.chmod(path, permissions)
+    if owner:
+        folder.chown(path, owner)
+
+
+class ContainerGit:
+    """The .git that a container sees: one commit, in packs that a later lease can keep."""
+
+    def __init__(self, objects: Objects, head: TreeId) -> None:
+        self._objects = objects
+        self._head = head
+        self._plain = _plain_files(head)
+        self._packs = _packs(objects, head)
+
+    def contents(self) -> dict[str, str]:
+        """Each file's path, and a name for what it holds."""
+        return {
+            _INDEX: self._head,
+            **{path: object_id("blob", content) for path, content in self._plain.items()},
+            **{f"{pack}.{suffix}": "" for pack in self._packs for suffix in ("pack", "idx")},
+        }
+
+    def produce(self, paths: Collection[str]) -> Iterator[tuple[str, Blob | Path]]:
+        """A Path is a file to copy, good until the next item."""
+        for path in self._plain.keys() & paths:
+            yield path, Blob(FILE, self._plain[path])
+        with self._objects.scratch() as scratch:
+            git = self._writing_to(scratch)
+            if _INDEX in paths:
+                git.run("read-tree", self._head)
+                yield _INDEX, scratch / "index"
+            for pack, ids in self._packs.items():
+                if f"{pack}.pack" in paths or f"{pack}.idx" in paths:
+                    name = git.run(
+                        *("-c", "core.fsync=none", "pack-objects", "--quiet", "--window=0"),
+                        str(scratch / "pack"),
+                        feed=[ids],
+                    )
+                    for suffix in ("pack", "idx"):
+                        yield f"{pack}.{suffix}", scratch / f"pack-{name.decode().strip()}.{suffix}"
+
+    def _writing_to(self, scratch: Path) -> Git:
+        """Keeps unfinished packs out of the store, where a concurrent prune would delete them."""
+        store = self._objects.git.directory
+        environment = {
+            "GIT_INDEX_FILE": str(scratch / "index"),
+            "GIT_OBJECT_DIRECTORY": str(scratch),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects",  # relative: a path may hold a colon
+        }
+        return Git(store, environment=environment)
+
+
+def _plain_files(head: TreeId) -> dict[str, bytes]:
+    commit = f"tree {head}\nauthor {_AUTHOR}\ncommitter {_AUTHOR}\n\nSnapshot\n".encode()
+    name = object_id("commit", commit)
+    loose = zlib.compress(b"commit %d\0%b" % (len(commit), commit))
+    return {
+        ".git/HEAD": b"ref: refs/heads/main\n",
+        ".git/config": _CONFIG,
+        ".git/info/attributes": _ATTRIBUTES,
+        ".git/refs/heads/main": f"{name}\n".encode(),
+        f".git/objects/{name[:2]}/{name[2:]}": loose,
+    }
+
+
+def _packs(objects: Objects, head: TreeId) -> dict[str, bytes]:
+    listing = objects.listing(head)
+    groups = defaultdict(set, {"": {head, *listing.subtrees}})
+    digits = 1 if len(listing.files) > _ONE_PACK_UP_TO else 0
+    for entry in listing.files.values():
+        groups[entry.id[:digits]].add(entry.id)
+    lists = (as_lines(sorted(group)) for group in groups.values())
+    return {f".git/objects/pack/pack-{object_id('blob', ids)}": ids for ids in lists}

@@ -7,7 +7,8 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import apply, roll_back_interrupted, undo
+from orchestrator.workspace.apply import apply, undo
+from orchestrator.workspace.journal import roll_back_interrupted
 from tests.support.projects import make_repository, write_files
 from tests.support.workspaces import (
     exit_code_of,

@@ -54,7 +54,7 @@ async def cleanup(council: Services, call: ExecutionCall, caller: Caller) -> Jso
 
 
 async def recover_from_crashes(council: Services) -> None:
-    from orchestrator.workspace.apply import roll_back_interrupted
+    from orchestrator.workspace.journal import roll_back_interrupted
 
     with _logging_failure():
         await off_loop(roll_back_interrupted, council.paths)
