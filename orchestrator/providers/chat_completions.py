@@ -2,13 +2,7 @@
 
 import re
 
-from orchestrator.domain.chat import (
-    AssistantMessage,
-    ChatRequest,
-    Replay,
-    Reply,
-    ToolMessage,
-)
+from orchestrator.domain.chat import AssistantMessage, ChatRequest, Replay, Reply, ToolMessage
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
 from orchestrator.providers import wire

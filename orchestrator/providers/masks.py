@@ -41,19 +41,14 @@ _SHORTEST_KEY = 6
 _SHORTEST_ISSUED_KEY = 20
 
 
-@dataclass(frozen=True, slots=True)
-class _Secret:
-    value: str = field(repr=False)
-    kind: str
-
-
 class Masks:
     """The secrets that this process has met, in memory only. Safe across threads."""
 
     def __init__(self, provider_keys: Iterable[str] = ()) -> None:
         # Without a salt, a provider could test guesses at a weak password against its mask.
         self._salt = secrets.token_bytes(32)
-        self._by_mask: dict[str, _Secret] = {}
+        self._values: dict[str, str] = {}
+        self._kinds: dict[str, str] = {}
         self._distinctive: dict[str, str] = {}
         for key in provider_keys:
             self._distinctive[key] = "provider's key"
@@ -70,19 +65,15 @@ class Masks:
         return self._replaced(text, self._known_in(text))
 
     def restore(self, text: str) -> str:
-        def value(match: re.Match[str]) -> str:
-            secret = self._by_mask.get(match[0])
-            return secret.value if secret else match[0]
-
-        return MASK.sub(value, text)
+        return MASK.sub(lambda match: self._values.get(match[0], match[0]), text)
 
     def kinds_in(self, text: str) -> dict[str, str]:
         """For each mask in the text, what it stands for."""
-        return {m: self._by_mask[m].kind for m in MASK.findall(text) if m in self._by_mask}
+        return {m: self._kinds[m] for m in MASK.findall(text) if m in self._kinds}
 
     def unknown_in(self, text: str) -> set[str]:
         """What looks like a mask, but stands for nothing."""
-        return {mask for mask in _LIKE_A_MASK.findall(text) if mask not in self._by_mask}
+        return {mask for mask in _LIKE_A_MASK.findall(text) if mask not in self._values}
 
     def _known_in(self, text: str) -> Iterator[SecretSpan]:
         for value, kind in self._distinctive.copy().items():
@@ -103,7 +94,8 @@ class Masks:
     def _mask_of(self, value: str, kind: str) -> str:
         digest = hmac.digest(self._salt, value.encode(errors="surrogatepass"), "sha256")
         mask = f"MASKED_SECRET_{digest.hex()[:12]}"
-        self._by_mask.setdefault(mask, _Secret(value, kind))
+        self._values[mask] = value
+        self._kinds.setdefault(mask, kind)
         # A password such as `shop_api` is masked in its address, but not wherever the name is.
         if _looks_random(value):
             self._distinctive.setdefault(value, kind)

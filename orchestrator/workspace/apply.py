@@ -10,13 +10,7 @@ from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import explained
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.journal import (
-    Swap,
-    forget_undo,
-    keep_undo_trees,
-    plan_swap,
-    write_swap,
-)
+from orchestrator.workspace.journal import Swap, forget_undo, keep_undo_trees, plan_swap, write_swap
 from orchestrator.workspace.trees import TreeStore
 
 _Change = tuple[TreeId, TreeId]

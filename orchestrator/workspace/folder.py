@@ -1,6 +1,7 @@
 """Files below one folder, reached without following a symlink, even one swapped in meanwhile."""
 
 import errno
+import math
 import os
 import stat
 from collections.abc import Callable, Iterator, Mapping
@@ -55,7 +56,7 @@ class Folder:
         splits = (part.rpartition("/") for part in (*parents(path), path))
         return all(name in os.listdir(self._locate(f"{above}/")[0]) for above, _, name in splits)
 
-    def read(self, path: str, limit: int) -> Blob | None:
+    def read(self, path: str, limit: float = math.inf) -> Blob | None:
         """None unless it is a symlink, or a regular file of at most `limit` bytes."""
         status = self.status(path)
         if status is None or (mode := mode_of(status)) is None or status.st_size > limit:

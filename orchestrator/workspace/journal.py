@@ -238,8 +238,7 @@ def _require_unchanged(swap: Swap, folder: Folder, objects: Objects) -> None:
     """An editor may have saved a file while the new ones were being written."""
     old = objects.files(swap.before)
     for path in dict.fromkeys([*swap.take_out, *swap.put_in]):
-        status = folder.status(path)
-        blob = status and folder.read(path, status.st_size)
+        blob = folder.read(path)
         if (blob and blob.entry) != old.get(path) and (path in old or folder.is_spelled(path)):
             raise WorkspaceError(
                 f"{path!r} changed during the apply; nothing was written, try again."
@@ -303,8 +302,7 @@ def _holds_last_copy(objects: Objects, swap: Swap) -> bool:
     replaced = set()
     with Folder(root) as folder:
         for path in before.keys() & swap.take_out:
-            status = folder.status(path)
-            now = status and folder.read(path, status.st_size)
+            now = folder.read(path)
             if not now or now.entry.id != before[path].id:
                 replaced.add(before[path].id)
     if not replaced or not is_repository(root):

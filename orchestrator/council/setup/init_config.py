@@ -11,7 +11,7 @@ from orchestrator.config.paths import absolute
 from orchestrator.council.setup.init_models import Offer, may_hold_secret
 from orchestrator.domain.errors import UsageError
 from orchestrator.providers.discovery import Found
-from orchestrator.providers.roster import Member, priced
+from orchestrator.providers.roster import PoolEntry, priced
 from orchestrator.providers.vendors import VENDORS
 
 _HEAD = """\
@@ -81,7 +81,7 @@ def _model(offer: Offer, is_ambiguous: bool) -> Iterator[str]:
     """States only what the price table would not supply, so that the rest stays current."""
     model, price = offer.model, offer.price
     bare = replace(model, price=None, context_window=None)
-    known = priced(Member(bare, offer.source.endpoint)).spec
+    known = priced(PoolEntry(bare, offer.source.endpoint)).spec
     yield f"- name: {_quoted(model.key if is_ambiguous else model.model_id)}"
     yield f"  provider: {model.provider}"
     yield f"  model_id: {_quoted(model.model_id)}"
