@@ -14,7 +14,7 @@ _CONTAINER_ROOT = Path("/workspace")
 _SECRET = "secret file"
 
 
-class Sight(Protocol):
+class Visibility(Protocol):
     """What may be seen of a folder that holds more than a snapshot would."""
 
     def against(self, relative: str) -> str | None:
@@ -33,7 +33,7 @@ class Root:
         self,
         path: Path,
         secrets: SecretFiles,
-        visibility: Sight | None = None,
+        visibility: Visibility | None = None,
         withheld: dict[str, str] | None = None,
     ) -> None:
         self.visibility = visibility

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sandbox_tools.read_tools import content_search, glob_search, list_dir, read_file
-from sandbox_tools.root import Root, Sight
+from sandbox_tools.root import Root, Visibility
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, ToolError
 from sandbox_tools.write_tools import edit_file, write_file
@@ -21,7 +21,7 @@ def read_tools(
     root: Path,
     secrets: SecretFiles,
     ripgrep: str,
-    visibility: Sight | None = None,
+    visibility: Visibility | None = None,
     withheld: dict[str, str] | None = None,
 ) -> dict[str, Tool]:
     confined = Root(root, secrets, visibility, withheld)

@@ -9,7 +9,7 @@ from typing import Any
 import anyio.to_thread
 
 from orchestrator.domain.tools import Sandbox, ToolOutcome, ToolSpec
-from sandbox_tools.root import Sight
+from sandbox_tools.root import Visibility
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
 from sandbox_tools.toolset import invoke, read_tools
@@ -43,7 +43,7 @@ class ReadOnlyToolbox:
         secrets: SecretFiles,
         allowed: Sequence[str] | None = None,
         *,
-        sight: Sight | None = None,
+        sight: Visibility | None = None,
         withheld: dict[str, str] | None = None,
     ) -> None:
         tools = read_tools(root, secrets, host_ripgrep(), sight, withheld)

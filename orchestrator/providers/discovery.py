@@ -44,7 +44,7 @@ _WINDOW_FIELDS = ("context_length", "context_window", "max_context_length", "max
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Found:
+class ModelListing:
     """What one endpoint answered when it was asked for its models."""
 
     endpoint: Endpoint
@@ -70,7 +70,7 @@ class Found:
 class Search:
     """The outcome of looking for endpoints."""
 
-    found: tuple[Found, ...]
+    found: tuple[ModelListing, ...]
     skipped: tuple[str, ...] = ()
     """A sentence for each variable or local server that could not be used."""
     undecided: bool = False
@@ -98,7 +98,7 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
     return _settle([f for f in found if f.key_variable or not f.absent], skipped, down)
 
 
-def _remedy_if_down(found: Found, environ: Mapping[str, str]) -> str | None:
+def _remedy_if_down(found: ModelListing, environ: Mapping[str, str]) -> str | None:
     """For a local server that the user has, and that gave no model."""
     endpoint = found.endpoint
     variable = endpoint.vendor and server_variable(endpoint.vendor, environ)
@@ -111,7 +111,7 @@ def _remedy_if_down(found: Found, environ: Mapping[str, str]) -> str | None:
     )
 
 
-def _settle(found: Sequence[Found], skipped: Sequence[str], down: Sequence[str]) -> Search:
+def _settle(found: Sequence[ModelListing], skipped: Sequence[str], down: Sequence[str]) -> Search:
     """Local models alone if there are any, else the only vendor, else nothing."""
     local = [each for each in found if any(model.local for model in each.models)]
     remote = [each for each in found if each not in local and (each.key_variable or each.suggested)]
@@ -128,9 +128,9 @@ def _settle(found: Sequence[Found], skipped: Sequence[str], down: Sequence[str])
 
 async def ask(
     endpoints: Sequence[Endpoint], redact: Redactor, *, chosen_by_user: bool
-) -> list[Found]:
+) -> list[ModelListing]:
     """Asks all for their lists at once."""
-    answers: dict[Endpoint, Found] = {}
+    answers: dict[Endpoint, ModelListing] = {}
 
     async def fetch(endpoint: Endpoint) -> None:
         answers[endpoint] = await _ask(Connection(endpoint, redact), chosen_by_user)
@@ -141,14 +141,14 @@ async def ask(
     return [answers[endpoint] for endpoint in endpoints]
 
 
-def members_of(found: Found) -> list[PoolEntry]:
+def members_of(found: ModelListing) -> list[PoolEntry]:
     """The suggested models, or if there are none the whole catalogue, disabled."""
     if found.suggested or found.passed_over:
         return [PoolEntry(spec, found.endpoint) for spec in found.in_use]
     return [PoolEntry(replace(spec, enabled=False), None) for spec in found.models]
 
 
-def describe(found: Found) -> str:
+def describe(found: ModelListing) -> str:
     endpoint = found.endpoint
     source = f"key from {found.key_variable}" if found.key_variable else endpoint.address
     who = f"{endpoint.provider} ({source})"
@@ -172,7 +172,7 @@ def describe(found: Found) -> str:
     return f"{note}."
 
 
-async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
+async def _ask(connection: Connection, chosen_by_user: bool) -> ModelListing:
     endpoint = connection.endpoint
     try:
         listed = await list_models(connection)
@@ -180,13 +180,13 @@ async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
         absent = failure.fault is ProviderFault.TRANSPORT and failure.status is None
         failing = failure.fault in _FAILING or (failure.status or 0) >= 500
         problem = str(connection.explain(failure))
-        return Found(endpoint=endpoint, problem=problem, absent=absent, failing=failing)
+        return ModelListing(endpoint=endpoint, problem=problem, absent=absent, failing=failing)
     finally:
         with anyio.CancelScope(shield=True):
             await connection.aclose()
     members = await to_thread.run_sync(lambda: [priced(PoolEntry(m, endpoint)) for m in listed])
     models = tuple(member.spec for member in members)
-    return Found(
+    return ModelListing(
         endpoint=endpoint, models=models, suggested=_choose(models, endpoint, chosen_by_user)
     )
 

@@ -38,7 +38,7 @@ class _Listing:
     above_named: frozenset[str]
 
 
-class ProjectSight:
+class ProjectVisibility:
     """What a snapshot holds, dependency folders, and the ignored paths that `request` names.
 
     Git is asked once, at the first question. Blocking, and safe across threads.

@@ -5,7 +5,7 @@ import pytest
 from orchestrator.config.paths import Paths
 from orchestrator.workspace.exclusions import Marks
 from orchestrator.workspace.location import locate
-from orchestrator.workspace.visibility import ProjectSight
+from orchestrator.workspace.visibility import ProjectVisibility
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.projects import write_files
 
@@ -24,7 +24,7 @@ from tests.support.projects import write_files
 def test_only_a_path_opens_an_ignored_folder(root, data, request_text, opened):
     ignored = ["data/a", ".cache/a"]
     write_files(root, {".gitignore": "data/\n.cache/\n"} | dict.fromkeys(ignored, "x"))
-    view = ProjectSight(locate(root), SecretFiles(), Paths.under(data), [request_text])
+    view = ProjectVisibility(locate(root), SecretFiles(), Paths.under(data), [request_text])
     assert [path for path in ignored if not view.against(path)] == opened
 
 

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from orchestrator.cli.views.terminal import complain, console, table
 from orchestrator.council.setup.init_models import Offer, choose, offers_of
 from orchestrator.domain.errors import UsageError
-from orchestrator.providers.discovery import Found
+from orchestrator.providers.discovery import ModelListing
 
 _MOST_SHOWN = 15
 
 
-def ask_for_models(sources: Sequence[Found]) -> list[Offer]:
+def ask_for_models(sources: Sequence[ModelListing]) -> list[Offer]:
     out = console(stderr=True)
     shown = [offer for source in sources for offer in _first_of(source)]
     numbered = {str(number): offer for number, offer in enumerate(shown, 1)}
@@ -37,7 +37,7 @@ def ask_for_models(sources: Sequence[Found]) -> list[Offer]:
             complain(str(error))
 
 
-def _first_of(source: Found) -> list[Offer]:
+def _first_of(source: ModelListing) -> list[Offer]:
     offers = sorted(offers_of([source]), key=lambda offer: offer.model not in source.suggested)
     return offers[: max(_MOST_SHOWN, len(source.suggested))]
 

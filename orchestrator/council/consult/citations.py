@@ -9,7 +9,7 @@ from typing import NamedTuple
 from orchestrator.domain.wire import Json
 from orchestrator.experts.toolboxes import host_ripgrep
 from sandbox_tools.read_tools import files, open_text, skip_lines
-from sandbox_tools.root import Root, Sight
+from sandbox_tools.root import Root, Visibility
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError
 
@@ -33,7 +33,7 @@ class _Citation(NamedTuple):
 
 
 def check_citations(
-    answer: str, folder: Path, secrets: SecretFiles, sight: Sight | None = None
+    answer: str, folder: Path, secrets: SecretFiles, sight: Visibility | None = None
 ) -> Json | None:
     """`checked` and `missing`; None if nothing is cited. Blocks."""
     root = Root(folder, secrets, sight)

@@ -29,7 +29,7 @@ from orchestrator.experts.withholding import describe_withheld
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp, one_line
 from orchestrator.workspace.location import locate
-from orchestrator.workspace.visibility import ProjectSight
+from orchestrator.workspace.visibility import ProjectVisibility
 
 _log = logging.getLogger(__name__)
 
@@ -127,16 +127,22 @@ class Consulting:
         await to_thread.run_sync(fit, reply, perspectives, limit, self._long_answers)
         return reply
 
-    def _sight(self, plan: Consultation) -> ProjectSight | None:
+    def _sight(self, plan: Consultation) -> ProjectVisibility | None:
         if plan.root is None:
             return None
         security, job = self._settings.security, plan.job
         project = locate(plan.root, security.allowed_workspace_roots)
         request = (job.question, job.context, job.scope_hint)
-        return ProjectSight(project, security.secrets, self._paths, request, from_subfolder=True)
+        return ProjectVisibility(
+            project, security.secrets, self._paths, request, from_subfolder=True
+        )
 
     async def _perspective(
-        self, model: ModelSpec, plan: Consultation, sight: ProjectSight | None, progress: Progress
+        self,
+        model: ModelSpec,
+        plan: Consultation,
+        sight: ProjectVisibility | None,
+        progress: Progress,
     ) -> Json:
         anonymous = self._settings.anonymous_perspectives
         label = str(model.code_name) if anonymous else model.name
@@ -174,7 +180,7 @@ class Consulting:
         self,
         model: ModelSpec,
         plan: Consultation,
-        sight: ProjectSight | None,
+        sight: ProjectVisibility | None,
         progress: Progress,
         label: str,
         tally: Tally,

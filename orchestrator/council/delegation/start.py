@@ -17,7 +17,7 @@ from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.store.executions import Execution
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.visibility import ProjectSight
+from orchestrator.workspace.visibility import ProjectVisibility
 
 _DIFF_CHARACTERS = 40_000
 
@@ -123,7 +123,7 @@ class ReadingBench:
         execution, withheld = self._execution, work.tally.withheld
         if self._tree is None:
             project = Project(execution.root, execution.subfolder, execution.is_repository)
-            sight = ProjectSight(project, secrets, self._council.paths, [self._task])
+            sight = ProjectVisibility(project, secrets, self._council.paths, [self._task])
             yield ReadOnlyToolbox(execution.root, secrets, sight=sight, withheld=withheld)
             return
         trees = self._council.trees(self._execution)

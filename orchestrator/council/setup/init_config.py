@@ -10,7 +10,7 @@ from orchestrator.config.loading import load_configuration, user_config_file
 from orchestrator.config.paths import absolute
 from orchestrator.council.setup.init_models import Offer, may_hold_secret
 from orchestrator.domain.errors import UsageError
-from orchestrator.providers.discovery import Found
+from orchestrator.providers.discovery import ModelListing
 from orchestrator.providers.roster import PoolEntry, priced
 from orchestrator.providers.vendors import VENDORS
 
@@ -48,7 +48,7 @@ def refuse_to_displace(path: Path, environ: Mapping[str, str]) -> None:
         raise UsageError(f"{used[0]} is in use, and {path} would hide it; --force does so.")
 
 
-def render(chosen: Sequence[Offer], sources: Sequence[Found]) -> str:
+def render(chosen: Sequence[Offer], sources: Sequence[ModelListing]) -> str:
     """With no model chosen, providers that gave no list are kept, to be asked at each start."""
     silent = [each for each in sources if each.problem and not each.passed_over]
     used = [offer.source for offer in chosen] or silent
@@ -64,7 +64,7 @@ def render(chosen: Sequence[Offer], sources: Sequence[Found]) -> str:
     return "\n".join([*parts, *([] if providers else [_NO_MODELS]), _TAIL])
 
 
-def _provider(source: Found) -> Iterator[str]:
+def _provider(source: ModelListing) -> Iterator[str]:
     endpoint = source.endpoint
     yield f"{endpoint.provider}:"
     vendor = VENDORS.get(endpoint.provider)

@@ -8,7 +8,7 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers import discovery
-from orchestrator.providers.discovery import Found, Search
+from orchestrator.providers.discovery import ModelListing, Search
 from orchestrator.providers.endpoints import provider_endpoint
 from orchestrator.providers.masks import redactor
 from orchestrator.support.text import nearest
@@ -23,7 +23,7 @@ _NOTHING_FOUND = (
 
 @dataclass(frozen=True, slots=True)
 class Offer:
-    source: Found
+    source: ModelListing
     model: ModelSpec
 
     @property
@@ -60,7 +60,7 @@ def may_hold_secret(url: str) -> bool:
     return "@" in parts.netloc or bool(parts.query or parts.fragment)
 
 
-def offers_of(sources: Sequence[Found]) -> list[Offer]:
+def offers_of(sources: Sequence[ModelListing]) -> list[Offer]:
     return [Offer(source, model) for source in sources for model in source.models]
 
 
@@ -78,7 +78,7 @@ def suggestions(search: Search) -> list[Offer]:
     return [offer for offer in offers_of(search.found) if offer.is_suggested]
 
 
-def choose(name: str, sources: Sequence[Found]) -> Offer:
+def choose(name: str, sources: Sequence[ModelListing]) -> Offer:
     """By `provider/model_id` or by id alone. A provider that gave no list is taken on trust."""
     offers = offers_of(sources)
     exact = [offer for offer in offers if offer.model.key == name]

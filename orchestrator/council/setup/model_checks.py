@@ -12,7 +12,7 @@ from orchestrator.domain.events import Notify
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.providers import discovery, roster
-from orchestrator.providers.discovery import Found
+from orchestrator.providers.discovery import ModelListing
 from orchestrator.providers.endpoints import Endpoint, is_self_hosted
 from orchestrator.providers.masks import redactor
 from orchestrator.routing.constraints import forbidden
@@ -75,7 +75,7 @@ async def _warnings(
         yield warning("route policy", note)
 
 
-async def _sources(council: Services) -> tuple[list[tuple[Found, list[str]]], Sequence[str]]:
+async def _sources(council: Services) -> tuple[list[tuple[ModelListing, list[str]]], Sequence[str]]:
     """What each endpoint lists with the keys of its models in use, and the variables passed by."""
     settings, environ = council.settings, council.configuration.environ
     named: dict[Endpoint, list[str]] = defaultdict(list)
@@ -95,7 +95,7 @@ async def _sources(council: Services) -> tuple[list[tuple[Found, list[str]]], Se
 
 
 async def _check_endpoint(
-    council: Services, found: Found, models: Sequence[ModelSpec]
+    council: Services, found: ModelListing, models: Sequence[ModelSpec]
 ) -> list[Finding]:
     who = f"{found.endpoint.provider} at {found.endpoint.address}"
     if not models and found.problem and not found.passed_over:
@@ -109,7 +109,7 @@ async def _check_endpoint(
     return [ok("endpoint", f"{who} answers."), *_unlisted(found, models)]
 
 
-def _unlisted(found: Found, models: Sequence[ModelSpec]) -> Iterator[Finding]:
+def _unlisted(found: ModelListing, models: Sequence[ModelSpec]) -> Iterator[Finding]:
     """A warning only: providers serve aliases that they do not list."""
     listed = [model.model_id for model in found.models]
     for model in models:
