@@ -1,6 +1,5 @@
 """Choosing and building the image that a project runs in."""
 
-import json
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -16,13 +15,11 @@ from orchestrator.sandbox.images.catalogue import (
     ensure_custom_image,
     ensure_image,
 )
+from orchestrator.support import jsonc
 from orchestrator.support.text import clamp, one_line
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
 from orchestrator.toolchains.sections import dig, table
 
-_STRING = r'("(?:\\.|[^"\\])*")'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -49,8 +46,7 @@ def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
     if path is None:
         return None, ()
     try:
-        text = _COMMENT.sub(lambda match: match[1] or "", top.text(path))
-        definition = json.loads(_LAST_COMMA.sub(lambda match: match[1] or "", text))
+        definition = jsonc.parse(top.text(path))
     except ValueError as error:
         return None, (f"{path} is not used, since it is not valid JSON ({error}).",)
     remarks = (f"The features in {path} are not installed.",) if dig(definition, "features") else ()

@@ -1,5 +1,6 @@
 """The one tool loop: ask the model, carry out its calls, and go on until there is a report."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
@@ -11,35 +12,60 @@ from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import ToolOutcome
-from orchestrator.experts.calls import Call, read_calls, resendable
 from orchestrator.experts.clock import Clock
 from orchestrator.experts.history import History
-from orchestrator.experts.repetition import MOST_REPEATS, Repetition
-from orchestrator.experts.tool_round import ToolRound, run_tool_calls
+from orchestrator.experts.tool_calls import (
+    ParsedCall,
+    ToolRound,
+    read_calls,
+    resendable,
+    run_tool_calls,
+)
 
+MOST_REPEATS = 20
 _MAX_OVERFLOWS = 5
+
+
+class Repetition:
+    """Counts the replies since the last one that made a new call or got a new result.
+
+    That ends a cycle of any length. Replies are counted, not calls, so that a model may read its
+    files again after its history was shortened.
+    """
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+        self._replies = 0
+
+    def is_stuck_after(self, exchanges: Iterable[tuple[str, str]]) -> bool:
+        """Takes the identity and the result of each call of one reply."""
+        made = set(map(hash, exchanges))
+        self._replies = self._replies + 1 if made <= self._seen else 1
+        self._seen |= made
+        return self._replies >= MOST_REPEATS
 
 
 class LoopPolicy(Protocol):
     """All that differs between a delegated expert and a consultant."""
 
-    async def perform(self, call: Call, tool_round: ToolRound) -> ToolOutcome | ExpertReport: ...
+    async def perform(
+        self, call: ParsedCall, tool_round: ToolRound
+    ) -> ToolOutcome | ExpertReport: ...
 
     def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         """A reply without calls ends the run or earns one more reminder in a row."""
-        ...
 
     def may_call(self) -> bool:
         """If not, a reply with calls goes to `on_prose` too."""
-        ...
 
     def after_round(self) -> str | None:
         """What the model should hear along with its results."""
-        ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Loop:
+    """One conversation with one model."""
+
     model: ChatModel
     history: History
     clock: Clock

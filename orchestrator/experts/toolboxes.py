@@ -8,7 +8,9 @@ from typing import Any
 
 import anyio.to_thread
 
+from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
+from orchestrator.support.text import describe_list
 from sandbox_tools.root import Visibility
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
@@ -35,7 +37,7 @@ WRITER_TOOLS = tuple(_specs(SIGNATURES))
 
 
 class ReadOnlyToolbox:
-    """Holds no code that writes, and starts no program but ripgrep, and git to list files."""
+    """Tools that only read. They start no program but ripgrep, and git to list files."""
 
     def __init__(
         self,
@@ -55,3 +57,13 @@ class ReadOnlyToolbox:
             invoke, self._tools, name, arguments, abandon_on_cancel=True
         )
         return ToolOutcome(text, ok)
+
+
+def describe_withheld(tallies: Sequence[Tally]) -> list[str]:
+    """What a model was not shown. It names files and kinds of secret, never a value."""
+    withheld = [f"{path} ({why})" for t in tallies for path, why in t.withheld.copy().items()]
+    masked = [what for tally in tallies for what in tally.masked.values()]
+    return [
+        *describe_list("Withheld from the model", list(dict.fromkeys(withheld))),
+        *describe_list("Masked for the model", list(dict.fromkeys(masked))),
+    ]

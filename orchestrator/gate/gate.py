@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from orchestrator.config.gate import GateSettings
 from orchestrator.config.paths import Paths
+from orchestrator.config.settings import GateSettings
 from orchestrator.domain.events import Notify
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.results import Preflight

@@ -9,8 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from orchestrator.config.models import ModelSettings, ProviderSettings
-from orchestrator.config.settings import Settings
+from orchestrator.config.settings import ModelSettings, ProviderSettings, Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec
 from orchestrator.providers.vendors import VENDORS, Quirks, Vendor, vendor_at

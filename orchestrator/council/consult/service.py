@@ -33,8 +33,7 @@ from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.domain.results import ExpertReport, Status
 from orchestrator.domain.supervision import Tally
 from orchestrator.experts.consultant import ConsultantJob, run_consultant
-from orchestrator.experts.toolboxes import ReadOnlyToolbox
-from orchestrator.experts.withholding import describe_withheld
+from orchestrator.experts.toolboxes import ReadOnlyToolbox, describe_withheld
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp, valid_unicode
 from orchestrator.support.threads import off_loop, off_loop_cancellable

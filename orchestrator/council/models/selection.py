@@ -14,8 +14,8 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import Choice, EscalateRequest, Step
 from orchestrator.domain.wire import Wire
 from orchestrator.routing import escalation
-from orchestrator.routing.blame import markers_for, outcome_of
 from orchestrator.routing.constraints import covers
+from orchestrator.routing.escalation import markers_for, outcome_of
 from orchestrator.routing.router import Router, find
 from orchestrator.store.plans import Preference
 from orchestrator.support.text import clamp, listing

@@ -169,7 +169,7 @@ def test_two_processes_share_the_caps_and_slots_and_a_dead_ones_slots_lapse(open
     routing.set_policy(providers={"a": {"maxConcurrency": 7, "dailyTokenCap": 100}})
     command = [sys.executable, "-c", RIVAL, str(routing.paths.data)]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    root = Path(__file__).parents[2]
+    root = Path(__file__).parents[3]
     with (
         subprocess.Popen(command, cwd=root, **pipes) as one,
         subprocess.Popen(command, cwd=root, **pipes) as two,
