@@ -14,7 +14,7 @@ _CONTAINER_ROOT = Path("/workspace")
 _SECRET = "secret file"
 
 
-class Sight(Protocol):
+class Visibility(Protocol):
     """What may be seen of a folder that holds more than a snapshot would."""
 
     def against(self, relative: str) -> str | None:
@@ -33,10 +33,10 @@ class Root:
         self,
         path: Path,
         secrets: SecretFiles,
-        sight: Sight | None = None,
+        visibility: Visibility | None = None,
         withheld: dict[str, str] | None = None,
     ) -> None:
-        self.sight = sight
+        self.visibility = visibility
         self._withheld = {} if withheld is None else withheld
         self.path = Path(os.path.realpath(path))
         self._as_given = path.absolute()
@@ -52,7 +52,11 @@ class Root:
             raise ToolError(f"{name} is outside the workspace; give a path relative to its root.")
         # A folder may be called `credentials` or `.env` without being a secret file.
         slash = "/" if real.is_dir() else ""
-        for path in (real, Path(os.path.normpath(named))):
+        spellings = [real, Path(os.path.normpath(named))]
+        # Where case does not count, the ordinary Token.json would open the secret token.json.
+        if real.is_file() and real.name not in os.listdir(real.parent):
+            spellings.append(real.with_name(real.name.lower()))
+        for path in spellings:
             if self.path in path.parents and self._is_secret(self.relative(path) + slash):
                 self._note(self.relative(path), _SECRET)
                 raise ToolError(f"{name} may hold secrets, so it is withheld; go on without it.")
@@ -64,7 +68,7 @@ class Root:
     def shows(self, name: str) -> bool:
         """Whether `resolve` would take it. Nobody asked for it, so a refusal is not noted."""
         try:
-            Root(self.path, self._secrets, self.sight).resolve(name)
+            Root(self.path, self._secrets, self.visibility).resolve(name)
         except ToolError:
             return False
         return True
@@ -86,8 +90,8 @@ class Root:
     def against(self, relative: str, *, asked_for: bool = False) -> str | None:
         """Why a path that passes through no symlink is withheld, if it is."""
         reason: str | None = _SECRET if self._is_secret(relative) else None
-        if reason is None and self.sight:
-            reason = self.sight.against(relative)
+        if reason is None and self.visibility:
+            reason = self.visibility.against(relative)
         if reason and asked_for:
             self._note(relative, reason)
         return reason

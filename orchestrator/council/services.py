@@ -77,7 +77,7 @@ class Services:
 
     @cached_property
     def _redact_keys(self) -> Callable[[str], str]:
-        from orchestrator.providers.redaction import redactor
+        from orchestrator.providers.masks import redactor
 
         return redactor(self.settings, self.configuration.environ)
 

@@ -19,7 +19,7 @@ from orchestrator.domain.chat import (
     UserMessage,
 )
 from orchestrator.support.text import clamp, even_cap, first_bytes, last_bytes
-from sandbox_tools.pages import whole_words
+from sandbox_tools.read_tools import whole_words
 
 _BYTES_PER_MESSAGE = 40
 _SHRINK_TO = 0.6

@@ -1,34 +1,52 @@
 """Finding endpoints and models that the configuration does not name."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from urllib.parse import urlsplit
 
 import anyio
 from anyio import to_thread
 
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError, ProviderFault
-from orchestrator.domain.models import ModelSpec
+from orchestrator.domain.models import ModelSpec, Price
+from orchestrator.domain.wire import Json
 from orchestrator.providers.connection import Connection
-from orchestrator.providers.endpoints import Endpoint, key_variable, provider_endpoint
+from orchestrator.providers.endpoints import (
+    Endpoint,
+    key_variable,
+    placed,
+    provider_endpoint,
+    server_variable,
+)
 from orchestrator.providers.faults import Failure
-from orchestrator.providers.listing import list_models, suggest
-from orchestrator.providers.redaction import Redactor, redactor
-from orchestrator.providers.roster import Member, priced
+from orchestrator.providers.masks import Redactor, redactor
+from orchestrator.providers.roster import PoolEntry, priced
 from orchestrator.providers.vendors import VENDORS
+from orchestrator.providers.wire import as_amount, as_count, as_object, as_objects, as_text
 
 # A longer list is a vendor's catalogue, not somebody's choice.
 _MOST_ROUTED = 20
 _MOST_ROUTED_LOCALLY = 60
+_FAILING = (ProviderFault.BAD_KEY, ProviderFault.THROTTLED)
 _INIT = "`expert-council init`"
 NOTHING_FOUND = (
     "No model was found; set a key such as OPENROUTER_API_KEY or OPENAI_API_KEY, start Ollama or "
     f"LM Studio, or run {_INIT}."
 )
+_NOT_FOR_CHAT = re.compile(
+    r"embed|rerank|whisper|transcribe|moderation|dall-e|minilm|realtime"
+    r"|\b(tts|ocr|bge|image|imagen|audio|veo|sora)\b",
+    re.IGNORECASE,
+)
+_WINDOW_FIELDS = ("context_length", "context_window", "max_context_length", "max_model_len")
 
 
-@dataclass(frozen=True, slots=True)
-class Found:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelListing:
+    """What one endpoint answered when it was asked for its models."""
+
     endpoint: Endpoint
     key_variable: str | None = None
     models: tuple[ModelSpec, ...] = ()
@@ -38,8 +56,8 @@ class Found:
     """Why it gave no list."""
     absent: bool = False
     """Nothing answered there."""
-    locked: bool = False
-    """It answered, and wants another key."""
+    failing: bool = False
+    """It answered as a model server does that is broken, busy or wants another key."""
     passed_over: str | None = None
     """Why it gets no code until the user chooses it."""
 
@@ -50,9 +68,11 @@ class Found:
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    found: tuple[Found, ...]
+    """The outcome of looking for endpoints."""
+
+    found: tuple[ModelListing, ...]
     skipped: tuple[str, ...] = ()
-    """A sentence for each variable that is set and was not used."""
+    """A sentence for each variable or local server that could not be used."""
     undecided: bool = False
     """There are several places that code could go to, so the user must choose."""
 
@@ -62,7 +82,7 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
     endpoints, variables, skipped = [], [], []
     for vendor in VENDORS.values():
         variable = key_variable(vendor, environ)
-        if not (variable or vendor.probed):
+        if not (variable or vendor.probed or server_variable(vendor, environ)):
             continue
         try:
             endpoint = provider_endpoint(vendor.name, Settings(), environ)
@@ -73,32 +93,44 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
             endpoints.append(endpoint)
             variables.append(variable)
     answers = await ask(endpoints, redactor(Settings(), environ), chosen_by_user=False)
-    found = (replace(a, key_variable=v) for a, v in zip(answers, variables, strict=True))
-    return _settle([f for f in found if f.key_variable or not f.absent], tuple(skipped))
+    found = [replace(a, key_variable=v) for a, v in zip(answers, variables, strict=True)]
+    down = [remedy for each in found if (remedy := _remedy_if_down(each, environ))]
+    return _settle([f for f in found if f.key_variable or not f.absent], skipped, down)
 
 
-def _settle(found: Sequence[Found], skipped: tuple[str, ...]) -> Search:
+def _remedy_if_down(found: ModelListing, environ: Mapping[str, str]) -> str | None:
+    """For a local server that the user has, and that gave no model."""
+    endpoint = found.endpoint
+    variable = endpoint.vendor and server_variable(endpoint.vendor, environ)
+    if found.key_variable or found.models or not (variable or found.failing):
+        return None
+    other_way = f"unset {variable}" if variable else "stop it"
+    return (
+        f"Your {endpoint.provider} server at {endpoint.address} gave no model; get it running "
+        f"with one, or {other_way} to send your code to a vendor."
+    )
+
+
+def _settle(found: Sequence[ModelListing], skipped: Sequence[str], down: Sequence[str]) -> Search:
     """Local models alone if there are any, else the only vendor, else nothing."""
     local = [each for each in found if any(model.local for model in each.models)]
-    rest = [each for each in found if each not in local]
-    remote = [each for each in rest if each.key_variable or each.suggested]
-    # A refused variable or a locked local server may be the very place that the user means.
-    unusable = len(skipped) + sum(each.locked for each in rest if each not in remote)
-    undecided = not local and bool(remote) and len(remote) + unusable > 1
+    remote = [each for each in found if each not in local and (each.key_variable or each.suggested)]
+    # A refused variable or a local server that is down may be the very place that the user means.
+    undecided = not local and bool(remote) and len(remote) + len(skipped) + len(down) > 1
     why = None
     if local:
         why = "there are local models"
     elif undecided:
         why = "it is one of several providers"
     settled = (replace(each, passed_over=why) if each in remote else each for each in found)
-    return Search(tuple(settled), skipped, undecided)
+    return Search(tuple(settled), (*skipped, *(down if undecided else ())), undecided)
 
 
 async def ask(
     endpoints: Sequence[Endpoint], redact: Redactor, *, chosen_by_user: bool
-) -> list[Found]:
+) -> list[ModelListing]:
     """Asks all for their lists at once."""
-    answers: dict[Endpoint, Found] = {}
+    answers: dict[Endpoint, ModelListing] = {}
 
     async def fetch(endpoint: Endpoint) -> None:
         answers[endpoint] = await _ask(Connection(endpoint, redact), chosen_by_user)
@@ -109,14 +141,14 @@ async def ask(
     return [answers[endpoint] for endpoint in endpoints]
 
 
-def members_of(found: Found) -> list[Member]:
+def members_of(found: ModelListing) -> list[PoolEntry]:
     """The suggested models, or if there are none the whole catalogue, disabled."""
     if found.suggested or found.passed_over:
-        return [Member(spec, found.endpoint) for spec in found.in_use]
-    return [Member(replace(spec, enabled=False), None) for spec in found.models]
+        return [PoolEntry(spec, found.endpoint) for spec in found.in_use]
+    return [PoolEntry(replace(spec, enabled=False), None) for spec in found.models]
 
 
-def describe(found: Found) -> str:
+def describe(found: ModelListing) -> str:
     endpoint = found.endpoint
     source = f"key from {found.key_variable}" if found.key_variable else endpoint.address
     who = f"{endpoint.provider} ({source})"
@@ -140,20 +172,23 @@ def describe(found: Found) -> str:
     return f"{note}."
 
 
-async def _ask(connection: Connection, chosen_by_user: bool) -> Found:
+async def _ask(connection: Connection, chosen_by_user: bool) -> ModelListing:
     endpoint = connection.endpoint
     try:
         listed = await list_models(connection)
     except Failure as failure:
         absent = failure.fault is ProviderFault.TRANSPORT and failure.status is None
-        problem, locked = str(connection.explain(failure)), failure.fault is ProviderFault.BAD_KEY
-        return Found(endpoint, problem=problem, absent=absent, locked=locked)
+        failing = failure.fault in _FAILING or (failure.status or 0) >= 500
+        problem = str(connection.explain(failure))
+        return ModelListing(endpoint=endpoint, problem=problem, absent=absent, failing=failing)
     finally:
         with anyio.CancelScope(shield=True):
             await connection.aclose()
-    members = await to_thread.run_sync(lambda: [priced(Member(m, endpoint)) for m in listed])
+    members = await to_thread.run_sync(lambda: [priced(PoolEntry(m, endpoint)) for m in listed])
     models = tuple(member.spec for member in members)
-    return Found(endpoint, models=models, suggested=_choose(models, endpoint, chosen_by_user))
+    return ModelListing(
+        endpoint=endpoint, models=models, suggested=_choose(models, endpoint, chosen_by_user)
+    )
 
 
 def _choose(
@@ -165,3 +200,74 @@ def _choose(
     if len(models) > (_MOST_ROUTED_LOCALLY if local else _MOST_ROUTED):
         return defaults
     return models if chosen_by_user else defaults or models
+
+
+async def list_models(connection: Connection) -> tuple[ModelSpec, ...]:
+    """The chat models on offer, with what the list says about them. Raises Failure."""
+    body = await connection.get("/models")
+    if isinstance(body, dict) and "data" not in body:
+        message = f"{connection.endpoint.address} gave no list of models; check the base_url."
+        raise Failure(ProviderFault.REFUSED, message)
+    entries = as_objects(body["data"] if isinstance(body, dict) else body)
+    endpoint, relays = connection.endpoint, await _relays(connection)
+    listed = (_spec(entry, endpoint) for entry in entries)
+    specs = (placed(spec, endpoint, relays.get(spec.model_id, "")) for spec in listed)
+    usable = (s for s in specs if s.model_id.isprintable() and not _NOT_FOR_CHAT.search(s.model_id))
+    return tuple({spec.key: spec for spec in usable if spec.model_id}.values())
+
+
+def suggest(models: Sequence[ModelSpec], patterns: Sequence[str]) -> tuple[ModelSpec, ...]:
+    """For each pattern, the listed match with the highest version."""
+    matches = ([m for m in models if re.fullmatch(pattern, m.model_id)] for pattern in patterns)
+    return tuple(dict.fromkeys(max(found, key=_version) for found in matches if found))
+
+
+async def _relays(connection: Connection) -> dict[str, str]:
+    """The host to which Ollama passes each cloud model on. The name does not always show it."""
+    endpoint = connection.endpoint
+    if endpoint.vendor is None or endpoint.vendor.name != "ollama":
+        return {}
+    url = urlsplit(endpoint.base_url)
+    own_list = url._replace(path=url.path.removesuffix("/v1") + "/api/tags", query="")
+    try:
+        body = await connection.get(own_list.geturl())
+    except Failure:  # a proxy may serve only /v1; the names are then all there is to go by
+        return {}
+    return {
+        as_text(entry.get("name")): host.split("://")[-1].removesuffix(":443")
+        for entry in as_objects(as_object(body).get("models"))
+        if (host := as_text(entry.get("remote_host")))
+    }
+
+
+def _version(model: ModelSpec) -> list[int]:
+    """Without a release date, which would outrank any version."""
+    return [int(number) for number in re.findall(r"\d+", model.model_id) if len(number) < 4]
+
+
+def _spec(entry: Json, endpoint: Endpoint) -> ModelSpec:
+    model_id = as_text(entry.get("id"))
+    if endpoint.vendor and endpoint.vendor.name == "gemini":
+        model_id = model_id.removeprefix("models/")
+    windows = [*map(entry.get, _WINDOW_FIELDS), as_object(entry.get("meta")).get("n_ctx")]
+    parameters = entry.get("supported_parameters")
+    return ModelSpec(
+        key=f"{endpoint.provider}/{model_id}",
+        name=model_id,
+        provider=endpoint.provider,
+        model_id=model_id,
+        account=endpoint.account,
+        context_window=next(filter(None, map(as_count, windows)), None),
+        price=_price(as_object(entry.get("pricing"))),
+        reasons="reasoning" in parameters if isinstance(parameters, list) else None,
+    )
+
+
+def _price(pricing: Json) -> Price | None:
+    """From dollars per token. A router that cannot know its price lists a negative one."""
+    rates = (
+        as_amount(pricing.get(kind))
+        for kind in ("prompt", "completion", "input_cache_read", "input_cache_write")
+    )
+    prompt, output, read, write = (None if rate is None else round(rate * 1e6, 9) for rate in rates)
+    return None if prompt is None or output is None else Price(prompt, output, read, write)

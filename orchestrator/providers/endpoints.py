@@ -1,17 +1,18 @@
-"""Where a provider answers, and which key may go there."""
+"""Where a provider answers, which key may go there, and whether its models run locally."""
 
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
 from orchestrator.config.settings import ModelSettings, ProviderSettings, Settings
 from orchestrator.domain.errors import ConfigError
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.vendors import VENDORS, Vendor, vendor_at
+from orchestrator.domain.models import ModelSpec
+from orchestrator.providers.vendors import VENDORS, Quirks, Vendor, vendor_at
 from orchestrator.support.text import nearest
 
 CUSTOM = "custom"
@@ -19,10 +20,24 @@ _NO_KEY = "none"
 # With a base_url, people write these to mean any server that speaks this API.
 _GENERIC_PROVIDERS = ("openai", "openrouter")
 BUILT_IN_ADDRESSES = "EXPERT_COUNCIL_BUILT_IN_ADDRESSES"
+_OLLAMA_CLOUD = "ollama.com"
+_RELAYED_BY_OLLAMA = re.compile(r"[-:]cloud(:latest)?$", re.IGNORECASE)
+# Nobody can download these, so an unknown server that offers one is a proxy.
+_ONLY_HOSTED = re.compile(
+    r"(^|/)(claude-(opus|sonnet|haiku|\d)|gpt-[3-9]|gemini-\d|grok-[3-9]|o[134](-|$))"
+)
+# What people write for a server that takes no key.
+_PLACEHOLDER_KEY = re.compile(
+    r"none|empty|dummy|unused|placeholder|local|ollama|lm-?studio|vllm|llama[.-]?cpp"
+    r"|(sk-)?(not?[_-](key[_-])?(needed|required)|no[_-]key)",
+    re.IGNORECASE,
+)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Endpoint:
+    """An address that serves models, with the key that may be sent there."""
+
     provider: str
     account: str
     base_url: str = field(repr=False)
@@ -62,6 +77,12 @@ def address_variable(vendor: Vendor) -> str:
 
 def key_variable(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
     return next((name for name in vendor.key_variables if environ.get(name, "").strip()), None)
+
+
+def server_variable(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
+    """The variable in which the user gave a local server's address."""
+    names = () if vendor.key_variables else (address_variable(vendor), *vendor.address_variables)
+    return next((name for name in names if environ.get(name, "").strip()), None)
 
 
 def provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]) -> Endpoint:
@@ -177,7 +198,14 @@ def _custom_endpoint(model: ModelSettings, key: str | None) -> Endpoint:
         )
     url = _checked_url(model.base_url, f"The base_url of the model {model.name!r}")
     vendor = vendor_at(url)
-    return Endpoint(CUSTOM, public_address(url), url, key, vendor, _quirks(vendor))
+    return Endpoint(
+        provider=CUSTOM,
+        account=public_address(url),
+        base_url=url,
+        api_key=key,
+        vendor=vendor,
+        quirks=_quirks(vendor),
+    )
 
 
 def _check_provider_name(name: str, settings: Settings) -> None:
@@ -206,9 +234,8 @@ def _overridden_url(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
     if url := environ.get(address_variable(vendor)):
         return _checked_url(url, address_variable(vendor))
     # A local server has no key that could go astray, so other tools' variables are followed.
-    for variable in () if vendor.key_variables else vendor.address_variables:
-        if host := environ.get(variable, "").strip():
-            return _checked_url(_server_url(host, vendor), variable)
+    if variable := server_variable(vendor, environ):
+        return _checked_url(_server_url(environ[variable].strip(), vendor), variable)
     return None
 
 
@@ -253,3 +280,39 @@ def _checked_key(key: str | None, who: str) -> str | None:
     if re.fullmatch(r"\$[A-Z_][A-Z0-9_]*", key):
         raise ConfigError(f"The API key of {who} names a variable; write it as ${{NAME}}.")
     return key or None
+
+
+def placed(spec: ModelSpec, endpoint: Endpoint, relayed_to: str = "") -> ModelSpec:
+    """With its host, and whether it is local. `relayed_to` is what its server says of it."""
+    host = urlsplit(endpoint.address).netloc
+    is_own = is_self_hosted(endpoint)
+    if is_own and (relayed_to or _RELAYED_BY_OLLAMA.search(spec.model_id)):
+        return replace(spec, host=f"{relayed_to or _OLLAMA_CLOUD} through {host}", relayed=True)
+    may_be_proxy = _has_key(endpoint) or (
+        endpoint.vendor is None and _ONLY_HOSTED.search(spec.model_id)
+    )
+    return replace(spec, host=host, local=is_own and not may_be_proxy)
+
+
+def has_local_host(endpoint: Endpoint) -> bool:
+    host = urlsplit(endpoint.base_url).hostname or ""
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return f".{host}".endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def is_self_hosted(endpoint: Endpoint) -> bool:
+    """A vendor that is reached through a local proxy is not."""
+    if endpoint.vendor is None:
+        return has_local_host(endpoint)
+    is_ollamas_own = f".{urlsplit(endpoint.base_url).hostname}".endswith(f".{_OLLAMA_CLOUD}")
+    return not (endpoint.vendor.key_variables or is_ollamas_own)
+
+
+def _has_key(endpoint: Endpoint) -> bool:
+    url = urlsplit(endpoint.base_url)
+    return bool(
+        url.username or url.query or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none")
+    )

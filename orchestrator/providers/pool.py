@@ -13,15 +13,15 @@ from orchestrator.providers import discovery, roster
 from orchestrator.providers.connection import Connection
 from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
-from orchestrator.providers.masking import MaskedModel
-from orchestrator.providers.masks import Masks
+from orchestrator.providers.masks import MaskedModel, Masks, redactor
 from orchestrator.providers.model import RemoteModel
-from orchestrator.providers.quirks import Quirks
-from orchestrator.providers.redaction import redactor
-from orchestrator.providers.roster import Member
+from orchestrator.providers.roster import PoolEntry
+from orchestrator.providers.vendors import Quirks
 
 
 class ModelPool:
+    """Lists the user's models, and opens conversations with them."""
+
     def __init__(self, settings: Settings, environ: Mapping[str, str]) -> None:
         """Raises ConfigError for a wrong model or provider entry. Contacts nothing."""
         self._environ = dict(environ)
@@ -73,7 +73,7 @@ class ModelPool:
                 await connection.aclose()
 
     @cached_property
-    def _priced(self) -> list[Member]:
+    def _priced(self) -> list[PoolEntry]:
         members = [roster.priced(member) for member in self._named]
         self._members.update({member.spec.key: member for member in members})
         return members

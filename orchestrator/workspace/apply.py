@@ -1,22 +1,16 @@
 """Bringing a patch into the user's working files, and taking it out again."""
 
-import logging
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Snapshot, TreeId
-from orchestrator.support.files import try_lock
-from orchestrator.workspace import swap as writing
-from orchestrator.workspace import undo_records
+from orchestrator.workspace.diffs import differing_paths
 from orchestrator.workspace.disk import explained
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.journal import Journal, Swap
-from orchestrator.workspace.merge import differing_paths
-from orchestrator.workspace.objects import stores
+from orchestrator.workspace.journal import Swap, forget_undo, keep_undo_trees, plan_swap, write_swap
 from orchestrator.workspace.trees import TreeStore
 
 _Change = tuple[TreeId, TreeId]
@@ -63,13 +57,13 @@ def apply(
         if expected not in (None, merge.current):
             return Applied("moved", tree_moved=moved)
         swap = _new_swap(store, name, merge.current, merge.tree, is_undo=False)
-        if blocked := writing.plan(swap, folder, store.objects):
+        if blocked := plan_swap(swap, folder, store.objects):
             return Applied("conflict", blocked, moved)
         if wrote := merge.tree != merge.current:
             if earlier := store.journal.applied(name):
                 swap.earlier = [replace(step, earlier=[]) for step in earlier.history()]
-            undo_records.keep_trees(store.objects, swap)
-            writing.write(swap, folder, store.objects, store.journal)
+            keep_undo_trees(store.objects, swap)
+            write_swap(swap, folder, store.objects, store.journal)
         return Applied("applied", tuple(differing_paths(store.objects, base, tree)), moved, wrote)
 
 
@@ -87,12 +81,12 @@ def undo(store: TreeStore, name: str) -> Applied:
         if merge.tree is None:
             return Applied("conflict", merge.conflicts, moved)
         swap = _new_swap(store, name, merge.current, merge.tree, is_undo=True)
-        if blocked := writing.plan(swap, folder, store.objects):
+        if blocked := plan_swap(swap, folder, store.objects):
             return Applied("conflict", blocked, moved)
         if wrote := merge.tree != merge.current:
             swap.emptied = sorted({path for step in history for path in step.new_folders})
-            writing.write(swap, folder, store.objects, store.journal, undoing=history)
-        undo_records.forget(store.objects, store.journal, name)
+            write_swap(swap, folder, store.objects, store.journal, undoing=history)
+        forget_undo(store.objects, store.journal, name)
         return Applied("undone", _paths(store, changes), moved, wrote)
 
 
@@ -101,18 +95,6 @@ def reverse_patch(store: TreeStore, name: str) -> bytes:
     applied = store.journal.applied(name)
     history = applied.history() if applied else []
     return b"".join(store.patch(step.after, step.before) for step in history)
-
-
-def roll_back_interrupted(paths: Paths) -> None:
-    """A project whose lock is held is left to the holder, who does the same first."""
-    for journal in map(Journal, stores(paths).glob("*")):
-        if journal.is_open and (lock := try_lock(journal.lock)):
-            try:
-                journal.recover()
-            except OSError as error:  # one unmounted project must not stop every start
-                logging.getLogger(__name__).warning("An apply is still half done: %s", error)
-            finally:
-                lock.release()
 
 
 def _merged_patch(store: TreeStore, folder: Folder, base: TreeId, tree: TreeId) -> Preview:

@@ -1,39 +1,111 @@
-"""Deciding which of a worktree's differences make the patch."""
+"""Finding what changed in a worktree, and deciding which of it makes the patch."""
 
 import os
 import stat
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.domain.trees import Omission, Project, TreeId
-from orchestrator.workspace.authorship import Authorship
+from orchestrator.workspace import exclusions
 from orchestrator.workspace.entries import (
     FILE,
     SYMLINK,
     Blob,
-    Entry,
+    TreeEntry,
     folders_of,
     is_safe,
     mode_of,
     parents,
     stamp_of,
 )
-from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, Rules
+from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, Limits, Rules
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.ignores import ignored_among
-from orchestrator.workspace.limits import in_mib
-from orchestrator.workspace.moves import moved_out
+from orchestrator.workspace.lost_work import Authorship, build_copies, lines_of, moved_out
 from orchestrator.workspace.objects import Edit, Objects
-from orchestrator.workspace.scan import Scan
+from orchestrator.workspace.pool import Manifest
 
 _ABSENT = "absent"
 _MOST_OMISSIONS = 200
 
 
+@dataclass(slots=True, kw_only=True)
+class Scan:
+    """What may have changed in a worktree, from names and stamps alone."""
+
+    touched: dict[str, os.stat_result] = field(default_factory=dict)
+    """New files, and those whose stamp moved."""
+    deleted: set[str] = field(default_factory=set)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Folders that were not entered, and why."""
+    generated: set[str] = field(default_factory=set)
+    """New caches and dependency folders, which were not entered either."""
+    cache_files: set[str] = field(default_factory=set)
+    """New files with a cache's name."""
+    renamed: set[str] = field(default_factory=set)
+    """New files that are files of the base under another name."""
+    base_folders: set[str] = field(default_factory=set)
+
+
+def scan(folder: Folder, manifest: Manifest, limits: Limits) -> Scan:
+    """Caches and dependency folders that the base did not have are passed over in silence."""
+    base = {path for path in manifest.stamps if not path.startswith(".git/")}
+    found = Scan(deleted=base, base_folders=folders_of(base))
+
+    def enter(path: str, status: os.stat_result) -> bool:
+        if path == ".git":
+            return False
+        if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
+            with suppress(PermissionError):
+                folder.chmod(path, stat.S_IMODE(status.st_mode) | stat.S_IRWXU)
+        if path in found.base_folders:
+            return True
+        if reason := _reason_to_skip(path, found, limits):
+            found.skipped[path] = reason
+        elif _is_generated(folder, path, found):
+            found.generated.add(path)
+        else:
+            return True
+        return False
+
+    for path, status in folder.walk(enter):
+        if path in found.deleted:
+            found.deleted.remove(path)
+            if stamp_of(status) != manifest.stamps[path]:
+                found.touched[path] = status
+        elif exclusions.is_generated(path.rpartition("/")[2]):
+            found.cache_files.add(path)
+        elif path != ".git":
+            found.touched[path] = status
+    # A rename changes only the last part of a stamp.
+    gone = {manifest.stamps[path].rpartition(" ")[0] for path in found.deleted}
+    found.renamed = {p for p, s in found.touched.items() if stamp_of(s).rpartition(" ")[0] in gone}
+    return found
+
+
+def _reason_to_skip(folder: str, found: Scan, limits: Limits) -> str | None:
+    if not is_safe(folder):
+        return GIT_METADATA
+    if folder.count("/") + 1 >= limits.depth:
+        return f"nested deeper than {limits.depth} levels"
+    return "too many new files" if len(found.touched) > 2 * limits.files else None
+
+
+def _is_generated(folder: Folder, path: str, found: Scan) -> bool:
+    try:
+        return exclusions.is_generated(path.rpartition("/")[2]) or any(
+            folder.status(f"{path}/{marker}") for marker in exclusions.MARKERS
+        )
+    except PermissionError:
+        found.skipped[path] = UNREADABLE
+        return True
+
+
 @dataclass(frozen=True, slots=True)
 class Capture:
+    """The tree that an expert left, and what was kept out of it."""
+
     tree: TreeId
     omitted: tuple[Omission, ...] = ()
     lost: tuple[Omission, ...] = ()
@@ -74,14 +146,9 @@ class Differences:
         self._leave_out_excluded(changed, new, objects, project)
         kept = self._within_limits(changed, new)
         self._find_lost_writes(authorship, files)
-        if deleted:
-            blobs = objects.blobs(files[path] for path in deleted)
-            contents = {path: blob.content for path, blob in zip(deleted, blobs, strict=True)}
-            left_out = self._left_out(changed.keys() - kept, contents)
-            moved = moved_out(contents, self._with_content(kept), self._with_content(left_out))
-            for path, destination in moved.items():
-                self._lost[path] = f"not deleted, since it went to {destination}, which is left out"
-            deleted = [path for path in deleted if path not in moved]
+        untouched = self._find_moves(objects, files, deleted, kept, changed, authorship)
+        deleted = [path for path in deleted if path not in untouched]
+        kept = [path for path in kept if path not in untouched]
 
         def edits() -> Iterator[Edit]:
             yield from ((path, None) for path in deleted)
@@ -106,7 +173,9 @@ class Differences:
         never = {p: why for p, s in changed.items() if (why := self._rules.against_file(p, s))}
         ignored: set[str] = set()
         if asked := set(filter(is_safe, new)):
-            ignored = ignored_among(asked, self._ignore_files(folders_of(asked)), objects, project)
+            ignored = exclusions.ignored_among(
+                asked, self._ignore_files(folders_of(asked)), objects, project
+            )
         for path, reason in (dict.fromkeys(ignored, "ignored by git") | never).items():
             self._omitted[path] = reason
             status = changed.pop(path)
@@ -114,25 +183,60 @@ class Differences:
             if path not in new or (is_past_limit and path not in ignored):
                 self._lost[path] = reason
 
-    def _find_lost_writes(self, authorship: Authorship, files: Mapping[str, Entry]) -> None:
+    def _find_lost_writes(self, authorship: Authorship, files: Mapping[str, TreeEntry]) -> None:
         self._lost |= {path: why for path, why in self._omitted.items() if authorship.covers(path)}
         for path in authorship.paths - files.keys() - self._found.touched.keys():
             with suppress(PermissionError):
                 if not path.startswith("..") and self._folder.status(path):
                     self._lost[path] = "in a cache, a dependency folder or git's metadata"
 
-    def _left_out(self, past_limits: Iterable[str], deleted: Mapping[str, bytes]) -> Iterator[str]:
-        """The files outside the patch that a deleted one may have become."""
-        yield from past_limits
+    def _find_moves(
+        self,
+        objects: Objects,
+        files: Mapping[str, TreeEntry],
+        deleted: list[str],
+        kept: list[str],
+        changed: Mapping[str, os.stat_result],
+        authorship: Authorship,
+    ) -> set[str]:
+        """Notes the files whose content left the patch. Returns those to leave as they were."""
+        paths = [*deleted, *(path for path in kept if path in files)]
+        removed = {
+            path: blob.content
+            for path, blob in zip(paths, objects.blobs(files[p] for p in paths), strict=True)
+            if path not in changed or 2 * changed[path].st_size < len(blob.content)
+        }
+        if not removed:
+            return set()
+        left_out = set(self._left_out(removed, authorship))
+        for path in build_copies(left_out, removed, files.keys() - removed.keys()):
+            is_own = any(map(authorship.covers, (path, *parents(path))))
+            if not is_own and path not in self._found.renamed:
+                left_out.remove(path)
+        left_out |= changed.keys() - kept
+        moved = moved_out(removed, self._with_content(kept), self._with_content(sorted(left_out)))
+        rewritten = {
+            path
+            for path, content in self._with_content(moved.keys() & kept)
+            if content.strip() and lines_of(path, content) - lines_of(path, removed[path])
+        }
+        for path, destination in moved.items():
+            outcome = "shortened" if path in rewritten else "not deleted or emptied"
+            self._lost[path] = f"{outcome}, since it went to {destination}, which is left out"
+        return moved.keys() - rewritten
+
+    def _left_out(self, removed: Mapping[str, bytes], authorship: Authorship) -> Iterator[str]:
+        """The excluded files that a removed one may have become."""
+        yield from self._found.cache_files
         yield from (path for path in self._omitted if path in self._found.touched)
         # These folders may be huge and are full of copies, so a name or a size has to match too.
-        names = {path.rpartition("/")[2] for path in deleted}
-        sizes = set(map(len, deleted.values()))
+        names = {path.rpartition("/")[2] for path in removed}
+        sizes = set(map(len, removed.values()))
         for top in (".git", *self._found.generated, *self._found.skipped):
             with suppress(PermissionError):
                 for path, status in self._folder.walk(lambda *_: True, top):
                     is_alike = path.rpartition("/")[2] in names or status.st_size in sizes
-                    if is_alike and not path.startswith(".git/objects/"):
+                    if (is_alike or authorship.covers(path)) and ".git/objects/" not in path:
                         yield path
 
     def _with_content(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
@@ -168,7 +272,7 @@ class Differences:
                 reason = f"a patch holds at most {limits.patch_files:,} files"
                 self._omitted[group] = self._lost[group] = reason
             elif size + sizes[group] > limits.patch_bytes:
-                reason = f"a patch holds at most {in_mib(limits.patch_bytes)}"
+                reason = f"a patch holds at most {exclusions.in_mib(limits.patch_bytes)}"
                 self._omitted[group] = self._lost[group] = reason
             else:
                 fitting.add(group)

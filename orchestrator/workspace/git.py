@@ -40,6 +40,8 @@ _SETTINGS = (
 
 @dataclass(frozen=True, slots=True)
 class Git:
+    """Runs git commands on one repository."""
+
     directory: Path
     work_tree: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -136,3 +138,7 @@ def split_records(output: bytes) -> list[str]:
 
 def as_lines(ids: Iterable[str]) -> bytes:
     return "".join(f"{name}\n" for name in ids).encode()
+
+
+def repository_at(root: Path) -> Git:
+    return Git(root / ".git", root)

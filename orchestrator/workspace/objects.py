@@ -6,6 +6,7 @@ import os
 import re
 import tempfile
 import time
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,13 +16,12 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
 from orchestrator.support.files import locked, write_whole
-from orchestrator.workspace.damage import damaged_files
 from orchestrator.workspace.disk import remove_folder
-from orchestrator.workspace.entries import Blob, Entry
+from orchestrator.workspace.entries import Blob, TreeEntry
 from orchestrator.workspace.git import Git
 
 EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
-Edit = tuple[str, Blob | Entry | None]
+Edit = tuple[str, Blob | TreeEntry | None]
 """What a path becomes: new content, content that the store has, or nothing."""
 
 _GRACE_S = 3600
@@ -36,15 +36,21 @@ writeCommitGraph = false
 writeBitmaps = false
 """
 _NEEDS_ESCAPE = re.compile(rb'["\\\n]')
+_BLOCK = 2**20
+_CHECKSUM_BYTES = 20
 
 
 @dataclass(frozen=True, slots=True)
 class Listing:
-    files: Mapping[str, Entry]
+    """All that one tree holds."""
+
+    files: Mapping[str, TreeEntry]
     subtrees: tuple[str, ...]
 
 
 class Objects:
+    """Reads, writes and expires the trees of one project."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.git = Git(folder / "store.git", on_failure=self._distrust)
@@ -83,10 +89,10 @@ class Objects:
             with suppress(OSError):  # on a full disk, the next check is merely longer
                 self._checked.touch()
 
-    def files(self, tree: TreeId) -> Mapping[str, Entry]:
+    def files(self, tree: TreeId) -> Mapping[str, TreeEntry]:
         return self.listing(tree).files
 
-    def blobs(self, entries: Iterable[Entry]) -> Iterator[Blob]:
+    def blobs(self, entries: Iterable[TreeEntry]) -> Iterator[Blob]:
         wanted = list(entries)
         for entry, content in zip(wanted, self.git.blobs(e.id for e in wanted), strict=True):
             if content is None:
@@ -218,7 +224,7 @@ def _list(git: Git, tree: TreeId) -> Listing:
         if kind == "tree":
             subtrees.append(name)
         else:
-            files[path] = Entry(mode, name)
+            files[path] = TreeEntry(mode, name)
     return Listing(files, tuple(subtrees))
 
 
@@ -231,10 +237,47 @@ def _import_script(base: TreeId, edits: Iterable[Edit]) -> Iterator[bytes]:
         quoted = _NEEDS_ESCAPE.sub(lambda match: b"\\%03o" % ord(match[0]), os.fsencode(path))
         if value is None:
             yield b'D "%b"\n' % quoted
-        elif isinstance(value, Entry):
+        elif isinstance(value, TreeEntry):
             yield b'M %b %b "%b"\n' % (value.mode.encode(), value.id.encode(), quoted)
         else:
             yield b'M %b inline "%b"\ndata %d\n' % (value.mode.encode(), quoted, len(value.content))
             yield value.content
             yield b"\n"
     yield b'ls ""\n\nreset refs/heads/unused\n\ndone\n'
+
+
+def damaged_files(objects: Path, checked_ns: int) -> Iterator[Path]:
+    """Empty files, and those changed since `checked_ns` that do not fit their checksum."""
+    for folder in objects.iterdir():
+        if folder.name != "pack" and len(folder.name) != 2:
+            continue
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                is_packed = entry.name.endswith((".pack", ".idx"))
+                if not is_packed and (folder.name == "pack" or len(entry.name) != 38):
+                    continue
+                status = entry.stat()
+                if status.st_size and status.st_ctime_ns < checked_ns:
+                    continue
+                path = Path(entry.path)
+                if not (_is_sound_pack(path) if is_packed else _is_sound_object(path)):
+                    yield path
+
+
+def _is_sound_object(path: Path) -> bool:
+    try:
+        content = zlib.decompress(path.read_bytes())
+    except zlib.error:
+        return False
+    return hashlib.sha1(content, usedforsecurity=False).hexdigest() == path.parent.name + path.name
+
+
+def _is_sound_pack(path: Path) -> bool:
+    """A pack, and its index too, ends with the checksum of all before it."""
+    digest = hashlib.sha1(usedforsecurity=False)
+    left = path.stat().st_size - _CHECKSUM_BYTES
+    with path.open("rb") as stream:
+        while left > 0 and (block := stream.read(min(left, _BLOCK))):
+            digest.update(block)
+            left -= len(block)
+        return stream.read() == digest.digest()

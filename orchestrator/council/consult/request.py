@@ -14,7 +14,7 @@ from orchestrator.domain.trees import Project
 from orchestrator.experts.consultant import ConsultantJob
 from orchestrator.support.text import clamp
 from orchestrator.workspace.location import locate
-from orchestrator.workspace.sight import ProjectSight
+from orchestrator.workspace.visibility import ProjectVisibility
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,7 +24,7 @@ class Consultation:
     job: ConsultantJob
     models: tuple[ModelSpec, ...]
     project: Project | None
-    sight: ProjectSight | None
+    sight: ProjectVisibility | None
     warnings: tuple[str, ...]
 
     @property
@@ -53,7 +53,7 @@ def prepare(request: ConsultRequest, inputs: RoutingInputs, caller: Caller) -> C
         try:
             project = _project(named, caller.workspace, inputs)
             texts, secrets = (job.question, job.context, job.scope_hint), settings.security.secrets
-            sight = ProjectSight(project, secrets, inputs.paths, texts, from_subfolder=True)
+            sight = ProjectVisibility(project, secrets, inputs.paths, texts, from_subfolder=True)
         except UsageError as error:
             problem = f"workspace_root: {clamp(str(error), 1_000)}"
             if job.mode != "scribe":

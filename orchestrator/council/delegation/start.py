@@ -17,7 +17,7 @@ from orchestrator.domain.trees import Omission, TreeView
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop, off_loop_quick
-from orchestrator.workspace.sight import ProjectSight
+from orchestrator.workspace.visibility import ProjectVisibility
 
 _DIFF_CHARACTERS = 40_000
 _MOST_NAMED_FILES = 3
@@ -72,7 +72,7 @@ async def open_read_tools(
     secrets, withheld = context.settings.security.secrets, attempt.tally.withheld
     if start.subject is None:
         paths, named_in = context.configuration.paths, [context.assignment.task]
-        sight = ProjectSight(context.project, secrets, paths, named_in)
+        sight = ProjectVisibility(context.project, secrets, paths, named_in)
         yield ReadOnlyToolbox(context.project.root, secrets, sight=sight, withheld=withheld)
         return
     store = await off_loop(context.projects.store, context.project)

@@ -18,8 +18,7 @@ from orchestrator.store.execution_files import ExecutionFiles
 from orchestrator.store.executions import Executions
 from orchestrator.store.streams import prune_streams
 from orchestrator.support.threads import off_loop, off_loop_quick
-from orchestrator.workspace import undo_records
-from orchestrator.workspace.apply import roll_back_interrupted
+from orchestrator.workspace.journal import expire_undo_records, roll_back_interrupted
 from orchestrator.workspace.trees import prune_all
 
 _log = logging.getLogger(__name__)
@@ -102,7 +101,7 @@ class Cleanup:
             with _logging_failure():
                 if not self.files.was_used_since(execution.id, oldest):
                     self._remove(execution)
-        undo_records.expire(self.configuration.paths, patches_s)
+        expire_undo_records(self.configuration.paths, patches_s)
         prune_all(self.configuration.paths, worktrees_s)
 
     def _remove(self, execution: Execution) -> None:

@@ -6,7 +6,7 @@ from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import BudgetExceeded, ConfigError
 from orchestrator.domain.interactions import Answer, Question
 from orchestrator.domain.models import ModelSpec, Price
-from orchestrator.providers.prices import cost_of
+from orchestrator.providers.costs import cost_of
 from orchestrator.routing.candidates import describe
 from orchestrator.routing.constraints import limits_of, over_cap
 from orchestrator.store.accounts import add_spending, spent_today

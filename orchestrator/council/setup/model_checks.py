@@ -14,11 +14,10 @@ from orchestrator.domain.events import Notify
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.providers import discovery, roster
-from orchestrator.providers.discovery import Found
-from orchestrator.providers.endpoints import Endpoint
-from orchestrator.providers.locality import is_self_hosted
+from orchestrator.providers.discovery import ModelListing
+from orchestrator.providers.endpoints import Endpoint, is_self_hosted
+from orchestrator.providers.masks import redactor
 from orchestrator.providers.pool import ModelPool
-from orchestrator.providers.redaction import redactor
 from orchestrator.routing.constraints import forbidden, uncountable
 from orchestrator.support.text import nearest
 
@@ -82,7 +81,7 @@ def _warnings(inputs: RoutingInputs, policy: RoutePolicy | None) -> Iterator[Fin
 
 async def _sources(
     settings: Settings, environ: Mapping[str, str]
-) -> tuple[list[tuple[Found, list[str]]], Sequence[str]]:
+) -> tuple[list[tuple[ModelListing, list[str]]], Sequence[str]]:
     """What each endpoint lists with the keys of its models in use, and the variables passed by."""
     named: dict[Endpoint, list[str]] = defaultdict(list)
     for member in roster.configured_members(settings, environ):
@@ -101,7 +100,7 @@ async def _sources(
 
 
 async def _check_endpoint(
-    pool: ModelPool, found: Found, models: Sequence[ModelSpec]
+    pool: ModelPool, found: ModelListing, models: Sequence[ModelSpec]
 ) -> list[Finding]:
     who = f"{found.endpoint.provider} at {found.endpoint.address}"
     if not models and found.problem and not found.passed_over:
@@ -115,7 +114,7 @@ async def _check_endpoint(
     return [ok("endpoint", f"{who} answers."), *_unlisted(found, models)]
 
 
-def _unlisted(found: Found, models: Sequence[ModelSpec]) -> Iterator[Finding]:
+def _unlisted(found: ModelListing, models: Sequence[ModelSpec]) -> Iterator[Finding]:
     """A warning only: providers serve aliases that they do not list."""
     listed = [model.model_id for model in found.models]
     for model in models:

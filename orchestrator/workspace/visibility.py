@@ -13,12 +13,10 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project
+from orchestrator.workspace import exclusions
 from orchestrator.workspace.entries import folders_of, parents
-from orchestrator.workspace.exclusions import holds_dependencies
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.ignores import global_excludes, repository_at
+from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.objects import Objects
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError
@@ -27,6 +25,7 @@ IGNORED = "ignored by git, and not named by the caller"
 _OWN = "Expert Council's own data"
 _QUOTED = re.compile(r"`([^`\n]{1,300})`|\"([^\"\n]{1,300})\"|'([^'\n]{1,300})'")
 _WORD = re.compile(r"[^\s`\"'<>(),;:=|]+")
+_METHOD_OR_TAG = re.compile(r"(?<=[)\]])\.\w+(?![\w/])|(?<!\S)\.\w+(?=\()|<\w+/>")
 _MOST_FROM_A_GLOB = 1_000
 
 
@@ -39,7 +38,7 @@ class _Listing:
     above_named: frozenset[str]
 
 
-class ProjectSight:
+class ProjectVisibility:
     """What a snapshot holds, dependency folders, and the ignored paths that `request` names.
 
     Git is asked once, at the first question. Blocking, and safe across threads.
@@ -59,12 +58,8 @@ class ProjectSight:
         self._prefix = f"{project.subfolder}/" if from_subfolder and project.subfolder else ""
         self._secrets = secrets
         self._request = request
-        self._marks = Marks(project.root)
-        self._own = tuple(
-            f"{own.relative_to(project.root).as_posix()}/"
-            for own in (paths.data.resolve(), paths.worktrees.resolve())
-            if own.is_relative_to(project.root)
-        )
+        self._marks = exclusions.Marks(project.root)
+        self._own = exclusions.own_folders(paths, project.root)
         self._lock = threading.Lock()
         self._listed: _Listing | None = None
 
@@ -92,7 +87,7 @@ class ProjectSight:
             return True
         # Dependencies inside an ignored folder stay hidden with it.
         outermost = next(step for step in steps if step not in listing.held)
-        return holds_dependencies(self._root / outermost)
+        return exclusions.holds_dependencies(self._root / outermost)
 
     def _listing(self) -> _Listing:
         with self._lock:
@@ -120,7 +115,7 @@ class ProjectSight:
         return _Listing(held, tuple(ignored), named, frozenset(folders_of(named)))
 
     def _list_checkout(self, git: Git, prefix: str, files: list[str], ignored: list[str]) -> None:
-        excludes = f"core.excludesFile={global_excludes(git)}"
+        excludes = f"core.excludesFile={exclusions.global_excludes(git)}"
         command = ("-c", excludes, "ls-files", "-z", "--exclude-standard")
         ignored += [prefix + path for path in git.records(*command, "--cached", "--ignored")]
         inner = []
@@ -148,13 +143,12 @@ class ProjectSight:
 
 
 def _names_in(text: str) -> Iterator[str]:
-    """A bare word is prose: "the private helper" does not name the folder private/."""
-    yield text.strip()[:300]
-    yield from ("".join(groups) for groups in _QUOTED.findall(text))
-    for word in _WORD.findall(text):
-        for form in {word.rstrip(".!?"), word.strip("[]*_@").rstrip(".!?]*_")}:
-            if "." in form or "/" in form:
-                yield form
+    """A path has a dot or a slash. A bare word is prose or code, in quotes too: `row["data"]`."""
+    yield text.strip()[:300]  # a scope hint is nothing but a path
+    names = ["".join(groups) for groups in _QUOTED.findall(text)]
+    for word in _WORD.findall(_METHOD_OR_TAG.sub(" ", text)):
+        names += [word.rstrip(".!?"), word.strip("[]*_@").rstrip(".!?]*_")]
+    yield from (name for name in names if "." in name or "/" in name)
 
 
 def _meant(start: Path, name: str) -> Iterator[Path]:
