@@ -41,6 +41,20 @@ _SOURCE = re.compile(  # a package may be called `secrets`, and nothing builds w
     r"|.*/(Cargo\.toml|go\.(mod|sum)|(package|tsconfig)\.json|pyproject\.toml|py\.typed|pom\.xml"
     r"|build\.gradle|BUILD|CMakeLists\.txt|README\.md)"
 )
+# What file managers, browsers and editors add to the name of a copy.
+_COPY_MARK = re.compile(
+    r"^(#|copy of )|(( -)? copy( \d+)?| ?\(\d+\)| \d+)+(?=\.|\Z)"
+    r"|(\.(bak|backup|old|orig|save|tmp|copy|sw[a-p])\d*|\.~\d+~|[~#])+\Z",
+    re.IGNORECASE,
+)
+
+
+def _originals(path: str) -> list[str]:
+    """The files that this one may be a copy of. Vim adds a dot, and people drop one."""
+    folder, slash, name = path.rpartition("/")
+    original, marks = _COPY_MARK.subn("", name)
+    names = (original, f".{original}", original.removeprefix(".")) if marks else ()
+    return [folder + slash + each for each in names]
 
 
 def _matcher(patterns: Iterable[str]) -> re.Pattern[str]:
@@ -71,8 +85,11 @@ class SecretFiles:
 
     def lists(self, path: str) -> bool:
         """By the patterns alone, so `path` may begin above the root."""
-        if is_git_metadata(path):
+        if is_git_metadata(path) or self._lists_name(path):
             return True
+        return any(map(self._lists_name, _originals(path))) and not self.exempts(path)
+
+    def _lists_name(self, path: str) -> bool:
         secret = self._surely_secret if _ORDINARY.search(path) else self._secret
         if not secret.match(path) or self.exempts(path):
             return False

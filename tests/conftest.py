@@ -14,7 +14,7 @@ _MAY_USE_DOCKER = {"docker", "end_to_end", "languages", "slow"}
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"product", "shared_product"} & set(item.fixturenames):
+        if {"product", "shared_product", "user"} & set(item.fixturenames):
             item.add_marker(pytest.mark.end_to_end)
         if any(item.iter_markers("slow")) or any(item.iter_markers("languages")):
             item.add_marker(pytest.mark.timeout(1_800))

@@ -105,13 +105,13 @@ def parse_document(content: bytes, name: str) -> dict[str, Any]:
             data = _load_yaml(_Loader(content))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(f"{name}, line {line}: {error.problem}; mend that line.") from error
+        raise ConfigError(f"{name}, line {line}: {error.problem}; fix that line.") from error
     except (yaml.reader.ReaderError, UnicodeDecodeError) as error:
         raise ConfigError(f"{name} is not UTF-8 text; save it as UTF-8.") from error
     except RecursionError as error:
         raise ConfigError(f"{name} is nested too deeply; flatten it.") from error
     except ValueError as error:
-        raise ConfigError(f"{name}: {error}; mend the file.") from error
+        raise ConfigError(f"{name}: {error}; fix the file.") from error
     if data is None:
         return {}
     if not isinstance(data, dict):

@@ -102,7 +102,7 @@ def read_dotenv(path: Path) -> dict[str, str]:
     except UnicodeDecodeError as error:
         raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8.") from error
     except OSError as error:
-        raise ConfigError(f"Cannot read {path} ({error.strerror}); mend or remove it.") from error
+        raise ConfigError(f"Cannot read {path} ({error.strerror}); fix or remove it.") from error
     if any("\0" in key for key in values):
         raise ConfigError(f"{path} is not UTF-8 text; save it as UTF-8.")
     return {key: value for key, value in values.items() if value is not None}
@@ -132,7 +132,7 @@ def _from_variables(variables: Mapping[str, str]) -> dict[str, Any]:
             try:
                 found[key] = json.loads(value) if value.startswith(("[", "{")) else value
             except ValueError as error:
-                raise ConfigError(f"{name} is not valid JSON ({error}); mend it.") from error
+                raise ConfigError(f"{name} is not valid JSON ({error}); fix it.") from error
     return found
 
 
@@ -185,7 +185,7 @@ def _refuse_near_misses(usual: Path, used: tuple[Path, ...], environ: Mapping[st
         found += _elsewhere(usual, environ)
     for file in found:
         if not file.exists():
-            raise ConfigError(f"{file} is a link to a file that is not there; mend or remove it.")
+            raise ConfigError(f"{file} is a link to a file that is not there; fix or remove it.")
         if not any(file.samefile(each) for each in used):
             remedy = "merge it into" if usual.exists() else "move it, as YAML or JSON, to"
             raise ConfigError(

@@ -59,7 +59,7 @@ class Marker:
     kind: MarkerKind
     until: float
     access: str = ""
-    """The model's, when it failed. Mending its address or key thus lifts the marker."""
+    """The model's, when it failed. Fixing its address or key thus lifts the marker."""
 
 
 @dataclass(frozen=True, slots=True)

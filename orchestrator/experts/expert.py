@@ -147,7 +147,7 @@ class _Expert:
         try:
             form = control_tools.FORMS[call.name].model_validate(call.arguments)
         except ValidationError as error:
-            return ToolOutcome(f"Mend the arguments and call again. {explain(error)}", ok=False)
+            return ToolOutcome(f"Fix the arguments and call again. {explain(error)}", ok=False)
         match form:
             case control_tools.DecisionRequest():
                 return await self.questions.decide(form, tool_round)

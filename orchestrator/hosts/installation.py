@@ -83,7 +83,7 @@ def _read(path: Path) -> bytes | None:
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise ConfigError(f"Cannot read {path} ({error.strerror}); mend that.") from error
+        raise ConfigError(f"Cannot read {path} ({error.strerror}); fix that.") from error
 
 
 def _write(kind: str, path: Path, old: bytes | None, content: bytes, *, back_up: bool) -> Json:
@@ -106,7 +106,7 @@ def with_entry(server: Registration, content: bytes) -> tuple[bytes, bool]:
     except UnicodeDecodeError as error:
         raise _refusal(server.file, "is not UTF-8 text", "save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
-        raise _refusal(server.file, f"cannot be parsed ({error})", "mend it") from error
+        raise _refusal(server.file, f"cannot be parsed ({error})", "fix it") from error
 
     entry = _entry_in(document, server)
     for keys, value in _edits(entry, server):
@@ -121,7 +121,7 @@ def _entry_in(document: Any, server: Registration) -> Json:
     entry = document
     for where, key in (("its top", server.section), (server.section, NAME), (NAME, None)):
         if not isinstance(entry, dict):
-            raise _refusal(server.file, f"has no keys with values at {where}", "mend it")
+            raise _refusal(server.file, f"has no keys with values at {where}", "fix it")
         entry = entry.get(key, {}) if key else entry
     if _REMOTE_KEYS & entry.keys():
         raise _refusal(server.file, f"has a remote server called {NAME}", "rename or remove that")

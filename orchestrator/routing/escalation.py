@@ -32,7 +32,7 @@ _MARKERS = {
     ProviderFault.OUT_OF_QUOTA: (MarkerKind.QUOTA_EXHAUSTED, 6 * 3_600, True),
     ProviderFault.TRANSPORT: (MarkerKind.TRANSPORT_UNSTABLE, 300, False),
     ProviderFault.DEAD_MODEL: (MarkerKind.UNAVAILABLE, 24 * 3_600, False),
-    # Briefly, since the user is about to mend the key.
+    # Briefly, since the user is about to fix the key.
     ProviderFault.BAD_KEY: (MarkerKind.UNAVAILABLE, 120, True),
 }
 _MODEL_FAULTS = (
@@ -120,7 +120,9 @@ def _suited(
     if all(is_suppliers_fault(attempt) for attempt in latest):
         cost = {c.key: router.estimates[c.key].cost for c in (last, *options)}
         ceiling = max(cost[last.key], min(cost[option.key] for option in options))
-        limit = "no dearer model" if ceiling == cost[last.key] else "the cheapest model left"
+        limit = (
+            "no more expensive model" if ceiling == cost[last.key] else "the cheapest model left"
+        )
         return [o for o in options if cost[o.key] <= ceiling], f"the supplier failed, so {limit}"
     if error and error.fault is ProviderFault.CONTEXT_OVERFLOW:
         window = last.model.context_window or 0

@@ -157,7 +157,7 @@ def estimate(
 
 
 def _prior(points: float, relative_price: float) -> float:
-    """A dearer model is, on the whole and only a little, a stronger one."""
+    """A more expensive model is, on the whole and only a little, a stronger one."""
     by_price = _ABILITY_PER_DOUBLING * math.log2(max(relative_price, 1e-6))
     by_price = min(max(by_price, -_MOST_FROM_PRICE), _MOST_FROM_PRICE)
     return _ORDINARY_ABILITY + _ABILITY_PER_POINT * (points - 5) + by_price

@@ -147,7 +147,9 @@ class Executions:
         self._update(execution_id, applied=applied)
 
     def mark_cleaned(self, execution_id: str) -> None:
-        self._update(execution_id, cleaned=True)
+        """Forgets its task and its events too."""
+        self._database.execute("DELETE FROM events WHERE execution_id = ?", (execution_id,))
+        self._update(execution_id, cleaned=True, task=None)
 
     def _update(
         self,

@@ -162,7 +162,7 @@ class Marks:
                 try:
                     lines = self._patterns(Path(folder), name)
                 except (OSError, ValueError, RecursionError):  # what it marks is unknown
-                    reason = f"{prefix}{name} cannot be read, and may mark it secret"
+                    reason = f"{prefix}{name} cannot be read as UTF-8, and may mark it secret"
                     yield _Mark(prefix, _compiled(["*"]), reason)
                     continue
                 if lines:
@@ -176,6 +176,8 @@ class Marks:
         text = _text(_local_attributes(folder) if name == ".git" else folder / name)
         if text is None:
             return []
+        if "\0" in text:
+            raise ValueError("in UTF-16, none of its patterns would match")
         if name in _CLAUDE_SETTINGS:
             return list(_denied_to_claude(text, folder))
         if name not in _IGNORE_FILES:

@@ -45,7 +45,7 @@ class Git:
     directory: Path
     work_tree: Path | None = None
     environment: Mapping[str, str] = field(default_factory=dict)
-    on_failure: Callable[[], str] = lambda: "mend that and try again"
+    on_failure: Callable[[], str] = lambda: "fix that and try again"
     """Called when a command fails. It returns the remedy."""
 
     def run(

@@ -157,11 +157,11 @@ def test_no_limit_stops_a_local_model_or_one_on_a_plan(user, serve, more, settin
     assert len(server.requests) == 40
 
 
-def test_a_loop_is_not_passed_to_ever_dearer_models(user, serve):
+def test_a_loop_is_not_passed_to_ever_more_expensive_models(user, serve):
     server = serve(lambda _: calls(call("list_dir", path=".")))
     models = [entry(server, name, **PRICED) for name in "abcd"]
     configure(user, *models, retry={"max_attempts": 10, "max_escalations": 10})
-    assert "circles" in str(user.json(*SCOUT, code=1)["risks"])
+    assert "only repeated calls" in str(user.json(*SCOUT, code=1)["risks"])
     assert len(server.requests) == 40
 
 

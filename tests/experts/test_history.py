@@ -43,14 +43,14 @@ async def test_a_long_run_fits_a_tiny_window_and_keeps_its_task(root, window, co
     assert run.report.summary == "All done."
     assert min(overflows, 1) <= len(refused) <= overflows
     for request in run.requests[1:]:
-        assert request.messages[1]["content"].startswith("Mend the sum.")
+        assert request.messages[1]["content"].startswith("Fix the sum.")
         asked = [c["id"] for message in request.messages for c in message.get("tool_calls", ())]
         assert asked == [m["tool_call_id"] for m in request.messages if m["role"] == "tool"]
         assert "Removed to fit" not in tool_results(request)[-1]
 
 
 async def test_context_is_cut_but_the_task_is_not(root):
-    task = "Mend it. " * 400
+    task = "Fix it. " * 400
     run = await delegate(root, [FINISH], window=4_096, task=task, context=["diff " * 20_000])
     opening = run.requests[0].messages[1]["content"]
     assert opening.startswith(task) and "cut to fit" in opening

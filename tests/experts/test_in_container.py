@@ -22,8 +22,8 @@ pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 async def test_a_failed_command_turns_finish_back_until_the_code_is_mended(root, tmp_path):
     check = call("run", command="python3 -Bc 'import calc; assert calc.add(2, 1) == 3'")
     search = call("content_search", pattern="a - b", glob="*.py")
-    mend = call("edit_file", path="/workspace/calc.py", old="a - b", new="a + b")
-    script = [calls(search, check, call("finish", summary="Early.")), calls(mend, check), FINISH]
+    fix = call("edit_file", path="/workspace/calc.py", old="a - b", new="a + b")
+    script = [calls(search, check, call("finish", summary="Early.")), calls(fix, check), FINISH]
     paths = Paths.under(tmp_path / "data")
     store = TreeStore(paths, locate(root), SecretFiles())
     engines = EnginePool(SandboxSettings(), paths, Tenant(uuid.uuid4().hex, "test"))

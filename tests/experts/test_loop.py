@@ -48,7 +48,7 @@ async def test_every_role_gets_its_prompt_and_only_writers_hear_of_the_gate(root
     run = await delegate(root, [FINISH], role=role, context=["Run pytest."])
     system, task = (message["content"] for message in run.requests[0].messages)
     assert ("gate that you cannot touch" in system) == role.writes
-    assert task == "Mend the sum.\n\nRun pytest."
+    assert task == "Fix the sum.\n\nRun pytest."
 
 
 @pytest.mark.parametrize("place", [0, 1])

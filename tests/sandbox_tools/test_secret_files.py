@@ -62,3 +62,21 @@ def test_ordinary_files_with_a_secrets_name_are_not_secret(path):
 )
 def test_they_stay_secret_for_any_other_reason(path):
     assert SecretFiles([*DEFAULT_PATTERNS, "private/*"]).matches(path)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        ".env copy", ".env copy 2", ".env - Copy", ".env - Copy (2)", ".env (1)", "#.env#",
+        "..env.swp", "env.bak", "credentials (1).json", "terraform.tfvars.bak", ".npmrc~",
+        "Copy of secrets.yaml", "server.key.old", "secrets 2.yml", "token.json.orig",
+    ],
+)  # fmt: skip
+def test_a_copy_of_a_secret_file_is_secret_unless_exempt(name):
+    assert SecretFiles().matches(f"app/{name}")
+    assert not SecretFiles(exemptions=["app/*"]).matches(f"app/{name}")
+
+
+@pytest.mark.parametrize("name", ["main copy.py", "notes (1).md", "env.py.bak", "Token (1).json"])
+def test_a_copy_of_an_ordinary_file_is_not(name):
+    assert not SecretFiles().matches(name)

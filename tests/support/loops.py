@@ -100,7 +100,7 @@ async def delegate(root, script, *, host=None, tally=None, window=None, toolbox=
     host, tally = host or Host(), tally or Tally()
     defaults = {
         "role": Role.WORKER,
-        "task": "Mend the sum.",
+        "task": "Fix the sum.",
         "timeout_s": 120,
         "reasoning_level": None,
         "guardrails": GuardrailSettings(),

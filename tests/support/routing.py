@@ -79,7 +79,7 @@ class RoutingFixture:
             clock=lambda: self.now,
         )
         self.record = partial(learn_from, self.inputs)
-        self.feedback = self.inputs.samples.give_feedback
+        self.plan = self.inputs.plan
         self.charge = partial(budget.charge, self.inputs)
         self.check_caps = partial(budget.check_token_caps, self.inputs)
         self.reserve_slot = partial(budget.reserve_slot, self.inputs)
@@ -108,6 +108,9 @@ class RoutingFixture:
     def council(self, task="Fix the parser", session="default", **fields):
         request = BuildRequest.model_validate({"task": task, **fields})
         return plans.build(self.inputs, request, session).to_json()
+
+    def feedback(self, execution_id, passed, model=None):
+        self.inputs.samples.give_feedback(execution_id, passed, model)
 
     def provider_slots(self):
         return [row.to_json() for row in views.provider_slots(self.inputs)]

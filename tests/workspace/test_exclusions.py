@@ -41,6 +41,11 @@ def test_a_marked_file_is_in_no_snapshot_and_no_patch(tmp_path, data, mark):
         apply(store, "earlier", before, earlier)
 
 
+def test_an_ignore_file_in_utf_16_hides_its_whole_folder_and_says_why(root, store):
+    write_files(root, {"lib/.cursorignore": "util.py\r\n".encode("utf-16")})
+    assert "lib/.cursorignore cannot be read as UTF-8" in reasons(store.snapshot())["lib/util.py"]
+
+
 def test_an_exemption_lifts_a_mark(root, data):
     write_files(root, {".cursorignore": "*.py\n"})
     store = open_store(root, data, SecretFiles(exemptions=["app.py"]))

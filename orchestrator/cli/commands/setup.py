@@ -94,7 +94,7 @@ def init(
 
 
 def doctor(*, live: bool = False, config: _Config = None, json: _Json = False) -> int:
-    """Check the configuration, git, containers and endpoints, and say how to mend what fails.
+    """Check the configuration, git, containers and endpoints, and say how to fix what fails.
 
     Example: `expert-council doctor --live`
 

@@ -22,7 +22,7 @@ HasSuccessCheck = Callable[[], Awaitable[bool]]
 
 _TIMEOUT_GROWTH = 1.5
 _SHORTEST_ATTEMPT_SECONDS = 1.0
-# One loop may be the model's fault. A second points to the task, which a dearer model would share.
+# One loop may be the model's fault. A second points to the task, which any model would share.
 _MOST_LOOPS = 2
 
 
@@ -176,7 +176,7 @@ class Attempts:
         others = [attempt for attempt in self.made if attempt is not latest]
         told = [what_went_wrong(attempt) for attempt in (*others[-2:], latest)]
         if resume:
-            told.append("The files hold the last attempt's changes; mend them.")
+            told.append("The files hold the last attempt's changes; correct them.")
         elif latest.writes:
             told.append("Those changes were discarded; the files are as they were.")
         return AttemptSpec(

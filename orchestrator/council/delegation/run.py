@@ -30,32 +30,32 @@ class Delegation:
     async def _run_writer(self) -> None:
         context, attempts = self._context, self._attempts
 
-        start = await find_start(context)  # 1. snapshot
-        workplace = self._workplace = await WriterWorkplace.prepare(
-            context, start
-        )  # 2. environment
+        # 1. Snapshot the user's files.
+        start = await find_start(context)
+        # 2. Get an environment for them.
+        workplace = self._workplace = await WriterWorkplace.prepare(context, start)
+        briefing = workplace.briefing
 
         async def make_attempt(attempt: AttemptState, spec: AttemptSpec) -> None:
             async with model_slot(context, attempt, spec):
                 session = await workplace.open_session(attempt, spec.resume)
-                try:  # 3. expert
-                    attempt.report = await run_model(
-                        context, attempt, spec, session, workplace.briefing
-                    )
-                finally:  # 4. capture; also after an abort or a timeout, since it was paid for
+                try:
+                    # 3. Let the expert work.
+                    attempt.report = await run_model(context, attempt, spec, session, briefing)
+                finally:
+                    # 4. Capture its patch, also after an abort or a timeout: it was paid for.
                     attempt.patch = await session.stop_and_capture()
-            attempt.gate = await workplace.run_gate(attempt)  # 5. gate
+            # 5. Have the gate test the patch.
+            attempt.gate = await workplace.run_gate(attempt)
 
         async with anyio.create_task_group() as background:
             background.start_soon(workplace.run_baseline)
             specs = await attempts.choose_first(workplace.has_success_check)
             while specs:
-                candidates = await attempts.run_together(specs, make_attempt)
-                await workplace.compare(candidates)
+                await workplace.compare(await attempts.run_together(specs, make_attempt))
                 await workplace.save_as_result(attempts.best())
-                specs = await attempts.choose_next(
-                    workplace.has_success_check
-                )  # 6. accept or retry
+                # 6. Accept it, or choose the model that tries next.
+                specs = await attempts.choose_next(workplace.has_success_check)
             background.cancel_scope.cancel()
 
     async def _run_reader(self) -> None:

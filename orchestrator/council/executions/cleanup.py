@@ -12,8 +12,10 @@ import anyio
 from orchestrator.config.loading import Configuration
 from orchestrator.council.executions.lookup import ExecutionReply, Lookup
 from orchestrator.council.projects import Projects
+from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.executions import Execution
+from orchestrator.domain.executions import Execution, ExecutionKind
+from orchestrator.domain.results import Result
 from orchestrator.store.execution_files import ExecutionFiles
 from orchestrator.store.executions import Executions
 from orchestrator.store.streams import prune_streams
@@ -57,7 +59,7 @@ class Cleanup:
                 execution = await self.lookup.until_finished(execution.id)
         if execution.result is None:
             return reply(status="failed", message="It is still stopping; try again shortly.")
-        if execution.cleaned or not execution.writes:
+        if execution.cleaned or not (execution.writes or execution.kind is ExecutionKind.CONSULT):
             return reply(status="not-required")
         try:
             await off_loop(self._remove, execution)
@@ -111,6 +113,9 @@ class Cleanup:
                 if worktree := store.adopt(path):
                     worktree.release()
             store.forget(execution.id)
+        if isinstance(answers := execution.result, ConsultResult):
+            summary = f"{answers.summary} The answers were cleaned up."
+            self.executions.amend(execution.id, Result(status=answers.status, summary=summary))
         self.files.remove(execution.id)
         self.executions.mark_cleaned(execution.id)
 

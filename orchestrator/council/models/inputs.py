@@ -89,7 +89,7 @@ class RoutingInputs:
             self._last_good_policy = read_route_policy(self.paths.route_policy)
         except ConfigError as error:
             raise ConfigError(
-                f"Nothing is routed until the route policy is mended. {error}"
+                f"Nothing is routed until the route policy is fixed. {error}"
             ) from error
         return self._last_good_policy
 

@@ -64,7 +64,7 @@ async def examine(
     except* CouncilError as errors:
         report(failed("state", errors.exceptions[0]))
     except* OSError as errors:
-        remedy = "mend that, or set EXPERT_COUNCIL_DATA_DIR"
+        remedy = "fix that, or set EXPERT_COUNCIL_DATA_DIR"
         report(failed("state", f"{errors.exceptions[0]}; {remedy}."))
 
 
@@ -76,7 +76,7 @@ def _check_routing_files(paths: Paths, report: Callable[[Finding], None]) -> Rou
     try:
         policy = read_route_policy(paths.route_policy)
     except ConfigError as error:
-        report(failed("route policy", f"Nothing is routed until it is mended. {error}"))
+        report(failed("route policy", f"Nothing is routed until it is fixed. {error}"))
         return None
     exists = paths.route_policy.exists()
     report(ok("route policy", paths.route_policy if exists else "None; every model is allowed."))

@@ -50,7 +50,7 @@ async def check_acceptance(
 
 
 def _finds_nothing(command: str, report: SuiteReport) -> bool:
-    # A patch may add doctests, or mend a file that does not load.
+    # A patch may add doctests, or fix a file that does not load.
     may_appear = "--doctest" in command or any(case.group for case in report.cases.values())
     if report.exit_code == _PYTEST_MISUSED and not may_appear:
         return _NO_SUCH_TEST.search(report.output) is not None

@@ -85,6 +85,7 @@ class EvidenceCollector:
         return found
 
     async def _run_suites(self, evidence: Evidence, restored: TreeId) -> Evidence:
+        self.notify("Running the tests without the patch")
         baseline = await self.baselines.run(self.on_base)
         if any(report.end is End.INTERRUPTED for report in baseline.reports.values()):
             self.on_base = replace(self.on_base, first=await off_loop(self._related))

@@ -46,7 +46,7 @@ async def inconsistent_on_base(
 async def find_flaky(
     run: Runner, suspects: Collection[str], sides: Sequence[tuple[RunSpec, Run]], baseline: Run
 ) -> frozenset[str]:
-    """Those that also waver between whole runs in fresh containers.
+    """Those that also change their result between whole runs in fresh containers.
 
     The others only depend on the tests before them, or on what their first run left behind. A
     patch can break a test in just that way, so their change counts.

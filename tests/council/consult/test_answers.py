@@ -38,7 +38,7 @@ def size(reply):
 )
 def test_a_true_citation_passes_however_it_is_written(root, text):
     checked = check_citations(text.format(root=root), root, SecretFiles())
-    assert checked == {"checked": 1, "missing": []}
+    assert checked.to_json() == {"checked": 1, "missing": []}
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_true_citation_passes_however_it_is_written(root, text):
 )
 def test_a_false_or_closed_citation_is_listed_once(root, text):
     checked = check_citations(f"See {text}, yes, {text}.", root, SecretFiles())
-    assert checked == {"checked": 1, "missing": [text]}
+    assert checked.to_json() == {"checked": 1, "missing": [text]}
 
 
 def test_other_things_with_colons_are_no_citations(root):

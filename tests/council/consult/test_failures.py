@@ -187,7 +187,7 @@ async def test_progress_rises_at_each_model_call_and_answers_arrive_one_by_one(t
         progress.append(step)
 
     def on_answer(perspective):
-        arrived.append(perspective["label"])
+        arrived.append(perspective.label)
         first_arrived.set()
 
     def last(request):

@@ -1,6 +1,8 @@
 """Delegations, consultations and checks share one record and one event log."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 from orchestrator.demo.model_server import call, calls, say
 from tests.support.product import FINISH
@@ -46,3 +48,17 @@ def test_a_check_is_recorded_with_its_phases(product):
 
     assert (shown["kind"], shown["result"]["preflight"]["ok"]) == ("check", True)
     assert [e["phase"] for e in events_of(product, execution_id)[:-1]] == ["snapshot", "gate"]
+
+
+def test_cleaning_up_a_consultation_removes_its_question_and_answers(product):
+    product.script([say("It subtracts.")])
+    product.cli("consult", "What is wrong?", "--mode", "scribe")
+    (row,) = product.json("status")["recentCompleted"]
+
+    assert product.json("cleanup", row["id"])["status"] == "cleaned"
+
+    with closing(sqlite3.connect(product.data / "council.db")) as database:
+        stored = "\n".join(database.iterdump())
+    assert "It subtracts" not in stored and "What is wrong" not in stored
+    assert "cleaned up" in product.cli("result", row["id"]).stdout
+    assert product.json("report")["executions"][0]["costUsd"] == row["costUsd"]
