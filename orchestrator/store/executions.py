@@ -147,9 +147,9 @@ class Executions:
         self._update(execution_id, applied=applied)
 
     def mark_cleaned(self, execution_id: str) -> None:
-        """Forgets its task and its events too."""
+        """Forgets its task, its progress and its events too."""
         self._database.execute("DELETE FROM events WHERE execution_id = ?", (execution_id,))
-        self._update(execution_id, cleaned=True, task=None)
+        self._update(execution_id, cleaned=True, task=None, progress="{}")
 
     def _update(
         self,

@@ -77,6 +77,6 @@ def test_a_copy_of_a_secret_file_is_secret_unless_exempt(name):
     assert not SecretFiles(exemptions=["app/*"]).matches(f"app/{name}")
 
 
-@pytest.mark.parametrize("name", ["main copy.py", "notes (1).md", "env.py.bak", "Token (1).json"])
+@pytest.mark.parametrize("name", ["main copy.py", "notes (1).md", "main.py.bak", "Token (1).json"])
 def test_a_copy_of_an_ordinary_file_is_not(name):
     assert not SecretFiles().matches(name)
