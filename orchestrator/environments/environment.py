@@ -38,6 +38,8 @@ class Environment:
     report: Provisioning
     risks: tuple[str, ...]
     timeout_s: float
+    failed_parts: tuple[str, ...] = ()
+    """The folders of the sub-projects whose install failed."""
     not_installed: tuple[str, ...] = ()
     """What the patch asks for, and `install_dependencies` did not allow."""
 

@@ -91,12 +91,14 @@ class Provisioner:
             before = requests_of(await self._project_plan(store, snapshot, None, scope, ignored))
             requests, refused = self._allowed(engine, before, requests, approved)
         requests = [request for request in requests if request.kinds]
+        failed_parts: list[str] = []
         volumes, risks, failures = [], [*project_plan.risks, *image_risks], []
         for request in requests:
             try:
                 installed = await self._installed(engine, request, notify)
             except _InstallFailed as failure:
                 failures.append(str(failure))
+                failed_parts.append(request.part.root)
                 risks.append(f"The {request.part.name} dependencies could not be installed.")
             else:
                 volumes.append(Volume(installed.volume, request.part.deps))
@@ -119,6 +121,7 @@ class Provisioner:
             report=report,
             risks=tuple(dict.fromkeys(risks)),
             timeout_s=timeout_s,
+            failed_parts=tuple(failed_parts),
             not_installed=tuple(refused),
         )
 

@@ -64,6 +64,11 @@ class Gate:
             ),
             lost=tuple(map(str, lost)),
             placeholders=await off_loop(self._placeholders, collector),
+            uninstalled=tuple(
+                change.path
+                for change in collector.changes
+                if any(within(change.path, root) for root in before.failed_parts)
+            ),
             base_install_failure=_install_failure(before),
             patched_install_failure=_install_failure(after),
         )

@@ -114,6 +114,9 @@ def _by_verdict(
     if gate.verdict is Verdict.NEEDS_REVIEW:
         return graded(status=Status.PARTIAL, final=True)
     fell_short = partial(graded, status=Status.PARTIAL, final=broken, blameless=broken)
+    if gate.verdict is Verdict.UNVERIFIED and min_verdict.rank > gate.verdict.rank:
+        note = f"Nothing was tested: {gate.reason}"  # and no other model would change that
+        return graded(status=Status.PARTIAL, note=note, final=True, blameless=True)
     if gate.verdict.rank < min_verdict.rank:
         demand = f"The verdict is {gate.verdict}, and gate.min_verdict demands {min_verdict}."
         return fell_short(failure_type=FailureType.TEST_FAILURE, note=demand)

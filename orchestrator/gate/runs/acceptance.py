@@ -18,6 +18,8 @@ _NO_SUCH_TEST = re.compile(r"^ERROR: (file or directory )?not found: [^[\n]*$", 
 
 @dataclass(frozen=True, slots=True)
 class Accepted:
+    """The check's outcome, and its run on each side."""
+
     outcome: Acceptance
     before: Run
     after: Run
@@ -35,9 +37,12 @@ async def check_acceptance(
 
     after = await run(patched, again)
     passed = passes(patched, before.reports, after.reports)
-    if passed != passed_before and (before.inconsistent or after.inconsistent or not passed):
-        # It may not bear being run twice in one container, so only fresh ones can tell.
-        for run_spec, expected in [(patched, passed), (on_base, passed_before)]:
+    if passed != passed_before:
+        # The base's result may be a day old. And a check may not bear being run twice in one
+        # container, so only a fresh one can tell if it is flaky.
+        is_in_doubt = before.inconsistent or after.inconsistent or not passed
+        sides = [(patched, passed)] if is_in_doubt else []
+        for run_spec, expected in [*sides, (on_base, passed_before)]:
             fresh = await run(run_spec, None)
             if passes(run_spec, before.reports, fresh.reports) != expected:
                 return Accepted(Acceptance.FLAKY, before, after)
@@ -60,13 +65,13 @@ def _finds_nothing(command: str, report: SuiteReport) -> bool:
 def passes(run_spec: RunSpec, on_base: Reports, reports: Reports) -> bool:
     """Status 0 is not enough where the runner reports: code can exit early, or skip its tests."""
     outcomes = {case.outcome for report in reports.values() for case in report.cases.values()}
-    if run_spec.only is None:
-        green = not any(report.exit_code for report in reports.values())
-    else:  # the suites ran on the caller's files
-        green = not any(outcome.red for outcome in outcomes)
+    # With `only`, the suites ran on the caller's files, and may fail a coverage floor for that.
+    exits_zero = run_spec.only is not None or not any(r.exit_code for r in reports.values())
+    diff = compare(on_base, reports)
     return (
-        green
+        exits_zero
+        and not any(outcome.red for outcome in outcomes)
         and Outcome.PASSED in outcomes
         and all(report.end is End.COMPLETE for report in reports.values())
-        and not compare(on_base, reports).vanished
+        and not (diff.vanished or diff.retired)
     )

@@ -99,6 +99,7 @@ class EvidenceCollector:
         )
         self.notify("Running the existing tests on the patch")
         original = await self.test_runner.run(run_spec, changed_since(baseline.reports))
+        original = await self._with_the_rest(run_spec, baseline, original)
         self.runs.append(("original", original))
         sides = [(run_spec, original), (self.on_base, baseline)]
         changed, own = compare(baseline.reports, original.reports).changed, None
@@ -108,6 +109,7 @@ class EvidenceCollector:
             own = await self.test_runner.run(
                 run_spec, changed_since(original.reports, new_too=True)
             )
+            own = await self._with_the_rest(run_spec, original, own)
             self.runs.append(("own", own))
             sides.insert(0, (run_spec, own))
             changed |= compare(original.reports, own.reports).changed | own.inconsistent
@@ -118,6 +120,24 @@ class EvidenceCollector:
         flaky = await find_flaky(self.test_runner.run, inconsistent & changed, sides, baseline)
         flaky |= inconsistent - changed
         return replace(evidence, baseline=baseline, original=original, own=own, flaky=flaky)
+
+    async def _with_the_rest(self, run_spec: RunSpec, earlier: Run, run: Run) -> Run:
+        """Runs by themselves the tests that time cut off, if `earlier` had time for them all."""
+        only = {
+            suite: [test for test in before.cases if not report.find(test)]
+            for suite, report in run.reports.items()
+            if report.end is End.INTERRUPTED
+            and (before := earlier.reports[suite]).end is End.COMPLETE
+        }
+        if not any(only.values()):
+            return run
+        self.notify("Running the tests that did not fit the time")
+        rest = await self.test_runner.run(replace(run_spec, only=only, linters=()))
+        reports = dict(run.reports)
+        for suite, report in rest.reports.items():
+            # It stays cut off: tests that the patch added may be among those left out.
+            reports[suite] = replace(reports[suite], cases={**reports[suite].cases, **report.cases})
+        return replace(run, reports=reports)
 
     async def _own_on_base(self, own: Run) -> Run | None:
         edits = self.split.edits

@@ -26,21 +26,22 @@ def changed_since(before: Reports, *, new_too: bool = False) -> Callable[[Report
 async def inconsistent_on_base(
     run: Runner, run_spec: RunSpec, baseline: Run, after: Run
 ) -> frozenset[str]:
-    """The baseline has run its failures again. Here it is the turn of what the patch broke."""
-    only = {
-        suite: tests
-        for suite, report in after.reports.items()
-        if (tests := compare(baseline.reports, {suite: report}).broken.keys())
-    }
+    """Runs on the base, now, each test that would prove or fail the patch.
+
+    The baseline may be a day old, and a test can depend on the date or on the machine's load.
+    """
+    diffs = {suite: compare(baseline.reports, {suite: r}) for suite, r in after.reports.items()}
+    only = {s: tests for s, diff in diffs.items() if (tests := {*diff.broken, *diff.fixed})}
     if not only:
         return baseline.inconsistent
-    again = await run(replace(run_spec, only=only, linters=()), lambda _: only)
-    broken = {test for tests in only.values() for test in tests}
-    return (
-        baseline.inconsistent
-        | again.inconsistent
-        | disagreements(baseline.reports, again.reports, broken)
-    )
+    broken = {suite: diff.broken.keys() for suite, diff in diffs.items() if diff.broken}
+    again = await run(replace(run_spec, only=only, linters=()), lambda _: broken)
+    differing = {
+        test
+        for suite, tests in only.items()
+        for test in disagreements({suite: baseline.reports[suite]}, again.reports, tests)
+    }
+    return baseline.inconsistent | again.inconsistent | differing
 
 
 async def find_flaky(

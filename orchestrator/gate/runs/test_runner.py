@@ -149,6 +149,8 @@ class _Session:
 
     async def repeat(self, reports: Reports, selection: Selection) -> frozenset[str]:
         """Once more; and a third time for a failure, which a single retry often repeats by luck."""
+        # What time cut off would take as long again, and gets a container of its own.
+        selection = {s: t for s, t in selection.items() if reports[s].end is not End.INTERRUPTED}
         tests = {test for tests in selection.values() for test in tests}
         again = await self.suites(selection)
         inconsistent = disagreements(reports, again, tests)

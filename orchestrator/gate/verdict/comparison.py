@@ -9,6 +9,11 @@ from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.evidence import Lint, Reports
 
 _POSITION = re.compile(r"(:\d+)+\b|\(\d+(, ?\d+)?\)|\bline \d+")
+_WHY_MISSING = {
+    End.COMPLETE: "It did not run.",
+    End.CRASHED: "The run stopped before it.",
+    End.INTERRUPTED: "It did not finish in time, and on the base it did.",
+}
 
 
 @dataclass(slots=True)
@@ -21,6 +26,10 @@ class ResultDiff:
     still_failing: dict[str, Case] = field(default_factory=dict)
     new_passing: dict[str, Case] = field(default_factory=dict)
     new_failing: dict[str, Case] = field(default_factory=dict)
+    retired: dict[str, Case] = field(default_factory=dict)
+    """Parameters that are gone from a test which still runs with others."""
+    failing_without_baseline: dict[str, Case] = field(default_factory=dict)
+    """Red tests that did not run before, so that nobody knows if the change broke them."""
 
     @property
     def changed(self) -> set[str]:
@@ -36,52 +45,62 @@ class ResultDiff:
 
 
 def compare(before: Reports, after: Reports) -> ResultDiff:
-    shift = ResultDiff()
+    diff = ResultDiff()
     for suite in (suite for suite in before if suite in after):
         earlier, later = before[suite], align(before[suite], after[suite])
         if suite in earlier.cases and suite not in later.cases and later.end is End.COMPLETE:
             # The script had stopped before its runner, so only its exit status can be compared.
             outcome = Outcome.FAILED if later.exit_code else Outcome.PASSED
             later = SuiteReport.of([Case(suite, outcome, None, later.output)])
-        known = len(shift.vanished) + len(shift.broken)
+        known = len(diff.vanished) + len(diff.broken)
+        functions = {function_of(test) for test in later.cases}
         for test, case in earlier.cases.items():
-            _follow(shift, case, later.find(test), later)
+            now = later.find(test)
+            if now is None and later.end is End.COMPLETE and function_of(test) in functions:
+                diff.retired[test] = case
+            else:
+                _follow(diff, case, now, earlier, later)
         for test, case in later.cases.items():
             if test not in earlier.cases:
-                _arrive(shift, earlier, case)
+                _arrive(diff, earlier, case)
         crashed = later.end is End.CRASHED and earlier.end is End.COMPLETE
-        if crashed and known == len(shift.vanished) + len(shift.broken):
-            shift.new_failing[suite] = Case(suite, Outcome.ERROR, None, later.output)
-    return shift
+        if crashed and known == len(diff.vanished) + len(diff.broken):
+            diff.new_failing[suite] = Case(suite, Outcome.ERROR, None, later.output)
+    return diff
 
 
-def _follow(shift: ResultDiff, old: Case, new: Case | None, later: SuiteReport) -> None:
+def _follow(
+    diff: ResultDiff, old: Case, new: Case | None, earlier: SuiteReport, later: SuiteReport
+) -> None:
     if new is None:
         loaded = old.group and any(is_in(test, old.id) for test in later.cases)
-        if not loaded and old.outcome is not Outcome.SKIPPED and later.end is not End.INTERRUPTED:
-            cause = "The run stopped before it." if later.end is End.CRASHED else "It did not run."
-            shift.vanished[old.id] = replace(old, detail=cause)
+        both_cut_off = later.end is End.INTERRUPTED and earlier.end is End.INTERRUPTED
+        if not loaded and old.outcome is not Outcome.SKIPPED and not both_cut_off:
+            diff.vanished[old.id] = replace(old, detail=_WHY_MISSING[later.end])
     elif new.outcome.red:
-        target = shift.still_failing if old.outcome.red else shift.broken
+        target = diff.still_failing if old.outcome.red else diff.broken
         if not (new.group and old.outcome is Outcome.SKIPPED and not old.group):
             target[old.id] = replace(new, id=old.id)
     elif new.outcome is Outcome.SKIPPED and old.outcome is not Outcome.SKIPPED:
         if not old.group:
-            shift.vanished[old.id] = replace(old, detail=f"It is now skipped: {new.detail}")
+            diff.vanished[old.id] = replace(old, detail=f"It is now skipped: {new.detail}")
     elif new.outcome is Outcome.PASSED and old.outcome.red:
-        shift.fixed[old.id] = new
+        diff.fixed[old.id] = new
 
 
-def _arrive(shift: ResultDiff, earlier: SuiteReport, new: Case) -> None:
+def _arrive(diff: ResultDiff, earlier: SuiteReport, new: Case) -> None:
     group = earlier.find(new.id)
+    did_not_run = group.outcome.red if group else earlier.end is not End.COMPLETE
+    if did_not_run and new.outcome.red and not new.group:
+        diff.failing_without_baseline[new.id] = new
     if group and group.outcome.red:
         if new.outcome is not Outcome.SKIPPED:
-            (shift.still_failing if new.outcome.red else shift.fixed)[new.id] = new
+            (diff.still_failing if new.outcome.red else diff.fixed)[new.id] = new
     elif earlier.end is End.COMPLETE:
         if new.outcome is Outcome.PASSED:
-            shift.new_passing[new.id] = new
+            diff.new_passing[new.id] = new
         elif new.outcome.red and not (new.group and any(is_in(t, new.id) for t in earlier.cases)):
-            shift.new_failing[new.id] = new
+            diff.new_failing[new.id] = new
 
 
 def is_in(test: str, group: str) -> bool:
@@ -92,7 +111,7 @@ def align(before: SuiteReport, after: SuiteReport) -> SuiteReport:
     """`after`, with the earlier ids for cases whose parameters' names follow the code.
 
     Within one test function the cases that lost and gained an id are paired, those with the same
-    outcome first, so that only the counts matter.
+    outcome first. One that did not pass is never paired with one that does: that is no fix.
     """
     if after.end is not End.COMPLETE or before.end is not End.COMPLETE:
         return after
@@ -105,8 +124,9 @@ def align(before: SuiteReport, after: SuiteReport) -> SuiteReport:
         for outcome in Outcome:
             pairs += zip(_with(old, outcome), _with(new, outcome), strict=False)
         paired = {case.id for pair in pairs for case in pair}
-        rest = ([case for case in side if case.id not in paired] for side in (old, new))
-        for earlier, later in (*pairs, *zip(*rest, strict=False)):
+        lost_rest = [case for case in old if case.id not in paired]
+        gained_rest = [c for c in new if c.id not in paired and c.outcome is not Outcome.PASSED]
+        for earlier, later in (*pairs, *zip(lost_rest, gained_rest, strict=False)):
             cases[earlier.id] = replace(cases.pop(later.id), id=earlier.id)
     return replace(after, cases=cases)
 
@@ -175,14 +195,14 @@ def _without_moved(fresh: list[str], known: Counter[str]) -> list[str]:
     return kept
 
 
-def matching(wish: str, tests: Iterable[str]) -> list[str]:
+def matching(given: str, tests: Iterable[str]) -> list[str]:
     """The tests that a person means by a full id, a file, a class, a function or a dotted name."""
-    wish = wish.strip().removeprefix("./")
-    name, bracket, parameters = wish.partition("[")
+    given = given.strip().removeprefix("./")
+    name, bracket, parameters = given.partition("[")
     exact, loose = [], []
     pattern = _dotted(name)
     for test in tests:
-        if test == wish or is_in(test, wish.rstrip("/")) or function_of(test) == wish:
+        if test == given or is_in(test, given.rstrip("/")) or function_of(test) == given:
             exact.append(test)
         elif test.endswith(bracket + parameters) and pattern in _dotted(function_of(test)):
             loose.append(test)

@@ -19,6 +19,8 @@ _Cause = tuple[str, Mapping[str, str]]
 
 @dataclass(frozen=True, slots=True)
 class Decision:
+    """A verdict, and the tests that it rests on."""
+
     verdict: Verdict
     reason: str
     fixed: tuple[str, ...] = ()
@@ -32,6 +34,7 @@ def decide(evidence: Evidence) -> Decision:
     decision = (
         _failed(facts)
         or _needs_review(facts)
+        or _known_gap(facts)
         or _proven(facts)
         or _self_tested(facts)
         or _no_regression(facts)
@@ -50,6 +53,7 @@ def _failed(facts: Facts) -> Decision | None:
     causes = [
         *_scope_and_build(facts),
         *_regressions(facts),
+        *_exit_statuses(facts),
         *_acceptance(facts),
         *_must_pass(facts),
         *unknown,
@@ -57,7 +61,7 @@ def _failed(facts: Facts) -> Decision | None:
     ]
     if not causes:
         return None
-    # A wrong wish of the caller's, or a broken environment: no other model would do better.
+    # A mistake in the caller's check, or a broken environment: no other model would do better.
     fault = facts.environment_fault if causes == list(_acceptance(facts)) else None
     hopeless = bool(unknown or fault) or evidence.acceptance is Acceptance.CANNOT_RUN
     return Decision(
@@ -98,6 +102,19 @@ def _regressions(facts: Facts) -> Iterator[_Cause]:
         yield f"Its own tests fail: {listing(red)}.", red
 
 
+def _exit_statuses(facts: Facts) -> Iterator[_Cause]:
+    """A command may check more than its tests: a coverage floor, or a second step."""
+    for suite, report in facts.last.reports.items():
+        before = facts.evidence.baseline.reports.get(suite)
+        turned_red = before is not None and report.exit_code and not before.exit_code
+        is_explained = any(case.outcome.red for case in report.cases.values())
+        is_unreported = (
+            report.cases and report.end is End.COMPLETE and suite not in facts.last.lints
+        )
+        if turned_red and is_unreported and not (is_explained or facts.wrong_copy):
+            yield f"`{one_line(suite)}` now fails, though no test does.", {suite: report.output}
+
+
 def _acceptance(facts: Facts) -> Iterator[_Cause]:
     evidence = facts.evidence
     if facts.wrong_copy or (evidence.base_install_failure and evidence.patched_install_failure):
@@ -110,17 +127,20 @@ def _acceptance(facts: Facts) -> Iterator[_Cause]:
 
 
 def _must_pass(facts: Facts) -> Iterator[_Cause]:
-    cut_short = any(report.end is End.INTERRUPTED for report in facts.last.reports.values())
-    red = {}
+    baseline, red = facts.evidence.baseline, {}
+    undecided = facts.evidence.flaky | facts.final.retired.keys()
     for tests in facts.wanted.values():
-        outcomes = {t: facts.outcome(t, facts.last) for t in tests if t not in facts.evidence.flaky}
+        outcomes = {
+            test: facts.outcome(test, facts.last) for test in tests if test not in undecided
+        }
+        some_pass = Outcome.PASSED in outcomes.values()
         for test, outcome in outcomes.items():
-            # A wish for a whole file may take in tests that have always been skipped.
-            idle = outcome is Outcome.SKIPPED is facts.outcome(test, facts.evidence.baseline)
-            excused = (idle and Outcome.PASSED in outcomes.values()) or (cut_short and not outcome)
+            on_base = facts.outcome(test, baseline) if outcome is Outcome.SKIPPED else None
+            # A whole file may be named, with tests in it that have always been skipped.
+            always_skipped = on_base is Outcome.SKIPPED and some_pass
             if stays_red := facts.shift.still_failing.get(test):
                 red[test] = stays_red.detail
-            elif outcome is not Outcome.PASSED and not excused:
+            elif outcome is not Outcome.PASSED and not always_skipped:
                 red[test] = ""
     if red and not facts.environment_fault:
         yield f"These mustPass tests do not pass: {listing(red)}.", red
@@ -178,6 +198,34 @@ def _needs_review(facts: Facts) -> Decision | None:
     files = listing(sorted({*edits.tests, *edits.runner, *edits.inline, *edits.added}), 10)
     reason = f"A person should look, since {'; '.join(reasons)}. See {files}."
     return Decision(Verdict.NEEDS_REVIEW, reason)
+
+
+def _known_gap(facts: Facts) -> Decision | None:
+    """A verdict covers only what ran."""
+    evidence = facts.evidence
+    if facts.unusable and not evidence.acceptance:
+        return None
+    if evidence.uninstalled:
+        cause = gist(evidence.base_install_failure or "")
+        reason = (
+            f"Nothing could test {listing(evidence.uninstalled)}. "
+            f"The dependencies could not be installed: {cause}"
+        )
+        return Decision(Verdict.UNVERIFIED, reason, environment_broken=True)
+    runs = (evidence.baseline, evidence.original, facts.last)
+    late = {n for run in runs for n, report in run.reports.items() if report.end is End.INTERRUPTED}
+    gaps = {
+        "these fail with it, and could not run without it": facts.final.failing_without_baseline,
+        "these tests no longer run with these parameters": facts.shift.retired
+        | facts.final.retired,
+        "not every test of these ran within gate.timeout_ms": sorted(late),
+    }
+    if said := [f"{gap}: {listing(names, 10)}" for gap, names in gaps.items() if names]:
+        return Decision(Verdict.NEEDS_REVIEW, f"A person should look, since {'; '.join(said)}.")
+    if evidence.acceptance is Acceptance.NOT_RUN:
+        reason = "No suite can run acceptanceFiles by themselves; give acceptanceCommand."
+        return Decision(Verdict.UNVERIFIED, reason, environment_broken=True)
+    return None
 
 
 def _quieted(evidence: Evidence) -> list[str]:
@@ -272,9 +320,6 @@ def _about_checks(facts: Facts) -> str:
             acceptance is Acceptance.ALREADY_PASSED
         ),
         " The acceptance check is flaky, so it shows nothing.": acceptance is Acceptance.FLAKY,
-        " No suite can run acceptanceFiles by themselves; give acceptanceCommand.": (
-            acceptance is Acceptance.NOT_RUN
-        ),
         " No mustPass test was seen to go from failing to passing.": bool(facts.wanted),
     }
     return "".join(text for text, applies in remarks.items() if applies)

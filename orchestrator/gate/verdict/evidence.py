@@ -10,12 +10,13 @@ Reports = Mapping[str, SuiteReport]
 """By the suite's name."""
 
 NO_LINE = ""
-"""The one finding of a checker that fails and names no line."""
 """The one finding of a check that tells only by its exit status."""
 
 
 @dataclass(frozen=True, slots=True)
 class Lint:
+    """One run of a linter or a type checker."""
+
     exit_code: int
     findings: tuple[str, ...]
     duration_ms: int = 0
@@ -60,6 +61,8 @@ class Edits:
 
 
 class Acceptance(Enum):
+    """What the caller's command or files did, on the base and with the patch."""
+
     FIXED = "fixed"
     ALREADY_PASSED = "already passed"
     FLAKY = "flaky"
@@ -72,6 +75,8 @@ class Acceptance(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
+    """All that a verdict is decided from."""
+
     baseline: Run = field(default_factory=Run)
     original: Run = field(default_factory=Run)
     own: Run | None = None
@@ -89,5 +94,7 @@ class Evidence:
     """The expert's work that the patch does not hold."""
     placeholders: tuple[str, ...] = ()
     """Files in which a "rest unchanged" comment stands where code was."""
+    uninstalled: tuple[str, ...] = ()
+    """Changed files in a part of the project whose dependencies could not be installed."""
     base_install_failure: str | None = None
     patched_install_failure: str | None = None

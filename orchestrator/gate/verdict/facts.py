@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from orchestrator.domain.test_results import Case, End, Outcome
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import ResultDiff, align, compare, matching
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.support.text import clamp_tail, one_line
@@ -17,6 +17,7 @@ class Facts:
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
+        self._aligned: dict[int, list[SuiteReport]] = {}
         baseline, original, own = evidence.baseline, evidence.original, evidence.own
         self.last = own or original
         """The run of the patch as it would be applied."""
@@ -41,7 +42,7 @@ class Facts:
         self.fixed = [t for t, case in self.shift.fixed.items() if not self._is_rewritten(case)]
         known = {**self.base_cases, **cases_of(original), **cases_of(self.last)}
         self.tests = [test for test, case in known.items() if not self._has_loaded(case)]
-        self.wanted = {wish: self._meant_by(wish) for wish in evidence.must_pass}
+        self.wanted = {given: self._meant_by(given) for given in evidence.must_pass}
 
     def is_explained(self, case: Case) -> bool:
         """Whether the patch's own edits to tests account for an existing test that it broke."""
@@ -53,11 +54,12 @@ class Facts:
         return case.id in self.rewritten or bool(edited)
 
     def outcome(self, test: str, run: Run) -> Outcome | None:
-        for suite, report in run.reports.items():
-            before = self.evidence.baseline.reports.get(suite, report)
-            if case := report.find(test) or align(before, report).find(test):
-                return case.outcome
-        return None
+        if id(run) not in self._aligned:  # once for a run: it takes time in the number of tests
+            before = self.evidence.baseline.reports
+            aligned = (align(before.get(suite, each), each) for suite, each in run.reports.items())
+            self._aligned[id(run)] = [*run.reports.values(), *aligned]
+        cases = (report.find(test) for report in self._aligned[id(run)])
+        return next((case.outcome for case in cases if case), None)
 
     def _between(self, before: Run, after: Run) -> ResultDiff:
         if self.wrong_copy:
@@ -73,12 +75,12 @@ class Facts:
             for name in names
         )
 
-    def _meant_by(self, wish: str) -> list[str]:
+    def _meant_by(self, given: str) -> list[str]:
         """Tests in a file that does not load have no id yet, so the file stands for them."""
-        if tests := matching(wish, self.tests):
+        if tests := matching(given, self.tests):
             return tests
         unloaded = [test for test, case in cases_of(self.last).items() if case.group]
-        return matching(wish.partition("::")[0], unloaded) if "::" in wish else unloaded
+        return matching(given.partition("::")[0], unloaded) if "::" in given else unloaded
 
     def _has_loaded(self, case: Case) -> bool:
         """A file that did not load in one run, and whose tests stand for themselves in the last."""
@@ -99,9 +101,10 @@ def failing_blindly(run: Run) -> dict[str, Case]:
 
 
 def _wrong_copy(run: Run) -> str | None:
-    for name in run.foreign:
-        return f"The tests would load {name} from {run.modules[name]}, not from the project."
-    return None
+    if not run.foreign:
+        return None
+    name = run.foreign[0]
+    return f"The tests would load {name} from {run.modules[name]}, not from the project."
 
 
 def _unusable(evidence: Evidence) -> str | None:
