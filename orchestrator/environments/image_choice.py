@@ -18,7 +18,7 @@ from orchestrator.sandbox.images.catalogue import (
 )
 from orchestrator.support.text import clamp, one_line
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
-from orchestrator.toolchains.sections import dig, table
+from orchestrator.toolchains.manifests import dig, table
 
 _STRING = r'("(?:\\.|[^"\\])*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?\*/", re.DOTALL)

@@ -18,7 +18,7 @@ from orchestrator.environments.environment import (
     shell_line,
 )
 from orchestrator.environments.install_access import ACCESS, Sight, beside_credentials
-from orchestrator.environments.install_reads import (
+from orchestrator.environments.install_cache import (
     Reads,
     joined,
     reads_since,
@@ -26,9 +26,8 @@ from orchestrator.environments.install_reads import (
     state_of,
 )
 from orchestrator.environments.project_plan import Setup, Subproject
-from orchestrator.sandbox.credentials import has_credentials, masked
 from orchestrator.sandbox.docker.engine import Engine
-from orchestrator.sandbox.images.mirrors import download_variables
+from orchestrator.sandbox.downloads import download_variables, has_credentials, masked
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.hashing import digest
 from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, Kind, Step

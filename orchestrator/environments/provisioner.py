@@ -15,8 +15,7 @@ from orchestrator.environments.image_choice import build_image
 from orchestrator.environments.install_access import Unreadable
 from orchestrator.environments.install_cache import InstallCache, Installed
 from orchestrator.environments.installation import Installation, InstallRequest
-from orchestrator.environments.project_file import project_file
-from orchestrator.environments.project_plan import ProjectPlan, plan_project
+from orchestrator.environments.project_plan import ProjectPlan, plan_project, project_file
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages
 from orchestrator.sandbox.spec import ContainerSpec, Volume

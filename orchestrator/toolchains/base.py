@@ -1,6 +1,6 @@
 """The shape of a toolchain: data and pure functions, which the provisioner and the gate act on.
 
-To add a language, write a module that defines a `Toolchain`, name it in `registry.py`, and give
+To add a language, write a module that defines a `Toolchain`, name it in `detection.py`, and give
 it `images/NAME/Dockerfile`, which starts with `ARG BASE` and `FROM ${BASE}` so that it can be laid
 over another language's. Commands are lines for `sh`, and run in the plan's root unless they say
 otherwise. Paths and patterns (as in .gitignore) are relative to that root too.
@@ -12,7 +12,8 @@ from enum import Enum, auto
 
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.folders import TreeFolder, decode
-from orchestrator.toolchains.junit import Parser
+from orchestrator.toolchains.manifests import Blend
+from orchestrator.toolchains.reports import Parser
 
 RISK = "expert-council risk: "
 """A line of an install's output that starts with this is kept, and shown with every result."""
@@ -44,7 +45,7 @@ class ProjectContext:
 
 
 class Kind(Enum):
-    """What a step of an install does. From that, `provision_access.py` decides what it gets."""
+    """What a step of an install does. From that, `install_access.py` decides what it gets."""
 
     FETCH = auto()
     """A package manager downloads what `Install.files` ask for, and runs none of the project."""
@@ -147,13 +148,6 @@ class Linter:
     command: str
     types: bool = False
 
-
-Blend = Callable[[bytes, bytes], bytes]
-"""The first file, with the second's tests or runner sections in place of its own.
-
-A missing file is given as empty. It returns the first unchanged if those parts are equal, and
-may raise ValueError for a malformed one.
-"""
 
 InlineTests = Callable[[str, bytes], Mapping[str, str]]
 """From a path and its content: the text of each test in it, by how the test's id ends."""

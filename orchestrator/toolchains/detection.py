@@ -1,4 +1,4 @@
-"""Finding the projects in a repository."""
+"""The list of toolchains, and finding their projects in a repository."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,19 @@ from dataclasses import dataclass
 
 from orchestrator.domain.errors import ConfigError
 from orchestrator.toolchains.base import Toolchain
+from orchestrator.toolchains.dotnet import DOTNET
+from orchestrator.toolchains.elixir import ELIXIR
 from orchestrator.toolchains.folders import TreeFolder, matcher, relative, within
-from orchestrator.toolchains.registry import TOOLCHAINS
+from orchestrator.toolchains.go import GO
+from orchestrator.toolchains.jvm import JVM
+from orchestrator.toolchains.node.toolchain import NODE
+from orchestrator.toolchains.php import PHP
+from orchestrator.toolchains.python.toolchain import PYTHON
+from orchestrator.toolchains.ruby import RUBY
+from orchestrator.toolchains.rust.toolchain import RUST
 
+# Images are stacked in this order.
+TOOLCHAINS: tuple[Toolchain, ...] = (PYTHON, NODE, RUST, GO, JVM, DOTNET, RUBY, PHP, ELIXIR)
 _FOREIGN = (
     ".*/", "node_modules/", "vendor/", "_vendor/", "third_party/", "third-party/",
     "site-packages/", "venv/", "testdata/", "fixtures/", "__fixtures__/", "templates/",

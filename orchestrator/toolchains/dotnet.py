@@ -19,10 +19,16 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import all_but_named, nearest_text, numbers
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
-from orchestrator.toolchains.vetting import from_base, script_blend, script_powers, vet
+from orchestrator.toolchains.install_inputs import (
+    all_but_named,
+    from_base,
+    script_blend,
+    script_powers,
+    vet,
+)
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output
+from orchestrator.toolchains.versions import nearest_text, numbers
 
 _DEFAULT = 8
 _GROUP = "dotnet"

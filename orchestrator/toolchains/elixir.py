@@ -18,19 +18,11 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import (
-    all_but_named,
-    bring_lock,
-    dotted,
-    helpers,
-    keep_lock,
-    numbers,
-    pinned,
-)
-from orchestrator.toolchains.events import parse_events
 from orchestrator.toolchains.folders import decode
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
-from orchestrator.toolchains.vetting import script_blend, script_powers, vet
+from orchestrator.toolchains.install_inputs import all_but_named, script_blend, script_powers, vet
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_events
+from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _GROUP = "mix"
 """Every id starts with it, since one file that does not compile stops all tests."""

@@ -19,11 +19,11 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import dotted, link_files, numbers, outside, pinned
-from orchestrator.toolchains.events import json_lines
 from orchestrator.toolchains.folders import join
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
-from orchestrator.toolchains.vetting import from_base, vet
+from orchestrator.toolchains.install_inputs import from_base, outside, vet
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, json_lines
+from orchestrator.toolchains.shell import link_files
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _IN_THE_IMAGE = (1, 26)
 """The default image has at least this release."""

@@ -19,10 +19,17 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import all_but_named, helpers, link_files, numbers, pinned
 from orchestrator.toolchains.folders import TreeFolder, decode
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output, parse_junit
-from orchestrator.toolchains.vetting import from_base, script_blend, script_powers, vet
+from orchestrator.toolchains.install_inputs import (
+    all_but_named,
+    from_base,
+    script_blend,
+    script_powers,
+    vet,
+)
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_junit
+from orchestrator.toolchains.shell import helpers, link_files
+from orchestrator.toolchains.versions import numbers, pinned
 
 _DEFAULT = 21
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")

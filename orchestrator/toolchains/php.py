@@ -19,12 +19,11 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import numbers, read_json
-from orchestrator.toolchains.events import in_repository
 from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.junit import Output, parse_junit
-from orchestrator.toolchains.sections import dig, items, json_sections, table
-from orchestrator.toolchains.vetting import vet
+from orchestrator.toolchains.install_inputs import vet
+from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, table
+from orchestrator.toolchains.reports import Output, in_repository, parse_junit
+from orchestrator.toolchains.versions import numbers
 
 if TYPE_CHECKING:
     from junitparser import TestCase

@@ -14,18 +14,11 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import (
-    all_but_named,
-    bring_lock,
-    dotted,
-    helpers,
-    keep_lock,
-    numbers,
-    pinned,
-)
-from orchestrator.toolchains.events import parse_events
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.vetting import script_powers, vet
+from orchestrator.toolchains.install_inputs import all_but_named, script_powers, vet
+from orchestrator.toolchains.reports import parse_events
+from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _DEBIANS = (3, 1)
 _GEM = re.compile(

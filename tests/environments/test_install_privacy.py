@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.trees import Snapshot
 from orchestrator.environments.install_access import ACCESS, Sight
-from orchestrator.sandbox.credentials import without_credentials
+from orchestrator.sandbox.downloads import without_credentials
 from orchestrator.sandbox.images.build import Build, run_build
 from orchestrator.sandbox.spec import ContainerSpec
 from tests.environments.test_provisioner import installs, run_in, with_setup

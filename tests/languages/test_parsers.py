@@ -11,13 +11,12 @@ from hypothesis import strategies as st
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.toolchains.dotnet import parse_trx
 from orchestrator.toolchains.elixir import parse_mix
-from orchestrator.toolchains.events import parse_events
 from orchestrator.toolchains.go import parse_go
-from orchestrator.toolchains.junit import Output
 from orchestrator.toolchains.jvm import parse_jvm
-from orchestrator.toolchains.node.report import parse_node
+from orchestrator.toolchains.node.toolchain import parse_node
 from orchestrator.toolchains.php import parse_phpunit
-from orchestrator.toolchains.rust.report import filters, parse_cargo
+from orchestrator.toolchains.reports import Output, parse_events
+from orchestrator.toolchains.rust.toolchain import filters, parse_cargo
 
 RESULTS = st.dictionaries(
     st.text("abcé世_", min_size=1, max_size=8),

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from orchestrator.toolchains.base import Kind
+from orchestrator.toolchains.detection import TOOLCHAINS
 from orchestrator.toolchains.folders import matcher
-from orchestrator.toolchains.registry import TOOLCHAINS
 from tests.support.node_projects import package
 from tests.support.trees import plan, project_plan
 

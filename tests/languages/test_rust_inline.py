@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from orchestrator.toolchains.rust.inline import unswappable_doctests, with_tests_of
+from orchestrator.toolchains.rust.inline_tests import unswappable_doctests, with_tests_of
 
 CODE = """\
 #![deny(missing_docs)]

@@ -3,7 +3,7 @@ import pytest
 from orchestrator.domain.errors import ConfigError
 from orchestrator.toolchains.detection import detect
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.scripts import run_scripts
+from orchestrator.toolchains.shell import run_scripts
 from tests.support.trees import MemoryTree, project_plan
 
 

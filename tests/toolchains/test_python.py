@@ -5,7 +5,7 @@ import tomllib
 import pytest
 
 from orchestrator.toolchains.python.layout import doctests
-from orchestrator.toolchains.python.poetry import from_poetry
+from orchestrator.toolchains.python.packages import from_poetry
 from tests.support.trees import plan, python_wishes
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\ndependencies = ["attrs>=23"]\n'

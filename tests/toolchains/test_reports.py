@@ -1,6 +1,6 @@
 from orchestrator.domain.test_results import End
-from orchestrator.toolchains.junit import Output, parse_junit
-from orchestrator.toolchains.python.pytest_report import parse_pytest
+from orchestrator.toolchains.python.toolchain import parse_pytest
+from orchestrator.toolchains.reports import Output, parse_junit
 
 JUNIT = b"""<testsuites><testsuite>
 <testcase classname="Calc" name="adds"/>

@@ -12,7 +12,7 @@ from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.tools import Toolbox
 from orchestrator.domain.trees import Omission, Project, Snapshot, TreeId
-from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.project_plan import carry_patterns
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.store.executions import Execution
 from orchestrator.support.text import clamp

@@ -22,7 +22,7 @@ from orchestrator.domain.progress import Progress
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Json
-from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.project_plan import carry_patterns
 from orchestrator.store.executions import Execution
 from orchestrator.support.threads import off_loop
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from orchestrator.domain.trees import Change, TreeId
-from orchestrator.environments.project_file import NAMES
-from orchestrator.environments.project_plan import Job, ProjectPlan
+from orchestrator.environments.project_plan import NAMES, Job, ProjectPlan
 from orchestrator.gate.verdict.evidence import Edits
-from orchestrator.toolchains.base import Blend, Layout
+from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, join, matcher, relative, within
-from orchestrator.toolchains.scripts import is_check, run_scripts
+from orchestrator.toolchains.manifests import Blend
+from orchestrator.toolchains.shell import is_check, run_scripts
 from orchestrator.workspace.trees import TreeStore
 
 _TEST_DATA = (

@@ -15,7 +15,7 @@ from orchestrator.gate.verdict.comparison import disagreements
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Reports, Run
 from orchestrator.support.text import clamp_tail
 from orchestrator.toolchains.folders import decode
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output, parse_junit, recorded
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_junit, recorded
 from orchestrator.workspace.trees import TreeStore
 
 Selection = Mapping[str, Collection[str]]

@@ -9,15 +9,17 @@ from typing import Any
 import sandbox_tools
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.sandboxes import WORKSPACE
-from orchestrator.sandbox.credentials import (
+from orchestrator.sandbox.docker.client import EngineFacts
+from orchestrator.sandbox.downloads import (
+    ca_bundle,
+    download_variables,
     has_credentials,
     login_files,
     logins,
+    proxy_variables,
     without_credentials,
 )
-from orchestrator.sandbox.docker.client import EngineFacts
-from orchestrator.sandbox.images.mirrors import ca_bundle, download_variables, proxy_variables
-from orchestrator.sandbox.images.runtime import PYTHONS, RIPGREPS
+from orchestrator.sandbox.images.build import PYTHONS, RIPGREPS
 from orchestrator.sandbox.spec import HOME, ContainerSpec
 
 Json = dict[str, Any]

@@ -16,8 +16,7 @@ from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.sandbox.channel import Channel
-from orchestrator.sandbox.container import Container
-from orchestrator.sandbox.copy_transport import CopiedTree
+from orchestrator.sandbox.container import Container, CopiedTree
 from orchestrator.sandbox.docker import volumes
 from orchestrator.sandbox.docker.client import (
     DockerClient,

@@ -19,15 +19,19 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
 from orchestrator.sandbox.docker.client import DockerClient, T, unless_status
 from orchestrator.sandbox.images.build import (
+    BOOTSTRAPPED,
+    OFFICIAL,
+    PYTHON_LABEL,
+    PYTHONS,
     REPOSITORY,
     Build,
+    carrying,
+    ensure_debian,
     has_image,
     inspect_image,
     pull,
     run_build,
 )
-from orchestrator.sandbox.images.debian import BOOTSTRAPPED, OFFICIAL, ensure_debian
-from orchestrator.sandbox.images.runtime import PYTHON_LABEL, PYTHONS, carrying
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -9,9 +9,8 @@ from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 from orchestrator.config.documents import parse_foreign_yaml
-from orchestrator.toolchains.common import read_json
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
-from orchestrator.toolchains.sections import strings, table
+from orchestrator.toolchains.manifests import read_json, strings, table
 
 KINDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 LOCKFILES = {

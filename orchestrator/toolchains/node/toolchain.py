@@ -2,9 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Layout,
     Linter,
@@ -14,14 +18,23 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import helpers
-from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.node.installing import node_install
+from orchestrator.toolchains.folders import TreeFolder, decode, join
+from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, strings
+from orchestrator.toolchains.node.install import node_install
 from orchestrator.toolchains.node.packages import Package, in_build_order
-from orchestrator.toolchains.node.report import parse_node
-from orchestrator.toolchains.node.versions import node_recipe
-from orchestrator.toolchains.scripts import run_scripts
-from orchestrator.toolchains.sections import json_sections
+from orchestrator.toolchains.reports import (
+    DETAIL_LIMIT,
+    Output,
+    in_repository,
+    parse_events,
+    parse_junit,
+)
+from orchestrator.toolchains.shell import helpers, run_scripts
+from orchestrator.toolchains.versions import numbers, pinned
+
+if TYPE_CHECKING:
+    from junitparser import TestCase
+
 
 _EXTENSIONS = ("js", "jsx", "cjs", "mjs", "ts", "tsx", "cts", "mts")
 _TEST_FILES = tuple(
@@ -45,6 +58,14 @@ _FANS_OUT = re.compile(
 )
 _RUNNERS = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha"}
 _BUN_REPORT = '--reporter=junit --reporter-outfile="$COUNCIL_REPORTS/bun.xml"'
+_DEFAULT = 24
+_MAJORS = (_DEFAULT, 22, 20, 18, 26, 25, 16, 14, 12)
+"""In the order of preference."""
+_LTS = {"gallium": 16, "hydrogen": 18, "iron": 20, "jod": 22, "krypton": 24}
+_BOUND = re.compile(r"(>=|<=|>|<|)\s*[=^~v]*(\d{1,4})((?:\.[\dx*]+)*)", re.ASCII)
+_PNPM_BY_LOCKFILE = {5: 7, 6: 8}
+_OUTCOMES = {"passed": Outcome.PASSED, "failed": Outcome.FAILED}
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
@@ -161,6 +182,86 @@ def _layout(packages: Sequence[Package]) -> Layout:
         shadows=("node_modules",),
         manifests={"package.json": json_sections(*((name,) for name in _SECTIONS))},
     )
+
+
+def node_recipe(root: Package) -> tuple[Recipe, tuple[str, ...]]:
+    pin = pinned(root.folder, "nodejs|node", ".nvmrc", ".node-version").lower()
+    wish = pin or str(dig(root.manifest, "volta", "node") or "")
+    wish = wish or str(dig(root.manifest, "engines", "node") or "")
+    exact = numbers(pin) or (_LTS.get(pin.removeprefix("lts/")),)
+    major = exact[0] or next((major for major in _MAJORS if _allows(wish, major)), None)
+    args = {"NODE_VERSION": f"={major}"} if major not in (None, _DEFAULT) else {}
+    risks = () if major else (f"The project asks for Node {wish}; Node {_DEFAULT} is used.",)
+    args |= {"MANAGER": manager} if (manager := _manager(root)) else {}
+    return Recipe("node", args), risks
+
+
+def _allows(wish: str, major: int) -> bool:
+    """Whether some release of `major` lies in an npm range."""
+    alternatives = re.sub(r"(\S+)\s+-\s+", r">=\1 <=", wish).split("||")
+    return any(
+        all(_within(major, sign, int(bound), rest) for sign, bound, rest in _BOUND.findall(each))
+        for each in alternatives
+    )
+
+
+def _within(major: int, sign: str, bound: int, rest: str) -> bool:
+    if major == bound:
+        return {"<": bool(rest.strip(".0x*")), ">": bool(rest.strip(".x*"))}.get(sign, True)
+    return sign.startswith(">" if major > bound else "<")
+
+
+def _manager(root: Package) -> str:
+    """As a conda-forge package. npm comes with Node."""
+    named = numbers(str(root.manifest.get("packageManager")))
+    if root.manager == "yarn":
+        # Yarn 1 hands over to a release that is checked in.
+        if not root.is_berry or "yarnPath" in root.folder.text(".yarnrc.yml"):
+            return "yarn=1"
+        return f"yarn={named[0]}" if named else "yarn>=2"
+    if root.manager == "pnpm":
+        locked = numbers(root.folder.text("pnpm-lock.yaml")[:40]) or (0,)
+        return f"pnpm={named[0] if named else _PNPM_BY_LOCKFILE.get(locked[0], 10)}"
+    return "bun" if root.manager == "bun" else ""
+
+
+def parse_node(output: Output) -> SuiteReport | None:
+    found = (parse_jest(output), parse_events(output), parse_junit(output, _by_file))
+    reports = [report for report in found if report]
+    cases = (case for report in reports for case in report.cases.values())
+    finished = all(report.end is End.COMPLETE for report in reports)
+    return SuiteReport.of(cases, finished=finished) if reports else None
+
+
+def parse_jest(output: Output) -> SuiteReport | None:
+    """Vitest writes the same format."""
+    documents = [read_json(decode(c)) for n, c in output.files.items() if n.endswith(".jest.json")]
+    results = [result for document in documents for result in items(document, "testResults")]
+    cases = (case for result in results for case in _of_file(result, output))
+    finished = all("testResults" in document for document in documents)
+    return SuiteReport.of(cases, finished=finished) if documents else None
+
+
+def _of_file(result: Any, output: Output) -> Iterator[Case]:
+    file, red = in_repository(str(dig(result, "name")), output), False
+    for test in items(result, "assertionResults"):
+        titles = [*filter(None, strings(test, "ancestorTitles")), str(dig(test, "title"))]
+        outcome = _OUTCOMES.get(str(dig(test, "status")), Outcome.SKIPPED)
+        detail = _plain("\n".join(strings(test, "failureMessages")))
+        yield Case(f"{file}::{' > '.join(titles)}", outcome, file, detail)
+        red |= outcome.red
+    if dig(result, "status") == "failed" and not red:
+        yield Case(file, Outcome.ERROR, file, _plain(str(dig(result, "message"))), group=True)
+
+
+def _plain(text: str) -> str:
+    return clamp(_COLOUR.sub("", text), DETAIL_LIMIT)
+
+
+def _by_file(case: "TestCase", output: Output) -> tuple[str, str | None]:
+    named = case._elem.get("file")
+    file = in_repository(named, output) if named else None
+    return "::".join(filter(None, (file, case.classname, case.name))), file
 
 
 NODE = Toolchain(

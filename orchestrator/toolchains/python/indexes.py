@@ -9,9 +9,9 @@ from packaging.utils import canonicalize_name
 
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.toolchains.folders import join
+from orchestrator.toolchains.manifests import dig, items, read_toml, strings, table
 from orchestrator.toolchains.python.packages import Package
 from orchestrator.toolchains.python.requirements import Needs
-from orchestrator.toolchains.sections import dig, items, read_toml, strings, table
 
 OPTION = re.compile(r"(-i|--index-url|--extra-index-url)[\s=]*(\S+)")
 USUAL = "pypi"

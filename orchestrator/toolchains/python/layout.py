@@ -8,8 +8,14 @@ from typing import Any
 
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.manifests import (
+    ini_sections,
+    read_ini,
+    read_toml,
+    table,
+    toml_sections,
+)
 from orchestrator.toolchains.python.packages import Package
-from orchestrator.toolchains.sections import ini_sections, read_ini, read_toml, table, toml_sections
 
 TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "test.py", "*_tests.py", "tests_*.py")
 

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +10,10 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.python.poetry import from_poetry
-from orchestrator.toolchains.sections import dig, read_ini, read_toml, strings, table
+from orchestrator.toolchains.manifests import dig, read_ini, read_toml, strings, table
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
+_CONSTRAINT = re.compile(r"(\^|~=|~|===?|=|!=|<=|>=|<|>)?\s*(\d[\w.*+!-]*)")
 
 
 @dataclass(frozen=True)
@@ -240,3 +241,51 @@ def _literal_arguments(source: str) -> dict[str, Any]:
                 except (ValueError, TypeError):
                     continue
     return arguments
+
+
+def from_poetry(dependencies: Mapping[str, Any], *, optional: bool = False) -> list[str]:
+    lines = []
+    for name, wishes in dependencies.items():
+        for wish in wishes if isinstance(wishes, list) else [wishes]:
+            details = wish if isinstance(wish, dict) else {"version": wish}
+            if name != "python" and (optional or not details.get("optional")):
+                lines.append(_requirement(name, details))
+    return lines
+
+
+def specifiers(constraint: str) -> list[str]:
+    """`^1.2` as `>=1.2` and `<2`. Of alternatives, the last and so the newest is taken."""
+    found = []
+    for operator, version in _CONSTRAINT.findall(constraint.rpartition("|")[2]):
+        if operator in ("^", "~"):
+            numbers = [int(part) for part in re.findall(r"\d+", re.split("[a-z]", version)[0])]
+            first_nonzero = next((i for i, n in enumerate(numbers) if n), len(numbers) - 1)
+            kept = first_nonzero if operator == "^" else min(1, len(numbers) - 1)
+            ceiling = ".".join(map(str, [*numbers[:kept], numbers[kept] + 1]))
+            found += [f">={version}", f"<{ceiling}"]
+        else:
+            found.append(("==" if operator in ("", "=") else operator) + version)
+    return found
+
+
+def _requirement(name: str, details: Mapping[str, Any]) -> str:
+    extras = strings(details, "extras")
+    if "path" in details:
+        return f"./{details['path']}[{','.join(extras)}]"
+    line = f"{name}[{','.join(extras)}]" if extras else name
+    if "git" in details:
+        refs = [details[key] for key in ("rev", "tag", "branch", "ref") if key in details]
+        line += f" @ git+{details['git']}" + (f"@{refs[0]}" if refs else "")
+    elif "url" in details:
+        line += f" @ {details['url']}"
+    else:
+        line += ",".join(specifiers(str(details.get("version", "*"))))
+    markers = [
+        re.sub(r"^(\W+)(.*)", r"python_version \1 '\2'", specifier)
+        for specifier in specifiers(str(details.get("python", "*")))
+    ]
+    if "markers" in details:
+        markers.append(f"({details['markers']})")
+    if "platform" in details:
+        markers.append(f"sys_platform == '{details['platform']}'")
+    return f"{line} ; {' and '.join(markers)}" if markers else line

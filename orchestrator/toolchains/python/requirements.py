@@ -11,10 +11,9 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.python.packages import Package
-from orchestrator.toolchains.python.poetry import from_poetry
+from orchestrator.toolchains.manifests import dig, items, read_toml, table
+from orchestrator.toolchains.python.packages import Package, from_poetry
 from orchestrator.toolchains.python.tox import read_tox
-from orchestrator.toolchains.sections import dig, items, read_toml, table
 
 TEST_NAMES = ("test", "tests", "testing", "pytest", "unit", "unittest", "test-core")
 DEV_NAMES = ("dev", "develop", "development", "devel", "ci")

@@ -1,10 +1,18 @@
 """Python: third-party packages in a cached venv, the project itself editable from each tree."""
 
+import json
+import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.version import InvalidVersion, Version
+
 from orchestrator.domain.sandboxes import WORKSPACE
+from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Linter,
     ProjectContext,
@@ -14,16 +22,25 @@ from orchestrator.toolchains.base import (
     ToolchainPlan,
 )
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
-from orchestrator.toolchains.python.installing import Installing
+from orchestrator.toolchains.manifests import dig, read_ini
+from orchestrator.toolchains.python.install import Installing
 from orchestrator.toolchains.python.layout import TEST_FILES, pytest_settings, python_layout, words
-from orchestrator.toolchains.python.packages import Package
-from orchestrator.toolchains.python.pytest_report import parse_pytest
+from orchestrator.toolchains.python.packages import Package, specifiers
 from orchestrator.toolchains.python.requirements import LOCKFILES, Needs, name_of
 from orchestrator.toolchains.python.tox import read_tox
-from orchestrator.toolchains.python.versions import python_recipe, version_variables
-from orchestrator.toolchains.sections import dig, read_ini
+from orchestrator.toolchains.reports import Output
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
+_DEBIANS = "3.11.2"
+_BY_PREFERENCE = ("3.11", "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")
+_TAKES_VERSION = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+    "PBR_VERSION",
+)
+_HANG_S = 5
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
@@ -139,6 +156,85 @@ def _linters(package: Package) -> dict[str, Linter]:
     elif "flake8" in ini or folder.has(".flake8"):
         linters["flake8"] = Linter("flake8")
     return linters
+
+
+def python_recipe(package: Package) -> tuple[Recipe, tuple[str, ...]]:
+    """The image, and a risk if it is not what was asked for."""
+    wish = _pinned(package.folder) or package.requires_python
+    if _fits([_DEBIANS], wish):
+        return Recipe("python"), ()
+    version = next(
+        (v for v in _BY_PREFERENCE if _fits([f"{v}.{n}" for n in range(30)], wish)), None
+    )
+    if version is None:
+        risk = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
+        return Recipe("python"), (risk,)
+    return Recipe("python", {"PYTHON_VERSION": version}), ()
+
+
+def version_variables(package: Package, tag: str | None) -> dict[str, str]:
+    """The container's git has no tags, so a build that asks it would get `0.1.dev1`."""
+    released = re.search(r"^Version: (\S+)", package.folder.text("PKG-INFO"), re.MULTILINE)
+    tagged = re.search(r"\d+(\.\d+)+\S*|(?<=^v)\d+$", tag or "")
+    for match in filter(None, (tagged and tagged[0], released and released[1])):
+        try:
+            return dict.fromkeys(_TAKES_VERSION, str(Version(match)))
+        except InvalidVersion:
+            continue
+    return {}
+
+
+def _pinned(folder: TreeFolder) -> str:
+    for place in (folder, TreeFolder(folder.tree)):
+        text = place.text(".python-version")
+        tools = re.search(r"^python\s+(\S+)", place.text(".tool-versions"), re.MULTILINE)
+        words = re.sub(r"#.*", "", text).split() or ([tools[1]] if tools else [])
+        if words and (match := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", words[0])):
+            return f"{match[1]}.*"
+        if words and words[0].startswith(("pypy", "graalpy", "jython")):
+            return words[0]
+    return ""
+
+
+def _fits(versions: list[str], wish: str) -> bool:
+    if wish[:1].isalpha():
+        return False
+    try:
+        choices = [SpecifierSet(",".join(specifiers(part))) for part in wish.split("||")]
+    except InvalidSpecifier:
+        return False
+    return any(version in choice for choice in choices for version in versions)
+
+
+def parse_pytest(output: Output) -> SuiteReport | None:
+    if "pytest.jsonl" not in output.files:
+        return None
+    cases: list[Case] = []
+    counts: Counter[str] = Counter()
+    running: dict[str, float] = {}
+    for line in output.files["pytest.jsonl"].splitlines():
+        try:
+            event = json.loads(line)
+            counts[event["event"]] += 1
+            if event["event"] == "start":
+                running[str(event["id"])] = float(event["at"])
+            elif event["event"] == "case":
+                test = str(event["id"])
+                outcome, detail = Outcome(event["outcome"]), str(event["detail"])
+                cases.append(Case(test, outcome, _file(test), detail, bool(event["group"])))
+                running.pop(test, None)
+        except (ValueError, KeyError, TypeError):  # the last line of a run that was killed
+            continue
+    for test, started in running.items():
+        # At a timeout some test is always running. It is to blame only if it took the time.
+        hung = output.duration_ms / 1000 - started > max(started, _HANG_S)
+        if hung or not output.timed_out:
+            cases.append(Case(test, Outcome.ERROR, _file(test), "The test never ended."))
+    return SuiteReport.of(cases, finished=counts["open"] == counts["close"] > 0 == counts["cut"])
+
+
+def _file(test: str) -> str:
+    return test.partition("::")[0]
 
 
 PYTHON = Toolchain(

@@ -5,8 +5,8 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
+from orchestrator.toolchains.manifests import items, read_ini, read_toml, strings, table
 from orchestrator.toolchains.python.packages import Package
-from orchestrator.toolchains.sections import items, read_ini, read_toml, strings, table
 
 _CONDITION = re.compile(r"^([\w!{},.-]+):\s+(.*)")
 _ROOTS = re.compile(r"\{(toxinidir|tox_root)\}(/?)")

@@ -6,7 +6,7 @@ from orchestrator.domain.sandboxes import CommandResult
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.test_runner import read_lint, read_report
 from orchestrator.gate.verdict.evidence import NO_LINE
-from orchestrator.toolchains.junit import Output
+from orchestrator.toolchains.reports import Output
 from tests.support.trees import project_plan
 
 FINDING = "src/a.py:3: error: bad type"

@@ -8,12 +8,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from orchestrator.toolchains.base import Install, Kind, ProjectContext, Step
-from orchestrator.toolchains.common import lock_wishes, read_json
 from orchestrator.toolchains.folders import decode, join
+from orchestrator.toolchains.install_inputs import from_base, lock_wishes, vet
+from orchestrator.toolchains.manifests import read_json, table
 from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, Package
-from orchestrator.toolchains.node.registries import OWN_REGISTRY_FIRST, registry_lines
-from orchestrator.toolchains.sections import table
-from orchestrator.toolchains.vetting import from_base, vet
 
 _COMMANDS = {
     "npm": "npm install --ignore-scripts --no-audit --no-fund --include=dev",
@@ -41,6 +39,17 @@ _LOCKED_PLACE = re.compile(
     r"""(?:"resolved":|\bresolved|tarball:|repo:|resolution:)\s*"?(?:[^"\s]*@)?([a-z+]+:[/\w.:-]*?)"""
     r"""(?<=\w)[/"\s]|\["[^"]*@((?:git|https?)[^"]*)"|", "(https?://[^/"]*)"""
 )
+_REGISTRY = re.compile(
+    r"""^[ \t]*["']?((?:@[^\s:=]+:)?registry)["']?[ \t]*=[ \t]*["']?([^\s"']+)""", re.M
+)
+_PUBLIC = r"registry\.(npmjs\.(org|com)|yarnpkg\.com)"
+
+OWN_REGISTRY_FIRST = (
+    "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml | "
+    f"grep -qvE '{_PUBLIC}'; then "
+    "unset NPM_CONFIG_REGISTRY npm_config_registry YARN_NPM_REGISTRY_SERVER; fi"
+)
+"""A command. The operator's mirror stands for the public registry, and not for the project's."""
 
 
 def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Install, tuple[str, ...]]:
@@ -154,3 +163,12 @@ def _only_wishes(base: str, patched: str) -> bytes:
         }
     kept.pop("packageManager", None)  # the image has it, and nothing should fetch another
     return json.dumps(kept | {key: after[key] for key in _PATCH_DECIDES if key in after}).encode()
+
+
+def registry_lines(npmrc: str) -> str:
+    """Of an .npmrc only the addresses, with no login in them and no variable to fill in."""
+    return "".join(
+        f"{key}={re.sub(r'(?<=//)[^/]*@|[?].*|[$]', '', address)}\n"
+        for key, address in _REGISTRY.findall(npmrc)
+        if not re.match(rf"https?://{_PUBLIC}/?$", address)
+    )

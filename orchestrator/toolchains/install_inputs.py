@@ -1,11 +1,16 @@
-"""Which of a patch's manifests an install may read, given that it has the network."""
+"""Which files an install may read, given that it has the network."""
 
+import posixpath
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from hashlib import sha256
 
-from orchestrator.toolchains.base import Blend, ProjectContext
-from orchestrator.toolchains.folders import decode, join
+from orchestrator.toolchains.base import ProjectContext
+from orchestrator.toolchains.folders import TreeFolder, decode, join, within
+from orchestrator.toolchains.manifests import Blend
+
+_QUOTED = r"""["'](?:#\{.*?\})?[./]*([\w./-]+)["']"""
 
 Powers = Callable[[str], Iterable[str]]
 """From a file's text: all in it that runs code, or names a place to fetch from."""
@@ -61,3 +66,30 @@ def script_blend(dependency: re.Pattern[str]) -> Blend:
         return code if same or not (code and runner) else runner
 
     return blend
+
+
+def outside(folder: TreeFolder, *patterns: str) -> dict[str, bytes]:
+    """The repository's matching files that are not in `folder`, by their path from there."""
+    top = TreeFolder(folder.tree)
+    found = top.contents(path for path in top.find(*patterns) if not within(path, folder.root))
+    return {posixpath.relpath(f"/{p}", f"/{folder.root}"): text for p, text in found.items()}
+
+
+def all_but_named(
+    folder: TreeFolder, source: Sequence[str], scripts: Iterable[str]
+) -> tuple[str, ...]:
+    """For `Install.hidden`: `source`, but for the files that the scripts name, however deep."""
+    candidates, named = folder.find(*source), list(scripts)
+    for script in named:
+        text = folder.text(script)
+        names = re.findall(_QUOTED, text)
+        # Ruby leaves the suffix out of what it requires, or adds it to a name at run time.
+        stems = names if "}.rb" in text else re.findall(rf"\brequire.*?{_QUOTED}", text)
+        ends = (*(f"/{name}" for name in names), *(f"/{stem}.rb" for stem in stems))
+        named += [path for path in candidates if f"/{path}".endswith(ends) and path not in named]
+    return (*source, *(f"!/{path}" for path in named))
+
+
+def lock_wishes(files: Mapping[str, bytes]) -> set[str]:
+    """For `Install.wanted`: any change to one of these lockfiles may bring another package."""
+    return {f"{path} ({sha256(content).hexdigest()[:8]})" for path, content in files.items()}

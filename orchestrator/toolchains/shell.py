@@ -1,8 +1,9 @@
-"""Which files of a project a shell command runs."""
+"""Shell commands: which files one runs, and the pieces that several toolchains use."""
 
 import re
 import shlex
 from collections.abc import Iterator
+from importlib import resources
 
 from orchestrator.toolchains.folders import TreeFolder, join
 
@@ -58,3 +59,23 @@ def _words(command: str) -> list[str]:
         except ValueError:  # a quote that goes on in the next line
             words += [*line.split(), ";"]
     return words
+
+
+def helpers(*names: str) -> dict[str, str]:
+    """For `ToolchainPlan.helpers`."""
+    folder = resources.files("orchestrator.toolchains") / "helpers"
+    return {name: folder.joinpath(name).read_text("utf-8") for name in names}
+
+
+def link_files(source: str, target: str) -> str:
+    """A command that gives a tool a writable cache, made of links to a read-only one."""
+    return f"mkdir -p {target} && if [ -d {source} ]; then cp -rsn {source}/. {target}; fi"
+
+
+def keep_lock(name: str, deps: str) -> str:
+    """A command for the install's end: the versions chosen now are the only ones there offline."""
+    return f"if [ -f {name} ]; then cp {name} {deps}/; fi"
+
+
+def bring_lock(name: str, deps: str) -> str:
+    return f"if [ ! -e {name} ] && [ -f {deps}/{name} ]; then cp {deps}/{name} .; fi"

@@ -7,10 +7,16 @@ import tomllib
 from collections.abc import Callable, MutableMapping
 from typing import Any
 
-from orchestrator.toolchains.base import Blend
 from orchestrator.toolchains.folders import decode
 
 Key = tuple[str, ...]
+
+Blend = Callable[[bytes, bytes], bytes]
+"""The first file, with the second's tests or runner sections in place of its own.
+
+A missing file is given as empty. It returns the first unchanged if those parts are equal, and
+may raise ValueError for a malformed one.
+"""
 
 
 def read_toml(text: str) -> dict[str, Any]:
@@ -109,3 +115,12 @@ def _table(value: Any) -> MutableMapping[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("a value stands where a table belongs")
     return value
+
+
+def read_json(text: str) -> dict[str, Any]:
+    """Empty if malformed: the tool that owns the file will say what is wrong with it."""
+    try:
+        data = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return data if isinstance(data, dict) else {}

@@ -12,6 +12,7 @@ from typing import Any
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.toolchains.base import ANSWERS, Install, Kind, ProjectContext, Step
 from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.manifests import dig, strings
 from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import Package
@@ -23,7 +24,6 @@ from orchestrator.toolchains.python.requirements import (
     name_of,
     pytest_plugins,
 )
-from orchestrator.toolchains.sections import dig, strings
 
 _SCRIPTS = ("build", "index", "install", "locate", "prepare", "pytest")
 _WISHES = ".expert-council-install.json"
@@ -127,7 +127,7 @@ class Installing:
 
     @property
     def helpers(self) -> dict[str, str]:
-        scripts = resources.files("orchestrator.toolchains.python.scripts")
+        scripts = resources.files("orchestrator.toolchains.python") / "scripts"
         names = (f"council_{name}.py" for name in _SCRIPTS)
         return {
             **{f"helpers/{name}": scripts.joinpath(name).read_text("utf-8") for name in names},

@@ -1,1 +1,0 @@
-"""Small programs that run inside a container, each in the language of its toolchain."""
