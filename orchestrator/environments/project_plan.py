@@ -135,7 +135,7 @@ def plan_project(
     scope: Sequence[str] = ("",),
 ) -> ProjectPlan:
     """`scope` holds the folder that the task is set in, then any paths changed outside it."""
-    top, file = TreeFolder(base), project_file(base)
+    top, patched_top, file = TreeFolder(base), TreeFolder(patched), project_file(base)
     image, risks = _image(top, file, settings)
     installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
     own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
@@ -146,7 +146,11 @@ def plan_project(
         risks += (
             f"These projects were not tested; set the workspace to one to test it: {left_out}",
         )
-    parts = _parts(found[:_MAX_PARTS], base, patched, version, installs, setup is not None)
+    parts = _parts(found[:_MAX_PARTS], top, patched_top, version, installs, setup is not None)
+    risks += tuple(
+        f"{path} is not UTF-8 text, so it may have been misread; save it as UTF-8."
+        for path in sorted(top.undecodable | patched_top.undecodable)
+    )
     if settings.verify_command:
         file = file.model_copy(
             update={"test": (shlex.join(settings.verify_command),), "typecheck": (), "lint": ()}
@@ -188,8 +192,8 @@ def all_of(commands: Sequence[str]) -> str:
 
 def _parts(
     found: Sequence[Found],
-    base: TreeView,
-    patched: TreeView,
+    base: TreeFolder,
+    patched: TreeFolder,
     version: str | None,
     installs: bool,
     has_setup: bool,
@@ -200,8 +204,8 @@ def _parts(
         twins = sum(part.name == each.toolchain.name for part in parts)
         slug = each.toolchain.name + (f"-{twins + 1}" if twins else "")
         site = ProjectContext(
-            TreeFolder(base, each.root),
-            TreeFolder(patched, each.root),
+            base.into(each.root),
+            patched.into(each.root),
             each.members,
             f"/deps/{slug}",
             f"{SCRATCH}/{slug}",

@@ -214,5 +214,3 @@ class Toolchain:
     """Test files that make the repository a project, even with no manifest above them."""
     sources: tuple[str, ...] = ()
     """Files that make the repository a project if no toolchain found any."""
-    aliases: tuple[str, ...] = ()
-    """Other names for it in `.expert-council.yaml`."""

@@ -51,7 +51,7 @@ def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list
 
 def _named(name: str) -> Toolchain:
     for toolchain in TOOLCHAINS:
-        if name.lower() in (toolchain.name, *toolchain.aliases):
+        if name.lower() == toolchain.name:
             return toolchain
     known = ", ".join(toolchain.name for toolchain in TOOLCHAINS)
     raise ConfigError(

@@ -52,7 +52,6 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
     restore = [f"dotnet restore {shlex.quote(f'./{path}')}" for path in tests or projects]
     reader = ReportParser(parse_trx)
-    text = "\n".join(map(site.patched.text, site.patched.find(*_BUILD_FILES)))
     return ToolchainPlan(
         recipe=_recipe(site.base),
         manager="dotnet",
@@ -87,14 +86,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             runner=("*.runsettings", "xunit.runner.json", "global.json", "Directory.Build.*"),
             manifests=dict.fromkeys(_BUILD_FILES, script_blend(_REFERENCE)),
         ),
-        dependencies=frozenset(filter(None, _REFERENCE.findall(text))),
+        dependencies=frozenset(
+            filter(None, _REFERENCE.findall(site.patched.all_text(*_BUILD_FILES)))
+        ),
         risks=inputs.risks,
     )
 
 
 def _recipe(folder: TreeFolder) -> Recipe:
     pin = re.search(r'"sdk"\s*:[^}]*"version"(.*)', nearest_text(folder, "global.json"))
-    text = "\n".join(map(folder.text, folder.find(*_BUILD_FILES)))
+    text = folder.all_text(*_BUILD_FILES)
     targets = [int(major) for major in re.findall(r"[>;]net(\d{1,2})\.\d", text)]
     major = (*numbers(pin[1] if pin else ""), max([_DEFAULT, *targets]))[0]
     return Recipe("dotnet", {} if major == _DEFAULT else {"DOTNET_VERSION": f"={major}"})
@@ -130,4 +131,4 @@ def _cases(run: ElementTree.Element) -> Iterator[Case]:
         yield Case(f"{_GROUP}::{owner}::{name}", outcome, None, clamp(detail, DETAIL_LIMIT))
 
 
-DOTNET = Toolchain("dotnet", (*_PROJECTS, "*.sln", "*.slnx"), plan, aliases=(".net", "csharp"))
+DOTNET = Toolchain("dotnet", (*_PROJECTS, "*.sln", "*.slnx"), plan)

@@ -40,7 +40,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     inputs = vet(site, ["mix.exs"], script_powers(_LISTED)) | vet(
         site, ["/mix.lock"], lambda text: re.findall(r':git, "([^"]*)', text)
     )
-    text = "\n".join(map(site.patched.text, site.patched.find("mix.exs")))
+    text = site.patched.all_text("mix.exs")
     dependencies = frozenset(re.findall(r'\{:(\w+),\s*(?:"|git|path:)', text))
     work, saved = f"{site.scratch}/mix", f"{site.deps}/mix"
     restore = f"if [ -d {saved} ]; then cp -a {saved} {site.scratch}; fi"
@@ -111,4 +111,4 @@ def parse_mix(output: Output) -> SuiteReport | None:
     return None
 
 
-ELIXIR = Toolchain("elixir", ("mix.exs",), plan, aliases=("mix",))
+ELIXIR = Toolchain("elixir", ("mix.exs",), plan)

@@ -2,8 +2,9 @@
 
 import posixpath
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
 from pathspec import GitIgnoreSpec
@@ -43,6 +44,8 @@ class TreeFolder:
 
     tree: TreeView
     root: str = ""
+    undecodable: set[str] = field(default_factory=set, compare=False)
+    """The files of the whole tree that `text` could read only in part."""
 
     @cached_property
     def paths(self) -> frozenset[str]:
@@ -65,14 +68,29 @@ class TreeFolder:
         return self.tree.read(join(self.root, path)) if self._may_hold(path) else None
 
     def text(self, path: str) -> str:
-        """Empty if the file is missing."""
-        return decode(self.read(path))
+        """A manifest or a file of settings. Empty if it is missing."""
+        try:
+            return decode(self.read(path), "strict")
+        except UnicodeDecodeError:
+            self.undecodable.add(join(self.root, path))
+            return decode(self.read(path))
+
+    def all_text(self, *patterns: str) -> str:
+        return "\n".join(map(self.text, self.find(*patterns)))
 
     def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
         return {path: content for path in paths if (content := self.read(path)) is not None}
 
     def into(self, folder: str) -> "TreeFolder":
-        return TreeFolder(self.tree, join(self.root, folder)) if folder else self
+        return replace(self, root=join(self.root, folder)) if folder else self
+
+    @cached_property
+    def top(self) -> "TreeFolder":
+        return replace(self, root="")
+
+    def path_to(self, path: str) -> str:
+        """From here to a path that is given from the top."""
+        return posixpath.relpath(f"/{path}", f"/{self.root}")
 
     @cached_property
     def _listing(self) -> str:
@@ -93,5 +111,8 @@ class TreeFolder:
         return join(path) in self.paths
 
 
-def decode(content: bytes | None) -> str:
-    return (content or b"").decode("utf-8-sig", "replace").replace("\r\n", "\n")
+def decode(content: bytes | None, errors: str = "replace") -> str:
+    """Text without a byte-order mark or CRLF. PowerShell's `pip freeze >file` writes UTF-16."""
+    is_wide = content and content.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+    text = (content or b"").decode("utf-16" if is_wide else "utf-8-sig", errors)
+    return text.replace("\r\n", "\n")

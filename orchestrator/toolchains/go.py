@@ -76,11 +76,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         ),
         reader=reader,
         layout=Layout(tests=("*_test.go",)),
-        dependencies=frozenset(
-            name
-            for path in site.patched.find("go.mod")
-            for name in _REQUIREMENT.findall(site.patched.text(path))
-        ),
+        dependencies=frozenset(_REQUIREMENT.findall(site.patched.all_text("go.mod"))),
     )
 
 
@@ -155,4 +151,4 @@ def _cases(
             yield Case(package, Outcome.ERROR, None, clamp(text, DETAIL_LIMIT), group=True)
 
 
-GO = Toolchain("go", ("go.mod", "go.work"), plan, aliases=("golang",))
+GO = Toolchain("go", ("go.mod", "go.work"), plan)

@@ -1,6 +1,5 @@
 """Which files an install may read, given that it has the network."""
 
-import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,10 +28,10 @@ def vet(site: ProjectContext, patterns: Iterable[str], powers: Powers) -> Vetted
     """The patch's version of each file, or the base's where the patch gave it a new power."""
     patterns = tuple(patterns)
     files = site.base.contents(site.base.find(*patterns))
-    known = {power for content in files.values() for power in powers(decode(content))}
+    known = {power for path in files for power in powers(site.base.text(path))}
     risks = []
     for path, content in site.patched.contents(site.patched.find(*patterns)).items():
-        if known.issuperset(powers(decode(content))):
+        if known.issuperset(powers(site.patched.text(path))):
             files[path] = content
         else:
             risks.append(
@@ -70,9 +69,9 @@ def script_blend(dependency: re.Pattern[str]) -> Blend:
 
 def outside(folder: TreeFolder, *patterns: str) -> dict[str, bytes]:
     """The repository's matching files that are not in `folder`, by their path from there."""
-    top = TreeFolder(folder.tree)
+    top = folder.top
     found = top.contents(path for path in top.find(*patterns) if not within(path, folder.root))
-    return {posixpath.relpath(f"/{p}", f"/{folder.root}"): text for p, text in found.items()}
+    return {folder.path_to(path): text for path, text in found.items()}
 
 
 def all_but_named(
@@ -81,7 +80,7 @@ def all_but_named(
     """For `Install.hidden`: `source`, but for the files that the scripts name, however deep."""
     candidates, named = folder.find(*source), list(scripts)
     for script in named:
-        text = folder.text(script)
+        text = decode(folder.read(script))
         names = re.findall(_QUOTED, text)
         # Ruby leaves the suffix out of what it requires, or adds it to a name at run time.
         stems = names if "}.rb" in text else re.findall(rf"\brequire.*?{_QUOTED}", text)

@@ -74,9 +74,8 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
         unwatched=("**/src/",),
     )
     command = "mvn test -Dmaven.test.failure.ignore"
-    text = "\n".join(map(site.patched.text, site.patched.find("pom.xml")))
     return ToolchainPlan(
-        recipe=_recipe(site.base, text="\n".join(map(site.base.text, poms))),
+        recipe=_recipe(site.base, text=site.base.all_text("pom.xml")),
         manager="maven",
         install=install,
         env={"MAVEN_OPTS": f"{options}{site.scratch}/m2", "MAVEN_ARGS": "--batch-mode --offline"},
@@ -85,7 +84,7 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
         suites=(_suite("maven", f"{command} --fail-at-end", "surefire-reports", "mvn test"),),
         reader=ReportParser(partial(parse_jvm, tool="maven")),
         layout=Layout(_TESTS, ("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}),
-        dependencies=frozenset(_MAVEN_DEPENDENCY.findall(text)),
+        dependencies=frozenset(_MAVEN_DEPENDENCY.findall(site.patched.all_text("pom.xml"))),
         risks=(_PLUGINS_RAN,) * site.installs,
     )
 
@@ -111,9 +110,9 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
         hidden=_not_for_gradle(site.base),
     )
     command = f"{gradle} --offline test"
-    text = "\n".join(map(site.patched.text, site.patched.find(*_GRADLE)))
+    text = site.patched.all_text(*_GRADLE)
     return ToolchainPlan(
-        recipe=_recipe(site.base, text="\n".join(map(site.base.text, site.base.find(*_GRADLE)))),
+        recipe=_recipe(site.base, text=site.base.all_text(*_GRADLE)),
         manager="gradle",
         install=install,
         env={
@@ -210,4 +209,4 @@ def _with_dependencies_of(code: bytes, runner: bytes) -> bytes:
     return code if blended == own else blended.encode()
 
 
-JVM = Toolchain("jvm", ("pom.xml", *_GRADLE), plan, aliases=("java", "kotlin", "maven", "gradle"))
+JVM = Toolchain("jvm", ("pom.xml", *_GRADLE), plan)

@@ -1,7 +1,6 @@
 """PHP: Composer, with PHPUnit or Pest."""
 
 import json
-import posixpath
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -78,15 +77,14 @@ def plan(site: ProjectContext) -> ToolchainPlan:
 
 def _local_repositories(folder: TreeFolder, manifest: dict[str, Any]) -> dict[str, bytes]:
     """The manifest of a package that is linked, and all of one that is copied or unpacked."""
-    paths, top = [], TreeFolder(folder.tree)
+    paths, top = [], folder.top
     for each in (*items(manifest, "repositories"), *table(manifest, "repositories").values()):
         place = str(dig(each, "url") or dig(each, "package", "dist", "url") or "")
         place = join(folder.root, place.removeprefix("file://")) if place else ""
         linked = dig(each, "type") == "path" and dig(each, "options", "symlink") is not False
         if place and place != folder.root:
             paths += top.find(f"/{place}/composer.json" if linked else f"/{place}")
-    found = top.contents(paths).items()
-    return {posixpath.relpath(f"/{path}", f"/{folder.root}"): text for path, text in found}
+    return {folder.path_to(path): content for path, content in top.contents(paths).items()}
 
 
 def _top(path: str) -> str:
@@ -120,4 +118,4 @@ def parse_phpunit(output: Output) -> SuiteReport | None:
     return parse_junit(output, name)
 
 
-PHP = Toolchain("php", ("composer.json",), plan, sources=("*Test.php",), aliases=("composer",))
+PHP = Toolchain("php", ("composer.json",), plan, sources=("*Test.php",))

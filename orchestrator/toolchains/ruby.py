@@ -48,7 +48,6 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         label="bundle install",
         hidden=(*all_but_named(site.base, _SOURCE, scripts), "!version.rb", "!/vendor/**/*.rb"),
     )
-    text = "\n".join(map(site.patched.text, site.patched.find(*_MANIFESTS)))
     return ToolchainPlan(
         recipe=_recipe(site.base),
         manager="bundler",
@@ -66,7 +65,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             runner=("Rakefile", "*.rake", ".rspec*", ".bundle/", ".simplecov"),
             shadows=_SHADOWS,
         ),
-        dependencies=frozenset(_GEM.findall(text)),
+        dependencies=frozenset(_GEM.findall(site.patched.all_text(*_MANIFESTS))),
         risks=inputs.risks if bundled else (),
     )
 
@@ -83,7 +82,7 @@ def _commands(folder: TreeFolder) -> list[str]:
 def _recipe(folder: TreeFolder) -> Recipe:
     declared = re.search(r"""^ruby[ (]+["'](?:~> )?(\d.*)""", folder.text("Gemfile"), re.MULTILINE)
     exact = numbers(pinned(folder, "ruby", ".ruby-version") or (declared[1] if declared else ""))
-    specs = "\n".join(map(folder.text, folder.find("/*.gemspec")))
+    specs = folder.all_text("/*.gemspec")
     least = max(map(numbers, re.findall(r"required_ruby_version.*", specs)), default=())
     if exact[:2] not in ((), _DEBIANS):
         # Bundler insists on the very release that a Gemfile names.
@@ -97,5 +96,4 @@ RUBY = Toolchain(
     manifests=("Gemfile", "*.gemspec"),
     plan=plan,
     sources=("*_test.rb", "test_*.rb", "*_spec.rb"),
-    aliases=("bundler",),
 )

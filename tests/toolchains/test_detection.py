@@ -66,3 +66,8 @@ def test_the_scripts_that_a_command_starts_are_known(command, scripts):
     script = "python3 check.py\npython3 calc.py 2 3 | grep 5\n"
     files = {"run.sh": script, "check.py": "", "calc.py": "", "Makefile": ""}
     assert run_scripts(command, TreeFolder(MemoryTree(files))) == scripts
+
+
+def test_a_package_manager_is_not_the_name_of_a_toolchain():
+    with pytest.raises(ConfigError, match=r"no toolchain 'npm'; choose from python, node"):
+        found("package.json", ["npm"])

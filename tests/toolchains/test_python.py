@@ -3,6 +3,8 @@
 import tomllib
 
 import pytest
+from packaging.requirements import Requirement
+from poetry.core.constraints.version import Version, parse_constraint
 
 from orchestrator.toolchains.python.layout import doctests
 from orchestrator.toolchains.python.packages import from_poetry
@@ -273,3 +275,37 @@ def test_a_requirements_folder_is_read_under_its_usual_names(main, for_tests):
     files = {f"requirements/{main}.txt": "six", f"requirements/{for_tests}.txt": "mock"}
     wanted = python_wishes({**files, "test_a.py": ""})["requirements"]
     assert wanted == ["mock", "pytest", "six"]
+
+
+@pytest.mark.parametrize(
+    "constraint",
+    ["^1.2 || ^3.1", "^3 || ^1", "^1||^2", "1.* || 3.*", "<1 || >=3", "!=1.5", ">=1,!=2.1.*"],
+)
+def test_every_alternative_of_a_poetry_constraint_is_kept(constraint):
+    (line,) = from_poetry({"a": constraint})
+    ours, poetrys = Requirement(line).specifier, parse_constraint(constraint)
+    for version in ("0.9", "1.0", "1.5", "2.0", "2.1", "2.1.4", "3.0", "3.1", "3.9", "4.0"):
+        assert (version in ours) == poetrys.allows(Version.parse(version)), (line, version)
+
+
+def test_a_locked_version_in_an_earlier_alternative_is_kept():
+    files = {
+        "pyproject.toml": "tool.poetry.dependencies.a = '^1.2 || ^3'",
+        "poetry.lock": "[[package]]\nname = 'a'\nversion = '1.4'",
+    }
+    assert python_wishes(files)["pins"] == ["a==1.4"]
+
+
+@pytest.mark.parametrize(
+    ("python", "applies"), [("3.8", True), ("3.9", False), ("3.12", True), ("4.0", False)]
+)
+def test_every_alternative_of_a_poetry_python_is_kept(python, applies):
+    (line,) = from_poetry({"a": {"python": "~3.8 || ^3.11", "platform": "linux"}})
+    marker = Requirement(line).marker
+    assert marker.evaluate({"python_version": python, "sys_platform": "linux"}) == applies
+    assert not marker.evaluate({"python_version": python, "sys_platform": "win32"})
+
+
+@pytest.mark.parametrize("constraint", ["latest", "===1.0", ">2,<1"])
+def test_a_constraint_that_poetry_cannot_meet_is_left_to_the_installer(constraint):
+    assert from_poetry({"a": constraint}) == [f"a ({constraint})"]

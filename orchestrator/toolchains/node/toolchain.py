@@ -132,7 +132,7 @@ def _test_files(folder: TreeFolder) -> list[str]:
 
 
 def _uses_node_test(folder: TreeFolder) -> bool:
-    return any("node:test" in folder.text(path) for path in _test_files(folder)[:20])
+    return any("node:test" in decode(folder.read(path)) for path in _test_files(folder)[:20])
 
 
 def _suites(site: ProjectContext, root: Package, others: Sequence[Package]) -> tuple[Suite, ...]:
@@ -269,5 +269,4 @@ NODE = Toolchain(
     manifests=("package.json",),
     plan=plan,
     sources=("*.test.js", "*.test.mjs", "*.test.cjs", "*.test.ts"),
-    aliases=("npm", "pnpm", "yarn", "bun", "nodejs", "javascript", "typescript"),
 )

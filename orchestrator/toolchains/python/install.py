@@ -1,7 +1,6 @@
 """What the install and the preparation scripts are asked to do."""
 
 import json
-import posixpath
 import re
 import shlex
 from collections.abc import Iterable, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.toolchains.base import ANSWERS, Install, Kind, ProjectContext, Step
-from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.folders import join, within
 from orchestrator.toolchains.manifests import dig, strings
 from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default
 from orchestrator.toolchains.python.layout import pytest_settings
@@ -109,15 +108,14 @@ class Installing:
 
     def _named_files(self, lines: Sequence[str]) -> list[str]:
         """The packages kept in the repository that these lines name, by file or by folder."""
-        root, top = self.site.base.root, TreeFolder(self.site.base.tree)
+        root, top = self.site.base.root, self.site.base.top
         local = (line for line in lines if not is_from_registry(line))
         places = {join(WORKSPACE, root, _AROUND_A_PATH.sub("", line).strip()) for line in local}
-        found = [
-            path
+        return [
+            self.site.base.path_to(path)
             for path in top.find(*_ARCHIVES, "index.html")
             if any(within(join(WORKSPACE, path), place) for place in places)
         ]
-        return [posixpath.relpath(f"/{path}", f"/{root}") for path in found]
 
     @property
     def prepare(self) -> str:
@@ -136,8 +134,7 @@ class Installing:
 
     def place(self, package: Package, *path: str) -> str:
         """From the site's root."""
-        inside = posixpath.relpath(f"/{package.folder.root}", f"/{self.site.base.root}")
-        return join(inside, *path)
+        return join(self.site.base.path_to(package.folder.root), *path)
 
     def _described(self, package: Package) -> dict[str, Any]:
         return {
@@ -148,7 +145,7 @@ class Installing:
         }
 
     def _to_prepare(self, package: Package) -> dict[str, Any]:
-        base = Package(TreeFolder(self.site.base.tree, package.folder.root))
+        base = Package(self.site.base.top.into(package.folder.root))
         unchanged = base.pyproject == package.pyproject and _shape(base) == _shape(package)
         return {
             **self._described(package),

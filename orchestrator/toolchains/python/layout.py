@@ -82,7 +82,7 @@ def python_layout(package: Package) -> Layout:
 
 
 def _holds_tests(package: Package, path: str) -> bool:
-    return bool(re.search(r"^\s*(async )?def test_", package.folder.text(path), re.MULTILINE))
+    return bool(re.search(r"^\s*(async )?def test_", decode(package.folder.read(path)), re.M))
 
 
 def _nested_test_folders(package: Package) -> set[str]:

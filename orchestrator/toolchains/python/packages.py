@@ -2,18 +2,23 @@
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 from packaging.utils import canonicalize_name
 
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.manifests import dig, read_ini, read_toml, strings, table
+from orchestrator.toolchains.versions import dotted
+
+if TYPE_CHECKING:
+    from poetry.core.constraints.version import VersionConstraint
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
-_CONSTRAINT = re.compile(r"(\^|~=|~|===?|=|!=|<=|>=|<|>)?\s*(\d[\w.*+!-]*)")
+_MOST_EXCLUDED = 50
 
 
 @dataclass(frozen=True)
@@ -253,19 +258,47 @@ def from_poetry(dependencies: Mapping[str, Any], *, optional: bool = False) -> l
     return lines
 
 
-def specifiers(constraint: str) -> list[str]:
-    """`^1.2` as `>=1.2` and `<2`. Of alternatives, the last and so the newest is taken."""
-    found = []
-    for operator, version in _CONSTRAINT.findall(constraint.rpartition("|")[2]):
-        if operator in ("^", "~"):
-            numbers = [int(part) for part in re.findall(r"\d+", re.split("[a-z]", version)[0])]
-            first_nonzero = next((i for i, n in enumerate(numbers) if n), len(numbers) - 1)
-            kept = first_nonzero if operator == "^" else min(1, len(numbers) - 1)
-            ceiling = ".".join(map(str, [*numbers[:kept], numbers[kept] + 1]))
-            found += [f">={version}", f"<{ceiling}"]
-        else:
-            found.append(("==" if operator in ("", "=") else operator) + version)
-    return found
+def version_range(constraint: str) -> "VersionConstraint | None":
+    """None if it is malformed, or allows no version."""
+    # This puts Poetry's own copy of `packaging` on the path, so ours must be imported before.
+    from poetry.core.constraints.version import parse_constraint
+
+    try:
+        allowed = parse_constraint(constraint.strip() or "*")
+    except ValueError:
+        return None
+    return None if allowed.is_empty() else allowed
+
+
+def _specifiers(allowed: "VersionConstraint") -> Iterator[str]:
+    """A requirement has no `or`, so `^1 || ^3` becomes `>=1`, `<4` and `!=2.*`."""
+    ranges = allowed.flatten()
+    first, last = ranges[0], ranges[-1]
+    if first.min and first.min == last.max:
+        yield f"=={first.min}"
+    elif len(ranges) == 1 and str(allowed).endswith(".*"):
+        yield str(allowed)
+    else:
+        if first.min:
+            yield f"{'>=' if first.include_min else '>'}{first.min}"
+        if last.max:
+            ceiling = re.sub(r"(\.0)*\.dev0$", "", str(last.max))  # `<` leaves out 2.dev0 anyway
+            yield f"<={last.max}" if last.include_max else f"<{ceiling}"
+        for below, above in pairwise(ranges):
+            assert below.max and above.min  # only the outer ends can be open
+            series = _series_between(below.max.parts, above.min.parts)
+            for versions in [str(above.min)] if below.max == above.min else series:
+                if (excluded := version_range(versions)) and not allowed.allows_any(excluded):
+                    yield f"!={versions}"
+
+
+def _series_between(low: Sequence[int], high: Sequence[int]) -> Iterator[str]:
+    """From 2 up to 3.2, these are `2.*`, `3.0.*` and `3.1.*`."""
+    for depth, limit in enumerate(high):
+        for number in range(max(limit - _MOST_EXCLUDED, 0), limit):
+            series = (*high[:depth], number)
+            if (*series, 0, 0) >= tuple(low):
+                yield f"{dotted(series)}.*"
 
 
 def _requirement(name: str, details: Mapping[str, Any]) -> str:
@@ -278,12 +311,16 @@ def _requirement(name: str, details: Mapping[str, Any]) -> str:
         line += f" @ git+{details['git']}" + (f"@{refs[0]}" if refs else "")
     elif "url" in details:
         line += f" @ {details['url']}"
-    else:
-        line += ",".join(specifiers(str(details.get("version", "*"))))
-    markers = [
-        re.sub(r"^(\W+)(.*)", r"python_version \1 '\2'", specifier)
-        for specifier in specifiers(str(details.get("python", "*")))
-    ]
+    elif allowed := version_range(str(details.get("version", "*"))):
+        line += ",".join(_specifiers(allowed))
+    else:  # the installer will say what is wrong with it
+        line += f" ({details['version']})"
+    markers = []
+    if (pythons := version_range(str(details.get("python", "*")))) and not pythons.is_any():
+        from poetry.core.packages.utils.utils import create_nested_marker
+
+        marker = create_nested_marker("python_version", pythons).replace('"', "'")
+        markers.append(f"({marker})" if " or " in marker else marker)
     if "markers" in details:
         markers.append(f"({details['markers']})")
     if "platform" in details:

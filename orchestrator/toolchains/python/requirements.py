@@ -1,6 +1,5 @@
 """Which third-party packages the tests need, whichever tool the project is managed with."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,7 +10,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.manifests import dig, items, read_toml, table
+from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, table
 from orchestrator.toolchains.python.packages import Package, from_poetry
 from orchestrator.toolchains.python.tox import read_tox
 
@@ -97,7 +96,7 @@ class Needs:
         beside = folder.into(place)
         if ":" in place or place.startswith("/") or not beside.paths:
             return place
-        return posixpath.relpath(f"/{beside.root}", f"/{self.packages[0].folder.root}")
+        return self.packages[0].folder.path_to(beside.root)
 
     def _named(self, name: str) -> Package | None:
         return next((p for p in self.packages if p.name == canonicalize_name(name)), None)
@@ -114,9 +113,8 @@ class Needs:
     def _include(self, package: Package, folder: TreeFolder, path: str, mark: str) -> Iterator[str]:
         file = join(folder.root, path)
         if self._first_time(file, mark) and not file.startswith(("../", "/")):
-            home = TreeFolder(folder.tree, posixpath.dirname(file))
-            text = _requirements_text(home.read(posixpath.basename(file)) or b"")
-            yield from self._expand(package, home, text.replace("\\\n", " ").splitlines())
+            lines = folder.top.text(file).replace("\\\n", " ").splitlines()
+            yield from self._expand(package, folder.top.into(posixpath.dirname(file)), lines)
 
     def _extras(self, package: Package, names: Iterable[str]) -> Iterator[str]:
         for name in (canonicalize_name(name.strip()) for name in names):
@@ -132,12 +130,6 @@ class Needs:
 def pytest_plugins(configuration: str) -> list[str]:
     """Those without which pytest would refuse this configuration."""
     return [name for sign, name in _PLUGIN_OPTIONS.items() if re.search(sign, configuration)]
-
-
-def _requirements_text(content: bytes) -> str:
-    # PowerShell's `pip freeze > requirements.txt` writes UTF-16, which pip and uv both read.
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    return content.decode(encoding, "replace").replace("\r\n", "\n")
 
 
 def _clean(line: str) -> str:
@@ -208,7 +200,6 @@ def _lock_entries(folder: TreeFolder) -> Iterator[tuple[str, str]]:
             source = table(entry, "source")
             if not source or "registry" in source or source.get("type") == "legacy":
                 yield str(dig(entry, "name")), str(dig(entry, "version"))
-    with suppress(ValueError):
-        lock = json.loads(folder.text("Pipfile.lock"))
-        for name, entry in (table(lock, "develop") | table(lock, "default")).items():
-            yield name, str(dig(entry, "version")).removeprefix("==")
+    lock = read_json(folder.text("Pipfile.lock"))
+    for name, entry in (table(lock, "develop") | table(lock, "default")).items():
+        yield name, str(dig(entry, "version")).removeprefix("==")

@@ -7,7 +7,6 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.domain.sandboxes import WORKSPACE
@@ -21,18 +20,19 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.folders import TreeFolder, join, relative, within
+from orchestrator.toolchains.folders import TreeFolder, decode, join, relative, within
 from orchestrator.toolchains.manifests import dig, read_ini
 from orchestrator.toolchains.python.install import Installing
 from orchestrator.toolchains.python.layout import TEST_FILES, pytest_settings, python_layout, words
-from orchestrator.toolchains.python.packages import Package, specifiers
+from orchestrator.toolchains.python.packages import Package, version_range
 from orchestrator.toolchains.python.requirements import LOCKFILES, Needs, name_of
 from orchestrator.toolchains.python.tox import read_tox
 from orchestrator.toolchains.reports import Output
+from orchestrator.toolchains.versions import pinned
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
 _DEBIANS = "3.11.2"
-_BY_PREFERENCE = ("3.11", "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")
+_BY_PREFERENCE = (_DEBIANS, "3.11", "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")
 _TAKES_VERSION = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PDM_BUILD_SCM_VERSION",
@@ -50,7 +50,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     base = _packages(site.base, folders)
     before, after = Needs(base), Needs(_packages(site.patched, folders))
     installing = Installing(site, before, after)
-    recipe, risks = python_recipe(base[0])
+    recipe, risks = _recipe(base[0])
     linters = _linters(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
@@ -133,7 +133,7 @@ def _discovery(package: Package, tests: Sequence[str]) -> list[str]:
     if "python_files" in pytest_settings(package):
         return []
     usual = set(package.folder.find("test_*.py", "*_test.py"))
-    others = [t for t in tests if t not in usual and "def test" in package.folder.text(t)]
+    others = [t for t in tests if t not in usual and "def test" in decode(package.folder.read(t))]
     if not tests or (usual and (not others or pytest_settings(package))):
         return []
     return ["-o", f"python_files={' '.join(TEST_FILES)}"]
@@ -158,18 +158,19 @@ def _linters(package: Package) -> dict[str, Linter]:
     return linters
 
 
-def python_recipe(package: Package) -> tuple[Recipe, tuple[str, ...]]:
+def _recipe(package: Package) -> tuple[Recipe, tuple[str, ...]]:
     """The image, and a risk if it is not what was asked for."""
-    wish = _pinned(package.folder) or package.requires_python
-    if _fits([_DEBIANS], wish):
-        return Recipe("python"), ()
-    version = next(
-        (v for v in _BY_PREFERENCE if _fits([f"{v}.{n}" for n in range(30)], wish)), None
-    )
-    if version is None:
-        risk = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
-        return Recipe("python"), (risk,)
-    return Recipe("python", {"PYTHON_VERSION": version}), ()
+    pin = pinned(package.folder, "python", ".python-version")
+    wish = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
+    if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
+        wish = f"{minor[1]}.*"
+    allowed = version_range(wish)
+    for version in _BY_PREFERENCE:
+        offered = version_range(version if version == _DEBIANS else f"{version}.*")
+        if allowed and offered and allowed.allows_any(offered):
+            return Recipe("python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}), ()
+    risk = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
+    return Recipe("python"), (risk,)
 
 
 def version_variables(package: Package, tag: str | None) -> dict[str, str]:
@@ -182,28 +183,6 @@ def version_variables(package: Package, tag: str | None) -> dict[str, str]:
         except InvalidVersion:
             continue
     return {}
-
-
-def _pinned(folder: TreeFolder) -> str:
-    for place in (folder, TreeFolder(folder.tree)):
-        text = place.text(".python-version")
-        tools = re.search(r"^python\s+(\S+)", place.text(".tool-versions"), re.MULTILINE)
-        words = re.sub(r"#.*", "", text).split() or ([tools[1]] if tools else [])
-        if words and (match := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", words[0])):
-            return f"{match[1]}.*"
-        if words and words[0].startswith(("pypy", "graalpy", "jython")):
-            return words[0]
-    return ""
-
-
-def _fits(versions: list[str], wish: str) -> bool:
-    if wish[:1].isalpha():
-        return False
-    try:
-        choices = [SpecifierSet(",".join(specifiers(part))) for part in wish.split("||")]
-    except InvalidSpecifier:
-        return False
-    return any(version in choice for choice in choices for version in versions)
 
 
 def parse_pytest(output: Output) -> SuiteReport | None:
@@ -243,5 +222,4 @@ PYTHON = Toolchain(
     plan=plan,
     loose_tests=("test_*.py", "*_test.py", "tests.py"),
     sources=("*.py",),
-    aliases=("uv", "poetry", "pip", "pytest"),
 )

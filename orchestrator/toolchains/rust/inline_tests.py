@@ -5,143 +5,193 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
+from typing import TYPE_CHECKING
 
-_NOT_CODE = re.compile(
-    r"""//[^\n]*|/\*|\b[bc]?r(\#*)".*?"\1|"(?:\\.|[^"\\])*"|'(?:\\.[^'\n]*|[^'\\])'""", re.DOTALL
-)
-_FOR_TESTS = re.compile(
-    r"\#\[\s*(?:cfg\s*\(\s*(?:test|all\s*\((?:[^()]|\([^()]*\))*?\btest\b[^\]]*\))\s*\)"
-    r"|(?:\w+::)*(?:test|rstest|test_case)\b)"
-)
-_ATTRIBUTE = re.compile(r"\s*\#(!?)\[")
-_VISIBILITY = r"(?:pub\s*(?:\([^)]*\))?\s*)?"
-_CONTAINER = re.compile(rf"{_VISIBILITY}(?:unsafe\s+)?(?:mod|impl|trait)\b")
-_STATEMENT = re.compile(rf"\s*{_VISIBILITY}(?:use|static|type|const(?=\s+\w+\s*:))\b")
-_DOC = re.compile(r"(?:^[ \t]*//!.*\n)+|(?:^[ \t]*///.*\n)+", re.MULTILINE)
+from orchestrator.toolchains.folders import decode
+
+if TYPE_CHECKING:
+    from tree_sitter import Node
+
+_TEST_ATTRIBUTES = ("test", "rstest", "test_case")
+_CONTAINERS = ("mod_item", "impl_item", "trait_item")
+_NOT_ITEMS = ("attribute_item", "inner_attribute_item", "empty_statement")
+_NAMES = ("identifier", "type_identifier", "field_identifier")
+# These read the Markdown in a doc comment.
 _EXAMPLE = re.compile(r"^[ \t]*//[/!][ \t]*(`{3,}|~{3,})(.*)\n(?:.*\n)*?.*\1.*\n", re.MULTILINE)
-_OTHER_DOC = re.compile(
-    r"""/\*[*!][^*/].*?\*/|\#!?\[\s*doc\s*=\s*(?:r(\#*)".*?"\1|"(?:\\.|[^"\\])*")\s*\]""", re.DOTALL
-)
 _INDENTED = re.compile(r"^[ \t]*//[/!](?: {4}|\t)(.*\n)", re.MULTILINE)
 _RUST_FENCE = re.compile(r"^\s*$|rust|ignore|should_panic|no_run|compile_fail|edition")
-_NAME = re.compile(
-    r"\b(?:fn|struct|enum|union|trait|mod|type|static|const(?=\s+\w+\s*:)|macro_rules!)\s*(\w+)"
-    r"|(\w+)\s*[:,({]"
-)
 
 
-def with_tests_of(code: bytes, tests: bytes) -> bytes:
-    """A `Blend`. Tests are the `#[cfg(test)]` and `#[test]` items, and the doctests."""
-    ours, theirs = (each.decode().replace("\r\n", "\n") for each in (code, tests))
-    blended = _swap_doctests(_swap_items(ours, theirs), theirs)
-    return code if blended == ours else blended.encode()
-
-
-def _masked(source: str) -> str:
-    """Of the same length, with blanks for comments and literals."""
-    pieces, at = [], 0
-    while found := _NOT_CODE.search(source, at):
-        end, depth = found.end(), int(found[0] == "/*")
-        while depth and (mark := re.compile(r"/\*|\*/").search(source, end)):  # they nest
-            end, depth = mark.end(), depth + (1 if mark[0] == "/*" else -1)
-        pieces += [source[at : found.start()], re.sub(r"[^\n]", " ", source[found.start() : end])]
-        at = end
-    return "".join(pieces) + source[at:]
-
-
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class _Item:
-    owners: tuple[str, ...]
-    """The headers of the modules and impls around it."""
-    header: str
+    node: "Node"
+    path: tuple[str, ...]
+    """The headers of the modules and impls around it, and then its own."""
     start: int
+    """Where its first attribute begins, in bytes."""
     end: int
     is_test: bool
 
 
-def _closing(masked: str, at: int, end: int, marks: str) -> int:
-    """The place after the first of `marks` that leaves no bracket open."""
-    depth = 0
-    for found in re.compile(r"[\[\](){};]").finditer(masked, at, end):
-        depth += (found[0] in "[({") - (found[0] in "])}")
-        if depth <= 0 and found[0] in marks:
-            return found.end()
-    return end
+def with_tests_of(code: bytes, tests: bytes) -> bytes:
+    """A `Blend`. Tests are the `#[cfg(test)]` and `#[test]` items, and the doctests."""
+    ours, theirs = decode(code).encode(), decode(tests).encode()
+    blended = _swap_doctests(_swap_items(ours, theirs), theirs)
+    return code if blended == ours else blended
 
 
-def _items(masked: str, at: int, end: int, owners: tuple[str, ...] = ()) -> Iterator[_Item]:
-    while first := re.compile(r"[^\s\ufeff;]").search(masked, at, end):
-        start = head = first.start()
-        while attribute := _ATTRIBUTE.match(masked, head, end):
-            head = _closing(masked, head, end, "]")
-            start = head if attribute[1] else start
-        at = _closing(masked, head, end, ";" if _STATEMENT.match(masked, head) else ";}")
-        header, brace, _ = masked[head:at].partition("{")
-        name = " ".join(header.split())
-        is_test = bool(_FOR_TESTS.search(masked, start, head))
-        yield _Item(owners, name, start, at, is_test)
-        if brace and not is_test and _CONTAINER.match(name):
-            yield from _items(masked, head + len(header) + 1, at - 1, (*owners, name))
+def unswappable_tests(path: str, content: bytes) -> dict[str, str]:
+    """`InlineTests`: doctests outside a fence in `///`, and tests that are not plain items."""
+    source = decode(content).encode()
+    root = _parse(source)
+    texts: defaultdict[str, str] = defaultdict(str)
+    for nodes in _docs(root):
+        text = source[nodes[0].start_byte : nodes[-1].end_byte].decode()
+        if nodes[0].type == "line_comment":
+            text = "".join(_INDENTED.findall(_EXAMPLE.sub("", text)))
+        # A module's own examples are named after it.
+        name = _documented(nodes[-1])
+        for each in [name] if name else ["", *PurePosixPath(path).with_suffix("").parts[-2:]]:
+            texts[f"doc {each}".rstrip()] += text
+    for text in _unswappable_code(root, source):
+        for name in re.findall(r"\bfn\s+(\w+)", text):
+            texts[name] += text
+    return {test: text for test, text in texts.items() if text}
 
 
-def _swap_items(ours: str, theirs: str) -> str:
-    items = list(_items(_masked(ours), 0, len(ours)))
-    wanted = [item for item in _items(_masked(theirs), 0, len(theirs)) if item.is_test]
+def _unswappable_code(root: "Node", source: bytes) -> Iterator[str]:
+    """Each macro or function that holds tests. After unknown syntax, no test's end is certain."""
+    items = list(_items(root))
+    if root.is_error or any(i.node.is_error or (i.is_test and i.node.has_error) for i in items):
+        yield from re.findall(r"(?s)#\s*\[[^\]]*test.*", source.decode())
+    for item in items:
+        is_opaque = not item.is_test and item.node.type not in _CONTAINERS
+        if is_opaque and any(map(_marks_a_test, _descendants(item.node))):
+            yield _text(item.node)
+
+
+def _parse(source: bytes) -> "Node":
+    import tree_sitter_rust
+    from tree_sitter import Language, Parser
+
+    return Parser(Language(tree_sitter_rust.language())).parse(source).root_node
+
+
+def _text(node: "Node") -> str:
+    return (node.text or b"").decode()
+
+
+def _descendants(root: "Node") -> Iterator["Node"]:
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(node.named_children)
+
+
+def _attribute(node: "Node") -> list["Node"]:
+    """The words and brackets of an attribute, also of one inside a macro. Empty for other nodes."""
+    if node.type in ("attribute_item", "inner_attribute_item"):
+        node = next((each for each in node.children if each.type == "attribute"), node)
+    elif node.type != "token_tree" or not (sign := node.prev_sibling) or sign.type != "#":
+        return []
+    return [each for each in node.named_children if not each.type.endswith("comment")]
+
+
+def _marks_a_test(node: "Node") -> bool:
+    parts = _attribute(node) if node.type != "inner_attribute_item" else []
+    names = [_text(each).rpartition(":")[2].strip() for each in parts if "identifier" in each.type]
+    if names == ["cfg"]:
+        return any(_needs_test(parts[-1]))
+    return bool(names) and names[-1] in _TEST_ATTRIBUTES
+
+
+def _needs_test(conditions: "Node") -> Iterator[bool]:
+    """For each of the conditions in a `cfg`'s brackets, whether it holds only in tests."""
+    for word in (each for each in conditions.children if each.type == "identifier"):
+        combine, inner = {"all": any, "any": all}.get(_text(word)), word.next_named_sibling
+        yield combine(_needs_test(inner)) if combine and inner else _text(word) == "test"
+
+
+def _items(parent: "Node", owners: tuple[str, ...] = ()) -> Iterator[_Item]:
+    attributes: list[Node] = []
+    for node in parent.named_children:
+        attributes += [node] if node.type == "attribute_item" else []
+        if node.type in _NOT_ITEMS or node.type.endswith("comment"):
+            continue
+        body, after = node.child_by_field_name("body"), node.next_sibling
+        header = _text(node).removesuffix(_text(body)) if body else _text(node)
+        item = _Item(
+            node=node,
+            path=(*owners, " ".join(header.split())),
+            start=(attributes[0] if attributes else node).start_byte,
+            end=(after if after and after.type == "empty_statement" else node).end_byte,
+            is_test=any(map(_marks_a_test, attributes)),
+        )
+        yield item
+        attributes = []
+        if body and node.type in _CONTAINERS and not item.is_test:
+            yield from _items(body, item.path)
+
+
+def _swap_items(ours: bytes, theirs: bytes) -> bytes:
+    items = list(_items(_parse(ours)))
+    wanted = [item for item in _items(_parse(theirs)) if item.is_test]
     edits = []
     for item in (item for item in items if item.is_test):
-        twin = next((t for t in wanted if (t.owners, t.header) == (item.owners, item.header)), None)
-        edits.append((item.start, item.end, theirs[twin.start : twin.end] if twin else ""))
+        twin = next((each for each in wanted if each.path == item.path), None)
+        edits.append((item.start, item.end, theirs[twin.start : twin.end] if twin else b""))
         if twin:
             wanted.remove(twin)
-    ends = {(*item.owners, item.header): item.end - 1 for item in items if not item.is_test}
+    ends = {item.path: item.node.end_byte - 1 for item in items if not item.is_test}
     for item in wanted:
-        at = ends.get(item.owners, len(ours))
-        edits.append((at, at, f"\n{theirs[item.start : item.end]}\n"))
+        at = ends.get(item.path[:-1], len(ours))
+        edits.append((at, at, b"\n" + theirs[item.start : item.end] + b"\n"))
     return _edited(ours, edits)
 
 
-def _doc_comments(source: str) -> dict[tuple[str, str, int], re.Match[str]]:
-    """Those with examples, by the impl that they lie in, the name of their item, and a count."""
-    masked, comments = _masked(source), {}
-    owners = [m for m in re.finditer(r"^\w.*", masked, re.MULTILINE) if _CONTAINER.match(m[0])]
-    seen: Counter[tuple[str, str]] = Counter()
-    for comment in (comment for comment in _DOC.finditer(source) if _examples(comment[0])):
-        at = comment.end()
-        name = _documented(masked, comment)
-        above = (m[0] for m in reversed(owners) if m.start() < at and comment[0][0] != "/")
-        key = next(above, ""), name
-        seen[key] += 1
-        comments[*key, seen[key]] = comment
-    return comments
+def _docs(root: "Node") -> list[list["Node"]]:
+    """Each run of `///` or `//!` lines, each `/** */` comment and each `#[doc = ...]`."""
+    docs: list[list[Node]] = []
+    for node in _descendants(root):
+        if node.child_by_field_name("doc"):
+            last = docs[-1][-1] if docs else None
+            follows = last and last == node.prev_sibling and last.type == "line_comment"
+            if last and follows and _text(last)[:3] == _text(node)[:3]:
+                docs[-1].append(node)
+            else:
+                docs.append([node])
+        elif (parts := _attribute(node))[1:] and _text(parts[0]) == "doc":
+            docs += [[node]] if parts[1].type != "token_tree" else []
+    return docs
 
 
-def _documented(masked: str, doc: re.Match[str]) -> str:
+def _documented(doc: "Node") -> str:
     """The name of the item that a doc is about; none for a module's own."""
-    if doc[0].lstrip().startswith(("//!", "/*!", "#!")):
+    if doc.child_by_field_name("inner") or doc.type == "inner_attribute_item":
         return ""
-    at = doc.end()
-    while _ATTRIBUTE.match(masked, at):
-        at = _closing(masked, at, len(masked), "]")
-    item = re.compile(rf"\s*{_VISIBILITY}").match(masked, at)
-    named = _NAME.search(masked, item.end() if item else at)
-    return named[1] or named[2] if named else ""
+    node: Node | None = doc
+    while node := node and node.next_named_sibling:
+        if node.type not in (*_NOT_ITEMS, "token_tree"):
+            named = node.child_by_field_name("name") or node.child_by_field_name("type") or node
+            if name := next((n for n in _descendants(named) if n.type in _NAMES), None):
+                return _text(name)
+    return ""
 
 
-def unswappable_doctests(path: str, content: bytes) -> dict[str, str]:
-    """`InlineTests`: examples in block comments, in attributes, or indented instead of fenced."""
-    source = content.decode(errors="replace").replace("\r\n", "\n")
-    masked = _masked(source)
-    texts: defaultdict[str, str] = defaultdict(str)
-    docs = [(doc, doc[0]) for doc in _OTHER_DOC.finditer(source)]
-    docs += [
-        (doc, "".join(_INDENTED.findall(_EXAMPLE.sub("", doc[0])))) for doc in _DOC.finditer(source)
-    ]
-    for doc, text in docs:
-        # A module's own examples are named after it.
-        name = _documented(masked, doc)
-        for each in [name] if name else ["", *PurePosixPath(path).with_suffix("").parts[-2:]]:
-            texts[f"doc {each}".rstrip()] += text
-    return {test: text for test, text in texts.items() if text}
+def _fenced_docs(source: bytes) -> dict[tuple[str, str, int], tuple[int, int, str]]:
+    """The place and text of those with examples, by their impl, their item's name and a count."""
+    root, docs = _parse(source), {}
+    owners = [item for item in _items(root) if item.node.type in _CONTAINERS]
+    seen: Counter[tuple[str, str]] = Counter()
+    for nodes in _docs(root):
+        start, end = nodes[0].start_byte, nodes[-1].end_byte
+        text = source[start:end].decode().removesuffix("\n") + "\n"
+        if nodes[0].type == "line_comment" and _examples(text):
+            around = (i.path[-1] for i in owners if i.node.start_byte < start < i.end)
+            key = " ".join(around), _documented(nodes[-1])
+            seen[key] += 1
+            docs[*key, seen[key]] = start, end, text
+    return docs
 
 
 def _examples(comment: str) -> list[list[str]]:
@@ -149,27 +199,24 @@ def _examples(comment: str) -> list[list[str]]:
     return [[line.strip() for line in match[0].splitlines()] for match in found]
 
 
-def _swap_doctests(ours: str, theirs: str) -> str:
-    wanted, edits = _doc_comments(theirs), []
-    for key, comment in _doc_comments(ours).items():
-        twin = wanted.pop(key, None)
-        if twin is None:
-            edits.append((*comment.span(), f"{comment[0].lstrip()[:3]} Without examples.\n"))
-        elif _examples(twin[0]) != _examples(comment[0]):
-            edits.append((*comment.span(), twin[0]))
+def _swap_doctests(ours: bytes, theirs: bytes) -> bytes:
+    wanted = {key: text for key, (_, _, text) in _fenced_docs(theirs).items()}
+    edits = []
+    for key, (start, end, text) in _fenced_docs(ours).items():
+        twin = wanted.pop(key, f"{text[:3]} Without examples.\n")
+        if _examples(twin) != _examples(text):
+            edits.append((start, end, twin.encode()))
     # An example whose item or comment is gone gets a holder of the same name.
-    for count, ((_, name, _), comment) in enumerate(wanted.items()):
-        text = re.sub(r"(?m)^[ \t]*//!", "///", comment[0])
-        holder = (
-            f"\n#[cfg(doctest)]\nmod examples_{count} {{\n{text}fn {name or 'top'}() {{}}\n}}\n"
-        )
-        edits.append((len(ours), len(ours), holder))
+    for count, ((_, name, _), text) in enumerate(wanted.items()):
+        function = re.sub(r"(?m)^[ \t]*//!", "///", text) + f"fn {name or 'top'}() {{}}"
+        holder = f"\n#[cfg(doctest)]\nmod examples_{count} {{\n{function}\n}}\n"
+        edits.append((len(ours), len(ours), holder.encode()))
     return _edited(ours, edits)
 
 
-def _edited(source: str, edits: list[tuple[int, int, str]]) -> str:
+def _edited(source: bytes, edits: list[tuple[int, int, bytes]]) -> bytes:
     pieces, at = [], 0
     for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
         pieces += [source[at:start], text]
         at = end
-    return "".join(pieces) + source[at:]
+    return b"".join(pieces) + source[at:]

@@ -26,7 +26,7 @@ from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher
 from orchestrator.toolchains.install_inputs import from_base, lock_wishes, outside, vet
 from orchestrator.toolchains.manifests import dig, items, read_toml, strings, table, toml_sections
 from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, recorded
-from orchestrator.toolchains.rust.inline_tests import unswappable_doctests, with_tests_of
+from orchestrator.toolchains.rust.inline_tests import unswappable_tests, with_tests_of
 from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
 from orchestrator.toolchains.versions import nearest_text, pinned
 
@@ -206,7 +206,7 @@ def _layout(folder: TreeFolder) -> Layout:
         runner=(*_CONFIGURATION, "rust-toolchain", "rust-toolchain.toml", "nextest.toml"),
         manifests={"Cargo.toml": _RUNNER_SECTIONS},
         separable={"*.rs": with_tests_of},
-        inseparable={"*.rs": unswappable_doctests},
+        inseparable={"*.rs": unswappable_tests},
     )
 
 
@@ -269,4 +269,4 @@ def filters(tests: Sequence[str]) -> str:
     return f" --tests -- {shlex.join(names)}"
 
 
-RUST = Toolchain("rust", ("Cargo.toml",), plan, aliases=("cargo",))
+RUST = Toolchain("rust", ("Cargo.toml",), plan)
