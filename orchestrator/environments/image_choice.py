@@ -26,7 +26,7 @@ _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[}}\]])")
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", re.MULTILINE | re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class CustomImage:
     """A named image or a repository's Dockerfile, to be used as it is."""
 
@@ -62,7 +62,9 @@ def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
         return None, (f"{path} is not used, since it names no image and no Dockerfile here.",)
     context = join(home, str(dig(definition, "build", "context") or "."))
     args = {name: str(value) for name, value in table(definition, "build", "args").items()}
-    return CustomImage(None, top.text(join(home, file)), top.into(context), args), remarks
+    return CustomImage(
+        dockerfile=top.text(join(home, file)), context=top.into(context), args=args
+    ), remarks
 
 
 async def build_image(

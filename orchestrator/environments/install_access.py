@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from orchestrator.domain.trees import TreeView
-from orchestrator.toolchains.base import Kind
+from orchestrator.toolchains.base import StepKind
 
 _RUNS_NOTHING = re.compile(
     r"(PIP|UV)_(\w*INDEX(_URL)?|FIND_LINKS)|NPM_CONFIG_REGISTRY|YARN_NPM_REGISTRY_SERVER"
@@ -15,7 +15,7 @@ _RUNS_NOTHING = re.compile(
 )
 
 
-class Sight(Enum):
+class Visibility(Enum):
     """How much of the tree a container holds. It never holds an ignored file."""
 
     DECLARED = auto()
@@ -25,11 +25,11 @@ class Sight(Enum):
     SOURCE = auto()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Access:
     """What one kind of step is given, and what follows for the cache."""
 
-    sight: Sight
+    sight: Visibility
     network: bool = False
     credentials: bool = False
     writes: bool = True
@@ -43,13 +43,15 @@ class Access:
 
 
 ACCESS = {
-    Kind.FETCH: Access(Sight.DECLARED, network=True, credentials=True),
-    Kind.HOOKED_FETCH: Access(Sight.DECLARED, network=True, one_project=True),
-    Kind.SCRIPT: Access(Sight.SOURCE, network=True, one_project=True, watched=True),
-    Kind.QUESTION: Access(Sight.SOURCE, writes=False, one_project=True, watched=True),
-    Kind.BUILD: Access(Sight.DECLARED, finishing=True),
-    Kind.LINK: Access(Sight.NAMES, finishing=True),
-    Kind.WARM: Access(Sight.SOURCE, one_project=True, finishing=True),
+    StepKind.FETCH: Access(sight=Visibility.DECLARED, network=True, credentials=True),
+    StepKind.HOOKED_FETCH: Access(sight=Visibility.DECLARED, network=True, one_project=True),
+    StepKind.SCRIPT: Access(sight=Visibility.SOURCE, network=True, one_project=True, watched=True),
+    StepKind.QUESTION: Access(
+        sight=Visibility.SOURCE, writes=False, one_project=True, watched=True
+    ),
+    StepKind.BUILD: Access(sight=Visibility.DECLARED, finishing=True),
+    StepKind.LINK: Access(sight=Visibility.NAMES, finishing=True),
+    StepKind.WARM: Access(sight=Visibility.SOURCE, one_project=True, finishing=True),
 }
 
 
@@ -58,7 +60,7 @@ def beside_credentials(env: Mapping[str, str], chosen: Collection[str]) -> dict[
     return {n: v for n, v in env.items() if n not in chosen or _RUNS_NOTHING.fullmatch(n)}
 
 
-class Unreadable:
+class MaskedTree:
     """A tree in which some files have no content, so that no plan can pass it on."""
 
     def __init__(self, tree: TreeView, paths: Collection[str]) -> None:

@@ -69,6 +69,8 @@ Fill = Callable[[str], Awaitable[Installed]]
 
 
 class InstallCache:
+    """The finished installs on one engine, by their key."""
+
     def __init__(self, folder: Path, engine: Engine) -> None:
         self._folder = folder / digest(engine.name)[:12]
         self._engine = engine

@@ -17,7 +17,7 @@ from orchestrator.environments.environment import (
     put_helpers,
     shell_line,
 )
-from orchestrator.environments.install_access import ACCESS, Sight, beside_credentials
+from orchestrator.environments.install_access import ACCESS, Visibility, beside_credentials
 from orchestrator.environments.install_cache import (
     Reads,
     joined,
@@ -30,7 +30,7 @@ from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.downloads import download_variables, has_credentials, masked
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.hashing import digest
-from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, Kind, Step
+from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, InstallStep, StepKind
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
 from orchestrator.workspace.entries import SYMLINK
 from orchestrator.workspace.folder import Folder
@@ -57,11 +57,11 @@ class InstallRequest:
 
     @property
     def install(self) -> Install:
-        return self.part.plan.install or Install((), label="setup")
+        return self.part.plan.install or Install(steps=(), label="setup")
 
     @property
-    def kinds(self) -> list[Kind]:
-        return [step.kind for step in self.install.steps] + [Kind.SCRIPT] * bool(self.setup)
+    def kinds(self) -> list[StepKind]:
+        return [step.kind for step in self.install.steps] + [StepKind.SCRIPT] * bool(self.setup)
 
     @property
     def is_watched(self) -> bool:
@@ -118,12 +118,12 @@ class InstallRequest:
         command = self.setup.command if self.setup else ""
         return state_of(reads, files, self.store.view(self.base).read, command)
 
-    def tree(self, sight: Sight, hidden: Sequence[str]) -> tuple[TreeId, list[str]]:
+    def tree(self, sight: Visibility, hidden: Sequence[str]) -> tuple[TreeId, list[str]]:
         """What a container holds, and which of that is taken from the base as it is."""
         taken, written = [*self.registries], self.files
-        if sight is Sight.SOURCE:
+        if sight is Visibility.SOURCE:
             taken = [path for path in self.source if not self._matches(hidden, path)]
-        elif sight is Sight.NAMES:
+        elif sight is Visibility.NAMES:
             entries = self.store.objects.files(self.base)
             taken += [path for path in self.source if entries[path].mode == SYMLINK]
             written = dict.fromkeys(self.source.keys() - set(taken), b"") | written
@@ -177,7 +177,9 @@ class Installation:
             outputs.append(result.output)
         if order.setup:  # it has the last word, so that it can mend a failed install
             online = order.install.steps[0].env if order.install.steps else {}
-            result = await self._step(Step(Kind.SCRIPT, order.setup.command, online), "", ())
+            result = await self._step(
+                InstallStep(StepKind.SCRIPT, order.setup.command, online), "", ()
+            )
             outputs.append(result.output)
         if result.exit_code or result.timed_out:
             return result
@@ -185,7 +187,7 @@ class Installation:
             outputs.append((await self._step(step, root, ())).output)
         return CommandResult(0, "\n".join(outputs))
 
-    async def _step(self, step: Step, folder: str, hidden: Sequence[str]) -> CommandResult:
+    async def _step(self, step: InstallStep, folder: str, hidden: Sequence[str]) -> CommandResult:
         order, access = self._order, ACCESS[step.kind]
         tree, taken = await anyio.to_thread.run_sync(order.tree, access.sight, hidden)
         async with (
@@ -200,14 +202,14 @@ class Installation:
             if access.watched:
                 reads = await reads_since(sandbox, taken, order.is_unwatched) if watching else None
                 self.reads = joined(self.reads, reads)
-        if step.kind is Kind.QUESTION:
+        if step.kind is StepKind.QUESTION:
             lines = result.output.splitlines()
             self._answers += [
                 each.removeprefix(ANSWER) for each in lines if each.startswith(ANSWER)
             ]
         return replace(result, output=masked(result.output, order.settings))
 
-    def _spec(self, step: Step) -> ContainerSpec:
+    def _spec(self, step: InstallStep) -> ContainerSpec:
         order, access = self._order, ACCESS[step.kind]
         part, own = order.part, order.env
         credentials = access.credentials and order.image_is_trusted
@@ -216,9 +218,9 @@ class Installation:
             part = replace(part, plan=replace(part.plan, env=planned))
             own = beside_credentials(own, own)
         return ContainerSpec(
-            order.image,
-            {**container_env([part], {**own, **step.env}), "COUNCIL_DEPS": part.deps},
-            (Volume(self._volume, part.deps, writable=access.writes),),
+            image=order.image,
+            env={**container_env([part], {**own, **step.env}), "COUNCIL_DEPS": part.deps},
+            volumes=(Volume(name=self._volume, target=part.deps, writable=access.writes),),
             network=access.network,
             credentials=credentials,
         )

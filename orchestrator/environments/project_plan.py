@@ -15,7 +15,7 @@ from orchestrator.domain.trees import TreeView
 from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import Linter, ProjectContext, ReportParser, Suite, ToolchainPlan
-from orchestrator.toolchains.detection import Found, detect
+from orchestrator.toolchains.detection import DetectedProject, detect
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
@@ -77,7 +77,7 @@ def carry_patterns(root: Path) -> tuple[str, ...]:
     return ()
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Subproject:
     """One project of the repository, with its plan."""
 
@@ -95,7 +95,7 @@ class Setup:
     command: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """A suite or a linter, with the place and the variables that it runs with."""
 
@@ -110,8 +110,10 @@ class Job:
         return f"cd {shlex.quote(self.folder)} && {self.label}" if self.folder else self.label
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ProjectPlan:
+    """The image, the installs and the commands for a whole repository."""
+
     parts: tuple[Subproject, ...]
     image: CustomImage | None
     file: ProjectFile
@@ -156,14 +158,14 @@ def plan_project(
             update={"test": (shlex.join(settings.verify_command),), "typecheck": (), "lint": ()}
         )
     return ProjectPlan(
-        parts,
-        image,
-        file,
-        setup,
-        installs,
-        _suites(parts, file, scope),
-        _linters(parts, file),
-        (*risks, *(risk for part in parts for risk in part.plan.risks)),
+        parts=parts,
+        image=image,
+        file=file,
+        setup=setup,
+        installs=installs,
+        suites=_suites(parts, file, scope),
+        linters=_linters(parts, file),
+        risks=(*risks, *(risk for part in parts for risk in part.plan.risks)),
     )
 
 
@@ -191,7 +193,7 @@ def all_of(commands: Sequence[str]) -> str:
 
 
 def _parts(
-    found: Sequence[Found],
+    found: Sequence[DetectedProject],
     base: TreeFolder,
     patched: TreeFolder,
     version: str | None,
@@ -204,20 +206,34 @@ def _parts(
         twins = sum(part.name == each.toolchain.name for part in parts)
         slug = each.toolchain.name + (f"-{twins + 1}" if twins else "")
         site = ProjectContext(
-            base.into(each.root),
-            patched.into(each.root),
-            each.members,
-            f"/deps/{slug}",
-            f"{SCRATCH}/{slug}",
-            version,
-            installs,
-            has_setup and not parts,
+            base=base.into(each.root),
+            patched=patched.into(each.root),
+            members=each.members,
+            deps=f"/deps/{slug}",
+            scratch=f"{SCRATCH}/{slug}",
+            version=version,
+            installs=installs,
+            has_setup=has_setup and not parts,
         )
         if plan := each.toolchain.plan(site):
-            parts.append(Subproject(each.toolchain.name, each.root, plan, site.deps, site.scratch))
+            parts.append(
+                Subproject(
+                    name=each.toolchain.name,
+                    root=each.root,
+                    plan=plan,
+                    deps=site.deps,
+                    scratch=site.scratch,
+                )
+            )
     if has_setup and not parts:
-        plan = ToolchainPlan(Recipe("base"), "setup", env={"PATH": "/deps/setup/bin:$PATH"})
-        parts.append(Subproject("setup", "", plan, "/deps/setup", f"{SCRATCH}/setup"))
+        plan = ToolchainPlan(
+            recipe=Recipe("base"), manager="setup", env={"PATH": "/deps/setup/bin:$PATH"}
+        )
+        parts.append(
+            Subproject(
+                name="setup", root="", plan=plan, deps="/deps/setup", scratch=f"{SCRATCH}/setup"
+            )
+        )
     return tuple(parts)
 
 
@@ -229,7 +245,13 @@ def _suites(
     jobs = []
     for part in parts:
         planned = [
-            Job(join(part.root, s.folder), part.plan.env, s.command, s.label or s.command, s)
+            Job(
+                folder=join(part.root, s.folder),
+                env=part.plan.env,
+                command=s.command,
+                label=s.label or s.command,
+                suite=s,
+            )
             for s in part.plan.suites
         ]
         jobs += [job for job in planned if _concerns(job.folder, scope)] or planned
@@ -239,15 +261,23 @@ def _suites(
 def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
     readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}
     reader = ReportParser(
-        lambda output: next(filter(None, (each.parse(output) for each in readers.values())), None),
-        {name: value for each in readers.values() for name, value in each.env.items()},
+        parse=lambda output: next(
+            filter(None, (each.parse(output) for each in readers.values())), None
+        ),
+        env={name: value for each in readers.values() for name, value in each.env.items()},
     )
-    return Job(folder, {}, command, command, Suite(command, reader=reader, must_report=False))
+    return Job(
+        folder=folder,
+        env={},
+        command=command,
+        label=command,
+        suite=Suite(command=command, reader=reader, must_report=False),
+    )
 
 
 def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
     def job(linter: Linter) -> Job:
-        return Job("", {}, linter.command, linter.command)
+        return Job(folder="", env={}, command=linter.command, label=linter.command)
 
     detected = [
         replace(job(linter), folder=part.root, env=part.plan.env)
@@ -256,4 +286,4 @@ def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
         if (file.typecheck if linter.types else file.lint) is None
     ]
     given = (*(file.typecheck or ()), *(file.lint or ()))
-    return (*detected, *(job(Linter(command)) for command in given))
+    return (*detected, *(job(Linter(command=command)) for command in given))

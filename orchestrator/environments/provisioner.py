@@ -12,7 +12,7 @@ from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment, container_env
 from orchestrator.environments.image_choice import build_image
-from orchestrator.environments.install_access import Unreadable
+from orchestrator.environments.install_access import MaskedTree
 from orchestrator.environments.install_cache import InstallCache, Installed
 from orchestrator.environments.installation import Installation, InstallRequest
 from orchestrator.environments.project_plan import ProjectPlan, plan_project, project_file
@@ -97,7 +97,7 @@ class Provisioner:
                 failures.append(str(failure))
                 risks.append(f"The {order.part.name} dependencies could not be installed.")
             else:
-                volumes.append(Volume(installed.volume, order.part.deps))
+                volumes.append(Volume(name=installed.volume, target=order.part.deps))
                 risks += installed.risks
         report = Provisioning(
             status="failed" if failures else "ready" if orders else "skipped",
@@ -107,7 +107,9 @@ class Provisioner:
             detail="\n".join(failures) or (None if orders else _why_skipped(project_plan)),
         )
         spec = ContainerSpec(
-            image, container_env(project_plan.parts, project_plan.file.env), tuple(volumes)
+            image=image,
+            env=container_env(project_plan.parts, project_plan.file.env),
+            volumes=tuple(volumes),
         )
         timeout_s = self._settings.timeout_ms / 1000
         return Environment(
@@ -162,7 +164,7 @@ class Provisioner:
         key = (trees, snapshot.version, scope, ignored)
 
         def draw() -> ProjectPlan:
-            base, changed = (Unreadable(store.view(tree), ignored) for tree in trees)
+            base, changed = (MaskedTree(store.view(tree), ignored) for tree in trees)
             return plan_project(
                 base, changed, self._settings, version=snapshot.version, scope=scope
             )

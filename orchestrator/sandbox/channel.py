@@ -30,6 +30,8 @@ _GRACE_S = 15
 
 @dataclass(frozen=True, slots=True)
 class ResidentReply:
+    """What the program inside a container answered to one request."""
+
     fields: Mapping[str, Any]
     data: bytes
 

@@ -30,6 +30,8 @@ _WRITING_TOOLS = ("edit_file", "write_file")
 
 
 class CopiedTree:
+    """A worktree on an engine that cannot see our files: it goes in, and its changes come out."""
+
     def __init__(self, root: Path, channel: Channel, disk_mb: int) -> None:
         self._root = str(root)
         self._channel = channel
@@ -80,6 +82,8 @@ class CopiedTree:
 
 
 class Container:
+    """Runs commands and tools in one container, and notes the limits that they reach."""
+
     def __init__(
         self,
         container_id: str,

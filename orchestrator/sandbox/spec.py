@@ -6,16 +6,20 @@ from dataclasses import dataclass, field
 HOME = "/home/expert"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Volume:
+    """A named volume, and where a container mounts it."""
+
     name: str
     target: str
     writable: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ContainerSpec:
-    image: str
+    """The image that a container starts from, and what it is given."""
+
+    image: str = field(kw_only=False)
     env: Mapping[str, str] = field(default_factory=dict)
     """Laid over the image's own. In the value of PATH, `$PATH` stands for the image's."""
     volumes: tuple[Volume, ...] = ()
@@ -27,6 +31,8 @@ class ContainerSpec:
 
 @dataclass(frozen=True, slots=True)
 class VolumeInfo:
+    """One of our volumes that an engine holds."""
+
     name: str
     labels: Mapping[str, str]
     created: float

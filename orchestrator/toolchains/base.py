@@ -22,7 +22,7 @@ ANSWER = "expert-council answer: "
 ANSWERS = "answers"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ProjectContext:
     """One project in a repository, as a toolchain is asked to plan it."""
 
@@ -44,7 +44,7 @@ class ProjectContext:
     """Whether the user's own set-up command follows the install."""
 
 
-class Kind(Enum):
+class StepKind(Enum):
     """What a step of an install does. From that, `install_access.py` decides what it gets."""
 
     FETCH = auto()
@@ -64,20 +64,20 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class InstallStep:
     """One command of an install, in a container of its own."""
 
-    kind: Kind
+    kind: StepKind
     command: str
     env: Mapping[str, str] = field(default_factory=dict)
     """Laid over `ToolchainPlan.env`, for instance to switch offline mode off."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Install:
     """Runs once. Only what it puts in `ProjectContext.deps` is kept."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[InstallStep, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The manifests, the lockfiles and what they name. With the steps, these are the cache's key.
 
@@ -108,7 +108,7 @@ class Install:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ReportParser:
     """How to get a result for each test. It is also tried on commands that the user wrote."""
 
@@ -119,7 +119,7 @@ class ReportParser:
     """Whether it runs nothing but the test files that $COUNCIL_ONLY names."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Suite:
     """A test command. It should go on after a failure, and take no result from a cache.
 
@@ -141,7 +141,7 @@ class Suite:
     """The command as a person would type it, if `command` has plumbing."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Linter:
     """A type check or linter that prints each finding as a line with `file:line` or `file(line`."""
 
@@ -153,7 +153,7 @@ InlineTests = Callable[[str, bytes], Mapping[str, str]]
 """From a path and its content: the text of each test in it, by how the test's id ends."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Layout:
     """Which files a patch could edit to change the result without changing the code."""
 
@@ -171,8 +171,10 @@ class Layout:
     """Source files whose tests cannot, such as doctests."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ToolchainPlan:
+    """How to build, install and test one project."""
+
     recipe: Recipe
     """Its arguments ask for a version. If that cannot be built, the recipe without them is used."""
     manager: str
@@ -203,8 +205,10 @@ class ToolchainPlan:
     """A version that is not met, scripts that could not be suppressed, a refused dependency."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Toolchain:
+    """One language: how its projects are found, and the function that plans each."""
+
     name: str
     manifests: tuple[str, ...]
     """File names, or patterns such as `*.csproj`, that make their folder a project."""

@@ -28,13 +28,15 @@ _TEST_FOLDERS = ("test/", "tests/", "testing/")
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class DetectedProject:
+    """A project's folder, and the folders below it that have a manifest of their own."""
+
     toolchain: Toolchain
     root: str
     members: tuple[str, ...] = ()
 
 
-def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[Found]:
+def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[DetectedProject]:
     """One entry for each language and each folder with no manifest of that language above it."""
     if list(names) == ["none"]:
         return []
@@ -42,10 +44,14 @@ def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list
     toolchains = [toolchain for toolchain in TOOLCHAINS if not chosen or toolchain in chosen]
     found = []
     for toolchain in toolchains:
-        found += _projects(toolchain, tree, focus) or ([Found(toolchain, "")] if chosen else [])
+        found += _projects(toolchain, tree, focus) or (
+            [DetectedProject(toolchain, "")] if chosen else []
+        )
     return (
         found
-        or [Found(each, "") for each in toolchains if any(_own(tree, each.sources, focus))][:1]
+        or [
+            DetectedProject(each, "") for each in toolchains if any(_own(tree, each.sources, focus))
+        ][:1]
     )
 
 
@@ -69,7 +75,7 @@ def _own(tree: TreeFolder, patterns: Sequence[str], focus: str) -> Iterator[str]
     )
 
 
-def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[Found]:
+def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[DetectedProject]:
     manifests = list(_own(tree, toolchain.manifests, focus))
     # A manifest among tests is a sample's, unless it is a test project of its own.
     is_test = matcher(*_TEST_FOLDERS)
@@ -81,7 +87,7 @@ def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[Found]
         folders = {""} if only_among_tests else {"", *folders}
     roots = [folder for folder in sorted(folders) if _is_outside(folder, folders - {folder})]
     return [
-        Found(
+        DetectedProject(
             toolchain,
             root,
             tuple(relative(f, root) for f in sorted(folders - {root}) if within(f, root)),

@@ -10,11 +10,11 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -51,14 +51,14 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         site, "[Nn]u[Gg]et.[Cc]onfig", "global.json", "packages.lock.json"
     )
     restore = [f"dotnet restore {shlex.quote(f'./{path}')}" for path in tests or projects]
-    reader = ReportParser(parse_trx)
+    reader = ReportParser(parse=parse_trx)
     return ToolchainPlan(
         recipe=_recipe(site.base),
         manager="dotnet",
         install=Install(
-            (Step(Kind.SCRIPT, " && ".join(restore) or "true"),),
-            inputs.files,
-            "dotnet restore",
+            steps=(InstallStep(StepKind.SCRIPT, " && ".join(restore) or "true"),),
+            files=inputs.files,
+            label="dotnet restore",
             hidden=all_but_named(site.base, _SOURCE, site.base.find("*.props", "*.targets")),
         ),
         env={
@@ -69,7 +69,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         prepare=" && ".join(f"{each} --source {site.scratch}" for each in restore) or None,
         suites=tuple(
             Suite(
-                f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
+                command=f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
                 reader=reader,
                 must_report=False,
                 label=command,
@@ -131,4 +131,4 @@ def _cases(run: ElementTree.Element) -> Iterator[Case]:
         yield Case(f"{_GROUP}::{owner}::{name}", outcome, None, clamp(detail, DETAIL_LIMIT))
 
 
-DOTNET = Toolchain("dotnet", (*_PROJECTS, "*.sln", "*.slnx"), plan)
+DOTNET = Toolchain(name="dotnet", manifests=(*_PROJECTS, "*.sln", "*.slnx"), plan=plan)

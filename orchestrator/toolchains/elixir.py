@@ -9,11 +9,11 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp_tail
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -56,13 +56,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"done; rm -rf {saved}; cp -a {work} {site.deps}"
     )
     install = Install(
-        (Step(Kind.SCRIPT, fetch, {"HEX_OFFLINE": "0"}), Step(Kind.WARM, compile_all)),
-        inputs.files,
-        "mix deps.get",
+        steps=(
+            InstallStep(StepKind.SCRIPT, fetch, {"HEX_OFFLINE": "0"}),
+            InstallStep(StepKind.WARM, compile_all),
+        ),
+        files=inputs.files,
+        label="mix deps.get",
         hidden=all_but_named(site.base, ("*.ex", "*eex", "*_test.exs"), site.base.find("mix.exs")),
     )
     version = numbers(pinned(site.base, "elixir", ".elixir-version"))[:2]
-    reader = ReportParser(parse_mix)
+    reader = ReportParser(parse=parse_mix)
     command = (
         f"elixir -r {site.scratch}/ex_unit.exs -S mix test "
         "--formatter Council.Formatter --formatter ExUnit.CLIFormatter"
@@ -80,7 +83,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         helpers=helpers("ex_unit.exs"),
         prepare=f"{restore} && {bring_lock('mix.lock', site.deps)}",
-        suites=(Suite(command, reader=reader, label="mix test"),),
+        suites=(Suite(command=command, reader=reader, label="mix test"),),
         layout=Layout(
             tests=("test/", "*_test.exs"),
             runner=("**/config/test.exs",),
@@ -111,4 +114,4 @@ def parse_mix(output: Output) -> SuiteReport | None:
     return None
 
 
-ELIXIR = Toolchain("elixir", ("mix.exs",), plan)
+ELIXIR = Toolchain(name="elixir", manifests=("mix.exs",), plan=plan)

@@ -10,11 +10,11 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -55,15 +55,15 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     if any(b"../" in content for content in files.values()):
         files |= outside(site.base, "go.mod", "go.sum")
     steps = (
-        Step(Kind.FETCH, " && ".join(fetch), {"GOPROXY": "", "GOSUMDB": ""}),
-        Step(Kind.WARM, "; ".join(compile_all)),
+        InstallStep(StepKind.FETCH, " && ".join(fetch), {"GOPROXY": "", "GOSUMDB": ""}),
+        InstallStep(StepKind.WARM, "; ".join(compile_all)),
     )
-    install = Install(steps, files, "go mod download")
+    install = Install(steps=steps, files=files, label="go mod download")
     offline = {
         "GOMODCACHE": f"{site.deps}/mod",
         "GOPROXY": f"file://{site.deps}/mod/cache/download",
     }
-    reader = ReportParser(parse_go)
+    reader = ReportParser(parse=parse_go)
     return ToolchainPlan(
         recipe=_recipe(site, modules),
         manager="go",
@@ -71,7 +71,13 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         env={"GOCACHE": cache, "GOSUMDB": "off", **(offline if site.installs else {})},
         prepare=f"{warm} && rm -f {cache}/trim.txt",
         suites=tuple(
-            Suite(_command(()), module, reader, _command, label="go test -count=1 ./...")
+            Suite(
+                command=_command(()),
+                folder=module,
+                reader=reader,
+                select=_command,
+                label="go test -count=1 ./...",
+            )
             for module in modules
         ),
         reader=reader,
@@ -151,4 +157,4 @@ def _cases(
             yield Case(package, Outcome.ERROR, None, clamp(text, DETAIL_LIMIT), group=True)
 
 
-GO = Toolchain("go", ("go.mod", "go.work"), plan)
+GO = Toolchain(name="go", manifests=("go.mod", "go.work"), plan=plan)

@@ -16,15 +16,17 @@ Powers = Callable[[str], Iterable[str]]
 
 
 @dataclass(frozen=True, slots=True)
-class Vetted:
+class InstallInputs:
+    """The files that an install reads, and a risk for each change that was left out."""
+
     files: dict[str, bytes]
     risks: tuple[str, ...] = ()
 
-    def __or__(self, other: "Vetted") -> "Vetted":
-        return Vetted(self.files | other.files, self.risks + other.risks)
+    def __or__(self, other: "InstallInputs") -> "InstallInputs":
+        return InstallInputs(self.files | other.files, self.risks + other.risks)
 
 
-def vet(site: ProjectContext, patterns: Iterable[str], powers: Powers) -> Vetted:
+def vet(site: ProjectContext, patterns: Iterable[str], powers: Powers) -> InstallInputs:
     """The patch's version of each file, or the base's where the patch gave it a new power."""
     patterns = tuple(patterns)
     files = site.base.contents(site.base.find(*patterns))
@@ -38,12 +40,12 @@ def vet(site: ProjectContext, patterns: Iterable[str], powers: Powers) -> Vetted
                 f"The install leaves out the changes to {join(site.base.root, path)}, since they "
                 "do more than name packages from the registry."
             )
-    return Vetted(files, tuple(risks))
+    return InstallInputs(files, tuple(risks))
 
 
-def from_base(site: ProjectContext, *patterns: str) -> Vetted:
+def from_base(site: ProjectContext, *patterns: str) -> InstallInputs:
     """Files that the install reads, and that a patch has no say in."""
-    return Vetted(site.base.contents(site.base.find(*patterns)))
+    return InstallInputs(site.base.contents(site.base.find(*patterns)))
 
 
 def script_powers(dependency: re.Pattern[str]) -> Powers:

@@ -10,11 +10,11 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -67,9 +67,9 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
     )
     online = {"MAVEN_OPTS": f"{options}{site.deps}/m2", "MAVEN_ARGS": "--batch-mode"}
     install = Install(
-        (Step(Kind.SCRIPT, f". {site.scratch}/java_trust.sh; {fetch}", online),),
-        poms | from_base(site, "/.mvn/").files,
-        "mvn test",
+        steps=(InstallStep(StepKind.SCRIPT, f". {site.scratch}/java_trust.sh; {fetch}", online),),
+        files=poms | from_base(site, "/.mvn/").files,
+        label="mvn test",
         wanted=frozenset(wish for pom in poms.values() for wish in _maven_wishes(decode(pom))),
         unwatched=("**/src/",),
     )
@@ -82,8 +82,10 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
         helpers=helpers("java_trust.sh"),
         prepare=link_files(f"{site.deps}/m2", f"{site.scratch}/m2"),
         suites=(_suite("maven", f"{command} --fail-at-end", "surefire-reports", "mvn test"),),
-        reader=ReportParser(partial(parse_jvm, tool="maven")),
-        layout=Layout(_TESTS, ("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}),
+        reader=ReportParser(parse=partial(parse_jvm, tool="maven")),
+        layout=Layout(
+            tests=_TESTS, runner=("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}
+        ),
         dependencies=frozenset(_MAVEN_DEPENDENCY.findall(site.patched.all_text("pom.xml"))),
         risks=(_PLUGINS_RAN,) * site.installs,
     )
@@ -104,9 +106,9 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
     )
     online = {"GRADLE_USER_HOME": f"{site.deps}/home", "GRADLE_RO_DEP_CACHE": ""}
     install = Install(
-        (Step(Kind.SCRIPT, fetch, online),),
-        inputs.files,
-        f"{gradle} dependencies",
+        steps=(InstallStep(StepKind.SCRIPT, fetch, online),),
+        files=inputs.files,
+        label=f"{gradle} dependencies",
         hidden=_not_for_gradle(site.base),
     )
     command = f"{gradle} --offline test"
@@ -125,10 +127,16 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
         suites=(
             _suite("gradle", f"{command} --continue --no-build-cache", "test-results", command),
         ),
-        reader=ReportParser(partial(parse_jvm, tool="gradle")),
+        reader=ReportParser(parse=partial(parse_jvm, tool="gradle")),
         layout=Layout(
-            _TESTS,
-            ("gradle.properties", "/gradlew", "/gradle/wrapper/", "/buildSrc/", "/build-logic/"),
+            tests=_TESTS,
+            runner=(
+                "gradle.properties",
+                "/gradlew",
+                "/gradle/wrapper/",
+                "/buildSrc/",
+                "/build-logic/",
+            ),
             manifests=dict.fromkeys(("*.gradle", "*.gradle.kts"), script_blend(_GRADLE_DEPENDENCY)),
         ),
         dependencies=frozenset(filter(None, _GRADLE_DEPENDENCY.findall(text))),
@@ -166,16 +174,16 @@ def _recipe(folder: TreeFolder, text: str) -> Recipe:
 def _suite(tool: str, command: str, folder: str, label: str) -> Suite:
     reports = f"find . -path '*/{folder}/*' -name 'TEST-*.xml'"
     return Suite(
-        f"{reports} -delete; {command}; status=$?; "
+        command=f"{reports} -delete; {command}; status=$?; "
         f'{reports} -exec cp --parents -t "$COUNCIL_REPORTS" {{}} +; exit $status',
-        reader=ReportParser(partial(parse_jvm, tool=tool)),
+        reader=ReportParser(parse=partial(parse_jvm, tool=tool)),
         label=label,
     )
 
 
 def parse_jvm(output: Output, tool: str) -> SuiteReport | None:
     """Every id starts with `tool`, which stands for the tests of modules that do not compile."""
-    report = parse_junit(output, lambda c, _: (f"{tool}::{c.classname}::{c.name}", None))
+    report = parse_junit(output, lambda owner, name, _: f"{tool}::{owner}::{name}")
     if output.exit_code and (found := _NOT_BUILT.search(output.text)):
         errors = re.findall(r".*(?:\berror\b|ERROR|^e: ).*", output.text, re.MULTILINE)
         detail = clamp("\n".join(errors) or found[0], DETAIL_LIMIT)
@@ -198,10 +206,8 @@ def _with_dependencies_of(code: bytes, runner: bytes) -> bytes:
             holder[:] = [child for child in holder if child.tag != name] + others
     for version in (each for each in ours.findall("properties/*") if "version" in each.tag.lower()):
         for properties in theirs.findall("properties"):
-            at = next((n for n, each in enumerate(properties) if each.tag == version.tag), None)
-            properties[slice(len(properties), None) if at is None else slice(at, at + 1)] = [
-                version
-            ]
+            at = [*(each.tag for each in properties), version.tag].index(version.tag)
+            properties[at : at + 1] = [version]
     blended, own = (
         ElementTree.canonicalize(decode(ElementTree.tostring(each)), strip_text=True)
         for each in (theirs, ours)
@@ -209,4 +215,4 @@ def _with_dependencies_of(code: bytes, runner: bytes) -> bytes:
     return code if blended == own else blended.encode()
 
 
-JVM = Toolchain("jvm", ("pom.xml", *_GRADLE), plan)
+JVM = Toolchain(name="jvm", manifests=("pom.xml", *_GRADLE), plan=plan)

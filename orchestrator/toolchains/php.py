@@ -3,17 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestrator.domain.test_results import SuiteReport
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -21,11 +21,8 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.install_inputs import vet
 from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, table
-from orchestrator.toolchains.reports import Output, in_repository, parse_junit
+from orchestrator.toolchains.reports import Output, parse_junit
 from orchestrator.toolchains.versions import numbers
-
-if TYPE_CHECKING:
-    from junitparser import TestCase
 
 _DEBIANS = (8, 2)
 _QUIETLY = "--no-scripts --no-plugins --no-interaction"
@@ -41,14 +38,18 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"cp -a {vendor} {site.deps}/"
     )
     files = _local_repositories(site.base, manifest) | inputs.files
-    install = Install((Step(Kind.FETCH, fetch),), files, "composer install")
+    install = Install(
+        steps=(InstallStep(StepKind.FETCH, fetch),), files=files, label="composer install"
+    )
     needs = table(manifest, "require") | table(manifest, "require-dev")
     runner = "pest" if "pestphp/pest" in needs else "phpunit"
     configured = site.base.find("/phpunit.xml*", "/phpunit.dist.xml")
     tests = site.base.find("*Test.php")
     command = runner if configured or not tests else f"{runner} {_top(tests[0])}"
-    reader = ReportParser(parse_phpunit)
-    suite = Suite(f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', reader=reader, label=command)
+    reader = ReportParser(parse=parse_phpunit)
+    suite = Suite(
+        command=f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', reader=reader, label=command
+    )
     return ToolchainPlan(
         recipe=Recipe("php"),
         manager="composer",
@@ -110,12 +111,10 @@ def _sources(text: str) -> Iterator[str]:
 
 
 def parse_phpunit(output: Output) -> SuiteReport | None:
-    def name(case: "TestCase", _: Output) -> tuple[str, str | None]:
-        file = in_repository(case._elem.get("file", "").partition("::")[0], output)
-        test = re.sub(r" with data set (.*)", r"[\1]", case.name or "")
-        return f"{case.classname or file}::{test}", file or None
+    def name(owner: str, test: str, file: str | None) -> str:
+        return f"{owner or file}::" + re.sub(r" with data set (.*)", r"[\1]", test)
 
     return parse_junit(output, name)
 
 
-PHP = Toolchain("php", ("composer.json",), plan, sources=("*Test.php",))
+PHP = Toolchain(name="php", manifests=("composer.json",), plan=plan, sources=("*Test.php",))

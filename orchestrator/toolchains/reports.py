@@ -41,8 +41,8 @@ class Output:
 Parser = Callable[[Output], SuiteReport | None]
 """None if the output holds no report at all."""
 
-JunitNamer = Callable[["TestCase", Output], tuple[str, str | None]]
-"""A test case's id and file."""
+JunitNamer = Callable[[str, str, str | None], str]
+"""A test's id, from its class, its name and its file."""
 
 
 def recorded(command: str, name: str = "output") -> str:
@@ -51,12 +51,8 @@ def recorded(command: str, name: str = "output") -> str:
     return f"( {command}\n) >{file} 2>&1; status=$?; cat {file}; exit $status"
 
 
-def _by_class(case: "TestCase", _: Output) -> tuple[str, str | None]:
-    return "::".join(filter(None, (case.classname, case.name))), None
-
-
-def parse_junit(output: Output, name: JunitNamer = _by_class) -> SuiteReport | None:
-    """Reads every .xml file of the output."""
+def parse_junit(output: Output, name: JunitNamer | None = None) -> SuiteReport | None:
+    """Reads every .xml file. Without `name`, an id is the class and the name, and has no file."""
     from junitparser import JUnitXml, JUnitXmlError
 
     documents = [content for file, content in output.files.items() if file.endswith(".xml")]
@@ -67,11 +63,16 @@ def parse_junit(output: Output, name: JunitNamer = _by_class) -> SuiteReport | N
         except (ParseError, JUnitXmlError, ValueError, LookupError):
             finished = False
             continue
-        cases += [_from_junit(case, *name(case, output)) for suite in suites for case in suite]
+        cases += [_from_junit(case, output, name) for suite in suites for case in suite]
     return SuiteReport.of(cases, finished=finished) if documents else None
 
 
-def _from_junit(case: "TestCase", test: str, file: str | None) -> Case:
+def _from_junit(case: "TestCase", output: Output, name: JunitNamer | None) -> Case:
+    test, file = "::".join(filter(None, (case.classname, case.name))), None
+    if name:
+        named = case._elem.get("file", "").partition("::")[0]
+        file = in_repository(named, output) if named else None
+        test = name(case.classname or "", case.name or "", file)
     if case.is_error or case.is_failure:
         detail = "\n".join(result.text or result.message or "" for result in case.result)
         outcome = Outcome.ERROR if case.is_error else Outcome.FAILED

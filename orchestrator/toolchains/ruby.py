@@ -5,11 +5,11 @@ import re
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -40,11 +40,15 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     inputs = vet(site, _MANIFESTS, script_powers(_GEM)) | vet(
         site, ["/Gemfile.lock"], lambda text: re.findall(r"remote: (.*)", text)
     )
-    reader = ReportParser(parse_events, {"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"})
+    reader = ReportParser(parse=parse_events, env={"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"})
     scripts = site.base.find(*_MANIFESTS, "Gemfile*")
     install = Install(
-        (Step(Kind.SCRIPT, f"bundle install && {keep_lock('Gemfile.lock', site.deps)}"),),
-        inputs.files,
+        steps=(
+            InstallStep(
+                StepKind.SCRIPT, f"bundle install && {keep_lock('Gemfile.lock', site.deps)}"
+            ),
+        ),
+        files=inputs.files,
         label="bundle install",
         hidden=(*all_but_named(site.base, _SOURCE, scripts), "!version.rb", "!/vendor/**/*.rb"),
     )
@@ -56,7 +60,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         helpers=helpers("ruby_hook.rb"),
         prepare=bring_lock("Gemfile.lock", site.deps),
         suites=tuple(
-            Suite("bundle exec " * bundled + command, reader=reader, must_report=False)
+            Suite(command="bundle exec " * bundled + command, reader=reader, must_report=False)
             for command in _commands(site.base)
         ),
         reader=reader,

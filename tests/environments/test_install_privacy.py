@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.trees import Snapshot
-from orchestrator.environments.install_access import ACCESS, Sight
+from orchestrator.environments.install_access import ACCESS, Visibility
 from orchestrator.sandbox.downloads import without_credentials
 from orchestrator.sandbox.images.build import Build, run_build
 from orchestrator.sandbox.spec import ContainerSpec
@@ -82,8 +82,10 @@ def login(host):
 
 def test_no_step_has_credentials_beside_the_source_or_a_projects_code():
     for access in ACCESS.values():
-        assert not access.credentials or (access.sight is Sight.DECLARED and not access.one_project)
-        assert access.sight is not Sight.SOURCE or access.one_project
+        assert not access.credentials or (
+            access.sight is Visibility.DECLARED and not access.one_project
+        )
+        assert access.sight is not Visibility.SOURCE or access.one_project
 
 
 @pytest.mark.parametrize(
@@ -149,7 +151,9 @@ async def test_a_devcontainer_gets_no_ignored_file_and_no_credential(tmp_path, b
 async def test_our_own_builds_have_the_credentials_and_keep_none(local, base, form):
     check = "test $CORP = $(echo $GOPROXY | cut -d: -f3 | cut -d@ -f1)"
     check += " && apt-get update --print-uris | grep -q ci:"
-    build = Build("test", f"FROM {base.image}\nRUN {form.format(check)}", trusted=True)
+    build = Build(
+        name="test", dockerfile=f"FROM {base.image}\nRUN {form.format(check)}", trusted=True
+    )
     tag, ask = f"expert-council/test:{secrets.token_hex(8)}", local.connection.ask
     await ask(lambda api: run_build(api, build, tag, SandboxSettings(**SECRETS), print), 120)
     try:
@@ -167,7 +171,7 @@ async def test_our_own_builds_have_the_credentials_and_keep_none(local, base, fo
 async def test_a_container_has_credentials_only_if_it_asks(make_engines, base):
     engine = make_engines(**SECRETS).all[0]
     for credentials in (False, True):
-        spec = ContainerSpec(base.image, network=True, credentials=credentials)
+        spec = ContainerSpec(image=base.image, network=True, credentials=credentials)
         async with engine.open(spec, None) as sandbox:
             assert (PASSWORD in (await sandbox.run(LOOK_AROUND, 60)).output) is credentials
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from orchestrator.toolchains.base import Kind
+from orchestrator.toolchains.base import StepKind
 from orchestrator.toolchains.detection import TOOLCHAINS
 from orchestrator.toolchains.folders import matcher
 from tests.support.node_projects import package
@@ -176,8 +176,8 @@ def test_code_that_is_named_after_a_runner_is_still_code(files, hook, code):
 )
 def test_a_fetch_that_the_project_can_hook_into_says_so(hook):
     files = {"Cargo.toml": CRATE} if ".cargo/config.toml" in hook else NODE
-    assert plan(files).install.steps[0].kind is Kind.FETCH
-    assert plan(files | hook).install.steps[0].kind is Kind.HOOKED_FETCH
+    assert plan(files).install.steps[0].kind is StepKind.FETCH
+    assert plan(files | hook).install.steps[0].kind is StepKind.HOOKED_FETCH
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,7 @@ from orchestrator.sandbox.docker.engine import Engine, Tenant
 from orchestrator.sandbox.spec import ContainerSpec
 
 engine = Engine(EngineSettings(), SandboxSettings(), Tenant("store", "owner"))
-spec = ContainerSpec(sys.argv[1], {"GREETING": "hello"})
+spec = ContainerSpec(image=sys.argv[1], env={"GREETING": "hello"})
 sys.exit(anyio.run(engine.shell, spec, None, "export PREPARED=yes"))
 """
 
@@ -47,7 +47,7 @@ async def test_the_engine_with_fewer_containers_is_picked(make_engines, monkeypa
     for engine, running in zip(engines.all, (4, 6), strict=True):
 
         async def facts(running=running):
-            return EngineFacts(running, cores=running**2, rootless=False, limits_cpu=True)
+            return EngineFacts(running=running, cores=running**2, rootless=False, limits_cpu=True)
 
         monkeypatch.setattr(engine.connection, "facts", facts)
     assert "idle" in (await engines.pick()).name
@@ -114,11 +114,11 @@ async def test_a_sweep_takes_only_this_stores_dead_owners(make_engines, base, st
 
 async def test_a_volume_is_filled_once_and_then_read_only(local, base, store_id):
     name = f"expert-council-test-{store_id}"
-    reading = replace(base, volumes=(Volume(name, "/deps"),))
+    reading = replace(base, volumes=(Volume(name=name, target="/deps"),))
     await local.create_volume(name, {"kind": "test"})
     try:
         async with local.open(
-            replace(base, volumes=(Volume(name, "/deps", True),)), None
+            replace(base, volumes=(Volume(name=name, target="/deps", writable=True),)), None
         ) as writer:
             assert (await writer.run("echo 1 > /deps/f", 60)).exit_code == 0
         async with local.open(reading, None) as reader:
@@ -151,7 +151,7 @@ async def test_an_unknown_runtime_is_named_and_leaves_nothing(
 def test_a_container_is_never_the_hosts_root(monkeypatch, uid, rootless, user):
     monkeypatch.setattr(os, "getuid", lambda: uid)
     monkeypatch.setattr(os, "getgid", lambda: 20)
-    assert EngineFacts(0, 1, rootless, True).user == user
+    assert EngineFacts(running=0, cores=1, rootless=rootless, limits_cpu=True).user == user
 
 
 async def test_a_uid_that_no_image_knows_has_a_name_and_a_home(local, base, monkeypatch):

@@ -55,7 +55,7 @@ async def test_download_settings_reach_builds_and_installs_only(make_engines, ba
     image = await ensure_custom_image(engine, print, dockerfile=saved_on_windows)
     async with engine.open(ContainerSpec(image), None) as offline:
         assert (await offline.run(f"cat /seen; {show}", 60)).output == f"{expected}\n"
-    async with engine.open(ContainerSpec(image, network=True), None) as online:
+    async with engine.open(ContainerSpec(image=image, network=True), None) as online:
         assert (await online.run(show, 60)).output == expected
 
 

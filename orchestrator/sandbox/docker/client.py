@@ -41,8 +41,10 @@ def unless_status(*statuses: int) -> Iterator[None]:
             raise
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class EngineFacts:
+    """What an engine says about itself."""
+
     running: int
     cores: int
     rootless: bool
@@ -59,6 +61,8 @@ class EngineFacts:
 
 
 class DockerClient:
+    """The connection to one engine."""
+
     def __init__(self, settings: EngineSettings) -> None:
         self._settings = settings
         self._version: str | None = None

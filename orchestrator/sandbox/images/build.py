@@ -78,8 +78,10 @@ for folder, mode in ({WORKSPACE!r}, 0o777), ("/tmp", 0o1777):
 """
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Build:
+    """A Dockerfile with its context and its arguments."""
+
     name: str
     dockerfile: str
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -307,4 +309,6 @@ def carrying(image_id: str, base: str) -> Build:
         f"RUN {prepare}",
         f"LABEL {PYTHON_LABEL}=carried",
     )
-    return Build("custom", "\n".join(lines), {"pack_runtime.sh": script.encode()})
+    return Build(
+        name="custom", dockerfile="\n".join(lines), files={"pack_runtime.sh": script.encode()}
+    )

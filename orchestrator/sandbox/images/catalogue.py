@@ -49,6 +49,8 @@ class ImageHost(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """One of the Dockerfiles in `images/`, with the versions asked of it."""
+
     name: str
     args: Mapping[str, str] = field(default_factory=dict)
     """Build arguments. `BASE` lays this recipe over another of our images."""
@@ -56,6 +58,8 @@ class Recipe:
 
 @dataclass(frozen=True, slots=True)
 class ImageInfo:
+    """One of our images that an engine holds."""
+
     tag: str
     size: int
     created: float
@@ -87,7 +91,14 @@ async def ensure_custom_image(
             return builder.runnable(image)
         scripts = frozenset(name for name, data in (files or {}).items() if data[:2] == b"#!")
         text = dockerfile.removeprefix("\ufeff").replace("\r\n", "\n")
-        build = Build("project", text, files or {}, args or {}, scripts, bookworm=False)
+        build = Build(
+            name="project",
+            dockerfile=text,
+            files=files or {},
+            args=args or {},
+            executables=scripts,
+            bookworm=False,
+        )
         return builder.runnable(builder.once(build))
 
     return await _with_builder(engine, notify, job)
@@ -168,7 +179,14 @@ def _recipe_build(recipe: Recipe, settings: SandboxSettings) -> Build:
     dockerfile = files.pop("Dockerfile").decode()
     scripts = frozenset(name for name, data in files.items() if data.startswith(b"#!"))
     args = {"BASE": parent, **{name: value for name, value in recipe.args.items() if value}}
-    return Build(recipe.name, dockerfile, files, args, scripts, trusted=True)
+    return Build(
+        name=recipe.name,
+        dockerfile=dockerfile,
+        files=files,
+        args=args,
+        executables=scripts,
+        trusted=True,
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -201,7 +219,9 @@ class _Builder:
         command = json.dumps(["/bin/sh", "-c", install, "sh", *names])
         dockerfile = f"FROM {identity}\nUSER 0\nRUN {command}"
         return self.once(
-            Build("packages", dockerfile, bookworm=python == "system", trusted=trusted)
+            Build(
+                name="packages", dockerfile=dockerfile, bookworm=python == "system", trusted=trusted
+            )
         )
 
     def once(self, build: Build) -> str:

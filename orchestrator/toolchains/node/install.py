@@ -7,11 +7,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from orchestrator.toolchains.base import Install, Kind, ProjectContext, Step
+from orchestrator.toolchains.base import Install, InstallStep, ProjectContext, StepKind
 from orchestrator.toolchains.folders import decode, join
 from orchestrator.toolchains.install_inputs import from_base, lock_wishes, vet
-from orchestrator.toolchains.manifests import read_json, table
-from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, Package
+from orchestrator.toolchains.manifests import all_strings, read_json, table
+from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, NodePackage
 
 _COMMANDS = {
     "npm": "npm install --ignore-scripts --no-audit --no-fund --include=dev",
@@ -52,9 +52,11 @@ OWN_REGISTRY_FIRST = (
 """A command. The operator's mirror stands for the public registry, and not for the project's."""
 
 
-def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Install, tuple[str, ...]]:
+def node_install(
+    site: ProjectContext, roots: Sequence[NodePackage]
+) -> tuple[Install, tuple[str, ...]]:
     """`roots` are the packages that have an install of their own."""
-    manifests = vet(site, ["package.json"], lambda text: _places(_wishes(text)))
+    manifests = vet(site, ["package.json"], _places)
     locks = [name for name in LOCKFILES if name not in _SETTINGS]
     locked = vet(site, locks, _locked_places)
     inputs = manifests | locked | from_base(site, *_SETTINGS)
@@ -82,7 +84,9 @@ def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Instal
     )  # fmt: skip
     env = {name: f"{site.deps}/cache/{name}" for name in caches} | {"npm_config_offline": "false"}
     env |= {"YARN_IGNORE_PATH": "1"}  # the image has Yarn, and the project's copy is its own code
-    fetch = Step(Kind.HOOKED_FETCH if _is_hooked(files) else Kind.FETCH, " && ".join(steps), env)
+    fetch = InstallStep(
+        StepKind.HOOKED_FETCH if _is_hooked(files) else StepKind.FETCH, " && ".join(steps), env
+    )
     wanted = {
         f"{name}@{version}"
         for content in manifests.files.values()
@@ -90,10 +94,10 @@ def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Instal
         for name, version in table(group).items()
     }
     install = Install(
-        (fetch, Step(Kind.BUILD, f"{tool} build {tree}")),
-        files,
-        commands[0],
-        frozenset(wanted | lock_wishes(locked.files)),
+        steps=(fetch, InstallStep(StepKind.BUILD, f"{tool} build {tree}")),
+        files=files,
+        label=commands[0],
+        wanted=frozenset(wanted | lock_wishes(locked.files)),
         excerpts={join(root.place, ".npmrc"): registry_lines for root in roots},
     )
     return install, inputs.risks
@@ -139,12 +143,8 @@ def _wishes(text: str) -> list[Any]:
     return [manifest.get(key) for key in (*KINDS, "overrides", "resolutions")]
 
 
-def _places(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _places(each)
-    elif isinstance(value, str) and not _FROM_HERE.fullmatch(value):
-        yield value
+def _places(text: str) -> Iterator[str]:
+    return (value for value in all_strings(_wishes(text)) if not _FROM_HERE.fullmatch(value))
 
 
 def _locked_places(text: str) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """What the package.json files of a project say."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.config.documents import parse_foreign_yaml
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
-from orchestrator.toolchains.manifests import read_json, strings, table
+from orchestrator.toolchains.manifests import all_strings, read_json, strings, table
 
 KINDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 LOCKFILES = {
@@ -20,7 +20,9 @@ LOCKFILES = {
 
 
 @dataclass(frozen=True)
-class Package:
+class NodePackage:
+    """A folder with a package.json."""
+
     folder: TreeFolder
     place: str
     """From the project's root."""
@@ -57,7 +59,7 @@ class Package:
             names += [word for word in dict.fromkeys(words) if word not in names]
         return "\n".join(filter(None, map(self.script, names)))
 
-    def holds(self, other: "Package") -> bool:
+    def holds(self, other: "NodePackage") -> bool:
         """Whether `other` is one of its workspaces."""
         patterns = strings(self.manifest, "workspaces")
         patterns += strings(self.manifest, "workspaces", "packages")
@@ -74,21 +76,13 @@ class Package:
     @property
     def needs_building(self) -> bool:
         """Whether what it offers to importers is missing until its build has run."""
-        entries = list(_leaves([self.manifest.get("main"), self.manifest.get("exports")]))
+        entries = list(all_strings([self.manifest.get("main"), self.manifest.get("exports")]))
         code = [join(e) for e in entries if not e.endswith(".json") and "*" not in e]
         there = (self.folder.has(path, f"{path}.js", join(path, "index.js")) for path in code)
         return bool(code and self.script("build")) and not any(there)
 
 
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(each)
-
-
-def in_build_order(packages: Sequence[Package]) -> list[Package]:
+def in_build_order(packages: Sequence[NodePackage]) -> list[NodePackage]:
     named = {str(package.manifest.get("name")): package for package in packages}
     graph = {name: sorted(package.dependencies & named.keys()) for name, package in named.items()}
     try:

@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
@@ -21,7 +21,7 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.folders import TreeFolder, decode, join
 from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, strings
 from orchestrator.toolchains.node.install import node_install
-from orchestrator.toolchains.node.packages import Package, in_build_order
+from orchestrator.toolchains.node.packages import NodePackage, in_build_order
 from orchestrator.toolchains.reports import (
     DETAIL_LIMIT,
     Output,
@@ -31,10 +31,6 @@ from orchestrator.toolchains.reports import (
 )
 from orchestrator.toolchains.shell import helpers, run_scripts
 from orchestrator.toolchains.versions import numbers, pinned
-
-if TYPE_CHECKING:
-    from junitparser import TestCase
-
 
 _EXTENSIONS = ("js", "jsx", "cjs", "mjs", "ts", "tsx", "cts", "mts")
 _TEST_FILES = tuple(
@@ -69,9 +65,9 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
-    root, *others = packages = [Package(site.base.into(m), m) for m in ("", *site.members)]
+    root, *others = packages = [NodePackage(site.base.into(m), m) for m in ("", *site.members)]
     patched = [
-        Package(site.patched.into(place), place)
+        NodePackage(site.patched.into(place), place)
         for place in (path.rpartition("/")[0] for path in site.patched.find("package.json"))
     ]
     members = [package for package in others if root.holds(package)]
@@ -114,7 +110,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
 
 
-def _reader(site: ProjectContext, package: Package) -> ReportParser:
+def _reader(site: ProjectContext, package: NodePackage) -> ReportParser:
     options = [f"--require={site.scratch}/node_hook.cjs"]
     script = package.expanded("test")
     # Old releases refuse these options, so only a project that needs them gets them.
@@ -123,7 +119,7 @@ def _reader(site: ProjectContext, package: Package) -> ReportParser:
         options += [] if "--test-reporter" in script else ["--test-reporter=spec"]
         count = 1 if "--test-reporter-destination" in script else 2
         options += ["--test-reporter-destination=stdout"] * count
-    return ReportParser(parse_node, {"NODE_OPTIONS": " ".join(options)})
+    return ReportParser(parse=parse_node, env={"NODE_OPTIONS": " ".join(options)})
 
 
 def _test_files(folder: TreeFolder) -> list[str]:
@@ -135,7 +131,9 @@ def _uses_node_test(folder: TreeFolder) -> bool:
     return any("node:test" in decode(folder.read(path)) for path in _test_files(folder)[:20])
 
 
-def _suites(site: ProjectContext, root: Package, others: Sequence[Package]) -> tuple[Suite, ...]:
+def _suites(
+    site: ProjectContext, root: NodePackage, others: Sequence[NodePackage]
+) -> tuple[Suite, ...]:
     tested = [package for package in others if package.script("test")]
     if not tested or (root.script("test") and not _FANS_OUT.search(root.expanded("test"))):
         tested.insert(0, root)
@@ -143,7 +141,7 @@ def _suites(site: ProjectContext, root: Package, others: Sequence[Package]) -> t
     return tuple(suite for suite in suites if suite)
 
 
-def _suite(package: Package, root: Package, reader: ReportParser) -> Suite | None:
+def _suite(package: NodePackage, root: NodePackage, reader: ReportParser) -> Suite | None:
     script, is_bun = package.script("test"), root.manager == "bun"
     if not script and not _test_files(package.folder):
         return None
@@ -155,22 +153,28 @@ def _suite(package: Package, root: Package, reader: ReportParser) -> Suite | Non
     report = ""
     if re.search(r"\bbun test[^;&|]*$", script or label):
         report = f" -- {_BUN_REPORT}" if label == "npm test" else f" {_BUN_REPORT}"
-    return Suite(label + report, package.place, reader, must_report=not script, label=label)
+    return Suite(
+        command=label + report,
+        folder=package.place,
+        reader=reader,
+        must_report=not script,
+        label=label,
+    )
 
 
-def _linters(site: ProjectContext, root: Package) -> tuple[Linter, ...]:
+def _linters(site: ProjectContext, root: NodePackage) -> tuple[Linter, ...]:
     linters = []
     if script := next(filter(root.script, ("typecheck", "type-check", "check-types")), None):
-        linters.append(Linter(f"npm run {script}", types=True))
+        linters.append(Linter(command=f"npm run {script}", types=True))
     elif "typescript" in root.dependencies and root.folder.has("tsconfig.json"):
         mode = "--build" if '"references"' in root.folder.text("tsconfig.json") else "--noEmit"
-        linters.append(Linter(f"tsc {mode} --pretty false", types=True))
+        linters.append(Linter(command=f"tsc {mode} --pretty false", types=True))
     if "eslint" in root.dependencies and root.folder.find("/eslint.config.*", "/.eslintrc*"):
-        linters.append(Linter(f"eslint --format {site.scratch}/eslint.cjs ."))
+        linters.append(Linter(command=f"eslint --format {site.scratch}/eslint.cjs ."))
     return tuple(linters)
 
 
-def _layout(packages: Sequence[Package]) -> Layout:
+def _layout(packages: Sequence[NodePackage]) -> Layout:
     started = [
         f"/{join(package.place, path)}"
         for package in packages
@@ -184,7 +188,7 @@ def _layout(packages: Sequence[Package]) -> Layout:
     )
 
 
-def node_recipe(root: Package) -> tuple[Recipe, tuple[str, ...]]:
+def node_recipe(root: NodePackage) -> tuple[Recipe, tuple[str, ...]]:
     pin = pinned(root.folder, "nodejs|node", ".nvmrc", ".node-version").lower()
     wish = pin or str(dig(root.manifest, "volta", "node") or "")
     wish = wish or str(dig(root.manifest, "engines", "node") or "")
@@ -211,7 +215,7 @@ def _within(major: int, sign: str, bound: int, rest: str) -> bool:
     return sign.startswith(">" if major > bound else "<")
 
 
-def _manager(root: Package) -> str:
+def _manager(root: NodePackage) -> str:
     """As a conda-forge package. npm comes with Node."""
     named = numbers(str(root.manifest.get("packageManager")))
     if root.manager == "yarn":
@@ -258,10 +262,8 @@ def _plain(text: str) -> str:
     return clamp(_COLOUR.sub("", text), DETAIL_LIMIT)
 
 
-def _by_file(case: "TestCase", output: Output) -> tuple[str, str | None]:
-    named = case._elem.get("file")
-    file = in_repository(named, output) if named else None
-    return "::".join(filter(None, (file, case.classname, case.name))), file
+def _by_file(owner: str, name: str, file: str | None) -> str:
+    return "::".join(filter(None, (file, owner, name)))
 
 
 NODE = Toolchain(

@@ -10,8 +10,8 @@ from packaging.utils import canonicalize_name
 from orchestrator.domain.sandboxes import WORKSPACE
 from orchestrator.toolchains.folders import join
 from orchestrator.toolchains.manifests import dig, items, read_toml, strings, table
-from orchestrator.toolchains.python.packages import Package
-from orchestrator.toolchains.python.requirements import Needs
+from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.requirements import Requirements
 
 OPTION = re.compile(r"(-i|--index-url|--extra-index-url)[\s=]*(\S+)")
 USUAL = "pypi"
@@ -19,7 +19,7 @@ USUAL = "pypi"
 _PUBLIC = re.compile(r"https?://pypi\.(python\.)?org(/simple)?/?")
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Indexes:
     """For `council_index.py`. An index with no name goes by its address."""
 
@@ -33,11 +33,9 @@ class Indexes:
     pins: dict[str, str] = field(default_factory=dict)
     """From a package's name, or a pattern, to the only index that it may come from."""
 
-    @property
-    def addresses(self) -> list[str]:
-        return list(self.places.values())
-
-    def add(self, package: Package, address: Any, name: Any = None, *, flat: bool = False) -> str:
+    def add(
+        self, package: PythonPackage, address: Any, name: Any = None, *, flat: bool = False
+    ) -> str:
         """Gives the name that it goes by."""
         place = re.sub(r"^(file:///)?\$\{PROJECT_ROOT\}/", "", str(address or ""))
         key = str(name or place).lower()
@@ -50,16 +48,14 @@ class Indexes:
         return key
 
 
-def moves_default(before: Needs, after: Needs) -> bool:
+def moves_default(before: Requirements, after: Requirements) -> bool:
     """Whether the patch names a private index in place of the usual one."""
     old, new = indexes_of(before, before), indexes_of(after, after)
-    return not {new.places[n] for n in new.default} <= {
-        USUAL,
-        *(old.places[n] for n in old.default),
-    }
+    known = {USUAL, *(old.places[name] for name in old.default)}
+    return any(new.places[name] not in known for name in new.default)
 
 
-def indexes_of(before: Needs, after: Needs) -> Indexes:
+def indexes_of(before: Requirements, after: Requirements) -> Indexes:
     """A patch may pin a further package, but cannot add an index or undo a pin."""
     found = Indexes()
     for package in before.packages:
@@ -72,11 +68,11 @@ def indexes_of(before: Needs, after: Needs) -> Indexes:
     found.default.sort(key=lambda name: found.places[name] == USUAL)
     for package in (*before.packages, *after.packages):
         for name, index in _pins(package):
-            found.pins.setdefault(re.sub(r"[-_.]+", "-", name).lower(), index.lower())
+            found.pins.setdefault(canonicalize_name(name), index.lower())
     return found
 
 
-def _add_uv(found: Indexes, package: Package) -> None:
+def _add_uv(found: Indexes, package: PythonPackage) -> None:
     own = read_toml(package.folder.text("uv.toml"))
     for settings in (own, table(package.pyproject, "tool", "uv")):
         for index in items(settings, "index"):
@@ -95,7 +91,7 @@ def _add_uv(found: Indexes, package: Package) -> None:
             ]
 
 
-def _add_others(found: Indexes, package: Package) -> None:
+def _add_others(found: Indexes, package: PythonPackage) -> None:
     for source in items(package.poetry, "source"):
         name = found.add(package, dig(source, "url"), dig(source, "name"))
         priority = "secondary" if dig(source, "secondary") else dig(source, "priority")
@@ -114,7 +110,7 @@ def _add_others(found: Indexes, package: Package) -> None:
     found.default += [found.add(package, dig(s, "url"), dig(s, "name")) for s in sources][:1]
 
 
-def _pins(package: Package) -> Iterator[tuple[str, str]]:
+def _pins(package: PythonPackage) -> Iterator[tuple[str, str]]:
     poetry, pipfile = package.poetry, read_toml(package.folder.text("Pipfile"))
     groups = (table(group, "dependencies") for group in table(poetry, "group").values())
     tables = [
@@ -127,7 +123,7 @@ def _pins(package: Package) -> Iterator[tuple[str, str]]:
         choices = wishes if isinstance(wishes, list) else [wishes]
         for wish in filter(_may_apply, choices):
             if index := dig(wish, "index") or dig(wish, "source"):
-                yield canonicalize_name(name), str(index)
+                yield name, str(index)
     for source in items(package.pyproject, "tool", "pdm", "source"):
         yield from (
             (name, str(dig(source, "name"))) for name in strings(source, "include_packages")

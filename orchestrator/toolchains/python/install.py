@@ -9,16 +9,16 @@ from importlib import resources
 from typing import Any
 
 from orchestrator.domain.sandboxes import WORKSPACE
-from orchestrator.toolchains.base import ANSWERS, Install, Kind, ProjectContext, Step
+from orchestrator.toolchains.base import ANSWERS, Install, InstallStep, ProjectContext, StepKind
 from orchestrator.toolchains.folders import join, within
 from orchestrator.toolchains.manifests import dig, strings
 from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default
 from orchestrator.toolchains.python.layout import pytest_settings
-from orchestrator.toolchains.python.packages import Package
+from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import (
     DEV_NAMES,
     TEST_NAMES,
-    Needs,
+    Requirements,
     is_from_registry,
     name_of,
     pytest_plugins,
@@ -34,10 +34,12 @@ _ARCHIVES = ("*.whl", "*.tar.gz", "*.tgz", "*.tar.bz2", "*.tar.xz", "*.zip")
 
 
 @dataclass(frozen=True, slots=True)
-class Installing:
+class InstallPlanner:
+    """Plans the install from the requirements before and after the patch."""
+
     site: ProjectContext
-    before: Needs
-    after: Needs
+    before: Requirements
+    after: Requirements
 
     @property
     def refused(self) -> list[str]:
@@ -82,28 +84,28 @@ class Installing:
             ],
             "linked": [{**self._described(p), "modules": _shape(p)} for p in linked],
         }
-        places = [*wanted, *self.after.build, *indexes.addresses]
+        places = [*wanted, *self.after.build, *indexes.places.values()]
         inputs = [*(self.place(p, "pyproject.toml") for p in linked), *self._named_files(places)]
         if asked:  # its answer may name one
             inputs += site.base.find("*.whl")
 
-        def step(kind: Kind, action: str) -> Step:
+        def step(kind: StepKind, action: str) -> InstallStep:
             # With `exec`, no shell is left whose variables a package's build could read.
             script = f"exec python3 -I {site.scratch}/helpers/council_install.py"
             places = f"{site.deps} {site.scratch}/site {_WISHES} {site.scratch}/{ANSWERS}"
-            return Step(kind, f"{script} {action} {places}")
+            return InstallStep(kind, f"{script} {action} {places}")
 
         steps = []
         if asked:
-            steps += [step(Kind.FETCH, "tools"), step(Kind.QUESTION, "ask-tools")]
+            steps += [step(StepKind.FETCH, "tools"), step(StepKind.QUESTION, "ask-tools")]
         if any(package.has_dynamic_dependencies for package in asked):
-            steps += [step(Kind.FETCH, "tools"), step(Kind.QUESTION, "ask-dependencies")]
-        steps += [step(Kind.FETCH, "install"), *[step(Kind.LINK, "link")] * bool(linked)]
+            steps += [step(StepKind.FETCH, "tools"), step(StepKind.QUESTION, "ask-dependencies")]
+        steps += [step(StepKind.FETCH, "install"), *[step(StepKind.LINK, "link")] * bool(linked)]
         return Install(
-            tuple(steps),
-            {**site.base.contents(inputs), _WISHES: json.dumps(wishes).encode()},
-            shlex.join(["uv", "pip", "install", *wishes["requirements"]]),
-            frozenset([*wanted, *self.after.pins, *wishes["build"]]),
+            steps=tuple(steps),
+            files={**site.base.contents(inputs), _WISHES: json.dumps(wishes).encode()},
+            label=shlex.join(["uv", "pip", "install", *wishes["requirements"]]),
+            wanted=frozenset([*wanted, *self.after.pins, *wishes["build"]]),
         )
 
     def _named_files(self, lines: Sequence[str]) -> list[str]:
@@ -132,11 +134,11 @@ class Installing:
             "prepare.json": json.dumps([self._to_prepare(p) for p in self.after.packages]),
         }
 
-    def place(self, package: Package, *path: str) -> str:
+    def place(self, package: PythonPackage, *path: str) -> str:
         """From the site's root."""
         return join(self.site.base.path_to(package.folder.root), *path)
 
-    def _described(self, package: Package) -> dict[str, Any]:
+    def _described(self, package: PythonPackage) -> dict[str, Any]:
         return {
             "name": package.name,
             "folder": self.place(package) or ".",
@@ -144,8 +146,8 @@ class Installing:
             "backend_path": strings(package.pyproject, "build-system", "backend-path"),
         }
 
-    def _to_prepare(self, package: Package) -> dict[str, Any]:
-        base = Package(self.site.base.top.into(package.folder.root))
+    def _to_prepare(self, package: PythonPackage) -> dict[str, Any]:
+        base = PythonPackage(self.site.base.top.into(package.folder.root))
         unchanged = base.pyproject == package.pyproject and _shape(base) == _shape(package)
         return {
             **self._described(package),
@@ -157,7 +159,7 @@ class Installing:
         }
 
 
-def _only_links(package: Package) -> bool:
+def _only_links(package: PythonPackage) -> bool:
     """Whether its editable install follows from the manifest and the names of its modules."""
     return (
         package.is_built
@@ -169,20 +171,20 @@ def _only_links(package: Package) -> bool:
     )
 
 
-def _shape(package: Package) -> list[str]:
+def _shape(package: PythonPackage) -> list[str]:
     """What a backend that finds packages by itself would find."""
     paths = sorted(filter(_TOP_MODULE.fullmatch, package.folder.paths))
     return [path for path in paths if not path.startswith(("test", "conftest"))]
 
 
-def _may_add_plugins(before: Package, after: Package) -> bool:
+def _may_add_plugins(before: PythonPackage, after: PythonPackage) -> bool:
     """Where a plugin is declared in code, the gate could not take it out again."""
     in_code = ("setup.py", "setup.cfg")
     had = any("pytest11" in before.folder.text(file) for file in (*in_code, "pyproject.toml"))
     return had or not any("pytest11" in after.folder.text(file) for file in in_code)
 
 
-def _as_declared(package: Package, name: str) -> str:
+def _as_declared(package: PythonPackage, name: str) -> str:
     groups: Sequence[list[str]] = [*package.groups.values(), *package.extras.values()]
     lines = (line for group in groups for line in group)
     return next((line for line in lines if name_of(line) == name and is_from_registry(line)), name)

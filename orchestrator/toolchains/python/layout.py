@@ -15,7 +15,7 @@ from orchestrator.toolchains.manifests import (
     table,
     toml_sections,
 )
-from orchestrator.toolchains.python.packages import Package
+from orchestrator.toolchains.python.packages import PythonPackage
 
 TEST_FILES = ("test_*.py", "*_test.py", "tests.py", "test.py", "*_tests.py", "tests_*.py")
 
@@ -40,7 +40,7 @@ _PYPROJECT = toml_sections(
 _INI = ini_sections(lambda name: bool(re.match(r"(tool:)?pytest|coverage:|mypy|flake8", name)))
 
 
-def pytest_settings(package: Package) -> dict[str, Any]:
+def pytest_settings(package: PythonPackage) -> dict[str, Any]:
     folder = package.folder
     pyproject = table(package.pyproject, "tool", "pytest")
     return (
@@ -57,7 +57,7 @@ def words(setting: Any) -> list[str]:
     return [str(w) for w in setting] if isinstance(setting, list) else str(setting or "").split()
 
 
-def python_layout(package: Package) -> Layout:
+def python_layout(package: PythonPackage) -> Layout:
     settings = pytest_settings(package)
     named = [pattern for pattern in words(settings.get("python_files")) if pattern != "*.py"]
     folders = [f"/{path.strip('./')}/" for path in words(settings.get("testpaths"))]
@@ -81,11 +81,11 @@ def python_layout(package: Package) -> Layout:
     )
 
 
-def _holds_tests(package: Package, path: str) -> bool:
+def _holds_tests(package: PythonPackage, path: str) -> bool:
     return bool(re.search(r"^\s*(async )?def test_", decode(package.folder.read(path)), re.M))
 
 
-def _nested_test_folders(package: Package) -> set[str]:
+def _nested_test_folders(package: PythonPackage) -> set[str]:
     paths = package.folder.find("**/test/**/test_*.py", "**/test/**/*_test.py")
     return {path[: path.index("/test/") + len("/test")] for path in paths if "/test/" in path}
 

@@ -22,7 +22,9 @@ _MOST_EXCLUDED = 50
 
 
 @dataclass(frozen=True)
-class Package:
+class PythonPackage:
+    """A folder with Python manifests, in whichever tool's notation."""
+
     folder: TreeFolder
 
     @cached_property

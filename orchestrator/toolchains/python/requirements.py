@@ -11,7 +11,7 @@ from packaging.version import InvalidVersion, Version
 
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, table
-from orchestrator.toolchains.python.packages import Package, from_poetry
+from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
 from orchestrator.toolchains.python.tox import read_tox
 
 TEST_NAMES = ("test", "tests", "testing", "pytest", "unit", "unittest", "test-core")
@@ -52,13 +52,13 @@ def is_from_registry(line: str) -> bool:
     return requirement is not None and requirement.url is None and not archive
 
 
-class Needs:
+class Requirements:
     """The requirement lines of a project's packages, with references among them resolved."""
 
-    def __init__(self, packages: Sequence[Package]) -> None:
+    def __init__(self, packages: Sequence[PythonPackage]) -> None:
         self.packages = list(packages)
         """Those given, then those elsewhere in the repository that they depend on by path."""
-        self._seen: set[tuple[str, str]] = set()
+        self._seen: set[tuple[str, ...]] = set()
         lines = [line for p in packages for line in self._expand(p, p.folder, _declared(p))]
         self.lines = sorted({line for line in lines if not line.startswith(_CONSTRAINT)})
         constraints = (
@@ -74,7 +74,9 @@ class Needs:
         if any(package.backend.startswith(("hatchling", "pdm")) for package in built):
             self.build.append("editables")
 
-    def _expand(self, package: Package, folder: TreeFolder, lines: Iterable[str]) -> Iterator[str]:
+    def _expand(
+        self, package: PythonPackage, folder: TreeFolder, lines: Iterable[str]
+    ) -> Iterator[str]:
         for line in (_with_source(package, line) for line in map(_clean, lines) if line):
             if (include := _INCLUDE.fullmatch(line)) and "://" not in line:
                 mark = _CONSTRAINT if include[1] in ("-c", "--constraint") else ""
@@ -98,33 +100,35 @@ class Needs:
             return place
         return self.packages[0].folder.path_to(beside.root)
 
-    def _named(self, name: str) -> Package | None:
+    def _named(self, name: str) -> PythonPackage | None:
         return next((p for p in self.packages if p.name == canonicalize_name(name)), None)
 
     def _local(self, folder: TreeFolder, path: str, extras: str) -> Iterator[str]:
         """A package in the repository is linked from each tree, since a cached copy goes stale."""
         package = next((p for p in self.packages if p.folder.root == folder.root), None)
         if package is None and folder.has("pyproject.toml", "setup.py"):
-            package = Package(folder)
+            package = PythonPackage(folder)
             self.packages.append(package)
             yield from self._expand(package, folder, package.dependencies)
         yield from self._extras(package, extras.split(",")) if package else [path]
 
-    def _include(self, package: Package, folder: TreeFolder, path: str, mark: str) -> Iterator[str]:
+    def _include(
+        self, package: PythonPackage, folder: TreeFolder, path: str, mark: str
+    ) -> Iterator[str]:
         file = join(folder.root, path)
         if self._first_time(file, mark) and not file.startswith(("../", "/")):
             lines = folder.top.text(file).replace("\\\n", " ").splitlines()
             yield from self._expand(package, folder.top.into(posixpath.dirname(file)), lines)
 
-    def _extras(self, package: Package, names: Iterable[str]) -> Iterator[str]:
+    def _extras(self, package: PythonPackage, names: Iterable[str]) -> Iterator[str]:
         for name in (canonicalize_name(name.strip()) for name in names):
             if self._first_time(package.folder.root, f"[{name}]"):
                 yield from self._expand(package, package.folder, package.extras.get(name, ()))
 
     def _first_time(self, *key: str) -> bool:
-        before = len(self._seen)
-        self._seen.add((key[0], key[1]))
-        return len(self._seen) > before
+        is_new = key not in self._seen
+        self._seen.add(key)
+        return is_new
 
 
 def pytest_plugins(configuration: str) -> list[str]:
@@ -137,13 +141,13 @@ def _clean(line: str) -> str:
     return "" if line == "--require-hashes" else re.sub(r"^-e\s+(?=\w+\+)", "", line)
 
 
-def _with_source(package: Package, line: str) -> str:
+def _with_source(package: PythonPackage, line: str) -> str:
     name = name_of(line) or ""
     source = table(package.pyproject, "tool", "uv", "sources", name)
     return from_poetry({name: source})[0] if {"git", "url", "path"} & source.keys() else line
 
 
-def _declared(package: Package) -> list[str]:
+def _declared(package: PythonPackage) -> list[str]:
     """What the code needs, and what its tests do. A `dev` group is the last resort."""
     tox = read_tox(package)
     from_tox = [
@@ -159,7 +163,7 @@ def _declared(package: Package) -> list[str]:
     return [*package.dependencies, *pipfile, *(f"-r {file}" for file in files), *for_tests]
 
 
-def _named(package: Package, names: Sequence[str]) -> list[str]:
+def _named(package: PythonPackage, names: Sequence[str]) -> list[str]:
     lines = []
     for name in names:
         lines += package.extras.get(name, []) + package.groups.get(name, [])

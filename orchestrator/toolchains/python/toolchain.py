@@ -20,12 +20,12 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.folders import TreeFolder, decode, join, relative, within
+from orchestrator.toolchains.folders import decode, join, relative, within
 from orchestrator.toolchains.manifests import dig, read_ini
-from orchestrator.toolchains.python.install import Installing
+from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import TEST_FILES, pytest_settings, python_layout, words
-from orchestrator.toolchains.python.packages import Package, version_range
-from orchestrator.toolchains.python.requirements import LOCKFILES, Needs, name_of
+from orchestrator.toolchains.python.packages import PythonPackage, version_range
+from orchestrator.toolchains.python.requirements import LOCKFILES, Requirements, name_of
 from orchestrator.toolchains.python.tox import read_tox
 from orchestrator.toolchains.reports import Output
 from orchestrator.toolchains.versions import pinned
@@ -47,23 +47,24 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     # A folder of scripts with a requirements.txt is no part of what the tests need.
     parts = ("/pyproject.toml", "/setup.py", *TEST_FILES)
     folders = ["", *(folder for folder in site.members if site.base.into(folder).find(*parts))]
-    base = _packages(site.base, folders)
-    before, after = Needs(base), Needs(_packages(site.patched, folders))
-    installing = Installing(site, before, after)
+    base = [PythonPackage(site.base.into(folder)) for folder in folders]
+    patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
+    before, after = Requirements(base), Requirements(patched)
+    planner = InstallPlanner(site, before, after)
     recipe, risks = _recipe(base[0])
     linters = _linters(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
-        parse_pytest, {"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
+        parse=parse_pytest, env={"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
     )
     return ToolchainPlan(
         recipe=recipe,
         manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
-        install=installing.install(linters),
+        install=planner.install(linters),
         env=_env(site, before.packages),
         chosen_env=frozenset(read_tox(base[0]).env.keys() & _env(site, before.packages).keys()),
-        helpers=installing.helpers,
-        prepare=installing.prepare if site.installs else None,
+        helpers=planner.helpers,
+        prepare=planner.prepare if site.installs else None,
         locate=_locate(site, before.packages),
         suites=_suites(site, base, reader),
         reader=reader,
@@ -77,22 +78,18 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         risks=(
             *risks,
-            *(f"Not installed, since it is not from the registry: {r}" for r in installing.refused),
+            *(f"Not installed, since it is not from the registry: {r}" for r in planner.refused),
         ),
     )
 
 
-def _packages(root: TreeFolder, folders: Sequence[str]) -> list[Package]:
-    return [Package(root.into(folder)) for folder in folders]
-
-
-def _locate(site: ProjectContext, packages: Sequence[Package]) -> str | None:
+def _locate(site: ProjectContext, packages: Sequence[PythonPackage]) -> str | None:
     modules = {name for package in packages for name in package.modules} - sys.stdlib_module_names
     script = f"{site.scratch}/helpers/council_locate.py"
     return shlex.join(["python", script, *sorted(modules)]) if modules else None
 
 
-def _env(site: ProjectContext, base: Sequence[Package]) -> dict[str, str]:
+def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
     env = {name: value for name, value in read_tox(base[0]).env.items() if name != "PYTHONPATH"}
     env |= version_variables(base[0], site.version)
     if "DJANGO_SETTINGS_MODULE" not in pytest_settings(base[0]):
@@ -111,7 +108,7 @@ def _env(site: ProjectContext, base: Sequence[Package]) -> dict[str, str]:
 
 
 def _suites(
-    site: ProjectContext, packages: Sequence[Package], reader: ReportParser
+    site: ProjectContext, packages: Sequence[PythonPackage], reader: ReportParser
 ) -> tuple[Suite, ...]:
     """One for each package that has tests, since test modules of two often share a name."""
     suites: list[Suite] = []
@@ -124,11 +121,11 @@ def _suites(
         if tests or (not folder and not suites):
             arguments = read_tox(package).pytest_arguments + _discovery(package, tests)
             command = ["python", "-m", "pytest", *arguments, *(f"--ignore={f}" for f in inner)]
-            suites.append(Suite(shlex.join(command), folder, reader))
+            suites.append(Suite(command=shlex.join(command), folder=folder, reader=reader))
     return tuple(reversed(suites))
 
 
-def _discovery(package: Package, tests: Sequence[str]) -> list[str]:
+def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
     """unittest also finds files such as `tests.py`, which pytest by itself passes over."""
     if "python_files" in pytest_settings(package):
         return []
@@ -139,7 +136,7 @@ def _discovery(package: Package, tests: Sequence[str]) -> list[str]:
     return ["-o", f"python_files={' '.join(TEST_FILES)}"]
 
 
-def _linters(package: Package) -> dict[str, Linter]:
+def _linters(package: PythonPackage) -> dict[str, Linter]:
     folder, tool = package.folder, package.pyproject.get("tool")
     ini = read_ini(folder.text("tox.ini")) | package.setup_cfg
     ini |= read_ini(folder.text("mypy.ini") or folder.text(".mypy.ini"))
@@ -150,15 +147,15 @@ def _linters(package: Package) -> dict[str, Linter]:
         paths = ["src"] if "src" in package.sources else []
         paths = paths or [m for m in package.modules if folder.has(f"{m}/__init__.py")] or ["."]
         command = ["mypy", "--no-pretty", "--no-color-output", *([] if knows else paths)]
-        linters["mypy"] = Linter(shlex.join(command), types=True)
+        linters["mypy"] = Linter(command=shlex.join(command), types=True)
     if dig(tool, "ruff") is not None or folder.has("ruff.toml", ".ruff.toml"):
-        linters["ruff"] = Linter("ruff check --no-fix --no-cache --output-format concise")
+        linters["ruff"] = Linter(command="ruff check --no-fix --no-cache --output-format concise")
     elif "flake8" in ini or folder.has(".flake8"):
-        linters["flake8"] = Linter("flake8")
+        linters["flake8"] = Linter(command="flake8")
     return linters
 
 
-def _recipe(package: Package) -> tuple[Recipe, tuple[str, ...]]:
+def _recipe(package: PythonPackage) -> tuple[Recipe, tuple[str, ...]]:
     """The image, and a risk if it is not what was asked for."""
     pin = pinned(package.folder, "python", ".python-version")
     wish = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
@@ -173,7 +170,7 @@ def _recipe(package: Package) -> tuple[Recipe, tuple[str, ...]]:
     return Recipe("python"), (risk,)
 
 
-def version_variables(package: Package, tag: str | None) -> dict[str, str]:
+def version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:
     """The container's git has no tags, so a build that asks it would get `0.1.dev1`."""
     released = re.search(r"^Version: (\S+)", package.folder.text("PKG-INFO"), re.MULTILINE)
     tagged = re.search(r"\d+(\.\d+)+\S*|(?<=^v)\d+$", tag or "")
@@ -200,7 +197,8 @@ def parse_pytest(output: Output) -> SuiteReport | None:
             elif event["event"] == "case":
                 test = str(event["id"])
                 outcome, detail = Outcome(event["outcome"]), str(event["detail"])
-                cases.append(Case(test, outcome, _file(test), detail, bool(event["group"])))
+                file = test.partition("::")[0]
+                cases.append(Case(test, outcome, file, detail, bool(event["group"])))
                 running.pop(test, None)
         except (ValueError, KeyError, TypeError):  # the last line of a run that was killed
             continue
@@ -208,12 +206,10 @@ def parse_pytest(output: Output) -> SuiteReport | None:
         # At a timeout some test is always running. It is to blame only if it took the time.
         hung = output.duration_ms / 1000 - started > max(started, _HANG_S)
         if hung or not output.timed_out:
-            cases.append(Case(test, Outcome.ERROR, _file(test), "The test never ended."))
+            cases.append(
+                Case(test, Outcome.ERROR, test.partition("::")[0], "The test never ended.")
+            )
     return SuiteReport.of(cases, finished=counts["open"] == counts["close"] > 0 == counts["cut"])
-
-
-def _file(test: str) -> str:
-    return test.partition("::")[0]
 
 
 PYTHON = Toolchain(

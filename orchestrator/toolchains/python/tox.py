@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from orchestrator.toolchains.manifests import items, read_ini, read_toml, strings, table
-from orchestrator.toolchains.python.packages import Package
+from orchestrator.toolchains.python.packages import PythonPackage
 
 _CONDITION = re.compile(r"^([\w!{},.-]+):\s+(.*)")
 _ROOTS = re.compile(r"\{(toxinidir|tox_root)\}(/?)")
@@ -14,8 +14,10 @@ _DROPPED = re.compile(r"--(cov|junit|basetemp|numprocesses|dist|no-cov)|-n(\d|au
 _TAKES_VALUE = re.compile(r"--(cov(-report|-config|-fail-under)?|junit-?xml|basetemp|dist)|-n")
 
 
-@dataclass(frozen=True, slots=True)
-class Tox:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ToxSettings:
+    """The settings that all of a project's tox environments share."""
+
     deps: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
     groups: list[str] = field(default_factory=list)
@@ -33,7 +35,7 @@ class Tox:
         return []
 
 
-def read_tox(package: Package) -> Tox:
+def read_tox(package: PythonPackage) -> ToxSettings:
     ini = read_ini(package.folder.text("tox.ini")) or read_ini(
         str(table(package.pyproject, "tool", "tox").get("legacy_tox_ini", ""))
     )
@@ -41,17 +43,17 @@ def read_tox(package: Package) -> Tox:
         return _from_ini(section, ini)
     document = read_toml(package.folder.text("tox.toml")) or table(package.pyproject, "tool", "tox")
     base = table(document, "env_run_base")
-    return Tox(
-        [_substitute(line) for line in strings(base, "deps")],
-        strings(base, "extras"),
-        strings(base, "dependency_groups"),
-        [_toml_words(command) for command in items(base, "commands")],
-        _plain(table(base, "set_env")),
-        "change_dir" in base,
+    return ToxSettings(
+        deps=[_substitute(line) for line in strings(base, "deps")],
+        extras=strings(base, "extras"),
+        groups=strings(base, "dependency_groups"),
+        commands=[_toml_words(command) for command in items(base, "commands")],
+        env=_plain(table(base, "set_env")),
+        changes_folder="change_dir" in base,
     )
 
 
-def _from_ini(section: dict[str, str], ini: dict[str, dict[str, str]]) -> Tox:
+def _from_ini(section: dict[str, str], ini: dict[str, dict[str, str]]) -> ToxSettings:
     def lines(*keys: str) -> list[str]:
         text = "\n".join(section.get(key, "") for key in keys).replace("\\\n", " ")
         text = re.sub(r"\{\[([^]]+)\](\w+)\}", lambda m: ini.get(m[1], {}).get(m[2], ""), text)
@@ -61,13 +63,13 @@ def _from_ini(section: dict[str, str], ini: dict[str, dict[str, str]]) -> Tox:
         return " ".join(lines(key)).replace(",", " ").split()
 
     pairs = (line.partition("=") for line in lines("setenv", "set_env"))
-    return Tox(
-        lines("deps"),
-        names("extras"),
-        names("dependency_groups"),
-        [_split(line) for line in lines("commands")],
-        _plain({name.strip(): value.strip() for name, _, value in pairs}),
-        bool(lines("changedir", "change_dir")),
+    return ToxSettings(
+        deps=lines("deps"),
+        extras=names("extras"),
+        groups=names("dependency_groups"),
+        commands=[_split(line) for line in lines("commands")],
+        env=_plain({name.strip(): value.strip() for name, _, value in pairs}),
+        changes_folder=bool(lines("changedir", "change_dir")),
     )
 
 

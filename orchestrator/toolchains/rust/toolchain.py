@@ -13,11 +13,11 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
@@ -60,7 +60,9 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     recipe, risks = _recipe(site.base)
     manifests = vet(site, ["Cargo.toml"], _sources)
     inputs = manifests | vet(site, ["/Cargo.lock"], lambda _: ()) | from_base(site, *_CONFIGURATION)
-    reader = ReportParser(partial(parse_cargo, root=site.base.root), {"CARGO_TERM_COLOR": "never"})
+    reader = ReportParser(
+        parse=partial(parse_cargo, root=site.base.root), env={"CARGO_TERM_COLOR": "never"}
+    )
     patched = {path: read_toml(site.patched.text(path)) for path in site.patched.find("Cargo.toml")}
     dependencies = frozenset(name for data in patched.values() for name, _ in _dependencies(data))
     target = f"{site.scratch}/target"
@@ -85,10 +87,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         prepare=f"{prepare} && {{ [ -e Cargo.lock ] || cargo generate-lockfile; }}",
         suites=tuple(
             Suite(
-                recorded(_TEST),
-                folder,
-                reader,
-                lambda tests: recorded(_TEST + filters(tests)),
+                command=recorded(_TEST),
+                folder=folder,
+                reader=reader,
+                select=lambda tests: recorded(_TEST + filters(tests)),
                 label=_TEST,
             )
             for folder in _packages(site)
@@ -137,14 +139,18 @@ def _install(site: ProjectContext, own: dict[str, bytes]) -> Install:
     hooked = any(_HOOKS.search(repr(each)) for each in settings.values())
     fetch = f"cargo fetch && {keep_lock('Cargo.lock', site.deps)}"
     steps = (
-        Step(Kind.HOOKED_FETCH if hooked else Kind.FETCH, fetch, {"CARGO_NET_OFFLINE": "false"}),
-        Step(Kind.BUILD, f"sh {site.scratch}/warm_cargo.sh {site.deps}"),
+        InstallStep(
+            StepKind.HOOKED_FETCH if hooked else StepKind.FETCH,
+            fetch,
+            {"CARGO_NET_OFFLINE": "false"},
+        ),
+        InstallStep(StepKind.BUILD, f"sh {site.scratch}/warm_cargo.sh {site.deps}"),
     )
     wanted = {f"{n} {wish}" for each in manifests.values() for n, wish in _dependencies(each)}
     wanted |= lock_wishes({path: text for path, text in files.items() if path == "Cargo.lock"})
     targets = [*_targets(site.base, manifests), *_targets(site.patched, manifests)]
     files |= dict.fromkeys(targets, _STAND_IN) | _vendored(site.base, settings)
-    return Install(steps, files, "cargo fetch", frozenset(wanted))
+    return Install(steps=steps, files=files, label="cargo fetch", wanted=frozenset(wanted))
 
 
 def _targets(folder: TreeFolder, manifests: dict[str, dict[str, Any]]) -> Iterator[str]:
@@ -269,4 +275,4 @@ def filters(tests: Sequence[str]) -> str:
     return f" --tests -- {shlex.join(names)}"
 
 
-RUST = Toolchain("rust", ("Cargo.toml",), plan)
+RUST = Toolchain(name="rust", manifests=("Cargo.toml",), plan=plan)

@@ -50,16 +50,19 @@ def login_of(address: str) -> str:
 
 
 def project_of(file: str) -> str:
-    return re.sub(r"[-_.]+", "-", re.split(r"-(?=\d)", unquote(file))[0]).lower()
+    return project_name(re.split(r"-(?=\d)", unquote(file))[0])
+
+
+def secret_names() -> set[str]:
+    return {"COUNCIL_LOGINS", *os.environ.get("COUNCIL_SECRETS", "").split()}
 
 
 def expanded(address: str) -> str:
     """With each ${VARIABLE} filled in, but for secrets: the project chooses where they would go."""
-    secrets = {"COUNCIL_LOGINS", *os.environ.get("COUNCIL_SECRETS", "").split()}
     plain = {
         name: re.sub(r"[^/\s]*@|\?\S*", "", value)
         for name, value in os.environ.items()
-        if name not in secrets
+        if name not in secret_names()
     }
     return re.sub(r"\$\{(\w+)\}", lambda found: plain.get(found[1], ""), address)
 
@@ -82,7 +85,7 @@ class Index(ThreadingHTTPServer):
     """`wishes` is an `Indexes` of indexes.py."""
 
     def __init__(self, wishes: dict[str, Any]) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", 0), IndexHandler)
         env = os.environ
         self.address = f"http://127.0.0.1:{self.server_port}"
         self.wishes = wishes
@@ -114,12 +117,7 @@ class Index(ThreadingHTTPServer):
 
     def environment(self) -> dict[str, str]:
         """For the installer: no credential, and this in place of every index."""
-        gone = {
-            *DEFAULTS,
-            *EXTRAS,
-            "COUNCIL_LOGINS",
-            *os.environ.get("COUNCIL_SECRETS", "").split(),
-        }
+        gone = {*DEFAULTS, *EXTRAS, *secret_names()}
         env = {name: value for name, value in os.environ.items() if name not in gone}
         for name, value in os.environ.items():
             if name.lower() in ("http_proxy", "https_proxy") and "@" in value:
@@ -183,7 +181,7 @@ class Index(ThreadingHTTPServer):
         return text if package in names or (names and not is_flat) else None
 
 
-class Handler(BaseHTTPRequestHandler):
+class IndexHandler(BaseHTTPRequestHandler):
     """Answers for /simple/PACKAGE/ and /via/SCHEME/HOST/PATH, and stands in for the proxy."""
 
     server: Index
@@ -201,8 +199,7 @@ class Handler(BaseHTTPRequestHandler):
         except (OSError, ValueError):
             self.send_error(502)
 
-    def do_HEAD(self) -> None:
-        self.do_GET()
+    do_HEAD = do_GET
 
     def do_POST(self) -> None:
         """Git fetches with one. No other may pass, since a login can often publish too."""

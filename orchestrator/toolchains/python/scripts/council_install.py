@@ -29,6 +29,8 @@ def run(*command: str, env: dict[str, str] | None = None, cwd: str | None = None
 
 
 class Installer:
+    """Fills one virtual environment."""
+
     def __init__(self, deps: Path, env: dict[str, str]) -> None:
         self.env = env
         self.venv = deps / "venv"
@@ -49,17 +51,8 @@ class Installer:
     def pip(self, action: str, *arguments: str) -> bool:
         if UV:
             bytecode = ["--compile-bytecode"] if action == "install" else []
-            return run(
-                UV,
-                "pip",
-                action,
-                "--no-config",
-                "-p",
-                self.python,
-                *bytecode,
-                *arguments,
-                env=self.env,
-            )
+            options = ["--no-config", "-p", self.python, *bytecode]
+            return run(UV, "pip", action, *options, *arguments, env=self.env)
         yes = ["--yes"] if action == "uninstall" else []
         return run(self.python, "-m", "pip", action, *yes, *arguments, env=self.env)
 
