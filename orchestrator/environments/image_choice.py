@@ -62,9 +62,8 @@ def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
         return None, (f"{path} is not used, since it names no image and no Dockerfile here.",)
     context = join(home, str(dig(definition, "build", "context") or "."))
     args = {name: str(value) for name, value in table(definition, "build", "args").items()}
-    return CustomImage(
-        dockerfile=top.text(join(home, file)), context=top.into(context), args=args
-    ), remarks
+    dockerfile = top.text(join(home, file))
+    return CustomImage(dockerfile=dockerfile, context=top.into(context), args=args), remarks
 
 
 async def build_image(

@@ -2,7 +2,8 @@
 
 Each try gets a volume of its own. It counts only once an empty second volume marks it as ready,
 so one that was cut short is never used. A file on the host describes each volume, and says when
-it was last used. A key has several if a script read files that differed.
+it was last used. A key has several if a script read files that differed. Which files a
+script has read is told by their access times.
 """
 
 import posixpath
@@ -31,12 +32,13 @@ _GRACE_S = 6 * 3600
 """A volume this fresh may be under way, or between two containers of a run."""
 
 _now = time.time
+
 Reads = tuple[str, ...] | None
 """Files, and folders that were listed, with a slash at the end. None stands for everything."""
 
-_MOST = 2_000
+_MOST_READS = 2_000
 _MOST_SEARCHED = 40
-_TIMEOUT_S = 300
+_WATCH_TIMEOUT_S = 300
 _PROBE = ".expert-council-probe"
 _NOTES = "/tmp/.expert-council-reads"
 _WALK = "find . -path ./.git -prune -o"
@@ -57,8 +59,8 @@ class Installed:
 
     volume: str
     risks: tuple[str, ...] = ()
-    reads: tuple[str, ...] | None = ()
-    """What its scripts read of the project. None stands for everything."""
+    reads: Reads = ()
+    """What its scripts read of the project."""
     state: str = ""
     """What that held at the time."""
 
@@ -180,14 +182,14 @@ def expired(
 
 async def start_watching(sandbox: Sandbox) -> bool:
     """False if reads cannot be told here."""
-    return (await sandbox.run(_RESET, _TIMEOUT_S)).exit_code == 0
+    return (await sandbox.run(_RESET, _WATCH_TIMEOUT_S)).exit_code == 0
 
 
 async def reads_since(
     sandbox: Sandbox, paths: Collection[str], ignore: Callable[[str], bool]
 ) -> Reads:
     """Those of `paths`, and of their folders, that were read, replaced or removed."""
-    result = await sandbox.run(_COLLECT, _TIMEOUT_S)
+    result = await sandbox.run(_COLLECT, _WATCH_TIMEOUT_S)
     lines = set(result.output.split("\n"))
     if result.exit_code or f"./{_PROBE}" not in lines or len(result.output) > 1 << 20:
         return None
@@ -201,7 +203,7 @@ def joined(first: Reads, second: Reads) -> Reads:
     if first is None or second is None:
         return None
     both = {*first, *second}
-    return tuple(sorted(both)) if len(both) <= _MOST else None
+    return tuple(sorted(both)) if len(both) <= _MOST_READS else None
 
 
 def state_of(

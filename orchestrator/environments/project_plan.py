@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from orchestrator.config.section import Section
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.sandbox.images.catalogue import Recipe
-from orchestrator.toolchains.base import Linter, ProjectContext, ReportParser, Suite, ToolchainPlan
+from orchestrator.toolchains.base import ProjectContext, ReportParser, Suite, ToolchainPlan
 from orchestrator.toolchains.detection import DetectedProject, detect
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
@@ -99,15 +99,15 @@ class Setup:
 class Job:
     """A suite or a linter, with the place and the variables that it runs with."""
 
-    folder: str
-    env: Mapping[str, str]
     command: str
-    label: str
+    folder: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
     suite: Suite | None = None
 
     @property
     def name(self) -> str:
-        return f"cd {shlex.quote(self.folder)} && {self.label}" if self.folder else self.label
+        label = (self.suite and self.suite.label) or self.command
+        return f"cd {shlex.quote(self.folder)} && {label}" if self.folder else label
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -202,12 +202,13 @@ def _parts(
 ) -> tuple[Subproject, ...]:
     parts: list[Subproject] = []
     for each in found:
+        name, root = each.toolchain.name, each.root
         # Named so that two projects with the same needs have the same paths, and share an install.
-        twins = sum(part.name == each.toolchain.name for part in parts)
-        slug = each.toolchain.name + (f"-{twins + 1}" if twins else "")
+        twins = sum(part.name == name for part in parts)
+        slug = name + (f"-{twins + 1}" if twins else "")
         site = ProjectContext(
-            base=base.into(each.root),
-            patched=patched.into(each.root),
+            base=base.into(root),
+            patched=patched.into(root),
             members=each.members,
             deps=f"/deps/{slug}",
             scratch=f"{SCRATCH}/{slug}",
@@ -216,24 +217,13 @@ def _parts(
             has_setup=has_setup and not parts,
         )
         if plan := each.toolchain.plan(site):
-            parts.append(
-                Subproject(
-                    name=each.toolchain.name,
-                    root=each.root,
-                    plan=plan,
-                    deps=site.deps,
-                    scratch=site.scratch,
-                )
-            )
+            part = Subproject(name=name, root=root, plan=plan, deps=site.deps, scratch=site.scratch)
+            parts.append(part)
     if has_setup and not parts:
-        plan = ToolchainPlan(
-            recipe=Recipe("base"), manager="setup", env={"PATH": "/deps/setup/bin:$PATH"}
-        )
-        parts.append(
-            Subproject(
-                name="setup", root="", plan=plan, deps="/deps/setup", scratch=f"{SCRATCH}/setup"
-            )
-        )
+        deps, scratch = "/deps/setup", f"{SCRATCH}/setup"
+        env = {"PATH": f"{deps}/bin:$PATH"}
+        plan = ToolchainPlan(recipe=Recipe("base"), manager="setup", env=env)
+        parts.append(Subproject(name="setup", root="", plan=plan, deps=deps, scratch=scratch))
     return tuple(parts)
 
 
@@ -244,46 +234,32 @@ def _suites(
         return tuple(_own_command(parts, command, "") for command in file.test)
     jobs = []
     for part in parts:
+        plan = part.plan
+        suites = (replace(suite, reader=suite.reader or plan.reader) for suite in plan.suites)
         planned = [
-            Job(
-                folder=join(part.root, s.folder),
-                env=part.plan.env,
-                command=s.command,
-                label=s.label or s.command,
-                suite=s,
-            )
-            for s in part.plan.suites
+            Job(command=s.command, folder=join(part.root, s.folder), env=plan.env, suite=s)
+            for s in suites
         ]
         jobs += [job for job in planned if _concerns(job.folder, scope)] or planned
     return tuple(jobs)
 
 
 def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
-    readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}
+    readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}.values()
     reader = ReportParser(
-        parse=lambda output: next(
-            filter(None, (each.parse(output) for each in readers.values())), None
-        ),
-        env={name: value for each in readers.values() for name, value in each.env.items()},
+        parse=lambda output: next(filter(None, (each.parse(output) for each in readers)), None),
+        env={name: value for each in readers for name, value in each.env.items()},
     )
-    return Job(
-        folder=folder,
-        env={},
-        command=command,
-        label=command,
-        suite=Suite(command=command, reader=reader, must_report=False),
-    )
+    suite = Suite(command=command, reader=reader, must_report=False)
+    return Job(command=command, folder=folder, suite=suite)
 
 
 def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
-    def job(linter: Linter) -> Job:
-        return Job(folder="", env={}, command=linter.command, label=linter.command)
-
     detected = [
-        replace(job(linter), folder=part.root, env=part.plan.env)
+        Job(command=linter.command, folder=part.root, env=part.plan.env)
         for part in parts
         for linter in part.plan.linters
         if (file.typecheck if linter.types else file.lint) is None
     ]
     given = (*(file.typecheck or ()), *(file.lint or ()))
-    return (*detected, *(job(Linter(command=command)) for command in given))
+    return (*detected, *(Job(command=command) for command in given))

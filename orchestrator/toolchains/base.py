@@ -132,7 +132,7 @@ class Suite:
     folder: str = ""
     """Where it runs, and the package that it tests."""
     reader: ReportParser | None = None
-    """Without one, the exit code is the result."""
+    """By default the plan's. Without either, the exit code is the result."""
     select: Callable[[Sequence[str]], str] | None = None
     """The command for at least these ids. Without it, `command` runs again."""
     must_report: bool = True
@@ -194,7 +194,7 @@ class ToolchainPlan:
     """Prints a line `name path` for each of the project's modules, to catch an installed copy."""
     suites: tuple[Suite, ...] = ()
     reader: ReportParser | None = None
-    """For test and acceptance commands that the user wrote."""
+    """For its suites, and for test and acceptance commands that the user wrote."""
     linters: tuple[Linter, ...] = ()
     layout: Layout = field(default_factory=Layout)
     dependencies: frozenset[str] = frozenset()

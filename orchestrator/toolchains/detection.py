@@ -44,15 +44,10 @@ def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list
     toolchains = [toolchain for toolchain in TOOLCHAINS if not chosen or toolchain in chosen]
     found = []
     for toolchain in toolchains:
-        found += _projects(toolchain, tree, focus) or (
-            [DetectedProject(toolchain, "")] if chosen else []
-        )
-    return (
-        found
-        or [
-            DetectedProject(each, "") for each in toolchains if any(_own(tree, each.sources, focus))
-        ][:1]
-    )
+        projects = _projects(toolchain, tree, focus)
+        found += [DetectedProject(toolchain, "")] if chosen and not projects else projects
+    by_source = (each for each in toolchains if any(_own(tree, each.sources, focus)))
+    return found or [DetectedProject(each, "") for each in by_source][:1]
 
 
 def _named(name: str) -> Toolchain:

@@ -51,7 +51,6 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         site, "[Nn]u[Gg]et.[Cc]onfig", "global.json", "packages.lock.json"
     )
     restore = [f"dotnet restore {shlex.quote(f'./{path}')}" for path in tests or projects]
-    reader = ReportParser(parse=parse_trx)
     return ToolchainPlan(
         recipe=_recipe(site.base),
         manager="dotnet",
@@ -70,13 +69,12 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         suites=tuple(
             Suite(
                 command=f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
-                reader=reader,
                 must_report=False,
                 label=command,
             )
             for command in (f"dotnet test --no-restore {shlex.quote(f'./{p}')}" for p in tests)
         ),
-        reader=reader,
+        reader=ReportParser(parse=parse_trx),
         layout=Layout(
             tests=(
                 "*Test.[cf]s",

@@ -29,6 +29,7 @@ _IN_THE_IMAGE = (1, 26)
 """The default image has at least this release."""
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
 _REQUIREMENT = re.compile(r"^\s*(?:require\s+)?(\S+)\s+v\d\S*[ \t]*$", re.MULTILINE)
+_TEST = "go test -count=1 ./..."
 _MAX_FILTERS = 50
 
 
@@ -63,7 +64,6 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         "GOMODCACHE": f"{site.deps}/mod",
         "GOPROXY": f"file://{site.deps}/mod/cache/download",
     }
-    reader = ReportParser(parse=parse_go)
     return ToolchainPlan(
         recipe=_recipe(site, modules),
         manager="go",
@@ -71,16 +71,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         env={"GOCACHE": cache, "GOSUMDB": "off", **(offline if site.installs else {})},
         prepare=f"{warm} && rm -f {cache}/trim.txt",
         suites=tuple(
-            Suite(
-                command=_command(()),
-                folder=module,
-                reader=reader,
-                select=_command,
-                label="go test -count=1 ./...",
-            )
+            Suite(command=_command(()), folder=module, select=_command, label=_TEST)
             for module in modules
         ),
-        reader=reader,
+        reader=ReportParser(parse=parse_go),
         layout=Layout(tests=("*_test.go",)),
         dependencies=frozenset(_REQUIREMENT.findall(site.patched.all_text("go.mod"))),
     )

@@ -33,6 +33,7 @@ from orchestrator.toolchains.versions import numbers, pinned
 
 _DEFAULT = 21
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
+_GRADLE_SETTINGS = ("gradle.properties", "/gradle/wrapper/", "/buildSrc/", "/build-logic/")
 _SOURCE = ("*.java", "*.kt", "*.scala", "*.groovy")
 _TESTS = ("**/src/test/", "**/src/*Test/", "**/src/testFixtures/", "**/src/it/")
 _GRADLE_DEPENDENCY = re.compile(
@@ -81,7 +82,7 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
         env={"MAVEN_OPTS": f"{options}{site.scratch}/m2", "MAVEN_ARGS": "--batch-mode --offline"},
         helpers=helpers("java_trust.sh"),
         prepare=link_files(f"{site.deps}/m2", f"{site.scratch}/m2"),
-        suites=(_suite("maven", f"{command} --fail-at-end", "surefire-reports", "mvn test"),),
+        suites=(_suite(f"{command} --fail-at-end", "surefire-reports", "mvn test"),),
         reader=ReportParser(parse=partial(parse_jvm, tool="maven")),
         layout=Layout(
             tests=_TESTS, runner=("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}
@@ -96,7 +97,7 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
         vet(site, ["*.gradle", "*.gradle.kts"], script_powers(_GRADLE_DEPENDENCY))
         | vet(site, ["*.versions.toml"], lambda text: text.partition("[plugins]")[2:])
         | vet(site, ["*.lockfile"], lambda _: ())
-        | from_base(site, "gradle.properties", "/gradle/wrapper/", "/buildSrc/", "/build-logic/")
+        | from_base(site, *_GRADLE_SETTINGS)
     )
     wrapped = site.base.has("gradlew") and site.base.has("gradle/wrapper/gradle-wrapper.jar")
     gradle, home = "sh gradlew" if wrapped else "gradle", f"{site.scratch}/home"
@@ -124,19 +125,11 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
         },
         helpers=helpers("java_trust.sh", "fetch.gradle"),
         prepare=link_files(f"{site.deps}/home/wrapper", f"{home}/wrapper"),
-        suites=(
-            _suite("gradle", f"{command} --continue --no-build-cache", "test-results", command),
-        ),
+        suites=(_suite(f"{command} --continue --no-build-cache", "test-results", command),),
         reader=ReportParser(parse=partial(parse_jvm, tool="gradle")),
         layout=Layout(
             tests=_TESTS,
-            runner=(
-                "gradle.properties",
-                "/gradlew",
-                "/gradle/wrapper/",
-                "/buildSrc/",
-                "/build-logic/",
-            ),
+            runner=(*_GRADLE_SETTINGS, "/gradlew"),
             manifests=dict.fromkeys(("*.gradle", "*.gradle.kts"), script_blend(_GRADLE_DEPENDENCY)),
         ),
         dependencies=frozenset(filter(None, _GRADLE_DEPENDENCY.findall(text))),
@@ -171,12 +164,11 @@ def _recipe(folder: TreeFolder, text: str) -> Recipe:
     return Recipe("jvm", {} if version == f"={_DEFAULT}" else {"JAVA_VERSION": version})
 
 
-def _suite(tool: str, command: str, folder: str, label: str) -> Suite:
+def _suite(command: str, folder: str, label: str) -> Suite:
     reports = f"find . -path '*/{folder}/*' -name 'TEST-*.xml'"
     return Suite(
         command=f"{reports} -delete; {command}; status=$?; "
         f'{reports} -exec cp --parents -t "$COUNCIL_REPORTS" {{}} +; exit $status',
-        reader=ReportParser(parse=partial(parse_jvm, tool=tool)),
         label=label,
     )
 

@@ -46,10 +46,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     configured = site.base.find("/phpunit.xml*", "/phpunit.dist.xml")
     tests = site.base.find("*Test.php")
     command = runner if configured or not tests else f"{runner} {_top(tests[0])}"
-    reader = ReportParser(parse=parse_phpunit)
-    suite = Suite(
-        command=f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', reader=reader, label=command
-    )
+    suite = Suite(command=f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', label=command)
     return ToolchainPlan(
         recipe=Recipe("php"),
         manager="composer",
@@ -59,7 +56,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         prepare=f"if [ -d {site.deps}/vendor ]; then cp -a {site.deps}/vendor {site.scratch} && "
         f"composer dump-autoload {_QUIETLY} && {{ [ -e vendor ] || ln -s {vendor} vendor; }}; fi",
         suites=(suite,) if configured or tests else (),
-        reader=reader,
+        reader=ReportParser(parse=parse_phpunit),
         layout=Layout(
             tests=("[Tt]ests/", "/test/", "*Test.php", "*.phpt"),
             runner=("phpunit.xml*", "phpunit.dist.xml"),

@@ -40,7 +40,6 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     inputs = vet(site, _MANIFESTS, script_powers(_GEM)) | vet(
         site, ["/Gemfile.lock"], lambda text: re.findall(r"remote: (.*)", text)
     )
-    reader = ReportParser(parse=parse_events, env={"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"})
     scripts = site.base.find(*_MANIFESTS, "Gemfile*")
     install = Install(
         steps=(
@@ -60,10 +59,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         helpers=helpers("ruby_hook.rb"),
         prepare=bring_lock("Gemfile.lock", site.deps),
         suites=tuple(
-            Suite(command="bundle exec " * bundled + command, reader=reader, must_report=False)
+            Suite(command="bundle exec " * bundled + command, must_report=False)
             for command in _commands(site.base)
         ),
-        reader=reader,
+        reader=ReportParser(parse=parse_events, env={"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"}),
         layout=Layout(
             tests=("/test/", "/spec/", "*_test.rb", "*_spec.rb"),
             runner=("Rakefile", "*.rake", ".rspec*", ".bundle/", ".simplecov"),

@@ -43,8 +43,8 @@ def test_a_manifest_that_is_not_text_is_named_once(name):
 
 @pytest.mark.parametrize("name", ["more/b.txt", ".python-version", "uv.lock", ".devcontainer.json"])
 def test_a_file_that_a_manifest_brings_with_it_is_named_too(name):
-    (risk, *_) = project_plan({"requirements.txt": "-r more/b.txt", name: b"#\xe9"}).risks[::-1]
-    assert risk.startswith(f"{name} is not UTF-8")
+    risks = project_plan({"requirements.txt": "-r more/b.txt", name: b"#\xe9"}).risks
+    assert risks[-1].startswith(f"{name} is not UTF-8")
 
 
 def test_source_files_may_have_any_encoding():

@@ -288,6 +288,10 @@ def test_every_alternative_of_a_poetry_constraint_is_kept(constraint):
         assert (version in ours) == poetrys.allows(Version.parse(version)), (line, version)
 
 
+def test_a_gap_that_no_requirement_can_express_stays_open():
+    assert from_poetry({"a": "1.0 || 2.0"}) == ["a>=1.0,<=2.0"]
+
+
 def test_a_locked_version_in_an_earlier_alternative_is_kept():
     files = {
         "pyproject.toml": "tool.poetry.dependencies.a = '^1.2 || ^3'",

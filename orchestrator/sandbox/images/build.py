@@ -86,11 +86,14 @@ class Build:
     dockerfile: str
     files: Mapping[str, bytes] = field(default_factory=dict)
     args: Mapping[str, str] = field(default_factory=dict)
-    executables: frozenset[str] = frozenset()
     bookworm: bool = True
     """Whether the operator's Debian mirror suits it."""
     trusted: bool = False
     """Whether no repository has a say in what runs, so that it may have the credentials."""
+
+    @property
+    def executables(self) -> frozenset[str]:
+        return frozenset(name for name, data in self.files.items() if data.startswith(b"#!"))
 
     @property
     def tag(self) -> str:

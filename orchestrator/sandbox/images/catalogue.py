@@ -89,15 +89,9 @@ async def ensure_custom_image(
             if image is None:
                 raise ValueError("give an image or a dockerfile")
             return builder.runnable(image)
-        scripts = frozenset(name for name, data in (files or {}).items() if data[:2] == b"#!")
         text = dockerfile.removeprefix("\ufeff").replace("\r\n", "\n")
         build = Build(
-            name="project",
-            dockerfile=text,
-            files=files or {},
-            args=args or {},
-            executables=scripts,
-            bookworm=False,
+            name="project", dockerfile=text, files=files or {}, args=args or {}, bookworm=False
         )
         return builder.runnable(builder.once(build))
 
@@ -177,16 +171,8 @@ def _recipe_build(recipe: Recipe, settings: SandboxSettings) -> Build:
     else:
         parent = _recipe_build(Recipe("base"), settings).tag
     dockerfile = files.pop("Dockerfile").decode()
-    scripts = frozenset(name for name, data in files.items() if data.startswith(b"#!"))
     args = {"BASE": parent, **{name: value for name, value in recipe.args.items() if value}}
-    return Build(
-        name=recipe.name,
-        dockerfile=dockerfile,
-        files=files,
-        args=args,
-        executables=scripts,
-        trusted=True,
-    )
+    return Build(name=recipe.name, dockerfile=dockerfile, files=files, args=args, trusted=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,11 +204,9 @@ class _Builder:
         )
         command = json.dumps(["/bin/sh", "-c", install, "sh", *names])
         dockerfile = f"FROM {identity}\nUSER 0\nRUN {command}"
-        return self.once(
-            Build(
-                name="packages", dockerfile=dockerfile, bookworm=python == "system", trusted=trusted
-            )
-        )
+        bookworm = python == "system"
+        build = Build(name="packages", dockerfile=dockerfile, bookworm=bookworm, trusted=trusted)
+        return self.once(build)
 
     def once(self, build: Build) -> str:
         tag = build.tag

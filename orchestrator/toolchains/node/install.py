@@ -44,7 +44,7 @@ _REGISTRY = re.compile(
 )
 _PUBLIC = r"registry\.(npmjs\.(org|com)|yarnpkg\.com)"
 
-OWN_REGISTRY_FIRST = (
+_OWN_REGISTRY_FIRST = (
     "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml | "
     f"grep -qvE '{_PUBLIC}'; then "
     "unset NPM_CONFIG_REGISTRY npm_config_registry YARN_NPM_REGISTRY_SERVER; fi"
@@ -72,7 +72,7 @@ def node_install(
     steps = (
         f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
         *(
-            f"(cd {tree}/{shlex.quote(root.place)} && {OWN_REGISTRY_FIRST} && {command})"
+            f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && {command})"
             for root, command in zip(roots, commands, strict=True)
         ),
         f"rm -rf {site.deps}/cache",

@@ -72,7 +72,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     ]
     members = [package for package in others if root.holds(package)]
     apart = [p for p in others if p not in members and p.script("test")]
-    recipe, risks = node_recipe(root)
+    recipe, risks = _recipe(root)
     install, refused = node_install(site, [root, *apart])
     dependencies = frozenset(name for package in patched for name in package.dependencies)
     installs = site.installs and bool(dependencies or members)
@@ -137,11 +137,11 @@ def _suites(
     tested = [package for package in others if package.script("test")]
     if not tested or (root.script("test") and not _FANS_OUT.search(root.expanded("test"))):
         tested.insert(0, root)
-    suites = (_suite(package, root, _reader(site, package)) for package in tested)
-    return tuple(suite for suite in suites if suite)
+    suites = (_suite(site, package, root) for package in tested)
+    return tuple(filter(None, suites))
 
 
-def _suite(package: NodePackage, root: NodePackage, reader: ReportParser) -> Suite | None:
+def _suite(site: ProjectContext, package: NodePackage, root: NodePackage) -> Suite | None:
     script, is_bun = package.script("test"), root.manager == "bun"
     if not script and not _test_files(package.folder):
         return None
@@ -156,7 +156,7 @@ def _suite(package: NodePackage, root: NodePackage, reader: ReportParser) -> Sui
     return Suite(
         command=label + report,
         folder=package.place,
-        reader=reader,
+        reader=_reader(site, package),
         must_report=not script,
         label=label,
     )
@@ -188,7 +188,7 @@ def _layout(packages: Sequence[NodePackage]) -> Layout:
     )
 
 
-def node_recipe(root: NodePackage) -> tuple[Recipe, tuple[str, ...]]:
+def _recipe(root: NodePackage) -> tuple[Recipe, tuple[str, ...]]:
     pin = pinned(root.folder, "nodejs|node", ".nvmrc", ".node-version").lower()
     wish = pin or str(dig(root.manifest, "volta", "node") or "")
     wish = wish or str(dig(root.manifest, "engines", "node") or "")

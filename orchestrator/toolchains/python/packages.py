@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from poetry.core.constraints.version import VersionConstraint
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
-_MOST_EXCLUDED = 50
+_MOST_EXCLUDED_SERIES = 50
 
 
 @dataclass(frozen=True)
@@ -297,7 +297,7 @@ def _specifiers(allowed: "VersionConstraint") -> Iterator[str]:
 def _series_between(low: Sequence[int], high: Sequence[int]) -> Iterator[str]:
     """From 2 up to 3.2, these are `2.*`, `3.0.*` and `3.1.*`."""
     for depth, limit in enumerate(high):
-        for number in range(max(limit - _MOST_EXCLUDED, 0), limit):
+        for number in range(max(limit - _MOST_EXCLUDED_SERIES, 0), limit):
             series = (*high[:depth], number)
             if (*series, 0, 0) >= tuple(low):
                 yield f"{dotted(series)}.*"

@@ -66,7 +66,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         helpers=planner.helpers,
         prepare=planner.prepare if site.installs else None,
         locate=_locate(site, before.packages),
-        suites=_suites(site, base, reader),
+        suites=_suites(site, base),
         reader=reader,
         linters=tuple(linters.values()),
         layout=python_layout(base[0]),
@@ -91,7 +91,7 @@ def _locate(site: ProjectContext, packages: Sequence[PythonPackage]) -> str | No
 
 def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
     env = {name: value for name, value in read_tox(base[0]).env.items() if name != "PYTHONPATH"}
-    env |= version_variables(base[0], site.version)
+    env |= _version_variables(base[0], site.version)
     if "DJANGO_SETTINGS_MODULE" not in pytest_settings(base[0]):
         env |= base[0].django
     if not site.installs:
@@ -107,9 +107,7 @@ def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
     }
 
 
-def _suites(
-    site: ProjectContext, packages: Sequence[PythonPackage], reader: ReportParser
-) -> tuple[Suite, ...]:
+def _suites(site: ProjectContext, packages: Sequence[PythonPackage]) -> tuple[Suite, ...]:
     """One for each package that has tests, since test modules of two often share a name."""
     suites: list[Suite] = []
     for package in reversed(packages):
@@ -121,7 +119,7 @@ def _suites(
         if tests or (not folder and not suites):
             arguments = read_tox(package).pytest_arguments + _discovery(package, tests)
             command = ["python", "-m", "pytest", *arguments, *(f"--ignore={f}" for f in inner)]
-            suites.append(Suite(command=shlex.join(command), folder=folder, reader=reader))
+            suites.append(Suite(command=shlex.join(command), folder=folder))
     return tuple(reversed(suites))
 
 
@@ -170,7 +168,7 @@ def _recipe(package: PythonPackage) -> tuple[Recipe, tuple[str, ...]]:
     return Recipe("python"), (risk,)
 
 
-def version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:
+def _version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:
     """The container's git has no tags, so a build that asks it would get `0.1.dev1`."""
     released = re.search(r"^Version: (\S+)", package.folder.text("PKG-INFO"), re.MULTILINE)
     tagged = re.search(r"\d+(\.\d+)+\S*|(?<=^v)\d+$", tag or "")

@@ -39,7 +39,7 @@ _RUNNER_SECTIONS = toml_sections(
     ("test",), ("lib", "test"), ("lib", "doctest"), ("lib", "harness"), ("package", "autotests"),
     ("profile", "test"), ("profile", "dev"),
 )  # fmt: skip
-GROUP = "cargo"
+_GROUP = "cargo"
 """Every id starts with it, since one target that does not compile stops all the others."""
 
 _TARGET = re.compile(r"^ +(?:Running (?:unittests )?(.+?) \(.*\)|Doc-tests \S+)$", re.MULTILINE)
@@ -60,9 +60,6 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     recipe, risks = _recipe(site.base)
     manifests = vet(site, ["Cargo.toml"], _sources)
     inputs = manifests | vet(site, ["/Cargo.lock"], lambda _: ()) | from_base(site, *_CONFIGURATION)
-    reader = ReportParser(
-        parse=partial(parse_cargo, root=site.base.root), env={"CARGO_TERM_COLOR": "never"}
-    )
     patched = {path: read_toml(site.patched.text(path)) for path in site.patched.find("Cargo.toml")}
     dependencies = frozenset(name for data in patched.values() for name, _ in _dependencies(data))
     target = f"{site.scratch}/target"
@@ -89,13 +86,14 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             Suite(
                 command=recorded(_TEST),
                 folder=folder,
-                reader=reader,
                 select=lambda tests: recorded(_TEST + filters(tests)),
                 label=_TEST,
             )
             for folder in _packages(site)
         ),
-        reader=reader,
+        reader=ReportParser(
+            parse=partial(parse_cargo, root=site.base.root), env={"CARGO_TERM_COLOR": "never"}
+        ),
         layout=_layout(site.base),
         dependencies=dependencies,
         scripts={path: site.patched.text(path) for path in site.patched.find("build.rs")},
@@ -225,7 +223,7 @@ def parse_cargo(output: Output, root: str = "") -> SuiteReport | None:
             return None
         errors = re.findall(r"^error.*(?:\n.+)*", before, re.MULTILINE)
         detail = clamp("\n\n".join(errors), DETAIL_LIMIT)
-        return SuiteReport.of([Case(GROUP, Outcome.ERROR, None, detail, group=True)])
+        return SuiteReport.of([Case(_GROUP, Outcome.ERROR, None, detail, group=True)])
     cases: list[Case] = []
     finished = not output.exit_code or bool(_LAST_WORD.search(text))
     for target, printed in zip(rest[::2], rest[1::2], strict=True):
@@ -234,7 +232,7 @@ def parse_cargo(output: Output, root: str = "") -> SuiteReport | None:
         if target is None:
             cases += _doctests(results, root)
             continue
-        prefix = f"{GROUP}::{join(output.folder, target)}"
+        prefix = f"{_GROUP}::{join(output.folder, target)}"
         cases += [Case(f"{prefix}::{name}", outcome, None, why) for name, outcome, why in results]
         if finished and not _START.search(printed):  # it has a harness of its own
             failed = re.search(r"^error: test failed", printed, re.MULTILINE)
@@ -262,7 +260,7 @@ def _doctests(results: Sequence[tuple[str, Outcome, str]], root: str) -> Iterato
     seen: Counter[str] = Counter()
     for match, outcome, detail in sorted(found, key=lambda each: int(each[0][3])):
         file = join(root, match[1])
-        test = f"{GROUP}::{file}::doc {match[2].rpartition('::')[2]}".rstrip()
+        test = f"{_GROUP}::{file}::doc {match[2].rpartition('::')[2]}".rstrip()
         seen[test] += 1
         yield Case(f"{test}[{seen[test]}]", outcome, file, detail)
 

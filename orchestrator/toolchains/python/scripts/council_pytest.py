@@ -41,6 +41,8 @@ def _test_id(config: Any, nodeid: str) -> str:
 
 
 class Selector:
+    """Keeps only the tests that the gate asked for, and puts some files first."""
+
     def __init__(self, config: Any, wishes: dict[str, list[str]]) -> None:
         self.config = config
         self.wishes = wishes
@@ -80,6 +82,8 @@ def _ends(test: str) -> list[int]:
 
 
 class Reporter:
+    """Writes a line of JSON for each test as it starts and as it ends."""
+
     def __init__(self, config: Any, folder: Path) -> None:
         self.config = config
         # Bound now, since tests freeze time and mock what writes files.
