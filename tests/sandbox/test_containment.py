@@ -21,11 +21,11 @@ OWNER = """
 import anyio, pathlib, sys
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.docker.engine_pool import Engines
+from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.sandbox.spec import ContainerSpec
 
 async def main(data, store, image):
-    engine = await Engines(SandboxSettings(), Paths.under(pathlib.Path(data)), store, "o").pick()
+    engine = await EnginePool(SandboxSettings(), Paths.under(pathlib.Path(data)), store, "o").pick()
     async with engine.open(ContainerSpec(image), None) as sandbox:
         print("open", flush=True)
         await sandbox.run("sleep 900", 900)
