@@ -1,23 +1,83 @@
-"""What to build, install and run for a repository. Pure: it only reads trees."""
+"""What to build, install and run for a repository: as detected, or as its own file says."""
 
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any
 
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from orchestrator.config.documents import parse_document, read_document, validate
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import TreeView
+from orchestrator.domain.wire import Section
 from orchestrator.environments.image_choice import CustomImage, devcontainer
-from orchestrator.environments.project_file import ProjectFile, project_file
 from orchestrator.sandbox.images.catalogue import Recipe
-from orchestrator.toolchains.base import Linter, ProjectContext, ReportParser, Suite, ToolchainPlan
-from orchestrator.toolchains.detection import Found, detect
+from orchestrator.toolchains.base import ProjectContext, ReportParser, Suite, ToolchainPlan
+from orchestrator.toolchains.detection import DetectedProject, detect
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
+NAMES = (".expert-council.yaml", ".expert-council.yml")
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
 
 
-@dataclass(frozen=True, slots=True)
+def _as_text(value: Any) -> Any:
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [_as_text(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _as_words(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _as_commands(value: Any) -> Any:
+    is_off = value is not None and str(value).lower() in ("", "false", "off", "no", "none")
+    return [] if is_off else _as_list(value)
+
+
+_Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)]
+_Words = Annotated[tuple[_Text, ...], BeforeValidator(_as_words)]
+_Commands = Annotated[tuple[_Text, ...], BeforeValidator(_as_commands)]
+_Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class ProjectFile(Section):
+    """Where a key can be None, that means `as detected`, and an empty list means `none`."""
+
+    toolchain: _Words = Field((), description="The toolchains to use, or `none`.")
+    packages: _Words = Field((), description="System packages to add to the image.")
+    setup: _Commands = Field((), description="Runs once with the network, after the install.")
+    prepare: _Commands = Field((), description="Runs offline in each new container.")
+    env: dict[_Variable, _Text] = Field(default_factory=dict, description="Variables to set.")
+    carry: Annotated[tuple[_Text, ...], BeforeValidator(_as_list)] = Field(
+        (), description="Ignored files to bring along. Secret files never are."
+    )
+    test: _Commands | None = Field(None, description="The test commands.")
+    typecheck: _Commands | None = Field(None, description="The type check, or `false`.")
+    lint: _Commands | None = Field(None, description="The linter, or `false`.")
+
+
+def project_file(tree: TreeView) -> ProjectFile:
+    for name in NAMES:
+        if (content := tree.read(name)) is not None:
+            return validate(ProjectFile, parse_document(content, name), name)
+    return ProjectFile()
+
+
+def carry_patterns(root: Path) -> tuple[str, ...]:
+    """Read from disk, since the snapshot depends on it."""
+    for path in (root / name for name in NAMES):
+        if path.is_file() and not path.is_symlink():
+            return validate(ProjectFile, read_document(path), str(path)).carry
+    return ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Subproject:
     """One project of the repository, with its plan."""
 
@@ -35,23 +95,25 @@ class Setup:
     command: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Job:
     """A suite or a linter, with the place and the variables that it runs with."""
 
-    folder: str
-    env: Mapping[str, str]
     command: str
-    label: str
+    folder: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
     suite: Suite | None = None
 
     @property
     def name(self) -> str:
-        return f"cd {shlex.quote(self.folder)} && {self.label}" if self.folder else self.label
+        label = (self.suite and self.suite.label) or self.command
+        return f"cd {shlex.quote(self.folder)} && {label}" if self.folder else label
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ProjectPlan:
+    """The image, the installs and the commands for a whole repository."""
+
     parts: tuple[Subproject, ...]
     image: CustomImage | None
     file: ProjectFile
@@ -75,7 +137,7 @@ def plan_project(
     scope: Sequence[str] = ("",),
 ) -> ProjectPlan:
     """`scope` holds the folder that the task is set in, then any paths changed outside it."""
-    top, file = TreeFolder(base), project_file(base)
+    top, patched_top, file = TreeFolder(base), TreeFolder(patched), project_file(base)
     image, risks = _image(top, file, settings)
     installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
     own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
@@ -86,20 +148,24 @@ def plan_project(
         risks += (
             f"These projects were not tested; set the workspace to one to test it: {left_out}",
         )
-    parts = _parts(found[:_MAX_PARTS], base, patched, version, installs, setup is not None)
+    parts = _parts(found[:_MAX_PARTS], top, patched_top, version, installs, setup is not None)
+    risks += tuple(
+        f"{path} is not UTF-8 text, so it may have been misread; save it as UTF-8."
+        for path in sorted(top.undecodable | patched_top.undecodable)
+    )
     if settings.verify_command:
         file = file.model_copy(
             update={"test": (shlex.join(settings.verify_command),), "typecheck": (), "lint": ()}
         )
     return ProjectPlan(
-        parts,
-        image,
-        file,
-        setup,
-        installs,
-        _suites(parts, file, scope),
-        _linters(parts, file),
-        (*risks, *(risk for part in parts for risk in part.plan.risks)),
+        parts=parts,
+        image=image,
+        file=file,
+        setup=setup,
+        installs=installs,
+        suites=_suites(parts, file, scope),
+        linters=_linters(parts, file),
+        risks=(*risks, *(risk for part in parts for risk in part.plan.risks)),
     )
 
 
@@ -127,33 +193,37 @@ def all_of(commands: Sequence[str]) -> str:
 
 
 def _parts(
-    found: Sequence[Found],
-    base: TreeView,
-    patched: TreeView,
+    found: Sequence[DetectedProject],
+    base: TreeFolder,
+    patched: TreeFolder,
     version: str | None,
     installs: bool,
     has_setup: bool,
 ) -> tuple[Subproject, ...]:
     parts: list[Subproject] = []
     for each in found:
+        name, root = each.toolchain.name, each.root
         # Named so that two projects with the same needs have the same paths, and share an install.
-        twins = sum(part.name == each.toolchain.name for part in parts)
-        slug = each.toolchain.name + (f"-{twins + 1}" if twins else "")
+        twins = sum(part.name == name for part in parts)
+        slug = name + (f"-{twins + 1}" if twins else "")
         site = ProjectContext(
-            TreeFolder(base, each.root),
-            TreeFolder(patched, each.root),
-            each.members,
-            f"/deps/{slug}",
-            f"{SCRATCH}/{slug}",
-            version,
-            installs,
-            has_setup and not parts,
+            base=base.into(root),
+            patched=patched.into(root),
+            members=each.members,
+            deps=f"/deps/{slug}",
+            scratch=f"{SCRATCH}/{slug}",
+            version=version,
+            installs=installs,
+            has_setup=has_setup and not parts,
         )
         if plan := each.toolchain.plan(site):
-            parts.append(Subproject(each.toolchain.name, each.root, plan, site.deps, site.scratch))
+            part = Subproject(name=name, root=root, plan=plan, deps=site.deps, scratch=site.scratch)
+            parts.append(part)
     if has_setup and not parts:
-        plan = ToolchainPlan(Recipe("base"), "setup", env={"PATH": "/deps/setup/bin:$PATH"})
-        parts.append(Subproject("setup", "", plan, "/deps/setup", f"{SCRATCH}/setup"))
+        deps, scratch = "/deps/setup", f"{SCRATCH}/setup"
+        env = {"PATH": f"{deps}/bin:$PATH"}
+        plan = ToolchainPlan(recipe=Recipe("base"), manager="setup", env=env)
+        parts.append(Subproject(name="setup", root="", plan=plan, deps=deps, scratch=scratch))
     return tuple(parts)
 
 
@@ -164,32 +234,32 @@ def _suites(
         return tuple(_own_command(parts, command, "") for command in file.test)
     jobs = []
     for part in parts:
+        plan = part.plan
+        suites = (replace(suite, reader=suite.reader or plan.reader) for suite in plan.suites)
         planned = [
-            Job(join(part.root, s.folder), part.plan.env, s.command, s.label or s.command, s)
-            for s in part.plan.suites
+            Job(command=s.command, folder=join(part.root, s.folder), env=plan.env, suite=s)
+            for s in suites
         ]
         jobs += [job for job in planned if _concerns(job.folder, scope)] or planned
     return tuple(jobs)
 
 
 def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
-    readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}
+    readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}.values()
     reader = ReportParser(
-        lambda output: next(filter(None, (each.parse(output) for each in readers.values())), None),
-        {name: value for each in readers.values() for name, value in each.env.items()},
+        parse=lambda output: next(filter(None, (each.parse(output) for each in readers)), None),
+        env={name: value for each in readers for name, value in each.env.items()},
     )
-    return Job(folder, {}, command, command, Suite(command, reader=reader, must_report=False))
+    suite = Suite(command=command, reader=reader, must_report=False)
+    return Job(command=command, folder=folder, suite=suite)
 
 
 def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
-    def job(linter: Linter) -> Job:
-        return Job("", {}, linter.command, linter.command)
-
     detected = [
-        replace(job(linter), folder=part.root, env=part.plan.env)
+        Job(command=linter.command, folder=part.root, env=part.plan.env)
         for part in parts
         for linter in part.plan.linters
         if (file.typecheck if linter.types else file.lint) is None
     ]
     given = (*(file.typecheck or ()), *(file.lint or ()))
-    return (*detected, *(job(Linter(command)) for command in given))
+    return (*detected, *(Job(command=command) for command in given))

@@ -13,11 +13,10 @@ from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment, container_env
 from orchestrator.environments.image_choice import build_image
-from orchestrator.environments.install_access import Unreadable
+from orchestrator.environments.install_access import MaskedTree
 from orchestrator.environments.install_cache import InstallCache, Installed
 from orchestrator.environments.installation import Installation, InstallRequest
-from orchestrator.environments.project_file import project_file
-from orchestrator.environments.project_plan import ProjectPlan, plan_project
+from orchestrator.environments.project_plan import ProjectPlan, plan_project, project_file
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages
 from orchestrator.sandbox.spec import ContainerSpec, Volume
@@ -99,7 +98,7 @@ class Provisioner:
                 failures.append(str(failure))
                 risks.append(f"The {request.part.name} dependencies could not be installed.")
             else:
-                volumes.append(Volume(installed.volume, request.part.deps))
+                volumes.append(Volume(name=installed.volume, target=request.part.deps))
                 risks += installed.risks
         report = Provisioning(
             status="failed" if failures else "ready" if requests else "skipped",
@@ -109,7 +108,9 @@ class Provisioner:
             detail="\n".join(failures) or (None if requests else _why_skipped(project_plan)),
         )
         spec = ContainerSpec(
-            image, container_env(project_plan.parts, project_plan.file.env), tuple(volumes)
+            image=image,
+            env=container_env(project_plan.parts, project_plan.file.env),
+            volumes=tuple(volumes),
         )
         timeout_s = self._settings.timeout_ms / 1000
         return Environment(
@@ -164,7 +165,7 @@ class Provisioner:
         key = (trees, snapshot.version, scope, ignored)
 
         def draw() -> ProjectPlan:
-            base, changed = (Unreadable(store.view(tree), ignored) for tree in trees)
+            base, changed = (MaskedTree(store.view(tree), ignored) for tree in trees)
             return plan_project(
                 base, changed, self._settings, version=snapshot.version, scope=scope
             )

@@ -10,19 +10,25 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import all_but_named, nearest_text, numbers
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
-from orchestrator.toolchains.vetting import from_base, script_blend, script_powers, vet
+from orchestrator.toolchains.install_inputs import (
+    all_but_named,
+    from_base,
+    script_blend,
+    script_powers,
+    vet,
+)
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output
+from orchestrator.toolchains.versions import nearest_text, numbers
 
 _DEFAULT = 8
 _GROUP = "dotnet"
@@ -45,15 +51,13 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         site, "[Nn]u[Gg]et.[Cc]onfig", "global.json", "packages.lock.json"
     )
     restore = [f"dotnet restore {shlex.quote(f'./{path}')}" for path in tests or projects]
-    reader = ReportParser(parse_trx)
-    text = "\n".join(map(site.patched.text, site.patched.find(*_BUILD_FILES)))
     return ToolchainPlan(
         recipe=_recipe(site.base),
         manager="dotnet",
         install=Install(
-            (Step(Kind.SCRIPT, " && ".join(restore) or "true"),),
-            inputs.files,
-            "dotnet restore",
+            steps=(InstallStep(StepKind.SCRIPT, " && ".join(restore) or "true"),),
+            files=inputs.files,
+            label="dotnet restore",
             hidden=all_but_named(site.base, _SOURCE, site.base.find("*.props", "*.targets")),
         ),
         env={
@@ -64,14 +68,13 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         prepare=" && ".join(f"{each} --source {site.scratch}" for each in restore) or None,
         suites=tuple(
             Suite(
-                f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
-                reader=reader,
+                command=f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
                 must_report=False,
                 label=command,
             )
             for command in (f"dotnet test --no-restore {shlex.quote(f'./{p}')}" for p in tests)
         ),
-        reader=reader,
+        reader=ReportParser(parse=parse_trx),
         layout=Layout(
             tests=(
                 "*Test.[cf]s",
@@ -81,14 +84,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             runner=("*.runsettings", "xunit.runner.json", "global.json", "Directory.Build.*"),
             manifests=dict.fromkeys(_BUILD_FILES, script_blend(_REFERENCE)),
         ),
-        dependencies=frozenset(filter(None, _REFERENCE.findall(text))),
+        dependencies=frozenset(
+            filter(None, _REFERENCE.findall(site.patched.all_text(*_BUILD_FILES)))
+        ),
         risks=inputs.risks,
     )
 
 
 def _recipe(folder: TreeFolder) -> Recipe:
     pin = re.search(r'"sdk"\s*:[^}]*"version"(.*)', nearest_text(folder, "global.json"))
-    text = "\n".join(map(folder.text, folder.find(*_BUILD_FILES)))
+    text = folder.all_text(*_BUILD_FILES)
     targets = [int(major) for major in re.findall(r"[>;]net(\d{1,2})\.\d", text)]
     major = (*numbers(pin[1] if pin else ""), max([_DEFAULT, *targets]))[0]
     return Recipe("dotnet", {} if major == _DEFAULT else {"DOTNET_VERSION": f"={major}"})
@@ -124,4 +129,4 @@ def _cases(run: ElementTree.Element) -> Iterator[Case]:
         yield Case(f"{_GROUP}::{owner}::{name}", outcome, None, clamp(detail, DETAIL_LIMIT))
 
 
-DOTNET = Toolchain("dotnet", (*_PROJECTS, "*.sln", "*.slnx"), plan, aliases=(".net", "csharp"))
+DOTNET = Toolchain(name="dotnet", manifests=(*_PROJECTS, "*.sln", "*.slnx"), plan=plan)

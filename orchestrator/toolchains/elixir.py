@@ -9,28 +9,20 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp_tail
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import (
-    all_but_named,
-    bring_lock,
-    dotted,
-    helpers,
-    keep_lock,
-    numbers,
-    pinned,
-)
-from orchestrator.toolchains.events import parse_events
 from orchestrator.toolchains.folders import decode
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
-from orchestrator.toolchains.vetting import script_blend, script_powers, vet
+from orchestrator.toolchains.install_inputs import all_but_named, script_blend, script_powers, vet
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_events
+from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _GROUP = "mix"
 """Every id starts with it, since one file that does not compile stops all tests."""
@@ -48,7 +40,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     inputs = vet(site, ["mix.exs"], script_powers(_LISTED)) | vet(
         site, ["/mix.lock"], lambda text: re.findall(r':git, "([^"]*)', text)
     )
-    text = "\n".join(map(site.patched.text, site.patched.find("mix.exs")))
+    text = site.patched.all_text("mix.exs")
     dependencies = frozenset(re.findall(r'\{:(\w+),\s*(?:"|git|path:)', text))
     work, saved = f"{site.scratch}/mix", f"{site.deps}/mix"
     restore = f"if [ -d {saved} ]; then cp -a {saved} {site.scratch}; fi"
@@ -64,13 +56,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"done; rm -rf {saved}; cp -a {work} {site.deps}"
     )
     install = Install(
-        (Step(Kind.SCRIPT, fetch, {"HEX_OFFLINE": "0"}), Step(Kind.WARM, compile_all)),
-        inputs.files,
-        "mix deps.get",
+        steps=(
+            InstallStep(StepKind.SCRIPT, fetch, {"HEX_OFFLINE": "0"}),
+            InstallStep(StepKind.WARM, compile_all),
+        ),
+        files=inputs.files,
+        label="mix deps.get",
         hidden=all_but_named(site.base, ("*.ex", "*eex", "*_test.exs"), site.base.find("mix.exs")),
     )
     version = numbers(pinned(site.base, "elixir", ".elixir-version"))[:2]
-    reader = ReportParser(parse_mix)
+    reader = ReportParser(parse=parse_mix)
     command = (
         f"elixir -r {site.scratch}/ex_unit.exs -S mix test "
         "--formatter Council.Formatter --formatter ExUnit.CLIFormatter"
@@ -88,7 +83,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         helpers=helpers("ex_unit.exs"),
         prepare=f"{restore} && {bring_lock('mix.lock', site.deps)}",
-        suites=(Suite(command, reader=reader, label="mix test"),),
+        suites=(Suite(command=command, reader=reader, label="mix test"),),
         layout=Layout(
             tests=("test/", "*_test.exs"),
             runner=("**/config/test.exs",),
@@ -119,4 +114,4 @@ def parse_mix(output: Output) -> SuiteReport | None:
     return None
 
 
-ELIXIR = Toolchain("elixir", ("mix.exs",), plan, aliases=("mix",))
+ELIXIR = Toolchain(name="elixir", manifests=("mix.exs",), plan=plan)

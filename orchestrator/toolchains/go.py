@@ -10,25 +10,26 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import dotted, link_files, numbers, outside, pinned
-from orchestrator.toolchains.events import json_lines
 from orchestrator.toolchains.folders import join
-from orchestrator.toolchains.junit import DETAIL_LIMIT, Output
-from orchestrator.toolchains.vetting import from_base, vet
+from orchestrator.toolchains.install_inputs import from_base, outside, vet
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, json_lines
+from orchestrator.toolchains.shell import link_files
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _IN_THE_IMAGE = (1, 26)
 """The default image has at least this release."""
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
 _REQUIREMENT = re.compile(r"^\s*(?:require\s+)?(\S+)\s+v\d\S*[ \t]*$", re.MULTILINE)
+_TEST = "go test -count=1 ./..."
 _MAX_FILTERS = 50
 
 
@@ -55,15 +56,14 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     if any(b"../" in content for content in files.values()):
         files |= outside(site.base, "go.mod", "go.sum")
     steps = (
-        Step(Kind.FETCH, " && ".join(fetch), {"GOPROXY": "", "GOSUMDB": ""}),
-        Step(Kind.WARM, "; ".join(compile_all)),
+        InstallStep(StepKind.FETCH, " && ".join(fetch), {"GOPROXY": "", "GOSUMDB": ""}),
+        InstallStep(StepKind.WARM, "; ".join(compile_all)),
     )
-    install = Install(steps, files, "go mod download")
+    install = Install(steps=steps, files=files, label="go mod download")
     offline = {
         "GOMODCACHE": f"{site.deps}/mod",
         "GOPROXY": f"file://{site.deps}/mod/cache/download",
     }
-    reader = ReportParser(parse_go)
     return ToolchainPlan(
         recipe=_recipe(site, modules),
         manager="go",
@@ -71,16 +71,12 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         env={"GOCACHE": cache, "GOSUMDB": "off", **(offline if site.installs else {})},
         prepare=f"{warm} && rm -f {cache}/trim.txt",
         suites=tuple(
-            Suite(_command(()), module, reader, _command, label="go test -count=1 ./...")
+            Suite(command=_command(()), folder=module, select=_command, label=_TEST)
             for module in modules
         ),
-        reader=reader,
+        reader=ReportParser(parse=parse_go),
         layout=Layout(tests=("*_test.go",)),
-        dependencies=frozenset(
-            name
-            for path in site.patched.find("go.mod")
-            for name in _REQUIREMENT.findall(site.patched.text(path))
-        ),
+        dependencies=frozenset(_REQUIREMENT.findall(site.patched.all_text("go.mod"))),
     )
 
 
@@ -155,4 +151,4 @@ def _cases(
             yield Case(package, Outcome.ERROR, None, clamp(text, DETAIL_LIMIT), group=True)
 
 
-GO = Toolchain("go", ("go.mod", "go.work"), plan, aliases=("golang",))
+GO = Toolchain(name="go", manifests=("go.mod", "go.work"), plan=plan)

@@ -19,15 +19,19 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
 from orchestrator.sandbox.docker.client import DockerClient, T, unless_status
 from orchestrator.sandbox.images.build import (
+    BOOTSTRAPPED,
+    OFFICIAL,
+    PYTHON_LABEL,
+    PYTHONS,
     REPOSITORY,
     Build,
+    carrying,
+    ensure_debian,
     has_image,
     inspect_image,
     pull,
     run_build,
 )
-from orchestrator.sandbox.images.debian import BOOTSTRAPPED, OFFICIAL, ensure_debian
-from orchestrator.sandbox.images.runtime import PYTHON_LABEL, PYTHONS, carrying
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -45,6 +49,8 @@ class ImageHost(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Recipe:
+    """One of the Dockerfiles in `images/`, with the versions asked of it."""
+
     name: str
     args: Mapping[str, str] = field(default_factory=dict)
     """Build arguments. `BASE` lays this recipe over another of our images."""
@@ -52,6 +58,8 @@ class Recipe:
 
 @dataclass(frozen=True, slots=True)
 class ImageInfo:
+    """One of our images that an engine holds."""
+
     tag: str
     size: int
     created: float
@@ -81,9 +89,10 @@ async def ensure_custom_image(
             if image is None:
                 raise ValueError("give an image or a dockerfile")
             return builder.runnable(image)
-        scripts = frozenset(name for name, data in (files or {}).items() if data[:2] == b"#!")
         text = dockerfile.removeprefix("\ufeff").replace("\r\n", "\n")
-        build = Build("project", text, files or {}, args or {}, scripts, bookworm=False)
+        build = Build(
+            name="project", dockerfile=text, files=files or {}, args=args or {}, bookworm=False
+        )
         return builder.runnable(builder.once(build))
 
     return await _with_builder(engine, notify, job)
@@ -162,9 +171,8 @@ def _recipe_build(recipe: Recipe, settings: SandboxSettings) -> Build:
     else:
         parent = _recipe_build(Recipe("base"), settings).tag
     dockerfile = files.pop("Dockerfile").decode()
-    scripts = frozenset(name for name, data in files.items() if data.startswith(b"#!"))
     args = {"BASE": parent, **{name: value for name, value in recipe.args.items() if value}}
-    return Build(recipe.name, dockerfile, files, args, scripts, trusted=True)
+    return Build(name=recipe.name, dockerfile=dockerfile, files=files, args=args, trusted=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -196,9 +204,9 @@ class _Builder:
         )
         command = json.dumps(["/bin/sh", "-c", install, "sh", *names])
         dockerfile = f"FROM {identity}\nUSER 0\nRUN {command}"
-        return self.once(
-            Build("packages", dockerfile, bookworm=python == "system", trusted=trusted)
-        )
+        bookworm = python == "system"
+        build = Build(name="packages", dockerfile=dockerfile, bookworm=bookworm, trusted=trusted)
+        return self.once(build)
 
     def once(self, build: Build) -> str:
         tag = build.tag

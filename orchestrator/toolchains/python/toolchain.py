@@ -1,10 +1,17 @@
 """Python: third-party packages in a cached venv, the project itself editable from each tree."""
 
+import json
+import re
 import shlex
 import sys
+from collections import Counter
 from collections.abc import Sequence
 
+from packaging.version import InvalidVersion, Version
+
+from orchestrator.domain.test_results import Case, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
+from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Linter,
     ProjectContext,
@@ -13,42 +20,53 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.folders import TreeFolder, join, relative, within
-from orchestrator.toolchains.python.installing import Installing
+from orchestrator.toolchains.folders import decode, join, relative, within
+from orchestrator.toolchains.manifests import dig, read_ini
+from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import TEST_FILES, pytest_settings, python_layout, words
-from orchestrator.toolchains.python.packages import Package
-from orchestrator.toolchains.python.pytest_report import parse_pytest
-from orchestrator.toolchains.python.requirements import LOCKFILES, Needs, name_of
+from orchestrator.toolchains.python.packages import PythonPackage, version_range
+from orchestrator.toolchains.python.requirements import LOCKFILES, Requirements, name_of
 from orchestrator.toolchains.python.tox import read_tox
-from orchestrator.toolchains.python.versions import python_recipe, version_variables
-from orchestrator.toolchains.sections import dig, read_ini
+from orchestrator.toolchains.reports import Output
+from orchestrator.toolchains.versions import pinned
 
 _MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
+_DEBIANS = "3.11.2"
+_BY_PREFERENCE = (_DEBIANS, "3.11", "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")
+_TAKES_VERSION = (
+    "SETUPTOOLS_SCM_PRETEND_VERSION",
+    "PDM_BUILD_SCM_VERSION",
+    "POETRY_DYNAMIC_VERSIONING_BYPASS",
+    "UV_DYNAMIC_VERSIONING_BYPASS",
+    "PBR_VERSION",
+)
+_HANG_S = 5
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
     # A folder of scripts with a requirements.txt is no part of what the tests need.
     parts = ("/pyproject.toml", "/setup.py", *TEST_FILES)
     folders = ["", *(folder for folder in site.members if site.base.into(folder).find(*parts))]
-    base = _packages(site.base, folders)
-    before, after = Needs(base), Needs(_packages(site.patched, folders))
-    installing = Installing(site, before, after)
-    recipe, risks = python_recipe(base[0])
+    base = [PythonPackage(site.base.into(folder)) for folder in folders]
+    patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
+    before, after = Requirements(base), Requirements(patched)
+    planner = InstallPlanner(site, before, after)
+    recipe, risks = _recipe(base[0])
     linters = _linters(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
-        parse_pytest, {"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
+        parse=parse_pytest, env={"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
     )
     return ToolchainPlan(
         recipe=recipe,
         manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
-        install=installing.install(linters),
+        install=planner.install(linters),
         env=_env(site, before.packages),
         chosen_env=frozenset(read_tox(base[0]).env.keys() & _env(site, before.packages).keys()),
-        helpers=installing.helpers,
-        prepare=installing.prepare if site.installs else None,
+        helpers=planner.helpers,
+        prepare=planner.prepare if site.installs else None,
         locate=_locate(site, before.packages),
-        suites=_suites(site, base, reader),
+        suites=_suites(site, base),
         reader=reader,
         linters=tuple(linters.values()),
         layout=python_layout(base[0]),
@@ -60,24 +78,20 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         risks=(
             *risks,
-            *(f"Not installed, since it is not from the registry: {r}" for r in installing.refused),
+            *(f"Not installed, since it is not from the registry: {r}" for r in planner.refused),
         ),
     )
 
 
-def _packages(root: TreeFolder, folders: Sequence[str]) -> list[Package]:
-    return [Package(root.into(folder)) for folder in folders]
-
-
-def _locate(site: ProjectContext, packages: Sequence[Package]) -> str | None:
+def _locate(site: ProjectContext, packages: Sequence[PythonPackage]) -> str | None:
     modules = {name for package in packages for name in package.modules} - sys.stdlib_module_names
     script = f"{site.scratch}/helpers/council_locate.py"
     return shlex.join(["python", script, *sorted(modules)]) if modules else None
 
 
-def _env(site: ProjectContext, base: Sequence[Package]) -> dict[str, str]:
+def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
     env = {name: value for name, value in read_tox(base[0]).env.items() if name != "PYTHONPATH"}
-    env |= version_variables(base[0], site.version)
+    env |= _version_variables(base[0], site.version)
     if "DJANGO_SETTINGS_MODULE" not in pytest_settings(base[0]):
         env |= base[0].django
     if not site.installs:
@@ -93,9 +107,7 @@ def _env(site: ProjectContext, base: Sequence[Package]) -> dict[str, str]:
     }
 
 
-def _suites(
-    site: ProjectContext, packages: Sequence[Package], reader: ReportParser
-) -> tuple[Suite, ...]:
+def _suites(site: ProjectContext, packages: Sequence[PythonPackage]) -> tuple[Suite, ...]:
     """One for each package that has tests, since test modules of two often share a name."""
     suites: list[Suite] = []
     for package in reversed(packages):
@@ -107,22 +119,22 @@ def _suites(
         if tests or (not folder and not suites):
             arguments = read_tox(package).pytest_arguments + _discovery(package, tests)
             command = ["python", "-m", "pytest", *arguments, *(f"--ignore={f}" for f in inner)]
-            suites.append(Suite(shlex.join(command), folder, reader))
+            suites.append(Suite(command=shlex.join(command), folder=folder))
     return tuple(reversed(suites))
 
 
-def _discovery(package: Package, tests: Sequence[str]) -> list[str]:
+def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
     """unittest also finds files such as `tests.py`, which pytest by itself passes over."""
     if "python_files" in pytest_settings(package):
         return []
     usual = set(package.folder.find("test_*.py", "*_test.py"))
-    others = [t for t in tests if t not in usual and "def test" in package.folder.text(t)]
+    others = [t for t in tests if t not in usual and "def test" in decode(package.folder.read(t))]
     if not tests or (usual and (not others or pytest_settings(package))):
         return []
     return ["-o", f"python_files={' '.join(TEST_FILES)}"]
 
 
-def _linters(package: Package) -> dict[str, Linter]:
+def _linters(package: PythonPackage) -> dict[str, Linter]:
     folder, tool = package.folder, package.pyproject.get("tool")
     ini = read_ini(folder.text("tox.ini")) | package.setup_cfg
     ini |= read_ini(folder.text("mypy.ini") or folder.text(".mypy.ini"))
@@ -133,12 +145,69 @@ def _linters(package: Package) -> dict[str, Linter]:
         paths = ["src"] if "src" in package.sources else []
         paths = paths or [m for m in package.modules if folder.has(f"{m}/__init__.py")] or ["."]
         command = ["mypy", "--no-pretty", "--no-color-output", *([] if knows else paths)]
-        linters["mypy"] = Linter(shlex.join(command), types=True)
+        linters["mypy"] = Linter(command=shlex.join(command), types=True)
     if dig(tool, "ruff") is not None or folder.has("ruff.toml", ".ruff.toml"):
-        linters["ruff"] = Linter("ruff check --no-fix --no-cache --output-format concise")
+        linters["ruff"] = Linter(command="ruff check --no-fix --no-cache --output-format concise")
     elif "flake8" in ini or folder.has(".flake8"):
-        linters["flake8"] = Linter("flake8")
+        linters["flake8"] = Linter(command="flake8")
     return linters
+
+
+def _recipe(package: PythonPackage) -> tuple[Recipe, tuple[str, ...]]:
+    """The image, and a risk if it is not what was asked for."""
+    pin = pinned(package.folder, "python", ".python-version")
+    wish = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
+    if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
+        wish = f"{minor[1]}.*"
+    allowed = version_range(wish)
+    for version in _BY_PREFERENCE:
+        offered = version_range(version if version == _DEBIANS else f"{version}.*")
+        if allowed and offered and allowed.allows_any(offered):
+            return Recipe("python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}), ()
+    risk = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
+    return Recipe("python"), (risk,)
+
+
+def _version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:
+    """The container's git has no tags, so a build that asks it would get `0.1.dev1`."""
+    released = re.search(r"^Version: (\S+)", package.folder.text("PKG-INFO"), re.MULTILINE)
+    tagged = re.search(r"\d+(\.\d+)+\S*|(?<=^v)\d+$", tag or "")
+    for match in filter(None, (tagged and tagged[0], released and released[1])):
+        try:
+            return dict.fromkeys(_TAKES_VERSION, str(Version(match)))
+        except InvalidVersion:
+            continue
+    return {}
+
+
+def parse_pytest(output: Output) -> SuiteReport | None:
+    if "pytest.jsonl" not in output.files:
+        return None
+    cases: list[Case] = []
+    counts: Counter[str] = Counter()
+    running: dict[str, float] = {}
+    for line in output.files["pytest.jsonl"].splitlines():
+        try:
+            event = json.loads(line)
+            counts[event["event"]] += 1
+            if event["event"] == "start":
+                running[str(event["id"])] = float(event["at"])
+            elif event["event"] == "case":
+                test = str(event["id"])
+                outcome, detail = Outcome(event["outcome"]), str(event["detail"])
+                file = test.partition("::")[0]
+                cases.append(Case(test, outcome, file, detail, bool(event["group"])))
+                running.pop(test, None)
+        except (ValueError, KeyError, TypeError):  # the last line of a run that was killed
+            continue
+    for test, started in running.items():
+        # At a timeout some test is always running. It is to blame only if it took the time.
+        hung = output.duration_ms / 1000 - started > max(started, _HANG_S)
+        if hung or not output.timed_out:
+            cases.append(
+                Case(test, Outcome.ERROR, test.partition("::")[0], "The test never ended.")
+            )
+    return SuiteReport.of(cases, finished=counts["open"] == counts["close"] > 0 == counts["cut"])
 
 
 PYTHON = Toolchain(
@@ -147,5 +216,4 @@ PYTHON = Toolchain(
     plan=plan,
     loose_tests=("test_*.py", "*_test.py", "tests.py"),
     sources=("*.py",),
-    aliases=("uv", "poetry", "pip", "pytest"),
 )

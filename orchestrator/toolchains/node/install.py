@@ -7,13 +7,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from orchestrator.toolchains.base import Install, Kind, ProjectContext, Step
-from orchestrator.toolchains.common import lock_wishes, read_json
+from orchestrator.toolchains.base import Install, InstallStep, ProjectContext, StepKind
 from orchestrator.toolchains.folders import decode, join
-from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, Package
-from orchestrator.toolchains.node.registries import OWN_REGISTRY_FIRST, registry_lines
-from orchestrator.toolchains.sections import table
-from orchestrator.toolchains.vetting import from_base, vet
+from orchestrator.toolchains.install_inputs import from_base, lock_wishes, vet
+from orchestrator.toolchains.manifests import all_strings, read_json, table
+from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, NodePackage
 
 _COMMANDS = {
     "npm": "npm install --ignore-scripts --no-audit --no-fund --include=dev",
@@ -41,11 +39,24 @@ _LOCKED_PLACE = re.compile(
     r"""(?:"resolved":|\bresolved|tarball:|repo:|resolution:)\s*"?(?:[^"\s]*@)?([a-z+]+:[/\w.:-]*?)"""
     r"""(?<=\w)[/"\s]|\["[^"]*@((?:git|https?)[^"]*)"|", "(https?://[^/"]*)"""
 )
+_REGISTRY = re.compile(
+    r"""^[ \t]*["']?((?:@[^\s:=]+:)?registry)["']?[ \t]*=[ \t]*["']?([^\s"']+)""", re.M
+)
+_PUBLIC = r"registry\.(npmjs\.(org|com)|yarnpkg\.com)"
+
+_OWN_REGISTRY_FIRST = (
+    "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml | "
+    f"grep -qvE '{_PUBLIC}'; then "
+    "unset NPM_CONFIG_REGISTRY npm_config_registry YARN_NPM_REGISTRY_SERVER; fi"
+)
+"""A command. The operator's mirror stands for the public registry, and not for the project's."""
 
 
-def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Install, tuple[str, ...]]:
+def node_install(
+    site: ProjectContext, roots: Sequence[NodePackage]
+) -> tuple[Install, tuple[str, ...]]:
     """`roots` are the packages that have an install of their own."""
-    manifests = vet(site, ["package.json"], lambda text: _places(_wishes(text)))
+    manifests = vet(site, ["package.json"], _places)
     locks = [name for name in LOCKFILES if name not in _SETTINGS]
     locked = vet(site, locks, _locked_places)
     inputs = manifests | locked | from_base(site, *_SETTINGS)
@@ -61,7 +72,7 @@ def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Instal
     steps = (
         f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
         *(
-            f"(cd {tree}/{shlex.quote(root.place)} && {OWN_REGISTRY_FIRST} && {command})"
+            f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && {command})"
             for root, command in zip(roots, commands, strict=True)
         ),
         f"rm -rf {site.deps}/cache",
@@ -73,7 +84,9 @@ def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Instal
     )  # fmt: skip
     env = {name: f"{site.deps}/cache/{name}" for name in caches} | {"npm_config_offline": "false"}
     env |= {"YARN_IGNORE_PATH": "1"}  # the image has Yarn, and the project's copy is its own code
-    fetch = Step(Kind.HOOKED_FETCH if _is_hooked(files) else Kind.FETCH, " && ".join(steps), env)
+    fetch = InstallStep(
+        StepKind.HOOKED_FETCH if _is_hooked(files) else StepKind.FETCH, " && ".join(steps), env
+    )
     wanted = {
         f"{name}@{version}"
         for content in manifests.files.values()
@@ -81,10 +94,10 @@ def node_install(site: ProjectContext, roots: Sequence[Package]) -> tuple[Instal
         for name, version in table(group).items()
     }
     install = Install(
-        (fetch, Step(Kind.BUILD, f"{tool} build {tree}")),
-        files,
-        commands[0],
-        frozenset(wanted | lock_wishes(locked.files)),
+        steps=(fetch, InstallStep(StepKind.BUILD, f"{tool} build {tree}")),
+        files=files,
+        label=commands[0],
+        wanted=frozenset(wanted | lock_wishes(locked.files)),
         excerpts={join(root.place, ".npmrc"): registry_lines for root in roots},
     )
     return install, inputs.risks
@@ -130,12 +143,8 @@ def _wishes(text: str) -> list[Any]:
     return [manifest.get(key) for key in (*KINDS, "overrides", "resolutions")]
 
 
-def _places(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _places(each)
-    elif isinstance(value, str) and not _FROM_HERE.fullmatch(value):
-        yield value
+def _places(text: str) -> Iterator[str]:
+    return (value for value in all_strings(_wishes(text)) if not _FROM_HERE.fullmatch(value))
 
 
 def _locked_places(text: str) -> Iterator[str]:
@@ -154,3 +163,12 @@ def _only_wishes(base: str, patched: str) -> bytes:
         }
     kept.pop("packageManager", None)  # the image has it, and nothing should fetch another
     return json.dumps(kept | {key: after[key] for key in _PATCH_DECIDES if key in after}).encode()
+
+
+def registry_lines(npmrc: str) -> str:
+    """Of an .npmrc only the addresses, with no login in them and no variable to fill in."""
+    return "".join(
+        f"{key}={re.sub(r'(?<=//)[^/]*@|[?].*|[$]', '', address)}\n"
+        for key, address in _REGISTRY.findall(npmrc)
+        if not re.match(rf"https?://{_PUBLIC}/?$", address)
+    )
