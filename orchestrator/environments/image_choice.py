@@ -18,12 +18,12 @@ from orchestrator.sandbox.images.catalogue import (
 from orchestrator.support import jsonc
 from orchestrator.support.text import clamp, one_line
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
-from orchestrator.toolchains.sections import dig, table
+from orchestrator.toolchains.manifests import dig, table
 
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", re.MULTILINE | re.IGNORECASE)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class CustomImage:
     """A named image or a repository's Dockerfile, to be used as it is."""
 
@@ -58,7 +58,8 @@ def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
         return None, (f"{path} is not used, since it names no image and no Dockerfile here.",)
     context = join(home, str(dig(definition, "build", "context") or "."))
     args = {name: str(value) for name, value in table(definition, "build", "args").items()}
-    return CustomImage(None, top.text(join(home, file)), top.into(context), args), remarks
+    dockerfile = top.text(join(home, file))
+    return CustomImage(dockerfile=dockerfile, context=top.into(context), args=args), remarks
 
 
 async def build_image(

@@ -1,6 +1,6 @@
 """The shape of a toolchain: data and pure functions, which the provisioner and the gate act on.
 
-To add a language, write a module that defines a `Toolchain`, name it in `registry.py`, and give
+To add a language, write a module that defines a `Toolchain`, name it in `detection.py`, and give
 it `images/NAME/Dockerfile`, which starts with `ARG BASE` and `FROM ${BASE}` so that it can be laid
 over another language's. Commands are lines for `sh`, and run in the plan's root unless they say
 otherwise. Paths and patterns (as in .gitignore) are relative to that root too.
@@ -12,7 +12,8 @@ from enum import Enum, auto
 
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.folders import TreeFolder, decode
-from orchestrator.toolchains.junit import Parser
+from orchestrator.toolchains.manifests import Blend
+from orchestrator.toolchains.reports import Parser
 
 RISK = "expert-council risk: "
 """A line of an install's output that starts with this is kept, and shown with every result."""
@@ -21,7 +22,7 @@ ANSWER = "expert-council answer: "
 ANSWERS = "answers"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ProjectContext:
     """One project in a repository, as a toolchain is asked to plan it."""
 
@@ -43,8 +44,8 @@ class ProjectContext:
     """Whether the user's own set-up command follows the install."""
 
 
-class Kind(Enum):
-    """What a step of an install does. From that, `provision_access.py` decides what it gets."""
+class StepKind(Enum):
+    """What a step of an install does. From that, `install_access.py` decides what it gets."""
 
     FETCH = auto()
     """A package manager downloads what `Install.files` ask for, and runs none of the project."""
@@ -63,20 +64,20 @@ class Kind(Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class InstallStep:
     """One command of an install, in a container of its own."""
 
-    kind: Kind
+    kind: StepKind
     command: str
     env: Mapping[str, str] = field(default_factory=dict)
     """Laid over `ToolchainPlan.env`, for instance to switch offline mode off."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Install:
     """Runs once. Only what it puts in `ProjectContext.deps` is kept."""
 
-    steps: tuple[Step, ...]
+    steps: tuple[InstallStep, ...]
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The manifests, the lockfiles and what they name. With the steps, these are the cache's key.
 
@@ -107,7 +108,7 @@ class Install:
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ReportParser:
     """How to get a result for each test. It is also tried on commands that the user wrote."""
 
@@ -118,7 +119,7 @@ class ReportParser:
     """Whether it runs nothing but the test files that $COUNCIL_ONLY names."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Suite:
     """A test command. It should go on after a failure, and take no result from a cache.
 
@@ -131,7 +132,7 @@ class Suite:
     folder: str = ""
     """Where it runs, and the package that it tests."""
     reader: ReportParser | None = None
-    """Without one, the exit code is the result."""
+    """By default the plan's. Without either, the exit code is the result."""
     select: Callable[[Sequence[str]], str] | None = None
     """The command for at least these ids. Without it, `command` runs again."""
     must_report: bool = True
@@ -140,7 +141,7 @@ class Suite:
     """The command as a person would type it, if `command` has plumbing."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Linter:
     """A type check or linter that prints each finding as a line with `file:line` or `file(line`."""
 
@@ -148,18 +149,11 @@ class Linter:
     types: bool = False
 
 
-Blend = Callable[[bytes, bytes], bytes]
-"""The first file, with the second's tests or runner sections in place of its own.
-
-A missing file is given as empty. It returns the first unchanged if those parts are equal, and
-may raise ValueError for a malformed one.
-"""
-
 InlineTests = Callable[[str, bytes], Mapping[str, str]]
 """From a path and its content: the text of each test in it, by how the test's id ends."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Layout:
     """Which files a patch could edit to change the result without changing the code."""
 
@@ -177,8 +171,10 @@ class Layout:
     """Source files whose tests cannot, such as doctests."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ToolchainPlan:
+    """How to build, install and test one project."""
+
     recipe: Recipe
     """Its arguments ask for a version. If that cannot be built, the recipe without them is used."""
     manager: str
@@ -198,7 +194,7 @@ class ToolchainPlan:
     """Prints a line `name path` for each of the project's modules, to catch an installed copy."""
     suites: tuple[Suite, ...] = ()
     reader: ReportParser | None = None
-    """For test and acceptance commands that the user wrote."""
+    """For its suites, and for test and acceptance commands that the user wrote."""
     linters: tuple[Linter, ...] = ()
     layout: Layout = field(default_factory=Layout)
     dependencies: frozenset[str] = frozenset()
@@ -209,8 +205,10 @@ class ToolchainPlan:
     """A version that is not met, scripts that could not be suppressed, a refused dependency."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Toolchain:
+    """One language: how its projects are found, and the function that plans each."""
+
     name: str
     manifests: tuple[str, ...]
     """File names, or patterns such as `*.csproj`, that make their folder a project."""
@@ -220,5 +218,3 @@ class Toolchain:
     """Test files that make the repository a project, even with no manifest above them."""
     sources: tuple[str, ...] = ()
     """Files that make the repository a project if no toolchain found any."""
-    aliases: tuple[str, ...] = ()
-    """Other names for it in `.expert-council.yaml`."""

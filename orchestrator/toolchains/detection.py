@@ -1,4 +1,4 @@
-"""Finding the projects in a repository."""
+"""The list of toolchains, and finding their projects in a repository."""
 
 import posixpath
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,19 @@ from dataclasses import dataclass
 
 from orchestrator.domain.errors import ConfigError
 from orchestrator.toolchains.base import Toolchain
+from orchestrator.toolchains.dotnet import DOTNET
+from orchestrator.toolchains.elixir import ELIXIR
 from orchestrator.toolchains.folders import TreeFolder, matcher, relative, within
-from orchestrator.toolchains.registry import TOOLCHAINS
+from orchestrator.toolchains.go import GO
+from orchestrator.toolchains.jvm import JVM
+from orchestrator.toolchains.node.toolchain import NODE
+from orchestrator.toolchains.php import PHP
+from orchestrator.toolchains.python.toolchain import PYTHON
+from orchestrator.toolchains.ruby import RUBY
+from orchestrator.toolchains.rust.toolchain import RUST
 
+# Images are stacked in this order.
+TOOLCHAINS: tuple[Toolchain, ...] = (PYTHON, NODE, RUST, GO, JVM, DOTNET, RUBY, PHP, ELIXIR)
 _FOREIGN = (
     ".*/", "node_modules/", "vendor/", "_vendor/", "third_party/", "third-party/",
     "site-packages/", "venv/", "testdata/", "fixtures/", "__fixtures__/", "templates/",
@@ -18,13 +28,15 @@ _TEST_FOLDERS = ("test/", "tests/", "testing/")
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class DetectedProject:
+    """A project's folder, and the folders below it that have a manifest of their own."""
+
     toolchain: Toolchain
     root: str
     members: tuple[str, ...] = ()
 
 
-def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[Found]:
+def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[DetectedProject]:
     """One entry for each language and each folder with no manifest of that language above it."""
     if list(names) == ["none"]:
         return []
@@ -32,16 +44,15 @@ def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list
     toolchains = [toolchain for toolchain in TOOLCHAINS if not chosen or toolchain in chosen]
     found = []
     for toolchain in toolchains:
-        found += _projects(toolchain, tree, focus) or ([Found(toolchain, "")] if chosen else [])
-    return (
-        found
-        or [Found(each, "") for each in toolchains if any(_own(tree, each.sources, focus))][:1]
-    )
+        projects = _projects(toolchain, tree, focus)
+        found += [DetectedProject(toolchain, "")] if chosen and not projects else projects
+    by_source = (each for each in toolchains if any(_own(tree, each.sources, focus)))
+    return found or [DetectedProject(each, "") for each in by_source][:1]
 
 
 def _named(name: str) -> Toolchain:
     for toolchain in TOOLCHAINS:
-        if name.lower() in (toolchain.name, *toolchain.aliases):
+        if name.lower() == toolchain.name:
             return toolchain
     known = ", ".join(toolchain.name for toolchain in TOOLCHAINS)
     raise ConfigError(
@@ -59,7 +70,7 @@ def _own(tree: TreeFolder, patterns: Sequence[str], focus: str) -> Iterator[str]
     )
 
 
-def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[Found]:
+def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[DetectedProject]:
     manifests = list(_own(tree, toolchain.manifests, focus))
     # A manifest among tests is a sample's, unless it is a test project of its own.
     is_test = matcher(*_TEST_FOLDERS)
@@ -71,7 +82,7 @@ def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[Found]
         folders = {""} if only_among_tests else {"", *folders}
     roots = [folder for folder in sorted(folders) if _is_outside(folder, folders - {folder})]
     return [
-        Found(
+        DetectedProject(
             toolchain,
             root,
             tuple(relative(f, root) for f in sorted(folders - {root}) if within(f, root)),

@@ -1,33 +1,28 @@
 """PHP: Composer, with PHPUnit or Pest."""
 
 import json
-import posixpath
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from orchestrator.domain.test_results import SuiteReport
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import numbers, read_json
-from orchestrator.toolchains.events import in_repository
 from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.junit import Output, parse_junit
-from orchestrator.toolchains.sections import dig, items, json_sections, table
-from orchestrator.toolchains.vetting import vet
-
-if TYPE_CHECKING:
-    from junitparser import TestCase
+from orchestrator.toolchains.install_inputs import vet
+from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, table
+from orchestrator.toolchains.reports import Output, parse_junit
+from orchestrator.toolchains.versions import numbers
 
 _DEBIANS = (8, 2)
 _QUIETLY = "--no-scripts --no-plugins --no-interaction"
@@ -43,14 +38,15 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"cp -a {vendor} {site.deps}/"
     )
     files = _local_repositories(site.base, manifest) | inputs.files
-    install = Install((Step(Kind.FETCH, fetch),), files, "composer install")
+    install = Install(
+        steps=(InstallStep(StepKind.FETCH, fetch),), files=files, label="composer install"
+    )
     needs = table(manifest, "require") | table(manifest, "require-dev")
     runner = "pest" if "pestphp/pest" in needs else "phpunit"
     configured = site.base.find("/phpunit.xml*", "/phpunit.dist.xml")
     tests = site.base.find("*Test.php")
     command = runner if configured or not tests else f"{runner} {_top(tests[0])}"
-    reader = ReportParser(parse_phpunit)
-    suite = Suite(f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', reader=reader, label=command)
+    suite = Suite(command=f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', label=command)
     return ToolchainPlan(
         recipe=Recipe("php"),
         manager="composer",
@@ -60,7 +56,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         prepare=f"if [ -d {site.deps}/vendor ]; then cp -a {site.deps}/vendor {site.scratch} && "
         f"composer dump-autoload {_QUIETLY} && {{ [ -e vendor ] || ln -s {vendor} vendor; }}; fi",
         suites=(suite,) if configured or tests else (),
-        reader=reader,
+        reader=ReportParser(parse=parse_phpunit),
         layout=Layout(
             tests=("[Tt]ests/", "/test/", "*Test.php", "*.phpt"),
             runner=("phpunit.xml*", "phpunit.dist.xml"),
@@ -79,15 +75,14 @@ def plan(site: ProjectContext) -> ToolchainPlan:
 
 def _local_repositories(folder: TreeFolder, manifest: dict[str, Any]) -> dict[str, bytes]:
     """The manifest of a package that is linked, and all of one that is copied or unpacked."""
-    paths, top = [], TreeFolder(folder.tree)
+    paths, top = [], folder.top
     for each in (*items(manifest, "repositories"), *table(manifest, "repositories").values()):
         place = str(dig(each, "url") or dig(each, "package", "dist", "url") or "")
         place = join(folder.root, place.removeprefix("file://")) if place else ""
         linked = dig(each, "type") == "path" and dig(each, "options", "symlink") is not False
         if place and place != folder.root:
             paths += top.find(f"/{place}/composer.json" if linked else f"/{place}")
-    found = top.contents(paths).items()
-    return {posixpath.relpath(f"/{path}", f"/{folder.root}"): text for path, text in found}
+    return {folder.path_to(path): content for path, content in top.contents(paths).items()}
 
 
 def _top(path: str) -> str:
@@ -113,12 +108,10 @@ def _sources(text: str) -> Iterator[str]:
 
 
 def parse_phpunit(output: Output) -> SuiteReport | None:
-    def name(case: "TestCase", _: Output) -> tuple[str, str | None]:
-        file = in_repository(case._elem.get("file", "").partition("::")[0], output)
-        test = re.sub(r" with data set (.*)", r"[\1]", case.name or "")
-        return f"{case.classname or file}::{test}", file or None
+    def name(owner: str, test: str, file: str | None) -> str:
+        return f"{owner or file}::" + re.sub(r" with data set (.*)", r"[\1]", test)
 
     return parse_junit(output, name)
 
 
-PHP = Toolchain("php", ("composer.json",), plan, sources=("*Test.php",), aliases=("composer",))
+PHP = Toolchain(name="php", manifests=("composer.json",), plan=plan, sources=("*Test.php",))

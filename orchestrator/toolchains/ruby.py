@@ -5,27 +5,20 @@ import re
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
-    Kind,
+    InstallStep,
     Layout,
     ProjectContext,
     ReportParser,
-    Step,
+    StepKind,
     Suite,
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.common import (
-    all_but_named,
-    bring_lock,
-    dotted,
-    helpers,
-    keep_lock,
-    numbers,
-    pinned,
-)
-from orchestrator.toolchains.events import parse_events
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.vetting import script_powers, vet
+from orchestrator.toolchains.install_inputs import all_but_named, script_powers, vet
+from orchestrator.toolchains.reports import parse_events
+from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _DEBIANS = (3, 1)
 _GEM = re.compile(
@@ -47,15 +40,17 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     inputs = vet(site, _MANIFESTS, script_powers(_GEM)) | vet(
         site, ["/Gemfile.lock"], lambda text: re.findall(r"remote: (.*)", text)
     )
-    reader = ReportParser(parse_events, {"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"})
     scripts = site.base.find(*_MANIFESTS, "Gemfile*")
     install = Install(
-        (Step(Kind.SCRIPT, f"bundle install && {keep_lock('Gemfile.lock', site.deps)}"),),
-        inputs.files,
+        steps=(
+            InstallStep(
+                StepKind.SCRIPT, f"bundle install && {keep_lock('Gemfile.lock', site.deps)}"
+            ),
+        ),
+        files=inputs.files,
         label="bundle install",
         hidden=(*all_but_named(site.base, _SOURCE, scripts), "!version.rb", "!/vendor/**/*.rb"),
     )
-    text = "\n".join(map(site.patched.text, site.patched.find(*_MANIFESTS)))
     return ToolchainPlan(
         recipe=_recipe(site.base),
         manager="bundler",
@@ -64,16 +59,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         helpers=helpers("ruby_hook.rb"),
         prepare=bring_lock("Gemfile.lock", site.deps),
         suites=tuple(
-            Suite("bundle exec " * bundled + command, reader=reader, must_report=False)
+            Suite(command="bundle exec " * bundled + command, must_report=False)
             for command in _commands(site.base)
         ),
-        reader=reader,
+        reader=ReportParser(parse=parse_events, env={"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"}),
         layout=Layout(
             tests=("/test/", "/spec/", "*_test.rb", "*_spec.rb"),
             runner=("Rakefile", "*.rake", ".rspec*", ".bundle/", ".simplecov"),
             shadows=_SHADOWS,
         ),
-        dependencies=frozenset(_GEM.findall(text)),
+        dependencies=frozenset(_GEM.findall(site.patched.all_text(*_MANIFESTS))),
         risks=inputs.risks if bundled else (),
     )
 
@@ -90,7 +85,7 @@ def _commands(folder: TreeFolder) -> list[str]:
 def _recipe(folder: TreeFolder) -> Recipe:
     declared = re.search(r"""^ruby[ (]+["'](?:~> )?(\d.*)""", folder.text("Gemfile"), re.MULTILINE)
     exact = numbers(pinned(folder, "ruby", ".ruby-version") or (declared[1] if declared else ""))
-    specs = "\n".join(map(folder.text, folder.find("/*.gemspec")))
+    specs = folder.all_text("/*.gemspec")
     least = max(map(numbers, re.findall(r"required_ruby_version.*", specs)), default=())
     if exact[:2] not in ((), _DEBIANS):
         # Bundler insists on the very release that a Gemfile names.
@@ -104,5 +99,4 @@ RUBY = Toolchain(
     manifests=("Gemfile", "*.gemspec"),
     plan=plan,
     sources=("*_test.rb", "test_*.rb", "*_spec.rb"),
-    aliases=("bundler",),
 )
