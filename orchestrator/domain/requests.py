@@ -69,6 +69,9 @@ class Checks(Request):
         (), max_length=50, description="For that command; hidden from the expert"
     )
     must_pass: tuple[Text, ...] = Field((), max_length=200, description="Ids of existing tests")
+    may_change_tests: tuple[Text, ...] = Field(
+        (), max_length=200, description="Ids or globs of existing tests that the task should change"
+    )
     allowed_paths: tuple[Text, ...] = Field(
         (), max_length=200, description="Globs; any other change fails"
     )

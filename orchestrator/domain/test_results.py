@@ -3,10 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    pass
 
 
 class Outcome(StrEnum):
@@ -33,6 +29,8 @@ class Case:
     """Why it failed or was skipped."""
     group: bool = False
     """A file or package that did not load. It stands for each id that goes on with `::` or `/`."""
+    expected_to_fail: bool = False
+    """It is marked as a known failure, and failed. Its outcome is `SKIPPED`."""
 
 
 class End(StrEnum):

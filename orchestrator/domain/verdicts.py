@@ -22,7 +22,29 @@ class Verdict(StrEnum):
         return list(Verdict).index(self)
 
 
+class Basis(StrEnum):
+    """What a verdict rests on."""
+
+    CHECK = "check"
+    """A check that the caller named."""
+    EXISTING_TESTS = "existing-tests"
+    OWN_TESTS = "own-tests"
+    NONE = "none"
+
+
+class ChangedAssertion(Wire):
+    """Lines of an existing test that the patch replaced or removed."""
+
+    path: str
+    line: int
+    """In the patched file."""
+    before: str
+    after: str
+
+
 class GateRun(Wire):
+    """One command that the gate ran on one tree, with its counts."""
+
     name: str
     command: str
     exit_code: int | None = None
@@ -37,16 +59,29 @@ class GateRun(Wire):
 
 
 class GateReport(Wire):
+    """A verdict, with its reason and the evidence for it."""
+
     verdict: Verdict
     reason: str
+    basis: Basis | None = None
+    """None only in results that were stored before it existed."""
+    acceptance: str | None = None
+    """What the caller's check did, whatever the verdict."""
     fixed: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
     flaky: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
+    changed_assertions: tuple[ChangedAssertion, ...] | None = None
+    parts: tuple[str, ...] | None = None
+    """The folders whose tests ran."""
+    untested: tuple[str, ...] | None = None
+    """Changed source files that nothing compiled or tested."""
     runs: tuple[GateRun, ...] = ()
     log_path: str | None = None
     environment_broken: bool | None = None
     """The base could not be checked, so no other model would do better."""
+    earns_one_retry: bool = Field(False, exclude=True)
+    """It is `needs-review` for red tests that the same model may yet turn green."""
     feedback: str = Field("", exclude=True)
     """What the expert may be told. It holds nothing from the hidden acceptance files."""

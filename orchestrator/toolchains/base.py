@@ -116,7 +116,7 @@ class ReportParser:
     env: Mapping[str, str] = field(default_factory=dict)
     """Set for the gate's test commands only, to make the runner report."""
     selects_files: bool = False
-    """Whether it runs nothing but the test files that $COUNCIL_ONLY names."""
+    """Whether $COUNCIL_ONLY may name test files, so that it runs those and no others."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -159,6 +159,10 @@ class Layout:
 
     tests: tuple[str, ...] = ()
     """Tests and their helpers. Test data under the usual names is known to the gate."""
+    not_tests: tuple[str, ...] = ()
+    """Source that is only named like a test: it holds none, and the base's product code uses it."""
+    sources: tuple[str, ...] = ()
+    """The language's source files, such as `*.py`."""
     runner: tuple[str, ...] = ()
     """Files that only configure or hook into the runner, the type check or the linter."""
     shadows: tuple[str, ...] = ()
@@ -201,6 +205,8 @@ class ToolchainPlan:
     """The names of the patched tree's direct dependencies. New ones are flagged."""
     scripts: Mapping[str, str] = field(default_factory=dict)
     """The patched manifests' hooks that run on install, by name. Changed ones are flagged."""
+    version_gap: str | None = None
+    """A sentence, if the language differs from the project's pin by more than a patch release."""
     risks: tuple[str, ...] = ()
     """A version that is not met, scripts that could not be suppressed, a refused dependency."""
 
