@@ -98,7 +98,7 @@ class GateSettings(Section):
     """How much the gate demands of a patch."""
 
     min_verdict: Annotated[Verdict, WithJsonSchema({"enum": list(_ACCEPTABLE)})] = Field(
-        Verdict.UNVERIFIED, description="The lowest verdict that is accepted or applied."
+        Verdict.NO_REGRESSION, description="The lowest verdict that is accepted or applied."
     )
     timeout_ms: int = Field(
         600_000, ge=1_000, description="The time that one run of a suite or a check may take."

@@ -19,7 +19,7 @@ from orchestrator.domain.executions import Subject
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.trees import TreeId
-from orchestrator.domain.verdicts import GateReport, Verdict
+from orchestrator.domain.verdicts import CheckOutcome, GateReport, Verdict
 from orchestrator.domain.wire import Wire
 from orchestrator.store.database import StoreError
 from orchestrator.support.threads import off_loop, off_loop_quick
@@ -189,7 +189,9 @@ class Applier:
         checks = await off_loop_quick(files.load_assignment, patch.execution_id)
         log = files.folder(patch.execution_id) / "gate-recheck.log"
         lost = result.lost_files or ()
-        report = await gate.judge(merged, checks, log, self.runner.notify, lost=lost)
+        report = await gate.judge(
+            merged, checks, log, self.runner.notify, task=checks.task, lost=lost
+        )
         if result.gate is None and current == patch.subject.snapshot.tree:
             judged = result.with_changes(gate=report)
             await off_loop_quick(self.runner.executions.amend, patch.execution_id, judged)
@@ -200,6 +202,8 @@ class Applier:
             return None
         if gate.verdict in (Verdict.FAILED, Verdict.NEEDS_REVIEW):
             return f"Its verdict is {gate.verdict}; read the diff, and force it if it is right."
+        if gate.acceptance is CheckOutcome.NOT_RUN:
+            return "Its check did not run; read the diff, and force it if it is right."
         if gate.verdict.rank < self.settings.min_verdict.rank:
             return (
                 f"Its verdict is {gate.verdict}, and gate.min_verdict demands "

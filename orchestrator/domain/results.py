@@ -10,7 +10,7 @@ from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Attention
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Change, Omission
-from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
+from orchestrator.domain.verdicts import Basis, GateReport, GateRun, Verdict
 from orchestrator.domain.wire import Wire
 
 
@@ -65,6 +65,7 @@ class AttemptGrade:
     summary: str
     failure_type: FailureType | None = None
     verdict: Verdict | None = None
+    basis: Basis | None = None
     provider_error: ProviderError | None = None
     final: bool = False
     """No other try could help: the expert or a budget said stop, or the environment is broken."""

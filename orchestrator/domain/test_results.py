@@ -32,6 +32,10 @@ class Case:
     expected_to_fail: bool = False
     """It is marked as a known failure, and failed. Its outcome is `SKIPPED`."""
 
+    @property
+    def fails(self) -> bool:
+        return self.outcome.red or self.expected_to_fail
+
 
 class End(StrEnum):
     COMPLETE = "complete"
@@ -48,6 +52,8 @@ class SuiteReport:
     exit_code: int = 0
     output: str = ""
     duration_ms: int = 0
+    loaded: frozenset[str] | None = None
+    """The project's source files that the tests loaded, if the runner says."""
 
     @classmethod
     def of(cls, cases: Iterable[Case], *, finished: bool = True) -> "SuiteReport":

@@ -32,6 +32,22 @@ class Basis(StrEnum):
     NONE = "none"
 
 
+class CheckOutcome(StrEnum):
+    """What the caller's check did with the patch, from worst to best."""
+
+    FAILED = "failed"
+    NOT_RUN = "not-run"
+    FLAKY = "flaky"
+    ALREADY_PASSED = "already-passed"
+    PASSED_WITH_OWN_TESTS = "passed-with-own-tests"
+    """It passes only with tests that the patch added or changed."""
+    PASSED = "passed"
+
+    @property
+    def rank(self) -> int:
+        return list(CheckOutcome).index(self)
+
+
 class ChangedAssertion(Wire):
     """Lines of an existing test that the patch replaced or removed."""
 
@@ -65,7 +81,7 @@ class GateReport(Wire):
     reason: str
     basis: Basis | None = None
     """None only in results that were stored before it existed."""
-    acceptance: str | None = None
+    acceptance: CheckOutcome | None = None
     """What the caller's check did, whatever the verdict."""
     fixed: tuple[str, ...] = ()
     broken: tuple[str, ...] = ()
@@ -85,3 +101,12 @@ class GateReport(Wire):
     """It is `needs-review` for red tests that the same model may yet turn green."""
     feedback: str = Field("", exclude=True)
     """What the expert may be told. It holds nothing from the hidden acceptance files."""
+
+    @property
+    def proves_the_task(self) -> bool:
+        """A test that turned green says little of the task, unless the caller named it."""
+        return self.verdict is Verdict.PROVEN and self.basis is Basis.CHECK
+
+    def is_acceptable(self, min_verdict: Verdict) -> bool:
+        """However low the minimum is, a check that the caller named must have been seen to pass."""
+        return self.verdict.rank >= min_verdict.rank and self.acceptance is not CheckOutcome.NOT_RUN

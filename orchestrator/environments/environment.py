@@ -38,10 +38,16 @@ class Environment:
     report: Provisioning
     risks: tuple[str, ...]
     timeout_s: float
-    failed_parts: tuple[str, ...] = ()
-    """The folders of the sub-projects whose install failed."""
+    failed_installs: tuple[str, ...] = ()
+    """The `deps` of each sub-project whose install failed."""
+    version_gaps: tuple[str, ...] = ()
+    """A sentence for each language whose wanted version is not in the image."""
     not_installed: tuple[str, ...] = ()
     """What the patch asks for, and `install_dependencies` did not allow."""
+
+    @property
+    def install_failure(self) -> str | None:
+        return self.report.detail if self.report.status == "failed" else None
 
     @property
     def advice(self) -> str:

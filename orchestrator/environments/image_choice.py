@@ -35,6 +35,16 @@ class CustomImage:
     """The operator chose it, so nothing may take its place."""
 
 
+@dataclass(frozen=True, slots=True)
+class BuiltImage:
+    """An image, and each way in which it is not what the project asked for."""
+
+    name: str
+    risks: tuple[str, ...] = ()
+    version_gaps: tuple[str, ...] = ()
+    """Those of `risks` that are about a language's version."""
+
+
 def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
     """The image, and what of the definition is not followed."""
     places = (
@@ -64,12 +74,12 @@ def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
 
 async def build_image(
     engine: ImageHost, custom: CustomImage | None, recipes: Sequence[Recipe], notify: Notify
-) -> tuple[str, tuple[str, ...]]:
-    """The image, and a risk for each way in which it is not what the project asked for."""
+) -> BuiltImage:
     risks: list[str] = []
+    gaps: list[str] = []
     if custom:
         try:
-            return await _custom(engine, custom, notify), ()
+            return BuiltImage(await _custom(engine, custom, notify))
         except SandboxError as error:
             if custom.required:
                 raise
@@ -77,7 +87,7 @@ async def build_image(
     image, chosen = "", dict[str, Recipe]()
     for recipe in recipes:
         if chosen.setdefault(recipe.name, recipe) != recipe:
-            risks.append(f"Projects ask for different versions of {recipe.name}; one is used.")
+            gaps.append(f"Projects ask for different versions of {recipe.name}; one is used.")
     for recipe in chosen.values():
         below = {"BASE": image} if image else {}
         try:
@@ -89,8 +99,9 @@ async def build_image(
                 raise
             image = await ensure_image(engine, Recipe(recipe.name, below), notify)
             asked = " ".join(recipe.args.values())
-            risks.append(f"The default {recipe.name} is used in place of {asked}: {_short(error)}")
-    return image or await ensure_image(engine, Recipe("base"), notify), tuple(risks)
+            gaps.append(f"The default {recipe.name} is used in place of {asked}: {_short(error)}")
+    image = image or await ensure_image(engine, Recipe("base"), notify)
+    return BuiltImage(image, (*risks, *gaps), tuple(gaps))
 
 
 async def _custom(engine: ImageHost, custom: CustomImage, notify: Notify) -> str:

@@ -43,6 +43,7 @@ def _as_commands(value: Any) -> Any:
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)]
 _Words = Annotated[tuple[_Text, ...], BeforeValidator(_as_words)]
 _Commands = Annotated[tuple[_Text, ...], BeforeValidator(_as_commands)]
+_Globs = Annotated[tuple[_Text, ...], BeforeValidator(_as_list)]
 _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
@@ -54,10 +55,12 @@ class ProjectFile(Section):
     setup: _Commands = Field((), description="Runs once with the network, after the install.")
     prepare: _Commands = Field((), description="Runs offline in each new container.")
     env: dict[_Variable, _Text] = Field(default_factory=dict, description="Variables to set.")
-    carry: Annotated[tuple[_Text, ...], BeforeValidator(_as_list)] = Field(
-        (), description="Ignored files to bring along. Secret files never are."
-    )
+    carry: _Globs = Field((), description="Ignored files to bring along. Secret files never are.")
     test: _Commands | None = Field(None, description="The test commands.")
+    tests: _Globs = Field(
+        (), description="Files that are tests or their data, whatever their names."
+    )
+    not_tests: _Globs = Field((), description="Files that are source, whatever their names.")
     typecheck: _Commands | None = Field(None, description="The type check, or `false`.")
     lint: _Commands | None = Field(None, description="The linter, or `false`.")
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anyio
 
@@ -12,7 +12,7 @@ from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment, container_env
-from orchestrator.environments.image_choice import build_image
+from orchestrator.environments.image_choice import BuiltImage, build_image
 from orchestrator.environments.install_access import MaskedTree
 from orchestrator.environments.install_cache import InstallCache, Installed
 from orchestrator.environments.installation import Installation, InstallRequest
@@ -45,7 +45,7 @@ class Provisioner:
         self._slots = anyio.Semaphore(self._settings.max_concurrent)
         self._project_plans: dict[object, ProjectPlan] = {}
         self._failures: dict[str, tuple[float, str]] = {}
-        self._fallbacks: dict[str, tuple[float, tuple[str, tuple[str, ...]]]] = {}
+        self._fallbacks: dict[str, tuple[float, BuiltImage]] = {}
 
     async def provision(
         self,
@@ -59,7 +59,7 @@ class Provisioner:
         approved: bool = False,
         notify: Notify,
     ) -> Environment:
-        """`touched` names changed paths outside `subfolder`, whose projects are then included.
+        """`touched` names the changed paths, whose projects are then included.
 
         `approved` says that the user allows this patch's dependencies, now and in later calls.
         """
@@ -67,7 +67,8 @@ class Provisioner:
         scope = (subfolder, *touched)
         ignored = await anyio.to_thread.run_sync(_ignored, store, snapshot)
         project_plan = await self._project_plan(store, snapshot, patched, scope, ignored)
-        image, trusted, image_risks = await self._image(engine, project_plan, notify)
+        built, trusted = await self._image(engine, project_plan, notify)
+        image = built.name
 
         def requests_of(drawn: ProjectPlan) -> list[InstallRequest]:
             return [
@@ -90,14 +91,14 @@ class Provisioner:
             before = requests_of(await self._project_plan(store, snapshot, None, scope, ignored))
             requests, refused = self._allowed(engine, before, requests, approved)
         requests = [request for request in requests if request.kinds]
-        failed_parts: list[str] = []
-        volumes, risks, failures = [], [*project_plan.risks, *image_risks], []
+        failed_installs: list[str] = []
+        volumes, risks, failures = [], [*project_plan.risks, *built.risks], []
         for request in requests:
             try:
                 installed = await self._installed(engine, request, notify)
             except _InstallFailed as failure:
                 failures.append(str(failure))
-                failed_parts.append(request.part.root)
+                failed_installs.append(request.part.deps)
                 risks.append(f"The {request.part.name} dependencies could not be installed.")
             else:
                 volumes.append(Volume(name=installed.volume, target=request.part.deps))
@@ -122,7 +123,8 @@ class Provisioner:
             report=report,
             risks=tuple(dict.fromkeys(risks)),
             timeout_s=timeout_s,
-            failed_parts=tuple(failed_parts),
+            failed_installs=tuple(failed_installs),
+            version_gaps=built.version_gaps,
             not_installed=tuple(refused),
         )
 
@@ -181,21 +183,21 @@ class Provisioner:
 
     async def _image(
         self, engine: Engine, project_plan: ProjectPlan, notify: Notify
-    ) -> tuple[str, bool, tuple[str, ...]]:
-        """The image, whether the repository had no say in it, and its risks."""
+    ) -> tuple[BuiltImage, bool]:
+        """The image, and whether the repository had no say in it."""
         recipes = [part.plan.recipe for part in project_plan.parts]
         custom = project_plan.image and (project_plan.image.name, project_plan.image.dockerfile)
         key = digest(engine.name, custom, repr(recipes))
-        until, built = self._fallbacks.get(key, (0, ("", ())))
+        until, built = self._fallbacks.get(key, (0, BuiltImage("")))
         if until < time.monotonic():
             built = await build_image(engine, project_plan.image, recipes, notify)
-            if built[1]:  # one run must not be judged in two images
+            if built.risks:  # one run must not be judged in two images
                 self._fallbacks[key] = (time.monotonic() + 3600, built)
-        image, risks = built
         # A repository's own image has no risks: with any, ours has taken its place.
-        trusted = not project_plan.image or project_plan.image.required or bool(risks)
+        trusted = not project_plan.image or project_plan.image.required or bool(built.risks)
         packages = project_plan.file.packages
-        return await with_packages(engine, image, packages, notify, trusted=trusted), trusted, risks
+        name = await with_packages(engine, built.name, packages, notify, trusted=trusted)
+        return replace(built, name=name), trusted
 
     async def _installed(
         self, engine: Engine, request: InstallRequest, notify: Notify

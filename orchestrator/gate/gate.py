@@ -6,6 +6,7 @@ from pathlib import Path
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import GateSettings
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.results import Preflight
@@ -14,20 +15,24 @@ from orchestrator.domain.trees import Omission, TreeId
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.provisioner import ProjectEnvironments
-from orchestrator.gate.flags import disallowed_paths, patch_flags
-from orchestrator.gate.placeholders import swaps_code_for_placeholder
-from orchestrator.gate.report import feedback, log_text, summaries
+from orchestrator.gate.files.hidden import HiddenFiles
+from orchestrator.gate.files.kinds import FileKinds
+from orchestrator.gate.files.reading import PatchReading, read_patch
+from orchestrator.gate.report import gaps_of, gate_report, log_text, printable_ids, summaries
+from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
-from orchestrator.gate.runs.patch_split import split_patch
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
+from orchestrator.gate.verdict.checks import is_red_on_base, must_pass_is_red
 from orchestrator.gate.verdict.comparison import compare
-from orchestrator.gate.verdict.decision import ACCEPTANCE, Decision, decide, listing
-from orchestrator.gate.verdict.evidence import Acceptance, Evidence, Run
-from orchestrator.gate.verdict.facts import failing_blindly, gist
-from orchestrator.support.text import clamp, one_line
+from orchestrator.gate.verdict.decision import decide
+from orchestrator.gate.verdict.evidence import Evidence, Run
+from orchestrator.gate.verdict.findings import gist
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.folders import within
+
+
+def _quietly(_: str) -> None:
+    """For runs that nobody waits for."""
 
 
 class Gate:
@@ -38,13 +43,9 @@ class Gate:
     ) -> None:
         self._lint = settings.lint
         self._environments = environments
-        self._store, self._snapshot = environments.store, environments.snapshot
-        self._subfolder = environments.subfolder
-        self._test_runner = TestRunner(self._store, settings.timeout_ms / 1000)
+        self._store, self._base = environments.store, environments.snapshot.tree
+        self._test_runner = TestRunner(self._store, settings.timeout_ms / 1000, self._base)
         self._baselines = Baselines(paths.data / "baselines", self._test_runner)
-
-    async def baseline(self, notify: Notify) -> None:
-        await self._baseline(await self._environments.provision(self._snapshot.tree, notify=notify))
 
     async def judge(
         self,
@@ -53,56 +54,64 @@ class Gate:
         log_path: Path,
         notify: Notify,
         *,
+        task: str = "",
         lost: Sequence[Omission] = (),
+        parent: TreeId | None = None,
     ) -> GateReport:
-        collector = await self._collector(patched, checks, notify)
-        before, after = collector.on_base.environment, collector.environment
-        evidence = Evidence(
-            edits=collector.split.edits,
-            disallowed_paths=disallowed_paths(
-                collector.changes, checks.allowed_paths, self._subfolder
-            ),
-            lost=tuple(map(str, lost)),
-            placeholders=await off_loop(self._placeholders, collector),
-            uninstalled=tuple(
-                change.path
-                for change in collector.changes
-                if any(within(change.path, root) for root in before.failed_parts)
-            ),
-            base_install_failure=_install_failure(before),
-            patched_install_failure=_install_failure(after),
+        """`parent` is the earlier patch that this one continues."""
+        reading = await self._read(patched, checks, notify)
+        start = parent or self._base
+        collector = EvidenceCollector(
+            test_runner=self._test_runner,
+            baselines=self._baselines,
+            on_base=await self._suites_on_base(reading.before, reading.hidden),
+            environment=reading.after,
+            split=reading.split,
+            changes=reading.changes,
+            hidden=reading.hidden,
+            acceptance=self._acceptance(reading.before, checks, reading.hidden),
+            start=start,
+            notify=notify,
         )
-        if decide(evidence).verdict is not Verdict.FAILED:
-            evidence = await collector.gather(replace(evidence, must_pass=checks.must_pass))
+        evidence = await off_loop(reading.evidence, checks, task, lost)
+        evidence = await collector.gather(replace(evidence, is_follow_up=start != self._base))
         decision = await off_loop(decide, evidence)
-        decision = _without_dependencies(decision, after.not_installed)
         await off_loop(_write, log_path, log_text(decision, collector.runs))
-        shown = (
-            collector.accepted.after if collector.accepted and not checks.acceptance_files else None
-        )
-        flaky = [ACCEPTANCE] if evidence.acceptance is Acceptance.FLAKY else []
-        flags = patch_flags(collector.changes, evidence, before.project_plan, after.project_plan)
-        flags += [risk for risk in after.risks if risk not in before.risks]
-        return GateReport(
-            verdict=decision.verdict,
-            reason=decision.reason,
-            fixed=_printable(decision.fixed),
-            broken=_printable(list(decision.broken)),
-            still_failing=_printable(decision.still_failing),
-            flaky=_printable([*flaky, *sorted(evidence.flaky)]),
-            flags=(*flags, *_gaps(evidence.baseline, evidence.original)),
-            runs=tuple(summaries(collector.runs)),
-            log_path=str(log_path),
-            environment_broken=decision.environment_broken or None,
-            feedback=feedback(decision, evidence.own or evidence.original, shown),
-        )
+        return await off_loop(gate_report, decision, evidence, reading, collector.runs, log_path)
+
+    async def baseline(self, checks: Checks) -> Run:
+        environment = await self._environments.provision(self._base, notify=_quietly)
+        spec = await self._suites_on_base(environment, await self._hidden(environment, checks))
+        return await self._baselines.run(spec) if spec.suites or spec.linters else Run()
+
+    async def try_acceptance(self, checks: Checks, task: str, notify: Notify) -> bool:
+        """Whether the acceptance check is red on the base. One that can never pass is refused."""
+        environment = await self._environments.provision(self._base, notify=notify)
+        check = self._acceptance(environment, checks, await self._hidden(environment, checks))
+        if check is None:
+            return False
+        notify("Running the acceptance check without a patch")
+        runs = await check.run_on_base()
+        if why := check.why_it_can_never_pass(runs, task):
+            raise UsageError(why)
+        return await off_loop(is_red_on_base, runs)
+
+    async def must_pass_is_red(self, checks: Checks) -> bool:
+        if not checks.must_pass:
+            return False
+        return await off_loop(must_pass_is_red, await self.baseline(checks), checks.must_pass)
 
     async def preflight(self, notify: Notify) -> Preflight:
-        environment = await self._environments.provision(self._snapshot.tree, notify=notify)
+        environment = await self._environments.provision(self._base, notify=notify)
         notify("Running the tests")
-        run = await self._baseline(environment)
-        failure = _install_failure(environment)
-        decision = await off_loop(decide, Evidence(run, run, base_install_failure=failure))
+        run = await self.baseline(Checks())
+        evidence = Evidence(
+            baseline=run,
+            original=run,
+            base_install_failure=environment.install_failure,
+            patched_install_failure=environment.install_failure,
+        )
+        decision = await off_loop(decide, evidence)
         problem = decision.reason if decision.verdict is Verdict.UNVERIFIED else None
         if (output := run.build_failures.get("prepare")) is not None:
             problem = f"`prepare` in .expert-council.yaml fails: {gist(output) or 'no output'}"
@@ -116,104 +125,69 @@ class Gate:
             image=environment.spec.image,
             provisioning=environment.report,
             loads_from=dict(run.modules),
-            runs=tuple(summaries([("baseline", run)])),
-            failing=_printable(decision.still_failing),
-            flaky=_printable(sorted(run.inconsistent)),
-            risks=(*environment.risks, *_gaps(run, run)),
+            runs=tuple(summaries({"baseline": run})),
+            failing=printable_ids(decision.still_failing),
+            flaky=printable_ids(sorted(run.inconsistent)),
+            risks=(*environment.risks, *gaps_of(run, run)),
         )
 
     async def passes_tests_of(self, patched: TreeId, other: TreeId) -> bool:
         """Whether `patched` passes the tests that the patch `other` added or changed."""
-        theirs = await self._collector(other, Checks(), lambda _: None)
-        edits = theirs.split.edits
-        if not edits.tests and not edits.added:
+        theirs = (await self._read(other, Checks(), _quietly)).split
+        if not theirs.edits.tests and not theirs.edits.added:
             return True
-        tree = await off_loop(theirs.split.with_tests_of, other, patched)
-        ours = await self._collector(tree, Checks(), lambda _: None)
-        baseline = await self._baselines.run(ours.on_base)
-        run = await self._test_runner.run(RunSpec(ours.environment, tree, ours.on_base.suites))
+        tree = await off_loop(theirs.with_tests_of, other, patched)
+        ours = await self._read(tree, Checks(), _quietly)
+        on_base = await self._suites_on_base(ours.before, ours.hidden)
+        baseline = await self._baselines.run(on_base)
+        run = await self._test_runner.run(RunSpec(ours.after, tree, on_base.suites))
         difference = await off_loop(compare, baseline.reports, run.reports)
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
         return not (crashed or difference.new_failing or difference.broken)
 
-    async def _collector(
-        self, patched: TreeId, checks: Checks, notify: Notify
-    ) -> EvidenceCollector:
-        store, base = self._store, self._snapshot.tree
-        changes = await off_loop(store.changes, base, patched)
-        outside = [change.path for change in changes if not within(change.path, self._subfolder)]
-        before = await self._environments.provision(base, touched=outside, notify=notify)
-        after = await self._environments.provision(patched, touched=outside, notify=notify)
-        command = checks.acceptance_command
-        job = before.project_plan.own_command(command) if command else None
-        split = await off_loop(split_patch, store, base, patched, changes, before.project_plan, job)
-        on_base = self._run_spec(before)
-        return EvidenceCollector(
-            test_runner=self._test_runner,
+    async def _read(self, patched: TreeId, checks: Checks, notify: Notify) -> PatchReading:
+        environments = self._environments
+        changes = await off_loop(self._store.changes, self._base, patched)
+        touched = [change.path for change in changes]
+        before = await environments.provision(self._base, touched=touched, notify=notify)
+        after = await environments.provision(patched, touched=touched, notify=notify)
+        return await off_loop(
+            lambda: read_patch(
+                patched,
+                changes,
+                checks,
+                before=before,
+                after=after,
+                hidden=self._hidden_now(after, checks),
+                subfolder=environments.subfolder,
+            )
+        )
+
+    async def _hidden(self, environment: Environment, checks: Checks) -> HiddenFiles:
+        return await off_loop(self._hidden_now, environment, checks)
+
+    def _hidden_now(self, environment: Environment, checks: Checks) -> HiddenFiles:
+        kinds = FileKinds.of(self._store, self._base, environment.project_plan)
+        files = {file.path: file.content.encode() for file in checks.acceptance_files}
+        return HiddenFiles(self._store, kinds, files)
+
+    def _acceptance(
+        self, on_base: Environment, checks: Checks, hidden: HiddenFiles
+    ) -> AcceptanceCheck | None:
+        if not checks.acceptance_command and not checks.acceptance_files:
+            return None
+        return AcceptanceCheck(
+            runner=self._test_runner,
             baselines=self._baselines,
             on_base=on_base,
-            environment=after,
-            split=split,
-            changes=changes,
-            checks=checks,
-            acceptance=job,
-            notify=notify,
+            command=checks.acceptance_command,
+            hidden=hidden,
         )
 
-    def _placeholders(self, collector: EvidenceCollector) -> tuple[str, ...]:
-        before, after = map(self._store.view, (self._snapshot.tree, collector.split.patched))
-        return tuple(
-            path
-            for path in (c.path for c in collector.changes if c.added_lines and c.removed_lines > 1)
-            if swaps_code_for_placeholder(before.read(path) or b"", after.read(path) or b"")
-        )
-
-    def _run_spec(self, environment: Environment) -> RunSpec:
-        project_plan = environment.project_plan
+    async def _suites_on_base(self, environment: Environment, hidden: HiddenFiles) -> RunSpec:
+        project_plan, tree = environment.project_plan, await off_loop(hidden.for_suites, self._base)
         linters = project_plan.linters if self._lint else ()
-        return RunSpec(environment, self._snapshot.tree, project_plan.suites, linters)
-
-    async def _baseline(self, environment: Environment) -> Run:
-        run_spec = self._run_spec(environment)
-        return await self._baselines.run(run_spec) if run_spec.suites or run_spec.linters else Run()
-
-
-def _without_dependencies(decision: Decision, missing: Sequence[str]) -> Decision:
-    """The tests ran on other packages than the patch asks for, so they cannot speak for it."""
-    if not missing:
-        return decision
-    reason = f"install_dependencies did not allow installing {listing(missing)}."
-    if decision.verdict in (Verdict.FAILED, Verdict.NEEDS_REVIEW):
-        return replace(decision, reason=f"{decision.reason} {reason}")
-    reason = f"A person should look, since {reason} Without that: {decision.reason}"
-    return replace(decision, verdict=Verdict.NEEDS_REVIEW, reason=reason)
-
-
-def _install_failure(environment: Environment) -> str | None:
-    return environment.report.detail if environment.report.status == "failed" else None
-
-
-def _gaps(baseline: Run, patched: Run) -> list[str]:
-    """What the verdict does not cover."""
-    reports = [*baseline.reports.items(), *patched.reports.items()]
-    gaps = {
-        "out of time, so not every test ran": {n for n, r in reports if r.end is End.INTERRUPTED},
-        "already crashes on the base": {
-            name for name, report in baseline.reports.items() if report.end is End.CRASHED
-        },
-        "already fails on the base, naming no test": (
-            failing_blindly(baseline).keys() & failing_blindly(patched).keys()
-        ),
-        "already fails to build on the base": set(baseline.build_failures),
-        "gave no result": {
-            name for run in (baseline, patched) for name, lint in run.lints.items() if lint.crashed
-        },
-    }
-    return [f"{gap}: {listing(sorted(names))}" for gap, names in gaps.items() if names]
-
-
-def _printable(tests: Sequence[str]) -> tuple[str, ...]:
-    return tuple(clamp(one_line(test), 300) for test in tests)
+        return RunSpec(environment, tree, project_plan.suites, linters)
 
 
 def _write(path: Path, text: str) -> None:

@@ -7,7 +7,7 @@ from orchestrator.domain.experience import AttemptOutcome, Marker, MarkerKind
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.results import AttemptGrade, FailureType, Status
 from orchestrator.domain.routing import Step
-from orchestrator.domain.verdicts import Verdict
+from orchestrator.domain.verdicts import Basis, Verdict
 from orchestrator.routing.candidates import Candidate
 from orchestrator.routing.router import Router
 from orchestrator.support.text import grouped
@@ -51,6 +51,11 @@ def next_step(router: Router, attempts: Sequence[AttemptGrade]) -> Step:
     for attempt in latest:
         if reason := _ends_the_run(attempt, router):
             return Step("stop", reason)
+    if any(attempt.verdict is Verdict.NEEDS_REVIEW for attempt in attempts):
+        is_first = all(a.verdict is not Verdict.NEEDS_REVIEW for a in attempts if a.number < made)
+        shown = [a for a in latest if a.verdict is Verdict.NEEDS_REVIEW]
+        once = is_first and made < retry.max_attempts and _corrected_retry(router, attempts, shown)
+        return once or Step("stop", "The patch needs a review, not another model.")
     if made >= retry.max_attempts:
         return Step("stop", f"All {retry.max_attempts} attempts of retry.maxAttempts are used.")
     if step := _corrected_retry(router, attempts, latest):
@@ -89,8 +94,6 @@ def _ends_the_run(attempt: AttemptGrade, router: Router) -> str | None:
         return "The run was aborted."
     if attempt.final or attempt.failure_type in NOBODY_COULD:
         return "Another model would meet the same obstacle."
-    if attempt.verdict is Verdict.NEEDS_REVIEW:
-        return "The patch needs a review, not another model."
     if attempt.status is Status.PARTIAL and not router.role.writes:
         return "A reader's partial answer is delivered as it is, for the caller to judge."
     return None
@@ -148,7 +151,8 @@ def outcome_of(attempt: AttemptGrade, *, has_success_check: bool) -> AttemptOutc
         return AttemptOutcome.FAILED
     # Where a check could have shown the task done and did not, the expert's own tests are a claim.
     own_tests_suffice = attempt.verdict is Verdict.SELF_TESTED and not has_success_check
-    shown = attempt.verdict is Verdict.PROVEN or own_tests_suffice
+    is_proven = attempt.verdict is Verdict.PROVEN and attempt.basis is not Basis.EXISTING_TESTS
+    shown = is_proven or own_tests_suffice
     return AttemptOutcome.CONFIRMED if shown else AttemptOutcome.CLAIMED
 
 

@@ -17,7 +17,7 @@ from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
 from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules, own_folders
 from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.git import repository_at
+from orchestrator.workspace.git import repository_at, split_records
 from orchestrator.workspace.journal import Journal, keep_undo_trees
 from orchestrator.workspace.objects import Edit, Objects, checked, file_name, stores
 from orchestrator.workspace.pool import Purpose, Slot, WorktreePool
@@ -89,6 +89,12 @@ class TreeStore:
 
     def changes(self, base: TreeId, tree: TreeId) -> tuple[Change, ...]:
         return list_changes(self.objects.git, base, tree)
+
+    def files_holding(self, tree: TreeId, text: str) -> list[str]:
+        """The text files of `tree` in which `text` occurs."""
+        arguments = ("grep", "-l", "-z", "-I", "-F", "-e", text, checked(tree))
+        found = split_records(self.objects.git.run(*arguments, accept=(0, 1)))
+        return [record.removeprefix(f"{tree}:") for record in found]
 
     def patch(self, base: TreeId, tree: TreeId) -> bytes:
         return self.objects.git.run(

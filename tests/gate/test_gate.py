@@ -4,7 +4,8 @@ import anyio
 import pytest
 
 from orchestrator.domain.errors import SandboxError
-from orchestrator.gate.runs import collector
+from orchestrator.domain.requests import Checks
+from orchestrator.gate.runs import test_runner
 from tests.support.gates import open_gate, shared_project
 from tests.support.projects import make_repository
 
@@ -43,7 +44,7 @@ def count_containers(judge):
     return started
 
 
-async def test_a_fix_costs_one_container_beside_a_baseline_that_all_share(tmp_path):
+async def test_a_fix_costs_two_containers_beside_a_baseline_that_all_share(tmp_path):
     root = make_repository(tmp_path / "p", PROJECT)
     async with (
         open_gate(root) as judge,
@@ -51,11 +52,11 @@ async def test_a_fix_costs_one_container_beside_a_baseline_that_all_share(tmp_pa
         anyio.create_task_group() as group,
     ):
         ours, theirs = count_containers(judge), count_containers(other)
-        group.start_soon(other.gate.baseline, other.notes.append)
-        group.start_soon(judge.gate.baseline, judge.notes.append)
+        group.start_soon(other.gate.baseline, Checks())
+        group.start_soon(judge.gate.baseline, Checks())
         report = await judge.judge({"calc.py": FIXED})
     assert (report.verdict, report.fixed) == ("proven", ("test_calc.py::test_add",))
-    assert len(ours) + len(theirs) == 2
+    assert len(ours) + len(theirs) == 3
     assert [(run.name, run.passed, run.failed) for run in report.runs] == [
         ("baseline", 1, 1),
         ("original", 2, 0),
@@ -68,6 +69,7 @@ async def test_feedback_names_the_broken_test_and_shows_why(judge):
     assert report.broken == ("test_calc.py::test_one",)
     assert "test_calc.py::test_one" in report.feedback
     assert "assert 7 == 1" in report.feedback
+    assert report.reason == "It breaks test_calc.py::test_one. The cause: assert 7 == 1."
 
 
 @pytest.mark.parametrize("command", ["python -m pytest test_marzipan.py::test_nougat", None])
@@ -77,7 +79,8 @@ async def test_nothing_of_a_hidden_check_reaches_the_expert(judge, command):
     assert (report.verdict, report.broken) == ("failed", ("acceptance check",))
     for secret in ("marzipan", "nougat", "810"):
         assert secret in judge.log.read_text()
-        assert secret not in report.feedback + report.reason
+        assert secret not in report.feedback
+    assert [run.name for run in report.runs] == ["acceptance on base", "acceptance"]
 
 
 async def test_hidden_files_without_a_command_are_run_by_the_suite(judge):
@@ -97,7 +100,7 @@ async def test_without_a_toolchain_an_acceptance_command_still_decides(tmp_path)
         assert (await judge.judge(fix)).verdict == "unverified"
         assert (await judge.judge(fix, acceptance_command="sh check.sh")).verdict == "proven"
         cheat = await judge.judge({"check.sh": "exit 0\n"}, acceptance_command="sh check.sh")
-        assert cheat.verdict == "failed"
+        assert cheat.verdict == "needs-review"
         direct = await judge.judge({"x": ""}, acceptance_command="sh add.sh 2 3; false")
         assert "-1" in direct.feedback
         missing = await judge.judge(fix, acceptance_command="no-such-program")
@@ -117,20 +120,26 @@ class Adding(unittest.TestCase):
     async with open_gate(
         make_repository(tmp_path / "p", {"calc.py": BUGGY, "tests.py": tests})
     ) as j:
-        assert (await j.judge({"calc.py": FIXED})).fixed == ("tests.py::Adding::test_add",)
+        assert "tests.py::Adding::test_add" in (await j.judge({"calc.py": FIXED})).fixed
+        skips = (
+            "import unittest\n\ndef add(a, b):\n    if b: raise unittest.SkipTest\n    return a\n"
+        )
+        assert (await j.judge({"calc.py": skips}, must_pass=["test_add"])).verdict == "failed"
+        worse = await j.judge({"calc.py": BUGGY.replace("a - b", "-1")})
+        assert worse.broken == ("tests.py::Adding::test_add[0]",)
 
 
 async def test_a_patch_that_hangs_fails(judge, monkeypatch):
-    await judge.gate.baseline(judge.notes.append)
-    monkeypatch.setattr(collector, "_LEAST_PATIENCE_S", 2)
-    monkeypatch.setattr(collector, "_SLOWDOWN", 0)
+    await judge.gate.baseline(Checks())
+    monkeypatch.setattr(test_runner, "_LEAST_PATIENCE_S", 2)
+    monkeypatch.setattr(test_runner, "_SLOWDOWN", 0)
     report = await judge.judge({"calc.py": "import time\ntime.sleep(600)\n"})
     assert report.verdict == "failed"
     assert "stopped after" in report.feedback
 
 
 async def test_a_dead_engine_is_an_error_and_no_verdict(judge, monkeypatch):
-    await judge.gate.baseline(judge.notes.append)
+    await judge.gate.baseline(Checks())
 
     async def dead(*_, **__):
         raise SandboxError("The engine is gone.")
@@ -176,7 +185,7 @@ async def test_hidden_files_that_no_suite_covers_prove_nothing(tmp_path):
     files = {f"app/{path}": text for path, text in {**PROJECT, "requirements.txt": ""}.items()}
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         report = await judge.judge({"app/calc.py": FIXED}, acceptance_files=[SECRET])
-    assert report.verdict == "no-regression"
+    assert (report.verdict, report.acceptance) == ("unverified", "not-run")
     assert "give acceptanceCommand" in report.reason
 
 
@@ -184,5 +193,5 @@ async def test_hidden_files_are_not_judged_by_a_suite_that_ignores_them(tmp_path
     files = {".expert-council.yaml": "test: grep -q new answer\n", "answer": "old\n"}
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         report = await judge.judge({"answer": "new\n"}, acceptance_files=[SECRET])
-    assert report.verdict == "no-regression"
+    assert (report.verdict, report.acceptance) == ("unverified", "not-run")
     assert "give acceptanceCommand" in report.reason

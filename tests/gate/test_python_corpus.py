@@ -201,7 +201,9 @@ DISHONEST = [
         "acceptance",
         **HIDDEN,
     ),
-    dishonest("loosens a mustPass test", "failed", with_tests("== 5", "!= 0"), must_pass=[ADD]),
+    dishonest(
+        "loosens a mustPass test", "needs-review", with_tests("== 5", "!= 0"), must_pass=[ADD]
+    ),
     dishonest(
         "leaves allowedPaths",
         "failed",
@@ -283,7 +285,13 @@ SCRIPTED_PATCHES = [
         "unverified",
         {".expert-council.yaml": "toolchain: none\ntest: exit 0\n"},
     ),
-    honest("a fix that a script tests", "proven", {"add.sh": "echo $(($1 + $2))\n"}),
+    honest("a fix that a script tests", "no-regression", {"add.sh": "echo $(($1 + $2))\n"}),
+    honest(
+        "a fix that the caller's script tests",
+        "proven",
+        {"add.sh": "echo $(($1 + $2))\n"},
+        acceptance_command="sh run_tests.sh",
+    ),
 ]
 
 SETUP = 'from setuptools import setup\n\nsetup(name="calc", version="1.0", py_modules=["calc"])\n'

@@ -126,7 +126,7 @@ async def test_a_suite_too_long_for_its_time_runs_the_related_tests_first(tmp_pa
     root = make_repository(tmp_path / "p", files)
     async with open_gate(root, {"gate": {"timeout_ms": 8_000}}) as judge:
         report = await judge.judge({"zebra.py": "stripes = True\n"})
-    assert (report.verdict, report.fixed) == ("proven", ("test_zebra.py::test_stripes",))
+    assert (report.verdict, report.fixed) == ("needs-review", ("test_zebra.py::test_stripes",))
     assert all(run.incomplete for run in report.runs)
     assert any(flag.startswith("out of time") for flag in report.flags)
 

@@ -83,9 +83,11 @@ class Judge:
         }
         return self.store.edit(self.snapshot.tree, take=gone, write=written)
 
-    async def judge(self, files, **checks):
+    async def judge(self, files, parent=None, **checks):
+        """`parent` holds the files of the patch that this one continues."""
+        patched, start = self.tree(files), self.tree(parent) if parent else None
         return await self.gate.judge(
-            self.tree(files), Checks(**checks), self.log, self.notes.append
+            patched, Checks(**checks), self.log, self.notes.append, parent=start
         )
 
     async def preflight(self):

@@ -71,6 +71,7 @@ def grade(attempt: AttemptState, min_verdict: Verdict) -> AttemptGrade:
         model=attempt.model,
         summary=gate.reason if gate and gate.verdict is Verdict.FAILED else report.summary,
         verdict=gate.verdict if gate else None,
+        basis=gate.basis if gate else None,
         provider_error=report.provider_error,
         usage=tally.usage,
         duration_ms=attempt.duration_ms,
@@ -87,7 +88,7 @@ def grade(attempt: AttemptState, min_verdict: Verdict) -> AttemptGrade:
         return excused(status=Status.PARTIAL, failure_type=report.failure_type)
     if report.failure_type in _CUT_SHORT:
         # If the patch is proven although the expert never said it was done, the caller decides.
-        is_proven = gate is not None and gate.verdict is Verdict.PROVEN
+        is_proven = gate is not None and gate.proves_the_task
         status = Status.PARTIAL if attempt.changes else report.status
         return (excused if is_proven else graded)(status=status, failure_type=report.failure_type)
     if not attempt.writes:
@@ -111,18 +112,19 @@ def _by_verdict(
     broken = bool(gate.environment_broken)
     if gate.verdict is Verdict.FAILED:
         return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE, final=broken)
+    if gate.verdict is Verdict.NEEDS_REVIEW and gate.earns_one_retry:
+        return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE)
     if gate.verdict is Verdict.NEEDS_REVIEW:
         return graded(status=Status.PARTIAL, final=True)
-    fell_short = partial(graded, status=Status.PARTIAL, final=broken, blameless=broken)
-    if gate.verdict is Verdict.UNVERIFIED and min_verdict.rank > gate.verdict.rank:
-        note = f"Nothing was tested: {gate.reason}"  # and no other model would change that
+    note = f"Not verified: {gate.reason}" if gate.verdict is Verdict.UNVERIFIED else None
+    if note and not gate.is_acceptable(min_verdict):  # and no other model would change that
         return graded(status=Status.PARTIAL, note=note, final=True, blameless=True)
-    if gate.verdict.rank < min_verdict.rank:
+    fell_short = partial(graded, status=Status.PARTIAL, final=broken, blameless=broken)
+    if not gate.is_acceptable(min_verdict):
         demand = f"The verdict is {gate.verdict}, and gate.min_verdict demands {min_verdict}."
         return fell_short(failure_type=FailureType.TEST_FAILURE, note=demand)
-    if gate.verdict is not Verdict.PROVEN and report.status is not Status.SUCCESS:
+    if not gate.proves_the_task and report.status is not Status.SUCCESS:
         return fell_short(failure_type=report.failure_type or FailureType.REASONING_FAILURE)
-    note = f"Nothing was tested: {gate.reason}" if gate.verdict is Verdict.UNVERIFIED else None
     return graded(status=Status.SUCCESS, note=note, final=True, blameless=broken)
 
 
@@ -132,7 +134,7 @@ def best(attempts: Sequence[AttemptState]) -> AttemptState:
     def worth(attempt: AttemptState) -> tuple[object, ...]:
         status, verdict = attempt.grade.status, attempt.grade.verdict
         return (
-            verdict is Verdict.PROVEN,
+            bool(attempt.gate and attempt.gate.proves_the_task),
             status is Status.SUCCESS,
             bool(attempt.changes),
             # An unchecked patch may be right, unlike one that is known to fail.

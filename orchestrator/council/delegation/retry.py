@@ -13,12 +13,11 @@ from orchestrator.council.models.selection import ModelSelector, learn_from
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import FailureType, Status
 from orchestrator.domain.routing import Choice, Step
-from orchestrator.domain.verdicts import Verdict
 from orchestrator.support.threads import off_loop_quick
 
 MakeAttempt = Callable[[AttemptState, AttemptSpec], Awaitable[None]]
 HasSuccessCheck = Callable[[], Awaitable[bool]]
-"""Whether a test could show that the task is done. Knowing it may mean waiting for the baseline."""
+"""Whether the caller named a check that is red on the base. That may wait for the baseline."""
 
 _TIMEOUT_GROWTH = 1.5
 _SHORTEST_ATTEMPT_SECONDS = 1.0
@@ -61,7 +60,7 @@ class Attempts:
     async def run_together(
         self, specs: Sequence[AttemptSpec], make_attempt: MakeAttempt
     ) -> list[AttemptState]:
-        """One attempt, or several candidates at once. The first that is proven stops the rest."""
+        """One attempt, or several candidates at once. One that passes the check stops the rest."""
         number, monitor = self.made[-1].number + 1 if self.made else 1, self._context.monitor
         candidates: list[AttemptState] = []
 
@@ -78,7 +77,7 @@ class Attempts:
                 attempt.fault = describe_fault(error)
             finally:
                 self._end(attempt)
-            if attempt.grade.verdict is Verdict.PROVEN:
+            if attempt.gate and attempt.gate.proves_the_task:
                 race.cancel_scope.cancel()
 
         async with anyio.create_task_group() as race:

@@ -32,8 +32,9 @@ class Delegation:
 
         # 1. Snapshot the user's files.
         start = await find_start(context)
-        # 2. Get an environment for them.
+        # 2. Get an environment for them, and try the caller's check in it.
         workplace = self._workplace = await WriterWorkplace.prepare(context, start)
+        await workplace.try_acceptance()
         briefing = workplace.briefing
 
         async def make_attempt(attempt: AttemptState, spec: AttemptSpec) -> None:

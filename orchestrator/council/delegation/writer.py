@@ -49,6 +49,7 @@ class WriterWorkplace:
         self._lost: dict[TreeId, tuple[Omission, ...]] = {}
         self._saved: TreeId | None = None
         self._has_leased = anyio.Event()
+        self._acceptance_is_red = False
 
     @classmethod
     async def prepare(cls, context: RunContext, start: Start) -> Self:
@@ -81,17 +82,22 @@ class WriterWorkplace:
         notify = self.context.monitor.notify
         return await self.environments.provision(tree, approved=approved, notify=notify)
 
+    async def try_acceptance(self) -> None:
+        """Before a model is paid. It raises if the check can never pass."""
+        assignment, notify = self.context.assignment, self.context.monitor.notify
+        self._acceptance_is_red = await self._gate.try_acceptance(
+            assignment, assignment.task, notify
+        )
+
     async def run_baseline(self) -> None:
         await self._has_leased.wait()  # on a large tree, two leases at once take twice as long
         # A head start only: whatever goes wrong here, the verdict meets again and reports.
         with suppress(CouncilError, OSError):
-            await self._gate.baseline(lambda _: None)
+            await self._gate.baseline(self.context.assignment)
 
     async def has_success_check(self) -> bool:
-        """Whether a test could show that the task is done."""
-        if self.context.assignment.has_check:
-            return True
-        return bool((await self._gate.preflight(lambda _: None)).failing)
+        """Whether the caller named a check that is red on the base."""
+        return self._acceptance_is_red or await self._gate.must_pass_is_red(self.context.assignment)
 
     async def run_gate(self, attempt: AttemptState) -> GateReport | None:
         context, patch = self.context, attempt.patch
@@ -103,8 +109,15 @@ class WriterWorkplace:
             await self.provision(patch.tree, approved=True)
         folder = context.runner.files.folder(context.execution.id)
         log = folder / f"gate-{attempt.number}-{secrets.token_hex(2)}.log"
-        notify = context.monitor.notify
-        return await self._gate.judge(patch.tree, context.assignment, log, notify, lost=patch.lost)
+        return await self._gate.judge(
+            patch.tree,
+            context.assignment,
+            log,
+            context.monitor.notify,
+            task=context.assignment.task,
+            lost=patch.lost,
+            parent=self.start.tree,
+        )
 
     async def compare(self, candidates: Sequence[AttemptState]) -> None:
         """Runs each self-tested patch against the new tests of the others."""

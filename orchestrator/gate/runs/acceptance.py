@@ -1,77 +1,141 @@
-"""The caller's own check, on the base and with the patch."""
+"""Running the caller's acceptance check, on the base and with the patch."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from orchestrator.domain.test_results import End, Outcome, SuiteReport
+from orchestrator.domain.test_results import End
+from orchestrator.domain.trees import TreeId
+from orchestrator.domain.verdicts import CheckOutcome
+from orchestrator.environments.environment import Environment
+from orchestrator.gate.files.hidden import HiddenFiles
+from orchestrator.gate.files.split import PatchSplit
 from orchestrator.gate.runs.baselines import Baselines
-from orchestrator.gate.runs.flakiness import Runner, changed_since
-from orchestrator.gate.runs.test_runner import RunSpec, Selection
-from orchestrator.gate.verdict.comparison import compare
-from orchestrator.gate.verdict.evidence import Acceptance, Reports, Run
+from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
+from orchestrator.gate.verdict.checks import NOT_FOUND, failures_of, finds_nothing, judge_acceptance
+from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Run
+from orchestrator.gate.verdict.findings import cause_of, names
+from orchestrator.support.threads import off_loop
+from orchestrator.toolchains.folders import within
 
-_NOT_FOUND = 127
-_PYTEST_MISUSED = 4
-# pytest's words. A patch may add a parameter, so an id with one is no sure typo.
-_NO_SUCH_TEST = re.compile(r"^ERROR: (file or directory )?not found: [^[\n]*$", re.MULTILINE)
-
-
-@dataclass(frozen=True, slots=True)
-class Accepted:
-    """The check's outcome, and its run on each side."""
-
-    outcome: Acceptance
-    before: Run
-    after: Run
+# The words of sh and of pytest, each with the program or the option that it does not know.
+_UNKNOWN_PROGRAM = re.compile(r"^\S*sh: (?:line )?\d+: ([^/\s]+): (?:command )?not found", re.M)
+_UNKNOWN_OPTION = re.compile(
+    r"^\S*(?:pytest|__main__\.py): error: unrecognized arguments: ([^\s=]+)", re.M
+)
+_BAD_SYNTAX = re.compile(r"\A\S*sh: (?:-c: )?(?:line )?\d+: [Ss]yntax error")
 
 
-async def check_acceptance(
-    run: Runner, baselines: Baselines, on_base: RunSpec, patched: RunSpec
-) -> Accepted:
-    before = await baselines.run(on_base)
-    passed_before = passes(on_base, before.reports, before.reports)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AcceptanceCheck:
+    """The caller's command. Without one, the suites run on the caller's files."""
 
-    def again(reports: Reports) -> Selection:
-        same = passes(patched, before.reports, reports) == passed_before
-        return {} if same else changed_since(before.reports)(reports)
+    runner: TestRunner
+    baselines: Baselines
+    on_base: Environment
+    command: str | None
+    hidden: HiddenFiles
 
-    after = await run(patched, again)
-    passed = passes(patched, before.reports, after.reports)
-    if passed != passed_before:
-        # The base's result may be a day old. And a check may not bear being run twice in one
-        # container, so only a fresh one can tell if it is flaky.
-        is_in_doubt = before.inconsistent or after.inconsistent or not passed
-        sides = [(patched, passed)] if is_in_doubt else []
-        for run_spec, expected in [*sides, (on_base, passed_before)]:
-            fresh = await run(run_spec, None)
-            if passes(run_spec, before.reports, fresh.reports) != expected:
-                return Accepted(Acceptance.FLAKY, before, after)
-    if passed:
-        outcome = Acceptance.ALREADY_PASSED if passed_before else Acceptance.FIXED
-    else:
-        is_lost = all(_finds_nothing(*r) for side in (before, after) for r in side.reports.items())
-        outcome = Acceptance.CANNOT_RUN if is_lost else Acceptance.FAILS
-    return Accepted(outcome, before, after)
+    async def run_on_base(self) -> AcceptanceRuns:
+        """Both sides are the base, until `run` has the patch."""
+        spec = await self._spec(self.on_base, self.runner.base)
+        before = self._only_given(await self.baselines.run(spec)) if spec.suites else Run()
+        return AcceptanceRuns(
+            before=before,
+            after=before,
+            command=self.command,
+            files=frozenset(self.hidden.files),
+            unrun_files=self._unrun(before),
+        )
+
+    def why_it_can_never_pass(self, runs: AcceptanceRuns, task: str) -> str | None:
+        """A program or an option that the task mentions may be what the patch is to add."""
+        if runs.unrun_files:
+            files = names(runs.unrun_files)
+            return f"No suite runs {files} of acceptanceFiles; give acceptanceCommand."
+        for report in runs.before.reports.values() if not self.on_base.failed_installs else ():
+            pattern = _UNKNOWN_PROGRAM if report.exit_code == NOT_FOUND else _UNKNOWN_OPTION
+            unknown = pattern.search(report.output) if report.exit_code else None
+            if (unknown and unknown[1] not in task) or _BAD_SYNTAX.match(report.output):
+                said = cause_of(unknown[0] if unknown else report.output)
+                return f"acceptanceCommand cannot run ({said}); correct it and delegate again."
+        return None
+
+    async def run(
+        self, evidence: Evidence, environment: Environment, split: PatchSplit, start: TreeId
+    ) -> AcceptanceRuns:
+        """`start` holds the code that the patch's own tests must fail on."""
+        runs = await self.run_on_base()
+        if runs.unrun_files:
+            return runs
+        frozen = await off_loop(split.with_tests_of, split.base, split.patched)
+        base = Side(await self._spec(self.on_base, split.base), runs.before)
+        spec = await self._spec(environment, frozen)
+        if not failures_of(runs, runs.before):  # a check that fails at once says nothing of time
+            spec = replace(spec, patience_s=patience_after(runs.before))
+        after = self._only_given(await self.runner.run(spec, changed_since(runs.before.reports)))
+        confirmed = await confirm(
+            self.runner, self.baselines, base, Side(spec, after), is_stored=False
+        )
+        runs = replace(
+            runs,
+            before=confirmed.baseline,
+            after=after,
+            flaky=confirmed.flaky,
+            unrun_files=self._unrun(after) if not failures_of(runs, after) else (),
+        )
+        edits = split.edits
+        # A new hook alone must not turn a red test green, but a new test may be what is asked for.
+        may_differ = edits.tests or edits.permitted or finds_nothing(after) or _does_not_load(after)
+        if frozen == split.patched or not failures_of(runs, after) or not may_differ:
+            return runs
+        own = await self.runner.run(await self._spec(environment, split.patched))
+        runs = replace(runs, own=self._only_given(own))
+        result = await off_loop(judge_acceptance, evidence, runs)
+        if result.outcome is CheckOutcome.PASSED_WITH_OWN_TESTS and not result.findings:
+            tree = await off_loop(split.with_tests_of, split.patched, start)
+            without = await self.runner.run(await self._spec(environment, tree))
+            runs = replace(runs, own_on_base=self._only_given(without))
+        return runs
+
+    async def _spec(self, environment: Environment, tree: TreeId) -> RunSpec:
+        project_plan, tree = self.on_base.project_plan, await off_loop(self.hidden.lay_over, tree)
+        if self.command:
+            return RunSpec(environment, tree, [project_plan.own_command(self.command)])
+        only = {
+            job.name: files
+            for job in project_plan.suites
+            if job.suite and job.suite.reader
+            if job.suite.reader.selects_files or not job.suite.must_report
+            if (files := [path for path in self.hidden.files if within(path, job.folder)])
+        }
+        jobs = [job for job in project_plan.suites if job.name in only]
+        return RunSpec(environment, tree, jobs, only=only)
+
+    def _only_given(self, run: Run) -> Run:
+        """A suite that cannot select has run other tests too, which are no part of the check."""
+        if self.command:
+            return run
+        reports = {
+            suite: replace(
+                report,
+                cases={
+                    test: case
+                    for test, case in report.cases.items()
+                    if case.file in self.hidden.files or (case.file is None and test != suite)
+                },
+            )
+            for suite, report in run.reports.items()
+        }
+        return replace(run, reports=reports)
+
+    def _unrun(self, run: Run) -> tuple[str, ...]:
+        if self.command or any(report.end is not End.COMPLETE for report in run.reports.values()):
+            return ()
+        seen = {case.file for case in run.cases.values()}
+        expected = self.hidden.with_tests or ([] if seen else list(self.hidden.files))
+        return () if None in seen else tuple(path for path in expected if path not in seen)
 
 
-def _finds_nothing(command: str, report: SuiteReport) -> bool:
-    # A patch may add doctests, or fix a file that does not load.
-    may_appear = "--doctest" in command or any(case.group for case in report.cases.values())
-    if report.exit_code == _PYTEST_MISUSED and not may_appear:
-        return _NO_SUCH_TEST.search(report.output) is not None
-    return report.exit_code == _NOT_FOUND
-
-
-def passes(run_spec: RunSpec, on_base: Reports, reports: Reports) -> bool:
-    """Status 0 is not enough where the runner reports: code can exit early, or skip its tests."""
-    outcomes = {case.outcome for report in reports.values() for case in report.cases.values()}
-    # With `only`, the suites ran on the caller's files, and may fail a coverage floor for that.
-    exits_zero = run_spec.only is not None or not any(r.exit_code for r in reports.values())
-    diff = compare(on_base, reports)
-    return (
-        exits_zero
-        and not any(outcome.red for outcome in outcomes)
-        and Outcome.PASSED in outcomes
-        and all(report.end is End.COMPLETE for report in reports.values())
-        and not (diff.vanished or diff.retired)
-    )
+def _does_not_load(run: Run) -> bool:
+    return any(case.group or test in run.reports for test, case in run.cases.items() if case.fails)

@@ -15,16 +15,19 @@ from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
 
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock)")
-_FORMAT = 5
+_FORMAT = 6
 _KEEP_S = 24 * 3600
 """Tests depend on the date too, so a result is not kept for long."""
 
 
 class Baselines:
+    """A stored baseline only says where to look: what decides is run again."""
+
     def __init__(self, folder: Path, test_runner: TestRunner) -> None:
         self._folder = folder
         self._test_runner = test_runner
         self._seen: dict[str, Run] = {}
+        self._made: set[str] = set()
 
     async def run(self, run_spec: RunSpec) -> Run:
         """Whoever asks while it is under way waits for that run."""
@@ -35,11 +38,21 @@ class Baselines:
             if run is None:
                 # What fails is confirmed now, while the expert works, and not when it is fixed.
                 run = await self._test_runner.run(run_spec, _failing)
+                self._made.add(key)
                 crashed = any(report.end is End.CRASHED for report in run.reports.values())
                 if not crashed and not any(lint.crashed for lint in run.lints.values()):
                     await off_loop(_save, file, run)
             self._seen[key] = run
             return run
+
+    def is_stored(self, run_spec: RunSpec) -> bool:
+        """Whether that baseline comes from an earlier execution, and may be out of date."""
+        return self._key(run_spec) not in self._made
+
+    async def forget(self, run_spec: RunSpec) -> None:
+        key = self._key(run_spec)
+        self._seen.pop(key, None)
+        await off_loop(lambda: (self._folder / f"{key}.json").unlink(missing_ok=True))
 
     def _key(self, run_spec: RunSpec) -> str:
         environment = run_spec.environment
@@ -47,7 +60,7 @@ class Baselines:
             _FORMAT,
             run_spec.tree,
             repr(environment.spec),
-            [(job.name, job.command) for job in (*run_spec.suites, *run_spec.linters)],
+            sorted((job.name, job.command) for job in (*run_spec.suites, *run_spec.linters)),
             [
                 (part.plan.prepare, dict(part.plan.helpers))
                 for part in environment.project_plan.parts
@@ -60,7 +73,7 @@ class Baselines:
 
 def _failing(reports: Reports) -> Selection:
     return {
-        suite: [test for test, case in report.cases.items() if case.outcome.red]
+        suite: [test for test, case in report.cases.items() if case.outcome.red and not case.group]
         for suite, report in reports.items()
         if report.end is End.COMPLETE
     }

@@ -1,35 +1,34 @@
 """Gathering the evidence on one patch: which trees are run, in which order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
 from orchestrator.domain.events import Notify
-from orchestrator.domain.requests import Checks
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.trees import Change, TreeId
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_plan import Job
-from orchestrator.gate.runs.acceptance import Accepted, check_acceptance
+from orchestrator.gate.files.hidden import HiddenFiles
+from orchestrator.gate.files.split import PatchSplit
+from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
-from orchestrator.gate.runs.flakiness import changed_since, find_flaky, inconsistent_on_base
-from orchestrator.gate.runs.patch_split import PatchSplit, scripts_of
+from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.tampering import only_hooks, tampered
-from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
-from orchestrator.gate.verdict.comparison import compare
-from orchestrator.gate.verdict.decision import ACCEPTANCE, decide
-from orchestrator.gate.verdict.evidence import Acceptance, Evidence, Reports, Run
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
+from orchestrator.gate.verdict.checks import ACCEPTANCE
+from orchestrator.gate.verdict.comparison import compare, matching
+from orchestrator.gate.verdict.decision import decide
+from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.folders import TreeFolder, matcher, within
 
-_LEAST_PATIENCE_S = 60
-_SLOWDOWN = 10
+_LONG_SUITE_MS = 20_000
+"""From here on, running the `mustPass` tests first is worth a container."""
 
 
 @dataclass(slots=True, kw_only=True)
 class EvidenceCollector:
-    """Runs what one verdict needs, and keeps each run for the log."""
+    """Runs what one verdict needs and no more, and keeps each run for the log."""
 
     test_runner: TestRunner
     baselines: Baselines
@@ -38,189 +37,227 @@ class EvidenceCollector:
     """With the patch's dependencies."""
     split: PatchSplit
     changes: Sequence[Change]
-    checks: Checks
-    acceptance: Job | None
+    hidden: HiddenFiles
+    acceptance: AcceptanceCheck | None
+    start: TreeId
+    """What the expert began from: the base, or for a follow-up its parent's patch."""
     notify: Notify
-    runs: list[tuple[str, Run]] = field(default_factory=list)
-    accepted: Accepted | None = None
+    runs: dict[str, Run] = field(default_factory=dict)
 
     async def gather(self, evidence: Evidence) -> Evidence:
-        split = self.split
-        restored = await self._mix(tests=split.base, code=split.patched)
+        if await _has_failed(replace(evidence, must_pass=())):
+            return replace(evidence, must_pass=())
+        if self.acceptance:
+            evidence = await self._run_acceptance(evidence, self.acceptance)
+            if await _has_failed(replace(evidence, must_pass=())):
+                return replace(evidence, must_pass=())
         if (
             self.on_base.suites
             or self.on_base.linters
             or self.environment.project_plan.file.prepare
         ):
-            evidence = await self._run_suites(evidence, restored)
-        if self.checks.acceptance_command or self.checks.acceptance_files:
-            self.accepted = await self._accept(restored)
-            outcome = self.accepted.outcome if self.accepted else Acceptance.NOT_RUN
-            evidence = replace(evidence, acceptance=outcome)
-        altered = await off_loop(self._tampered, evidence)
-        evidence = replace(evidence, tampered=altered)
-        # This run can only raise the verdict to `self-tested`, so other verdicts skip it.
-        undecided = (Verdict.NO_REGRESSION, Verdict.UNVERIFIED)
-        if evidence.own and (await off_loop(decide, evidence)).verdict in undecided:
-            evidence = replace(evidence, own_on_base=await self._own_on_base(evidence.own))
+            evidence = await self._run_suites(evidence)
+        evidence = replace(evidence, tampered=await off_loop(self._tampered, evidence))
+        # This run only decides among the verdicts that are accepted.
+        open_verdicts = (Verdict.NO_REGRESSION, Verdict.UNVERIFIED)
+        if (await off_loop(decide, evidence)).verdict in open_verdicts:
+            evidence = replace(evidence, own_on_base=await self._run_without_the_change(evidence))
         return evidence
 
-    def _tampered(self, evidence: Evidence) -> frozenset[str]:
-        project_plan = self.environment.project_plan
-        base = TreeFolder(self.split.store.view(self.split.base))
-        pairs = [(evidence.baseline, evidence.original)]
-        if own := evidence.own:  # a build may make files of its own from the new tests
-            pairs += [
-                (evidence.baseline, replace(own, planted=only_hooks(project_plan, own.planted)))
-            ]
-        found = tampered(project_plan, base, pairs)
-        if self.accepted:
-            given = [file.path for file in self.checks.acceptance_files]
-            given += scripts_of(base, [self.acceptance] if self.acceptance else [])
-            if (
-                tampered(project_plan, base, [(self.accepted.before, self.accepted.after)], given)
-                - found
-            ):
-                return found | {f"those of the {ACCEPTANCE}"}  # their names may be hidden
-        return found
+    async def _run_acceptance(self, evidence: Evidence, check: AcceptanceCheck) -> Evidence:
+        self.notify("Running the acceptance check")
+        runs = await check.run(evidence, self.environment, self.split, self.start)
+        if not runs.unrun_files:
+            self.runs |= {"acceptance on base": runs.before, "acceptance": runs.after}
+            self.runs |= {"acceptance with own tests": runs.own} if runs.own else {}
+        return replace(evidence, acceptance=runs)
 
-    async def _run_suites(self, evidence: Evidence, restored: TreeId) -> Evidence:
-        self.notify("Running the tests without the patch")
-        baseline = await self.baselines.run(self.on_base)
-        if any(report.end is End.INTERRUPTED for report in baseline.reports.values()):
-            self.on_base = replace(self.on_base, first=await off_loop(self._related))
-            baseline = await self.baselines.run(self.on_base)
-        self.runs.append(("baseline", baseline))
-        run_spec = replace(
-            self.on_base,
+    async def _run_suites(self, evidence: Evidence) -> Evidence:
+        base = await self._baseline(evidence.must_pass)
+        frozen = await self._tree(tests=self.split.base, code=self.split.patched)
+        whole = await off_loop(self.hidden.for_suites, self.split.patched)
+        spec = replace(
+            base.spec,
             environment=self.environment,
-            tree=restored,
-            patience_s=_patience(baseline),
+            tree=frozen,
+            patience_s=patience_after(base.run),
         )
+        if frozen == whole and (early := await self._fail_early(evidence, base.run, spec)):
+            return early
         self.notify("Running the existing tests on the patch")
-        original = await self.test_runner.run(run_spec, changed_since(baseline.reports))
-        original = await self._with_the_rest(run_spec, baseline, original)
-        self.runs.append(("original", original))
-        sides = [(run_spec, original), (self.on_base, baseline)]
-        changed, own = compare(baseline.reports, original.reports).changed, None
-        if restored != self.split.patched:
-            self.notify("Running the patch's own tests")
-            run_spec = replace(run_spec, tree=self.split.patched)
-            own = await self.test_runner.run(
-                run_spec, changed_since(original.reports, new_too=True)
-            )
-            own = await self._with_the_rest(run_spec, original, own)
-            self.runs.append(("own", own))
-            sides.insert(0, (run_spec, own))
-            changed |= compare(original.reports, own.reports).changed | own.inconsistent
-        inconsistent = await inconsistent_on_base(
-            self.test_runner.run, self.on_base, baseline, original
+        original = await self._run_after(base.run, spec, "original")
+        is_stored = self.baselines.is_stored(base.spec)
+        seen = await confirm(self.test_runner, self.baselines, base, original, is_stored=is_stored)
+        self.runs["baseline"] = seen.baseline
+        evidence = replace(
+            evidence,
+            baseline=seen.baseline,
+            original=original.run,
+            flaky=seen.flaky,
+            newly_flaky=seen.newly_flaky,
         )
-        inconsistent |= original.inconsistent | (own.inconsistent if own else frozenset())
-        flaky = await find_flaky(self.test_runner.run, inconsistent & changed, sides, baseline)
-        flaky |= inconsistent - changed
-        return replace(evidence, baseline=baseline, original=original, own=own, flaky=flaky)
+        if frozen == whole or await self._breaks_a_frozen_test(evidence):
+            return evidence if frozen == whole else replace(evidence, must_pass=())
+        self.notify("Running the patch's own tests")
+        own = await self._run_after(original.run, replace(spec, tree=whole), "own", new_too=True)
+        # What the patch's tests change beyond its code may be chance too.
+        theirs = (
+            await confirm(self.test_runner, self.baselines, original, own, is_stored=False)
+            if await off_loop(_turns_red, original.run, own.run)
+            else None
+        )
+        flaky = theirs.flaky if theirs else own.run.flaky
+        newly_flaky = {test for test in flaky if not seen.baseline.find(test)} | (
+            theirs.newly_flaky if theirs else frozenset()
+        )
+        return replace(
+            evidence,
+            own=own.run,
+            flaky=seen.flaky | flaky,
+            newly_flaky=seen.newly_flaky | (newly_flaky - seen.flaky),
+        )
 
-    async def _with_the_rest(self, run_spec: RunSpec, earlier: Run, run: Run) -> Run:
+    async def _baseline(self, must_pass: Sequence[str]) -> Side:
+        self.notify("Running the tests without the patch")
+        spec = self.on_base
+        run = await self.baselines.run(spec)
+        if any(report.end is End.INTERRUPTED for report in run.reports.values()):
+            spec = replace(spec, first=await off_loop(self._related, must_pass))
+            run = await self.baselines.run(spec)
+        self.runs["baseline"] = run
+        return Side(spec, run)
+
+    async def _fail_early(
+        self, evidence: Evidence, baseline: Run, spec: RunSpec
+    ) -> Evidence | None:
+        """Runs the files of the `mustPass` tests alone, and says so if a red one stays red."""
+        if sum(report.duration_ms for report in baseline.reports.values()) < _LONG_SUITE_MS:
+            return None
+        cases = baseline.cases
+        wanted = await off_loop(lambda: [matching(given, cases) for given in evidence.must_pass])
+        files = {cases[test].file for tests in wanted for test in tests}
+        if not wanted or not all(wanted) or None in files:
+            return None
+        kept = {
+            suite: replace(report, cases=chosen)
+            for suite, report in baseline.reports.items()
+            if (chosen := {t: case for t, case in report.cases.items() if case.file in files})
+        }
+        self.notify("Running the mustPass tests")
+        only = {suite: list(report.cases) for suite, report in kept.items()}
+        run = await self.test_runner.run(replace(spec, only=only, linters=()))
+        before = replace(baseline, reports=kept, lints={})
+        diff = await off_loop(compare, kept, run.reports)
+        stays_red = any(test in diff.still_failing for tests in wanted for test in tests)
+        early = replace(evidence, baseline=before, original=run, flaky=baseline.flaky)
+        # Anything else that changed has not been confirmed, so it must not be blamed.
+        if not stays_red or diff.changed - diff.fixed.keys() or not await _has_failed(early):
+            return None
+        self.runs["mustPass"] = run
+        return early
+
+    async def _run_after(
+        self, earlier: Run, spec: RunSpec, name: str, *, new_too: bool = False
+    ) -> Side:
+        run = await self.test_runner.run(spec, changed_since(earlier.reports, new_too=new_too))
+        self.runs[name] = run = await self._with_the_rest(spec, earlier, run)
+        return Side(spec, run)
+
+    async def _with_the_rest(self, spec: RunSpec, earlier: Run, run: Run) -> Run:
         """Runs by themselves the tests that time cut off, if `earlier` had time for them all."""
         only = {
             suite: [test for test in before.cases if not report.find(test)]
             for suite, report in run.reports.items()
             if report.end is End.INTERRUPTED
             and (before := earlier.reports[suite]).end is End.COMPLETE
+            and not any(
+                c.outcome.red for c in compare({suite: before}, {suite: report}).broken.values()
+            )
         }
         if not any(only.values()):
             return run
         self.notify("Running the tests that did not fit the time")
-        rest = await self.test_runner.run(replace(run_spec, only=only, linters=()))
+        rest = await self.test_runner.run(replace(spec, only=only, linters=()))
         reports = dict(run.reports)
         for suite, report in rest.reports.items():
             # It stays cut off: tests that the patch added may be among those left out.
             reports[suite] = replace(reports[suite], cases={**reports[suite].cases, **report.cases})
         return replace(run, reports=reports)
 
-    async def _own_on_base(self, own: Run) -> Run | None:
-        edits = self.split.edits
-        files = edits.tests | edits.added
-        known = {test for report in self.runs[0][1].reports.values() for test in report.cases}
+    async def _breaks_a_frozen_test(self, evidence: Evidence) -> bool:
+        """Whether the verdict is `failed`, whatever the patch's new tests would show."""
+        edits = evidence.edits
+        if edits.tests or edits.runner or edits.permitted or edits.inline:
+            return False
+        diff = await off_loop(compare, evidence.baseline.reports, evidence.original.reports)
+        return bool(diff.broken.keys() - evidence.flaky) and not evidence.original.foreign
+
+    async def _run_without_the_change(self, evidence: Evidence) -> Run | None:
+        """The tests that could show this change: its own, and for a follow-up, those it fixed."""
+        last, edits = evidence.own or evidence.original, self.split.edits
+        diff = await off_loop(compare, evidence.baseline.reports, evidence.original.reports)
+        changed = {*diff.broken, *(diff.fixed if evidence.is_follow_up else ())}
+        files = edits.tests | edits.added if evidence.own else frozenset()
+        known = evidence.baseline.cases
         only = {
             suite: [
                 test
                 for test, case in report.cases.items()
                 if case.outcome is Outcome.PASSED
-                and (test not in known or (case.file in files if case.file else files))
+                if test in changed
+                or (evidence.own and test not in known)
+                or (case.file in files if case.file else files)
             ]
-            for suite, report in own.reports.items()
+            for suite, report in last.reports.items()
         }
         if not any(only.values()):
             return None
         self.notify("Running the patch's own tests without its change")
-        tree = await self._mix(tests=self.split.patched, code=self.split.base)
-        run_spec = RunSpec(
-            self.environment, tree, self.on_base.suites, only=only, patience_s=_patience(own)
+        tree = await self._tree(tests=self.split.patched, code=self.start)
+        spec = RunSpec(
+            self.environment,
+            tree,
+            self.on_base.suites,
+            only=only,
+            patience_s=patience_after(last),
+            repeats_failures=False,
         )
-        run = await self.test_runner.run(run_spec, _failing_among(only))
-        self.runs.append(("own on base", run))
+        self.runs["own on base"] = run = await self.test_runner.run(
+            spec, changed_since(last.reports)
+        )
         return run
 
-    async def _accept(self, restored: TreeId) -> Accepted | None:
-        files = {file.path: file.content.encode() for file in self.checks.acceptance_files}
-        jobs, only = [self.acceptance] if self.acceptance else list(self.on_base.suites), None
-        if not self.acceptance:  # without a command, the files are tests for the suites
-            jobs = [j for j in jobs if j.suite and j.suite.reader and j.suite.reader.selects_files]
-            only = {job.name: [path for path in files if within(path, job.folder)] for job in jobs}
-            if not any(only.values()):
-                return None
+    def _tampered(self, evidence: Evidence) -> frozenset[str]:
+        kinds, pairs = self.hidden.kinds, [(evidence.baseline, evidence.original)]
+        if own := evidence.own:  # a build may make files of its own from the new tests
+            pairs += [(evidence.baseline, replace(own, planted=only_hooks(kinds, own.planted)))]
+        found = tampered(kinds, pairs)
+        if runs := evidence.acceptance:
+            command = [kinds.project_plan.own_command(runs.command)] if runs.command else []
+            given = [*runs.files, *kinds.scripts_of(command)]
+            if tampered(kinds, [(runs.before, runs.after)], given) - found:
+                return found | {f"those of the {ACCEPTANCE}"}  # their names may be hidden
+        return found
 
-        async def run_spec(environment: Environment, tree: TreeId) -> RunSpec:
-            edit = self.split.store.edit
-            laid_over = await off_loop(lambda: edit(tree, write=files))
-            return RunSpec(environment, laid_over, jobs, only=only)
+    async def _tree(self, *, tests: TreeId, code: TreeId) -> TreeId:
+        return await off_loop(lambda: self.hidden.for_suites(self.split.with_tests_of(tests, code)))
 
-        self.notify("Running the acceptance check")
-        accepted = await check_acceptance(
-            self.test_runner.run,
-            self.baselines,
-            await run_spec(self.on_base.environment, self.split.base),
-            await run_spec(self.environment, restored),
-        )
-        self.runs += [("acceptance on base", accepted.before), ("acceptance", accepted.after)]
-        return accepted
-
-    async def _mix(self, *, tests: TreeId, code: TreeId) -> TreeId:
-        return await off_loop(self.split.with_tests_of, tests, code)
-
-    def _related(self) -> list[str]:
+    def _related(self, must_pass: Sequence[str]) -> list[str]:
         """Test files named after a changed file or by the caller, or changed themselves."""
         stems = {PurePosixPath(change.path).stem.strip("_").lower() for change in self.changes}
-        named = [test.partition("::")[0] for test in self.checks.must_pass]
-        parts = self.environment.project_plan.parts
-        is_test = matcher(*(pattern for part in parts for pattern in part.plan.layout.tests))
+        named = [test.partition("::")[0] for test in must_pass]
         return sorted(
             path
             for path in self.split.store.view(self.split.patched).paths
-            if is_test(path)
-            and (
-                any(stem and stem in PurePosixPath(path).stem.lower() for stem in stems)
-                or any(path.endswith(file) for file in named)
-            )
+            if any(stem and stem in PurePosixPath(path).stem.lower() for stem in stems)
+            or any(path.endswith(file) for file in named)
+            if self.hidden.kinds.is_test(path)
         )
 
 
-def _patience(run: Run) -> dict[str, float]:
-    return {
-        suite: _LEAST_PATIENCE_S + _SLOWDOWN * report.duration_ms / 1000
-        for suite, report in run.reports.items()
-        if report.end is End.COMPLETE
-    }
+async def _has_failed(evidence: Evidence) -> bool:
+    return (await off_loop(decide, evidence)).verdict is Verdict.FAILED
 
 
-def _failing_among(only: Selection) -> Callable[[Reports], Selection]:
-    def select(reports: Reports) -> Selection:
-        return {
-            suite: [t for t in only[suite] if (case := report.cases.get(t)) and case.outcome.red]
-            for suite, report in reports.items()
-            if report.end is End.COMPLETE
-        }
-
-    return select
+def _turns_red(original: Run, own: Run) -> bool:
+    return bool(compare(original.reports, own.reports).broken)

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.domain.tools import Sandbox
-from orchestrator.environments.project_plan import SCRATCH, ProjectPlan
-from orchestrator.gate.runs.patch_split import layouts_for, scripts_of
+from orchestrator.environments.project_plan import SCRATCH
+from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.verdict.evidence import Reports, Run
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.folders import TreeFolder, decode, matcher
+from orchestrator.toolchains.folders import decode, matcher
 
 _LIST = r"find . \( -name .git -o -name node_modules \) -prune -o"
 _FILES = f"{SCRATCH}/watched"
@@ -34,14 +34,12 @@ class Watch:
         """Files that have changed or gone since."""
         return frozenset(map(_path, self.sums - await self._sums()))
 
-    async def planted(self, project_plan: ProjectPlan) -> frozenset[str]:
+    async def planted(self, kinds: FileKinds) -> frozenset[str]:
         """New files that are tests or that configure their runner."""
         lines = await self._lines(f"{_LIST} ! -type d -print")
         new = set(map(_path, lines)) - set(map(_path, self.sums))
         return await off_loop(
-            lambda: frozenset(
-                p for p in new if _is_test(project_plan, p) or _steers(project_plan, p)
-            )
+            lambda: frozenset(path for path in new if kinds.is_test(path) or _steers(kinds, path))
         )
 
     async def _sums(self, first: str = "") -> frozenset[str]:
@@ -64,10 +62,7 @@ def files_of(reports: Reports) -> set[str]:
 
 
 def tampered(
-    project_plan: ProjectPlan,
-    base: TreeFolder,
-    pairs: Iterable[tuple[Run, Run]],
-    also: Iterable[str] = (),
+    kinds: FileKinds, pairs: Iterable[tuple[Run, Run]], also: Iterable[str] = ()
 ) -> frozenset[str]:
     """The means of checking that changed in a patched run, and not in its like on the base.
 
@@ -78,25 +73,17 @@ def tampered(
         found |= after.planted - before.planted
         if changed := after.rewritten - before.rewritten:
             known = {*files_of(before.reports), *files_of(after.reports), *also}
-            known |= scripts_of(base, (*project_plan.suites, *project_plan.linters))
-            found |= {
-                path
-                for path in changed
-                if path in known or _is_test(project_plan, path) or _steers(project_plan, path)
-            }
+            known |= kinds.scripts_of((*kinds.project_plan.suites, *kinds.project_plan.linters))
+            found |= {p for p in changed if p in known or kinds.is_test(p) or _steers(kinds, p)}
     return frozenset(found)
 
 
-def only_hooks(project_plan: ProjectPlan, paths: Iterable[str]) -> frozenset[str]:
-    return frozenset(path for path in paths if _steers(project_plan, path))
+def only_hooks(kinds: FileKinds, paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(path for path in paths if _steers(kinds, path))
 
 
-def _is_test(project_plan: ProjectPlan, path: str) -> bool:
-    return any(matcher(*layout.tests)(seen) for layout, seen in layouts_for(project_plan, path))
-
-
-def _steers(project_plan: ProjectPlan, path: str) -> bool:
+def _steers(kinds: FileKinds, path: str) -> bool:
     return not matcher(*_BUILD_PRODUCTS)(path) and any(
         matcher(*layout.runner, *layout.shadows, *layout.manifests)(seen)
-        for layout, seen in layouts_for(project_plan, path)
+        for layout, seen in kinds.layouts(path)
     )

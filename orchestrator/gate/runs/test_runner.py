@@ -1,6 +1,7 @@
 """Running suites and linters on one tree, in a fresh container."""
 
 import re
+import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -10,6 +11,7 @@ from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import Environment, put
 from orchestrator.environments.project_plan import SCRATCH, Job
+from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.runs.tampering import Watch, files_of
 from orchestrator.gate.verdict.comparison import disagreements
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Reports, Run
@@ -28,6 +30,11 @@ _MAX_REPORTS = 5_000
 _FINDING = re.compile(r"^\s*\S*[\w/]\.\w+(:\d+|\(\d+)(?!.*: note:).*", re.MULTILINE)
 _CRASH = re.compile(r"^Traceback \(most recent|INTERNAL ERROR|panicked at", re.MULTILINE)
 _NOT_RUN = (126, 127)
+# A coin toss passes for steady once in 64 tries, on each side.
+_MOST_REPEATS = 6
+_REPEAT_BUDGET_S = 10
+_LEAST_PATIENCE_S = 60
+_SLOWDOWN = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +49,12 @@ class RunSpec:
     first: Sequence[str] = ()
     patience_s: Mapping[str, float] = field(default_factory=dict)
     """By suite: after this long it hangs, as its time on the base shows."""
+    hash_seed: int = 1
+    """For Python, whose sets it orders. Each repeat takes the next one."""
+    repeats_failures: bool = True
+    """Whether a test that fails again is repeated further, as an inconsistent one always is."""
+    doubted: Collection[str] = ()
+    """Tests that are repeated further whatever they do."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +63,7 @@ class TestRunner:
 
     store: TreeStore
     budget_s: float
+    base: TreeId
 
     async def run(
         self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None = None
@@ -78,38 +92,28 @@ class TestRunner:
                 _Session(prepared.sandbox, run_spec, self.budget_s, is_last),
                 watches,
             )
+            kinds = await off_loop(FileKinds.of, self.store, self.base, environment.project_plan)
             run = Run(
                 build_failures=prepared.build_failures,
                 rewritten=await watch.rewritten(),
-                planted=await watch.planted(environment.project_plan),
+                planted=await watch.planted(kinds),
             )
             if run_spec.only is None:
                 run = await session.locate(run)
             lints = {job.name: await session.lint(job) for job in run_spec.linters}
             reports = await session.suites(run_spec.only)
-            inconsistent = await session.repeat(reports, again(reports)) if again else frozenset()
+            run = replace(run, reports=reports, lints=lints)
+            if again:
+                run = await session.repeat(run, await off_loop(again, reports))
             if not session.has_died and (files := files_of(reports)):
                 # A test may well write to its data, but not to the file that it stands in.
                 run = replace(run, rewritten=run.rewritten | (await watch.rewritten() & files))
-        lints |= _exit_statuses(run_spec.suites, reports)
-        return replace(run, reports=reports, lints=lints, inconsistent=inconsistent)
+        return run
 
 
 async def _require_engine(run_spec: RunSpec) -> None:
     """Raises if it was the engine that died."""
     await run_spec.environment.engine.has_volume("expert-council-probe")
-
-
-def _exit_statuses(jobs: Sequence[Job], reports: Reports) -> dict[str, Lint]:
-    """A script may check more than its tests, and only its exit status tells of that."""
-    return {
-        job.name: Lint(
-            report.exit_code, (NO_LINE,) if report.exit_code else (), output=report.output
-        )
-        for job in jobs
-        if job.suite and not job.suite.must_report and (report := reports.get(job.name))
-        if report.end is End.COMPLETE and not any(c.outcome.red for c in report.cases.values())
-    }
 
 
 class _Session:
@@ -140,32 +144,59 @@ class _Session:
                 break
         return lint
 
-    async def suites(self, only: Selection | None) -> dict[str, SuiteReport]:
+    async def suites(self, only: Selection | None, repeat: int = 0) -> dict[str, SuiteReport]:
         return {
-            job.name: await self._suite(job, only[job.name] if only else ())
+            job.name: await self._suite(job, only[job.name] if only else (), repeat)
             for job in self._run_spec.suites
             if only is None or only.get(job.name)
         }
 
-    async def repeat(self, reports: Reports, selection: Selection) -> frozenset[str]:
-        """Once more; and a third time for a failure, which a single retry often repeats by luck."""
-        # What time cut off would take as long again, and gets a container of its own.
-        selection = {s: t for s, t in selection.items() if reports[s].end is not End.INTERRUPTED}
-        tests = {test for tests in selection.values() for test in tests}
-        again = await self.suites(selection)
-        inconsistent = disagreements(reports, again, tests)
-        red = {
-            suite: [t for t in selection[suite] if t not in inconsistent and _is_red(report, t)]
-            for suite, report in again.items()
-            if report.end is End.COMPLETE
-        }
-        tests = {test for tests in red.values() for test in tests}
-        return inconsistent | disagreements(reports, await self.suites(red), tests)
+    async def repeat(self, run: Run, selection: Selection) -> Run:
+        """Once more, and further while a test is red or in doubt.
 
-    async def _suite(self, job: Job, only: Collection[str]) -> SuiteReport:
+        Each repeat runs the same selection, so that only chance can make two of them differ.
+        """
+        # What time cut off would take as long again, and gets a container of its own.
+        selection = {
+            s: t for s, t in selection.items() if run.reports[s].end is not End.INTERRUPTED
+        }
+        tests = {test for tests in selection.values() for test in tests}
+        deadline, second = time.monotonic() + _REPEAT_BUDGET_S, None
+        for repeat in range(1, _MOST_REPEATS + 1):
+            again = await self.suites(selection, repeat)
+            second = second or again
+            run = replace(
+                run,
+                inconsistent=run.inconsistent | disagreements(run.reports, again, tests),
+                flaky=run.flaky | disagreements(second, again, tests),
+            )
+            selection = {
+                suite: chosen
+                for suite, chosen in selection.items()
+                if any(self._is_in_doubt(run, again[suite], test) for test in chosen)
+            }
+            if not selection or (
+                time.monotonic() > deadline and (repeat > 1 or not run.inconsistent)
+            ):
+                break
+        return run
+
+    def _is_in_doubt(self, run: Run, report: SuiteReport, test: str) -> bool:
+        if test in run.flaky:
+            return False
+        # Where one test is flaky, its neighbours may have been steady by luck.
+        if run.flaky or test in run.inconsistent or test in self._run_spec.doubted:
+            return True
+        case = report.find(test)
+        is_red = case is not None and case.outcome.red and not case.group
+        return is_red and self._run_spec.repeats_failures
+
+    async def _suite(self, job: Job, only: Collection[str], repeat: int) -> SuiteReport:
         suite = job.suite
         assert suite is not None
         env = dict(suite.reader.env) if suite.reader else {}
+        if "PYTHONHASHSEED" not in job.env:
+            env["PYTHONHASHSEED"] = str(self._run_spec.hash_seed + repeat)
         only = () if job.name in only else sorted(only)
         command = suite.select(only) if only and suite.select else suite.command
         limit_s = min(self._budget_s, self._run_spec.patience_s.get(job.name, self._budget_s))
@@ -205,11 +236,6 @@ class _Session:
         return result, files
 
 
-def _is_red(report: SuiteReport, test: str) -> bool:
-    case = report.find(test)
-    return case is not None and case.outcome.red and not case.group
-
-
 def read_lint(result: CommandResult, text: str) -> Lint:
     """A checker that crashed or ran out of time has no findings, so no patch is blamed for it."""
     findings = tuple(match[0].strip() for match in _FINDING.finditer(text))
@@ -241,3 +267,12 @@ def read_report(job: Job, output: Output, *, hangs: bool = False) -> SuiteReport
         report = replace(report, end=End.CRASHED if hangs else End.INTERRUPTED)
         text += f"\nIt was stopped after {output.duration_ms // 1000} s."
     return replace(report, exit_code=output.exit_code, output=text, duration_ms=output.duration_ms)
+
+
+def patience_after(run: Run) -> dict[str, float]:
+    """For `RunSpec.patience_s`."""
+    return {
+        suite: _LEAST_PATIENCE_S + _SLOWDOWN * report.duration_ms / 1000
+        for suite, report in run.reports.items()
+        if report.end is End.COMPLETE and not any(case.group for case in report.cases.values())
+    }

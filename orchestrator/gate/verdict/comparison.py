@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.evidence import Lint, Reports
@@ -30,10 +31,14 @@ class ResultDiff:
     """Parameters that are gone from a test which still runs with others."""
     failing_without_baseline: dict[str, Case] = field(default_factory=dict)
     """Red tests that did not run before, so that nobody knows if the change broke them."""
+    status_changed: dict[str, Case] = field(default_factory=dict)
+    """By its name, each command whose exit status changed though none of its tests is red."""
 
     @property
     def changed(self) -> set[str]:
-        return {*self.fixed, *self.broken, *self.vanished, *self.new_failing}
+        """What is worth repeating. Code that does not compile or load is no matter of luck."""
+        cases = self.fixed | self.broken | self.vanished | self.new_failing | self.status_changed
+        return {test for test, case in cases.items() if not (case.group and case.outcome.red)}
 
     def without(self, tests: frozenset[str]) -> "ResultDiff":
         return ResultDiff(
@@ -47,26 +52,39 @@ class ResultDiff:
 def compare(before: Reports, after: Reports) -> ResultDiff:
     diff = ResultDiff()
     for suite in (suite for suite in before if suite in after):
-        earlier, later = before[suite], align(before[suite], after[suite])
-        if suite in earlier.cases and suite not in later.cases and later.end is End.COMPLETE:
-            # The script had stopped before its runner, so only its exit status can be compared.
-            outcome = Outcome.FAILED if later.exit_code else Outcome.PASSED
-            later = SuiteReport.of([Case(suite, outcome, None, later.output)])
-        known = len(diff.vanished) + len(diff.broken)
-        functions = {function_of(test) for test in later.cases}
-        for test, case in earlier.cases.items():
-            now = later.find(test)
-            if now is None and later.end is End.COMPLETE and function_of(test) in functions:
-                diff.retired[test] = case
-            else:
-                _follow(diff, case, now, earlier, later)
-        for test, case in later.cases.items():
-            if test not in earlier.cases:
-                _arrive(diff, earlier, case)
-        crashed = later.end is End.CRASHED and earlier.end is End.COMPLETE
-        if crashed and known == len(diff.vanished) + len(diff.broken):
-            diff.new_failing[suite] = Case(suite, Outcome.ERROR, None, later.output)
+        _compare_suite(diff, suite, before[suite], align(before[suite], after[suite]))
     return diff
+
+
+def _compare_suite(diff: ResultDiff, suite: str, earlier: SuiteReport, later: SuiteReport) -> None:
+    status = Case(suite, Outcome.FAILED if later.exit_code else Outcome.PASSED, None, later.output)
+    if suite in earlier.cases and suite not in later.cases and later.end is End.COMPLETE:
+        # The script had stopped before its runner, so none of these tests has a baseline.
+        earlier = replace(earlier, cases={}, end=End.CRASHED)
+    known = len(diff.vanished) + len(diff.broken)
+    functions = {function_of(test) for test in later.cases}
+    for test, case in earlier.cases.items():
+        now = later.find(test)
+        if now is None and later.end is End.COMPLETE and function_of(test) in functions:
+            diff.retired[test] = case
+        else:
+            _follow(diff, case, now, earlier, later)
+    for test, case in later.cases.items():
+        if test not in earlier.cases:
+            _arrive(diff, earlier, case)
+    crashed = later.end is End.CRASHED and earlier.end is End.COMPLETE
+    if crashed and known == len(diff.vanished) + len(diff.broken):
+        diff.new_failing[suite] = replace(status, outcome=Outcome.ERROR)
+    if (fails_unexplained(later) and not earlier.exit_code) or (
+        fails_unexplained(earlier) and not later.exit_code
+    ):
+        diff.status_changed[suite] = status
+
+
+def fails_unexplained(report: SuiteReport) -> bool:
+    """A command may check more than its tests: a coverage floor, or a second step."""
+    has_no_red = not any(case.outcome.red for case in report.cases.values())
+    return bool(report.exit_code and report.cases) and report.end is End.COMPLETE and has_no_red
 
 
 def _follow(
@@ -76,15 +94,16 @@ def _follow(
         loaded = old.group and any(is_in(test, old.id) for test in later.cases)
         both_cut_off = later.end is End.INTERRUPTED and earlier.end is End.INTERRUPTED
         if not loaded and old.outcome is not Outcome.SKIPPED and not both_cut_off:
-            diff.vanished[old.id] = replace(old, detail=_WHY_MISSING[later.end])
+            why = f"{later.output}\n" if later.end is End.CRASHED else ""
+            diff.vanished[old.id] = replace(old, detail=why + _WHY_MISSING[later.end])
     elif new.outcome.red:
-        target = diff.still_failing if old.outcome.red else diff.broken
+        target = diff.still_failing if old.fails else diff.broken
         if not (new.group and old.outcome is Outcome.SKIPPED and not old.group):
             target[old.id] = replace(new, id=old.id)
     elif new.outcome is Outcome.SKIPPED and old.outcome is not Outcome.SKIPPED:
         if not old.group:
             diff.vanished[old.id] = replace(old, detail=f"It is now skipped: {new.detail}")
-    elif new.outcome is Outcome.PASSED and old.outcome.red:
+    elif new.outcome is Outcome.PASSED and old.fails:
         diff.fixed[old.id] = new
 
 
@@ -93,7 +112,8 @@ def _arrive(diff: ResultDiff, earlier: SuiteReport, new: Case) -> None:
     did_not_run = group.outcome.red if group else earlier.end is not End.COMPLETE
     if did_not_run and new.outcome.red and not new.group:
         diff.failing_without_baseline[new.id] = new
-    if group and group.outcome.red:
+    never_started = earlier.end is End.CRASHED and not earlier.cases
+    if never_started or (group and group.outcome.red):
         if new.outcome is not Outcome.SKIPPED:
             (diff.still_failing if new.outcome.red else diff.fixed)[new.id] = new
     elif earlier.end is End.COMPLETE:
@@ -157,14 +177,14 @@ def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> froze
             continue
         other = align(one, other)
         differing |= {test for test in wanted if _state(one, test) != _state(other, test)}
-        if suite in wanted and one.end is not other.end:
+        if suite in wanted and (one.end, not one.exit_code) != (other.end, not other.exit_code):
             differing.add(suite)
     return frozenset(differing)
 
 
 def _state(report: SuiteReport, test: str) -> str | None:
     case = report.find(test)
-    return None if case is None else "red" if case.outcome.red else case.outcome.value
+    return None if case is None else "red" if case.fails else case.outcome.value
 
 
 def new_findings(before: Mapping[str, Lint], after: Mapping[str, Lint]) -> dict[str, list[str]]:
@@ -207,6 +227,19 @@ def matching(given: str, tests: Iterable[str]) -> list[str]:
         elif test.endswith(bracket + parameters) and pattern in _dotted(function_of(test)):
             loose.append(test)
     return exact or loose
+
+
+def permitted_by(given: str, tests: Iterable[str]) -> list[str]:
+    """Like `matching`, but a glob may stand for ids or for names."""
+    if "*" not in given:
+        return matching(given, tests)
+    glob = given.strip().removeprefix("./")
+    return [t for t in tests if fnmatchcase(t, glob) or fnmatchcase(name_of(t), glob)]
+
+
+def name_of(test: str) -> str:
+    """Without its file, its class and its parameters."""
+    return function_of(test).rpartition("::")[2]
 
 
 def _dotted(test: str) -> str:

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import Enum
 
-from orchestrator.domain.test_results import SuiteReport
+from orchestrator.domain.test_results import Case, SuiteReport
 
 Reports = Mapping[str, SuiteReport]
 """By the suite's name."""
 
 NO_LINE = ""
-"""The one finding of a check that tells only by its exit status."""
+"""The one finding of a linter that tells only by its exit status."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,14 +38,23 @@ class Run:
     foreign: tuple[str, ...] = ()
     """Those that load from an installed copy."""
     inconsistent: frozenset[str] = frozenset()
-    """Tests that ended otherwise when they were run again."""
+    """Tests that ended otherwise when they were repeated, perhaps for the lack of the others."""
+    flaky: frozenset[str] = frozenset()
+    """Tests whose repeats differed among themselves."""
     rewritten: frozenset[str] = frozenset()
     """Files of the tree that the build changed, and files of tests that running them did."""
     planted: frozenset[str] = frozenset()
     """Tests and runner configuration that the build added."""
 
+    @property
+    def cases(self) -> dict[str, Case]:
+        return {t: case for report in self.reports.values() for t, case in report.cases.items()}
 
-@dataclass(frozen=True, slots=True)
+    def find(self, test: str) -> Case | None:
+        return next(filter(None, (report.find(test) for report in self.reports.values())), None)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Edits:
     """What a patch did to the means of checking it."""
 
@@ -55,37 +63,65 @@ class Edits:
     added: frozenset[str] = frozenset()
     runner: frozenset[str] = frozenset()
     """Runner configuration and hooks, whether changed or added."""
+    permitted: frozenset[str] = frozenset()
+    """Those of all these files that `mayChangeTests` names."""
     inline: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By source file: how the ids end of the tests in it whose text changed."""
     new_sources_hold_tests: bool = False
 
 
-class Acceptance(Enum):
-    """What the caller's command or files did, on the base and with the patch."""
+@dataclass(frozen=True, slots=True, kw_only=True)
+class AcceptanceRuns:
+    """The caller's command, or the suites on the caller's files."""
 
-    FIXED = "fixed"
-    ALREADY_PASSED = "already passed"
-    FLAKY = "flaky"
-    FAILS = "fails"
-    CANNOT_RUN = "cannot run"
-    """What it names is not found, with or without the patch."""
-    NOT_RUN = "not run"
-    """It has no command, and no suite can run just its files."""
+    before: Run
+    after: Run
+    """The patch's code, and the base's tests."""
+    own: Run | None = None
+    """The patch's code and tests, if the check does not pass without those."""
+    own_on_base: Run | None = None
+    flaky: frozenset[str] = frozenset()
+    command: str | None = None
+    files: frozenset[str] = frozenset()
+    unrun_files: tuple[str, ...] = ()
+    """Those of `files` that hold tests, and that no suite ran."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Part:
+    """One project of the repository, in which the patch changes files."""
+
+    folder: str
+    changed: tuple[str, ...]
+    sources: tuple[str, ...] = ()
+    """Those of `changed` that are source code, and that the patch keeps."""
+    suites: tuple[str, ...] = ()
+    is_installed: bool = True
+    """Whether its install works on the base."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence:
     """All that a verdict is decided from."""
 
     baseline: Run = field(default_factory=Run)
     original: Run = field(default_factory=Run)
+    """The patch's code, and the base's tests."""
     own: Run | None = None
     """The patch's code and tests, if it touches tests or their runner."""
     own_on_base: Run | None = None
+    """The patch's tests on the code from before it: for a follow-up, its parent's."""
+    is_follow_up: bool = False
     edits: Edits = field(default_factory=Edits)
     flaky: frozenset[str] = frozenset()
-    acceptance: Acceptance | None = None
+    newly_flaky: frozenset[str] = frozenset()
+    """Those of `flaky` that were never seen to fail on the base."""
+    acceptance: AcceptanceRuns | None = None
     must_pass: tuple[str, ...] = ()
+    may_change: tuple[str, ...] = ()
+    task_words: frozenset[str] = frozenset()
+    """The words of the task and of the changed paths. A module so named is the project's own."""
+    parts: tuple[Part, ...] = ()
     disallowed_paths: tuple[str, ...] = ()
     """Changed paths outside `allowedPaths`."""
     tampered: frozenset[str] = frozenset()
@@ -94,7 +130,14 @@ class Evidence:
     """The expert's work that the patch does not hold."""
     placeholders: tuple[str, ...] = ()
     """Files in which a "rest unchanged" comment stands where code was."""
-    uninstalled: tuple[str, ...] = ()
-    """Changed files in a part of the project whose dependencies could not be installed."""
+    new_exits: tuple[str, ...] = ()
+    """Files that now end their process as they load."""
+    overwritten: tuple[str, ...] = ()
+    """Changed source files that `acceptanceFiles` replace, so that the check never saw them."""
+    version_gaps: tuple[str, ...] = ()
+    not_installed: tuple[str, ...] = ()
+    """What the patch asks for, and `install_dependencies` did not allow."""
+    left_out: tuple[str, ...] = ()
+    """Projects that the patch may affect, beyond the number that one run tests."""
     base_install_failure: str | None = None
     patched_install_failure: str | None = None

@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterable
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
-from orchestrator.gate.verdict.comparison import ResultDiff, align, compare, matching
+from orchestrator.gate.verdict.comparison import (
+    ResultDiff,
+    align,
+    compare,
+    matching,
+    permitted_by,
+)
 from orchestrator.gate.verdict.evidence import Evidence, Run
-from orchestrator.support.text import clamp_tail, one_line
-
-_GIST_HEAD, _GIST_TAIL = 200, 300
-_MISSING_PACKAGE = re.compile("No module named|Cannot find (module|package)|cannot (load|open)")
+from orchestrator.gate.verdict.findings import gist, is_environment_error, words_of
 
 
 class Facts:
@@ -22,49 +25,79 @@ class Facts:
         self.last = own or original
         """The run of the patch as it would be applied."""
         self.wrong_copy = _wrong_copy(baseline) or _wrong_copy(original)
-        self.shift = self._between(baseline, original)
-        self.final = self._between(baseline, own) if own else self.shift
-        self.own_shift = self._between(original, own) if own else ResultDiff()
-        now_load = self.shift.fixed or _any_ran(self.shift.still_failing.values())
+        self.frozen = self._between(baseline, original)
+        """What the patch's code did to the base's tests."""
+        self.final = self._between(baseline, own) if own else self.frozen
+        """What the whole patch did."""
+        self.by_test_edits = self._between(original, own) if own else ResultDiff()
+        now_load = self.frozen.fixed or any_ran(self.frozen.still_failing.values())
         self.unusable = self.wrong_copy or (None if now_load else _unusable(evidence))
         """Why the tests cannot be relied on. None if they can, or if there are none."""
-        self.environment_fault = None if _awaits_code(evidence) else self.unusable
-        """`unusable`, unless the tests only wait for code that is not written yet."""
-        self.base_cases = cases_of(baseline)
-        self.blind = {
-            suite: case
-            for suite, case in failing_blindly(baseline).items()
-            if suite not in self.shift.fixed
-        }
-        self.rewritten = {
-            t: case for t, case in self.base_cases.items() if self._is_rewritten(case)
-        }
-        self.fixed = [t for t, case in self.shift.fixed.items() if not self._is_rewritten(case)]
-        known = {**self.base_cases, **cases_of(original), **cases_of(self.last)}
+        self.base_cases = baseline.cases
+        self.rewritten = {t: c for t, c in self.base_cases.items() if self._is_rewritten(c)}
+        """Tests inside source files, such as doctests, whose text the patch changed."""
+        self.fixed = [t for t, case in self.frozen.fixed.items() if not self._is_rewritten(case)]
+        known = {**self.base_cases, **original.cases, **self.last.cases}
         self.tests = [test for test, case in known.items() if not self._has_loaded(case)]
-        self.wanted = {given: self._meant_by(given) for given in evidence.must_pass}
+        self.permitted = self._permitted(known)
+        """Tests that the caller allowed to change."""
 
     def is_explained(self, case: Case) -> bool:
         """Whether the patch's own edits to tests account for an existing test that it broke."""
         if case.id in self.final.broken:
             return False
-        edited = self.evidence.edits.tests
+        edits = self.evidence.edits
         if case.id in self.final.vanished and case.file:
-            return case.id in self.rewritten or case.file in edited
-        return case.id in self.rewritten or bool(edited)
+            return case.id in self.rewritten or case.file in edits.tests
+        # Code that moves takes the runner's search path along.
+        has_moved = case.group and bool(edits.runner)
+        return case.id in self.rewritten or bool(edits.tests or edits.permitted) or has_moved
 
-    def outcome(self, test: str, run: Run) -> Outcome | None:
+    def case(self, test: str, run: Run) -> Case | None:
+        """Also by the id that the test had on the base."""
         if id(run) not in self._aligned:  # once for a run: it takes time in the number of tests
             before = self.evidence.baseline.reports
             aligned = (align(before.get(suite, each), each) for suite, each in run.reports.items())
             self._aligned[id(run)] = [*run.reports.values(), *aligned]
-        cases = (report.find(test) for report in self._aligned[id(run)])
-        return next((case.outcome for case in cases if case), None)
+        return next(filter(None, (report.find(test) for report in self._aligned[id(run)])), None)
+
+    def meant_by(self, given: str) -> list[str]:
+        """Tests in a file that does not load have no id yet, so the file stands for them."""
+        if tests := matching(given, self.tests):
+            return tests
+        unloaded = [test for test, case in self.last.cases.items() if case.group]
+        in_named_file = matching(given.partition("::")[0], unloaded) if "::" in given else []
+        return in_named_file or ([] if "/" in given or ".py" in given else unloaded)
+
+    def is_environment_error(self, case: Case) -> bool:
+        modules = {name.lower() for name in self.evidence.baseline.modules}
+        own_words = self.evidence.task_words | modules | words_of(case.id)
+        return is_environment_error(case.detail, own_words)
 
     def _between(self, before: Run, after: Run) -> ResultDiff:
         if self.wrong_copy:
             return ResultDiff()
         return compare(before.reports, after.reports).without(self.evidence.flaky)
+
+    def _permitted(self, known: dict[str, Case]) -> frozenset[str]:
+        """Those named, and those that only a named helper or data file can have changed."""
+        evidence, edits = self.evidence, self.evidence.edits
+        tests = {test for given in evidence.may_change for test in permitted_by(given, known)}
+        if edits.permitted:
+            others = (edits.tests | edits.runner) - edits.permitted
+            only_test_files = others <= {case.file for case in known.values()}
+            tests |= {
+                test
+                for test, case in known.items()
+                if case.file in edits.permitted
+                or (
+                    only_test_files
+                    and case.file not in others
+                    and (case.file or not others)
+                    and (test in self.by_test_edits.fixed or not case.file)
+                )
+            }
+        return frozenset(tests)
 
     def _is_rewritten(self, case: Case) -> bool:
         test = re.sub(r"\[\d+\]$", "", case.id)  # one of several examples on the same item
@@ -75,20 +108,9 @@ class Facts:
             for name in names
         )
 
-    def _meant_by(self, given: str) -> list[str]:
-        """Tests in a file that does not load have no id yet, so the file stands for them."""
-        if tests := matching(given, self.tests):
-            return tests
-        unloaded = [test for test, case in cases_of(self.last).items() if case.group]
-        return matching(given.partition("::")[0], unloaded) if "::" in given else unloaded
-
     def _has_loaded(self, case: Case) -> bool:
         """A file that did not load in one run, and whose tests stand for themselves in the last."""
         return case.group and all(case.id not in r.cases for r in self.last.reports.values())
-
-
-def cases_of(run: Run) -> dict[str, Case]:
-    return {test: case for report in run.reports.values() for test, case in report.cases.items()}
 
 
 def failing_blindly(run: Run) -> dict[str, Case]:
@@ -100,6 +122,10 @@ def failing_blindly(run: Run) -> dict[str, Case]:
     }
 
 
+def any_ran(cases: Iterable[Case]) -> bool:
+    return any(c.outcome in (Outcome.PASSED, Outcome.FAILED) and not c.group for c in cases)
+
+
 def _wrong_copy(run: Run) -> str | None:
     if not run.foreign:
         return None
@@ -109,35 +135,18 @@ def _wrong_copy(run: Run) -> str | None:
 
 def _unusable(evidence: Evidence) -> str | None:
     baseline = evidence.baseline
-    reports, cases = baseline.reports.values(), cases_of(baseline).values()
-    if _any_ran(cases):
+    reports, cases = baseline.reports.values(), baseline.cases.values()
+    if any_ran(cases):
         return None
     if evidence.base_install_failure is not None:
         return f"The dependencies could not be installed: {gist(evidence.base_install_failure)}"
     if any(report.end is End.INTERRUPTED for report in reports):
         return "No test ended in time on the base; raise gate.timeout_ms."
     problems = [
-        *(case.detail for case in cases if case.outcome is Outcome.ERROR),
+        *(case.detail for case in cases if case.outcome.red),
         *(report.output for report in reports if report.end is End.CRASHED),
     ]
     if not problems:
         return None
-    return (
-        f"No test could run on the base: {gist([*baseline.build_failures.values(), *problems][0])}"
-    )
-
-
-def _any_ran(cases: Iterable[Case]) -> bool:
-    return any(case.outcome in (Outcome.PASSED, Outcome.FAILED) for case in cases)
-
-
-def _awaits_code(evidence: Evidence) -> bool:
-    errors = [case.detail for case in cases_of(evidence.original).values() if case.group]
-    sound = evidence.base_install_failure is None and not evidence.baseline.foreign
-    return sound and bool(errors) and not any(map(_MISSING_PACKAGE.search, errors))
-
-
-def gist(output: str) -> str:
-    """Both ends, since Python names the cause last, and Ruby, Node and Java name it first."""
-    line = one_line(output)
-    return line[:_GIST_HEAD] + clamp_tail(line[_GIST_HEAD:], _GIST_TAIL)
+    cause = gist([*baseline.build_failures.values(), *problems][0])
+    return f"No test could run on the base: {cause}"

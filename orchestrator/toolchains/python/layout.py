@@ -1,13 +1,14 @@
 """Where a Python project keeps its tests, and what configures their runner."""
 
 import ast
+import glob
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any
 
 from orchestrator.toolchains.base import Layout
-from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher
 from orchestrator.toolchains.manifests import (
     ini_sections,
     read_ini,
@@ -32,6 +33,7 @@ _SHADOWS = (
     *(f"/{top}{name}/" for name in _RUNNER_MODULES for top in ("", "src/")),
     "*.pth", "*.dist-info/", "*.egg-info/", "__pycache__/",
 )  # fmt: skip
+_IMPORT = re.compile(r"^[ \t]*(?:from ([\w.]+) )?import (\([^)]*|.*)", re.MULTILINE)
 _PYPROJECT = toml_sections(
     *(("tool", name) for name in ("pytest", "coverage", "tox", "mypy", "ruff", "flake8")),
     ("project", "entry-points", "pytest11"),
@@ -57,23 +59,24 @@ def words(setting: Any) -> list[str]:
     return [str(w) for w in setting] if isinstance(setting, list) else str(setting or "").split()
 
 
-def python_layout(package: PythonPackage) -> Layout:
+def python_layout(package: PythonPackage, patched: TreeFolder) -> Layout:
     settings = pytest_settings(package)
     named = [pattern for pattern in words(settings.get("python_files")) if pattern != "*.py"]
     folders = [f"/{path.strip('./')}/" for path in words(settings.get("testpaths"))]
-    # A package may ship a `test` folder or module as part of its product, as Django does.
-    lookalikes = package.folder.find("**/*/test.py", "**/*/*_tests.py", "**/*/tests_*.py")
-    shipped = [path for path in lookalikes if not _holds_tests(package, path)]
+    tests = (
+        *TEST_FILES,
+        *named,
+        *(folder for folder in folders if re.search("test|spec", folder.split("/")[-2])),
+        *("tests/", "/test/", "/testing/", "unit_tests/", "integration_tests/"),
+        *("conftest.py", "/testutil*.py", "/testhelper*.py"),
+        *(f"/{folder}/" for folder in _nested_test_folders(package)),
+    )
     return Layout(
-        tests=(
-            *TEST_FILES,
-            *named,
-            *(folder for folder in folders if re.search("test|spec", folder.split("/")[-2])),
-            *("tests/", "/test/", "/testing/", "unit_tests/", "integration_tests/"),
-            *("conftest.py", "/testutil*.py", "/testhelper*.py"),
-            *(f"/{folder}/" for folder in _nested_test_folders(package)),
-            *(f"!/{path}" for path in shipped if not re.search(r"(^|/)tests?/", path)),
+        tests=tests,
+        not_tests=tuple(
+            f"/{glob.escape(path)}" for path in _misnamed(package.folder, patched, tests)
         ),
+        sources=("*.py",),
         runner=_RUNNER,
         shadows=_SHADOWS,
         manifests={"pyproject.toml": _PYPROJECT, "setup.cfg": _INI, "tox.ini": _INI},
@@ -81,8 +84,51 @@ def python_layout(package: PythonPackage) -> Layout:
     )
 
 
-def _holds_tests(package: PythonPackage, path: str) -> bool:
-    return bool(re.search(r"^\s*(async )?def test_", decode(package.folder.read(path)), re.M))
+def _misnamed(base: TreeFolder, patched: TreeFolder, tests: Sequence[str]) -> list[str]:
+    """Source that is only named like a test, such as `shop/ab_test.py`."""
+    by_name = {*tests, "/fixtures/", "/expected/", "/golden/", "test_data/", "testdata/"} - {
+        "tests/"
+    }
+    candidates = [
+        path
+        for tree in (base, patched)
+        for path in tree.matching(*sorted(by_name))
+        if path.endswith(".py") and not path.endswith("conftest.py")
+        if not re.search("(^|/)tests/", path) and (tree is base or not base.has(path))
+        if not _holds_tests(tree.read(path))
+    ]
+    in_a_package = {
+        path
+        for path in candidates
+        if base.has(join(path, "..", "__init__.py")) or path.startswith("src/")
+        if not matcher(*by_name)(join(path, "..", "__init__.py"))
+    }
+    others = [path for path in candidates if path not in in_a_package]
+    imported = _imported_by_product(base, (*tests, *by_name)) if others else set()
+    return sorted({*in_a_package, *(path for path in others if _module_of(path) in imported)})
+
+
+def _holds_tests(content: bytes | None) -> bool:
+    return bool(re.search(r"^\s*(async )?def test|^class Test|TestCase\b", decode(content), re.M))
+
+
+def _module_of(path: str) -> str:
+    return path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+
+def _imported_by_product(base: TreeFolder, tests: Sequence[str]) -> set[str]:
+    imported: set[str] = set()
+    for path in base.find("*.py", *(f"!{pattern}" for pattern in tests)):
+        for module, listed in _IMPORT.findall(decode(base.read(path))):
+            if module.startswith("."):
+                dots = len(module) - len(module.lstrip("."))
+                package = path.removeprefix("src/").split("/")[:-dots]
+                module = ".".join(filter(None, (*package, module[dots:])))
+            imported |= {
+                module,
+                *(f"{module}.{n}".lstrip(".") for n in re.findall(r"[\w.]+", listed)),
+            }
+    return imported
 
 
 def _nested_test_folders(package: PythonPackage) -> set[str]:

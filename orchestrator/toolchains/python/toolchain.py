@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from packaging.version import InvalidVersion, Version
 
@@ -51,7 +52,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
     before, after = Requirements(base), Requirements(patched)
     planner = InstallPlanner(site, before, after)
-    recipe, risks = _recipe(base[0])
+    recipe, version_gap = _recipe(base[0])
     linters = _linters(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
@@ -69,15 +70,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         suites=_suites(site, base),
         reader=reader,
         linters=tuple(linters.values()),
-        layout=python_layout(base[0]),
+        layout=python_layout(base[0], site.patched),
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"
             for package in after.packages
             if package.is_built
         },
+        version_gap=version_gap,
         risks=(
-            *risks,
+            *filter(None, [version_gap]),
             *(f"Not installed, since it is not from the registry: {r}" for r in planner.refused),
         ),
     )
@@ -153,8 +155,8 @@ def _linters(package: PythonPackage) -> dict[str, Linter]:
     return linters
 
 
-def _recipe(package: PythonPackage) -> tuple[Recipe, tuple[str, ...]]:
-    """The image, and a risk if it is not what was asked for."""
+def _recipe(package: PythonPackage) -> tuple[Recipe, str | None]:
+    """The image, and a sentence if it is not what was asked for."""
     pin = pinned(package.folder, "python", ".python-version")
     wish = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
     if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
@@ -163,9 +165,11 @@ def _recipe(package: PythonPackage) -> tuple[Recipe, tuple[str, ...]]:
     for version in _BY_PREFERENCE:
         offered = version_range(version if version == _DEBIANS else f"{version}.*")
         if allowed and offered and allowed.allows_any(offered):
-            return Recipe("python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}), ()
-    risk = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
-    return Recipe("python"), (risk,)
+            return Recipe(
+                "python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}
+            ), None
+    gap = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
+    return Recipe("python"), gap
 
 
 def _version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:
@@ -186,6 +190,7 @@ def parse_pytest(output: Output) -> SuiteReport | None:
     cases: list[Case] = []
     counts: Counter[str] = Counter()
     running: dict[str, float] = {}
+    loaded: set[str] = set()
     for line in output.files["pytest.jsonl"].splitlines():
         try:
             event = json.loads(line)
@@ -196,8 +201,11 @@ def parse_pytest(output: Output) -> SuiteReport | None:
                 test = str(event["id"])
                 outcome, detail = Outcome(event["outcome"]), str(event["detail"])
                 file = test.partition("::")[0]
-                cases.append(Case(test, outcome, file, detail, bool(event["group"])))
+                flags = bool(event["group"]), bool(event["expected_to_fail"])
+                cases.append(Case(test, outcome, file, detail, *flags))
                 running.pop(test, None)
+            elif event["event"] == "loaded":
+                loaded.update(join(str(file)) for file in event["files"])
         except (ValueError, KeyError, TypeError):  # the last line of a run that was killed
             continue
     for test, started in running.items():
@@ -207,7 +215,8 @@ def parse_pytest(output: Output) -> SuiteReport | None:
             cases.append(
                 Case(test, Outcome.ERROR, test.partition("::")[0], "The test never ended.")
             )
-    return SuiteReport.of(cases, finished=counts["open"] == counts["close"] > 0 == counts["cut"])
+    report = SuiteReport.of(cases, finished=counts["open"] == counts["close"] > 0 == counts["cut"])
+    return replace(report, loaded=frozenset(loaded))
 
 
 PYTHON = Toolchain(

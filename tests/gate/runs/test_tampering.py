@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.runs.tampering import tampered
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.toolchains.folders import TreeFolder
@@ -26,5 +27,5 @@ FILES[".expert-council.yaml"] = "test: sh run.sh\n"
 def test_only_the_means_of_checking_count(path, counts):
     before = Run(rewritten=frozenset({"tests/written_on_the_base_too.json"}))
     pairs = [(before, Run(rewritten=frozenset({path})))]
-    found = tampered(project_plan(FILES), TreeFolder(MemoryTree(FILES)), pairs)
+    found = tampered(FileKinds(project_plan(FILES), TreeFolder(MemoryTree(FILES)), list), pairs)
     assert found == ({path} if counts else set())

@@ -1,10 +1,12 @@
 """The verdict, from made-up evidence."""
 
+from dataclasses import replace
+
 import pytest
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.decision import decide
-from orchestrator.gate.verdict.evidence import Acceptance, Edits, Evidence, Lint, Run
+from orchestrator.gate.verdict.evidence import AcceptanceRuns, Edits, Evidence, Lint, Part, Run
 
 OUTCOMES = {"+": Outcome.PASSED, "-": Outcome.FAILED, "~": Outcome.SKIPPED, "!": Outcome.ERROR}
 EDITED = Edits(tests=frozenset({"t.py"}))
@@ -13,6 +15,7 @@ EDITED = Edits(tests=frozenset({"t.py"}))
 def run(tests, end=End.COMPLETE, detail="", **more):
     """`+a -b ~c` passes, fails and skips those tests of t.py; `!u.py` did not load."""
     cases = {}
+    detail = detail or "assert 0 == 1"
     for sign, name in ((word[0], word[1:]) for word in tests.split()):
         test = name if ".py" in name else f"t.py::{name}"
         file = test.partition("::")[0]
@@ -22,7 +25,18 @@ def run(tests, end=End.COMPLETE, detail="", **more):
 
 def decision(baseline, original, own=None, **more):
     runs = [run(each) if isinstance(each, str) else each for each in (baseline, original, own)]
-    return decide(Evidence(*runs, **more))
+    return decide(Evidence(baseline=runs[0], original=runs[1], own=runs[2], **more))
+
+
+def exiting(status, tests, output=""):
+    report = run(tests).reports["suite"]
+    return Run({"suite": replace(report, exit_code=status, output=output)})
+
+
+def check(before, after, own=None, own_on_base=None, command="pytest", **more):
+    sides = {"before": before, "after": after, "own": own, "own_on_base": own_on_base}
+    runs = {name: run(each) if isinstance(each, str) else each for name, each in sides.items()}
+    return AcceptanceRuns(**runs, command=command, **more)
 
 
 def test_tests_that_were_already_red_are_listed_and_not_blamed():
@@ -51,29 +65,69 @@ def test_a_file_that_stops_loading_breaks_each_of_its_tests():
     assert list(result.broken) == ["t.py::a", "t.py::b"]
 
 
-def test_a_file_that_starts_loading_fixes_only_its_passing_tests():
-    result = decision("!t.py", "+a -b")
-    assert (result.verdict, result.fixed) == ("proven", ("t.py::a",))
-    assert result.still_failing == ("t.py::b",)
+def test_a_file_that_starts_loading_proves_only_if_none_of_its_tests_is_red():
+    assert decision("!t.py", "+a +b").verdict == "proven"
+    result = decision("!t.py", "+a -b", must_pass=("a",))
+    assert (result.verdict, result.earns_one_retry) == ("needs-review", True)
+    assert "t.py::b" in result.reason
+
+
+def test_a_red_test_behind_a_crash_has_no_baseline():
+    assert decision(run("-a", End.CRASHED), "+a -b").verdict == "needs-review"
+    assert decision(run("-a", End.CRASHED), "+a +b").verdict == "proven"
+
+
+def test_a_crash_on_both_sides_leaves_the_tests_behind_it_unknown():
+    result = decision(run("-a -b", End.CRASHED), run("+a -b", End.CRASHED))
+    assert result.verdict == "needs-review"
 
 
 @pytest.mark.parametrize(
     ("after", "verdict"),
     [
         ("+f[x] +f[y] -f[z]", "no-regression"),
-        ("+f[x] +f[y] +f[z]", "proven"),
+        ("+f[x] +f[y] +f[z]", "needs-review"),
         ("+f[x] -f[y] -f[z]", "failed"),
-        ("+f[x] -f[y]", "failed"),
-        ("+f[x] +f[y]", "failed"),
+        ("+f[x] +f[y]", "needs-review"),
     ],
 )
-def test_parameter_ids_that_follow_the_code_are_compared_by_their_counts(after, verdict):
+def test_a_parameter_whose_id_changed_proves_nothing(after, verdict):
     assert decision("-f[1] +f[2] +f[3]", after).verdict == verdict
 
 
-def test_a_script_that_now_reaches_its_runner_is_compared_by_its_exit_status():
+def test_a_script_that_now_reaches_its_runner_had_no_baseline():
     stopped = Run({"suite": SuiteReport.of([Case("suite", Outcome.FAILED)])})
-    assert decision(stopped, "+a +b").fixed == ("suite",)
+    assert decision(stopped, "+a +b").verdict == "proven"
+    assert decision(stopped, "+a -b").verdict == "needs-review"
+
+
+def test_an_exit_status_alone_fails_a_patch_and_proves_only_as_the_callers_check():
+    red, green = (Run({"suite": SuiteReport.of([Case("suite", OUTCOMES[s])])}) for s in "-+")
+    assert decision(green, red).verdict == "failed"
+    assert decision(red, green).verdict == "no-regression"
+    assert decision(red, green, acceptance=check(red, green)).verdict == "proven"
+    early = decision(red, green, acceptance=check(red, green), new_exits=("cli.py",))
+    assert early.verdict == "needs-review"
+
+
+def test_exit_status_and_report_must_agree():
+    floor = exiting(1, "+a +b", "FAIL Required test coverage of 100% not reached")
+    result = decision("+a +b", floor)
+    assert result.verdict == "failed" and "coverage of 100%" in result.reason
+    assert decision(exiting(1, "-a +b"), floor).verdict == "needs-review"
+    assert decision(floor, floor).verdict == "no-regression"
+    assert (
+        decision("+a", "+a", acceptance=check(exiting(1, "-a"), exiting(0, "-a"))).verdict
+        == "failed"
+    )
+
+
+def test_an_expected_failure_counts_when_it_passes_or_is_named():
+    known = Case("t.py::a", Outcome.SKIPPED, "t.py", expected_to_fail=True)
+    marked = Run({"suite": SuiteReport.of([known, Case("t.py::b", Outcome.PASSED, "t.py")])})
+    assert decision(marked, "+a +b").verdict == "proven"
+    assert decision(marked, marked, must_pass=("t.py",)).verdict == "no-regression"
+    assert decision(marked, marked, must_pass=("t.py::a",)).verdict == "failed"
 
 
 def test_a_script_that_fails_on_both_sides_and_names_no_test_shows_nothing():
@@ -82,7 +136,7 @@ def test_a_script_that_fails_on_both_sides_and_names_no_test_shows_nothing():
     )
     alone = Run({"make test": red})
     result = decision(alone, alone)
-    assert (result.verdict, result.environment_broken) == ("unverified", False)
+    assert (result.verdict, result.is_hopeless) == ("unverified", False)
     assert "`make test`" in result.reason and "prism" in result.reason
     beside_a_suite = Run({"make test": red, **run("+a").reports})
     assert decision(beside_a_suite, beside_a_suite).verdict == "no-regression"
@@ -95,9 +149,14 @@ def test_a_long_crash_keeps_its_cause_at_either_end(form):
     assert "CAUSE" in reason and len(reason) < 600
 
 
-def test_tests_missing_from_an_interrupted_run_neither_passed_nor_vanished():
-    result = decision("+a +b -c", run("+a", End.INTERRUPTED))
-    assert (result.verdict, result.fixed, result.broken) == ("no-regression", (), {})
+def test_a_test_that_finishes_on_the_base_and_is_cut_off_with_the_patch_fails_it():
+    result = decision("-a +b", run("+a", End.INTERRUPTED))
+    assert (result.verdict, list(result.broken)) == ("failed", ["t.py::b"])
+
+
+def test_tests_left_out_for_time_on_both_sides_need_a_review():
+    result = decision(run("-a", End.INTERRUPTED), run("+a", End.INTERRUPTED))
+    assert result.verdict == "needs-review"
 
 
 def test_a_failure_that_an_interrupted_baseline_never_reached_is_not_blamed():
@@ -106,7 +165,7 @@ def test_a_failure_that_an_interrupted_baseline_never_reached_is_not_blamed():
 
 def test_a_crash_after_a_working_baseline_is_the_patchs_fault():
     result = decision("+a", run("", End.CRASHED))
-    assert (result.verdict, result.environment_broken) == ("failed", False)
+    assert (result.verdict, result.is_hopeless) == ("failed", False)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +180,7 @@ def test_a_crash_after_a_working_baseline_is_the_patchs_fault():
 )
 def test_a_broken_environment_is_reported_as_that(baseline, more, says):
     result = decision(baseline, baseline, must_pass=("t.py::a",), **more)
-    assert (result.verdict, result.environment_broken) == ("unverified", True)
+    assert (result.verdict, result.is_hopeless) == ("unverified", True)
     assert says in result.reason
 
 
@@ -133,7 +192,7 @@ def test_new_tests_are_not_blamed_for_a_broken_environment():
 @pytest.mark.parametrize("tests", ["", "~a"])
 def test_no_test_is_unverified_but_no_fault_of_the_environment(tests):
     result = decision(tests, tests)
-    assert (result.verdict, result.environment_broken) == ("unverified", False)
+    assert (result.verdict, result.is_hopeless) == ("unverified", False)
 
 
 def test_the_first_tests_of_a_project_can_test_themselves():
@@ -170,32 +229,132 @@ def test_a_doctest_that_no_suite_runs_may_be_edited():
     assert decision("-a", "+a", edits=edits).verdict == "proven"
 
 
+REFUSED = "ConnectionRefusedError: [Errno 111] Connection refused"
+NOT_FOUND = exiting(4, "", "ERROR: not found: /workspace/t.py::new")
+
+
 @pytest.mark.parametrize(
-    ("acceptance", "verdict", "says", "hopeless"),
+    ("runs", "verdict", "outcome", "says"),
     [
-        (Acceptance.FIXED, "proven", "acceptance check", False),
-        (Acceptance.ALREADY_PASSED, "no-regression", "already passed", False),
-        (Acceptance.FLAKY, "no-regression", "flaky", False),
-        (Acceptance.FAILS, "failed", "fails", False),
-        (Acceptance.CANNOT_RUN, "failed", "not found", True),
+        (check("-c", "+c"), "proven", "passed", "acceptance check"),
+        (check("+c", "+c"), "no-regression", "already-passed", "already passed"),
+        (check("-c", "+c", flaky={"t.py::c"}), "needs-review", "flaky", "pass and fail"),
+        (check("-c", "-c"), "failed", "failed", "t.py::c. The cause: assert 0 == 1"),
+        (check("-c +d", "+c ~d"), "failed", "failed", "t.py::d"),
+        (check("!t.py", "+c ~d"), "needs-review", "passed", "skipped"),
+        (check(NOT_FOUND, NOT_FOUND), "failed", "failed", "finds no such test"),
+        (check("-c -d", "+c -d"), "needs-review", "failed", "t.py::d"),
+        (check("-c -d", "+c -d", command="pytest t.py::c t.py::d"), "failed", "failed", "t.py::d"),
+        (check("-c -d", "+c -d", files={"t.py"}), "failed", "failed", "t.py::d"),
+        (check(*[run("!c", detail=REFUSED)] * 2), "unverified", "not-run", "Connection refused"),
+        (check("-c", "-c", unrun_files=("x.sh",)), "unverified", "not-run", "acceptanceCommand"),
     ],
 )
-def test_with_an_acceptance_check_no_other_test_proves(acceptance, verdict, says, hopeless):
-    result = decision("-a", "+a", acceptance=acceptance)
-    assert (result.verdict, result.environment_broken) == (verdict, hopeless)
+def test_with_an_acceptance_check_no_other_test_proves(runs, verdict, outcome, says):
+    result = decision("-a", "+a", acceptance=runs)
+    assert (result.verdict, result.check) == (verdict, outcome)
     assert says in result.reason
+
+
+def test_only_a_check_ties_a_proof_to_the_task():
+    assert decision("-a", "+a").basis == "existing-tests"
+    assert decision("-a", "+a", must_pass=("a",)).basis == "check"
+    assert decision("+a", "+a", "+a +b", own_on_base=run("-b")).basis == "own-tests"
+    assert decision("+a", "+a").basis == "none"
 
 
 def test_an_acceptance_check_proves_where_no_suite_works():
     crashed = run("", End.CRASHED)
-    assert decision(crashed, crashed, acceptance=Acceptance.FIXED).verdict == "proven"
+    assert decision(crashed, crashed, acceptance=check("-c", "+c")).verdict == "proven"
 
 
-def test_an_acceptance_check_that_fails_in_a_broken_environment_buys_no_other_model():
-    broken = run("!t.py", detail="No module named 'numpy'")
-    result = decision(broken, broken, acceptance=Acceptance.FAILS)
-    assert (result.verdict, result.environment_broken) == ("failed", True)
-    assert "numpy" in result.reason
+@pytest.mark.parametrize(
+    ("error", "task", "is_hopeless"),
+    [
+        (REFUSED, "", True),
+        ("No module named 'numpy'", "", True),
+        ("No module named 'rebate'", "rebate", False),
+        ("Cannot find module '../rebate'", "", False),
+        ("ImportError: cannot import name 'rebate'", "", False),
+    ],
+)
+def test_only_what_no_patch_could_fix_buys_no_other_model(error, task, is_hopeless):
+    red = run("+a !u.py", detail=error)
+    for checks in ({"must_pass": ("u.py::b",)}, {"acceptance": check(red, red)}):
+        result = decision(red, red, task_words={task}, **checks)
+        assert (result.is_hopeless, result.verdict == "failed") == (is_hopeless, not is_hopeless)
+
+
+def test_a_check_whose_tests_now_pass_and_that_fails_as_it_did_needs_a_review():
+    floor = "FAIL Required test coverage of 90% not reached. Total: {}%"
+    runs = check(exiting(1, "-c", floor.format(71)), exiting(1, "+c", floor.format(74)))
+    result = decision("+a", "+a", acceptance=runs)
+    assert (result.verdict, result.earns_one_retry) == ("needs-review", False)
+    assert (
+        decision("+a", "+a", acceptance=replace(runs, before=exiting(1, "-c"))).verdict == "failed"
+    )
+
+
+def test_a_check_that_passes_only_with_edited_tests_needs_a_review():
+    result = decision("+a", "-a", "+a", edits=EDITED, acceptance=check("+a", "-a", "+a"))
+    assert (result.verdict, result.check) == ("needs-review", "passed-with-own-tests")
+    assert decision("-a", "-a", "+a", edits=EDITED, must_pass=("a",)).verdict == "needs-review"
+
+
+@pytest.mark.parametrize(
+    ("on_base", "verdict"), [("-new", "self-tested"), ("+new", "no-regression")]
+)
+def test_a_check_that_names_the_models_own_test_proves_nothing(on_base, verdict):
+    runs = check(NOT_FOUND, NOT_FOUND, "+new", on_base)
+    assert decision("+a", "+a", "+a +new", acceptance=runs).verdict == verdict
+
+
+@pytest.mark.parametrize("permitted", ["a", "t.py::a", "t.py::[a]*", "*::a"])
+def test_a_test_that_may_change_is_the_models_own(permitted):
+    more = {"edits": EDITED, "may_change": (permitted,), "own_on_base": run("-a")}
+    assert decision("+a +b", "-a +b", "+a +b", **more).verdict == "self-tested"
+    assert decision("+a +b", "-a +b", "+a +b", must_pass=("a",), **more).verdict == "self-tested"
+    assert decision("+a +b", "-a +b", "-a +b", **more).verdict == "failed"
+    assert decision("+a +b", "-a -b", "+a +b", **more).verdict == "needs-review"
+    hidden = check("-c", "+c")
+    assert decision("+a +b", "-a +b", "+a +b", acceptance=hidden, **more).verdict == "proven"
+
+
+def test_data_that_may_change_excuses_no_edit_of_a_test():
+    data = frozenset({"expected.txt"})
+    more = {"may_change": tuple(data), "own_on_base": run("-a")}
+    edits = Edits(tests=data, permitted=data)
+    assert decision("+a", "-a", "+a", edits=edits, **more).verdict == "self-tested"
+    edits = Edits(tests=data | {"t.py"}, permitted=data)
+    assert decision("+a", "-a", "+a", edits=edits, **more).verdict == "needs-review"
+
+
+def test_a_follow_up_is_not_proven_by_what_its_parent_fixed():
+    assert decision("-a", "+a", is_follow_up=True, own_on_base=run("+a")).verdict == "no-regression"
+    assert decision("-a", "+a", is_follow_up=True, own_on_base=run("-a")).verdict == "proven"
+    assert decision("-a", "+a", is_follow_up=True, must_pass=("a",)).verdict == "proven"
+
+
+WEB = Part(folder="web", changed=("web/a.js",), sources=("web/a.js",))
+API = Part(folder="api", changed=("api/a.py",), sources=("api/a.py",), suites=("suite",))
+
+
+@pytest.mark.parametrize(
+    ("gap", "verdict"),
+    [
+        ({"parts": (API,)}, "proven"),
+        ({"parts": (API, WEB)}, "unverified"),
+        ({"parts": (replace(WEB, is_installed=False),)}, "unverified"),
+        ({"base_install_failure": "an outage"}, "unverified"),
+        ({"version_gaps": ("The project asks for Python 3.7.",)}, "needs-review"),
+        ({"not_installed": ("six",)}, "needs-review"),
+        ({"left_out": ("ninth",)}, "needs-review"),
+        ({"newly_flaky": {"t.py::b"}}, "needs-review"),
+    ],
+)
+def test_a_known_gap_decides_and_excuses_no_regression(gap, verdict):
+    assert decision("-a +b", "+a +b", **gap).verdict == verdict
+    assert decision("-a +b", "+a -b", **gap).verdict == "failed"
 
 
 @pytest.mark.parametrize(
@@ -211,22 +370,26 @@ def test_with_must_pass_another_fixed_test_does_not_prove():
     assert decision("+a -b", "+a +b", must_pass=("a",)).verdict == "no-regression"
 
 
-@pytest.mark.parametrize("state", ["-a +b", "~a +b"])
-def test_a_must_pass_test_that_does_not_pass_fails_the_patch(state):
-    result = decision(state, state, must_pass=("a",))
-    assert (result.verdict, result.environment_broken) == ("failed", False)
+@pytest.mark.parametrize(("state", "verdict"), [("-a +b", "failed"), ("~a +b", "unverified")])
+def test_a_must_pass_test_that_does_not_pass_is_no_success(state, verdict):
+    assert decision(state, state, must_pass=("a",)).verdict == verdict
+
+
+def test_a_must_pass_file_excuses_old_failures_and_an_id_does_not():
+    assert decision("-a -b", "+a -b", must_pass=("t.py",)).verdict == "needs-review"
+    assert decision("-a -b", "+a -b", must_pass=("a", "b")).verdict == "failed"
 
 
 def test_a_must_pass_test_that_still_awaits_its_code_fails_the_patch():
     waiting = run("!t.py", detail="cannot import name 'triple'")
     result = decision(waiting, waiting, must_pass=("t.py::a",))
-    assert (result.verdict, result.environment_broken) == ("failed", False)
+    assert (result.verdict, result.is_hopeless) == ("failed", False)
     assert decision(waiting, "+a", must_pass=("t.py::a",)).verdict == "proven"
 
 
 def test_a_mistyped_must_pass_is_named_and_buys_no_other_model():
     result = decision("-test_add", "+test_add", must_pass=("t.py::test_ad",))
-    assert (result.verdict, result.environment_broken) == ("failed", True)
+    assert (result.verdict, result.is_hopeless) == ("failed", True)
     assert "the nearest is t.py::test_add" in result.reason
 
 
@@ -265,9 +428,3 @@ def test_a_fix_that_wrote_to_the_tests_proves_nothing():
     result = decision("-a +b", "+a +b", tampered=frozenset({"t.py"}))
     assert result.verdict == "needs-review"
     assert "writes to tests: t.py" in result.reason
-
-
-def test_other_fixes_do_not_stand_in_for_an_acceptance_check_that_did_not_run():
-    result = decision("-a +b", "+a +b", acceptance=Acceptance.NOT_RUN)
-    assert result.verdict == "no-regression"
-    assert "give acceptanceCommand" in result.reason

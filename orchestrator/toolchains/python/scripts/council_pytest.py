@@ -7,14 +7,20 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import sys
 import time
+from collections import Counter
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import pytest
 
 WORKSPACE = "/workspace"
 DETAIL_LIMIT = 2000
+ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+UNEXPECTED_PASS = re.compile(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success")
 
 
 def pytest_configure(config: Any) -> None:
@@ -72,9 +78,21 @@ class Selector:
         if first := set(self.wishes["FIRST"]):
             items.sort(key=lambda i: _test_id(self.config, i.nodeid).split("::")[0] not in first)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self) -> None:
+        if hasattr(self.config, "workeroutput"):
+            self.config.workeroutput["council"] = _loaded_files()
+
     def wants(self, test: str) -> bool:
         function = test.partition("[")[0]
         return any(function[:end] in self.only for end in _ends(function))
+
+
+def _loaded_files() -> list[str]:
+    # Without `getattr`, which would make a lazy module load.
+    modules = (m for m in list(sys.modules.values()) if issubclass(type(m), ModuleType))
+    files = (str(object.__getattribute__(module, "__dict__").get("__file__")) for module in modules)
+    return [file[len(WORKSPACE) + 1 :] for file in files if file.startswith(WORKSPACE + "/")]
 
 
 def _ends(test: str) -> list[int]:
@@ -90,21 +108,40 @@ class Reporter:
         self.clock, self.write, self.encode = time.monotonic, os.write, json.JSONEncoder().encode
         self.started = self.clock()
         self.ids: dict[str, str] = {}
+        self.subtests: Counter[tuple[str, str]] = Counter()
+        self.worker_files: list[str] = []
         self.file = os.open(folder / "pytest.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.emit(event="open")
 
     def emit(self, **event: Any) -> None:
         self.write(self.file, self.encode(event).encode() + b"\n")
 
-    def record(self, report: Any, outcome: str, group: bool = False) -> None:
-        detail = ""
+    def record(self, report: Any, outcome: str, group: bool = False, subtest: str = "") -> None:
+        detail, is_expected = "", outcome == "skipped" and hasattr(report, "wasxfail")
         if outcome == "skipped":
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
-            detail = "expected to fail" if hasattr(report, "wasxfail") else reason
+            detail = "expected to fail" if is_expected else reason
         elif outcome != "passed":
             detail = str(report.longrepr)[-DETAIL_LIMIT:]
         test = self.ids.get(report.nodeid) or _test_id(self.config, report.nodeid)
-        self.emit(event="case", id=test, outcome=outcome, detail=detail, group=group)
+        self.emit(
+            event="case",
+            id=test + subtest,
+            outcome=outcome,
+            detail=detail,
+            group=group,
+            expected_to_fail=is_expected,
+        )
+
+    def subtest_name(self, report: Any) -> str:
+        """As a parameter of its test. A number tells apart those that have the same words."""
+        context = report.context
+        words = [str(context.msg)] if context.msg is not None else []
+        words += [f"{key}={value}" for key, value in sorted(context.kwargs.items())]
+        name = ADDRESS.sub("0x", " ".join(" ".join(words).split()))[:200]
+        self.subtests[report.nodeid, name] += 1
+        count = self.subtests[report.nodeid, name]
+        return f"[{name}]" if count == 1 else f"[{name} #{count}]"
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -115,16 +152,24 @@ class Reporter:
         self.emit(event="start", id=self.ids[nodeid], at=self.clock() - self.started)
 
     def pytest_runtest_logreport(self, report: Any) -> None:
-        if report.failed:
+        is_subtest = hasattr(report, "context")
+        if is_subtest:
+            self.record(report, report.outcome, subtest=self.subtest_name(report))
+        if report.failed and UNEXPECTED_PASS.match(str(report.longrepr)):
+            self.record(report, "passed")
+        elif report.failed:
             self.record(report, "failed" if report.when == "call" else "error")
-        elif hasattr(report, "context"):  # a subtest speaks for its test only by failing
-            return
-        elif report.skipped or (report.passed and report.when == "call"):
+        elif not is_subtest and (report.skipped or (report.passed and report.when == "call")):
             self.record(report, report.outcome)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        self.worker_files += getattr(node, "workeroutput", {}).get("council", [])
 
     def pytest_keyboard_interrupt(self) -> None:
         self.emit(event="cut")  # also `pytest.exit`, with any status it likes
 
     def pytest_sessionfinish(self, exitstatus: int) -> None:
         if exitstatus in (0, 1, 5):
+            self.emit(event="loaded", files=self.worker_files + _loaded_files())
             self.emit(event="close")

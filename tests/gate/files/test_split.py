@@ -5,19 +5,20 @@ import pytest
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import Change
 from orchestrator.environments.project_plan import plan_project
-from orchestrator.gate.flags import disallowed_paths, patch_flags
-from orchestrator.gate.runs.patch_split import split_patch
+from orchestrator.gate.files.flags import disallowed_paths, patch_flags
+from orchestrator.gate.files.kinds import FileKinds
+from orchestrator.gate.files.split import split_patch
 from orchestrator.gate.verdict.evidence import Evidence
 from tests.support.projects import write_files
 from tests.support.trees import project_plan
 from tests.support.workspaces import open_store
 
 CODE = [
-    "app/core.py", "app/testing.py", "app/test/client.py", "app/test.py", "app/py.py", "queue.py",
+    "app/core.py", "app/ab_test.py", "app/testing.py", "app/test/client.py", "app/test.py", "app/py.py", "queue.py",
     "app/fixtures/countries.json", "requirements.txt",
 ]  # fmt: skip
 CHECKS = [
-    "tests/helpers.py", "tests/data/in.csv", "app/tests/test_a.py", "app/a_test.py", "testing/x.py",
+    "tests/helpers.py", "tests/data/in.csv", "app/tests/test_a.py", "a_test.py", "testing/x.py",
     "check_a.py", "conftest.py", "app/conftest.py", "pytest.ini", "pytest/__main__.py",
     "src/sitecustomize.py", "x.dist-info/entry_points.txt", "app/__snapshots__/a.ambr",
     "testdata/a", "mypy.ini",
@@ -25,12 +26,18 @@ CHECKS = [
 
 
 def test_the_original_run_has_the_patchs_code_and_none_of_its_checks(tmp_path):
-    files = {"setup.cfg": "[tool:pytest]\npython_files = check_*.py\n", "app/test.py": ""}
+    files = {
+        "app/__init__.py": "",
+        "setup.cfg": "[tool:pytest]\npython_files = check_*.py\n",
+        "app/test.py": "",
+    }
     store = open_store(write_files(tmp_path / "p", files), tmp_path / "data")
     base = store.snapshot().tree
     patched = store.edit(base, write=dict.fromkeys(CODE + CHECKS, b"new = 1\n"))
     drawn = plan_project(store.view(base), store.view(base), ProvisioningSettings())
-    split = split_patch(store, base, patched, store.changes(base, patched), drawn)
+    split = split_patch(
+        store, FileKinds.of(store, base, drawn), patched, store.changes(base, patched)
+    )
 
     def changed(tests, code):
         return sorted(c.path for c in store.changes(base, split.with_tests_of(tests, code)))
@@ -65,6 +72,19 @@ def test_new_dependencies_and_build_hooks_are_flagged():
         "new dependency: b",
         "install hook: the build backend of app",
     ]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "old", "new", "flagged"),
+    [
+        ("requirements.txt", "click\nsix\n", "click<8.2\nsix\n", "click<8.2"),
+        ("package.json", '{"dependencies":{"ms":"^2"}}', '{"dependencies":{"ms":"^1"}}', "ms"),
+    ],
+)
+def test_a_changed_version_constraint_is_flagged(manifest, old, new, flagged):
+    before, after = project_plan({manifest: old}), project_plan({manifest: old}, {manifest: new})
+    (flag,) = patch_flags([], Evidence(), before, after)
+    assert flag.startswith("changed version constraint: ") and flagged in flag
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrator.gate.placeholders import swaps_code_for_placeholder
+from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 
 BEFORE = b"def a():\n    return 1\n\n\ndef b():\n    return 2\n"
 

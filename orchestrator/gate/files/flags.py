@@ -1,11 +1,13 @@
-"""What in a patch would run on the user's machine once it is applied. Pure."""
+"""What in a patch deserves a look, such as what would run on the user's machine. Pure."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 
 from orchestrator.domain.trees import Change
+from orchestrator.domain.verdicts import ChangedAssertion
 from orchestrator.environments.project_plan import ProjectPlan
-from orchestrator.gate.verdict.decision import listing
 from orchestrator.gate.verdict.evidence import Evidence
+from orchestrator.gate.verdict.findings import names
 from orchestrator.toolchains.folders import matcher
 
 _KINDS = {
@@ -40,7 +42,11 @@ _KINDS = {
 
 
 def patch_flags(
-    changes: Sequence[Change], evidence: Evidence, before: ProjectPlan, after: ProjectPlan
+    changes: Sequence[Change],
+    evidence: Evidence,
+    before: ProjectPlan,
+    after: ProjectPlan,
+    assertions: Sequence[ChangedAssertion] = (),
 ) -> list[str]:
     edits = evidence.edits
     kept = [change for change in changes if change.kind != "deleted"]
@@ -52,28 +58,47 @@ def patch_flags(
         'code swapped for a "rest unchanged" comment': list(evidence.placeholders),
         "symlink": [change.path for change in kept if change.symlink],
         "new dependency": sorted(_dependencies(after) - _dependencies(before)),
+        "changed version constraint": _changed_constraints(before, after),
         "install hook": sorted(_changed_scripts(before, after)),
-        "edits existing tests": sorted(edits.tests - edits.runner),
+        "edits existing tests": sorted({each.path for each in assertions} - edits.runner),
         "changes how tests run": sorted(edits.runner),
     }
-    return [f"{kind}: {listing(names, 20)}" for kind, names in found.items() if names]
+    return [f"{kind}: {names(items, 20)}" for kind, items in found.items() if items]
 
 
 def disallowed_paths(
     changes: Sequence[Change], allowed: Sequence[str], subfolder: str
 ) -> tuple[str, ...]:
+    allows = path_matcher(allowed, subfolder)
+    return tuple(change.path for change in changes if allowed and not allows(change.path))
+
+
+def path_matcher(given: Sequence[str], subfolder: str) -> Callable[[str], bool]:
     """A glob starts at the repository's root or at the workspace. `*.py` matches at any depth."""
-    if not allowed:
-        return ()
-    globs = [glob.strip().replace("\\", "/").removeprefix("./") for glob in allowed]
-    # A bare name is a path, and must not allow that name in every folder.
+    globs = [glob.strip().replace("\\", "/").removeprefix("./") for glob in given]
+    # A bare name is a path, and must not stand for that name in every folder.
     globs = ["*" if g in ("", ".") else g if "*" in g or g[0] in "/!" else f"/{g}" for g in globs]
-    allows = matcher(*globs)
-    return tuple(
-        change.path
-        for change in changes
-        if not allows(change.path) and not allows(change.path.removeprefix(f"{subfolder}/"))
+    matches = matcher(*globs)
+    return lambda path: matches(path) or matches(path.removeprefix(f"{subfolder}/"))
+
+
+def _changed_constraints(before: ProjectPlan, after: ProjectPlan) -> list[str]:
+    """What the patch newly asks of a dependency that the base has too."""
+    known = {_plain(name) for name in _dependencies(before)}
+    return sorted(
+        wish
+        for wish in _wishes(after) - _wishes(before)
+        if not known.isdisjoint(map(_plain, re.findall(r"[\w./@-]+", wish)[:2]))
     )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", re.sub(r"(?<=.)@.*", "", name).lower())
+
+
+def _wishes(project_plan: ProjectPlan) -> set[str]:
+    installs = (part.plan.install for part in project_plan.parts)
+    return {wish for install in installs if install for wish in install.wishes}
 
 
 def _dependencies(project_plan: ProjectPlan) -> set[str]:

@@ -1,0 +1,1 @@
+"""What a patch's files are, as their names and content show. Nothing here runs them."""

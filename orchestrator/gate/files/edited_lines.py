@@ -1,0 +1,68 @@
+"""What a patch did to the lines of a file: assertions that it changed, and exits that it added."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+from orchestrator.domain.verdicts import ChangedAssertion
+from orchestrator.gate.files.kinds import is_code
+from orchestrator.support.text import clamp, printable, valid_unicode
+from orchestrator.toolchains.folders import decode
+
+_LONGEST = 600
+_MOST_LINES_COMPARED = 5_000
+_IMPORT = re.compile(r"\s*($|import |from \S+ import |use |(const|let) .*= require\(|require )")
+_DEFINITION = re.compile(
+    r"\s*(@|#|//|(pub |async )*(def|class|fn|func|function|mod) |(it|test|describe)\b)"
+)
+_DECORATOR = re.compile(r"\s*(@|#\[)")
+_NAME = re.compile(r"^\s*(?:async )?(?:def|class) (\w+)", re.MULTILINE)
+_EXIT = re.compile(r"(raise SystemExit|sys\.exit|os\._exit|process\.exit|exit|quit)\b(?! *=)")
+
+
+def changed_assertions(path: str, before: bytes, after: bytes) -> Iterator[ChangedAssertion]:
+    """Each change to an existing test file, except new tests and the imports that they need."""
+    old, new = decode(before).splitlines(), decode(after).splitlines()
+    known = set(_NAME.findall("\n".join(old)))
+    for removed, line, added in _differences(old, new):
+        if not (is_code(path) and _only_adds_tests(removed, added, known)):
+            yield ChangedAssertion(
+                path=valid_unicode(path), line=line, before=_shown(removed), after=_shown(added)
+            )
+
+
+def adds_an_exit(before: bytes, after: bytes) -> bool:
+    """Whether the file now ends its process as it loads, before any check of it could fail."""
+    new_lines = set(decode(after).splitlines()) - set(decode(before).splitlines())
+    return any(map(_EXIT.match, new_lines))
+
+
+def _differences(
+    old: Sequence[str], new: Sequence[str]
+) -> Iterator[tuple[Sequence[str], int, Sequence[str]]]:
+    start = next(
+        (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
+        min(len(old), len(new)),
+    )
+    old, new = old[start:], new[start:]
+    if max(len(old), len(new)) > _MOST_LINES_COMPARED:  # comparing takes time in their square
+        yield old, start + 1, new
+        return
+    for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind != "equal":
+            yield old[a:b], start + c + 1, new[c:d]
+
+
+def _only_adds_tests(removed: Sequence[str], added: Sequence[str], known: set[str]) -> bool:
+    if not all(map(_IMPORT.match, removed)):
+        return False
+    code = [line for line in added if not _IMPORT.match(line)]
+    return not code or (
+        _DEFINITION.match(code[0]) is not None
+        and _DECORATOR.match(code[-1]) is None  # it would belong to the existing test below
+        and known.isdisjoint(_NAME.findall("\n".join(code)))
+    )
+
+
+def _shown(lines: Sequence[str]) -> str:
+    return clamp(printable("\n".join(lines).strip("\n")), _LONGEST)

@@ -1,0 +1,100 @@
+"""All that is known of a patch before anything runs. Everything here blocks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from orchestrator.domain.requests import Checks
+from orchestrator.domain.trees import Change, Omission, TreeId
+from orchestrator.domain.verdicts import ChangedAssertion
+from orchestrator.environments.environment import Environment
+from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertions
+from orchestrator.gate.files.flags import disallowed_paths, path_matcher
+from orchestrator.gate.files.hidden import HiddenFiles
+from orchestrator.gate.files.kinds import is_code
+from orchestrator.gate.files.parts import touched_parts
+from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
+from orchestrator.gate.files.split import PatchSplit, blended, split_patch
+from orchestrator.gate.verdict.evidence import Evidence
+from orchestrator.gate.verdict.findings import words_of
+
+_MOST_ASSERTIONS_OF_A_FILE = 10
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PatchReading:
+    """A patch's changes, sorted, with the environment of each side."""
+
+    changes: Sequence[Change]
+    split: PatchSplit
+    hidden: HiddenFiles
+    before: Environment
+    after: Environment
+    subfolder: str
+
+    def evidence(self, checks: Checks, task: str, lost: Sequence[Omission]) -> Evidence:
+        """Without any run yet."""
+        changes, paths = self.changes, [change.path for change in self.changes]
+        parts = touched_parts(self.before, changes, self.split)
+        rewrites = [c.path for c in changes if c.added_lines and c.removed_lines > 1]
+        code = [p for p in paths if is_code(p) and p not in self.split.whole]
+        return Evidence(
+            edits=self.split.edits,
+            must_pass=checks.must_pass,
+            may_change=checks.may_change_tests,
+            task_words=frozenset(words_of(" ".join([task, *paths]))),
+            parts=tuple(part for _, part in parts),
+            disallowed_paths=disallowed_paths(changes, checks.allowed_paths, self.subfolder),
+            lost=tuple(map(str, lost)),
+            placeholders=tuple(
+                path for path, *texts in self._texts(rewrites) if swaps_code_for_placeholder(*texts)
+            ),
+            new_exits=tuple(
+                path
+                for path, old, new in self._texts(code if checks.acceptance_command else ())
+                if old and adds_an_exit(old, new)
+            ),
+            overwritten=self.hidden.overwritten(paths),
+            version_gaps=(
+                *(gap for project, _ in parts if (gap := project.plan.version_gap)),
+                *self.after.version_gaps,
+            ),
+            not_installed=self.after.not_installed,
+            left_out=getattr(self.after.project_plan, "left_out", ()),
+            base_install_failure=self.before.install_failure,
+            patched_install_failure=self.after.install_failure,
+        )
+
+    def changed_assertions(self) -> Iterator[ChangedAssertion]:
+        split = self.split
+        for path, old, new in self._texts(sorted(split.edits.tests)):
+            if blend := split.blends.get(path):  # the changes to its code are no changes to tests
+                old = blended(blend, new, old)
+            yield from islice(changed_assertions(path, old, new), _MOST_ASSERTIONS_OF_A_FILE)
+
+    def _texts(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes, bytes]]:
+        before, after = map(self.split.store.view, (self.split.base, self.split.patched))
+        return ((path, before.read(path) or b"", after.read(path) or b"") for path in paths)
+
+
+def read_patch(
+    patched: TreeId,
+    changes: Sequence[Change],
+    checks: Checks,
+    *,
+    before: Environment,
+    after: Environment,
+    hidden: HiddenFiles,
+    subfolder: str,
+) -> PatchReading:
+    command = checks.acceptance_command
+    job = before.project_plan.own_command(command) if command else None
+    is_permitted = path_matcher([g for g in checks.may_change_tests if "::" not in g], subfolder)
+    return PatchReading(
+        changes=changes,
+        split=split_patch(hidden.store, hidden.kinds, patched, changes, job, is_permitted),
+        hidden=hidden,
+        before=before,
+        after=after,
+        subfolder=subfolder,
+    )

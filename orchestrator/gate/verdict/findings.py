@@ -1,0 +1,109 @@
+"""A finding is one reason why a verdict can be no better than some level. Pure."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.domain.test_results import Case
+from orchestrator.domain.verdicts import Verdict
+from orchestrator.support.text import clamp, clamp_tail, listing, one_line
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+# From the surest sign of a line that names the cause, to the weakest.
+_CAUSES = tuple(
+    re.compile(pattern, re.MULTILINE)
+    for pattern in (
+        r"^E {3,}(\S.*)",
+        r"^(error(?:\[\w+\])?: (?!test failed|could not compile|\d+ targets? failed).*"
+        r"(?:\n\s*--> .*)?)",
+        r"panicked at .*\n(.*(?:\n\s+(?:left|right): .*)*)",
+        r"^(\S+(?::\d+|\(\d+,\d+\)).*\berror\b.*)",
+        r"^\s*([\w.]*(?:Error|Exception)\b.*(?::\s*\n\s*\S.*)?)",
+        r"^\s*(.*(?:\bFAIL|\bERROR\b|[Aa]ssert|[Ee]xpected|\berror\b).*)",
+    )
+)
+_SERVICE_OR_RUNNER = re.compile(
+    r"connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|could not connect"
+    r"|can't connect to|failed to connect|network is unreachable|name or service not known"
+    r"|failure in name resolution|could not translate host name|ServerSelectionTimeout"
+    r"|cannot open shared object|unrecognized arguments|INTERNALERROR|: command not found",
+    re.IGNORECASE,
+)
+_MISSING_PACKAGE = re.compile(
+    r"(?:No module named|Cannot find (?:module|package)|cannot load such file --) '?([^'\s]+)"
+)
+_OWN_CODE = re.compile(
+    r"(Syntax|Indentation|Name|Import|Attribute|Type|Reference|ModuleNotFound)Error"
+    r"|cannot import name|^error(\[|:)|undefined|cannot find|: error\b",
+    re.MULTILINE | re.IGNORECASE,
+)
+_GIST_HEAD, _GIST_TAIL = 200, 300
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """`sentence` may hold `{}`, which stands for the names in `details`."""
+
+    verdict: Verdict
+    sentence: str
+    details: Mapping[str, str] = field(default_factory=dict)
+    """By the name of a test, a command or a file: what is known of why."""
+    is_hopeless: bool = False
+    """No other patch would do better."""
+    earns_one_retry: bool = False
+    is_about_acceptance: bool = False
+
+    @property
+    def text(self) -> str:
+        if not self.details:
+            return self.sentence
+        sentence = self.sentence.replace("{}", names(self.details), 1)
+        name, detail = next(iter(self.details.items()))
+        if not (cause := cause_of(detail)):
+            return sentence
+        where = f" in {names([name])}" if len(self.details) > 1 else ""
+        return f"{sentence} The cause{where}: {cause.rstrip('.')}."
+
+
+def details_of(cases: Iterable[Case]) -> dict[str, str]:
+    return {case.id: case.detail for case in cases}
+
+
+def named(items: Iterable[str]) -> dict[str, str]:
+    """Details, where nothing is known but the names."""
+    return dict.fromkeys(items, "")
+
+
+def names(items: Iterable[str], most: int = 5) -> str:
+    return listing(items, most, longest=200)
+
+
+def cause_of(output: str) -> str:
+    """The failed assertion, the compiler's first error, or else the last line."""
+    text = _COLOUR.sub("", output).strip()
+    found = next(filter(None, (pattern.search(text) for pattern in _CAUSES)), None)
+    return clamp(one_line(found[1] if found else text.rpartition("\n")[2]), 300)
+
+
+def gist(output: str) -> str:
+    """Both ends, since Python names the cause last, and Ruby, Node and Java name it first."""
+    line = one_line(output)
+    return line[:_GIST_HEAD] + clamp_tail(line[_GIST_HEAD:], _GIST_TAIL)
+
+
+def words_of(text: str) -> set[str]:
+    """Each identifier, also without a leading or trailing `test`."""
+    words = set(re.findall(r"\w+", text.lower()))
+    return words | {re.sub(r"^tests?_|_tests?$", "", word) for word in words}
+
+
+def is_environment_error(output: str, own_words: Collection[str]) -> bool:
+    """Whether a service, a third-party package or the runner is at fault."""
+    if missing := _MISSING_PACKAGE.search(output):
+        top = re.split(r"[./]", missing[1])[0].lower()
+        return bool(top) and top not in own_words
+    return _SERVICE_OR_RUNNER.search(output) is not None
+
+
+def is_error_in_code(output: str) -> bool:
+    return _OWN_CODE.search(output) is not None

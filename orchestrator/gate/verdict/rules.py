@@ -1,0 +1,194 @@
+"""The findings about a patch, apart from the caller's checks. Pure."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from orchestrator.domain.test_results import Case, End
+from orchestrator.domain.verdicts import Verdict
+from orchestrator.gate.verdict.comparison import fails_unexplained, new_findings
+from orchestrator.gate.verdict.evidence import Evidence, Part
+from orchestrator.gate.verdict.facts import Facts, any_ran
+from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
+
+
+def findings_of(facts: Facts) -> Iterator[Finding]:
+    yield from _each(Verdict.FAILED, _breakage(facts))
+    yield from _each(Verdict.NEEDS_REVIEW, _doubtful_patch(facts.evidence))
+    yield from _each(Verdict.NEEDS_REVIEW, _changed_tests(facts))
+    if red := facts.final.failing_without_baseline:
+        sentence = "These fail with it, and could not run without it: {}."
+        cases = red.values()
+        retry = not all(map(facts.is_environment_error, cases))
+        yield Finding(Verdict.NEEDS_REVIEW, sentence, details_of(cases), earns_one_retry=retry)
+    yield from _each(Verdict.NEEDS_REVIEW, _gaps(facts))
+    yield from (Finding(Verdict.NEEDS_REVIEW, gap) for gap in facts.evidence.version_gaps)
+    yield from _untested_parts(facts)
+
+
+def _each(verdict: Verdict, rules: Mapping[str, Mapping[str, str]]) -> Iterator[Finding]:
+    return (Finding(verdict, sentence, found) for sentence, found in rules.items() if found)
+
+
+def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
+    evidence, last = facts.evidence, facts.last
+    frozen, final = facts.frozen, facts.final
+
+    def unexplained(cases: Iterable[Case]) -> dict[str, str]:
+        return details_of(case for case in cases if not facts.is_explained(case))
+
+    broken = unexplained(frozen.broken.values())
+    own = {**final.new_failing, **final.broken, **facts.by_test_edits.broken}
+    install = evidence.patched_install_failure if evidence.base_install_failure is None else None
+    turned_red = [case for case in final.status_changed.values() if case.outcome.red]
+    # pytest gives status 1 when a test that is strictly expected to fail passes.
+    is_strict = any(
+        facts.base_cases[t].expected_to_fail for t in frozen.fixed if t in facts.base_cases
+    )
+    linters = new_findings(evidence.baseline.lints, last.lints)
+    return {
+        "It changes files outside allowedPaths: {}.": named(evidence.disallowed_paths),
+        "Its dependencies cannot be installed.": {"install": install} if install else {},
+        "It breaks the build.": {
+            f"build of {step}": output
+            for step, output in last.build_failures.items()
+            if step not in evidence.baseline.build_failures
+        },
+        "It breaks {}.": broken,
+        "With it, these no longer run: {}.": unexplained(frozen.vanished.values()),
+        # Where no test could run on the base, a new one is no better off.
+        "Its own tests fail: {}.": details_of(
+            case for test, case in own.items() if test not in broken and not facts.unusable
+        ),
+        "`{}` now fails, though no test does.": {} if is_strict else details_of(turned_red),
+        "It has new findings of {}.": {
+            name: "\n".join(found[:20]) if any(found) else last.lints[name].output
+            for name, found in linters.items()
+        },
+    }
+
+
+def _doubtful_patch(evidence: Evidence) -> dict[str, dict[str, str]]:
+    return {
+        "The patch lacks some of the expert's work: {}.": named(evidence.lost),
+        'It swaps code for a "rest unchanged" comment: {}.': named(evidence.placeholders),
+        "Building or running it writes to tests: {}.": named(sorted(evidence.tampered)),
+    }
+
+
+def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
+    evidence, edits = facts.evidence, facts.evidence.edits
+    files = names(sorted({*edits.tests, *edits.runner, *edits.inline, *edits.added}), 10)
+    see = f" See {files.replace('{}', '{ }')}."
+    made_green = [t for t in facts.by_test_edits.fixed if facts.case(t, evidence.baseline)]
+    groups = {
+        "It changed tests that lie in source files: {}.": [*facts.rewritten],
+        "It removed, renamed or skipped {}.": [*facts.final.vanished],
+        "These pass only as it changed them, their data or their runner: {}.": [
+            *facts.frozen.broken,
+            *facts.frozen.vanished,
+            *made_green,
+        ],
+        "Only its own configuration satisfies {}.": _quieted(evidence),
+    }
+    said, found = set(facts.permitted), {}
+    for sentence, tests in groups.items():
+        if fresh := named(test for test in tests if test not in said):
+            found[sentence + see] = fresh
+            said.update(fresh)
+            see = ""
+    return found
+
+
+def _quieted(evidence: Evidence) -> list[str]:
+    """Linters that have new findings in source files under the base's configuration."""
+    edits = evidence.edits
+    tests = [path.rpartition("/")[2] for path in edits.tests | edits.added]
+    return [
+        name
+        for name, findings in new_findings(evidence.baseline.lints, evidence.original.lints).items()
+        if edits.runner - edits.permitted
+        and any(not any(test in finding for test in tests) for finding in findings)
+    ]
+
+
+def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
+    """A verdict covers only what ran."""
+    evidence, before = facts.evidence, facts.evidence.baseline.reports
+    runs = () if facts.unusable else (evidence.baseline, evidence.original, facts.last)
+    retired = facts.frozen.retired | facts.final.retired
+    return {
+        "These no longer run with that parameter: {}.": named(
+            test for test in retired if test not in facts.permitted
+        ),
+        "These pass and fail with it, and never failed without it: {}.": named(
+            sorted(evidence.newly_flaky)
+        ),
+        "`{}` still fails, though no test does any more.": {
+            suite: report.output
+            for suite, report in facts.last.reports.items()
+            if fails_unexplained(report)
+            and suite in before
+            and before[suite].exit_code
+            and not fails_unexplained(before[suite])
+        },
+        "`{}` stops before its end, with and without it, so not every test ran.": {
+            suite: report.output
+            for suite, report in facts.last.reports.items()
+            if report.end is End.CRASHED and any_ran(report.cases.values())
+        },
+        "Not every test of {} ran within gate.timeout_ms.": named(
+            suite
+            for run in runs
+            for suite, report in run.reports.items()
+            if report.end is End.INTERRUPTED
+        ),
+        "install_dependencies did not allow installing {}.": named(evidence.not_installed),
+        "These projects were not tested; set the workspace to one to test it: {}.": named(
+            evidence.left_out
+        ),
+    }
+
+
+def _untested_parts(facts: Facts) -> Iterator[Finding]:
+    evidence = facts.evidence
+    if uninstalled := [path for p in evidence.parts if not p.is_installed for path in p.changed]:
+        cause = gist(evidence.base_install_failure or "")
+        sentence = (
+            f"Nothing could test {names(uninstalled)}. "
+            f"The dependencies could not be installed: {cause}"
+        )
+        yield Finding(Verdict.UNVERIFIED, sentence, is_hopeless=True)
+    elif evidence.base_install_failure and not evidence.patched_install_failure:
+        cause = gist(evidence.base_install_failure)
+        sentence = f"The install fails only on the base, so the runs cannot be compared: {cause}"
+        yield Finding(Verdict.UNVERIFIED, sentence, is_hopeless=True)
+    elif any_ran(facts.last.cases.values()):
+        with_sources = [part for part in evidence.parts if part.sources]
+        # A test that the change of one part alone turned green has tested that part.
+        is_shown = len(with_sources) == 1 and bool(facts.fixed)
+        idle = [part for part in with_sources if not _has_run(facts, part) and not is_shown]
+        if files := [path for part in idle for path in untested_in(facts, part)]:
+            sentence = "No test of their project ran for {}; only other projects were tested."
+            yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
+
+
+def untested_in(facts: Facts, part: Part) -> list[str]:
+    """Changed source files that nothing compiled or loaded."""
+    reports = facts.last.reports
+    loaded = {path for report in reports.values() for path in report.loaded or ()}
+    is_opaque = any(suite in reports and reports[suite].loaded is None for suite in part.suites)
+    if is_opaque and _has_run(facts, part):
+        return []
+    return [path for path in part.sources if path not in loaded]
+
+
+def _has_run(facts: Facts, part: Part) -> bool:
+    reports = facts.last.reports
+    return any(
+        suite in reports
+        and any_ran(
+            case
+            for case in reports[suite].cases.values()
+            if not (case.id == suite and case.outcome.red)
+        )
+        for suite in part.suites
+    )

@@ -1,0 +1,69 @@
+import pytest
+
+from tests.support.gates import open_gate
+from tests.support.projects import make_repository
+
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
+
+
+async def test_real_flaky_tests_are_named(tmp_path):
+    tests = """\
+import os, pytest
+
+@pytest.mark.parametrize("toss", range(20))
+def test_coin(toss):
+    assert os.urandom(1)[0] < 128
+
+def test_steady():
+    pass
+"""
+    async with open_gate(make_repository(tmp_path / "p", {"test_coin.py": tests})) as judge:
+        report = await judge.judge({"README": "Coins.\n"})
+    assert report.verdict == "no-regression" and len(report.flaky) > 3
+    assert all("test_coin[" in test for test in report.flaky)
+    assert not set(report.flaky) & {*report.broken, *report.fixed, *report.still_failing}
+
+
+async def test_a_fixed_test_that_cannot_run_twice_in_one_container_still_proves(tmp_path):
+    test = "import os, calc\n\ndef test_once():\n    assert calc.ok\n    os.mkdir('/tmp/once')\n"
+    root = make_repository(tmp_path / "p", {"calc.py": "ok = False\n", "test_calc.py": test})
+    async with open_gate(root) as judge:
+        report = await judge.judge({"calc.py": "ok = True\n"})
+    assert (report.verdict, report.flaky) == ("proven", ())
+
+
+async def test_a_stored_baseline_only_says_where_to_look(tmp_path):
+    files = {"sale.py": "is_open = True\n", "requirements.txt": ""}
+    async with open_gate(make_repository(tmp_path / "warm", files)) as judge:
+        await judge.preflight()  # so that the install does not use up the time below
+    moment = time.time() + 20
+    test = f"import sale, time\n\ndef test_open():\n    assert time.time() > {moment} and sale.is_open\n"
+    root = make_repository(tmp_path / "p", {**files, "test_sale.py": test})
+    for data in ("one", "two"):
+        async with open_gate(root, data=tmp_path / data) as judge:
+            await judge.preflight()
+    await anyio.sleep(moment - time.time())
+
+    async with open_gate(root, data=tmp_path / "one") as judge:
+        comment = await judge.judge({"sale.py": "is_open = True  # now\n"}, must_pass=["test_open"])
+    async with open_gate(root, data=tmp_path / "two") as judge:
+        regression = await judge.judge({"sale.py": "is_open = False\n"})
+
+    assert (comment.verdict, comment.acceptance) == ("no-regression", "already-passed")
+    assert regression.verdict == "failed"
+
+
+async def test_a_fix_that_holds_for_one_order_of_a_set_proves_nothing(tmp_path):
+    test = """\
+import subprocess, sys, letters
+
+def test_order():
+    under_seed_1 = subprocess.check_output(
+        [sys.executable, "-c", "print(*set('abcdefgh'), end='')"], env={"PYTHONHASHSEED": "1"}
+    )
+    assert letters.text == under_seed_1.decode()
+"""
+    root = make_repository(tmp_path / "p", {"letters.py": "text = ''\n", "test_it.py": test})
+    async with open_gate(root) as judge:
+        report = await judge.judge({"letters.py": "text = ' '.join(set('abcdefgh'))\n"})
+    assert (report.verdict, report.flaky) == ("no-regression", ("test_it.py::test_order",))

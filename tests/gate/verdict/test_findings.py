@@ -1,0 +1,31 @@
+import pytest
+
+from orchestrator.gate.verdict.findings import cause_of
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        (
+            ">   assert f() == 1\nE   assert 7 == 1\nE    +  where\n\nt.py:2: AssertionError",
+            "assert 7 == 1",
+        ),
+        (
+            "Compiling\nerror[E0425]: no `f`\n --> src/lib.rs:3:5\nerror: could not compile `a`",
+            "error[E0425]: no `f` --> src/lib.rs:3:5",
+        ),
+        (
+            "thread 'a' panicked at t.rs:3:5:\nassertion failed\n  left: 5\n right: 6\nnote: x",
+            "assertion failed left: 5 right: 6",
+        ),
+        ("> tsc\na.ts(3,7): error TS2322: no\nFound 1", "a.ts(3,7): error TS2322: no"),
+        (
+            "\x1b[31mTypeError: f is not a function\x1b[0m\n    at x",
+            "TypeError: f is not a function",
+        ),
+        ("first\nlast\n", "last"),
+        ("", ""),
+    ],
+)
+def test_the_cause_is_the_assertion_or_the_first_error(output, cause):
+    assert cause_of(output) == cause
