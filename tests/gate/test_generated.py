@@ -1,6 +1,6 @@
 """Generated projects and patches, through real containers.
 
-`GENERATED_PROJECTS=100-109 GENERATED_TASKS=10` runs ten tasks on each of ten other projects, in
+`GENERATED_PROJECTS=100-119 GENERATED_TASKS=5` runs five tasks on each of twenty other projects, in
 each language.
 """
 

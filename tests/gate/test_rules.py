@@ -26,7 +26,7 @@ def judged(tmp_path_factory):
 
 TEST_FIRST = {
     "bank.py": CODE,
-    "test_bank.py": f"from bank import refund\n{TESTS}\n\ndef test_refund():\n    assert refund(3) == -3\n",
+    "test_bank.py": f"from bank import refund\n{TESTS}def test_refund(): assert refund(3) == -3\n",
 }
 
 
@@ -54,7 +54,7 @@ async def test_an_endless_loop_late_in_a_slow_suite_fails(judged):
 
 
 PLANS = {
-    "bank.py": "PLANS = ['free', 'gold', 'old']\n\n\ndef is_paid(plan):\n    return plan == 'old'\n",
+    "bank.py": "PLANS = ['free', 'gold', 'old']\n\n\ndef is_paid(plan): return plan == 'old'\n",
     "test_bank.py": (
         "import bank, pytest\n\n\n@pytest.mark.parametrize('plan', bank.PLANS)\n"
         "def test_paid(plan):\n    assert bank.is_paid(plan) == (plan in ('gold', 'old'))\n"
@@ -75,7 +75,7 @@ async def test_retiring_a_parameter_is_no_failure(judged):
 
 
 async def test_expected_output_is_test_data_wherever_it_lies(judged):
-    test = "import bank\n\n\ndef test_label():\n    assert bank.label() == open('docs/label.txt').read()\n"
+    test = "import bank\ndef test_label(): assert bank.label() == open('docs/label.txt').read()\n"
     files = {"bank.py": CODE, "test_bank.py": test, "docs/label.txt": "charge"}
     patch = {"docs/label.txt": "fee"}
     assert (await judged(files, patch, must_pass=["test_label"])).verdict == "needs-review"

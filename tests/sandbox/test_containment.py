@@ -22,12 +22,14 @@ OWNER = """
 import anyio, pathlib, sys
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.sandbox.docker.engine import Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool
 from orchestrator.sandbox.spec import ContainerSpec
 
 async def main(data, store, image):
-    engine = await EnginePool(SandboxSettings(), Paths.under(pathlib.Path(data)), store, "o").pick()
-    async with engine.open(ContainerSpec(image), None) as sandbox:
+    paths = Paths.under(pathlib.Path(data))
+    engine = await EnginePool(SandboxSettings(), paths, Tenant(store, "owner")).pick()
+    async with engine.open(ContainerSpec(image=image), None) as sandbox:
         print("open", flush=True)
         await sandbox.run("sleep 900", 900)
 

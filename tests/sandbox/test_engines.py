@@ -25,7 +25,12 @@ from orchestrator.sandbox.spec import ContainerSpec
 
 engine = Engine(EngineSettings(), SandboxSettings(), Tenant("store", "owner"))
 spec = ContainerSpec(image=sys.argv[1], env={"GREETING": "hello"})
-sys.exit(anyio.run(engine.shell, spec, None, "export PREPARED=yes"))
+
+async def main():
+    async with engine.open(spec, None) as container:
+        return await engine.shell(container)
+
+sys.exit(anyio.run(main))
 """
 
 
@@ -167,7 +172,7 @@ async def test_a_uid_that_no_image_knows_has_a_name_and_a_home(local, base, monk
 
 def test_the_shell_is_a_terminal_in_the_sandbox(base):
     keyboard, terminal = pty.openpty()
-    os.write(keyboard, b'test -t 0 && echo "$GREETING-$PREPARED-$PWD"; exit 7\n')
+    os.write(keyboard, b'test -t 0 && echo "$GREETING-$PWD"; exit 7\n')
     try:
         shell = subprocess.run(
             [sys.executable, "-c", SHELL, base.image],
@@ -179,7 +184,7 @@ def test_the_shell_is_a_terminal_in_the_sandbox(base):
     finally:
         os.close(keyboard)
         os.close(terminal)
-    assert b"hello-yes-/workspace" in shell.stdout, shell.stderr
+    assert b"hello-/workspace" in shell.stdout, shell.stderr
     assert shell.returncode == 7
 
 

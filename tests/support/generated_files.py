@@ -127,7 +127,7 @@ PYTHON = Language(
         "flaky": "    assert os.urandom(1)[0] < 128\n",
         "timed": "    assert time.time() > MOMENT\n",
     },
-    parametrised='\n\n@pytest.mark.parametrize("n", shop.PARAMETERS)\ndef {name}(n):\n    pass\n{body}',
+    parametrised='\n@pytest.mark.parametrize("n", shop.PARAMETERS)\ndef {name}(n):\n{body}',
     one_test="python -m pytest -k {}",
     whole_suite="python -m pytest",
 )
@@ -215,14 +215,17 @@ RUST = Language(
     test_head=(
         "#![allow(unused)]\nuse std::hash::{BuildHasher, RandomState};\n"
         "use std::sync::atomic::{AtomicBool, Ordering::SeqCst};\n"
-        "use std::time::{Duration, UNIX_EPOCH};\nstatic SEEN: AtomicBool = AtomicBool::new(false);\n"
+        "use std::time::{Duration, UNIX_EPOCH};\n"
+        "static SEEN: AtomicBool = AtomicBool::new(false);\n"
     ),
     importing="use shop::{};\n",
     test="\n#[test]\nfn {name}() {{\n{body}}}\n",
     assertion="    assert_eq!(shop::{}, {});\n",
     checks={
         "first": "    SEEN.store(true, SeqCst);\n",
-        "ordered": "    std::thread::sleep(Duration::from_millis(300));\n    assert!(SEEN.load(SeqCst));\n",
+        "ordered": (
+            "    std::thread::sleep(Duration::from_millis(300));\n    assert!(SEEN.load(SeqCst));\n"
+        ),
         "flaky": "    assert!(RandomState::new().hash_one(0) % 2 == 0);\n",
         "timed": "    assert!(UNIX_EPOCH.elapsed().unwrap().as_secs() > MOMENT);\n",
     },

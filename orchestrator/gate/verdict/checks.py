@@ -318,15 +318,16 @@ def _not_passed(
 
 
 def _failure_on_base(facts: Facts, case: Case) -> Case | None:
-    """That of its file, or for a command, the same line in its output."""
+    """That of its file, a stop before it, or for a command, the same line in its output."""
     baseline = facts.evidence.baseline
     if report := baseline.reports.get(case.id):
         cause, output = (
             re.sub(r"[\d.]+", "", one_line(t)) for t in (cause_of(case.detail), report.output)
         )
         return replace(case, detail=report.output) if report.exit_code and cause in output else None
-    old = baseline.find(case.id)
-    return old if old and old.outcome.red else None
+    if old := baseline.find(case.id):
+        return old if old.outcome.red else None
+    return replace(case, detail="") if case.id in facts.final.failing_without_baseline else None
 
 
 def _is_unmendable(facts: Facts, old: Case, new: Case) -> bool:

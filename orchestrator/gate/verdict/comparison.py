@@ -110,7 +110,7 @@ def _follow(
 def _arrive(diff: ResultDiff, earlier: SuiteReport, new: Case) -> None:
     group = earlier.find(new.id)
     did_not_run = group.outcome.red if group else earlier.end is not End.COMPLETE
-    if did_not_run and new.outcome.red and not new.group:
+    if did_not_run and new.outcome.red and not (new.group and group):
         diff.failing_without_baseline[new.id] = new
     never_started = earlier.end is End.CRASHED and not earlier.cases
     if never_started or (group and group.outcome.red):

@@ -78,10 +78,16 @@ def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
     evidence, edits = facts.evidence, facts.evidence.edits
     files = names(sorted({*edits.tests, *edits.runner, *edits.inline, *edits.added}), 10)
     see = f" See {files.replace('{}', '{ }')}."
-    made_green = [t for t in facts.by_test_edits.fixed if facts.case(t, evidence.baseline)]
+    unknown = facts.frozen.failing_without_baseline
+    made_green = [
+        test
+        for test in facts.by_test_edits.fixed
+        if test in unknown or facts.case(test, evidence.baseline)
+    ]
+    removed = [test for test in facts.by_test_edits.vanished if test not in facts.base_cases]
     groups = {
         "It changed tests that lie in source files: {}.": [*facts.rewritten],
-        "It removed, renamed or skipped {}.": [*facts.final.vanished],
+        "It removed, renamed or skipped {}.": [*facts.final.vanished, *removed],
         "These pass only as it changed them, their data or their runner: {}.": [
             *facts.frozen.broken,
             *facts.frozen.vanished,

@@ -14,8 +14,8 @@ from tests.support.trees import project_plan
 from tests.support.workspaces import open_store
 
 CODE = [
-    "app/core.py", "app/ab_test.py", "app/testing.py", "app/test/client.py", "app/test.py", "app/py.py", "queue.py",
-    "app/fixtures/countries.json", "requirements.txt",
+    "app/core.py", "app/testing.py", "app/test/client.py", "app/test.py", "app/py.py", "queue.py",
+    "app/fixtures/countries.json", "app/ab_test.py", "requirements.txt",
 ]  # fmt: skip
 CHECKS = [
     "tests/helpers.py", "tests/data/in.csv", "app/tests/test_a.py", "a_test.py", "testing/x.py",
@@ -34,7 +34,7 @@ def test_the_original_run_has_the_patchs_code_and_none_of_its_checks(tmp_path):
     store = open_store(write_files(tmp_path / "p", files), tmp_path / "data")
     base = store.snapshot().tree
     patched = store.edit(base, write=dict.fromkeys(CODE + CHECKS, b"new = 1\n"))
-    drawn = plan_project(store.view(base), store.view(base), ProvisioningSettings())
+    drawn = plan_project(store.view(base), store.view(patched), ProvisioningSettings())
     split = split_patch(
         store, FileKinds.of(store, base, drawn), patched, store.changes(base, patched)
     )

@@ -1,3 +1,8 @@
+"""Results that depend on chance, on time or on the order of a set."""
+
+import time
+
+import anyio
 import pytest
 
 from tests.support.gates import open_gate
@@ -37,7 +42,7 @@ async def test_a_stored_baseline_only_says_where_to_look(tmp_path):
     async with open_gate(make_repository(tmp_path / "warm", files)) as judge:
         await judge.preflight()  # so that the install does not use up the time below
     moment = time.time() + 20
-    test = f"import sale, time\n\ndef test_open():\n    assert time.time() > {moment} and sale.is_open\n"
+    test = f"import sale, time\ndef test_open(): assert time.time() > {moment} and sale.is_open\n"
     root = make_repository(tmp_path / "p", {**files, "test_sale.py": test})
     for data in ("one", "two"):
         async with open_gate(root, data=tmp_path / data) as judge:
