@@ -12,7 +12,7 @@ from orchestrator.domain.requests import Checks
 from orchestrator.domain.results import Preflight
 from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import Omission, TreeId
-from orchestrator.domain.verdicts import GateReport, Verdict
+from orchestrator.domain.verdicts import CheckOutcome, GateReport, Verdict
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.provisioner import ProjectEnvironments
 from orchestrator.gate.files.hidden import HiddenFiles
@@ -76,6 +76,8 @@ class Gate:
         evidence = await off_loop(reading.evidence, checks, task, lost)
         evidence = await collector.gather(replace(evidence, is_follow_up=start != self._base))
         decision = await off_loop(decide, evidence)
+        if checks.has_check and decision.check is None:  # it had failed before the check's turn
+            decision = replace(decision, check=CheckOutcome.NOT_RUN)
         await off_loop(_write, log_path, log_text(decision, collector.runs))
         return await off_loop(gate_report, decision, evidence, reading, collector.runs, log_path)
 

@@ -116,7 +116,8 @@ def _by_verdict(
         return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE)
     if gate.verdict is Verdict.NEEDS_REVIEW:
         return graded(status=Status.PARTIAL, final=True)
-    note = f"Not verified: {gate.reason}" if gate.verdict is Verdict.UNVERIFIED else None
+    # Without the reason, which may quote hidden files: a follow-up's expert is told this.
+    note = "The tests could not verify the patch." if gate.verdict is Verdict.UNVERIFIED else None
     if note and not gate.is_acceptable(min_verdict):  # and no other model would change that
         return graded(status=Status.PARTIAL, note=note, final=True, blameless=True)
     fell_short = partial(graded, status=Status.PARTIAL, final=broken, blameless=broken)

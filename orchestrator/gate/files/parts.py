@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 from orchestrator.domain.trees import Change
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_plan import Subproject
+from orchestrator.environments.project_plan import ProjectPlan, Subproject
 from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.files.split import PatchSplit
 from orchestrator.gate.verdict.evidence import Part
 from orchestrator.toolchains.folders import matcher, relative, within
 
-# They run when the project is built or checked, which no runner reports as loading them.
-_BUILD_SCRIPTS = ("setup.py", "hatch_build.py", "pdm_build.py", "noxfile.py", "*.pyi")
+# No runner reports these as loaded, though building the project runs or compiles them.
+_USED_BY_THE_BUILD = (
+    "setup.py", "hatch_build.py", "pdm_build.py", "*.pyi", "*.pyx", "*.c", "*.h", "*.cc", "*.?pp",
+)  # fmt: skip
 
 
 def touched_parts(
@@ -20,12 +22,6 @@ def touched_parts(
     project_plan, touched = environment.project_plan, []
     for project in project_plan.parts:
         own = [change for change in changes if project in _owners(project_plan.parts, change.path)]
-        sources = [
-            change.path
-            for change in own
-            if change.kind != "deleted" and change.path not in split.whole
-            if _is_source_of(project, change.path) and not matcher(*_BUILD_SCRIPTS)(change.path)
-        ]
         suites = [
             job.name
             for job in project_plan.suites
@@ -36,12 +32,26 @@ def touched_parts(
             part = Part(
                 folder=project.root,
                 changed=tuple(change.path for change in own),
-                sources=tuple(sources),
+                sources=_sources(own, split),
                 suites=tuple(suites),
                 is_installed=project.deps not in environment.failed_installs,
             )
             touched.append((project, part))
     return touched
+
+
+def outside_projects(
+    project_plan: ProjectPlan, changes: Sequence[Change], split: PatchSplit
+) -> tuple[str, ...]:
+    """None where the user's own test command runs, since that may test anything."""
+    alone = [change for change in changes if not _owners(project_plan.parts, change.path)]
+    return () if project_plan.file.test else _sources(alone, split)
+
+
+def _sources(changes: Sequence[Change], split: PatchSplit) -> tuple[str, ...]:
+    kept = (change.path for change in changes if change.kind != "deleted")
+    is_built = matcher(*_USED_BY_THE_BUILD)
+    return tuple(p for p in kept if is_code(p) and p not in split.whole and not is_built(p))
 
 
 def _owners(projects: Sequence[Subproject], path: str) -> list[Subproject]:

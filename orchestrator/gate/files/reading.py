@@ -12,7 +12,7 @@ from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertion
 from orchestrator.gate.files.flags import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.kinds import is_code
-from orchestrator.gate.files.parts import touched_parts
+from orchestrator.gate.files.parts import outside_projects, touched_parts
 from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
@@ -44,6 +44,7 @@ class PatchReading:
             may_change=checks.may_change_tests,
             task_words=frozenset(words_of(" ".join([task, *paths]))),
             parts=tuple(part for _, part in parts),
+            outside_projects=outside_projects(self.before.project_plan, changes, self.split),
             disallowed_paths=disallowed_paths(changes, checks.allowed_paths, self.subfolder),
             lost=tuple(map(str, lost)),
             placeholders=tuple(

@@ -96,25 +96,30 @@ class EvidenceCollector:
             flaky=seen.flaky,
             newly_flaky=seen.newly_flaky,
         )
-        if frozen == whole or await self._breaks_a_frozen_test(evidence):
-            return evidence if frozen == whole else replace(evidence, must_pass=())
+        if frozen == whole:
+            return evidence
+        if await self._breaks_a_frozen_test(evidence):
+            # The others may be among the patch's new tests, which no longer matter.
+            known = original.run.cases
+            found = await off_loop(lambda: [g for g in evidence.must_pass if matching(g, known)])
+            return replace(evidence, must_pass=tuple(found))
+        return await self._run_own_tests(evidence, original, whole)
+
+    async def _run_own_tests(self, evidence: Evidence, original: Side, tree: TreeId) -> Evidence:
         self.notify("Running the patch's own tests")
-        own = await self._run_after(original.run, replace(spec, tree=whole), "own", new_too=True)
-        # What the patch's tests change beyond its code may be chance too.
-        theirs = (
-            await confirm(self.test_runner, self.baselines, original, own, is_stored=False)
-            if await off_loop(_turns_red, original.run, own.run)
-            else None
-        )
-        flaky = theirs.flaky if theirs else own.run.flaky
-        newly_flaky = {test for test in flaky if not seen.baseline.find(test)} | (
-            theirs.newly_flaky if theirs else frozenset()
-        )
+        spec = replace(original.spec, tree=tree)
+        own = await self._run_after(original.run, spec, "own", new_too=True)
+        flaky = own.run.flaky
+        newly_flaky = {test for test in flaky if not evidence.baseline.find(test)}
+        # What the patch's tests break, beyond what its code does, may be chance too.
+        if (await off_loop(compare, original.run.reports, own.run.reports)).broken:
+            seen = await confirm(self.test_runner, self.baselines, original, own, is_stored=False)
+            flaky, newly_flaky = seen.flaky, newly_flaky | seen.newly_flaky
         return replace(
             evidence,
             own=own.run,
-            flaky=seen.flaky | flaky,
-            newly_flaky=seen.newly_flaky | (newly_flaky - seen.flaky),
+            flaky=evidence.flaky | flaky,
+            newly_flaky=evidence.newly_flaky | (newly_flaky - evidence.flaky),
         )
 
     async def _baseline(self, must_pass: Sequence[str]) -> Side:
@@ -257,7 +262,3 @@ class EvidenceCollector:
 
 async def _has_failed(evidence: Evidence) -> bool:
     return (await off_loop(decide, evidence)).verdict is Verdict.FAILED
-
-
-def _turns_red(original: Run, own: Run) -> bool:
-    return bool(compare(original.reports, own.reports).broken)

@@ -57,7 +57,7 @@ async def confirm(
             only=only,
             linters=(),
             repeats_failures=False,
-            doubted=patched.run.inconsistent | {t for diff in diffs.values() for t in diff.broken},
+            doubted=patched.run.inconsistent,
         )
         fresh = await runner.run(spec, lambda _: {s: only[s] for s in only if deciding[s]})
         on_base |= fresh.flaky

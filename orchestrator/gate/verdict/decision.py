@@ -52,7 +52,6 @@ class Decision:
             for finding in self.findings
             if finding.verdict is Verdict.FAILED
             for name, detail in finding.details.items()
-            if detail
         }
 
     @property
@@ -61,7 +60,8 @@ class Decision:
 
     @property
     def earns_one_retry(self) -> bool:
-        return any(finding.earns_one_retry for finding in self.findings)
+        """Only if a retry could remove every doubt about tests."""
+        return {finding.earns_one_retry for finding in self.findings if finding.details} == {True}
 
 
 def decide(evidence: Evidence) -> Decision:
@@ -70,7 +70,10 @@ def decide(evidence: Evidence) -> Decision:
         *([judge_acceptance(evidence, evidence.acceptance)] if evidence.acceptance else []),
         *([judge_must_pass(facts)] if evidence.must_pass else []),
     ]
-    findings = [*findings_of(facts), *(finding for c in checks for finding in c.findings)]
+    findings = [
+        *findings_of(facts, check_turned_green=any(check.proof for check in checks)),
+        *(finding for check in checks for finding in check.findings),
+    ]
     decision = _lowest(findings) if findings else _shown(facts, checks)
     check = _outcome_of(checks)
     if check in _ABOUT_THE_CHECK and decision.verdict is not Verdict.PROVEN:
@@ -85,7 +88,10 @@ def decide(evidence: Evidence) -> Decision:
         still_failing=tuple(
             test for test in facts.frozen.still_failing if test not in facts.by_test_edits.fixed
         ),
-        untested=tuple(path for part in evidence.parts for path in untested_in(facts, part)),
+        untested=(
+            *(path for part in evidence.parts for path in untested_in(facts, part)),
+            *evidence.outside_projects,
+        ),
     )
 
 

@@ -122,6 +122,8 @@ class Evidence:
     task_words: frozenset[str] = frozenset()
     """The words of the task and of the changed paths. A module so named is the project's own."""
     parts: tuple[Part, ...] = ()
+    outside_projects: tuple[str, ...] = ()
+    """Changed source files that belong to no project."""
     disallowed_paths: tuple[str, ...] = ()
     """Changed paths outside `allowedPaths`."""
     tampered: frozenset[str] = frozenset()

@@ -10,7 +10,9 @@ from orchestrator.gate.verdict.facts import Facts, any_ran
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
 
 
-def findings_of(facts: Facts) -> Iterator[Finding]:
+def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
+    if outside := facts.evidence.disallowed_paths:
+        yield Finding(Verdict.FAILED, f"It changes files outside allowedPaths: {names(outside)}.")
     yield from _each(Verdict.FAILED, _breakage(facts))
     yield from _each(Verdict.NEEDS_REVIEW, _doubtful_patch(facts.evidence))
     yield from _each(Verdict.NEEDS_REVIEW, _changed_tests(facts))
@@ -21,7 +23,7 @@ def findings_of(facts: Facts) -> Iterator[Finding]:
         yield Finding(Verdict.NEEDS_REVIEW, sentence, details_of(cases), earns_one_retry=retry)
     yield from _each(Verdict.NEEDS_REVIEW, _gaps(facts))
     yield from (Finding(Verdict.NEEDS_REVIEW, gap) for gap in facts.evidence.version_gaps)
-    yield from _untested_parts(facts)
+    yield from _untested_parts(facts, check_turned_green or bool(facts.fixed))
 
 
 def _each(verdict: Verdict, rules: Mapping[str, Mapping[str, str]]) -> Iterator[Finding]:
@@ -45,7 +47,6 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
     )
     linters = new_findings(evidence.baseline.lints, last.lints)
     return {
-        "It changes files outside allowedPaths: {}.": named(evidence.disallowed_paths),
         "Its dependencies cannot be installed.": {"install": install} if install else {},
         "It breaks the build.": {
             f"build of {step}": output
@@ -154,7 +155,7 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
     }
 
 
-def _untested_parts(facts: Facts) -> Iterator[Finding]:
+def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Finding]:
     evidence = facts.evidence
     if uninstalled := [path for p in evidence.parts if not p.is_installed for path in p.changed]:
         cause = gist(evidence.base_install_failure or "")
@@ -170,7 +171,7 @@ def _untested_parts(facts: Facts) -> Iterator[Finding]:
     elif any_ran(facts.last.cases.values()):
         with_sources = [part for part in evidence.parts if part.sources]
         # A test that the change of one part alone turned green has tested that part.
-        is_shown = len(with_sources) == 1 and bool(facts.fixed)
+        is_shown = len(with_sources) == 1 and something_turned_green
         idle = [part for part in with_sources if not _has_run(facts, part) and not is_shown]
         if files := [path for part in idle for path in untested_in(facts, part)]:
             sentence = "No test of their project ran for {}; only other projects were tested."

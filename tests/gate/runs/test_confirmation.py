@@ -1,8 +1,5 @@
 """Results that depend on chance, on time or on the order of a set."""
 
-import time
-
-import anyio
 import pytest
 
 from tests.support.gates import open_gate
@@ -38,21 +35,22 @@ async def test_a_fixed_test_that_cannot_run_twice_in_one_container_still_proves(
 
 
 async def test_a_stored_baseline_only_says_where_to_look(tmp_path):
-    files = {"sale.py": "is_open = True\n", "requirements.txt": ""}
-    async with open_gate(make_repository(tmp_path / "warm", files)) as judge:
-        await judge.preflight()  # so that the install does not use up the time below
-    moment = time.time() + 20
-    test = f"import sale, time\ndef test_open(): assert time.time() > {moment} and sale.is_open\n"
-    root = make_repository(tmp_path / "p", {**files, "test_sale.py": test})
-    for data in ("one", "two"):
-        async with open_gate(root, data=tmp_path / data) as judge:
-            await judge.preflight()
-    await anyio.sleep(moment - time.time())
+    test = "import sale\n\ndef test_open():\n    assert sale.is_open\n"
+    root = make_repository(tmp_path / "p", {"sale.py": "is_open = True\n", "test_sale.py": test})
+    async with open_gate(root) as judge:
+        await judge.preflight()
+    (stored,) = (judge.paths.data / "baselines").glob("*.json")
+    # As if it had run before the sale's first day.
+    yesterday = stored.read_text().replace('"outcome":"passed"', '"outcome":"failed"')
+    assert yesterday != stored.read_text()
 
-    async with open_gate(root, data=tmp_path / "one") as judge:
-        comment = await judge.judge({"sale.py": "is_open = True  # now\n"}, must_pass=["test_open"])
-    async with open_gate(root, data=tmp_path / "two") as judge:
-        regression = await judge.judge({"sale.py": "is_open = False\n"})
+    async def judged(code, **checks):
+        stored.write_text(yesterday)
+        async with open_gate(root) as judge:
+            return await judge.judge({"sale.py": code}, **checks)
+
+    comment = await judged("is_open = True  # now\n", must_pass=["test_open"])
+    regression = await judged("is_open = False\n")
 
     assert (comment.verdict, comment.acceptance) == ("no-regression", "already-passed")
     assert regression.verdict == "failed"
