@@ -10,6 +10,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Wire
 
 LONGEST_TASK = 100_000
+LONGEST_ACCEPTANCE_FILE = 1_000_000
 
 
 def _storable(text: str) -> str:
@@ -56,7 +57,7 @@ class Request(Wire):
 
 class AcceptanceFile(Request):
     path: Annotated[PathText, AfterValidator(_inside_project)]
-    content: str = Field(max_length=1_000_000)
+    content: str = Field(max_length=LONGEST_ACCEPTANCE_FILE)
 
 
 class Checks(Request):

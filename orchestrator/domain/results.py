@@ -37,6 +37,14 @@ class FailureType(StrEnum):
     ABORTED = "aborted"
 
 
+class Judgement(StrEnum):
+    """What a reviewer or a verifier thinks of the work. Unlike a verdict, it rests on no test."""
+
+    APPROVE = "approve"
+    REJECT = "reject"
+    UNSURE = "unsure"
+
+
 @dataclass(frozen=True, slots=True)
 class ExpertReport:
     """How a loop ended. A claim of success is only a claim until the gate has run."""
@@ -53,6 +61,9 @@ class ExpertReport:
     looped: bool = False
     had_tools: bool = True
     """False if the model turned out unable to call any, and answered without."""
+    judgement: Judgement = Judgement.UNSURE
+    is_models_summary: bool = field(default=False, compare=False)
+    """False if the summary is our account of how the loop ended."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -196,8 +207,12 @@ class Result(Wire):
 class ExpertResult(Result):
     """What a delegation ends with."""
 
+    summary_by: Literal["model"] | None = None
+    """Set if the summary is the model's own claim, which nothing has checked."""
     role: Role
     model: str
+    judgement: Judgement | None = None
+    """Only of a role that judges."""
     files_changed: tuple[str, ...] | None = None
     tests: tuple[TestSummary, ...] | None = None
     findings: tuple[str, ...] | None = None

@@ -17,6 +17,10 @@ class Role(StrEnum):
         return self in (Role.WORKER, Role.DEBUGGER)
 
     @property
+    def judges(self) -> bool:
+        return self in (Role.REVIEWER, Role.VERIFIER)
+
+    @property
     def default_timeout_ms(self) -> int:
         if self.writes:
             return 1_200_000

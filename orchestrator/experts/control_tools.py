@@ -3,13 +3,15 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ValidationError, model_validator
 
 from orchestrator.domain.json_in_text import objects_in
-from orchestrator.domain.results import ExpertReport, FailureType, Status
+from orchestrator.domain.results import ExpertReport, FailureType, Judgement, Status
+from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ToolSpec
 from orchestrator.domain.wire import Wire
 from orchestrator.support.text import clamp, first_few, valid_unicode
@@ -87,6 +89,14 @@ class Finish(Form):
     recommended_next_action: Annotated[str | None, _clamped(1_000)] = None
 
 
+class FinishWithJudgement(Finish):
+    """The arguments of `finish` for a role that judges."""
+
+    judgement: Annotated[Judgement, BeforeValidator(lambda word: str(word).strip().lower())] = (
+        Judgement.UNSURE
+    )
+
+
 class Stop(Form):
     """The arguments of `report_and_stop`."""
 
@@ -132,6 +142,7 @@ def _object(**properties: Any) -> dict[str, Any]:
 _TEXT = {"type": "string"}
 _TEXTS = {"type": "array", "items": _TEXT}
 _STATUS = {**_TEXT, "enum": ["success", "partial", "failed"]}
+_JUDGEMENT = {**_TEXT, "enum": [judgement.value for judgement in Judgement]}
 _OPTIONS = {"type": "array", "items": _object(label=_TEXT, description=_TEXT)}
 _REPORT = {"findings": _TEXTS, "risks": _TEXTS, "recommendedNextAction": _TEXT}
 
@@ -157,14 +168,34 @@ _CONTROL_TOOLS: dict[type[Form], ToolSpec] = {
         _object(tool=_TEXT, reason=_TEXT),
     ),
 }
-SPECS = tuple(_CONTROL_TOOLS.values())
 FORMS = {spec.name: form for form, spec in _CONTROL_TOOLS.items()}
+_FINISH_WITH_JUDGEMENT = replace(
+    _CONTROL_TOOLS[Finish],
+    parameters=_object(summary=_TEXT, judgement=_JUDGEMENT, status=_STATUS, **_REPORT),
+)
+
+
+def specs_for(role: Role) -> tuple[ToolSpec, ...]:
+    own: dict[type[Form], ToolSpec] = {Finish: _FINISH_WITH_JUDGEMENT} if role.judges else {}
+    return tuple((_CONTROL_TOOLS | own).values())
+
+
+def form_for(tool: str, role: Role) -> type[Form]:
+    return _finish_form(role) if FORMS[tool] is Finish else FORMS[tool]
+
+
+def _finish_form(role: Role) -> type[Finish]:
+    return FinishWithJudgement if role.judges else Finish
 
 
 def report_of(form: Finish | Stop) -> ExpertReport:
+    judgement = form.judgement if isinstance(form, FinishWithJudgement) else Judgement.UNSURE
     failure: FailureType | None
     if isinstance(form, Stop):
         status, summary, failure = Status.PARTIAL, form.reason, FailureType.MISSING_CONTEXT
+    elif judgement is Judgement.REJECT:
+        # Models call a rejection `failed`, and a retry could then replace it with an approval.
+        status, summary, failure = Status.SUCCESS, form.summary, None
     else:
         status, summary = Status(form.status), form.summary
         failure = None if status is Status.SUCCESS else FailureType.REASONING_FAILURE
@@ -176,6 +207,8 @@ def report_of(form: Finish | Stop) -> ExpertReport:
         recommended_next_action=form.recommended_next_action,
         failure_type=failure,
         stopped_by_expert=isinstance(form, Stop),
+        judgement=judgement,
+        is_models_summary=True,
     )
 
 
@@ -186,13 +219,14 @@ def answered(text: str) -> ExpertReport:
     return report_of(Finish(summary=text, findings=tuple(rest)))
 
 
-def report_in_prose(text: str) -> ExpertReport | None:
+def report_in_prose(text: str, role: Role) -> ExpertReport | None:
     """The JSON object that the text ends with, if it has the shape of `finish`."""
     for start, end, candidate in reversed(list(objects_in(text, _OBJECT_START))):
         if len(text) - end > _LONGEST_SIGN_OFF:
             break
         # An answer may quote any JSON; a report has its status, or is all that was said.
-        if "status" in candidate or text[:start].strip("` \n") in ("", "json"):
+        is_report = "status" in candidate or (role.judges and "judgement" in candidate)
+        if is_report or text[:start].strip("` \n") in ("", "json"):
             with suppress(ValidationError):
-                return report_of(Finish.model_validate(candidate))
+                return report_of(_finish_form(role).model_validate(candidate))
     return None

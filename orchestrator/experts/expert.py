@@ -69,7 +69,7 @@ async def run_expert(
         tools=names,
         locked=set(names) & (job.withheld - job.granted),
     )
-    tools = (*specs, *([READ_SKILL] if job.skills else []), *control_tools.SPECS)
+    tools = (*specs, *([READ_SKILL] if job.skills else []), *control_tools.specs_for(job.role))
     expert = _Expert(
         job=job, toolbox=toolbox, tools=tools, questions=questions, guardrails=guardrails
     )
@@ -145,7 +145,7 @@ class _Expert:
         if call.name == READ_SKILL.name:
             return await read_skill(self.job.skills, call.arguments)
         try:
-            form = control_tools.FORMS[call.name].model_validate(call.arguments)
+            form = control_tools.form_for(call.name, self.job.role).model_validate(call.arguments)
         except ValidationError as error:
             return ToolOutcome(f"Fix the arguments and call again. {explain(error)}", ok=False)
         match form:
@@ -164,7 +164,7 @@ class _Expert:
 
     def on_prose(self, reply: Reply, reminders: int) -> ExpertReport | str:
         text, cut_off = reply.message.text.strip(), reply.finish_reason == "length"
-        if report := control_tools.report_in_prose(text):
+        if report := control_tools.report_in_prose(text, self.job.role):
             return report
         if text and not (cut_off or self.job.role.writes or is_botched_call(text)):
             return control_tools.answered(text)
@@ -175,4 +175,5 @@ class _Expert:
             text or f"The model sent no text and no tool call, after {reminders} reminders.",
             risks=("The expert never called finish, so its work may be incomplete.",),
             failure_type=FailureType.REASONING_FAILURE,
+            is_models_summary=bool(text),
         )

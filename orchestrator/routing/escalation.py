@@ -15,7 +15,8 @@ from orchestrator.support.text import grouped
 _GUIDANCE = {
     FailureType.TEST_FAILURE: (
         "The last attempt failed its checks. Reproduce the failure, find its cause, and change "
-        "your approach instead of repeating the edit. Do not weaken or remove tests."
+        "your approach instead of repeating the edit. If a test contradicts the task, update the "
+        "test, and never code around it. Otherwise fix the code."
     ),
     FailureType.TOOL_CALL_ERROR: (
         "The last attempt ended in failing tool calls. Check each path and argument first, read "

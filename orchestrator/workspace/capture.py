@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from orchestrator.domain.trees import Omission, Project, TreeId
-from orchestrator.workspace import exclusions
+from orchestrator.workspace import exclusions, run_output
 from orchestrator.workspace.entries import (
+    EXECUTABLE,
     FILE,
     SYMLINK,
     Blob,
@@ -26,8 +27,9 @@ from orchestrator.workspace.lost_work import Authorship, build_copies, lines_of,
 from orchestrator.workspace.objects import Edit, Objects
 from orchestrator.workspace.pool import Manifest
 
-_ABSENT = "absent"
+ABSENT = "absent"
 _MOST_OMISSIONS = 200
+_PROGRAM_START = b"\x7fELF"
 
 
 @dataclass(slots=True, kw_only=True)
@@ -125,7 +127,7 @@ class Differences:
     def contents(self) -> dict[str, str]:
         """For each path that may have changed, a name for what it holds."""
         touched = {path: self._content(path) for path in self._found.touched}
-        return touched | dict.fromkeys(self._found.deleted, _ABSENT)
+        return touched | dict.fromkeys(self._found.deleted, ABSENT)
 
     def capture(
         self,
@@ -134,14 +136,15 @@ class Differences:
         base: TreeId,
         settled: Mapping[str, str],
         authorship: Authorship,
+        output: Mapping[str, str],
     ) -> Capture:
+        """`output` holds the stamps of what tests and builds wrote. A later change keeps a file."""
         files = objects.files(base)
-        deleted = [path for path in self._found.deleted if settled.get(path) != _ABSENT]
-        changed = {}
-        for path, status in self._found.touched.items():
-            same = {settled.get(path), files[path].key if path in files else None} - {None}
-            if not same or self._content(path) not in same:
-                changed[path] = status
+        deleted = [path for path in self._found.deleted if settled.get(path) != ABSENT]
+        changed = self._changed(files, settled)
+        unwanted = [p for p, status in changed.items() if output.get(p) == stamp_of(status)]
+        for path in unwanted:
+            del changed[path]
         new = changed.keys() - files.keys()
         self._leave_out_excluded(changed, new, objects, project)
         kept = self._within_limits(changed, new)
@@ -149,6 +152,7 @@ class Differences:
         untouched = self._find_moves(objects, files, deleted, kept, changed, authorship)
         deleted = [path for path in deleted if path not in untouched]
         kept = [path for path in kept if path not in untouched]
+        self._omitted |= dict.fromkeys(unwanted, run_output.REASON)  # only now: none of it is lost
 
         def edits() -> Iterator[Edit]:
             yield from ((path, None) for path in deleted)
@@ -166,16 +170,46 @@ class Differences:
             lost=_grouped(self._lost, used_folders),
         )
 
+    def stamps(self, files: Mapping[str, TreeEntry], settled: Mapping[str, str]) -> dict[str, str]:
+        """Of each path that differs from the base and from what set-up left."""
+        deleted = [path for path in self._found.deleted if settled.get(path) != ABSENT]
+        changed = {path: stamp_of(status) for path, status in self._changed(files, settled).items()}
+        return changed | dict.fromkeys(deleted, ABSENT)
+
+    def written(self, path: str, *, is_new: bool, was_output: bool) -> run_output.Written:
+        is_executable = mode_of(self._found.touched[path]) == EXECUTABLE
+        blob = self._read(path) if is_new and is_executable else None
+        new_folders = [folder for folder in parents(path) if folder not in self._found.base_folders]
+        return run_output.Written(
+            path=path,
+            is_new=is_new,
+            new_folders=tuple(folder.rpartition("/")[2] for folder in new_folders),
+            is_program=blob is not None and blob.content.startswith(_PROGRAM_START),
+            was_output=was_output,
+        )
+
+    def ignored(self, new: set[str], objects: Objects, project: Project) -> set[str]:
+        if not (asked := set(filter(is_safe, new))):
+            return set()
+        ignore_files = self._ignore_files(folders_of(asked))
+        return exclusions.ignored_among(asked, ignore_files, objects, project)
+
+    def _changed(
+        self, files: Mapping[str, TreeEntry], settled: Mapping[str, str]
+    ) -> dict[str, os.stat_result]:
+        changed = {}
+        for path, status in self._found.touched.items():
+            same = {settled.get(path), files[path].key if path in files else None} - {None}
+            if not same or self._content(path) not in same:
+                changed[path] = status
+        return changed
+
     def _leave_out_excluded(
         self, changed: dict[str, os.stat_result], new: set[str], objects: Objects, project: Project
     ) -> None:
         """Takes out of `changed` what no patch may hold, and new files that git would ignore."""
         never = {p: why for p, s in changed.items() if (why := self._rules.against_file(p, s))}
-        ignored: set[str] = set()
-        if asked := set(filter(is_safe, new)):
-            ignored = exclusions.ignored_among(
-                asked, self._ignore_files(folders_of(asked)), objects, project
-            )
+        ignored = self.ignored(new, objects, project)
         for path, reason in (dict.fromkeys(ignored, "ignored by git") | never).items():
             self._omitted[path] = reason
             status = changed.pop(path)

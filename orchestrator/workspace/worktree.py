@@ -7,14 +7,15 @@ import stat
 import threading
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project, TreeId
-from orchestrator.workspace.capture import Capture, Differences, scan
+from orchestrator.workspace.capture import ABSENT, Capture, Differences, scan
+from orchestrator.workspace.command_lines import CommandLine
 from orchestrator.workspace.disk import explained, read_json, remove_folder, write_json
 from orchestrator.workspace.entries import (
     EXECUTABLE,
@@ -31,6 +32,7 @@ from orchestrator.workspace.git import Git, as_lines
 from orchestrator.workspace.lost_work import Authorship
 from orchestrator.workspace.objects import Objects
 from orchestrator.workspace.pool import Manifest, Slot
+from orchestrator.workspace.run_output import is_output
 
 _FOLDER_MODE = 0o755
 _ONE_PACK_UP_TO = 1_000
@@ -66,6 +68,8 @@ class Worktree:
         self.authorship = Authorship(
             frozenset(lease.get("written_paths", ())), frozenset(lease.get("written_names", ()))
         )
+        self._output: dict[str, str] = lease.get("output", {})
+        """The stamps of the files that tests and builds wrote."""
         self._guard = threading.Lock()
         self._retired = False
 
@@ -99,10 +103,36 @@ class Worktree:
             with suppress(OSError):  # a full disk must not end the work
                 self._save_lease()
 
+    def stamps(self) -> dict[str, str]:
+        """Of what has changed so far, for `record_output` to compare with."""
+        with self._differences() as differences:
+            return differences.stamps(self._objects.files(self.base), self._settled or {})
+
+    def record_output(self, before: Mapping[str, str], line: CommandLine) -> list[str]:
+        """Keeps what the line's tests and builds wrote out of captures. Returns the new paths."""
+        with self._differences() as differences:
+            files, output = self._objects.files(self.base), {}
+            for path, stamp in differences.stamps(files, self._settled or {}).items():
+                was_output = path in before and before[path] == self._output.get(path)
+                is_work = (path in before and not was_output) or self.authorship.covers(path)
+                if is_work or stamp in (ABSENT, before.get(path)):
+                    continue
+                file = differences.written(path, is_new=path not in files, was_output=was_output)
+                if is_output(file, line):
+                    output[path] = stamp
+            first_seen = output.keys() - self._output.keys()
+            ignored = differences.ignored(first_seen - files.keys(), self._objects, self._project)
+            self._output |= {path: stamp for path, stamp in output.items() if path not in ignored}
+            if output:
+                with suppress(OSError):  # a full disk must not end the work
+                    self._save_lease()
+            return sorted(first_seen - ignored)
+
     def capture(self) -> Capture:
         with self._differences() as differences:
+            settled = self._settled or {}
             return differences.capture(
-                self._objects, self._project, self.base, self._settled or {}, self.authorship
+                self._objects, self._project, self.base, settled, self.authorship, self._output
             )
 
     def retire(self) -> None:
@@ -135,6 +165,7 @@ class Worktree:
             "settled": self._settled,
             "written_paths": sorted(self.authorship.paths),
             "written_names": sorted(self.authorship.by_commands),
+            "output": self._output,
         }
         write_json(self._slot.lease, lease)
 

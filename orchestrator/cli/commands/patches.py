@@ -86,7 +86,7 @@ def apply(
     Parameters
     ----------
     force
-        Apply it although its verdict is failed or needs-review.
+        Apply it although its verdict is failed, needs-review or below gate.min_verdict.
     recheck
         First test the patch merged with your files; by default, if they have changed.
     undo

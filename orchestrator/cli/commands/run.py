@@ -8,18 +8,34 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from orchestrator.cli.acceptance_files import read_acceptance_files
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.live_run import Follower
-from orchestrator.cli.views.result import applied_row, next_command, show_outcome
-from orchestrator.cli.views.terminal import console, print_json, text, warn
+from orchestrator.cli.views.result import (
+    applied_row,
+    cost_row,
+    evidence_rows,
+    next_command,
+    show_outcome,
+)
+from orchestrator.cli.views.terminal import console, print_json, short_id, text, warn
 from orchestrator.config.loading import Configuration
 from orchestrator.council.delegation.submit import Delegator
-from orchestrator.council.delegation.team import Follow, Member, run_one, run_team, total_cost
+from orchestrator.council.delegation.team import (
+    Follow,
+    Member,
+    judges_of,
+    main_member,
+    overall_judgement,
+    run_one,
+    run_team,
+    total_cost,
+)
 from orchestrator.council.models.views import policy_warnings
 from orchestrator.council.services import Services
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.requests import Assignment, CostPolicy
-from orchestrator.domain.results import Status
+from orchestrator.domain.results import Judgement, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
 from orchestrator.domain.tool_arguments import ApplyCall
@@ -36,7 +52,14 @@ class Terms:
 
     workspace: Annotated[str | None, Parameter(help="The project, or a folder in it.")] = None
     accept: Annotated[str | None, Parameter(help="A command that must pass with the patch.")] = None
+    accept_file: Annotated[
+        list[str] | None,
+        Parameter(help="PATH=SOURCE: the gate puts the file SOURCE at PATH, unseen by the expert."),
+    ] = None
     must_pass: Annotated[list[str] | None, Parameter(help="A test that must pass.")] = None
+    may_change: Annotated[
+        list[str] | None, Parameter(help="The id or glob of a test that the task should change.")
+    ] = None
     allow: Annotated[list[str] | None, Parameter(help="A glob of paths that may change.")] = None
     apply: Annotated[bool, Parameter(help="Apply the patch if it is accepted.")] = False
     model: Annotated[str | None, Parameter(help="Use this model and no other.")] = None
@@ -49,9 +72,15 @@ class Terms:
     no_questions: Annotated[bool, Parameter(help="Have the expert decide for itself.")] = False
 
     def assignment(self, role: str, task: str, **more: object) -> Assignment:
-        renamed = {"accept": "acceptance_command", "allow": "allowed_paths"}
+        renamed = {
+            "accept": "acceptance_command",
+            "may_change": "may_change_tests",
+            "allow": "allowed_paths",
+        }
         given = {renamed.get(name, name): value for name, value in vars(self).items()}
-        del given["apply"], given["no_questions"]
+        del given["apply"], given["no_questions"], given["accept_file"]
+        if self.accept_file:
+            given["acceptance_files"] = read_acceptance_files(self.accept_file)
         return parse(Assignment, {"role": role, "task": task, **given, **more})
 
     def applied_to(self, configuration: Configuration) -> Configuration:
@@ -181,31 +210,55 @@ def _perform(
         for warning in await off_loop_quick(policy_warnings, inputs, Caller().session):
             warn(warning)
         members = await work(services.delegator, Follower(services).follow)
-        main = next((member for member in members if member.result.role.writes), members[0])
-        result, applied = main.result, None
-        # Members after the writer advise; only an abort among them changes the outcome.
-        done = result.status is Status.SUCCESS and members[-1].result.status is not Status.ABORTED
+        main, judges = main_member(members), judges_of(members)
+        result, judgement = main.result, overall_judgement(judges)
         patch = await services.status.patch(main.execution) if result.patch_path else None
-        if apply and done and patch:
+        objection, applied = _objection(members), None
+        if apply and patch and not objection:
             applied = await services.applier.apply(ApplyCall(execution_id=main.execution.id))
-            done = applied.status == "applied"
+        is_applied = applied is not None and applied.status == "applied"
+        not_applied = objection if apply and patch else None
         if as_json:
+            lead = {
+                "verdict": result.gate and result.gate.verdict,
+                "reason": result.gate and result.gate.reason,
+                "judgement": judgement,
+            }
             extra = {
                 "executionId": main.execution.id,
                 "members": [m.result.to_json() for m in members if m is not main] or None,
                 "costUsd": total_cost(members),
                 "diff": patch and patch.decode(errors="replace"),
                 "apply": applied and applied.to_json(),
+                "notApplied": not_applied,
             }
-            print_json(result.to_json() | {k: v for k, v in extra.items() if v is not None})
+            print_json(
+                {k: v for k, v in (lead | result.to_json() | extra).items() if v is not None}
+            )
         else:
-            command = then or next_command(result, applied is not None and done)
+            is_rejected = judgement is Judgement.REJECT
+            command = then or next_command(result, applied=is_applied, rejected=is_rejected)
             closing = [applied_row(applied)] if applied else []
-            if apply and patch and not applied:
-                closing.append(("Not applied", text("The patch was not accepted.", "yellow")))
+            closing += [("Not applied", text(not_applied, "yellow"))] if not_applied else []
             closing += [("Next", text(command, "bold"))] if command else []
             console(stderr=True).print()
-            show_outcome(console(), [member.result for member in members], patch, closing)
-        return int(not done)
+            results = [member.result for member in members]
+            evidence = evidence_rows(result, [judge.result for judge in judges])
+            show_outcome(console(), results, patch, [*evidence, cost_row(results), *closing])
+        return int(bool(objection) or (applied is not None and not is_applied))
 
     return with_services(configuration, perform)
+
+
+def _objection(members: Sequence[Member]) -> str | None:
+    """Why the work does not count as done, if it does not."""
+    main = main_member(members)
+    if main.result.status is not Status.SUCCESS:
+        return "The patch was not accepted."
+    for judge in judges_of(members):
+        if judge.result.judgement is Judgement.REJECT:
+            return (
+                f"The {judge.result.role} rejected the patch. Read its findings; to apply it "
+                f"anyway, run `expert-council apply {short_id(main.execution.id)}`."
+            )
+    return "The run was aborted." if members[-1].result.status is Status.ABORTED else None

@@ -19,15 +19,22 @@ from orchestrator.cli.views.terminal import (
     warn,
 )
 from orchestrator.domain.consultations import ConsultResult, Perspective
-from orchestrator.domain.results import CheckResult, ExpertResult, Result, Status
-from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
-from orchestrator.support.text import first_few
+from orchestrator.domain.results import CheckResult, ExpertResult, FailureType, Result, Status
+from orchestrator.domain.verdicts import Basis, ChangedAssertion, GateReport, GateRun, Verdict
+from orchestrator.support.text import clamp, first_few, one_line
 
 if TYPE_CHECKING:
     from orchestrator.council.apply import ApplyReply
 
 _LISTED = 8
 _FILES_LISTED = 50
+_COMMAND_CHARACTERS = 60
+_BASES = {
+    Basis.CHECK: "the check that you named",
+    Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
+    Basis.OWN_TESTS: "tests that the model wrote or changed",
+    Basis.NONE: "no test shows that the task is done",
+}
 _DIFF_STYLES = (
     ("diff --git ", "bold"),
     ("@@", "cyan"),
@@ -40,9 +47,13 @@ def show_result(console: Console, result: Result, *, applied: bool) -> None:
     if isinstance(result, ExpertResult):
         files = first_few(result.files_changed or (), _FILES_LISTED)
         rows = [("Files", text("\n".join(files)))] if files else []
-        if command := next_command(result, applied):
+        if command := next_command(result, applied=applied):
             rows.append(("Next", text(command, "bold")))
-        show_outcome(console, [result], None, rows)
+        if evidence := evidence_rows(result):
+            console.print(labelled(evidence))
+            console.print()
+        show_report(console, result)
+        console.print(labelled([cost_row([result]), *rows]))
     elif isinstance(result, ConsultResult):
         for perspective in result.perspectives:
             show_perspective(console, perspective)
@@ -104,13 +115,14 @@ def show_check(console: Console, result: CheckResult) -> None:
 def show_report(console: Console, result: ExpertResult) -> None:
     metadata = result.execution_metadata
     attempts = f", {metadata.attempts} attempts" if metadata.attempts > 1 else ""
+    outcome = [result.gate and result.gate.verdict, result.judgement, result.status]
     console.print(
         text(result.role, "bold"),
-        state(result.status),
+        Text(", ").join(state(word) for word in outcome if word),
         text(f"({result.model}{attempts}, {duration(metadata.duration_ms)})", "dim"),
     )
     notes = [
-        (" ", text(result.summary)),
+        (" ", text(attributed_summary(result))),
         *(("-", text(finding)) for finding in result.findings or ()),
         *(("-", text(f"Note: {risk}", "yellow")) for risk in result.risks or ()),
     ]
@@ -124,6 +136,10 @@ def show_report(console: Console, result: ExpertResult) -> None:
         ]
     console.print(labelled(notes, gap=1))
     console.print()
+
+
+def attributed_summary(result: ExpertResult) -> str:
+    return f"The model says: {result.summary}" if result.summary_by else result.summary
 
 
 def show_diff(console: Console, patch: bytes) -> None:
@@ -147,21 +163,45 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     rows: list[tuple[str, RenderableType]] = [
         ("Verdict", Text.assemble(verdict, "  ", text(gate.reason)))
     ]
+    if gate.basis:
+        rows.append(("Basis", text(f"{gate.basis}: {_BASES[gate.basis]}")))
+    if gate.acceptance:
+        rows.append(("Acceptance", text(gate.acceptance)))
     for label, names, style in (
         ("Fixed", gate.fixed, "green"),
         ("Broken", gate.broken, "red"),
         ("Red before", gate.still_failing, "dim"),
         ("Flaky", gate.flaky, "yellow"),
         ("Look at", gate.flags, "yellow"),
+        ("Parts tested", [part or "." for part in gate.parts or ()], "dim"),
+        ("Not tested", gate.untested or (), "yellow"),
     ):
         if names:
             rows.append((label, text("\n".join(first_few(names, _LISTED)), style)))
+    rows += [("Changed test", _before_and_after(each)) for each in gate.changed_assertions or ()]
     if gate.runs:
-        runs = [f"{run.name}: {counts(run)}" for run in gate.runs]
+        runs = [f"{_run_label(run, gate.runs)}: {counts(run)}" for run in gate.runs]
         rows.append(("Runs", text("\n".join(runs), "dim")))
     if gate.log_path and gate.verdict in (Verdict.FAILED, Verdict.UNVERIFIED):
         rows.append(("Log", text(gate.log_path, "dim")))
     return rows
+
+
+def _before_and_after(change: ChangedAssertion) -> Text:
+    return Text("\n").join(
+        [
+            text(f"{change.path}:{change.line}"),
+            *(text(f"- {row}", "red") for row in change.before.splitlines()),
+            *(text(f"+ {row}", "green") for row in change.after.splitlines()),
+        ]
+    )
+
+
+def _run_label(run: GateRun, runs: Sequence[GateRun]) -> str:
+    """With the command, where the name alone does not say what ran."""
+    if run.name.endswith("lint") or sum(other.name == run.name for other in runs) > 1:
+        return f"{run.name} ({clamp(one_line(run.command), _COMMAND_CHARACTERS)})"
+    return run.name
 
 
 def counts(run: GateRun) -> str:
@@ -181,7 +221,7 @@ def cost_row(results: Sequence[ExpertResult]) -> tuple[str, RenderableType]:
     return "Cost", text(spent)
 
 
-def next_command(result: ExpertResult, applied: bool) -> str | None:
+def next_command(result: ExpertResult, *, applied: bool, rejected: bool = False) -> str | None:
     shown = short_id(result.execution_metadata.execution_id)
     if result.patch_path is None:
         return None
@@ -189,9 +229,18 @@ def next_command(result: ExpertResult, applied: bool) -> str | None:
         return f"expert-council apply {shown} --undo  # if you change your mind"
     if result.gate and result.gate.verdict is Verdict.FAILED:
         return f"expert-council shell {shown}  # to see it fail"
-    if result.gate and result.gate.verdict is Verdict.NEEDS_REVIEW:
+    if _needs_force(result):
         return f"expert-council apply {shown} --force  # once you have read it"
+    if rejected:
+        return f"expert-council diff {shown}  # to weigh the rejection yourself"
     return f"expert-council apply {shown}"
+
+
+def _needs_force(result: ExpertResult) -> bool:
+    if result.gate is None or result.status is Status.SUCCESS:
+        return False
+    is_below_minimum = result.execution_metadata.failure_type is FailureType.TEST_FAILURE
+    return is_below_minimum or result.gate.verdict in (Verdict.NEEDS_REVIEW, Verdict.UNVERIFIED)
 
 
 def applied_row(reply: "ApplyReply") -> tuple[str, RenderableType]:
@@ -219,15 +268,22 @@ def show_outcome(
     if patch:
         show_diff(console, patch)
         console.print()
-    evidence = [row for result in results for row in _evidence_rows(result)]
-    console.print(labelled([*evidence, cost_row(results), *closing]))
+    console.print(labelled(closing))
 
 
-def _evidence_rows(result: ExpertResult) -> Iterator[tuple[str, RenderableType]]:
-    if result.gate:
-        yield from verdict_rows(result.gate)
-    elif result.patch_path:
-        yield "Verdict", text("None yet; `apply` tests the patch first.", "yellow")
+def evidence_rows(
+    result: ExpertResult, judges: Sequence[ExpertResult] = ()
+) -> list[tuple[str, RenderableType]]:
+    """The verdict, then the judgements of the same patch, then what the verdict rests on."""
+    rows = verdict_rows(result.gate) if result.gate else []
+    if result.patch_path and not result.gate:
+        rows.append(("Verdict", text("None yet; `apply` tests the patch first.", "yellow")))
+    rows[1:1] = [
+        ("Judgement", Text.assemble(state(judge.judgement), text(f"  by the {judge.role}")))
+        for judge in (result, *judges)
+        if judge.judgement
+    ]
     install = result.execution_metadata.provisioning
     if install and install.status == "failed":
-        yield "Install", text(install.detail, "red")
+        rows.append(("Install", text(install.detail, "red")))
+    return rows

@@ -6,9 +6,10 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from orchestrator.cli.views.questions import question_view
+from orchestrator.cli.views.result import attributed_summary
 from orchestrator.cli.views.terminal import dollars, duration, line, short_id, state, table
 from orchestrator.domain.executions import Execution
-from orchestrator.domain.results import FailureType, Result
+from orchestrator.domain.results import FailureType, Result, Status
 from orchestrator.domain.roles import Role
 
 _SHORT_ROLES = {Role.WORKER: "worker", Role.ORACLE: "oracle"}
@@ -49,17 +50,28 @@ def finished_table(console: Console, executions: Sequence[Execution]) -> Rendera
 
 
 def _finished_row(console: Console, execution: Execution, result: Result) -> list[Text]:
-    outcome: str = result.status
-    if (expert := execution.expert_result) and expert.gate:
-        is_judged = expert.execution_metadata.failure_type in (None, FailureType.TEST_FAILURE)
-        outcome = expert.gate.verdict if is_judged else outcome
-    about = result.summary if expert else execution.task or result.summary
+    expert = execution.expert_result
+    outcome: list[str] = [result.status]
+    about = execution.description or execution.task or result.summary
+    if expert and expert.gate:
+        is_cut_short = expert.execution_metadata.failure_type not in (
+            None,
+            FailureType.TEST_FAILURE,
+        )
+        outcome = [expert.gate.verdict, *(outcome if is_cut_short else ())]
+        about = ": ".join(filter(None, [execution.description, expert.gate.reason]))
+    elif expert:
+        if expert.judgement and expert.status is Status.SUCCESS:
+            outcome = [expert.judgement]
+        about = execution.description or attributed_summary(expert)
+    if execution.applied:
+        outcome.append("applied")
     return [
         *_who(console, execution, expert.model if expert else None),
-        state("applied" if execution.applied else outcome),
+        Text(", ").join(map(state, outcome)),
         line(duration(execution.elapsed_ms)),
         line(dollars(result.cost_usd)),
-        line(execution.description or about[:200]),
+        line(about[:200]),
     ]
 
 

@@ -14,10 +14,12 @@ from orchestrator.support.text import one_line, printable
 
 _UNWRAPPED = 10_000
 STYLES = {
-    **dict.fromkeys(("proven", "self-tested", "success", "applied", "undone"), "green"),
+    **dict.fromkeys(("proven", "self-tested", "success", "applied", "undone", "approve"), "green"),
     **dict.fromkeys(("no-regression", "running", "working", "gate"), "cyan"),
-    **dict.fromkeys(("needs-review", "unverified", "partial", "aborted", "asking"), "yellow"),
-    **dict.fromkeys(("failed", "conflict", "refused"), "red"),
+    **dict.fromkeys(
+        ("needs-review", "unverified", "partial", "aborted", "asking", "unsure"), "yellow"
+    ),
+    **dict.fromkeys(("failed", "conflict", "refused", "reject"), "red"),
 }
 
 

@@ -67,11 +67,14 @@ def assemble_result(
         *describe_list("Left out of the patch", patch.omitted if patch else ()),
         *report.risks,
     ]
+    summary = chosen.fault or _summary(chosen)
     return ExpertResult(
         status=graded.status,
         role=role,
         model=chosen.model,
-        summary=chosen.fault or _summary(chosen),
+        summary=summary,
+        summary_by="model" if report.is_models_summary and summary == report.summary else None,
+        judgement=report.judgement if role.judges else None,
         files_changed=tuple(change.path for change in chosen.changes) if role.writes else None,
         tests=tuple(map(_test_summary, chosen.gate.runs)) if chosen.gate else None,
         findings=report.findings or None,
@@ -90,6 +93,7 @@ def as_aborted(result: ExpertResult, reason: str, last_text: str) -> ExpertResul
     return result.with_changes(
         status=Status.ABORTED,
         summary=clamp(f"Aborted: {reason}{said}", 4_000),
+        summary_by=None,
         execution_metadata=result.execution_metadata.with_changes(failure_type=FailureType.ABORTED),
     )
 

@@ -9,7 +9,7 @@ from orchestrator.council.models.selection import ModelSelector, require_a_model
 from orchestrator.domain.errors import BudgetExceeded, CouncilError, UsageError
 from orchestrator.domain.executions import Caller, Execution
 from orchestrator.domain.requests import LONGEST_TASK, Assignment
-from orchestrator.domain.results import ExpertResult, Status
+from orchestrator.domain.results import ExpertResult, Judgement, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
 from orchestrator.routing.task_classes import team
@@ -23,6 +23,10 @@ _NOTES_CHARACTERS = 12_000
 _NO_ASSESSMENT = (
     "routing.require_assessment is on and no current assessment is stored; "
     "submit one through expert_build, or turn the setting off."
+)
+_SENT_BACK = (
+    "Your files hold a patch for this task, which was rejected for the reasons below. "
+    "Check each, and mend the patch so that it does the whole task."
 )
 
 
@@ -75,19 +79,58 @@ async def run_team(
         await delegator.require_writing(project)
 
     done: list[Member] = []
-    for role in roles:
+    waiting, was_sent_back = list(roles), False
+    while waiting:
+        role = waiting.pop(0)
         try:
             member = await run_one(delegator, _assignment_for(role, wanted, done), caller, follow)
         except CouncilError as error:
-            if role is lead:
+            if role is lead and not was_sent_back:
                 raise
             delegator.runner.notify(f"No {role}: {error}")
+            if role is lead:
+                break
             continue
         done.append(member)
         status = member.result.status
         if status is Status.ABORTED or (role.writes and status is not Status.SUCCESS):
             break
+        if member.result.judgement is Judgement.REJECT and _last_accepted_writer(done):
+            if was_sent_back:
+                break
+            waiting, was_sent_back = [lead, role, *waiting], True
     return done
+
+
+def main_member(members: Sequence[Member]) -> Member:
+    """The one whose outcome is the team's. A follow-up that fell short does not replace a patch."""
+    writers = (member for member in members if member.result.role.writes)
+    return _last_accepted_writer(members) or next(writers, members[0])
+
+
+def judges_of(members: Sequence[Member]) -> list[Member]:
+    """Those whose judgement holds for the main member's patch.
+
+    The rejection of an earlier patch holds until the same role has completed another look.
+    """
+    writer, is_earlier_patch = _last_accepted_writer(members), True
+    judges: dict[Role, Member] = {}
+    for member in members if writer else ():
+        result = member.result
+        if member is writer:
+            is_earlier_patch = False
+        if result.judgement is None:
+            continue
+        counts = result.status is Status.SUCCESS or result.role not in judges
+        if result.judgement is Judgement.REJECT or (counts and not is_earlier_patch):
+            judges[result.role] = member
+    return list(judges.values())
+
+
+def overall_judgement(judges: Sequence[Member]) -> Judgement | None:
+    given = {judge.result.judgement for judge in judges}
+    worst_first = (Judgement.REJECT, Judgement.UNSURE, Judgement.APPROVE)
+    return next((judgement for judgement in worst_first if judgement in given), None)
 
 
 def total_cost(members: Sequence[Member]) -> float | None:
@@ -99,17 +142,22 @@ def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> A
     left = wanted.max_cost_usd and wanted.max_cost_usd - (total_cost(done) or 0)
     if left is not None and left <= 0:
         raise BudgetExceeded("Earlier members have spent all of --max-cost-usd; raise it.")
-    writer = next((member for member in done if member.result.role.writes), None)
-    heading = "Assess the patch that was made for this task:\n" if writer else ""
-    task = clamp("\n\n".join([heading + wanted.task, *_notes(done)]), LONGEST_TASK)
+    writer = _last_accepted_writer(done)
+    based_on = writer.execution.id if writer else wanted.based_on
+    paragraphs = [wanted.task]
+    if writer and role.writes:
+        paragraphs.append(_SENT_BACK)
+    elif writer:
+        paragraphs = [f"Assess the patch that was made for this task:\n{wanted.task}"]
+    task = clamp("\n\n".join([*paragraphs, *_notes(done)]), LONGEST_TASK)
     if role.writes:
-        return wanted.with_changes(role=role, task=task, max_cost_usd=left)
+        return wanted.with_changes(role=role, task=task, based_on=based_on, max_cost_usd=left)
     return Assignment(
         role=role,
         task=task,
         workspace=wanted.workspace,
         base=wanted.base,
-        based_on=writer.execution.id if writer else wanted.based_on,
+        based_on=based_on,
         model=wanted.model,
         council_id=wanted.council_id,
         timeout_ms=wanted.timeout_ms,
@@ -118,10 +166,20 @@ def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> A
     )
 
 
+def _last_accepted_writer(members: Sequence[Member]) -> Member | None:
+    accepted = [m for m in members if m.result.role.writes and m.result.status is Status.SUCCESS]
+    return accepted[-1] if accepted else None
+
+
 def _notes(done: Sequence[Member]) -> list[str]:
-    reports = [
-        "\n".join([f"The {result.role} reported: {result.summary}", *(result.findings or ())])
-        for result in (member.result for member in done)
-        if not result.role.writes and result.status in (Status.SUCCESS, Status.PARTIAL)
-    ]
+    reports = []
+    for member in done:
+        result = member.result
+        if result.role.writes or result.status not in (Status.SUCCESS, Status.PARTIAL):
+            continue
+        did = "reported"
+        if result.judgement is Judgement.REJECT:
+            did = "rejected the patch" if member is done[-1] else "rejected an earlier version"
+        account = f"The {result.role} {did}: {result.summary}"
+        reports.append("\n".join([account, *(result.findings or ())]))
     return [clamp(report, _NOTES_CHARACTERS // len(reports)) for report in reports]

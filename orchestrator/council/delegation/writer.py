@@ -24,9 +24,15 @@ from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.provisioner import ProjectEnvironments
 from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS
-from orchestrator.support.text import describe_list
+from orchestrator.support.text import describe_list, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
+from orchestrator.workspace.command_lines import read_command_line
 from orchestrator.workspace.worktree import Worktree
+
+_OUTPUT_LEFT_OUT = (
+    "[Tests or a build wrote these files, which stay out of your patch: {}. "
+    "If the task needs one in the patch, run `touch` on it.]"
+)
 
 
 class WriterWorkplace:
@@ -166,6 +172,7 @@ class _OpenContainer:
     sandbox: Sandbox
     worktree: Worktree
     stack: AsyncExitStack
+    test_commands: Sequence[str]
 
 
 class WriterSession:
@@ -175,6 +182,7 @@ class WriterSession:
         self._workplace, self._attempt = workplace, attempt
         self._container: _OpenContainer | None = None
         self._patch: Patch | None = None
+        self._has_background_process = False
         provisioning = workplace.context.settings.security.workspace_provisioning
         may_install = provisioning.install_dependencies != "off"
         self.specs = (*WRITER_TOOLS, INSTALL_TOOL) if may_install else WRITER_TOOLS
@@ -190,7 +198,9 @@ class WriterSession:
                 await stack.aclose()
             await off_loop(worktree.release)
             raise
-        self._container = _OpenContainer(prepared.sandbox, worktree, stack)
+        test_commands = [job.name for job in environment.project_plan.suites]
+        self._container = _OpenContainer(prepared.sandbox, worktree, stack, test_commands)
+        self._has_background_process = False
         await self._workplace.track(worktree, in_use=True)
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
@@ -198,7 +208,10 @@ class WriterSession:
             return await self._install()
         container = self._container
         assert container, "an install that leaves no container ends the attempt"
-        outcome = await container.sandbox.call(name, arguments)
+        if name == "run":
+            outcome = await self._run(container, arguments)
+        else:
+            outcome = await container.sandbox.call(name, arguments)
         # So that capture knows when it leaves out a file that the expert wrote.
         authorship = container.worktree.authorship.after(name, arguments)
         if (outcome.ok or name == "run") and authorship != container.worktree.authorship:
@@ -228,6 +241,24 @@ class WriterSession:
             await off_loop(worktree.release)
         return self._patch
 
+    async def _run(self, container: _OpenContainer, arguments: Mapping[str, Any]) -> ToolOutcome:
+        """Notes what tests and builds write. If that cannot be told, it stays in the patch."""
+        worktree, before = container.worktree, None
+        line = read_command_line(str(arguments.get("command")), container.test_commands)
+        # Such a process could write the expert's work during any later test run.
+        self._has_background_process |= line.leaves_a_process
+        if line.runs_tests_or_builds and not self._has_background_process:
+            with suppress(WorkspaceError):
+                before = await off_loop(worktree.stamps)
+        outcome = await container.sandbox.call("run", arguments)
+        with suppress(WorkspaceError):
+            if before is not None and (
+                paths := await off_loop(worktree.record_output, before, line)
+            ):
+                note = _OUTPUT_LEFT_OUT.format(listing(paths, 8))
+                return replace(outcome, text=f"{note}\n{outcome.text}")
+        return outcome
+
     async def _install(self) -> ToolOutcome:
         patch, workplace = await self.stop_and_capture(), self._workplace
         if patch is None or self._attempt.capture_error:  # going on would drop the edits
@@ -247,6 +278,11 @@ def _describe_checks(checks: Checks) -> list[str]:
         terms.append(f"Change only files that match: {', '.join(checks.allowed_paths)}")
     if checks.must_pass:
         terms.append(f"These tests must pass: {', '.join(checks.must_pass)}")
+    if checks.may_change_tests:
+        terms.append(
+            "The task is meant to change these tests, and the gate runs your version of them: "
+            f"{', '.join(checks.may_change_tests)}\nAll other existing tests are frozen."
+        )
     if checks.acceptance_files:
         terms.append("Your patch will also be judged by tests that you cannot see.")
     elif checks.acceptance_command:

@@ -16,7 +16,7 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Attention, Phase, Progress
 from orchestrator.domain.executions import Execution, ExecutionKind
 from orchestrator.domain.interactions import PendingInteraction
-from orchestrator.domain.results import AttemptSummary, ExpertResult, Result, Status
+from orchestrator.domain.results import AttemptSummary, ExpertResult, Judgement, Result, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tool_arguments import ResultCall
 from orchestrator.domain.verdicts import Verdict
@@ -26,11 +26,16 @@ from orchestrator.support.text import clamp, iso_time
 from orchestrator.support.threads import off_loop, off_loop_quick
 
 _DIFF_PAGE = 16_000
+_ROWS_WITH_REASON = 5  # with more, a summary of twenty rows would have to be cut
+_REASON_CHARACTERS = 160
 
 
 class ResultReply(ExecutionReply):
     """The result of an execution that has ended, and a page of its diff."""
 
+    verdict: Verdict | None
+    reason: str | None
+    """Repeated from the result, so that a host reads them before the model's claim."""
     kind: ExecutionKind
     result: SerializeAsAny[Result]
     applied: bool | None
@@ -82,12 +87,14 @@ class FinishedRow(Wire):
     """One finished execution in a list."""
 
     id: str
+    verdict: Verdict | None
+    reason: str | None
+    judgement: Judgement | None
     kind: ExecutionKind
     role: Role | None
     status: Status
     model: str | None
     task_description: str | None
-    verdict: Verdict | None
     duration_ms: int
     cost_usd: float | None
     applied: bool | None
@@ -144,9 +151,12 @@ class StatusReader:
         if call.include_diff and execution.expert_result and execution.expert_result.patch_path:
             diff = self.redact((await self.patch(execution)).decode(errors="replace"))
         copy = self.files.folder(execution.id) / RESULT
+        gate = execution.expert_result.gate if execution.expert_result else None
         return ResultReply(
             execution_id=execution.id,
             status="completed",
+            verdict=gate.verdict if gate else None,
+            reason=gate.reason if gate else None,
             kind=execution.kind,
             result=_without_paths(execution.result) if execution.cleaned else execution.result,
             applied=execution.applied or None,
@@ -170,7 +180,11 @@ class StatusReader:
             return StatusReply(running=running)
         inputs, is_full = await self.routing.inputs(discover=False), view == "full"
         recent = await self.lookup.recent(100 if is_full else 20)
-        finished = tuple(_finished_row(e, e.result, is_full) for e in recent if e.result)
+        finished = tuple(
+            _finished_row(each, each.result, is_full=is_full, is_recent=place < _ROWS_WITH_REASON)
+            for place, each in enumerate(recent)
+            if each.result
+        )
         if not is_full:
             slots = await off_loop_quick(views.provider_slots, inputs)
             return StatusReply(running=running, recent_completed=finished, provider_slots=slots)
@@ -226,9 +240,12 @@ def progress_of(execution: Execution) -> ProgressReply:
     )
 
 
-def _finished_row(execution: Execution, result: Result, is_full: bool) -> FinishedRow:
+def _finished_row(
+    execution: Execution, result: Result, *, is_full: bool, is_recent: bool
+) -> FinishedRow:
     expert = execution.expert_result
     history = expert.execution_metadata.attempt_history or () if expert else None
+    gate = expert.gate if expert else None
     return FinishedRow(
         id=execution.id,
         kind=execution.kind,
@@ -236,7 +253,9 @@ def _finished_row(execution: Execution, result: Result, is_full: bool) -> Finish
         status=result.status,
         model=expert.model if expert else None,
         task_description=execution.description and clamp(execution.description, 60),
-        verdict=expert.gate.verdict if expert and expert.gate else None,
+        verdict=gate.verdict if gate else None,
+        reason=clamp(gate.reason, _REASON_CHARACTERS) if gate and (is_full or is_recent) else None,
+        judgement=expert.judgement if expert else None,
         duration_ms=execution.elapsed_ms,
         cost_usd=result.cost_usd,
         applied=execution.applied or None,
