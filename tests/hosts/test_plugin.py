@@ -10,8 +10,9 @@ import yaml
 
 from orchestrator import __version__
 from orchestrator.cli.main import _COMMANDS, _app
+from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.roles import Role
-from orchestrator.domain.verdicts import Verdict
+from orchestrator.domain.verdicts import Basis, GateReport, Verdict
 from orchestrator.hosts.catalogue import CODEX_DEFAULTS, KEY_VARIABLES, SETTING_VARIABLES
 from orchestrator.hosts.installation import PLUGIN, SKILL
 from orchestrator.server.tools import entries
@@ -61,7 +62,10 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 def test_the_skill_names_only_what_exists():
     tools = entries()
-    known = {*Role, *Verdict, "flags", "running", *(tool.name for tool in tools)}
+    known = {*Role, *Verdict, *Basis, "running", *(tool.name for tool in tools)}
+    known |= {
+        key.alias for reply in (ExpertResult, GateReport) for key in reply.model_fields.values()
+    }
     known |= {name for tool in tools for name in tool.schema["properties"]}
     known |= MODULES.keys() | {word for example in EXAMPLES for word in example.split()}
     assert set(re.findall(r"`([\w-]+)`", TEXT)) - known == set()

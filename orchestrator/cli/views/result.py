@@ -115,7 +115,9 @@ def show_check(console: Console, result: CheckResult) -> None:
 def show_report(console: Console, result: ExpertResult) -> None:
     metadata = result.execution_metadata
     attempts = f", {metadata.attempts} attempts" if metadata.attempts > 1 else ""
-    outcome = [result.gate and result.gate.verdict, result.judgement, result.status]
+    outcome: list[str | None] = [result.gate.verdict if result.gate else result.judgement]
+    if result.status is not Status.SUCCESS or not any(outcome):
+        outcome.append(result.status)
     console.print(
         text(result.role, "bold"),
         Text(", ").join(state(word) for word in outcome if word),
