@@ -1,12 +1,13 @@
 """What to build, install and run for a repository: as detected, or as its own file says."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from orchestrator.config.documents import parse_document, read_document, validate
 from orchestrator.config.security import ProvisioningSettings
@@ -21,6 +22,7 @@ from orchestrator.toolchains.folders import TreeFolder, join, within
 NAMES = (".expert-council.yaml", ".expert-council.yml")
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
+_COMMAND = re.compile(r"(pytest|tox|make|python3?|uv|npm|npx|pnpm|yarn|node|cargo|go|sh)( |$)")
 
 
 def _as_text(value: Any) -> Any:
@@ -40,6 +42,14 @@ def _as_commands(value: Any) -> Any:
     return [] if is_off else _as_list(value)
 
 
+def _no_commands(globs: tuple[str, ...]) -> tuple[str, ...]:
+    if command := next(filter(_COMMAND.match, globs), None):
+        raise ValueError(
+            f"it takes patterns of files, not {command!r}; a command belongs under `test`"
+        )
+    return globs
+
+
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)]
 _Words = Annotated[tuple[_Text, ...], BeforeValidator(_as_words)]
 _Commands = Annotated[tuple[_Text, ...], BeforeValidator(_as_commands)]
@@ -57,7 +67,7 @@ class ProjectFile(Section):
     env: dict[_Variable, _Text] = Field(default_factory=dict, description="Variables to set.")
     carry: _Globs = Field((), description="Ignored files to bring along. Secret files never are.")
     test: _Commands | None = Field(None, description="The test commands.")
-    tests: _Globs = Field(
+    tests: Annotated[_Globs, AfterValidator(_no_commands)] = Field(
         (), description="Files that are tests or their data, whatever their names."
     )
     not_tests: _Globs = Field((), description="Files that are source, whatever their names.")

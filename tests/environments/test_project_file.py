@@ -34,7 +34,8 @@ def test_a_variable_has_the_value_that_was_typed(value):
 @pytest.mark.parametrize(
     ("content", "says"),
     [
-        ("tests: pytest", "unknown key 'tests'; the nearest valid one is 'test'"),
+        ("tests: pytest -q", "a command belongs under `test`"),
+        ("tets: pytest", "unknown key 'tets'; the nearest valid one is 'test"),
         ("network: true", "unknown key 'network'"),
         ("env: {'A;B': x}", "env.A;B"),
         ("test: a\n\tlint: b", "line 2"),

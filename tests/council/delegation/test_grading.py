@@ -12,10 +12,14 @@ from tests.support.services import record_writer
 
 DONE = ExpertReport(Status.SUCCESS, "I fixed it.")
 GAVE_UP = ExpertReport(Status.PARTIAL, "I could not.")
+NOT_RUN = {"acceptance": "not-run"}
 TIMED_OUT = ExpertReport(Status.FAILED, "Out of time.", failure_type=FailureType.TIMEOUT)
 
 
-def attempt(verdict, report=DONE, *, files=("a.py",), number=1, least="unverified", **fields):
+def attempt(
+    verdict, report=DONE, *, files=("a.py",), number=1, least="no-regression", gate=(), **fields
+):
+    gate = {"basis": "check", "reason": "The gate's reason.", **dict(gate)}
     changes = tuple(Change(path, "modified", added_lines=2, removed_lines=1) for path in files)
     made = AttemptState(
         number=number,
@@ -23,7 +27,7 @@ def attempt(verdict, report=DONE, *, files=("a.py",), number=1, least="unverifie
         writes=True,
         report=report,
         patch=Patch(tree="tree", changes=changes),
-        gate=verdict and GateReport(verdict=verdict, reason="The gate's reason."),
+        gate=verdict and GateReport(verdict=verdict, **gate),
         **fields,
     )
     made.grade = grade(made, Verdict(least))
@@ -36,6 +40,11 @@ def attempt(verdict, report=DONE, *, files=("a.py",), number=1, least="unverifie
         (attempt("proven"), "success", True, False),
         (attempt("proven", GAVE_UP), "success", True, False),
         (attempt("proven", TIMED_OUT), "partial", True, True),
+        (attempt("proven", GAVE_UP, gate={"basis": "existing-tests"}), "partial", False, False),
+        (attempt("unverified"), "partial", True, True),
+        (attempt("unverified", least="unverified"), "success", True, False),
+        (attempt("unverified", least="unverified", gate=NOT_RUN), "partial", True, True),
+        (attempt("needs-review", gate={"earns_one_retry": True}), "partial", False, False),
         (attempt("no-regression"), "success", True, False),
         (attempt("no-regression", GAVE_UP), "partial", False, False),
         (attempt("no-regression", least="proven"), "partial", False, False),
