@@ -83,7 +83,7 @@ class Checker:
         return VerifyReply(
             exit_code=None if ran.timed_out else ran.exit_code,
             duration_ms=ran.duration_ms,
-            output_tail=clamp_tail(self.runner.redact(ran.output), 2_000),
+            output_tail=clamp_tail(await off_loop(self.runner.redact, ran.output), 2_000),
             message=" ".join(filter(None, notes)) or None,
         )
 

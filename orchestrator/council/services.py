@@ -20,7 +20,7 @@ from orchestrator.store.execution_files import ExecutionFiles
 from orchestrator.store.executions import Executions
 from orchestrator.store.owners import Owners
 from orchestrator.store.streams import recording_warnings
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop_cancellable
 
 if TYPE_CHECKING:
     from orchestrator.council.apply import Applier
@@ -69,7 +69,7 @@ class Services:
             with self._building:
                 return service(self)
 
-        return await off_loop(build)
+        return await off_loop_cancellable(build)
 
     def redact(self, text: str) -> str:
         # Only a pool can have met secrets in files, and making one can fail.
@@ -137,8 +137,12 @@ class Services:
             executions=self.executions,
             files=self.files,
             projects=self.projects,
-            sweep_engines=lambda: self.sandboxes.sweep(self.owners.is_alive),
+            sweep_engines=self._sweep_engines,
         )
+
+    async def _sweep_engines(self) -> None:
+        sandboxes = await self.get(lambda s: s.sandboxes)
+        await sandboxes.sweep(self.owners.is_alive)
 
     @cached_property
     def delegator(self) -> "Delegator":

@@ -5,8 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import anyio
-
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
 from orchestrator.sandbox.images.catalogue import (
@@ -17,6 +15,7 @@ from orchestrator.sandbox.images.catalogue import (
 )
 from orchestrator.support import jsonc
 from orchestrator.support.text import clamp, one_line
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
 from orchestrator.toolchains.manifests import dig, table
 
@@ -94,7 +93,7 @@ async def build_image(
 
 
 async def _custom(engine: ImageHost, custom: CustomImage, notify: Notify) -> str:
-    files = await anyio.to_thread.run_sync(_copied_files, custom)
+    files = await off_loop(_copied_files, custom)
     return await ensure_custom_image(
         engine,
         notify,

@@ -23,6 +23,7 @@ from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.spec import VolumeInfo
 from orchestrator.support.files import digest, exclusive
+from orchestrator.support.threads import off_loop
 
 KEY_LABEL = "expert-council.install"
 _RECORD_LABEL = "expert-council.record"
@@ -134,7 +135,7 @@ class InstallCache:
     ) -> Installed | None:
         has = self._engine.has_volume
         for each in installs:
-            current = await anyio.to_thread.run_sync(is_current, each)
+            current = await off_loop(is_current, each)
             if current and await has(each.volume + _READY) and await has(each.volume):
                 return each
         return None

@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import anyio
-
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.tools import WORKSPACE, CommandResult
 from orchestrator.domain.trees import TreeId
@@ -29,6 +27,7 @@ from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.downloads import download_variables, has_credentials, masked
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, InstallStep, StepKind
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
 from orchestrator.workspace.entries import SYMLINK
@@ -188,7 +187,7 @@ class Installation:
 
     async def _step(self, step: InstallStep, folder: str, hidden: Sequence[str]) -> CommandResult:
         order, access = self._order, ACCESS[step.kind]
-        tree, taken = await anyio.to_thread.run_sync(order.tree, access.sight, hidden)
+        tree, taken = await off_loop(order.tree, access.sight, hidden)
         async with (
             order.store.leased(tree, "gate") as worktree,
             self._engine.open(self._spec(step), worktree) as sandbox,

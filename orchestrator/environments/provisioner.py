@@ -22,6 +22,7 @@ from orchestrator.sandbox.images.catalogue import with_packages
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, clamp_tail, one_line
+from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.base import RISK
 from orchestrator.toolchains.folders import matcher
 from orchestrator.workspace.trees import TreeStore
@@ -65,7 +66,7 @@ class Provisioner:
         """
         started = time.monotonic()
         scope = (subfolder, *touched)
-        ignored = await anyio.to_thread.run_sync(_ignored, store, snapshot)
+        ignored = await off_loop(_ignored, store, snapshot)
         project_plan = await self._project_plan(store, snapshot, patched, scope, ignored)
         image, trusted, image_risks = await self._image(engine, project_plan, notify)
 
@@ -170,7 +171,7 @@ class Provisioner:
                 base, changed, self._settings, version=snapshot.version, scope=scope
             )
 
-        project_plan = self._project_plans.pop(key, None) or await anyio.to_thread.run_sync(draw)
+        project_plan = self._project_plans.pop(key, None) or await off_loop(draw)
         self._project_plans = dict(
             [*self._project_plans.items(), (key, project_plan)][-_PLANS_KEPT:]
         )
@@ -197,7 +198,7 @@ class Provisioner:
     async def _installed(
         self, engine: Engine, request: InstallRequest, notify: Notify
     ) -> Installed:
-        key = await anyio.to_thread.run_sync(lambda: request.key)
+        key = await off_loop(lambda: request.key)
         attempt = digest(key, request.base) if request.is_watched else key
 
         async def fill(volume: str) -> Installed:
@@ -216,7 +217,7 @@ class Provisioner:
                 raise _InstallFailed(failure)
             notes = (line for line in result.output.splitlines() if line.startswith(RISK))
             risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
-            state = await anyio.to_thread.run_sync(request.state, installation.reads)
+            state = await off_loop(request.state, installation.reads)
             return Installed(volume, tuple(risks), installation.reads, state)
 
         cache = InstallCache(self._folder, engine)

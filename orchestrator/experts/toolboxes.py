@@ -6,11 +6,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import anyio.to_thread
-
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import ToolOutcome, ToolSpec
 from orchestrator.support.text import describe_list
+from orchestrator.support.threads import off_loop_cancellable
 from sandbox_tools.root import Visibility
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import SIGNATURES, Signature
@@ -53,9 +52,7 @@ class ReadOnlyToolbox:
         self.specs = _specs(self._tools)
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
-        text, ok = await anyio.to_thread.run_sync(
-            invoke, self._tools, name, arguments, abandon_on_cancel=True
-        )
+        text, ok = await off_loop_cancellable(invoke, self._tools, name, arguments)
         return ToolOutcome(text, ok)
 
 

@@ -4,7 +4,6 @@ import json
 from typing import TYPE_CHECKING, Any
 
 import anyio
-from anyio import to_thread
 
 from orchestrator.domain.errors import ProviderError, ProviderFault
 from orchestrator.domain.wire import Json
@@ -13,6 +12,7 @@ from orchestrator.providers.faults import Failure, classify, error_in
 from orchestrator.providers.masks import Redactor
 from orchestrator.providers.wire import parsed
 from orchestrator.support.text import clamp, one_line
+from orchestrator.support.threads import off_loop_cancellable
 
 if TYPE_CHECKING:
     from orchestrator.providers.sdk import Client
@@ -79,7 +79,7 @@ class Connection:
         if self._client is None:
             async with self._opening:
                 if self._client is None:
-                    self._client = await to_thread.run_sync(self._build, abandon_on_cancel=True)
+                    self._client = await off_loop_cancellable(self._build)
         return self._client
 
     def _build(self) -> "Client":

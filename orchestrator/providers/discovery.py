@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 import anyio
-from anyio import to_thread
 
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import ConfigError, ProviderFault
@@ -25,6 +24,7 @@ from orchestrator.providers.masks import Redactor, redactor
 from orchestrator.providers.roster import PoolEntry, priced
 from orchestrator.providers.vendors import VENDORS
 from orchestrator.providers.wire import as_amount, as_count, as_object, as_objects, as_text
+from orchestrator.support.threads import off_loop
 
 # A longer list is a vendor's catalogue, not somebody's choice.
 _MOST_ROUTED = 20
@@ -184,7 +184,7 @@ async def _ask(connection: Connection, chosen_by_user: bool) -> ModelListing:
     finally:
         with anyio.CancelScope(shield=True):
             await connection.aclose()
-    members = await to_thread.run_sync(lambda: [priced(PoolEntry(m, endpoint)) for m in listed])
+    members = await off_loop(lambda: [priced(PoolEntry(m, endpoint)) for m in listed])
     models = tuple(member.spec for member in members)
     return ModelListing(
         endpoint=endpoint, models=models, suggested=_choose(models, endpoint, chosen_by_user)

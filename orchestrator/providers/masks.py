@@ -9,8 +9,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
-from anyio import to_thread
-
 from orchestrator.config.settings import Settings
 from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
 from orchestrator.domain.models import ModelSpec
@@ -19,6 +17,7 @@ from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.secret_scanner import SecretSpan, find_secrets, load_scanner
 from orchestrator.providers.vendors import VENDORS
 from orchestrator.support.text import clamp, one_line
+from orchestrator.support.threads import off_loop_cancellable
 
 # Letters, digits and underscores only: it stays one word in a shell, a pattern and an address.
 MASK = re.compile(r"MASKED_SECRET_[0-9a-f]{12}")
@@ -124,7 +123,7 @@ class MaskedModel:
     async def begin(self, tally: Tally) -> None:
         """Loads the scanner before the expert's time starts. `tally` learns what is masked."""
         self._masked = tally.masked
-        await to_thread.run_sync(load_scanner, abandon_on_cancel=True)
+        await off_loop_cancellable(load_scanner)
 
     def guarding(self, toolbox: Toolbox) -> Toolbox:
         return _MaskedToolbox(toolbox, self, self._masks)
@@ -147,7 +146,7 @@ class MaskedModel:
 
     async def hide(self, text: str, source: str) -> str:
         if text not in self._scanned:
-            hidden = await to_thread.run_sync(self._masks.hide, text, abandon_on_cancel=True)
+            hidden = await off_loop_cancellable(self._masks.hide, text)
             self._scanned[text] = self._scanned[hidden] = hidden
             for mask, kind in self._masks.kinds_in(hidden).items():
                 self._masked.setdefault(mask, f"{kind} in {source}")

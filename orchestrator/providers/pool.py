@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import anyio
-from anyio import to_thread
 
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import UsageError
@@ -17,6 +16,7 @@ from orchestrator.providers.masks import MaskedModel, Masks, redactor
 from orchestrator.providers.model import RemoteModel
 from orchestrator.providers.roster import PoolEntry
 from orchestrator.providers.vendors import Quirks
+from orchestrator.support.threads import off_loop
 
 
 class ModelPool:
@@ -79,7 +79,7 @@ class ModelPool:
         return members
 
     async def _take_inventory(self) -> Inventory:
-        members = await to_thread.run_sync(lambda: self._priced)
+        members = await off_loop(lambda: self._priced)
         if members or self._to_ask:
             answers = await discovery.ask(self._to_ask, self._redact, chosen_by_user=True)
             search = discovery.Search(tuple(answers))

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import anyio
-import anyio.to_thread
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.tools import CommandResult, ToolOutcome
 from orchestrator.sandbox.channel import Channel, ResidentReply
+from orchestrator.support.threads import off_loop
 from sandbox_tools.signatures import SIGNATURES, ToolError
 from sandbox_tools.transfer import BATCH_LIMIT, BadTransfer, Receiver, Sender, TooMuch
 
@@ -42,7 +42,7 @@ class CopiedTree:
         batches = Sender(self._root).batches()
         while True:
             try:
-                batch = await anyio.to_thread.run_sync(next, batches, b"")
+                batch = await off_loop(lambda: next(batches, b""))
             except OSError as error:
                 raise SandboxError(f"The worktree cannot be read ({error}); try again.") from error
             await self._channel.request("put", {}, data=batch, timeout=_BATCH_TIMEOUT_S)
@@ -65,7 +65,7 @@ class CopiedTree:
 
     async def _take(self, batch: bytes) -> None:
         try:
-            await anyio.to_thread.run_sync(self._receiver.take, batch)
+            await off_loop(self._receiver.take, batch)
         except BadTransfer as error:
             self._channel.reject(str(error))
         except TooMuch as error:

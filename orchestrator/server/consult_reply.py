@@ -16,6 +16,7 @@ from pydantic import ValidationError
 from orchestrator.council.executions.runner import Aborted
 from orchestrator.council.services import Services
 from orchestrator.domain.consultations import ConsultRefused, ConsultRequest, ConsultResult
+from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.results import Status
 from orchestrator.domain.wire import Json, explain
@@ -93,6 +94,8 @@ async def _or_failure(answer: Callable[[], Awaitable[Json]], redact: Callable[[s
         return await answer()
     except ConsultRefused as refusal:
         return failure(refusal.code, str(refusal), refusal.details)
+    except ConfigError as error:
+        return failure("NOT_ENOUGH_MODELS_ENABLED", str(error), str(error))
     except Aborted as aborted:
         return failure("ALL_MODELS_FAILED", str(aborted), str(aborted))
     except Exception as error:

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,7 +18,7 @@ from orchestrator.domain.interactions import Answer, PendingInteraction
 from orchestrator.domain.results import CheckResult, ExpertResult, Result
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project, Snapshot, TreeId
-from orchestrator.store.database import Database
+from orchestrator.store.database import Database, StoreError
 
 _SNAPSHOT = TypeAdapter(Snapshot)
 _RUNNING = "finished_at IS NULL"
@@ -138,6 +139,8 @@ class Executions:
 
     def hold_in_memory(self, execution: Execution, result: Result) -> None:
         """This process sees it as finished, until `finish` can be written."""
+        with suppress(StoreError):  # the row has gained a snapshot and a patch meanwhile
+            execution = self.get(execution.id) or execution
         self._unstored[execution.id] = replace(execution, result=result, worktrees=())
 
     def amend(self, execution_id: str, result: Result) -> None:

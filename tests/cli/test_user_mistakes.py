@@ -10,7 +10,7 @@ WRITE = ("delegate", "implementation-worker", "Fix add")
 LOOK = ("delegate", "scout", "Look")
 
 
-def test_mending_an_address_lifts_the_marker_that_it_earned(product):
+def test_correcting_an_address_lifts_the_marker_that_it_earned(product):
     model = product.script([fail(404, "Not found."), FINISH])
     right = product.config.read_text()
     product.config.write_text(right.replace(model.base_url, f"{model.base_url}/typo"))
@@ -22,7 +22,7 @@ def test_mending_an_address_lifts_the_marker_that_it_earned(product):
     assert product.json(*LOOK)["status"] == "success"
 
 
-def test_mending_a_key_lifts_its_marker_and_doctor_shows_it_until_then(product):
+def test_correcting_a_key_lifts_its_marker_and_doctor_shows_it_until_then(product):
     product.script([fail(401, "Bad key."), FINISH], security={"workspaceStrategy": "read-only"})
     product.cli(*LOOK, code=1)
 
@@ -133,3 +133,13 @@ def test_a_mistyped_command_line_gets_a_hint(product, arguments, code, said):
     done = product.cli(*arguments, code=code)
 
     assert said in done.stdout + done.stderr
+
+
+def test_consult_names_a_key_that_is_not_set_also_in_json(product):
+    product.script([])
+    product.config.write_text(product.config.read_text().replace(KEY, "${NO_SUCH_KEY}"))
+
+    error = product.json("consult", "Why?", code=2)["error"]
+
+    assert error["type"] == "configuration_error"
+    assert "${NO_SUCH_KEY}, which is not set" in error["message"]

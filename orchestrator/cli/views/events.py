@@ -5,6 +5,7 @@ from rich.text import Text
 
 from orchestrator.cli.views.terminal import duration, line, state, text
 from orchestrator.domain.events import EventKind, RecordedEvent
+from orchestrator.domain.executions import ExecutionKind
 from orchestrator.support.text import clamp, one_line, printable
 
 _HEADER, _BODY = "bold grey93 on grey27", "grey82 on grey15"
@@ -45,10 +46,11 @@ def _what(event: RecordedEvent, max_chars: int) -> Text:
         ):
             return line(f"{event.kind.replace('_', ' ')}: {said}", "yellow")
     is_last = event.kind == EventKind.DELEGATION_FINAL
+    kind = event.role if event.role in list(ExecutionKind) else ExecutionKind.DELEGATION
     took = None if event.duration_ms is None else duration(event.duration_ms)
     details = ", ".join(filter(None, (said, event.failure_type, took)))
     parts = [
-        line("delegation finished:" if is_last else f"attempt {event.kind}:", "bold"),
+        line(f"{kind} finished:" if is_last else f"attempt {event.kind}:", "bold"),
         state(event.status),
         line(f"({details})" if details else "", "dim"),
     ]

@@ -137,7 +137,7 @@ class Runner:
     async def finish(self, monitor: Monitor, result: Result) -> None:
         """On a full disk the result is held in memory, and stored once there is room."""
         execution = monitor.execution
-        result = with_text_changed(result, self.redact)
+        result = await off_loop_quick(with_text_changed, result, self.redact)
         metadata = result.execution_metadata if isinstance(result, ExpertResult) else None
         monitor.emit(
             Event(
@@ -234,7 +234,7 @@ class Runner:
             try:
                 await off_loop_quick(self.executions.finish, execution.id, failed)
             except StoreError:
-                self.executions.hold_in_memory(execution, failed)
+                await off_loop_quick(self.executions.hold_in_memory, execution, failed)
         finally:
             del self._abort_callbacks[execution.id]
             self.announce_change()

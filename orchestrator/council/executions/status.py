@@ -142,7 +142,8 @@ class StatusReader:
             return ExecutionReply(execution_id=execution.id, status="running")
         diff, end = None, call.offset + _DIFF_PAGE
         if call.include_diff and execution.expert_result and execution.expert_result.patch_path:
-            diff = self.redact((await self.patch(execution)).decode(errors="replace"))
+            patch = await self.patch(execution)
+            diff = await off_loop_quick(self.redact, patch.decode(errors="replace"))
         copy = self.files.folder(execution.id) / RESULT
         return ResultReply(
             execution_id=execution.id,

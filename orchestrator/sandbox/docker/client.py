@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import anyio.to_thread
-
 from orchestrator.config.sandbox import EngineSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.support.text import clamp, one_line
+from orchestrator.support.threads import off_loop_cancellable
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -92,7 +91,7 @@ class DockerClient:
             with self.client(timeout) as api:
                 return job(api)
 
-        return await anyio.to_thread.run_sync(run, abandon_on_cancel=True)
+        return await off_loop_cancellable(run)
 
     async def facts(self) -> EngineFacts:
         info: dict[str, Any] = await self.ask(lambda api: api.info(), _PROBE_TIMEOUT_S)

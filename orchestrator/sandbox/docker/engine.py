@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
-import anyio.to_thread
 
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
@@ -32,6 +31,7 @@ from orchestrator.sandbox.docker.container_config import (
 )
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, runnable
 from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
+from orchestrator.support.threads import off_loop
 from orchestrator.workspace.worktree import Worktree
 from sandbox_tools.secret_files import DEFAULT_PATTERNS
 
@@ -184,7 +184,7 @@ class Engine:
         """Only root's files are of no use to the container's user."""
         facts = await self.facts()
         if os.getuid() == 0 and not facts.rootless:
-            await anyio.to_thread.run_sync(change_owner, *facts.user)
+            await off_loop(change_owner, *facts.user)
 
     @asynccontextmanager
     async def _running(
@@ -199,7 +199,7 @@ class Engine:
         request["copied"] = copied is not None
         async with self._starts:
             # Not abandoned on cancellation, or nobody would know the container's id.
-            container_id, attached = await anyio.to_thread.run_sync(self._start, spec, config)
+            container_id, attached = await off_loop(self._start, spec, config)
         channel = Channel(attached, greeting=resident_code())
         copy = CopiedTree(copied, channel, self.settings.disk_mb) if copied else None
         container = Container(container_id, channel, self.settings, copy)

@@ -24,6 +24,7 @@ def test_a_consultation_is_listed_read_again_and_counted(product):
 
     assert (row["kind"], row["status"]) == ("consult", "success")
     assert "It subtracts." in product.cli("result", row["id"]).stdout
+    assert "consult finished: success" in product.cli("watch", "--exec", row["id"]).stdout
     assert (spent["kind"], spent["count"], spent["costUsd"]) == ("consult", 1, row["costUsd"])
     assert row["costUsd"] > 0
     assert product.json("apply", row["id"], code=1)["status"] == "refused"
