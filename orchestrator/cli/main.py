@@ -1,5 +1,6 @@
 """The two commands. Each subcommand's module is imported only when it is needed."""
 
+import io
 import os
 import sys
 from typing import NoReturn
@@ -7,13 +8,12 @@ from typing import NoReturn
 from cyclopts import App, CycloptsError, Group, Parameter, UnknownCommandError, UnusedCliTokensError
 
 from orchestrator import __version__
-from orchestrator.cli.encoding import accept_any_text
 from orchestrator.domain.errors import CouncilError, UsageError
 
 # By heading in the help, then by module: the commands.
 _COMMANDS = {
     "Work": {"run": "run delegate demo", "consult": "consult"},
-    "Patches": {"patches": "result diff apply verify shell cleanup"},
+    "Patches": {"executions": "result diff apply verify shell cleanup"},
     "Running experts": {"executions": "status respond abort feedback", "watch": "watch"},
     "Routing": {"models": "models inspect compositions build reset report"},
     "Set-up": {"setup": "init doctor install", "serve": "serve", "check": "check images"},
@@ -21,7 +21,7 @@ _COMMANDS = {
 
 
 def main() -> NoReturn:
-    accept_any_text()
+    _accept_any_text()
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
     app = build_app()
@@ -42,7 +42,7 @@ def build_app() -> App:
 
 
 def ai_council() -> NoReturn:
-    accept_any_text()
+    _accept_any_text()
     from orchestrator.cli.commands import serve
 
     app = _app("ai-council", serve.ai_council.__doc__ or "")
@@ -94,3 +94,13 @@ def _fail(message: str, code: int) -> int:
     if "--json" in sys.argv:
         print_json({"status": "error", "message": message})
     return code
+
+
+def _accept_any_text() -> None:
+    """Makes any text printable. It may start this program again, so call it first."""
+    # Under an ASCII locale Python cannot name a file or read an argument with other letters
+    # either, and only a new interpreter can be told otherwise.
+    if sys.getfilesystemencoding() == "ascii" and "utf8" not in sys._xoptions:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding.lower() != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")

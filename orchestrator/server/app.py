@@ -21,21 +21,20 @@ from orchestrator.server.callers import ASK_FOR_ROOTS, RootsNeeded, session_of, 
 from orchestrator.server.consult_reply import failure
 from orchestrator.server.reply_size import to_text
 from orchestrator.server.schemas import normalise
-from orchestrator.server.tools import INSTRUCTIONS, Entry, entries
+from orchestrator.server.tools import INSTRUCTIONS, TOOLS, Entry
 from orchestrator.support.text import clamp
 
 _log = logging.getLogger(__name__)
 
 
 def build_server(services: Services, **options: Any) -> FastMCP:
-    catalogue = entries()
     cap_s = _cap_seconds(services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS"))
     return FastMCP(
         "expert-council",
         instructions=INSTRUCTIONS,
         version=__version__,
-        tools=[_Tool.of(entry, services, cap_s) for entry in catalogue],
-        middleware=[_Names([entry.name for entry in catalogue])],
+        tools=[_Tool.of(entry, services, cap_s) for entry in TOOLS],
+        middleware=[_UnknownTool()],
         dereference_schemas=False,
         **options,
     )
@@ -96,25 +95,23 @@ class _Tool(Tool):
         )
         caller = Caller(session_of(context, environ), workspace)
         with anyio.fail_after(None if entry.is_slow else self._cap_s):
-            return await entry.handler(self._services, arguments, caller)
+            return await entry.answer(self._services, arguments, caller)
 
     def _error(self, message: str) -> Json:
         return {"status": "error", "message": clamp(self._services.redact(message), 4_000)}
 
 
-class _Names(Middleware):
+class _UnknownTool(Middleware):
     """Answers a call of an unknown tool with the names that there are."""
-
-    def __init__(self, names: list[str]) -> None:
-        self._names = names
 
     async def on_call_tool(
         self,
         context: MiddlewareContext[mcp_types.CallToolRequestParams],
         call_next: CallNext[mcp_types.CallToolRequestParams, ToolResult],
     ) -> ToolResult:
-        if (name := context.message.name) in self._names:
+        name, names = context.message.name, [entry.name for entry in TOOLS]
+        if name in names:
             return await call_next(context)
         message = f"There is no tool {clamp(name, 100)!r}."
-        reply = failure("UNKNOWN_TOOL", message, f"The tools are: {', '.join(self._names)}.")
+        reply = failure("UNKNOWN_TOOL", message, f"The tools are: {', '.join(names)}.")
         return ToolResult(content=to_text(reply), is_error=True)

@@ -1,6 +1,7 @@
-"""Running the server until its host goes away or a signal says to stop."""
+"""Running the server, with its log, until its host goes away or a signal says to stop."""
 
 import gc
+import json
 import logging
 import os
 import signal
@@ -11,8 +12,9 @@ import anyio
 from anyio.abc import TaskStatus
 
 from orchestrator.config.loading import Configuration
+from orchestrator.config.settings import Settings
 from orchestrator.council.services import Services, open_services
-from orchestrator.server.logs import start_logging
+from orchestrator.support.text import iso_time, printable
 
 if TYPE_CHECKING:
     from fastmcp import FastMCP
@@ -48,7 +50,7 @@ async def serve(configuration: Configuration, transport: Transport) -> None:
         "FASTMCP_LOG_ENABLED": "false",
     }
     async with open_services(configuration) as services:
-        start_logging(services.settings, services.pool.redact)  # a wrong model entry ends us now
+        _start_logging(services.settings, services.pool.redact)  # a wrong model entry ends us now
         for warning in services.warnings:
             _log.warning("%s", warning)
         await services.runner.tasks.start(_exit_on_signal, services)
@@ -77,3 +79,24 @@ async def _stop(services: Services, reason: str) -> NoReturn:
         await services.runner.abort_all(reason)
     logging.shutdown()
     os._exit(0)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, as_json: bool, redact: Callable[[str], str]) -> None:
+        super().__init__()
+        self._as_json, self._redact = as_json, redact
+
+    def format(self, record: logging.LogRecord) -> str:
+        time, message = iso_time(record.created), self._redact(super().format(record))
+        if self._as_json:
+            return json.dumps({"time": time, "level": record.levelname, "message": message})
+        return f"{time} {record.levelname} {printable(message)}"
+
+
+def _start_logging(settings: Settings, redact: Callable[[str], str]) -> None:
+    """On stderr, as text or JSON, with no key in it."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(settings.log_format == "json", redact))
+    # Libraries stay at warnings, since their debug output holds prompts and headers.
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("orchestrator").setLevel(settings.log_level)

@@ -11,7 +11,7 @@ from orchestrator.cli.main import build_app
 from orchestrator.config.documents import parse_document, validate
 from orchestrator.config.settings import Settings
 from orchestrator.environments.project_plan import ProjectFile
-from orchestrator.server.tools import entries
+from orchestrator.server.tools import TOOLS
 from scripts import settings_table
 from tests.support.product import FINISH, FIX
 
@@ -68,7 +68,7 @@ def test_the_example_of_the_main_job_works(product):
 
 def test_every_tool_and_argument_is_documented():
     manual = (ROOT / "docs/tools.md").read_text() + (ROOT / "docs/consult.md").read_text()
-    names = {name for entry in entries() for name in (entry.name, *entry.schema["properties"])}
+    names = {name for entry in TOOLS for name in (entry.name, *entry.schema["properties"])}
 
     assert [name for name in sorted(names) if f"`{name}`" not in manual] == []
 

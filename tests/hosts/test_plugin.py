@@ -14,7 +14,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.hosts.catalogue import CODEX_DEFAULTS, KEY_VARIABLES, SETTING_VARIABLES
 from orchestrator.hosts.installation import PLUGIN, SKILL
-from orchestrator.server.tools import entries
+from orchestrator.server.tools import TOOLS
 from tests.support.product import REPOSITORY
 
 NAME = "expert-council"
@@ -60,7 +60,7 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 
 def test_the_skill_names_only_what_exists():
-    tools = entries()
+    tools = TOOLS
     known = {*Role, *Verdict, "flags", "running", *(tool.name for tool in tools)}
     known |= {name for tool in tools for name in tool.schema["properties"]}
     known |= MODULES.keys() | {word for example in EXAMPLES for word in example.split()}

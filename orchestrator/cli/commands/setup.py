@@ -52,25 +52,25 @@ def init(
     from orchestrator.cli.views.model_choice import ask_for_models
     from orchestrator.config.documents import save
     from orchestrator.config.loading import read_dotenv
-    from orchestrator.council.setup import init_config, init_models
+    from orchestrator.council.setup import init as setup
 
-    path = init_config.destination(config, os.environ)
+    path = setup.destination(config, os.environ)
     if not (force or only_print):
-        init_config.refuse_to_displace(path, os.environ)
+        setup.refuse_to_displace(path, os.environ)
     environ = {**read_dotenv(path.with_name(".env")), **os.environ}
-    search = anyio.run(init_models.search, environ, base_url, key_variable)
-    offers = init_models.offers_of(search.found)
+    search = anyio.run(setup.search, environ, base_url, key_variable)
+    offers = setup.offers_of(search.found)
     if model:
-        chosen = [init_models.choose(name, search.found) for name in model]
+        chosen = [setup.choose(name, search.found) for name in model]
     elif offers and sys.stdin.isatty() and not (yes or json):
         chosen = ask_for_models(search.found)
     else:
-        chosen = init_models.suggestions(search)
+        chosen = setup.suggestions(search)
     chosen = list(dict.fromkeys(chosen))
-    content = init_config.render(chosen, search.found)
+    content = setup.render(chosen, search.found)
     backup = None if only_print else save(path, content.encode(), back_up=force)
     keys = [offer.model.key for offer in chosen]
-    warnings = init_models.warnings_about(search, chosen)
+    warnings = setup.warnings_about(search, chosen)
 
     if json:
         done = {"status": "printed" if only_print else "written", "path": str(path), "models": keys}

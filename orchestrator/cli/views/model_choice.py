@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.cli.views.terminal import complain, console, table
-from orchestrator.council.setup.init_models import Offer, choose, offers_of
+from orchestrator.council.setup.init import Offer, choose, offers_of
 from orchestrator.domain.errors import UsageError
 from orchestrator.providers.discovery import ModelListing
 

@@ -1,18 +1,21 @@
-"""Checking each endpoint and its models. Only the live trial spends tokens."""
+"""Checking each endpoint and its models. Only the live check calls a model, and spends tokens."""
 
+import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 
 from orchestrator.config.route_policy import RoutePolicy, Rule
 from orchestrator.config.settings import Settings
 from orchestrator.council.models import views
+from orchestrator.council.models.budget import Allowance, BudgetGuard
 from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.council.setup.findings import Finding, failed, ok, warning
-from orchestrator.council.setup.live_check import explain, try_model
-from orchestrator.domain.errors import ProviderError
+from orchestrator.domain.chat import ChatRequest, Reply, UserMessage
+from orchestrator.domain.errors import CouncilError, ProviderError, ProviderFault
 from orchestrator.domain.events import Notify
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.models import ModelSpec, hosts_of
+from orchestrator.domain.tools import ToolSpec
 from orchestrator.providers import discovery, roster
 from orchestrator.providers.discovery import ModelListing
 from orchestrator.providers.endpoints import Endpoint, is_self_hosted
@@ -20,6 +23,33 @@ from orchestrator.providers.masks import redactor
 from orchestrator.providers.pool import ModelPool
 from orchestrator.routing.constraints import forbidden, uncountable
 from orchestrator.support.text import nearest
+
+_REPORT = ToolSpec(
+    "report",
+    "Report the code.",
+    {"type": "object", "properties": {"code": {"type": "string"}}, "required": ["code"]},
+)
+# More than the 2,048 to 8,192 tokens that local servers take by default. Each word is a token.
+_LONG_PROMPT_WORDS = 9_000
+_FILLER = ("the", "old", "man", "saw", "one", "red", "car", "and", "two", "dogs")
+_SECONDS = 120
+_SELF_HOSTED_SECONDS = 900
+_OTHER_MODEL = "Choose a model that can call tools, or turn tool calling on in its server."
+_MORE_CONTEXT = (
+    "Restart the server with a context of 32768 or more (for Ollama, OLLAMA_CONTEXT_LENGTH), "
+    "and state it as the model's context_window."
+)
+_REMEDIES = {
+    ProviderFault.THROTTLED: "Try again in a while.",
+    ProviderFault.OUT_OF_QUOTA: "Add credit, or wait for the quota to renew.",
+    ProviderFault.BAD_KEY: "Correct its key.",
+    ProviderFault.DEAD_MODEL: "Correct the model_id, or remove the model.",
+    ProviderFault.TRANSPORT: "Start the server, or correct its base_url.",
+    ProviderFault.CONTEXT_OVERFLOW: _MORE_CONTEXT,
+    ProviderFault.NO_TOOL_SUPPORT: _OTHER_MODEL,
+    ProviderFault.MALFORMED_CALL: _OTHER_MODEL,
+    ProviderFault.REFUSED: "Check its base_url, its key and the model_id.",
+}
 
 
 async def check_models(
@@ -59,7 +89,7 @@ async def check_models(
         if live and findings[0].status == "ok":
             for model in (model for model in models if model in allowed):
                 notify(f"Calling {model.name}")
-                yield await try_model(
+                yield await _try_model(
                     pool, inputs, model, self_hosted=is_self_hosted(found.endpoint)
                 )
 
@@ -110,7 +140,7 @@ async def _check_endpoint(
     try:
         await pool.probe(models[0])
     except ProviderError as error:
-        return [failed("endpoint", f"{who}: {explain(error)}")]
+        return [failed("endpoint", f"{who}: {_explain(error)}")]
     return [ok("endpoint", f"{who} answers."), *_unlisted(found, models)]
 
 
@@ -124,3 +154,66 @@ def _unlisted(found: ModelListing, models: Sequence[ModelSpec]) -> Iterator[Find
                 f"{model.provider} does not list {model.model_id!r}; try it with --live, or "
                 f"correct it (the nearest is {nearest(model.model_id, listed)!r}).",
             )
+
+
+def _explain(error: ProviderError) -> str:
+    return f"{str(error).rstrip('.')}. {_REMEDIES[error.fault]}"
+
+
+async def _try_model(
+    pool: ModelPool, inputs: RoutingInputs, model: ModelSpec, *, self_hosted: bool
+) -> Finding:
+    """Whether it can use a tool, and whether its server reads a whole prompt."""
+    seconds = _SELF_HOSTED_SECONDS if self_hosted else _SECONDS
+    try:
+        _, repeated = await _ask(pool, inputs, model, 0, seconds)
+        if not repeated:
+            return failed("live", f"{model.name} did not call the tool as asked. {_OTHER_MODEL}")
+        if not self_hosted:
+            return ok("live", f"{model.name} calls tools.")
+        words = _LONG_PROMPT_WORDS
+        if model.context_window:
+            words = min(words, model.context_window * 3 // 4)
+        reply, repeated = await _ask(pool, inputs, model, words, seconds)
+    except ProviderError as error:
+        return failed("live", f"{model.name}: {_explain(error)}")
+    except CouncilError as error:
+        return failed("live", f"{model.name}: {error}")
+
+    read = 0 if reply.usage.estimated else reply.usage.input_tokens
+    if 0 < read < words:
+        cause = f"its server silently cut a prompt of over {words:,} tokens to {read:,}"
+        return failed("live", f"{model.name}: {cause}. {_MORE_CONTEXT}")
+    if not repeated:
+        cause = "it lost the start of a long prompt, which its server may have cut"
+        return (warning if read else failed)("live", f"{model.name}: {cause}. {_MORE_CONTEXT}")
+    return ok("live", f"{model.name} calls tools, and read all of {words:,} words.")
+
+
+async def _ask(
+    pool: ModelPool, inputs: RoutingInputs, model: ModelSpec, words: int, seconds: int
+) -> tuple[Reply, bool]:
+    """Also says whether the model gave back the code. A new code defeats any prompt cache."""
+    code = str(100_000 + secrets.randbelow(900_000))
+    filler = " ".join(_FILLER[number % len(_FILLER)] for number in range(words))
+    prompt = f"The code is {code}.\n{filler}\nCall the report tool with the code."
+    request = ChatRequest(
+        "Answer with one tool call.",
+        [UserMessage(prompt)],
+        [_REPORT],
+        reasoning_level="low",
+        max_output_tokens=2_000,  # room to think first
+        seconds_left=seconds,
+    )
+    guard = BudgetGuard(inputs, model, Allowance(inputs.settings.budget))
+    await guard.before_call()
+    remote = pool.open(model)
+    try:
+        reply = await remote.complete(request)
+    except ProviderError:
+        if usage := remote.unanswered():
+            await guard.after_call(usage)
+        raise
+    await guard.after_call(reply.usage)
+    calls = reply.message.tool_calls
+    return reply, any(call.name == _REPORT.name and code in call.arguments for call in calls)
