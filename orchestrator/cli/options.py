@@ -62,8 +62,7 @@ def with_services(configuration: Configuration, command: Callable[[Services], Aw
     async def run() -> T:
         async with open_services(configuration) as services:
             services.runner.listener = show_step
-            for warning in services.warnings:
-                warn(warning)
+            warn(*services.warnings)
             return await command(services)
 
     return anyio.run(run)

@@ -28,7 +28,7 @@ class Projects:
         files: ExecutionFiles,
     ) -> None:
         self._security, self._paths = security, paths
-        self._executions, self._files = executions, files
+        self.executions, self.files = executions, files
         self._stores: dict[Path, TreeStore] = {}
         self._lock = threading.Lock()
 
@@ -67,20 +67,20 @@ class Projects:
 
     def save_start(self, execution_id: str, subject: Subject) -> None:
         self.store(subject.project).keep(execution_id, subject.snapshot.tree, subject.tree)
-        self._executions.save_snapshot(execution_id, subject.snapshot)
+        self.executions.save_snapshot(execution_id, subject.snapshot)
 
     def save_attempt(self, execution_id: str, subject: Subject, number: int) -> None:
         name = f"attempt-{number}-{subject.tree[:7]}.patch"
-        self._files.write(execution_id, name, self.diff(subject))
+        self.files.write(execution_id, name, self.diff(subject))
 
     def save_patch(self, execution_id: str, subject: Subject) -> None:
         """Makes it the execution's own: the one that is shown and applied."""
         self.store(subject.project).keep(execution_id, subject.snapshot.tree, subject.tree)
-        self._files.write(execution_id, PATCH, self.diff(subject))
-        self._executions.save_patched_tree(execution_id, subject.tree)
+        self.files.write(execution_id, PATCH, self.diff(subject))
+        self.executions.save_patched_tree(execution_id, subject.tree)
 
     def note_use(self, execution: Execution) -> None:
         """Starts the retention of its patch and of its undo record again."""
-        self._files.note_use(execution.id)
+        self.files.note_use(execution.id)
         if subject := execution.subject:
             self.store(subject.project).journal.renew(execution.id)

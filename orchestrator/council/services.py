@@ -15,7 +15,7 @@ from anyio.abc import TaskGroup
 from orchestrator.config.loading import Configuration
 from orchestrator.council.executions.runner import Runner
 from orchestrator.domain.errors import ConfigError
-from orchestrator.store.database import Database, prepare_data_folder
+from orchestrator.store.database import Database, prepare_data_directory
 from orchestrator.store.execution_files import ExecutionFiles
 from orchestrator.store.executions import Executions
 from orchestrator.store.owners import Owners
@@ -47,7 +47,7 @@ class Services:
         self.configuration = configuration
         self.settings, self.paths = configuration.settings, configuration.paths
         self.warnings = [*configuration.warnings, *recording_warnings(configuration.environ)]
-        prepare_data_folder(self.paths)
+        prepare_data_directory(self.paths)
         self.database = Database(self.paths.database)
         self.executions = Executions(self.database)
         self.owners = Owners(self.paths.data)

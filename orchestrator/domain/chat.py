@@ -10,6 +10,8 @@ from orchestrator.domain.tools import ToolSpec
 
 @dataclass(frozen=True, slots=True)
 class Usage:
+    """The tokens, requests and money that some model calls used."""
+
     input_tokens: int = 0
     """All prompt tokens, the cached ones included."""
     output_tokens: int = 0
@@ -36,6 +38,8 @@ class Usage:
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
+    """A model's request to run one tool."""
+
     id: str
     name: str
     arguments: str
@@ -52,11 +56,15 @@ class Replay:
 
 @dataclass(frozen=True, slots=True)
 class UserMessage:
+    """What we tell the model: its task, or a reminder."""
+
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class AssistantMessage:
+    """What the model answered."""
+
     text: str
     tool_calls: tuple[ToolCall, ...] = ()
     reasoning: str = ""
@@ -65,6 +73,8 @@ class AssistantMessage:
 
 @dataclass(frozen=True, slots=True)
 class ToolMessage:
+    """The result of one tool call."""
+
     call_id: str
     text: str
 
@@ -74,6 +84,8 @@ Message = UserMessage | AssistantMessage | ToolMessage
 
 @dataclass(frozen=True, slots=True)
 class ChatRequest:
+    """A conversation so far, and how its next reply is to be made."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSpec] = ()
@@ -86,12 +98,16 @@ class ChatRequest:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """One answer of a model, and what it used."""
+
     message: AssistantMessage
     finish_reason: str | None
     usage: Usage
 
 
 class ChatModel(Protocol):
+    """A model, for one conversation."""
+
     @property
     def spec(self) -> ModelSpec: ...
 

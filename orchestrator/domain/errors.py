@@ -28,6 +28,8 @@ class BudgetExceeded(CouncilError):
 
 
 class ProviderFault(StrEnum):
+    """Why a model request failed."""
+
     THROTTLED = "throttled"
     OUT_OF_QUOTA = "out-of-quota"
     BAD_KEY = "bad-key"

@@ -7,6 +7,8 @@ from orchestrator.domain.models import ModelSpec
 
 
 class AttemptOutcome(StrEnum):
+    """What routing learns from one attempt."""
+
     CONFIRMED = "confirmed"
     """A check or the host showed that the task was done."""
     CLAIMED = "claimed"
@@ -45,6 +47,8 @@ class Record:
 
 
 class MarkerKind(StrEnum):
+    """Why a model is left alone."""
+
     RATE_LIMITED = "rate-limited"
     QUOTA_EXHAUSTED = "quota-exhausted"
     TRANSPORT_UNSTABLE = "transport-unstable"

@@ -9,11 +9,15 @@ from orchestrator.domain.wire import Wire
 
 
 class Option(Wire):
+    """One answer that the expert offers."""
+
     label: str
     description: str | None = None
 
 
 class DecisionQuestion(Wire):
+    """The expert asks its host to choose."""
+
     kind: Literal["decision"] = "decision"
     question: str
     options: tuple[Option, ...]
@@ -22,6 +26,8 @@ class DecisionQuestion(Wire):
 
 
 class ToolQuestion(Wire):
+    """The expert asks for a tool that needs approval."""
+
     kind: Literal["tool_approval"] = "tool_approval"
     tool: str
     reason: str
@@ -31,6 +37,8 @@ Question = Annotated[DecisionQuestion | ToolQuestion, Field(discriminator="kind"
 
 
 class Answer(Request):
+    """What the host says to either kind of question."""
+
     kind: Literal["decision", "tool_approval"]
     choice: str | None = Field(None, max_length=500)
     other_text: str | None = Field(None, max_length=4_000)
@@ -38,6 +46,8 @@ class Answer(Request):
 
 
 class PendingInteraction(Wire):
+    """A question that waits for its answer."""
+
     request: Question
     opened_at: str
     round: int

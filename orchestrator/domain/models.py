@@ -16,6 +16,8 @@ class Price:
 
 @dataclass(frozen=True, slots=True)
 class ModelSpec:
+    """One model: its names, its price, and who serves it."""
+
     key: str
     """`provider/model_id`; unique within an inventory."""
     name: str
@@ -45,6 +47,8 @@ def hosts_of(models: Iterable[ModelSpec]) -> list[str]:
 
 @dataclass(frozen=True, slots=True)
 class Inventory:
+    """Every model that is configured or was found."""
+
     models: tuple[ModelSpec, ...]
     notes: tuple[str, ...] = ()
     """What discovery found or could not reach, for the user."""

@@ -17,6 +17,8 @@ _LEGACY_MULTIPLIERS = {"very-low": 0.1, "low": 0.5, "normal": 1.0, "high": 3.0, 
 
 
 class BillingType(StrEnum):
+    """How the use of a model is paid for."""
+
     SUBSCRIPTION = "subscription"
     METERED = "metered"
     QUOTA = "quota"
@@ -25,6 +27,8 @@ class BillingType(StrEnum):
 
 
 class Capabilities(BaseModel, defer_build=True):
+    """Scores of what a model is good at."""
+
     reasoning: Score | None = Field(None, description="Multi-step reasoning, 0 to 10.")
     planning: Score | None = Field(None, description="Breaking work into steps, 0 to 10.")
     architecture: Score | None = Field(None, description="Design across files, 0 to 10.")
@@ -44,6 +48,8 @@ class Capabilities(BaseModel, defer_build=True):
 
 
 class BillingTerms(BaseModel, defer_build=True):
+    """How a model is paid for, and how much its tokens weigh."""
+
     billing_type: BillingType | None = Field(
         None, description="How use is paid for; by default inferred from the model's price."
     )

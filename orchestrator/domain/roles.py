@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Role(StrEnum):
+    """The kind of work that an expert is given."""
+
     PLANNER = "planner"
     SCOUT = "scout"
     ORACLE = "architecture-oracle"

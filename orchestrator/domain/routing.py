@@ -18,12 +18,16 @@ _ModelAddress = Annotated[Text, Field(max_length=500)]
 
 
 class BuildConstraints(Request):
+    """The limits on a team and its models."""
+
     max_experts: int | None = Field(None, ge=1, le=8)
     cost_policy: CostPolicy | None = None
     minimum_context_window: int | None = Field(None, gt=0)
 
 
 class BuildRequest(Request):
+    """The arguments of `expert_build`."""
+
     task: TaskText
     constraints: BuildConstraints | None = None
     composition: Annotated[Text, Field(max_length=80)] | None = None
@@ -32,12 +36,16 @@ class BuildRequest(Request):
 
 
 class PreviousFailure(Request):
+    """A failed attempt, as the host reports it."""
+
     model: _ModelAddress
     type: FailureType
     summary: str = Field(max_length=2_000)
 
 
 class EscalateRequest(Request):
+    """The arguments of `expert_escalate`."""
+
     role: Role
     task: TaskText
     current_model: _ModelAddress
@@ -46,6 +54,8 @@ class EscalateRequest(Request):
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """The model for one attempt, and why it was chosen."""
+
     model: ModelSpec
     reason: str
     reasoning_level: str
@@ -53,6 +63,8 @@ class Choice:
 
 @dataclass(frozen=True, slots=True)
 class Step:
+    """What follows a failed attempt."""
+
     action: Literal["retry", "escalate", "stop"]
     reason: str
     choice: Choice | None = None
@@ -61,6 +73,8 @@ class Step:
 
 
 class TaskClass(StrEnum):
+    """The kind of a task, which decides its team."""
+
     QUESTION = "question"
     TINY = "tiny"
     NORMAL = "normal"
@@ -70,12 +84,16 @@ class TaskClass(StrEnum):
 
 
 class Alternative(Wire):
+    """A model that could also take a role."""
+
     model: str
     score: float
     reason: str
 
 
 class PlannedExpert(Wire):
+    """One member of a team, with the model chosen for it."""
+
     role: Role
     model: str
     reason: str
@@ -88,6 +106,8 @@ class PlannedExpert(Wire):
 
 
 class TeamPlan(Wire):
+    """The team that a task would get."""
+
     id: str
     task: str
     task_class: TaskClass

@@ -33,6 +33,8 @@ class Tally:
 
 
 class Supervisor(Protocol):
+    """Pays for a loop's calls, answers its questions and hears its events."""
+
     async def before_call(self) -> None:
         """Raises BudgetExceeded if no more may be spent."""
         ...

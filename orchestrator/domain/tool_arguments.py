@@ -6,62 +6,87 @@ from pydantic import Field
 
 from orchestrator.domain.interactions import Answer
 from orchestrator.domain.requests import Assignment, Id, PathText, Request, Text, TimeoutMs
+from orchestrator.domain.routing import Detail
 
-Detail = Annotated[Literal["compact", "full"], Field(description="Default compact")]
+_Detail = Annotated[Detail, Field(description="Default compact")]
 
 
 class Batch(Request):
+    """Several assignments in one `expert_delegate`."""
+
     assignments: tuple[Assignment, ...] = Field(min_length=1, max_length=8)
 
 
 class InspectCall(Request):
-    detail: Detail = "compact"
+    """The arguments of `expert_inspect`."""
+
+    detail: _Detail = "compact"
 
 
 class ExecutionCall(Request):
+    """The arguments of a tool that is about one execution."""
+
     execution_id: Id
 
 
 class WaitCall(Request):
+    """The arguments of `expert_wait`."""
+
     execution_ids: tuple[Id, ...] = Field(min_length=1, max_length=8)
     timeout_ms: TimeoutMs = Field(50_000, description="Default 50000")
     mode: Literal["any", "all"] = Field("all", description="Default all")
 
 
 class ResultCall(ExecutionCall):
+    """The arguments of `expert_result`."""
+
     include_progress: bool = False
     include_diff: bool = False
     offset: int = Field(0, ge=0, description="nextOffset of the last page of the diff")
-    detail: Detail = "compact"
+    detail: _Detail = "compact"
 
 
 class AbortCall(ExecutionCall):
+    """The arguments of `expert_abort`."""
+
     reason: Annotated[Text, Field(max_length=1_000)] | None = None
 
 
 class FeedbackCall(ExecutionCall):
+    """The arguments of `expert_feedback`."""
+
     verification_passed: bool
 
 
 class RespondCall(ExecutionCall):
+    """The arguments of `expert_respond`."""
+
     response: Answer
 
 
 class StatusCall(Request):
+    """The arguments of `expert_status`."""
+
     view: Literal["summary", "running", "full"] = Field("summary", description="Default summary")
 
 
 class ResetCall(Request):
+    """The arguments of `expert_availability_reset`."""
+
     scope: Text = Field(max_length=200, description="*, a provider, or provider/model_id")
 
 
 class ApplyCall(ExecutionCall):
+    """The arguments of `expert_apply`."""
+
     force: bool = Field(False, description="Needed for failed and needs-review")
     recheck: bool | None = Field(None, description="Test the merge first; default if files moved")
     undo: bool = False
 
 
 class VerifyCall(Request):
+    """The arguments of `expert_verify`."""
+
     command: tuple[Annotated[Text, Field(max_length=500)], ...] = Field(
         min_length=1, max_length=12, description="Program and arguments"
     )

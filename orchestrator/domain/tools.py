@@ -10,6 +10,8 @@ WORKSPACE = "/workspace"
 
 @dataclass(frozen=True, slots=True)
 class ToolSpec:
+    """A tool, as a model is told of it."""
+
     name: str
     description: str
     parameters: Mapping[str, Any]
@@ -17,11 +19,15 @@ class ToolSpec:
 
 @dataclass(frozen=True, slots=True)
 class ToolOutcome:
+    """What a model is told of its call."""
+
     text: str
     ok: bool = True
 
 
 class Toolbox(Protocol):
+    """The tools that one model may call."""
+
     @property
     def specs(self) -> Sequence[ToolSpec]: ...
 
@@ -32,6 +38,8 @@ class Toolbox(Protocol):
 
 @dataclass(frozen=True, slots=True)
 class CommandResult:
+    """How a shell command ended."""
+
     exit_code: int
     output: str
     """Both streams in order. Of a long output, the head and the tail."""

@@ -29,7 +29,7 @@ class Visibility(Enum):
 class Access:
     """What one kind of step is given, and what follows for the cache."""
 
-    sight: Visibility
+    visibility: Visibility
     network: bool = False
     credentials: bool = False
     writes: bool = True
@@ -43,15 +43,17 @@ class Access:
 
 
 ACCESS = {
-    StepKind.FETCH: Access(sight=Visibility.DECLARED, network=True, credentials=True),
-    StepKind.HOOKED_FETCH: Access(sight=Visibility.DECLARED, network=True, one_project=True),
-    StepKind.SCRIPT: Access(sight=Visibility.SOURCE, network=True, one_project=True, watched=True),
-    StepKind.QUESTION: Access(
-        sight=Visibility.SOURCE, writes=False, one_project=True, watched=True
+    StepKind.FETCH: Access(visibility=Visibility.DECLARED, network=True, credentials=True),
+    StepKind.HOOKED_FETCH: Access(visibility=Visibility.DECLARED, network=True, one_project=True),
+    StepKind.SCRIPT: Access(
+        visibility=Visibility.SOURCE, network=True, one_project=True, watched=True
     ),
-    StepKind.BUILD: Access(sight=Visibility.DECLARED, finishing=True),
-    StepKind.LINK: Access(sight=Visibility.NAMES, finishing=True),
-    StepKind.WARM: Access(sight=Visibility.SOURCE, one_project=True, finishing=True),
+    StepKind.QUESTION: Access(
+        visibility=Visibility.SOURCE, writes=False, one_project=True, watched=True
+    ),
+    StepKind.BUILD: Access(visibility=Visibility.DECLARED, finishing=True),
+    StepKind.LINK: Access(visibility=Visibility.NAMES, finishing=True),
+    StepKind.WARM: Access(visibility=Visibility.SOURCE, one_project=True, finishing=True),
 }
 
 

@@ -116,12 +116,12 @@ class InstallRequest:
         command = self.setup.command if self.setup else ""
         return state_of(reads, files, self.store.view(self.base).read, command)
 
-    def tree(self, sight: Visibility, hidden: Sequence[str]) -> tuple[TreeId, list[str]]:
+    def tree(self, visibility: Visibility, hidden: Sequence[str]) -> tuple[TreeId, list[str]]:
         """What a container holds, and which of that is taken from the base as it is."""
         taken, written = [*self.registries], self.files
-        if sight is Visibility.SOURCE:
+        if visibility is Visibility.SOURCE:
             taken = [path for path in self.source if not self._matches(hidden, path)]
-        elif sight is Visibility.NAMES:
+        elif visibility is Visibility.NAMES:
             entries = self.store.objects.files(self.base)
             taken += [path for path in self.source if entries[path].mode == SYMLINK]
             written = dict.fromkeys(self.source.keys() - set(taken), b"") | written
@@ -153,70 +153,72 @@ class InstallRequest:
 
 
 class Installation:
-    """One try at an order, into a volume."""
+    """One try at a request, into a volume."""
 
     def __init__(
-        self, engine: Engine, order: InstallRequest, volume: str, timeout_s: float
+        self, engine: Engine, request: InstallRequest, volume: str, timeout_s: float
     ) -> None:
-        self._engine, self._order, self._volume = engine, order, volume
+        self._engine, self._request, self._volume = engine, request, volume
         self._timeout_s = timeout_s
         self._answers: list[str] = []
         self.reads: Reads = ()
 
     async def run(self) -> CommandResult:
         """The step that failed, or else the output of all."""
-        order, outputs = self._order, []
-        root, hidden = order.part.root, order.install.hidden
+        request, outputs = self._request, []
+        root, hidden = request.part.root, request.install.hidden
         result = CommandResult(0, "")
-        for step in (each for each in order.install.steps if not ACCESS[each.kind].finishing):
+        for step in (each for each in request.install.steps if not ACCESS[each.kind].finishing):
             result = await self._step(step, root, hidden)
             if result.exit_code or result.timed_out:
                 break
             outputs.append(result.output)
-        if order.setup:  # it has the last word, so that it can mend a failed install
-            online = order.install.steps[0].env if order.install.steps else {}
+        if request.setup:  # it has the last word, so that it can repair a failed install
+            online = request.install.steps[0].env if request.install.steps else {}
             result = await self._step(
-                InstallStep(StepKind.SCRIPT, order.setup.command, online), "", ()
+                InstallStep(StepKind.SCRIPT, request.setup.command, online), "", ()
             )
             outputs.append(result.output)
         if result.exit_code or result.timed_out:
             return result
-        for step in (each for each in order.install.steps if ACCESS[each.kind].finishing):
+        for step in (each for each in request.install.steps if ACCESS[each.kind].finishing):
             outputs.append((await self._step(step, root, ())).output)
         return CommandResult(0, "\n".join(outputs))
 
     async def _step(self, step: InstallStep, folder: str, hidden: Sequence[str]) -> CommandResult:
-        order, access = self._order, ACCESS[step.kind]
-        tree, taken = await off_loop(order.tree, access.sight, hidden)
+        request, access = self._request, ACCESS[step.kind]
+        tree, taken = await off_loop(request.tree, access.visibility, hidden)
         async with (
-            order.store.leased(tree, "gate") as worktree,
+            request.store.leased(tree, "gate") as worktree,
             self._engine.open(self._spec(step), worktree) as sandbox,
         ):
-            await put_helpers(sandbox, [order.part])
+            await put_helpers(sandbox, [request.part])
             if self._answers:
-                await put(sandbox, f"{order.part.scratch}/{ANSWERS}", "\n".join(self._answers))
+                await put(sandbox, f"{request.part.scratch}/{ANSWERS}", "\n".join(self._answers))
             watching = access.watched and await start_watching(sandbox)
             result = await sandbox.run(shell_line(step.command, folder, {}), self._timeout_s)
             if access.watched:
-                reads = await reads_since(sandbox, taken, order.is_unwatched) if watching else None
+                reads = (
+                    await reads_since(sandbox, taken, request.is_unwatched) if watching else None
+                )
                 self.reads = joined(self.reads, reads)
         if step.kind is StepKind.QUESTION:
             lines = result.output.splitlines()
             self._answers += [
                 each.removeprefix(ANSWER) for each in lines if each.startswith(ANSWER)
             ]
-        return replace(result, output=masked(result.output, order.settings))
+        return replace(result, output=masked(result.output, request.settings))
 
     def _spec(self, step: InstallStep) -> ContainerSpec:
-        order, access = self._order, ACCESS[step.kind]
-        part, own = order.part, order.env
-        credentials = access.credentials and order.image_is_trusted
-        if credentials and has_credentials(order.settings):
+        request, access = self._request, ACCESS[step.kind]
+        part, own = request.part, request.env
+        credentials = access.credentials and request.image_is_trusted
+        if credentials and has_credentials(request.settings):
             planned = beside_credentials(part.plan.env, part.plan.chosen_env)
             part = replace(part, plan=replace(part.plan, env=planned))
             own = beside_credentials(own, own)
         return ContainerSpec(
-            image=order.image,
+            image=request.image,
             env={**container_env([part], {**own, **step.env}), "COUNCIL_DEPS": part.deps},
             volumes=(Volume(name=self._volume, target=part.deps, writable=access.writes),),
             network=access.network,

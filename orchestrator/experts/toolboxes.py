@@ -44,10 +44,10 @@ class ReadOnlyToolbox:
         secrets: SecretFiles,
         allowed: Sequence[str] | None = None,
         *,
-        sight: Visibility | None = None,
+        visibility: Visibility | None = None,
         withheld: dict[str, str] | None = None,
     ) -> None:
-        tools = read_tools(root, secrets, host_ripgrep(), sight, withheld)
+        tools = read_tools(root, secrets, host_ripgrep(), visibility, withheld)
         self._tools = {n: tool for n, tool in tools.items() if allowed is None or n in allowed}
         self.specs = _specs(self._tools)
 

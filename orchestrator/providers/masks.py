@@ -11,7 +11,6 @@ from urllib.parse import unquote
 
 from orchestrator.config.settings import Settings
 from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
-from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.secret_scanner import SecretSpan, find_secrets, load_scanner
@@ -48,9 +47,7 @@ class Masks:
         self._salt = secrets.token_bytes(32)
         self._values: dict[str, str] = {}
         self._kinds: dict[str, str] = {}
-        self._distinctive: dict[str, str] = {}
-        for key in provider_keys:
-            self._distinctive[key] = "provider's key"
+        self._distinctive = dict.fromkeys(provider_keys, "provider's key")
 
     def hide(self, text: str) -> str:
         """Scans the text. Blocks."""
@@ -111,14 +108,10 @@ class MaskedModel:
     """A model for one conversation, which is sent no secret that the scanner finds."""
 
     def __init__(self, model: ChatModel, masks: Masks) -> None:
-        self._model = model
+        self._model, self.spec = model, model.spec
         self._masks = masks
         self._scanned: dict[str, str] = {}
         self._masked: dict[str, str] = {}
-
-    @property
-    def spec(self) -> ModelSpec:
-        return self._model.spec
 
     async def begin(self, tally: Tally) -> None:
         """Loads the scanner before the expert's time starts. `tally` learns what is masked."""

@@ -57,18 +57,14 @@ class RemoteModel:
     ) -> None:
         """`learned` is shared by all conversations, so that each refusal is met once."""
         self._list_price = list_price
-        self._spec = spec
+        self.spec = spec
         self._connection = connection
         self._learned = learned
         self._truncation = TruncationWatch()
         self._unanswered: Usage | None = None
 
-    @property
-    def spec(self) -> ModelSpec:
-        return self._spec
-
     async def complete(self, request: ChatRequest) -> Reply:
-        known = self._learned.get(self._spec.key) or self._first_quirks()
+        known = self._learned.get(self.spec.key) or self._first_quirks()
         turn = _Turn(request, known)
         self._unanswered = None
         try:
@@ -80,7 +76,7 @@ class RemoteModel:
             raise self._connection.explain(failure, turn.requests) from None
         # Only a change that led to an answer is kept: the others were wrong guesses.
         if turn.quirks is not known:
-            self._learned[self._spec.key] = turn.quirks
+            self._learned[self.spec.key] = turn.quirks
         return self._finished(reply, turn)
 
     def unanswered(self) -> Usage | None:
@@ -105,7 +101,7 @@ class RemoteModel:
         while True:
             tried.add(turn.quirks)
             wire = _wire_format(turn)
-            sent = turn.sent = wire.encode(turn.request, self._spec, turn.quirks)
+            sent = turn.sent = wire.encode(turn.request, self.spec, turn.quirks)
             turn.requests += 1
             try:
                 body = as_object(await self._connection.post(wire.PATH, sent))
@@ -124,7 +120,7 @@ class RemoteModel:
                 turn.quirks = adapted
 
     def _decode(self, wire: WireFormat, body: Json) -> Reply:
-        if reply := wire.decode(body, self._spec):
+        if reply := wire.decode(body, self.spec):
             return reply
         said = f"The response holds no reply: {json.dumps(body)}"
         raise classify(200, {}, None, said, self._connection.endpoint.quirks)
@@ -143,12 +139,12 @@ class RemoteModel:
     def _cost(self, usage: Usage) -> float | None:
         if usage.cost_usd is not None:
             return usage.cost_usd
-        price = self._list_price.price(usage.input_tokens) if self._list_price else self._spec.price
+        price = self._list_price.price(usage.input_tokens) if self._list_price else self.spec.price
         return cost_of(usage, price)
 
     def _first_quirks(self) -> Quirks:
         quirks = self._connection.endpoint.quirks
-        if quirks.responses_models and re.search(quirks.responses_models, self._spec.model_id):
+        if quirks.responses_models and re.search(quirks.responses_models, self.spec.model_id):
             return replace(quirks, tools_api="responses")
         return quirks
 

@@ -11,7 +11,7 @@ from orchestrator.providers.vendors import NEWER_SCHEMA_KEYWORDS, Quirks
 from orchestrator.providers.wire import as_object
 
 _ESSENTIAL = frozenset({"model", "messages", "input", "instructions", "tools", "store"})
-_MENDABLE = (ProviderFault.REFUSED, ProviderFault.NO_TOOL_SUPPORT, ProviderFault.DEAD_MODEL)
+_REPAIRABLE = (ProviderFault.REFUSED, ProviderFault.NO_TOOL_SUPPORT, ProviderFault.DEAD_MODEL)
 # Prose and code take three to five characters a token, so twice that means that text is missing.
 _MOST_CHARACTERS_PER_TOKEN = 8
 _SMALLEST_WINDOW = 256
@@ -22,7 +22,7 @@ def adapt(quirks: Quirks, sent: Json, failure: Failure) -> Quirks | None:
     complaint = f"{failure.parameter} {failure.message}".lower()
     if failure.fault is ProviderFault.CONTEXT_OVERFLOW:
         return _without_output_limit(quirks, sent, complaint)
-    if failure.fault not in _MENDABLE:
+    if failure.fault not in _REPAIRABLE:
         return None
     if "input" in sent:
         return _other_parameters(quirks, sent, failure, complaint) or _leave_responses(quirks)

@@ -49,7 +49,7 @@ _ORDERS = (
     r"|update|upgrade|write)\b"
     r"|把|将|修|改|实现|添加|增加|新增|加上|删除|移除|重构|重命名|更新|升级|编写|写|创建|开发|迁移|优化)"
 )
-_MENDS = rf"{_POLITE}(?:(?:fix|repair|correct)\b|修复)"
+_REPAIRS = rf"{_POLITE}(?:(?:fix|repair|correct)\b|修复)"
 # With an extension or two slashes, unlike "design/architecture".
 _PATH = r"(?<![a-z0-9_./-])(?![a-z]++/[a-z]++(?![./][a-z]))[a-z0-9_-]++(?:[./][a-z0-9_-]++)++"
 # "And fix it" starts a clause; the "and" of "read and write locks" does not.
@@ -83,7 +83,7 @@ def classify(task: str, limits: ClassificationSettings) -> TaskClass:
         or words >= limits.complex_min_words
         or cjk >= limits.complex_min_cjk_chars
     )
-    if re.search(_ARCHITECTURE, re.sub(_PATH, " ", text)) and not re.match(_MENDS, text):
+    if re.search(_ARCHITECTURE, re.sub(_PATH, " ", text)) and not re.match(_REPAIRS, text):
         return TaskClass.ARCHITECTURE
     if _only_asks(text):
         return TaskClass.QUESTION

@@ -1,1 +1,1 @@
-"""Containers, their images, and the dependencies installed for them."""
+"""Docker engines, their containers and their images."""

@@ -45,10 +45,10 @@ def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Tr
     listener = _listen(host, port)
 
     async def transport(services: Services) -> None:
-        # The door checks Host and Origin; FastMCP's refusals would name its own settings.
+        # We check Host and Origin; FastMCP's refusals would name its own settings.
         app = assemble(services).http_app(path="/mcp", host_origin_protection=False)
         config = uvicorn.Config(
-            _Door(app, hosts, token),
+            _AccessCheck(app, hosts, token),
             lifespan="on",
             ws="none",
             log_config=None,
@@ -68,7 +68,7 @@ class _Server(uvicorn.Server):
 
 
 @dataclass(frozen=True, slots=True)
-class _Door:
+class _AccessCheck:
     app: ASGIApp
     hosts: frozenset[str]
     token: str = field(repr=False)

@@ -1,6 +1,7 @@
 """The sixteen tools: from each one's arguments to a use case, and from its typed reply to JSON.
 
-A tool has the name of its function, whose docstring is what a host is told about it.
+A tool has the name of its function, whose docstring is what a host is told about it. Its
+arguments are parsed into the type of `call`; a function without one gets them as they came.
 """
 
 import os
@@ -44,8 +45,6 @@ class Entry:
     """One MCP tool. As a decorator, it takes its handler and joins `TOOLS`."""
 
     effect: Literal["reads", "records", "destroys"]
-    takes: type[Request] | None = None
-    """What the arguments are parsed into. Without it, the handler gets them as they came."""
     own_schema: Json | None = None
     calls_models: bool = False
     is_slow: bool = False
@@ -54,12 +53,13 @@ class Entry:
 
     def __call__(self, handler: Handler) -> Handler:
         self.name, self.description, self._handler = handler.__name__, handler.__doc__, handler
-        self.schema = self.own_schema or plain_schema(self.takes or Request)
+        self._call_type = handler.__annotations__.get("call")
+        self.schema = self.own_schema or plain_schema(self._call_type or Request)
         TOOLS.append(self)
         return handler
 
     async def answer(self, services: Services, given: Json, caller: Caller) -> Json:
-        call = parse(self.takes, given) if self.takes else given
+        call = parse(self._call_type, given) if self._call_type else given
         return await self._handler(services, call, caller)
 
 
@@ -114,14 +114,14 @@ async def expert_delegate(services: Services, given: Json, caller: Caller) -> Js
     return reply
 
 
-@Entry(effect="reads", takes=arguments.WaitCall, is_slow=True)
+@Entry(effect="reads", is_slow=True)
 async def expert_wait(services: Services, call: arguments.WaitCall, _: Caller) -> Json:
     """Wait until experts end or ask a question. Call again on timed-out."""
     lookup = await services.get(lambda s: s.lookup)
     return (await lookup.wait(call)).to_json()
 
 
-@Entry(effect="reads", takes=arguments.ResultCall)
+@Entry(effect="reads")
 async def expert_result(services: Services, call: arguments.ResultCall, _: Caller) -> Json:
     """An expert's report, the tests' verdict on its patch, and the diff."""
     status = await services.get(lambda s: s.status)
@@ -136,7 +136,7 @@ async def expert_result(services: Services, call: arguments.ResultCall, _: Calle
     return await off_loop_quick(fit, reply, hint) | page
 
 
-@Entry(effect="destroys", takes=arguments.ApplyCall, is_slow=True)
+@Entry(effect="destroys", is_slow=True)
 async def expert_apply(services: Services, call: arguments.ApplyCall, _: Caller) -> Json:
     """Apply a patch to the working files, all or none, or undo it. Call again on running."""
     patience_ms = services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
@@ -144,14 +144,14 @@ async def expert_apply(services: Services, call: arguments.ApplyCall, _: Caller)
     return fit((await applier.apply(call, int(patience_ms or _RECHECK_MS) / 1000)).to_json(), {})
 
 
-@Entry(effect="records", takes=arguments.RespondCall)
+@Entry(effect="records")
 async def expert_respond(services: Services, call: arguments.RespondCall, _: Caller) -> Json:
     """Answer an expert's pendingInteraction."""
     control = await services.get(lambda s: s.control)
     return (await control.respond(call)).to_json()
 
 
-@Entry(effect="destroys", takes=arguments.AbortCall)
+@Entry(effect="destroys")
 async def expert_abort(services: Services, call: arguments.AbortCall, _: Caller) -> Json:
     """Stop an expert, keeping its patch."""
     control = await services.get(lambda s: s.control)
@@ -160,7 +160,6 @@ async def expert_abort(services: Services, call: arguments.AbortCall, _: Caller)
 
 @Entry(
     effect="records",
-    takes=arguments.VerifyCall,
     is_slow=True,
     needs_workspace=lambda given: (
         "executionId" not in given and _lacks_absolute("workspace")(given)
@@ -172,21 +171,21 @@ async def expert_verify(services: Services, call: arguments.VerifyCall, caller: 
     return (await checker.verify(call, caller)).to_json()
 
 
-@Entry(effect="records", takes=arguments.FeedbackCall)
+@Entry(effect="records")
 async def expert_feedback(services: Services, call: arguments.FeedbackCall, _: Caller) -> Json:
     """Tell routing whether a result held up."""
     control = await services.get(lambda s: s.control)
     return (await control.feedback(call)).to_json()
 
 
-@Entry(effect="destroys", takes=arguments.ExecutionCall)
+@Entry(effect="destroys")
 async def expert_cleanup(services: Services, call: arguments.ExecutionCall, _: Caller) -> Json:
     """Delete an execution's patch and logs, aborting it first. Undo stays possible."""
     cleanup = await services.get(lambda s: s.cleanup)
     return (await cleanup.remove(call.execution_id)).to_json()
 
 
-@Entry(effect="reads", takes=arguments.StatusCall)
+@Entry(effect="reads")
 async def expert_status(services: Services, call: arguments.StatusCall, _: Caller) -> Json:
     """Running and recent executions."""
     status = await services.get(lambda s: s.status)
@@ -197,7 +196,7 @@ async def expert_status(services: Services, call: arguments.StatusCall, _: Calle
     return fit(reply.to_json(), hint)
 
 
-@Entry(effect="reads", takes=arguments.InspectCall, needs_workspace=lambda _: True)
+@Entry(effect="reads", needs_workspace=lambda _: True)
 async def expert_inspect(services: Services, call: arguments.InspectCall, caller: Caller) -> Json:
     """Models, routing policy, limits and warnings."""
     inspector = await services.get(lambda s: s.inspector)
@@ -205,26 +204,26 @@ async def expert_inspect(services: Services, call: arguments.InspectCall, caller
     return reply if call.detail == "full" else fit(reply, {})
 
 
-@Entry(effect="records", takes=BuildRequest, own_schema=_build_schema())
-async def expert_build(services: Services, request: BuildRequest, caller: Caller) -> Json:
+@Entry(effect="records", own_schema=_build_schema())
+async def expert_build(services: Services, call: BuildRequest, caller: Caller) -> Json:
     """Plan a team for a task, running nothing. Pass its id as councilId."""
     routing = await services.get(lambda s: s.routing)
     from orchestrator.council.models.plans import build
 
-    request = request.with_changes(task=services.redact(request.task))
+    request = call.with_changes(task=services.redact(call.task))
     return (await off_loop_quick(build, await routing.inputs(), request, caller.session)).to_json()
 
 
-@Entry(effect="reads", takes=EscalateRequest)
-async def expert_escalate(services: Services, request: EscalateRequest, caller: Caller) -> Json:
+@Entry(effect="reads")
+async def expert_escalate(services: Services, call: EscalateRequest, caller: Caller) -> Json:
     """Advise retry, another model or stop, after failures."""
     routing = await services.get(lambda s: s.routing)
     from orchestrator.council.models.selection import advise
 
-    return (await off_loop_quick(advise, await routing.inputs(), request, caller.session)).to_json()
+    return (await off_loop_quick(advise, await routing.inputs(), call, caller.session)).to_json()
 
 
-@Entry(effect="records", takes=arguments.ResetCall)
+@Entry(effect="records")
 async def expert_availability_reset(
     services: Services, call: arguments.ResetCall, _: Caller
 ) -> Json:

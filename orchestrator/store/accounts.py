@@ -10,6 +10,8 @@ from orchestrator.store.owners import Owners
 
 
 class Accounts:
+    """Reads and writes the state of providers' accounts."""
+
     def __init__(self, database: Database, owners: Owners) -> None:
         self._database = database
         self._owners = owners

@@ -1,4 +1,4 @@
-"""The data folder, and the SQLite file in it that all of a user's processes share."""
+"""The data directory, and the SQLite file in it that all of a user's processes share."""
 
 import sqlite3
 import stat
@@ -54,7 +54,7 @@ class Database:
             yield self._writer
 
     def store_id(self) -> str:
-        """Tells this store's containers and volumes from those of another data folder."""
+        """Tells this store's containers and volumes from those of another data directory."""
         return str(self.query("SELECT value FROM meta WHERE key = 'store_id'")[0][0])
 
     def close(self) -> None:
@@ -100,12 +100,12 @@ class Database:
             ) from error
 
 
-def prepare_data_folder(paths: Paths) -> None:
+def prepare_data_directory(paths: Paths) -> None:
     folder = paths.data
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if other_use := _other_use(paths):
-            raise ConfigError(f"The data folder {folder} is {other_use}; {_REMEDY}.")
+            raise ConfigError(f"The data directory {folder} is {other_use}; {_REMEDY}.")
         if (mode := stat.S_IMODE(folder.stat().st_mode)) & 0o077:
             folder.chmod(mode & ~0o077)
         # It may lie inside a project, whose `git add -A` must not pick it up.
@@ -113,7 +113,7 @@ def prepare_data_folder(paths: Paths) -> None:
             (folder / ".gitignore").write_bytes(b"*\n")
     except OSError as error:
         raise ConfigError(
-            f"The data folder {folder} cannot be made private ({error.strerror}); {_REMEDY}."
+            f"The data directory {folder} cannot be made private ({error.strerror}); {_REMEDY}."
         ) from error
 
 

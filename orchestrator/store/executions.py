@@ -5,7 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -18,19 +18,19 @@ from orchestrator.domain.interactions import Answer, PendingInteraction
 from orchestrator.domain.results import CheckResult, ExpertResult, Result
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project, Snapshot, TreeId
+from orchestrator.domain.wire import Nullable, Wire
 from orchestrator.store.database import Database, StoreError
 
 _SNAPSHOT = TypeAdapter(Snapshot)
 _RUNNING = "finished_at IS NULL"
 
 
-@dataclass(frozen=True, slots=True)
-class KindTotal:
+class KindTotal(Wire):
     """How many executions of one kind have ended, and what they cost."""
 
     kind: ExecutionKind
     count: int
-    cost_usd: float | None
+    cost_usd: Nullable[float]
 
 
 class Executions:
@@ -73,12 +73,12 @@ class Executions:
     def finished_with_worktrees(self) -> list[Execution]:
         return self._select("cleaned = 0 AND finished_at IS NOT NULL AND worktrees != '[]'")
 
-    def totals(self) -> list[KindTotal]:
+    def totals(self) -> tuple[KindTotal, ...]:
         rows = self._database.query(
             "SELECT kind, count(*), sum(cost_usd) FROM executions"
             " WHERE finished_at IS NOT NULL GROUP BY kind ORDER BY kind"
         )
-        return [KindTotal(ExecutionKind(kind), count, cost) for kind, count, cost in rows]
+        return tuple(KindTotal(kind=kind, count=count, cost_usd=cost) for kind, count, cost in rows)
 
     def claim(self, execution: Execution, owner: str) -> bool:
         """Takes over a running execution, unless another process just did."""

@@ -12,6 +12,8 @@ _KEPT_PLANS = 1_000
 
 @dataclass(frozen=True, slots=True)
 class Preference:
+    """How one session wants its models chosen."""
+
     cost_policy: CostPolicy | None = None
     composition: str | None = None
     file_binding: str | None = None
@@ -19,6 +21,8 @@ class Preference:
 
 
 class Plans:
+    """Reads and writes plans, preferences and the assessment."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

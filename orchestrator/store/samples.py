@@ -38,6 +38,8 @@ _TOTALS = f"""
 
 
 class Samples:
+    """Records attempts, and adds them up."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
 

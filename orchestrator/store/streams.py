@@ -46,10 +46,10 @@ class Recording:
 
 
 def recording_warnings(environ: Mapping[str, str]) -> list[str]:
-    dial = environ.get("EXPERT_COUNCIL_CONTENT")
-    if not dial or dial in list(Content):
+    level = environ.get("EXPERT_COUNCIL_CONTENT")
+    if not level or level in list(Content):
         return []
-    return [f"EXPERT_COUNCIL_CONTENT={dial!r} is ignored; use one of {', '.join(Content)}."]
+    return [f"EXPERT_COUNCIL_CONTENT={level!r} is ignored; use one of {', '.join(Content)}."]
 
 
 def stream_path(folder: Path, execution_id: str) -> Path:

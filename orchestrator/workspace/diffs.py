@@ -1,4 +1,4 @@
-"""The difference between two trees: as a list, as a patch, and merged into a third tree."""
+"""The difference between two trees: as a list, and merged into a third tree."""
 
 from dataclasses import dataclass
 from typing import Literal

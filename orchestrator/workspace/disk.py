@@ -1,4 +1,4 @@
-"""Our own state on disk: whole writes, locks, removal, and failures put in words."""
+"""Our own state on disk: JSON records, removal, and failures put in words."""
 
 import json
 import os

@@ -90,7 +90,7 @@ def _refuse_own_state(project: Project, paths: Paths) -> None:
     is_in_data = folder.is_relative_to(data) and not _is_repository_inside(project, data)
     if is_in_data or folder.is_relative_to(_real(paths.worktrees)):
         raise UsageError(
-            f"The workspace {folder} is in the data folder {data}; name a project's folder, "
+            f"The workspace {folder} is in the data directory {data}; name a project's folder, "
             "or set EXPERT_COUNCIL_DATA_DIR to a folder that is used for nothing else."
         )
 

@@ -83,9 +83,9 @@ def login(host):
 def test_no_step_has_credentials_beside_the_source_or_a_projects_code():
     for access in ACCESS.values():
         assert not access.credentials or (
-            access.sight is Visibility.DECLARED and not access.one_project
+            access.visibility is Visibility.DECLARED and not access.one_project
         )
-        assert access.sight is not Visibility.SOURCE or access.one_project
+        assert access.visibility is not Visibility.SOURCE or access.one_project
 
 
 @pytest.mark.parametrize(

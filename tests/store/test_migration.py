@@ -1,4 +1,4 @@
-"""What commit a21cfe3 stored opens whole. store-2.tar.gz is a data folder and a project of its."""
+"""What commit a21cfe3 stored opens whole. store-2.tar.gz is its data directory and project."""
 
 import sqlite3
 import tarfile

@@ -137,7 +137,7 @@ class RoutingFixture:
 
 @pytest.fixture
 def open_routing(tmp_path):
-    """Each call is another instance on the same data folder, like a restart or a second window."""
+    """Each call is another instance on one data directory, like a restart or a second window."""
     opened = []
 
     def open_another(*models, **settings):

@@ -66,7 +66,7 @@ def test_the_data_folder_is_no_workspace(data):
     pooled = make_repository(paths.worktrees / "a/expert-1/tree", {})
 
     for folder in (data, data / "projects/a", data / "executions/e", pooled):
-        with pytest.raises(UsageError, match=r"data folder|records"):
+        with pytest.raises(UsageError, match=r"data directory|records"):
             locate(folder, paths=paths)
 
 

@@ -1,6 +1,6 @@
 """Commands about models and routing. None of them calls a model."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from orchestrator.cli.options import DEFAULTS, Common, answer
@@ -53,7 +53,7 @@ def models(*, common: Common = DEFAULTS) -> int:
             )
         if disabled := len(reply.models) - len(rows):
             note(f"{disabled} more are disabled; --json lists them.")
-        _show_warnings(reply.warnings)
+        warn(*reply.warnings)
 
     return answer(common, _routed(lambda inputs: list_models(inputs, common.caller.session)), show)
 
@@ -93,7 +93,7 @@ def inspect(*, detail: Detail = "compact", common: Common = DEFAULTS) -> int:
         ]
         if rows:
             console().print("", table(("PROVIDER", "RUNNING", "TOKENS TODAY"), rows))
-        _show_warnings(reply.warnings)
+        warn(*reply.warnings)
 
     return answer(common, lambda s: s.inspector.inspect(detail, common.caller), show)
 
@@ -112,7 +112,7 @@ def compositions(*, common: Common = DEFAULTS) -> int:
         ]
         empty = text(f"None are saved; write them in {reply.source_path}.")
         console().print(table(("NAME", "ROLE", "MODELS"), rows, wrap="MODELS") if rows else empty)
-        _show_warnings(reply.warnings or ())
+        warn(*reply.warnings or ())
 
     session = common.caller.session
     return answer(common, _routed(lambda inputs: list_compositions(inputs, session)), show)
@@ -171,7 +171,7 @@ def build(
             for each in reply.experts
         ]
         console().print(labelled([("Council", text(f"{reply.id} ({reply.task_class})")), *rows]))
-        _show_warnings(reply.warnings)
+        warn(*reply.warnings)
 
     return answer(common, ask, show)
 
@@ -228,8 +228,3 @@ def _routed(use_case: Callable[[RoutingInputs], T]) -> Callable[[Services], Awai
         return await off_loop_quick(use_case, await services.routing.inputs())
 
     return ask
-
-
-def _show_warnings(warnings: Sequence[str]) -> None:
-    for warning in warnings:
-        warn(warning)

@@ -77,8 +77,7 @@ def init(
         done |= {"backup": str(backup)} if backup else {}
         print_json({**done, "content": content, "warnings": warnings})
         return 0
-    for message in warnings:
-        warn(message)
+    warn(*warnings)
     if only_print:
         print(content, end="")
         return 0
@@ -146,8 +145,7 @@ def install(
     if json:
         print_json(reply)
         return 0
-    for message in reply["warnings"]:
-        warn(message)
+    warn(*reply["warnings"])
     if only_print:
         note(f"For {reply['files'][0]['path']}:")
         print(reply["files"][0]["content"], end="")

@@ -91,10 +91,10 @@ def complain(message: str) -> None:
     console(stderr=True).print(Text.assemble(("error: ", "red"), text(message)), soft_wrap=True)
 
 
-def warn(message: str) -> None:
-    console(stderr=True).print(
-        Text.assemble(("warning: ", "yellow"), text(message)), soft_wrap=True
-    )
+def warn(*messages: str) -> None:
+    for message in messages:
+        shown = Text.assemble(("warning: ", "yellow"), text(message))
+        console(stderr=True).print(shown, soft_wrap=True)
 
 
 def note(message: object) -> None:

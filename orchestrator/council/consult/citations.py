@@ -33,10 +33,10 @@ class _Citation(NamedTuple):
 
 
 def check_citations(
-    answer: str, folder: Path, secrets: SecretFiles, sight: Visibility | None = None
+    answer: str, folder: Path, secrets: SecretFiles, visibility: Visibility | None = None
 ) -> Citations | None:
     """None if nothing is cited. Blocks."""
-    root = Root(folder, secrets, sight)
+    root = Root(folder, secrets, visibility)
     matches = {match[0]: match for match in _CITATION.finditer(_URL.sub(" ", answer))}
     citations = [_citation(root, match) for match in islice(matches.values(), _MAX_CHECKED)]
     meant = {citation.path: _file(root, citation.path) for citation in citations}

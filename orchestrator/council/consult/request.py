@@ -24,7 +24,7 @@ class Consultation:
     job: ConsultantJob
     models: tuple[ModelSpec, ...]
     project: Project | None
-    sight: ProjectVisibility | None
+    visibility: ProjectVisibility | None
     warnings: tuple[str, ...]
 
     @property
@@ -47,13 +47,15 @@ def prepare(request: ConsultRequest, inputs: RoutingInputs, caller: Caller) -> C
         problem = "The route policy or a spending limit leaves no model to ask."
         raise ConsultRefused("NO_MATCHING_MODELS", problem, clamp(" ".join(warnings), 1_000))
     named = request.workspace_root.strip() or settings.synthesizer_tools.workspace_root
-    project = sight = None
+    project = visibility = None
     # A scribe's material may come from anywhere, so its citations need a folder that was named.
     if named or job.mode != "scribe":
         try:
             project = _project(named, caller.workspace, inputs)
             texts, secrets = (job.question, job.context, job.scope_hint), settings.security.secrets
-            sight = ProjectVisibility(project, secrets, inputs.paths, texts, from_subfolder=True)
+            visibility = ProjectVisibility(
+                project, secrets, inputs.paths, texts, from_subfolder=True
+            )
         except UsageError as error:
             problem = f"workspace_root: {clamp(str(error), 1_000)}"
             if job.mode != "scribe":
@@ -63,7 +65,7 @@ def prepare(request: ConsultRequest, inputs: RoutingInputs, caller: Caller) -> C
         job=job,
         models=models if request.models else models[: settings.max_models],
         project=project,
-        sight=sight,
+        visibility=visibility,
         warnings=tuple(warnings),
     )
 

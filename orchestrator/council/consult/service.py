@@ -149,7 +149,11 @@ class ConsultService:
                 allowed = self._settings.synthesizer_tools.allowed_tools
                 toolbox = chat.guarding(
                     ReadOnlyToolbox(
-                        plan.root, secrets, allowed, sight=plan.sight, withheld=tally.withheld
+                        plan.root,
+                        secrets,
+                        allowed,
+                        visibility=plan.visibility,
+                        withheld=tally.withheld,
                     )
                 )
             return await run_consultant(chat, toolbox, plan.job, supervisor, tally)
@@ -165,7 +169,7 @@ class ConsultService:
             if plan.root:
                 secrets = self._settings.security.secrets
                 return await off_loop_cancellable(
-                    check_citations, answer, plan.root, secrets, plan.sight
+                    check_citations, answer, plan.root, secrets, plan.visibility
                 )
         return None
 

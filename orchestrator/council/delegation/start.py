@@ -72,8 +72,10 @@ async def open_read_tools(
     secrets, withheld = context.settings.security.secrets, attempt.tally.withheld
     if start.subject is None:
         paths, named_in = context.configuration.paths, [context.assignment.task]
-        sight = ProjectVisibility(context.project, secrets, paths, named_in)
-        yield ReadOnlyToolbox(context.project.root, secrets, sight=sight, withheld=withheld)
+        visibility = ProjectVisibility(context.project, secrets, paths, named_in)
+        yield ReadOnlyToolbox(
+            context.project.root, secrets, visibility=visibility, withheld=withheld
+        )
         return
     store = await off_loop(context.projects.store, context.project)
     async with store.leased(start.subject.tree, "expert") as worktree:

@@ -11,6 +11,7 @@ import anyio
 
 from orchestrator.config.loading import Configuration
 from orchestrator.council.executions.lookup import ExecutionReply, Lookup
+from orchestrator.council.executions.recovery import save_leftovers
 from orchestrator.council.projects import Projects
 from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.errors import CouncilError
@@ -76,7 +77,7 @@ class Cleanup:
         with _logging_failure():
             await self.lookup.running()
             for execution in await off_loop_quick(self.executions.finished_with_worktrees):
-                await self.lookup.save_leftovers(execution)
+                await off_loop(save_leftovers, execution, self.projects)
         with _logging_failure():
             await off_loop(self._expire)
         with _logging_failure():

@@ -17,7 +17,6 @@ from orchestrator.domain.interactions import PendingInteraction
 from orchestrator.domain.results import Status
 from orchestrator.domain.tool_arguments import WaitCall
 from orchestrator.domain.wire import Wire
-from orchestrator.store.execution_files import PATCH
 from orchestrator.store.executions import Executions
 from orchestrator.store.owners import Owners
 from orchestrator.support.threads import off_loop, off_loop_quick
@@ -68,7 +67,7 @@ class Lookup:
         if execution and is_orphan:
             await self._close(execution)
         elif execution and recovery.awaits_its_patch(execution):
-            await self.save_leftovers(execution)
+            await off_loop(recovery.save_leftovers, execution, self.projects)
         else:
             return execution
         return await off_loop_quick(self.executions.get, execution.id)
@@ -138,10 +137,6 @@ class Lookup:
             message=await self.why_not_found(missing[0]) if missing else None,
         )
 
-    async def save_leftovers(self, execution: Execution) -> None:
-        patch = self.runner.files.folder(execution.id) / PATCH
-        await off_loop(recovery.save_leftovers, execution, self.projects, self.executions, patch)
-
     def _read(self, given: str) -> tuple[Execution | None, bool]:
         """With whether it is still running although its owner is dead."""
         execution = self.executions.get(given)
@@ -157,16 +152,13 @@ class Lookup:
 
     async def _close(self, orphan: Execution) -> None:
         """Once claimed it must get a result, since nobody else will take it from a live owner."""
-        patch = self.runner.files.folder(orphan.id) / PATCH
         with anyio.CancelScope(shield=True):
             if not await off_loop_quick(self.executions.claim, orphan, self.owners.me):
                 return
             try:
                 latest = await off_loop_quick(self.executions.get, orphan.id)
                 orphan = latest or orphan
-                result = await off_loop(
-                    recovery.interrupted_result, orphan, self.projects, self.executions, patch
-                )
+                result = await off_loop(recovery.interrupted_result, orphan, self.projects)
             except Exception as error:
                 result = bare_result(orphan, Status.FAILED, describe_fault(error))
             await self.runner.finish(self.runner.monitor(orphan), result)

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from orchestrator.council.executions.runner import bare_result
 from orchestrator.council.projects import Projects
@@ -10,14 +9,12 @@ from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.executions import Execution, Subject
 from orchestrator.domain.results import DiffStat, ExpertResult, Result, Status, UsageSummary
 from orchestrator.domain.trees import Omission
-from orchestrator.store.executions import Executions
+from orchestrator.store.execution_files import PATCH
 
 _NO_VERDICT = "The recovered patch has no verdict. Those of other attempts, if any, lie beside it."
 
 
-def interrupted_result(
-    execution: Execution, projects: Projects, executions: Executions, patch_path: Path
-) -> Result:
+def interrupted_result(execution: Execution, projects: Projects) -> Result:
     """For an execution whose owner died, with the patch that it had made so far."""
     progress = execution.progress
     summary = f"Interrupted: the process that ran it ended during the {progress.phase} phase."
@@ -37,7 +34,7 @@ def interrupted_result(
         execution_metadata=metadata, files_changed=() if execution.writes else None
     )
     try:
-        return _with_recovered_patch(result, execution, projects, executions, patch_path)
+        return _with_recovered_patch(result, execution, projects)
     except (CouncilError, OSError) as error:
         problem = f"The patch could not be recovered: {error}"
         metadata = metadata.with_changes(files_changed_error=problem)
@@ -51,37 +48,29 @@ def awaits_its_patch(execution: Execution) -> bool:
     return has_error and bool(execution.worktrees) and not execution.cleaned
 
 
-def save_leftovers(
-    execution: Execution, projects: Projects, executions: Executions, patch_path: Path
-) -> None:
+def save_leftovers(execution: Execution, projects: Projects) -> None:
     """A result that has its patch stays as it is, and other worktrees become attempts beside it."""
     result, subject = execution.expert_result, execution.subject
     with suppress(CouncilError, OSError):  # it is tried again later
         if result and awaits_its_patch(execution):
-            found = _with_recovered_patch(result, execution, projects, executions, patch_path)
-            executions.amend(execution.id, found)
+            found = _with_recovered_patch(result, execution, projects)
+            projects.executions.amend(execution.id, found)
         elif subject:
-            _capture_worktrees(execution, subject, projects, executions, as_result=False)
+            _capture_worktrees(execution, subject, projects, as_result=False)
 
 
 def _with_recovered_patch(
-    result: ExpertResult,
-    execution: Execution,
-    projects: Projects,
-    executions: Executions,
-    patch_path: Path,
+    result: ExpertResult, execution: Execution, projects: Projects
 ) -> ExpertResult:
     if execution.subject is None or not execution.writes:
         return result
-    subject, lost = _capture_worktrees(
-        execution, execution.subject, projects, executions, as_result=True
-    )
+    subject, lost = _capture_worktrees(execution, execution.subject, projects, as_result=True)
     changes = projects.store(subject.project).changes(subject.snapshot.tree, subject.tree)
     if not changes:
         return result
     return result.with_changes(
         files_changed=tuple(change.path for change in changes),
-        patch_path=str(patch_path),
+        patch_path=str(projects.files.folder(execution.id) / PATCH),
         diff_stat=DiffStat.of(changes),
         lost_files=lost or result.lost_files,
         gate=None,
@@ -92,12 +81,7 @@ def _with_recovered_patch(
 
 
 def _capture_worktrees(
-    execution: Execution,
-    subject: Subject,
-    projects: Projects,
-    executions: Executions,
-    *,
-    as_result: bool,
+    execution: Execution, subject: Subject, projects: Projects, *, as_result: bool
 ) -> tuple[Subject, tuple[Omission, ...]]:
     """The last patch found, and the work that it lacks."""
     lost: tuple[Omission, ...] = ()
@@ -113,5 +97,5 @@ def _capture_worktrees(
                 worktree.release()
             finally:
                 worktree.abandon()
-    executions.save_worktrees(execution.id, ())
+    projects.executions.save_worktrees(execution.id, ())
     return subject, lost

@@ -20,8 +20,9 @@ from orchestrator.domain.results import AttemptSummary, ExpertResult, Result, St
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tool_arguments import ResultCall
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.domain.wire import Nullable, Wire
+from orchestrator.domain.wire import Wire
 from orchestrator.store.execution_files import PATCH, RESULT, ExecutionFiles
+from orchestrator.store.executions import KindTotal
 from orchestrator.support.text import clamp, iso_time
 from orchestrator.support.threads import off_loop, off_loop_quick
 
@@ -106,20 +107,12 @@ class StatusReply(Wire):
     model_assessment: views.AssessmentStatus | None = None
 
 
-class KindSpending(Wire):
-    """How many executions of one kind have ended, and what they cost."""
-
-    kind: ExecutionKind
-    count: int
-    cost_usd: Nullable[float]
-
-
 class SpendingReport(Wire):
     """Attempts by model and role, and executions by kind."""
 
     rows: tuple[views.ModelRecord, ...]
     total: views.Spending
-    executions: tuple[KindSpending, ...]
+    executions: tuple[KindTotal, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,11 +178,8 @@ class StatusReader:
     async def report(self) -> SpendingReport:
         inputs = await self.routing.inputs(discover=False)
         rows, total = await off_loop_quick(views.model_records, inputs)
-        kinds = [
-            KindSpending(kind=each.kind, count=each.count, cost_usd=each.cost_usd)
-            for each in await off_loop_quick(self.lookup.executions.totals)
-        ]
-        return SpendingReport(rows=rows, total=total, executions=tuple(kinds))
+        kinds = await off_loop_quick(self.lookup.executions.totals)
+        return SpendingReport(rows=rows, total=total, executions=kinds)
 
     def _running_row(self, execution: Execution) -> RunningRow:
         progress, shown = execution.progress, self.observability

@@ -172,12 +172,12 @@ def setting_warnings(inputs: RoutingInputs) -> Iterator[str]:
     wide = {fold_name(name) for model in models for name in names_of(model)}
     entries = {fold_name(name) for name in settings.billing.providers}
     referred = [p.billing_profile for p in settings.profiles.models.values() if p.billing_profile]
-    seats = [s.model for c in saved.compositions for pool in c.roles.values() for s in pool]
+    composed = [s.model for c in saved.compositions for pool in c.roles.values() for s in pool]
     for what, names, known in (
         ("profiles match no model", settings.profiles.models, own),
         ("billing entries match no model", entries, wide | set(map(fold_name, referred))),
         ("billing profiles are not in billing.providers", referred, entries),
-        ("models of compositions are not configured", seats, own),
+        ("models of compositions are not configured", composed, own),
     ):
         if unknown := sorted({name for name in names if fold_name(name) not in known}):
             yield f"These {what}: {listing(unknown, 12)}."

@@ -6,6 +6,8 @@ from orchestrator.domain.wire import Wire
 
 
 class Finding(Wire):
+    """The outcome of one check."""
+
     check: str
     status: Literal["ok", "warning", "failed"]
     message: str

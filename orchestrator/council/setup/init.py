@@ -49,6 +49,8 @@ _TAIL = """\
 
 @dataclass(frozen=True, slots=True)
 class Offer:
+    """A model that can be chosen, and the endpoint that lists it."""
+
     source: ModelListing
     model: ModelSpec
 

@@ -4,11 +4,11 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import sandbox_tools
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.tools import WORKSPACE
+from orchestrator.domain.wire import Json
 from orchestrator.sandbox.docker.client import EngineFacts
 from orchestrator.sandbox.downloads import (
     ca_bundle,
@@ -21,8 +21,6 @@ from orchestrator.sandbox.downloads import (
 )
 from orchestrator.sandbox.images.build import PYTHONS, RIPGREPS
 from orchestrator.sandbox.spec import HOME, ContainerSpec
-
-Json = dict[str, Any]
 
 _CA_PATH = "/tmp/.expert-council-ca.pem"
 # LANG would give the same UTF-8, but every program would open a dozen locale files for it.

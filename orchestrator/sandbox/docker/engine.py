@@ -14,6 +14,7 @@ import anyio
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.tools import WORKSPACE
+from orchestrator.domain.wire import Json
 from orchestrator.sandbox.channel import Channel
 from orchestrator.sandbox.container import Container, CopiedTree
 from orchestrator.sandbox.docker import volumes
@@ -24,7 +25,6 @@ from orchestrator.sandbox.docker.client import (
     unless_status,
 )
 from orchestrator.sandbox.docker.container_config import (
-    Json,
     container_config,
     resident_code,
     start_request,
@@ -109,7 +109,7 @@ class Engine:
 
         listing = (await container.run("cat /proc/$$/environ; true", 30)).output
         env = dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
-        return await self.connection.ask(lambda api: interact(api, container.id, env, ""))
+        return await self.connection.ask(lambda api: interact(api, container.id, env))
 
     async def sees(self, folder: Path) -> bool:
         """Whether a container can read and write what this host keeps in `folder`."""
@@ -168,16 +168,16 @@ class Engine:
         with tempfile.TemporaryDirectory(prefix=".probe-", dir=folder) as name:
             probe = Path(name)
             await self._hand_over(lambda uid, gid: os.chown(probe, uid, gid))
-            async with AsyncExitStack() as trial:
+            async with AsyncExitStack() as pending:
                 try:
                     mounts = [tree, _bind(probe, _PROBE)]
-                    container = await trial.enter_async_context(self._running(spec, mounts))
+                    container = await pending.enter_async_context(self._running(spec, mounts))
                 except EngineRefusal:  # it has no such folder; any other cause will show again
                     return None
                 await container.run(f"echo > {_PROBE}/seen", 30)
                 if not (probe / "seen").exists():
                     return None
-                stack.push_async_exit(trial.pop_all())
+                stack.push_async_exit(pending.pop_all())
                 return container
 
     async def _hand_over(self, change_owner: Callable[[int, int], None]) -> None:

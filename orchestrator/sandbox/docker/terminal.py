@@ -16,15 +16,15 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 _STDIN, _STDOUT = 0, 1
-_SHELL = 'eval "$1"; command -v bash >/dev/null && exec bash -i; exec sh -i'
+_SHELL = "command -v bash >/dev/null && exec bash -i; exec sh -i"
 
 
-def interact(api: "APIClient", container_id: str, env: Mapping[str, str], first: str) -> int:
-    """Runs `first`, then hands over. Gives the shell's exit code."""
+def interact(api: "APIClient", container_id: str, env: Mapping[str, str]) -> int:
+    """Gives the shell's exit code."""
     session = api.exec_create(
         container_id,
         # The pause is for the SDK, which loses what arrives together with the response's headers.
-        ["/bin/sh", "-c", f"sleep 0.1; {_SHELL}", "sh", first],
+        ["/bin/sh", "-c", f"sleep 0.1; {_SHELL}"],
         stdin=True,
         tty=True,
         environment={**env, "TERM": os.environ.get("TERM", "xterm")},

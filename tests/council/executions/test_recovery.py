@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from orchestrator.council.executions.recovery import save_leftovers
 from orchestrator.council.executions.runner import bare_result
 from orchestrator.domain.results import Status
 from orchestrator.domain.verdicts import GateReport, Verdict
@@ -43,7 +44,7 @@ async def test_another_candidates_worktree_never_changes_a_result(services):
     stored = finish_proven(services, execution)
 
     read = await services.lookup.require(execution.id)
-    await services.lookup.save_leftovers(read)
+    save_leftovers(read, services.projects)
     tidied = await services.lookup.require(execution.id)
 
     assert read == stored
