@@ -125,6 +125,10 @@ class Applier:
                 return reply
         return refused(message=_KEEPS_MOVING, tree_moved=True)
 
+    def stop_recheck(self, execution_id: str) -> None:
+        if recheck := self._rechecks.pop(execution_id, None):
+            recheck.scope.cancel()
+
     async def _test_and_write(
         self, patch: _Patch, call: ApplyCall, deadline: float
     ) -> ApplyReply | None:
@@ -163,8 +167,7 @@ class Applier:
         """Waits for the test of this merge, which it starts if need be. None: still running."""
         recheck = self._rechecks.get(patch.execution_id)
         if recheck is None or recheck.merge != merge:
-            if recheck:
-                recheck.scope.cancel()
+            self.stop_recheck(patch.execution_id)
             recheck = self._rechecks[patch.execution_id] = _Recheck(merge)
             judge = partial(self._judge, patch, merge.current, merged)
             self.runner.tasks.start_soon(recheck.run, judge)

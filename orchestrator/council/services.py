@@ -138,7 +138,12 @@ class Services:
             files=self.files,
             projects=self.projects,
             sweep_engines=self._sweep_engines,
+            stop_recheck=self._stop_recheck,
         )
+
+    def _stop_recheck(self, execution_id: str) -> None:
+        if "applier" in vars(self):
+            self.applier.stop_recheck(execution_id)
 
     async def _sweep_engines(self) -> None:
         sandboxes = await self.get(lambda s: s.sandboxes)

@@ -112,7 +112,7 @@ class UsageSummary(Wire):
             output_tokens=usage.output_tokens,
             cache_read_tokens=usage.cache_read_tokens,
             cache_write_tokens=usage.cache_write_tokens,
-            estimated_cost=usage.cost_usd,
+            estimated_cost=usage.cost_usd and round(usage.cost_usd, 8),
             tokens_estimated=usage.estimated or None,
         )
 

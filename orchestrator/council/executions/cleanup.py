@@ -48,6 +48,7 @@ class Cleanup:
     files: ExecutionFiles
     projects: Projects
     sweep_engines: Callable[[], Awaitable[None]]
+    stop_recheck: Callable[[str], None]
 
     async def remove(self, execution_id: str) -> ExecutionReply:
         execution = await self.lookup.find(execution_id)
@@ -62,6 +63,7 @@ class Cleanup:
             return reply(status="failed", message="It is still stopping; try again shortly.")
         if execution.cleaned or not (execution.writes or execution.kind is ExecutionKind.CONSULT):
             return reply(status="not-required")
+        self.stop_recheck(execution.id)  # or a waiting apply would still write the patch
         try:
             await off_loop(self._remove, execution)
         except (CouncilError, OSError) as error:

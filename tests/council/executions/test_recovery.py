@@ -1,10 +1,13 @@
 from dataclasses import replace
 
+import anyio
 import pytest
 
+from orchestrator.council.apply import Applier
 from orchestrator.council.executions.recovery import save_leftovers
 from orchestrator.council.executions.runner import bare_result
 from orchestrator.domain.results import Status
+from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.store.database import StoreError
 from tests.support.services import leave_worktree, record_writer
@@ -88,3 +91,22 @@ async def test_a_recovery_that_breaks_still_ends_the_execution(services, monkeyp
 
     assert "ZeroDivisionError" in found.result.summary
     assert (found.worktrees[0] / "answer").read_text() == "half done\n"
+
+
+async def test_cleaning_up_stops_the_test_of_a_merge(services, monkeypatch):
+    execution, ended = finish_proven(services, record_writer(services)), anyio.Event()
+
+    async def endless_gate(*_):
+        try:
+            await anyio.sleep_forever()
+        finally:
+            ended.set()
+
+    monkeypatch.setattr(Applier, "_judge", endless_gate)
+    call = ApplyCall(execution_id=execution.id, recheck=True)
+    assert (await services.applier.apply(call, patience_s=0)).status == "running"
+
+    assert (await services.cleanup.remove(execution.id)).status == "cleaned"
+
+    await anyio.wait_all_tasks_blocked()
+    assert ended.is_set()

@@ -7,7 +7,8 @@ import pytest
 
 from orchestrator.config.sandbox import EngineSettings
 from orchestrator.council.executions.runner import bare_result
-from orchestrator.domain.results import Status
+from orchestrator.domain.chat import Usage
+from orchestrator.domain.results import Status, UsageSummary
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tool_arguments import ResultCall
 from orchestrator.sandbox.docker.client import DockerClient
@@ -109,3 +110,7 @@ async def test_a_result_that_is_held_in_memory_keeps_its_snapshot(services):
     services.executions.hold_in_memory(as_accepted, bare_result(execution, Status.SUCCESS, "Done."))
 
     assert (await services.lookup.require(execution.id)).subject == execution.subject
+
+
+def test_a_sum_of_costs_is_reported_without_float_noise():
+    assert UsageSummary.of(Usage(cost_usd=0.1) + Usage(cost_usd=0.2)).estimated_cost == 0.3
