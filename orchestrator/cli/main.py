@@ -13,7 +13,7 @@ from orchestrator.domain.errors import CouncilError, UsageError
 # By heading in the help, then by module: the commands.
 _COMMANDS = {
     "Work": {"run": "run delegate demo", "consult": "consult"},
-    "Patches": {"executions": "result diff apply verify shell cleanup"},
+    "Patches": {"patches": "result diff apply verify shell cleanup"},
     "Running experts": {"executions": "status respond abort feedback", "watch": "watch"},
     "Routing": {"models": "models inspect compositions build reset report"},
     "Set-up": {"setup": "init doctor install", "serve": "serve", "check": "check images"},

@@ -123,7 +123,7 @@ async def expert_wait(services: Services, call: arguments.WaitCall, _: Caller) -
 
 @Entry(effect="reads")
 async def expert_result(services: Services, call: arguments.ResultCall, _: Caller) -> Json:
-    """An expert's report, the tests' verdict on its patch, and the diff."""
+    """The tests' verdict on a patch, the expert's own report, and the diff."""
     status = await services.get(lambda s: s.status)
     found = await status.result(call)
     reply = await off_loop_quick(found.to_json)

@@ -125,7 +125,7 @@ def test_the_commands_that_only_look_show_routing(product):
     assert "ignored" in product.cli("status", "--state", "x").stderr
 
 
-def test_an_unusable_data_folder_is_named(product):
+def test_an_unusable_data_directory_is_named(product):
     done = product.cli("status", code=2, EXPERT_COUNCIL_DATA_DIR=str(product.config / "data"))
 
     assert "EXPERT_COUNCIL_DATA_DIR" in done.stderr

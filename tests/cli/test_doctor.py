@@ -68,7 +68,7 @@ def test_broken_files_are_findings_and_the_other_checks_go_on(user, product, doc
     assert re.search(r"^failed +git ", user.run("doctor", code=1).out, re.MULTILINE)
 
 
-def test_a_data_folder_that_cannot_be_made_is_a_finding(user, product, doctor):
+def test_a_data_directory_that_cannot_be_made_is_a_finding(user, product, doctor):
     user.export(EXPERT_COUNCIL_DATA_DIR=product.config / "data")
     assert doctor(code=1)["state"].startswith("failed")
 

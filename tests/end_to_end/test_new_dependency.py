@@ -9,7 +9,7 @@ from tests.support.projects import write_files
 IMPORT = calls(call("run", command="python -c 'import six; print(\"has\", six.__name__)'"))
 INSTALL = calls(call("install_dependencies"))
 INTERFACES = calls(call("run", command="ls /sys/class/net"))
-MEND = calls(call("edit_file", path="calc.py", old="* 3", new="* 2"))
+REPAIR = calls(call("edit_file", path="calc.py", old="* 3", new="* 2"))
 USE = calls(call("edit_file", path="calc.py", old="def add", new="import six\n\n\ndef add"))
 
 
@@ -91,7 +91,7 @@ def test_what_the_user_allowed_once_serves_the_gate(product):
 def test_a_persistent_grant_reaches_the_next_attempt(product):
     request = calls(call("request_tool", tool="install_dependencies", reason="For six."))
     model = product.script(
-        [INSTALL, request, BREAK, FINISH, INSTALL, MEND, FIX, FINISH], security=ASK_FIRST
+        [INSTALL, request, BREAK, FINISH, INSTALL, REPAIR, FIX, FINISH], security=ASK_FIRST
     )
     host = product.serve()
     execution_id = host.delegate()

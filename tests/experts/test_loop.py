@@ -16,15 +16,15 @@ from tests.support.loops import FINISH, Host, SandboxToolbox, delegate
 pytestmark = pytest.mark.anyio
 
 READ = call("read_file", path="./calc.py")
-MEND = call("edit_file", path="calc.py", old="a - b", new="a + b")
+REPAIR = call("edit_file", path="calc.py", old="a - b", new="a + b")
 DONE = call("finish", summary="All done.")
 
 
 async def test_an_expert_reads_edits_and_reports(root):
-    report = call("finish", summary="Mended.", findings=["a"], recommendedNextAction="Apply.")
-    run = await delegate(root, [calls(READ, text="Looking."), calls(MEND), calls(report)])
+    report = call("finish", summary="Repaired.", findings=["a"], recommendedNextAction="Apply.")
+    run = await delegate(root, [calls(READ, text="Looking."), calls(REPAIR), calls(report)])
 
-    assert run.report == ExpertReport(Status.SUCCESS, "Mended.", ("a",), (), "Apply.")
+    assert run.report == ExpertReport(Status.SUCCESS, "Repaired.", ("a",), (), "Apply.")
     assert "a + b" in (root / "calc.py").read_text()
     assert run.tally.tool_calls == {"read_file": 1, "edit_file": 1}
     assert (run.tally.files_read, run.tally.last_text) == (["calc.py"], "Looking.")
@@ -55,7 +55,7 @@ async def test_every_role_gets_its_prompt_and_only_writers_hear_of_the_gate(root
 async def test_finish_beside_a_failed_call_is_turned_back(root, place):
     batch = [call("edit_file", path="calc.py", old="invented", new="x")]
     batch.insert(place, call("finish", summary="Too early."))
-    run = await delegate(root, [calls(*batch), calls(MEND, DONE)])
+    run = await delegate(root, [calls(*batch), calls(REPAIR, DONE)])
     assert run.results[place].startswith("Not finished")
     assert run.report.summary == "All done."
 
@@ -83,7 +83,7 @@ async def test_a_bad_call_gets_help_and_leaves_a_valid_history(root, turn, said)
 
 
 async def test_a_duplicate_is_skipped_unless_something_changed_in_between(root):
-    run = await delegate(root, [calls(READ, READ, MEND, MEND, READ), FINISH])
+    run = await delegate(root, [calls(READ, READ, REPAIR, REPAIR, READ), FINISH])
     assert [text.startswith("Not run again") for text in run.results] == [0, 1, 0, 1, 0]
     assert "a + b" in run.results[4]
 

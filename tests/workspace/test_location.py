@@ -60,7 +60,7 @@ def test_a_dot_folder_of_home_is_no_workspace_but_a_repository_inside_one_is(hom
     assert locate(home / ".config/gh", [home / ".config/gh"]).root == home / ".config/gh"
 
 
-def test_the_data_folder_is_no_workspace(data):
+def test_the_data_directory_is_no_workspace(data):
     paths = Paths.under(data)
     write_files(data, {"projects/a/HEAD": "x", "executions/e/changes.patch": "x"})
     pooled = make_repository(paths.worktrees / "a/expert-1/tree", {})

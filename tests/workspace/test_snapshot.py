@@ -146,7 +146,7 @@ def test_a_tracked_folder_that_became_a_symlink_is_not_followed(root, home, stor
     assert b"private" not in store.objects.git.run("cat-file", "--batch-all-objects", "--batch")
 
 
-def test_a_data_folder_inside_the_project_stays_out(root):
+def test_a_data_directory_inside_the_project_stays_out(root):
     store = open_store(root, root / "state")
     assert store.view(store.snapshot().tree).paths == (".gitignore", "app.py", "lib/util.py")
 

@@ -46,7 +46,7 @@ def test_a_plan_survives_a_restart_and_its_model_goes_first(open_routing):
     choice = later.first(council_id=plan["id"])
     assert choice.model == DEAR
     assert "is out" not in choice.reason
-    assert later.overview()["plans"][0]["id"] == plan["id"]
+    assert later.inputs.plans.recent(1)[0].id == plan["id"]
 
 
 def test_a_planned_model_that_is_now_denied_is_replaced_and_the_reason_says_so(open_routing):
