@@ -49,11 +49,11 @@ def test_following_goes_past_a_failed_attempt_to_the_final_event(product):
     assert kinds[:3] == ["started", "failed", "started"]
 
 
-def test_without_a_stream_the_setting_is_named(product):
+def test_without_a_stream_the_event_log_is_shown(product):
     product.script([FINISH])
     execution_id, _ = product.serve().work("scout")
 
-    assert "expertWindow" in product.cli("watch", "--exec", execution_id, code=2).stderr
+    assert "phase: working" in product.cli("watch", "--exec", execution_id).stdout
 
 
 def test_silence_ends_a_watch_only_after_an_attempt_has_ended(watch):
