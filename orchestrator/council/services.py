@@ -15,12 +15,12 @@ from anyio.abc import TaskGroup
 from orchestrator.config.loading import Configuration
 from orchestrator.council.executions.runner import Runner
 from orchestrator.domain.errors import ConfigError
-from orchestrator.store.database import Database, prepare_data_folder
+from orchestrator.store.database import Database, prepare_data_directory
 from orchestrator.store.execution_files import ExecutionFiles
 from orchestrator.store.executions import Executions
 from orchestrator.store.owners import Owners
 from orchestrator.store.streams import recording_warnings
-from orchestrator.support.threads import off_loop
+from orchestrator.support.threads import off_loop_cancellable
 
 if TYPE_CHECKING:
     from orchestrator.council.apply import Applier
@@ -47,7 +47,7 @@ class Services:
         self.configuration = configuration
         self.settings, self.paths = configuration.settings, configuration.paths
         self.warnings = [*configuration.warnings, *recording_warnings(configuration.environ)]
-        prepare_data_folder(self.paths)
+        prepare_data_directory(self.paths)
         self.database = Database(self.paths.database)
         self.executions = Executions(self.database)
         self.owners = Owners(self.paths.data)
@@ -69,7 +69,7 @@ class Services:
             with self._building:
                 return service(self)
 
-        return await off_loop(build)
+        return await off_loop_cancellable(build)
 
     def redact(self, text: str) -> str:
         # Only a pool can have met secrets in files, and making one can fail.
@@ -137,8 +137,17 @@ class Services:
             executions=self.executions,
             files=self.files,
             projects=self.projects,
-            sweep_engines=lambda: self.sandboxes.sweep(self.owners.is_alive),
+            sweep_engines=self._sweep_engines,
+            stop_recheck=self._stop_recheck,
         )
+
+    def _stop_recheck(self, execution_id: str) -> None:
+        if "applier" in vars(self):
+            self.applier.stop_recheck(execution_id)
+
+    async def _sweep_engines(self) -> None:
+        sandboxes = await self.get(lambda s: s.sandboxes)
+        await sandboxes.sweep(self.owners.is_alive)
 
     @cached_property
     def delegator(self) -> "Delegator":

@@ -9,16 +9,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import unquote
 
-from anyio import to_thread
-
 from orchestrator.config.settings import Settings
 from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
-from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.secret_scanner import SecretSpan, find_secrets, load_scanner
 from orchestrator.providers.vendors import VENDORS
 from orchestrator.support.text import clamp, one_line
+from orchestrator.support.threads import off_loop_cancellable
 
 # Letters, digits and underscores only: it stays one word in a shell, a pattern and an address.
 MASK = re.compile(r"MASKED_SECRET_[0-9a-f]{12}")
@@ -49,9 +47,7 @@ class Masks:
         self._salt = secrets.token_bytes(32)
         self._values: dict[str, str] = {}
         self._kinds: dict[str, str] = {}
-        self._distinctive: dict[str, str] = {}
-        for key in provider_keys:
-            self._distinctive[key] = "provider's key"
+        self._distinctive = dict.fromkeys(provider_keys, "provider's key")
 
     def hide(self, text: str) -> str:
         """Scans the text. Blocks."""
@@ -112,19 +108,15 @@ class MaskedModel:
     """A model for one conversation, which is sent no secret that the scanner finds."""
 
     def __init__(self, model: ChatModel, masks: Masks) -> None:
-        self._model = model
+        self._model, self.spec = model, model.spec
         self._masks = masks
         self._scanned: dict[str, str] = {}
         self._masked: dict[str, str] = {}
 
-    @property
-    def spec(self) -> ModelSpec:
-        return self._model.spec
-
     async def begin(self, tally: Tally) -> None:
         """Loads the scanner before the expert's time starts. `tally` learns what is masked."""
         self._masked = tally.masked
-        await to_thread.run_sync(load_scanner, abandon_on_cancel=True)
+        await off_loop_cancellable(load_scanner)
 
     def guarding(self, toolbox: Toolbox) -> Toolbox:
         return _MaskedToolbox(toolbox, self, self._masks)
@@ -147,7 +139,7 @@ class MaskedModel:
 
     async def hide(self, text: str, source: str) -> str:
         if text not in self._scanned:
-            hidden = await to_thread.run_sync(self._masks.hide, text, abandon_on_cancel=True)
+            hidden = await off_loop_cancellable(self._masks.hide, text)
             self._scanned[text] = self._scanned[hidden] = hidden
             for mask, kind in self._masks.kinds_in(hidden).items():
                 self._masked.setdefault(mask, f"{kind} in {source}")

@@ -4,7 +4,8 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -17,19 +18,19 @@ from orchestrator.domain.interactions import Answer, PendingInteraction
 from orchestrator.domain.results import CheckResult, ExpertResult, Result
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project, Snapshot, TreeId
-from orchestrator.store.database import Database
+from orchestrator.domain.wire import Nullable, Wire
+from orchestrator.store.database import Database, StoreError
 
 _SNAPSHOT = TypeAdapter(Snapshot)
 _RUNNING = "finished_at IS NULL"
 
 
-@dataclass(frozen=True, slots=True)
-class KindTotal:
+class KindTotal(Wire):
     """How many executions of one kind have ended, and what they cost."""
 
     kind: ExecutionKind
     count: int
-    cost_usd: float | None
+    cost_usd: Nullable[float]
 
 
 class Executions:
@@ -72,12 +73,12 @@ class Executions:
     def finished_with_worktrees(self) -> list[Execution]:
         return self._select("cleaned = 0 AND finished_at IS NOT NULL AND worktrees != '[]'")
 
-    def totals(self) -> list[KindTotal]:
+    def totals(self) -> tuple[KindTotal, ...]:
         rows = self._database.query(
             "SELECT kind, count(*), sum(cost_usd) FROM executions"
             " WHERE finished_at IS NOT NULL GROUP BY kind ORDER BY kind"
         )
-        return [KindTotal(ExecutionKind(kind), count, cost) for kind, count, cost in rows]
+        return tuple(KindTotal(kind=kind, count=count, cost_usd=cost) for kind, count, cost in rows)
 
     def claim(self, execution: Execution, owner: str) -> bool:
         """Takes over a running execution, unless another process just did."""
@@ -138,6 +139,8 @@ class Executions:
 
     def hold_in_memory(self, execution: Execution, result: Result) -> None:
         """This process sees it as finished, until `finish` can be written."""
+        with suppress(StoreError):  # the row has gained a snapshot and a patch meanwhile
+            execution = self.get(execution.id) or execution
         self._unstored[execution.id] = replace(execution, result=result, worktrees=())
 
     def amend(self, execution_id: str, result: Result) -> None:

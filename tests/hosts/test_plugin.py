@@ -15,7 +15,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Basis, GateReport, Verdict
 from orchestrator.hosts.catalogue import CODEX_DEFAULTS, KEY_VARIABLES, SETTING_VARIABLES
 from orchestrator.hosts.installation import PLUGIN, SKILL
-from orchestrator.server.tools import entries
+from orchestrator.server.tools import TOOLS
 from tests.support.product import REPOSITORY
 
 NAME = "expert-council"
@@ -61,7 +61,7 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 
 def test_the_skill_names_only_what_exists():
-    tools = entries()
+    tools = TOOLS
     known = {*Role, *Verdict, *Basis, "running", *(tool.name for tool in tools)}
     known |= {
         key.alias for reply in (ExpertResult, GateReport) for key in reply.model_fields.values()

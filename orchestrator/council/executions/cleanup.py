@@ -11,6 +11,7 @@ import anyio
 
 from orchestrator.config.loading import Configuration
 from orchestrator.council.executions.lookup import ExecutionReply, Lookup
+from orchestrator.council.executions.recovery import save_leftovers
 from orchestrator.council.projects import Projects
 from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.errors import CouncilError
@@ -47,6 +48,7 @@ class Cleanup:
     files: ExecutionFiles
     projects: Projects
     sweep_engines: Callable[[], Awaitable[None]]
+    stop_recheck: Callable[[str], None]
 
     async def remove(self, execution_id: str) -> ExecutionReply:
         execution = await self.lookup.find(execution_id)
@@ -61,6 +63,7 @@ class Cleanup:
             return reply(status="failed", message="It is still stopping; try again shortly.")
         if execution.cleaned or not (execution.writes or execution.kind is ExecutionKind.CONSULT):
             return reply(status="not-required")
+        self.stop_recheck(execution.id)  # or a waiting apply would still write the patch
         try:
             await off_loop(self._remove, execution)
         except (CouncilError, OSError) as error:
@@ -76,7 +79,7 @@ class Cleanup:
         with _logging_failure():
             await self.lookup.running()
             for execution in await off_loop_quick(self.executions.finished_with_worktrees):
-                await self.lookup.save_leftovers(execution)
+                await off_loop(save_leftovers, execution, self.projects)
         with _logging_failure():
             await off_loop(self._expire)
         with _logging_failure():
