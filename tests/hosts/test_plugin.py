@@ -61,12 +61,11 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 
 def test_the_skill_names_only_what_exists():
-    tools = TOOLS
-    known = {*Role, *Verdict, *Basis, "running", *(tool.name for tool in tools)}
+    known = {*Role, *Verdict, *Basis, "running", *(tool.name for tool in TOOLS)}
     known |= {
         key.alias for reply in (ExpertResult, GateReport) for key in reply.model_fields.values()
     }
-    known |= {name for tool in tools for name in tool.schema["properties"]}
+    known |= {name for tool in TOOLS for name in tool.schema["properties"]}
     known |= MODULES.keys() | {word for example in EXAMPLES for word in example.split()}
     assert set(re.findall(r"`([\w-]+)`", TEXT)) - known == set()
 

@@ -28,7 +28,7 @@ def attempt(
         report=report,
         patch=Patch(tree="tree", changes=changes),
         gate=verdict and GateReport(verdict=verdict, **gate),
-        **more,
+        **fields,
     )
     made.grade = grade(made, Verdict(least))
     return made
