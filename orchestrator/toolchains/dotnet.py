@@ -1,11 +1,15 @@
 """.NET: packages are restored once, and `dotnet test` reports in TRX."""
 
+import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from xml.etree import ElementTree
 
 from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
@@ -19,7 +23,7 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.install_inputs import (
     all_but_named,
     from_base,
@@ -27,12 +31,13 @@ from orchestrator.toolchains.install_inputs import (
     script_powers,
     vet,
 )
+from orchestrator.toolchains.namesakes import Namesakes
 from orchestrator.toolchains.reports import DETAIL_LIMIT, Output
-from orchestrator.toolchains.versions import nearest_text, numbers
+from orchestrator.toolchains.versions import nearest_text, numbers, pinned
 
 _DEFAULT = 8
 _GROUP = "dotnet"
-"""Every id starts with it, and it stands for the tests of a project that does not compile."""
+"""Every id starts with it, and then with its test project's folder."""
 _PROJECTS = ("*.csproj", "*.fsproj", "*.vbproj")
 _SOURCE = ("*.cs", "*.fs", "*.vb", "*.razor", "*.cshtml")
 _BUILD_FILES = (*_PROJECTS, "*.props", "*.targets")
@@ -41,6 +46,7 @@ _REFERENCE = re.compile(
     r'|(?:ProjectReference|Compile)\s+Include="[\w./\\ -]+")\s*/>|</?ItemGroup>'
 )
 _IS_TEST = re.compile(r"Microsoft\.NET\.Test\.Sdk|<IsTestProject>\s*true|xunit|nunit|MSTest", re.I)
+_BUILD_ERROR = re.compile(r"^.*: error (?:CS|FS|BC|CA|IDE|RZ|NETSDK|NU|xUnit)\d+.*", re.MULTILINE)
 _OUTCOMES = {"Passed": Outcome.PASSED, "NotExecuted": Outcome.SKIPPED}
 
 
@@ -66,14 +72,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             "MSBUILDDISABLENODEREUSE": "1",
         },
         prepare=" && ".join(f"{each} --source {site.scratch}" for each in restore) or None,
-        suites=tuple(
-            Suite(
-                command=f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
-                must_report=False,
-                label=command,
-            )
-            for command in (f"dotnet test --no-restore {shlex.quote(f'./{p}')}" for p in tests)
-        ),
+        suites=tuple(_suite(site.base.root, project) for project in tests),
         reader=ReportParser(parse=parse_trx),
         layout=Layout(
             tests=(
@@ -81,6 +80,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
                 "*Tests.[cf]s",
                 *(f"/{home}/**/*.[cfv][sb]" for p in tests if (home := p.rpartition("/")[0])),
             ),
+            sources=_SOURCE,
             runner=("*.runsettings", "xunit.runner.json", "global.json", "Directory.Build.*"),
             manifests=dict.fromkeys(_BUILD_FILES, script_blend(_REFERENCE)),
         ),
@@ -91,42 +91,70 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
 
 
+def _suite(root: str, project: str) -> Suite:
+    command = f"dotnet test --no-restore {shlex.quote(f'./{project}')}"
+    folder = join(root, posixpath.dirname(project))
+    return Suite(
+        command=f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
+        reader=ReportParser(parse=partial(parse_trx, project=folder)),
+        must_report=False,
+        label=command,
+    )
+
+
 def _recipe(folder: TreeFolder) -> Recipe:
     pin = re.search(r'"sdk"\s*:[^}]*"version"(.*)', nearest_text(folder, "global.json"))
     text = folder.all_text(*_BUILD_FILES)
     targets = [int(major) for major in re.findall(r"[>;]net(\d{1,2})\.\d", text)]
-    major = (*numbers(pin[1] if pin else ""), max([_DEFAULT, *targets]))[0]
+    wish = pin[1] if pin else pinned(folder, "dotnet|dotnet-core")
+    major = (*numbers(wish), max([_DEFAULT, *targets]))[0]
     return Recipe("dotnet", {} if major == _DEFAULT else {"DOTNET_VERSION": f"={major}"})
 
 
-def parse_trx(output: Output) -> SuiteReport | None:
+def parse_trx(output: Output, project: str = "") -> SuiteReport | None:
+    """`project` is the folder of the one test project that was run, if that is known."""
     documents = [content for name, content in output.files.items() if name.endswith(".trx")]
-    cases: list[Case] = []
+    results: list[tuple[str, Case]] = []
     finished = "test run was aborted" not in output.text.lower()
     for document in documents:
         try:
-            cases += _cases(ElementTree.fromstring(document))
+            results += _results(ElementTree.fromstring(document), project)
         except (ElementTree.ParseError, LookupError, ValueError):
             finished = False
-    if output.exit_code and (errors := re.findall(r".*: error (?:CS|FS|BC)\d+.*", output.text)):
+    # A test runs once for each target framework, and results come in any order.
+    results.sort(key=lambda each: (each[0], each[1].outcome is not Outcome.PASSED))
+    namesakes = Namesakes()
+    cases = [replace(case, id=namesakes.unique(case.id)) for _, case in results]
+    if output.exit_code and (errors := _BUILD_ERROR.findall(output.text)):
         detail = clamp("\n".join(dict.fromkeys(errors)), DETAIL_LIMIT)
-        cases.append(Case(_GROUP, Outcome.ERROR, None, detail, group=True))
+        cases.append(Case(_group(project), Outcome.ERROR, None, detail, group=True))
     return SuiteReport.of(cases, finished=finished) if documents or cases else None
 
 
-def _cases(run: ElementTree.Element) -> Iterator[Case]:
-    classes = {
-        test.get("id"): method.get("className", "")
+def _group(project: str) -> str:
+    return f"{_GROUP}::{project}" if project else _GROUP
+
+
+def _results(run: ElementTree.Element, project: str) -> Iterator[tuple[str, Case]]:
+    """Each with the path of its assembly."""
+    methods = {
+        test.get("id"): method.attrib
         for test in run.iterfind(".//{*}UnitTest")
         for method in test.iterfind("{*}TestMethod")
     }
     for result in run.iterfind(".//{*}UnitTestResult"):
-        owner = classes.get(result.get("testId"), "")
+        method = methods.get(result.get("testId"), {})
+        owner, assembly = method.get("className", ""), method.get("codeBase", "")
+        built_in = re.match(rf"{WORKSPACE}/(.*?)/?(?<=/)bin/", assembly)
+        group = _group(project or (built_in[1] if built_in else ""))
         name = result.get("testName", "").removeprefix(f"{owner}.")
         name = re.sub(r" ?\((.*)\)$", r"[\1]", name)
         outcome = _OUTCOMES.get(result.get("outcome", ""), Outcome.FAILED)
         detail = "\n".join(each.text or "" for each in result.iterfind(".//{*}ErrorInfo/*"))
-        yield Case(f"{_GROUP}::{owner}::{name}", outcome, None, clamp(detail, DETAIL_LIMIT))
+        yield (
+            assembly,
+            Case(f"{group}::{owner}::{name}", outcome, None, clamp(detail, DETAIL_LIMIT)),
+        )
 
 
 DOTNET = Toolchain(name="dotnet", manifests=(*_PROJECTS, "*.sln", "*.slnx"), plan=plan)

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 
-from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.sandbox.images.catalogue import Recipe
-from orchestrator.support.text import clamp_tail
+from orchestrator.support.text import clamp
 from orchestrator.toolchains.base import (
     Install,
     InstallStep,
@@ -20,7 +20,8 @@ from orchestrator.toolchains.base import (
 )
 from orchestrator.toolchains.folders import decode
 from orchestrator.toolchains.install_inputs import all_but_named, script_blend, script_powers, vet
-from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_events
+from orchestrator.toolchains.namesakes import with_unique_names
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_events, recorded
 from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
 from orchestrator.toolchains.versions import dotted, numbers, pinned
 
@@ -31,6 +32,7 @@ _FROM_HEX = re.compile(
     r"(?:,\s*(?:only|runtime|optional|override):\s*(?:\[[\w:, ]*\]|:?\w+))*\}"
 )
 _LISTED = re.compile(rf"{_FROM_HEX.pattern}|,[ \t]*")
+_FIRST_ERROR = re.compile(r"^ *error: |^== Compilation error", re.MULTILINE)
 _EXAMPLES = re.compile(
     r'@(module)?doc\s+(?:~[sS])?"""(.*?)"""(?:(?=.*?\bdef\w*\s+([\w?!]+))|)', re.DOTALL
 )
@@ -64,7 +66,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         label="mix deps.get",
         hidden=all_but_named(site.base, ("*.ex", "*eex", "*_test.exs"), site.base.find("mix.exs")),
     )
-    version = numbers(pinned(site.base, "elixir", ".elixir-version"))[:2]
+    # With three numbers, a requirement in mix.exs allows only one minor version.
+    required = re.search(r'elixir:\s*"(?:~>|==)?\s*(\d+\.\d+)\.\d+"', site.base.text("mix.exs"))
+    pin = pinned(site.base, "elixir", ".elixir-version") or (required[1] if required else "")
+    version = numbers(pin)[:2]
     reader = ReportParser(parse=parse_mix)
     command = (
         f"elixir -r {site.scratch}/ex_unit.exs -S mix test "
@@ -83,9 +88,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         helpers=helpers("ex_unit.exs"),
         prepare=f"{restore} && {bring_lock('mix.lock', site.deps)}",
-        suites=(Suite(command=command, reader=reader, label="mix test"),),
+        suites=(Suite(command=recorded(command), reader=reader, label="mix test"),),
         layout=Layout(
             tests=("test/", "*_test.exs"),
+            sources=("*.ex", "*.exs", "*eex"),
             runner=("**/config/test.exs",),
             manifests={"mix.exs": script_blend(_LISTED)},
             inseparable={"*.ex": doctests},
@@ -105,13 +111,15 @@ def doctests(_: str, content: bytes) -> dict[str, str]:
 
 
 def parse_mix(output: Output) -> SuiteReport | None:
-    if report := parse_events(output):
-        cases = [replace(case, id=f"{_GROUP}::{case.id}") for case in report.cases.values()]
-        return replace(report, cases={case.id: case for case in cases})
-    if output.exit_code and "Compilation error" in output.text:
-        detail = clamp_tail(output.text, DETAIL_LIMIT)
-        return SuiteReport.of([Case(_GROUP, Outcome.ERROR, None, detail, group=True)])
-    return None
+    report = parse_events(with_unique_names(output))
+    cases = [replace(c, id=f"{_GROUP}::{c.id}") for c in (report.cases.values() if report else ())]
+    text = decode(output.files.get("output")) or output.text
+    is_whole = report is not None and report.end is End.COMPLETE
+    if output.exit_code and "== Compilation error" in text and not (is_whole and cases):
+        first = _FIRST_ERROR.search(text)
+        detail = clamp(text[first.start() if first else 0 :].strip(), DETAIL_LIMIT)
+        return SuiteReport.of([*cases, Case(_GROUP, Outcome.ERROR, None, detail, group=True)])
+    return SuiteReport.of(cases, finished=is_whole) if report else None
 
 
 ELIXIR = Toolchain(name="elixir", manifests=("mix.exs",), plan=plan)

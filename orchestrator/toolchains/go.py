@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from orchestrator.domain.test_results import Case, Outcome, SuiteReport
 from orchestrator.sandbox.images.catalogue import Recipe
@@ -29,6 +30,7 @@ _IN_THE_IMAGE = (1, 26)
 """The default image has at least this release."""
 _OUTCOMES = {"pass": Outcome.PASSED, "fail": Outcome.FAILED, "skip": Outcome.SKIPPED}
 _REQUIREMENT = re.compile(r"^\s*(?:require\s+)?(\S+)\s+v\d\S*[ \t]*$", re.MULTILINE)
+_COMPILE_ERROR = re.compile(r"^\S+\.go:\d+:\d+: .*", re.MULTILINE)
 _TEST = "go test -count=1 ./..."
 _MAX_FILTERS = 50
 
@@ -75,7 +77,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             for module in modules
         ),
         reader=ReportParser(parse=parse_go),
-        layout=Layout(tests=("*_test.go",)),
+        layout=Layout(tests=("*_test.go",), sources=("*.go",)),
         dependencies=frozenset(_REQUIREMENT.findall(site.patched.all_text("go.mod"))),
     )
 
@@ -109,45 +111,67 @@ def _command(tests: Sequence[str]) -> str:
     )
 
 
+@dataclass(slots=True)
+class _Record:
+    """What `go test -json` said of one test, or of one package."""
+
+    started: int = 0
+    outcomes: list[Outcome] = field(default_factory=list)
+    """A package and its `_test` package can each have a test of this name."""
+    printed: list[str] = field(default_factory=list)
+    failed_build: str = ""
+    """The package whose errors kept it from running."""
+
+
 def parse_go(output: Output) -> SuiteReport | None:
     """Reads `go test -json`."""
     content = output.files.get("go", output.text.encode(errors="replace"))
-    printed: dict[tuple[str, str], list[str]] = defaultdict(list)
-    ends: dict[tuple[str, str], Outcome | None] = {}
+    records: dict[tuple[str, str], _Record] = defaultdict(_Record)
+    build_errors: dict[str, str] = defaultdict(str)
     for event in json_lines(content):
         action, text = str(event.get("Action")), str(event.get("Output", ""))
         key = str(event.get("Package", "")), str(event.get("Test", ""))
         if action == "build-output":
-            printed["", ""].append(text)
-        elif action == "output":
-            printed[key] += [] if text.startswith("=== ") else [text]
-        elif action in ("start", "run", *_OUTCOMES):
-            ends[key] = _OUTCOMES.get(action)
-    if not ends:
+            build_errors[str(event.get("ImportPath"))] += "" if text.startswith("# ") else text
+        elif action == "output" and not text.startswith("=== "):
+            records[key].printed.append(text)
+        elif action in ("start", "run"):
+            records[key].started += 1
+        elif action in _OUTCOMES:
+            records[key].outcomes.append(_OUTCOMES[action])
+            records[key].failed_build = str(event.get("FailedBuild", ""))
+    records = {key: record for key, record in records.items() if record.started or record.outcomes}
+    if not records:
         return None
-    finished = all(outcome for (_, test), outcome in ends.items() if not test)
-    return SuiteReport.of(_cases(ends, printed, output), finished=finished)
+    finished = all(record.outcomes for (_, test), record in records.items() if not test)
+    return SuiteReport.of(_cases(records, build_errors, output), finished=finished)
 
 
 def _cases(
-    ends: dict[tuple[str, str], Outcome | None],
-    printed: dict[tuple[str, str], list[str]],
-    output: Output,
+    records: Mapping[tuple[str, str], _Record], build_errors: Mapping[str, str], output: Output
 ) -> Iterator[Case]:
-    failing, panicked = set(), set()
-    for (package, test), outcome in ends.items():
-        if test and (outcome or not output.timed_out):
-            outcome = outcome or Outcome.FAILED  # its process ended under it
-            text = "" if outcome is Outcome.PASSED else "".join(printed[package, test])
-            name, _, subtest = test.partition("/")
-            suffix = f"[{subtest}]" if subtest else ""
-            yield Case(f"{package}::{name}{suffix}", outcome, None, clamp(text, DETAIL_LIMIT))
+    failing, cut_short = set(), set()
+    for (package, test), record in records.items():
+        if not test:
+            continue
+        printed = clamp("".join(record.printed), DETAIL_LIMIT)
+        # Their process ended under them.
+        lost = 0 if output.timed_out else max(record.started - len(record.outcomes), 0)
+        name, _, subtest = test.partition("/")
+        suffix = f"[{subtest}]" if subtest else ""
+        for count, outcome in enumerate([*record.outcomes, *[Outcome.FAILED] * lost], 1):
+            number = f"#{count}" if count > 1 else ""
+            detail = "" if outcome is Outcome.PASSED else printed
+            yield Case(f"{package}::{name}{number}{suffix}", outcome, None, detail)
             failing |= {package} if outcome.red else set()
-            panicked |= {package} if re.search("^panic: ", text, re.MULTILINE) else set()
-    for (package, test), outcome in ends.items():
-        # A panic keeps the later tests from running, as a failed build does all of them.
-        if not test and outcome is Outcome.FAILED and package not in failing - panicked:
-            text = "".join(printed["", ""] + printed[package, ""]) or output.text
+        if lost or any(line.startswith("panic: ") for line in record.printed):
+            cut_short.add(package)
+    for (package, test), record in records.items():
+        # A panic or an exit keeps the later tests from running, as a failed build does all of them.
+        if not test and Outcome.FAILED in record.outcomes and package not in failing - cut_short:
+            text = build_errors.get(record.failed_build) or "".join(record.printed)
+            if not text or "[build failed]" in text:  # before Go 1.24, errors are not in the JSON
+                text = "\n".join(_COMPILE_ERROR.findall(output.text)) or text or output.text
             yield Case(package, Outcome.ERROR, None, clamp(text, DETAIL_LIMIT), group=True)
 
 

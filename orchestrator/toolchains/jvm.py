@@ -1,6 +1,8 @@
 """Java, Kotlin and their kin, with Maven or Gradle."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from xml.etree import ElementTree
@@ -19,7 +21,7 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.folders import TreeFolder, decode, join
 from orchestrator.toolchains.install_inputs import (
     all_but_named,
     from_base,
@@ -27,9 +29,10 @@ from orchestrator.toolchains.install_inputs import (
     script_powers,
     vet,
 )
-from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_junit
+from orchestrator.toolchains.namesakes import Namesakes
+from orchestrator.toolchains.reports import DETAIL_LIMIT, JunitNamer, Output, parse_junit, recorded
 from orchestrator.toolchains.shell import helpers, link_files
-from orchestrator.toolchains.versions import numbers, pinned
+from orchestrator.toolchains.versions import nearest_text, numbers, pinned
 
 _DEFAULT = 21
 _GRADLE = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
@@ -46,7 +49,15 @@ _RELEASE = re.compile(
     r"(?:<(?:maven\.compiler\.)?(?:release|source)>|<java\.version>|JavaVersion\.VERSION_)(\d\d)"
 )
 _NOT_BUILT = re.compile(r"COMPILATION ERROR|Compilation (failure|failed|error)|CompilationFailed")
-_DIED = re.compile(r"forked VM terminated|Gradle Test Executor \d+' finished with non-zero")
+_COMPILE_ERROR = re.compile(r"^(?:e: |.*\.(?:java|kt|scala|groovy):).*", re.MULTILINE)
+# Maven is told to go on after a failing test, and then exits with 0 after these too.
+_DIED = re.compile(
+    r"forked VM terminated|There was (a timeout|an error) (or other error )?in the fork"
+    r"|Gradle Test Executor \d+' finished with non-zero"
+    r"|Could not complete execution for Gradle Test"
+)
+_SKIPPED_MODULE = re.compile(r"^\[INFO\] .* \.+ SKIPPED$", re.MULTILINE)
+_MODULE = re.compile(r"(.*?)/?(?:target|build)/(?:surefire-reports|test-results)/")
 _PLUGINS_RAN = "Maven's plugins ran beside the source with the network, as it needs to fetch."
 
 
@@ -85,7 +96,10 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
         suites=(_suite(f"{command} --fail-at-end", "surefire-reports", "mvn test"),),
         reader=ReportParser(parse=partial(parse_jvm, tool="maven")),
         layout=Layout(
-            tests=_TESTS, runner=("/.mvn/", "/mvnw"), manifests={"pom.xml": _with_dependencies_of}
+            tests=_TESTS,
+            sources=_SOURCE,
+            runner=("/.mvn/", "/mvnw"),
+            manifests={"pom.xml": _with_dependencies_of},
         ),
         dependencies=frozenset(_MAVEN_DEPENDENCY.findall(site.patched.all_text("pom.xml"))),
         risks=(_PLUGINS_RAN,) * site.installs,
@@ -129,6 +143,7 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
         reader=ReportParser(parse=partial(parse_jvm, tool="gradle")),
         layout=Layout(
             tests=_TESTS,
+            sources=_SOURCE,
             runner=(*_GRADLE_SETTINGS, "/gradlew"),
             manifests=dict.fromkeys(("*.gradle", "*.gradle.kts"), script_blend(_GRADLE_DEPENDENCY)),
         ),
@@ -154,7 +169,9 @@ def _not_for_gradle(folder: TreeFolder) -> tuple[str, ...]:
 
 def _recipe(folder: TreeFolder, text: str) -> Recipe:
     toolchain = re.search(r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d+)", text)
-    wish = pinned(folder, "java", ".java-version") or (toolchain[1] if toolchain else "")
+    sdkman = re.search(r"^java=(.*)", nearest_text(folder, ".sdkmanrc"), re.MULTILINE)
+    declared = sdkman or toolchain
+    wish = pinned(folder, "java", ".java-version") or (declared[1] if declared else "")
     exact = numbers(wish.removeprefix("1."))
     wrapper = re.search(r"gradle-\d.*", folder.text("gradle/wrapper/gradle-wrapper.properties"))
     least = max(map(int, _RELEASE.findall(text)), default=0)
@@ -167,7 +184,7 @@ def _recipe(folder: TreeFolder, text: str) -> Recipe:
 def _suite(command: str, folder: str, label: str) -> Suite:
     reports = f"find . -path '*/{folder}/*' -name 'TEST-*.xml'"
     return Suite(
-        command=f"{reports} -delete; {command}; status=$?; "
+        command=f"{reports} -delete; ( {recorded(command)} ); status=$?; "
         f'{reports} -exec cp --parents -t "$COUNCIL_REPORTS" {{}} +; exit $status',
         label=label,
     )
@@ -175,13 +192,34 @@ def _suite(command: str, folder: str, label: str) -> Suite:
 
 def parse_jvm(output: Output, tool: str) -> SuiteReport | None:
     """Every id starts with `tool`, which stands for the tests of modules that do not compile."""
-    report = parse_junit(output, lambda owner, name, _: f"{tool}::{owner}::{name}")
-    if output.exit_code and (found := _NOT_BUILT.search(output.text)):
-        errors = re.findall(r".*(?:\berror\b|ERROR|^e: ).*", output.text, re.MULTILINE)
-        detail = clamp("\n".join(errors) or found[0], DETAIL_LIMIT)
-        unbuilt = Case(tool, Outcome.ERROR, None, detail, group=True)
-        return SuiteReport.of([*(report.cases.values() if report else ()), unbuilt])
-    return replace(report, end=End.CRASHED) if report and _DIED.search(output.text) else report
+    text = decode(output.files.get("output")) or output.text
+    reports = list(_module_reports(output, tool))
+    cases = [case for report in reports for case in report.cases.values()]
+    if output.exit_code and (found := _NOT_BUILT.search(text)):
+        errors = [line for line in _COMPILE_ERROR.findall(text) if "warning" not in line.lower()]
+        errors = errors or re.findall(r".*(?:\berror\b|ERROR).*", text)
+        detail = clamp("\n".join(dict.fromkeys(errors)) or found[0], DETAIL_LIMIT)
+        return SuiteReport.of([*cases, Case(tool, Outcome.ERROR, None, detail, group=True)])
+    is_whole = not _DIED.search(text) and not _SKIPPED_MODULE.search(text)
+    finished = is_whole and all(report.end is End.COMPLETE for report in reports)
+    return SuiteReport.of(cases, finished=finished) if reports else None
+
+
+def _module_reports(output: Output, tool: str) -> Iterator[SuiteReport]:
+    """Two modules may each have a class of one name, and two tests may be shown under one."""
+    modules: dict[str, dict[str, bytes]] = defaultdict(dict)
+    for name in sorted(output.files):
+        found = _MODULE.match(name)
+        modules[join(output.folder, found[1] if found else "")][name] = output.files[name]
+    for module, files in modules.items():
+        prefix = f"{tool}::{module}" if module else tool
+        if report := parse_junit(replace(output, files=files), _namer(prefix)):
+            yield report
+
+
+def _namer(prefix: str) -> JunitNamer:
+    namesakes = Namesakes()
+    return lambda owner, name, _: namesakes.unique(f"{prefix}::{owner}::{name}")
 
 
 def _with_dependencies_of(code: bytes, runner: bytes) -> bytes:

@@ -21,8 +21,9 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.install_inputs import vet
 from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, table
+from orchestrator.toolchains.namesakes import Namesakes
 from orchestrator.toolchains.reports import Output, parse_junit
-from orchestrator.toolchains.versions import numbers
+from orchestrator.toolchains.versions import allows_series, dotted, pinned
 
 _DEBIANS = (8, 2)
 _QUIETLY = "--no-scripts --no-plugins --no-interaction"
@@ -47,6 +48,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     tests = site.base.find("*Test.php")
     command = runner if configured or not tests else f"{runner} {_top(tests[0])}"
     suite = Suite(command=f'{command} --log-junit "$COUNCIL_REPORTS/php.xml"', label=command)
+    version_gap = _version_gap(site.base, str(needs.get("php", "")))
     return ToolchainPlan(
         recipe=Recipe("php"),
         manager="composer",
@@ -59,6 +61,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         reader=ReportParser(parse=parse_phpunit),
         layout=Layout(
             tests=("[Tt]ests/", "/test/", "*Test.php", "*.phpt"),
+            sources=("*.php",),
             runner=("phpunit.xml*", "phpunit.dist.xml"),
             shadows=("/vendor",),
             manifests={"composer.json": json_sections(("autoload-dev",), ("config",))},
@@ -69,7 +72,8 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             for name, script in table(patched, "scripts").items()
             if name.startswith(("pre-", "post-"))
         },
-        risks=(*_mismatch(str(needs.get("php", ""))), *inputs.risks),
+        version_gap=version_gap,
+        risks=(*filter(None, [version_gap]), *inputs.risks),
     )
 
 
@@ -90,13 +94,12 @@ def _top(path: str) -> str:
     return folder if folder != path and folder.isalnum() else "."
 
 
-def _mismatch(wish: str) -> Iterator[str]:
-    def allows(alternative: str) -> bool:
-        least = numbers(alternative)[:2]
-        return least <= _DEBIANS and (least[:1] in ((), (8,)) or ">" in alternative)
-
-    if not any(map(allows, re.split(r"\|+", wish))):
-        yield f"The project asks for PHP {wish}; PHP 8.2 is used."
+def _version_gap(folder: TreeFolder, constraint: str) -> str | None:
+    pin = pinned(folder, "php", ".php-version")
+    unmet = (wish for wish in (pin, constraint) if not allows_series(wish, _DEBIANS))
+    return next(
+        (f"The project asks for PHP {w}; PHP {dotted(_DEBIANS)} is used." for w in unmet), None
+    )
 
 
 def _sources(text: str) -> Iterator[str]:
@@ -108,8 +111,11 @@ def _sources(text: str) -> Iterator[str]:
 
 
 def parse_phpunit(output: Output) -> SuiteReport | None:
+    namesakes = Namesakes()
+
     def name(owner: str, test: str, file: str | None) -> str:
-        return f"{owner or file}::" + re.sub(r" with data set (.*)", r"[\1]", test)
+        test = re.sub(r" with data set (.*)", r"[\1]", test)
+        return namesakes.unique(f"{owner or file}::{test}")
 
     return parse_junit(output, name)
 

@@ -2,6 +2,7 @@
 
 import re
 
+from orchestrator.domain.test_results import End, SuiteReport
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
@@ -16,7 +17,8 @@ from orchestrator.toolchains.base import (
 )
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.install_inputs import all_but_named, script_powers, vet
-from orchestrator.toolchains.reports import parse_events
+from orchestrator.toolchains.namesakes import with_unique_names
+from orchestrator.toolchains.reports import Output, parse_events
 from orchestrator.toolchains.shell import bring_lock, helpers, keep_lock
 from orchestrator.toolchains.versions import dotted, numbers, pinned
 
@@ -32,6 +34,7 @@ _SHADOWS = (
     "**/minitest/*_plugin.rb", "**/minitest/autorun.rb", "/minitest.rb", "/lib/minitest.rb",
     "/lib/rspec.rb", "/lib/rspec/core.rb", "/lib/test/unit.rb",
 )  # fmt: skip
+_NOT_LOADED = re.compile(r"in [`'](?:\w+#)?require(?:_relative)?'")
 _LOAD_TESTS = """ruby -Ilib -Itest -I. -e 'Dir["{}"].sort.each {{ |f| require "./#{{f}}" }}'"""
 
 
@@ -51,8 +54,9 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         label="bundle install",
         hidden=(*all_but_named(site.base, _SOURCE, scripts), "!version.rb", "!/vendor/**/*.rb"),
     )
+    version_gap = _other_implementation(site.base)
     return ToolchainPlan(
-        recipe=_recipe(site.base),
+        recipe=Recipe("ruby") if version_gap else _recipe(site.base),
         manager="bundler",
         install=install if bundled else None,
         env={"GEM_HOME": f"{site.deps}/gems"} if bundled else {},
@@ -62,14 +66,16 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             Suite(command="bundle exec " * bundled + command, must_report=False)
             for command in _commands(site.base)
         ),
-        reader=ReportParser(parse=parse_events, env={"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"}),
+        reader=ReportParser(parse=parse_ruby, env={"RUBYOPT": f"-r{site.scratch}/ruby_hook.rb"}),
         layout=Layout(
             tests=("/test/", "/spec/", "*_test.rb", "*_spec.rb"),
+            sources=("*.rb", "*.erb"),
             runner=("Rakefile", "*.rake", ".rspec*", ".bundle/", ".simplecov"),
             shadows=_SHADOWS,
         ),
         dependencies=frozenset(_GEM.findall(site.patched.all_text(*_MANIFESTS))),
-        risks=inputs.risks if bundled else (),
+        version_gap=version_gap,
+        risks=(*filter(None, [version_gap]), *(inputs.risks if bundled else ())),
     )
 
 
@@ -82,14 +88,30 @@ def _commands(folder: TreeFolder) -> list[str]:
     return commands
 
 
+def parse_ruby(output: Output) -> SuiteReport | None:
+    report = parse_events(with_unique_names(output))
+    if report is None and output.exit_code and _NOT_LOADED.search(output.text):
+        return SuiteReport(end=End.CRASHED)
+    return report
+
+
+def _other_implementation(folder: TreeFolder) -> str | None:
+    pin = pinned(folder, "ruby", ".ruby-version")
+    if pin.startswith(("jruby", "truffleruby", "mruby")):
+        return f"The project asks for {pin}; Ruby {dotted(_DEBIANS)} is used."
+    return None
+
+
 def _recipe(folder: TreeFolder) -> Recipe:
-    declared = re.search(r"""^ruby[ (]+["'](?:~> )?(\d.*)""", folder.text("Gemfile"), re.MULTILINE)
-    exact = numbers(pinned(folder, "ruby", ".ruby-version") or (declared[1] if declared else ""))
-    specs = folder.all_text("/*.gemspec")
-    least = max(map(numbers, re.findall(r"required_ruby_version.*", specs)), default=())
+    found = re.search(r"""^ruby[ (]+["'](~>|>=|) *(\d.*)""", folder.text("Gemfile"), re.MULTILINE)
+    sign, declared = (found[1], numbers(found[2])) if found else ("", ())
+    is_minimum = sign == ">=" or (sign == "~>" and not declared[2:])
+    exact = numbers(pinned(folder, "ruby", ".ruby-version")) or (() if is_minimum else declared)
+    specs = re.findall(r"required_ruby_version.*", folder.all_text("/*.gemspec"))
+    least = max((declared, *map(numbers, specs)))
     if exact[:2] not in ((), _DEBIANS):
         # Bundler insists on the very release that a Gemfile names.
-        strict = re.search(r"^ruby\b(?!.*~>)", folder.text("Gemfile"), re.MULTILINE)
+        strict = re.search(r"^ruby\b(?!.*[~>])", folder.text("Gemfile"), re.MULTILINE)
         return Recipe("ruby", {"RUBY_VERSION": f"={dotted(exact if strict else exact[:2])}"})
     return Recipe("ruby", {"RUBY_VERSION": f">={dotted(least)}"} if least[:2] > _DEBIANS else {})
 

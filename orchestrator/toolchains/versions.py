@@ -5,6 +5,8 @@ from collections.abc import Iterable
 
 from orchestrator.toolchains.folders import TreeFolder
 
+_TERM = re.compile(r"([<>!]=?|[~^]|) *v?(\d[\d.]*)", re.ASCII)
+
 
 def nearest_text(folder: TreeFolder, *names: str) -> str:
     """The first of these files in the folder, or else in the nearest folder above it."""
@@ -29,3 +31,25 @@ def numbers(text: str) -> tuple[int, ...]:
 
 def dotted(version: Iterable[int]) -> str:
     return ".".join(map(str, version))
+
+
+def allows_series(constraint: str, series: tuple[int, int]) -> bool:
+    """Whether a Composer constraint, such as `^7.4 || 8.1.*`, allows a minor version."""
+    spans = re.sub(r"(\S+) +- +(\S+)", r">=\1 <=\2", constraint)
+    return any(
+        all(_term_allows(sign, numbers(version), series) for sign, version in _TERM.findall(each))
+        for each in re.split(r"\|+", spans)
+    )
+
+
+def _term_allows(sign: str, version: tuple[int, ...], series: tuple[int, int]) -> bool:
+    named, ours = version[:2], series[: len(version)]
+    if sign in (">", ">="):
+        return series >= named
+    if sign == "<":
+        return (*series, 0) < (*version, 0, 0)[:3]
+    if sign == "<=":
+        return ours <= named
+    if sign == "^" or (sign == "~" and not version[2:]):
+        return series[0] == version[0] and series >= named
+    return sign == "!=" or ours == named

@@ -16,7 +16,8 @@ from orchestrator.toolchains.jvm import parse_jvm
 from orchestrator.toolchains.node.toolchain import parse_node
 from orchestrator.toolchains.php import parse_phpunit
 from orchestrator.toolchains.reports import Output, parse_events
-from orchestrator.toolchains.rust.toolchain import filters, parse_cargo
+from orchestrator.toolchains.ruby import parse_ruby
+from orchestrator.toolchains.rust.report import parse_cargo
 
 RESULTS = st.dictionaries(
     st.text("abcé世_", min_size=1, max_size=8),
@@ -81,13 +82,13 @@ def trx(results):
 
 
 FORMATS = {
-    "cargo": (parse_cargo, cargo, "output", "cargo::app/src/lib.rs::"),
+    "cargo": (parse_cargo, cargo, "cargo-test-a/output", "cargo::app/src/lib.rs::"),
     "go": (parse_go, go, "go", "p::"),
     "jest": (parse_node, jest, "1.jest.json", "a.js::s > "),
     "events": (parse_events, events, "1.jsonl", "app/a::"),
     "mix": (parse_mix, events, "1.jsonl", "mix::app/a::"),
     "bun": (parse_node, junit, "bun.xml", "C::"),
-    "surefire": (partial(parse_jvm, tool="maven"), junit, "TEST-C.xml", "maven::C::"),
+    "surefire": (partial(parse_jvm, tool="maven"), junit, "TEST-C.xml", "maven::app::C::"),
     "phpunit": (parse_phpunit, junit, "php.xml", "C::"),
     "trx": (parse_trx, trx, "a.trx", "dotnet::C::"),
 }
@@ -95,7 +96,8 @@ FORMATS = {
 
 def read(kind, content, exit_code=0):
     parse, _, file, _ = FORMATS[kind]
-    return parse(Output("app", exit_code, "", {file: content}))
+    files = {file: content, "cargo-test-a/status": b"" if exit_code else b"0"}
+    return parse(Output("app", exit_code, "", files))
 
 
 def outcomes(report):
@@ -154,9 +156,95 @@ def test_a_child_process_may_print_inside_a_result_line():
     assert list(outcomes(read("cargo", text.encode())).values()) == ["passed", "failed"]
 
 
-def test_cargo_runs_only_the_named_tests_where_it_can():
-    assert filters(["cargo::src/lib.rs::tests::a"]) == " --tests -- tests::a"
-    assert filters(["cargo::src/lib.rs::doc a[1]"]) == filters(["tests/new.rs"]) == ""
+def test_namesakes_are_numbered_where_cargo_was_not_watched():
+    text = cargo({"a": "failed"}) + cargo({"a": "passed"}).replace("calc-0f", "other-1e")
+    assert outcomes(parse_cargo(Output("", 0, text, {}))) == {
+        "cargo::src/lib.rs::a": "failed",
+        "cargo::src/lib.rs#2::a": "passed",
+    }
+
+
+def test_a_harness_of_its_own_that_was_cut_off_has_not_passed():
+    report = read("cargo", b"     Running tests/own.rs (/t/own-0f)\n", exit_code=137)
+    assert (report.cases, report.end) == ({}, End.CRASHED)
+
+
+def test_a_rust_binary_that_fails_after_its_last_test_has_crashed():
+    text = cargo({"a": "passed"}) + "error: test failed, to rerun pass `--lib`\n"
+    assert parse_cargo(Output("", 101, text, {})).end is End.CRASHED
+
+
+def test_a_go_package_and_its_test_package_may_use_one_name():
+    actions = ("run", "fail", "run", "pass")
+    twice = lines({"Action": action, "Package": "p", "Test": "TestA"} for action in actions)
+    report = read("go", (twice + lines([{"Action": "fail", "Package": "p"}])).encode())
+    assert outcomes(report) == {"p::TestA": "failed", "p::TestA#2": "passed"}
+
+
+def test_a_go_test_that_exits_stands_for_the_tests_after_it():
+    started = {"Action": "run", "Package": "p", "Test": "TestA"}
+    report = read("go", lines([started, {"Action": "fail", "Package": "p"}]).encode())
+    assert report.find("p::TestB").group
+
+
+def test_each_go_package_has_its_own_compile_error():
+    said = []
+    for name in "pq":
+        for text in (f"# {name}\n", f"{name}.go:1:1: wrong\n"):
+            said.append({"Action": "build-output", "ImportPath": name, "Output": text})
+        said.append({"Action": "fail", "Package": name, "FailedBuild": name})
+    assert read("go", lines(said).encode()).cases["q"].detail == "q.go:1:1: wrong\n"
+
+
+def test_jvm_modules_and_display_names_may_repeat():
+    twice = junit({"a": "passed", "b": "failed"}).replace('name="b"', 'name="a"').encode()
+    files = {f"{module}build/test-results/test/TEST-C.xml": twice for module in ("", "core/")}
+    assert outcomes(parse_jvm(Output("", 1, "", files), tool="gradle")) == {
+        "gradle::C::a": "passed",
+        "gradle::C::a[2]": "failed",
+        "gradle::core::C::a": "passed",
+        "gradle::core::C::a[2]": "failed",
+    }
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "[ERROR] There was an error in the forked process",
+        "[ERROR] There was a timeout in the fork",
+        "[INFO] core ........................ SKIPPED",
+    ],
+)
+def test_what_maven_only_prints_is_not_lost(line):
+    files = {"TEST-C.xml": junit({"a": "passed"}).encode(), "output": line.encode()}
+    assert parse_jvm(Output("", 0, "", files), tool="maven").end is End.CRASHED
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_specs_with_one_description_are_numbered_by_their_place(order):
+    specs = [
+        {"file": "a", "name": "x", "place": "a[1:9]", "outcome": "failed"},
+        {"file": "a", "name": "x", "place": "a[1:10]", "outcome": "passed"},
+    ]
+    report = parse_ruby(Output("", 1, "", {"1.jsonl": lines(specs[::order]).encode()}))
+    assert outcomes(report) == {"a::x": "failed", "a::x[2]": "passed"}
+
+
+def test_dotnet_projects_and_frameworks_may_repeat_a_name():
+    def built(place, outcome):
+        assembly = f'className="C" codeBase="/workspace/{place}/T.dll"'
+        return trx({"a": outcome}).replace('className="C"', assembly).encode()
+
+    files = {
+        "1.trx": built("one/bin/net9.0", "passed"),
+        "2.trx": built("one/bin/net8.0", "failed"),
+        "3.trx": built("two/bin/net8.0", "passed"),
+    }
+    assert outcomes(parse_trx(Output("", 1, "", files))) == {
+        "dotnet::one::C::a": "failed",
+        "dotnet::one::C::a[2]": "passed",
+        "dotnet::two::C::a": "passed",
+    }
 
 
 def test_a_go_panic_stands_for_the_tests_after_it():

@@ -46,6 +46,13 @@ def engines(wish):
         ({"build.gradle.kts": "kotlin { jvmToolchain(17) }"}, ["=17"]),
         ({"a.csproj": "<TargetFramework>net9.0</TargetFramework>"}, ["=9"]),
         ({"Gemfile": "", ".ruby-version": "ruby-3.3.4\n"}, ["=3.3"]),
+        ({"Gemfile": "ruby '~> 3.0'"}, []),
+        ({"Gemfile": "ruby '~> 3.0.2'"}, ["=3.0"]),
+        ({"Gemfile": "ruby '>= 3.3'"}, [">=3.3"]),
+        ({"pom.xml": "<project/>", ".sdkmanrc": "java=17.0.9-tem\n"}, ["=17"]),
+        ({"a.csproj": "", ".tool-versions": "dotnet 9.0.100\n"}, ["=9"]),
+        ({"mix.exs": 'elixir: "~> 1.15.2"'}, ["=1.15"]),
+        ({"mix.exs": 'elixir: "~> 1.15"'}, []),
         ({"mix.exs": "", ".tool-versions": "elixir 1.17.3-otp-27\n"}, ["=1.17"]),
     ],
 )
@@ -137,11 +144,66 @@ def test_workspace_packages_are_built_in_order_if_their_entry_is_missing():
     assert "./p/c" not in prepare
 
 
-def test_a_cargo_workspace_is_tested_where_the_task_is_set():
-    files = {"Cargo.toml": '[workspace]\nmembers = ["c/*"]\nexclude = ["c/old"]'}
-    files |= {f"c/{name}/Cargo.toml": CRATE for name in ("a", "b", "old")}
-    assert [job.folder for job in project_plan(files).suites] == ["c/a", "c/b"]
-    assert [job.folder for job in project_plan(files, scope=("c/b",)).suites] == ["c/b"]
+def test_a_cargo_workspace_is_tested_at_once_wherever_the_task_is_set():
+    files = {"Cargo.toml": '[workspace]\nmembers = ["c/*"]'}
+    files |= {f"c/{name}/Cargo.toml": CRATE for name in "ab"}
+    (job,) = project_plan(files, scope=("c/b",)).suites
+    assert job.name == "cargo test --workspace --no-fail-fast"
+
+
+@pytest.mark.parametrize(
+    ("more", "count"),
+    [
+        ('[features]\ndefault = ["std"]\nstd = []', 1),
+        ('[features]\ndefault = ["std"]\nstd = []\nextra = []', 2),
+        ('serde = { version = "1", optional = true }', 2),
+    ],
+)
+def test_features_beyond_the_default_ones_get_a_suite(more, count):
+    files = {"Cargo.toml": '[workspace]\nmembers = ["a"]', "a/Cargo.toml": CRATE + more}
+    assert len(plan(files).suites) == count
+
+
+@pytest.mark.parametrize(
+    ("files", "has_gap"),
+    [
+        ({"Cargo.toml": CRATE, "rust-toolchain": "nightly"}, True),
+        ({"Cargo.toml": CRATE, "rust-toolchain": "1.80"}, False),
+        ({"Gemfile": "", ".ruby-version": "jruby-9.4.0.0"}, True),
+        ({"Gemfile": "", ".ruby-version": "3.1.7"}, False),
+        ({"composer.json": "{}", ".php-version": "8.1.3"}, True),
+        ({"composer.json": "{}", ".tool-versions": "php 8.2.30"}, False),
+        *(
+            ({"composer.json": json.dumps({"require": {"php": wish}})}, has_gap)
+            for has_gap, wishes in {
+                True: (">=8.3", "^7.4", "~8.1.0", "8.1.*", ">=7.4 <8.2", "7.4 - 8.1"),
+                False: ("*", ">=7.1", "^7.4|^8.0", "~8.1", "~8.2.5", "8.*", ">= 8.0, <8.2.9"),
+            }.items()
+            for wish in wishes
+        ),
+    ],
+)
+def test_a_language_that_differs_from_the_pin_is_a_gap(files, has_gap):
+    assert bool(plan(files).version_gap) is has_gap
+
+
+@pytest.mark.parametrize(
+    ("manifest", "source"),
+    [
+        ("Cargo.toml", "src/a.rs"),
+        ("go.mod", "a/a.go"),
+        ("pom.xml", "src/main/java/A.java"),
+        ("build.gradle", "src/main/kotlin/A.kt"),
+        ("a.csproj", "A.cs"),
+        ("Gemfile", "lib/a.rb"),
+        ("composer.json", "src/A.php"),
+        ("mix.exs", "lib/a.ex"),
+    ],
+)
+def test_source_files_are_told_from_other_files(manifest, source):
+    is_source = matcher(*plan({manifest: ""}).layout.sources)
+    assert is_source(source)
+    assert not is_source("README.md")
 
 
 @pytest.mark.parametrize("content", [b"", b"\xff\x00{[", b"[1]", b'{"scripts": 1, "require": []}'])

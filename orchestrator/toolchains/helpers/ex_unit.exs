@@ -2,19 +2,24 @@ defmodule Council.Formatter do
   @moduledoc "Writes a line of JSON for each test. Older releases of Elixir have no JSON module."
   use GenServer
 
-  def init(_options), do: {:ok, Path.join(System.get_env("COUNCIL_REPORTS"), "mix.jsonl")}
+  # Each application of an umbrella project gets a log, so that the end of one is not that of all.
+  def init(_options) do
+    name = "mix-#{System.unique_integer([:positive])}.jsonl"
+    {:noreply, log} = record(Path.join(System.get_env("COUNCIL_REPORTS"), name), start: "yes")
+    {:ok, log}
+  end
 
   def handle_cast({:test_finished, test}, log) do
     {outcome, detail} = outcome(test)
     doctest = if test.tags[:test_type] == :doctest, do: "yes", else: ""
     fields = [file: test.tags.file, name: name(test), outcome: outcome, detail: detail]
-    record(log, [{:doctest, doctest} | fields])
+    record(log, [doctest: doctest, place: "#{test.module} #{test.name}"] ++ fields)
   end
 
   def handle_cast({:suite_finished, _times}, log), do: record(log, end: "yes")
   def handle_cast(_event, log), do: {:noreply, log}
 
-  # Doctests are numbered through the module, so those of one function are taken together.
+  # Doctests are numbered through the module, which a new one would move, so the number is left out.
   defp name(%{tags: %{test_type: :doctest}, name: name}) do
     case Regex.run(~r{^doctest (?:module (\S+)|(\S+)/\d)}, to_string(name)) do
       [_, module] -> "doctest #{module}.moduledoc"

@@ -17,7 +17,7 @@ module Council
 
   module MinitestReporter
     def start
-      Council.outermost?(self)
+      Council.record(start: true) if Council.outermost?(self)
       super
     end
 
@@ -28,7 +28,8 @@ module Council
       # A spec's name starts with its place among the others, which a new one would move.
       name = "#{result.klass}::#{result.name.sub(/\Atest_\d{4}_/, '')}"
       detail = result.passed? ? "" : result
-      Council.record(file: result.source_location[0], name: name, outcome: outcome, detail: detail)
+      Council.record(file: result.source_location[0], name: name, place: result.name,
+                     outcome: outcome, detail: detail)
       super
     end
 
@@ -42,7 +43,7 @@ module Council
     OUTCOMES = { passed: "passed", failed: "failed", pending: "skipped" }.freeze
 
     def start(*)
-      Council.outermost?(self)
+      Council.record(start: true) if Council.outermost?(self)
       super
     end
 
@@ -51,14 +52,16 @@ module Council
 
       result = example.execution_result
       name = example.full_description.sub(/example at \S+/, "").gsub(/0x\h+/, "")
-      Council.record(file: example.metadata[:rerun_file_path], name: name,
+      Council.record(file: example.metadata[:rerun_file_path], name: name, place: example.id,
                      outcome: OUTCOMES[result.status],
                      detail: result.exception || result.pending_message)
       super
     end
 
     def finish
-      Council.record(end: true) if Council.outermost?(self) && !RSpec.world.non_example_failure
+      # A file that does not load, or a failing `before(:suite)`, is in no example's result.
+      event = RSpec.world.non_example_failure ? :crash : :end
+      Council.record(event => true) if Council.outermost?(self)
       super
     end
   end
@@ -78,6 +81,7 @@ module Council
 
   module TestUnitMediator
     def run(*)
+      Council.record(start: true)
       super.tap { Council.record(end: true) }
     end
   end

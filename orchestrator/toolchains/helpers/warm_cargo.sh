@@ -1,6 +1,7 @@
 # Compiles the dependencies, and keeps in $1 a target folder that is quick to copy.
 cargo build --workspace --lib --keep-going 2>/dev/null
 cargo test --workspace --no-run
+cargo build --workspace --all-targets --profile test --all-features --keep-going 2>/dev/null
 
 # Cargo judges local crates by their files' times, so nothing made from this tree may stay.
 set -e

@@ -8,11 +8,17 @@ from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
 from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.rust.syntax import (
+    attribute_parts,
+    descendants,
+    marks_a_test,
+    parse,
+    text_of,
+)
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_TEST_ATTRIBUTES = ("test", "rstest", "test_case")
 _CONTAINERS = ("mod_item", "impl_item", "trait_item")
 _NOT_ITEMS = ("attribute_item", "inner_attribute_item", "empty_statement")
 _NAMES = ("identifier", "type_identifier", "field_identifier")
@@ -43,7 +49,7 @@ def with_tests_of(code: bytes, tests: bytes) -> bytes:
 def unswappable_tests(path: str, content: bytes) -> dict[str, str]:
     """`InlineTests`: doctests outside a fence in `///`, and tests that are not plain items."""
     source = decode(content).encode()
-    root = _parse(source)
+    root = parse(source)
     texts: defaultdict[str, str] = defaultdict(str)
     for nodes in _docs(root):
         text = source[nodes[0].start_byte : nodes[-1].end_byte].decode()
@@ -59,6 +65,12 @@ def unswappable_tests(path: str, content: bytes) -> dict[str, str]:
     return {test: text for test, text in texts.items() if text}
 
 
+def has_bare_tests(content: bytes) -> bool:
+    """Whether it has a test function outside a `#[cfg(test)]` module."""
+    items = _items(parse(decode(content).encode()))
+    return any(item.is_test and item.node.type == "function_item" for item in items)
+
+
 def _unswappable_code(root: "Node", source: bytes) -> Iterator[str]:
     """Each macro or function that holds tests. After unknown syntax, no test's end is certain."""
     items = list(_items(root))
@@ -66,50 +78,8 @@ def _unswappable_code(root: "Node", source: bytes) -> Iterator[str]:
         yield from re.findall(r"(?s)#\s*\[[^\]]*test.*", source.decode())
     for item in items:
         is_opaque = not item.is_test and item.node.type not in _CONTAINERS
-        if is_opaque and any(map(_marks_a_test, _descendants(item.node))):
-            yield _text(item.node)
-
-
-def _parse(source: bytes) -> "Node":
-    import tree_sitter_rust
-    from tree_sitter import Language, Parser
-
-    return Parser(Language(tree_sitter_rust.language())).parse(source).root_node
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
-
-
-def _descendants(root: "Node") -> Iterator["Node"]:
-    waiting = [root]
-    while waiting:
-        yield (node := waiting.pop())
-        waiting += reversed(node.named_children)
-
-
-def _attribute(node: "Node") -> list["Node"]:
-    """The words and brackets of an attribute, also of one inside a macro. Empty for other nodes."""
-    if node.type in ("attribute_item", "inner_attribute_item"):
-        node = next((each for each in node.children if each.type == "attribute"), node)
-    elif node.type != "token_tree" or not (sign := node.prev_sibling) or sign.type != "#":
-        return []
-    return [each for each in node.named_children if not each.type.endswith("comment")]
-
-
-def _marks_a_test(node: "Node") -> bool:
-    parts = _attribute(node) if node.type != "inner_attribute_item" else []
-    names = [_text(each).rpartition(":")[2].strip() for each in parts if "identifier" in each.type]
-    if names == ["cfg"]:
-        return any(_needs_test(parts[-1]))
-    return bool(names) and names[-1] in _TEST_ATTRIBUTES
-
-
-def _needs_test(conditions: "Node") -> Iterator[bool]:
-    """For each of the conditions in a `cfg`'s brackets, whether it holds only in tests."""
-    for word in (each for each in conditions.children if each.type == "identifier"):
-        combine, inner = {"all": any, "any": all}.get(_text(word)), word.next_named_sibling
-        yield combine(_needs_test(inner)) if combine and inner else _text(word) == "test"
+        if is_opaque and any(map(marks_a_test, descendants(item.node))):
+            yield text_of(item.node)
 
 
 def _items(parent: "Node", owners: tuple[str, ...] = ()) -> Iterator[_Item]:
@@ -119,13 +89,13 @@ def _items(parent: "Node", owners: tuple[str, ...] = ()) -> Iterator[_Item]:
         if node.type in _NOT_ITEMS or node.type.endswith("comment"):
             continue
         body, after = node.child_by_field_name("body"), node.next_sibling
-        header = _text(node).removesuffix(_text(body)) if body else _text(node)
+        header = text_of(node).removesuffix(text_of(body)) if body else text_of(node)
         item = _Item(
             node=node,
             path=(*owners, " ".join(header.split())),
             start=(attributes[0] if attributes else node).start_byte,
             end=(after if after and after.type == "empty_statement" else node).end_byte,
-            is_test=any(map(_marks_a_test, attributes)),
+            is_test=any(map(marks_a_test, attributes)),
         )
         yield item
         attributes = []
@@ -134,8 +104,8 @@ def _items(parent: "Node", owners: tuple[str, ...] = ()) -> Iterator[_Item]:
 
 
 def _swap_items(ours: bytes, theirs: bytes) -> bytes:
-    items = list(_items(_parse(ours)))
-    wanted = [item for item in _items(_parse(theirs)) if item.is_test]
+    items = list(_items(parse(ours)))
+    wanted = [item for item in _items(parse(theirs)) if item.is_test]
     edits = []
     for item in (item for item in items if item.is_test):
         twin = next((each for each in wanted if each.path == item.path), None)
@@ -152,15 +122,15 @@ def _swap_items(ours: bytes, theirs: bytes) -> bytes:
 def _docs(root: "Node") -> list[list["Node"]]:
     """Each run of `///` or `//!` lines, each `/** */` comment and each `#[doc = ...]`."""
     docs: list[list[Node]] = []
-    for node in _descendants(root):
+    for node in descendants(root):
         if node.child_by_field_name("doc"):
             last = docs[-1][-1] if docs else None
             follows = last and last == node.prev_sibling and last.type == "line_comment"
-            if last and follows and _text(last)[:3] == _text(node)[:3]:
+            if last and follows and text_of(last)[:3] == text_of(node)[:3]:
                 docs[-1].append(node)
             else:
                 docs.append([node])
-        elif (parts := _attribute(node))[1:] and _text(parts[0]) == "doc":
+        elif (parts := attribute_parts(node))[1:] and text_of(parts[0]) == "doc":
             docs += [[node]] if parts[1].type != "token_tree" else []
     return docs
 
@@ -173,14 +143,14 @@ def _documented(doc: "Node") -> str:
     while node := node and node.next_named_sibling:
         if node.type not in (*_NOT_ITEMS, "token_tree"):
             named = node.child_by_field_name("name") or node.child_by_field_name("type") or node
-            if name := next((n for n in _descendants(named) if n.type in _NAMES), None):
-                return _text(name)
+            if name := next((n for n in descendants(named) if n.type in _NAMES), None):
+                return text_of(name)
     return ""
 
 
 def _fenced_docs(source: bytes) -> dict[tuple[str, str, int], tuple[int, int, str]]:
     """The place and text of those with examples, by their impl, their item's name and a count."""
-    root, docs = _parse(source), {}
+    root, docs = parse(source), {}
     owners = [item for item in _items(root) if item.node.type in _CONTAINERS]
     seen: Counter[tuple[str, str]] = Counter()
     for nodes in _docs(root):
