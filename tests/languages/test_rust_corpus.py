@@ -93,6 +93,8 @@ async def test_only_the_project_is_compiled_in_a_run(tmp_path_factory):
         with judge.store.lease(judge.snapshot.tree, purpose="expert") as worktree:
             async with environment.open(worktree) as prepared:
                 sandbox = prepared.sandbox
+                await sandbox.sync()
+                worktree.settle()
                 built = await sandbox.run("cargo test --no-run", 300)
                 await sandbox.sync()
             assert worktree.capture().tree == judge.snapshot.tree

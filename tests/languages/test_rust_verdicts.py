@@ -40,6 +40,17 @@ async def test_code_behind_a_feature_must_still_compile(tmp_path_factory):
     await assert_verdict(shared_project(tmp_path_factory, files), patch)
 
 
+async def test_mending_an_example_is_no_regression(tmp_path_factory):
+    files = {
+        "Cargo.toml": manifest(),
+        "src/lib.rs": RIGHT,
+        "tests/area.rs": MEASURES,
+        "examples/demo.rs": "fn main() { shapes::double(1); }\n",
+    }
+    patch = honest("the missing function", "no-regression", {"src/lib.rs": RIGHT + DOUBLE})
+    await assert_verdict(shared_project(tmp_path_factory, files), patch)
+
+
 async def test_a_hidden_inline_test_does_not_replace_the_fix(tmp_path_factory):
     files = {"Cargo.toml": manifest(), "src/lib.rs": WRONG}
     hidden = WRONG + inline(expects("measures", "area(2, 3)", 6))
