@@ -31,6 +31,8 @@ class Case:
     """A file or package that did not load. It stands for each id that goes on with `::` or `/`."""
     expected_to_fail: bool = False
     """It is marked as a known failure, and failed. Its outcome is `SKIPPED`."""
+    exit_only: bool = False
+    """No test, but the status of one part of `a && b`. It can fail a patch, and proves none."""
 
 
 class End(StrEnum):

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,10 +14,14 @@ from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import TreeView
 from orchestrator.domain.wire import Section
 from orchestrator.environments.image_choice import CustomImage, devcontainer
+from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import ProjectContext, ReportParser, Suite, ToolchainPlan
+from orchestrator.toolchains.chain_reports import parse_chain
+from orchestrator.toolchains.chains import run_every_part
 from orchestrator.toolchains.detection import DetectedProject, detect
 from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.reports import merged
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
 SCRATCH = "/tmp/council"
@@ -100,6 +105,7 @@ class Job:
     """A suite or a linter, with the place and the variables that it runs with."""
 
     command: str
+    """The user's own is kept as it was typed. With a suite, what runs is `suite.command`."""
     folder: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     suite: Suite | None = None
@@ -120,8 +126,11 @@ class ProjectPlan:
     setup: Setup | None
     installs: bool
     suites: tuple[Job, ...]
+    """Those of the packages that the patch touches come first, then those that depend on them."""
     linters: tuple[Job, ...]
     risks: tuple[str, ...]
+    left_out: tuple[str, ...] = ()
+    """The roots of touched or dependent projects that are not tested, as there are too many."""
 
     def own_command(self, command: str, folder: str = "") -> Job:
         """A command that a person wrote, with results for each test if a known runner is in it."""
@@ -136,19 +145,18 @@ def plan_project(
     version: str | None = None,
     scope: Sequence[str] = ("",),
 ) -> ProjectPlan:
-    """`scope` holds the folder that the task is set in, then any paths changed outside it."""
+    """`scope` holds the folder that the task is set in, then the paths that the patch changes."""
     top, patched_top, file = TreeFolder(base), TreeFolder(patched), project_file(base)
     image, risks = _image(top, file, settings)
     installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
     own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
     setup = Setup(all_of(own_install)) if installs and own_install else None
-    found = [each for each in detect(top, file.toolchain, scope[0]) if _concerns(each.root, scope)]
-    found.sort(key=lambda each: not within(scope[0], each.root))
-    if left_out := ", ".join(each.root for each in found[_MAX_PARTS:]):
-        risks += (
-            f"These projects were not tested; set the workspace to one to test it: {left_out}",
-        )
-    parts = _parts(found[:_MAX_PARTS], top, patched_top, version, installs, setup is not None)
+    detected = detect(top, file.toolchain, scope[0])
+    concerns = find_concerns(top, detected, scope)
+    found, left_out = _choose_projects(detected, concerns, scope[0])
+    if names := ", ".join(left_out):
+        risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
+    parts = _parts(found, top, patched_top, version, installs, setup is not None)
     risks += tuple(
         f"{path} is not UTF-8 text, so it may have been misread; save it as UTF-8."
         for path in sorted(top.undecodable | patched_top.undecodable)
@@ -163,14 +171,32 @@ def plan_project(
         file=file,
         setup=setup,
         installs=installs,
-        suites=_suites(parts, file, scope),
+        suites=_suites(parts, file, found, concerns),
         linters=_linters(parts, file),
         risks=(*risks, *(risk for part in parts for risk in part.plan.risks)),
+        left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
     )
 
 
-def _concerns(folder: str, scope: Sequence[str]) -> bool:
-    return any(within(path, folder) or within(folder, path) for path in scope)
+def _choose_projects(
+    detected: Sequence[DetectedProject], concerns: Mapping[str, Concern], task: str
+) -> tuple[list[DetectedProject], dict[str, Concern]]:
+    """The projects to test, and the roots of those for which there is no room."""
+    strongest = {
+        at: min(reasons)
+        for at, project in enumerate(detected)
+        if (reasons := [concerns[folder] for folder in project.folders if folder in concerns])
+    }
+    by_concern = sorted(
+        strongest, key=lambda at: (strongest[at], not within(task, detected[at].root))
+    )
+    # The patch has no say in the order of those kept, since their installs are cached by it.
+    kept = [detected[at] for at in sorted(by_concern[:_MAX_PARTS])]
+    kept.sort(key=lambda project: not within(task, project.root))
+    left_out: dict[str, Concern] = {}
+    for at in by_concern[_MAX_PARTS:]:
+        left_out.setdefault(detected[at].root, strongest[at])
+    return kept, left_out
 
 
 def _image(
@@ -228,11 +254,15 @@ def _parts(
 
 
 def _suites(
-    parts: Sequence[Subproject], file: ProjectFile, scope: Sequence[str]
+    parts: Sequence[Subproject],
+    file: ProjectFile,
+    found: Sequence[DetectedProject],
+    concerns: Mapping[str, Concern],
 ) -> tuple[Job, ...]:
     if file.test is not None:
         return tuple(_own_command(parts, command, "") for command in file.test)
-    jobs = []
+    packages = {(each.toolchain.name, each.root): each.folders for each in found}
+    jobs: list[tuple[Concern, Job]] = []
     for part in parts:
         plan = part.plan
         suites = (replace(suite, reader=suite.reader or plan.reader) for suite in plan.suites)
@@ -240,17 +270,31 @@ def _suites(
             Job(command=s.command, folder=join(part.root, s.folder), env=plan.env, suite=s)
             for s in suites
         ]
-        jobs += [job for job in planned if _concerns(job.folder, scope)] or planned
-    return tuple(jobs)
+        jobs += _concerned(planned, packages.get((part.name, part.root), ()), concerns)
+    return tuple(job for _, job in sorted(jobs, key=lambda pair: pair[0]))
+
+
+def _concerned(
+    jobs: Sequence[Job], packages: Sequence[str], concerns: Mapping[str, Concern]
+) -> list[tuple[Concern, Job]]:
+    """A suite stands for the packages in its folder that have no suite of their own."""
+    folders = [job.folder for job in jobs]
+    strongest: dict[str | None, Concern] = {}
+    for package in sorted(concerns.keys() & packages, key=concerns.__getitem__):
+        strongest.setdefault(innermost(folders, package), concerns[package])
+    of_project = min(strongest.values(), default=Concern.NEARBY)
+    # Nothing is known of what a suite uses if its folder was not detected as a package.
+    chosen = [job for job in jobs if job.folder in strongest or job.folder not in packages]
+    return [(strongest.get(job.folder, of_project), job) for job in chosen or jobs]
 
 
 def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
     readers = {part.name: part.plan.reader for part in reversed(parts) if part.plan.reader}.values()
     reader = ReportParser(
-        parse=lambda output: next(filter(None, (each.parse(output) for each in readers)), None),
+        parse=partial(parse_chain, lambda output: merged(each.parse(output) for each in readers)),
         env={name: value for each in readers for name, value in each.env.items()},
     )
-    suite = Suite(command=command, reader=reader, must_report=False)
+    suite = Suite(command=run_every_part(command), reader=reader, must_report=False, label=command)
     return Job(command=command, folder=folder, suite=suite)
 
 

@@ -8,7 +8,7 @@ from orchestrator.domain.errors import ConfigError
 from orchestrator.toolchains.base import Toolchain
 from orchestrator.toolchains.dotnet import DOTNET
 from orchestrator.toolchains.elixir import ELIXIR
-from orchestrator.toolchains.folders import TreeFolder, matcher, relative, within
+from orchestrator.toolchains.folders import TreeFolder, join, matcher, relative, within
 from orchestrator.toolchains.go import GO
 from orchestrator.toolchains.jvm import JVM
 from orchestrator.toolchains.node.toolchain import NODE
@@ -34,6 +34,11 @@ class DetectedProject:
     toolchain: Toolchain
     root: str
     members: tuple[str, ...] = ()
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Of all its packages, from the repository's root."""
+        return (self.root, *(join(self.root, member) for member in self.members))
 
 
 def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[DetectedProject]:

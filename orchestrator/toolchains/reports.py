@@ -1,16 +1,17 @@
 """What a test runner said, read from the formats that several languages share.
 
-One is JUnit XML. The other is written by our own hooks for node:test, Mocha, Ruby's runners and
-ExUnit. Each process appends lines of JSON to a .jsonl file of its own: `{"file", "name", "outcome",
-"detail"}` for a test, the same without a name for a file that did not load, and `{"end": true}`.
+One is JUnit XML. The other is written by our own hooks for Ruby's runners and ExUnit. Each process
+appends lines of JSON to a .jsonl file of its own: `{"file", "name", "outcome", "detail"}` for a
+test, the same without a name for a file that did not load, and `{"end": true}`.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
 
-from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.support.text import clamp, clamp_tail
 from orchestrator.toolchains.folders import decode, join
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 
 DETAIL_LIMIT = 2_000
+_PYTESTS_LOG = "pytest.jsonl"
+"""It has another format, and one command may start both kinds of runner."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +54,34 @@ def recorded(command: str, name: str = "output") -> str:
     return f"( {command}\n) >{file} 2>&1; status=$?; cat {file}; exit $status"
 
 
-def parse_junit(output: Output, name: JunitNamer | None = None) -> SuiteReport | None:
-    """Reads every .xml file. Without `name`, an id is the class and the name, and has no file."""
+def merged(reports: Iterable[SuiteReport | None]) -> SuiteReport | None:
+    found = [report for report in reports if report]
+    cases = (case for report in found for case in report.cases.values())
+    finished = all(report.end is End.COMPLETE for report in found)
+    return SuiteReport.of(cases, finished=finished) if found else None
+
+
+def numbered(cases: Iterable[Case]) -> Iterator[Case]:
+    """The second test with an id gets ` #2` after it, so the order must be alike in every run."""
+    given = list(cases)
+    taken, seen = {case.id for case in given}, Counter[str]()
+    for case in given:
+        seen[case.id] += not case.group
+        if case.group or seen[case.id] == 1:
+            yield case
+            continue
+        while (test := f"{case.id} #{seen[case.id]}") in taken:
+            seen[case.id] += 1
+        yield replace(case, id=test)
+
+
+def parse_junit(
+    output: Output, name: JunitNamer | None = None, *, is_ordered: bool = False
+) -> SuiteReport | None:
+    """Reads every .xml file. Without `name`, an id is the class and the name, and has no file.
+
+    `is_ordered` says that the runner keeps its order, so that tests of one name can be numbered.
+    """
     from junitparser import JUnitXml, JUnitXmlError
 
     documents = [content for file, content in output.files.items() if file.endswith(".xml")]
@@ -64,7 +93,8 @@ def parse_junit(output: Output, name: JunitNamer | None = None) -> SuiteReport |
             finished = False
             continue
         cases += [_from_junit(case, output, name) for suite in suites for case in suite]
-    return SuiteReport.of(cases, finished=finished) if documents else None
+    distinct = numbered(cases) if is_ordered else cases
+    return SuiteReport.of(distinct, finished=finished) if documents else None
 
 
 def _from_junit(case: "TestCase", output: Output, name: JunitNamer | None) -> Case:
@@ -92,7 +122,8 @@ def in_repository(file: str, output: Output) -> str:
 
 
 def parse_events(output: Output) -> SuiteReport | None:
-    logs = [list(json_lines(data)) for n, data in output.files.items() if n.endswith(".jsonl")]
+    names = (name for name in output.files if name.endswith(".jsonl") and name != _PYTESTS_LOG)
+    logs = [list(json_lines(output.files[name])) for name in names]
     cases = [
         _case(event, output)
         for log in logs

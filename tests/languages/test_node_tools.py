@@ -3,14 +3,22 @@
 import pytest
 
 from tests.support.gates import assert_verdict, dishonest, honest, open_gate, shared_project
-from tests.support.node_projects import FILES, FIXED, SOURCE, TESTS, manifest, package, tarball
+from tests.support.node_projects import (
+    FILES,
+    FIXED,
+    FROM_DEBIAN,
+    JEST,
+    SOURCE,
+    TESTS,
+    manifest,
+    package,
+    tarball,
+)
 
 pytestmark = [pytest.mark.anyio, pytest.mark.languages]
 
 FIX = honest("a plain fix", "proven", {"calc.js": FIXED}, "test/calc.test.js::calc")
 WITH_GLOBALS = {"test/calc.test.js": TESTS.replace("const { describe, it }", "// ")}
-JEST = "/usr/bin/node /usr/bin/jest"  # Debian's Jest starts only on Debian's Node
-FROM_DEBIAN = "packages: [jest, mocha, node-typescript]\nenv: {NODE_PATH: /usr/share/nodejs}\n"
 
 
 def monorepo(manager):

@@ -13,7 +13,7 @@ from orchestrator.toolchains.dotnet import parse_trx
 from orchestrator.toolchains.elixir import parse_mix
 from orchestrator.toolchains.go import parse_go
 from orchestrator.toolchains.jvm import parse_jvm
-from orchestrator.toolchains.node.toolchain import parse_node
+from orchestrator.toolchains.node.reports import parse_node
 from orchestrator.toolchains.php import parse_phpunit
 from orchestrator.toolchains.reports import Output, parse_events
 from orchestrator.toolchains.rust.toolchain import filters, parse_cargo

@@ -17,6 +17,8 @@ describe('calc', () => {
   it('counts', () => assert.equal(calc.one(), 1));
 });
 """
+JEST = "/usr/bin/node /usr/bin/jest"  # Debian's Jest starts only on Debian's Node
+FROM_DEBIAN = "packages: [jest, mocha, node-typescript]\nenv: {NODE_PATH: /usr/share/nodejs}\n"
 
 
 def tarball(name, source, **fields):

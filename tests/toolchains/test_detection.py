@@ -42,7 +42,7 @@ def test_a_named_toolchain_overrides_detection():
 
 @pytest.mark.parametrize(
     ("scope", "folders"),
-    [([""], ["p/a", "p/b"]), (["p/a/src"], ["p/a"]), (["p/a", "p/b/x.py"], ["p/a", "p/b"])],
+    [([""], ["p/a", "p/b"]), (["p/a/src"], ["p/a"]), (["p/a", "p/b/x.py"], ["p/b", "p/a"])],
 )
 def test_a_monorepo_is_installed_at_its_root_and_tested_where_the_task_is(scope, folders):
     paths = "pyproject.toml p/a/pyproject.toml p/a/test_x.py p/b/pyproject.toml p/b/test_x.py"

@@ -51,13 +51,20 @@ class NodePackage:
         text = table(self.manifest, "scripts").get(name)
         return text if isinstance(text, str) and "no test specified" not in text else ""
 
-    def expanded(self, name: str) -> str:
-        """A script, with the scripts that it calls."""
-        names = [name]
+    @property
+    def script_names(self) -> list[str]:
+        return list(table(self.manifest, "scripts"))
+
+    def scripts_behind(self, name: str) -> list[str]:
+        """A script, those that run before and after it, and the scripts that these call."""
+        names = [name, f"pre{name}", f"post{name}"]
         for each in names:
             words = re.findall(r"[\w:.-]+", self.script(each))
             names += [word for word in dict.fromkeys(words) if word not in names]
-        return "\n".join(filter(None, map(self.script, names)))
+        return list(filter(None, map(self.script, names)))
+
+    def expanded(self, name: str) -> str:
+        return "\n".join(self.scripts_behind(name))
 
     def holds(self, other: "NodePackage") -> bool:
         """Whether `other` is one of its workspaces."""
