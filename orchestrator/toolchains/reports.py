@@ -56,13 +56,15 @@ def recorded(command: str, name: str = "output") -> str:
 
 def merged(reports: Iterable[SuiteReport | None]) -> SuiteReport | None:
     found = [report for report in reports if report]
+    if len(found) <= 1:
+        return next(iter(found), None)
     cases = (case for report in found for case in report.cases.values())
     finished = all(report.end is End.COMPLETE for report in found)
-    return SuiteReport.of(cases, finished=finished) if found else None
+    return SuiteReport.of(cases, finished=finished)
 
 
 def numbered(cases: Iterable[Case]) -> Iterator[Case]:
-    """The second test with an id gets ` #2` after it, so the order must be alike in every run."""
+    """The second test with an id gets `[2]` after it, so the order must be alike in every run."""
     given = list(cases)
     taken, seen = {case.id for case in given}, Counter[str]()
     for case in given:
@@ -70,7 +72,7 @@ def numbered(cases: Iterable[Case]) -> Iterator[Case]:
         if case.group or seen[case.id] == 1:
             yield case
             continue
-        while (test := f"{case.id} #{seen[case.id]}") in taken:
+        while (test := f"{case.id}[{seen[case.id]}]") in taken:
             seen[case.id] += 1
         yield replace(case, id=test)
 

@@ -101,9 +101,9 @@ def read(*results, files=None, **fields):
 
 
 def test_tests_of_one_name_are_numbered_around_a_name_that_looks_so():
-    report = read(jest({"status": "passed"}, {"status": "failed"}, {"title": "t #2"}))
+    report = read(jest({"status": "passed"}, {"status": "failed"}, {"title": "t[2]"}))
     outcomes = {test: case.outcome for test, case in report.cases.items()}
-    assert outcomes == {"a.js::t": "passed", "a.js::t #3": "failed", "a.js::t #2": "skipped"}
+    assert outcomes == {"a.js::t": "passed", "a.js::t[3]": "failed", "a.js::t[2]": "skipped"}
 
 
 @pytest.mark.parametrize("test", [{"status": "todo"}, {"status": "passed", "failing": True}])
@@ -120,3 +120,8 @@ def test_files_that_ran_beside_the_selected_ones_are_not_reported():
     selected = {"node.events": b'{"selected": ["/workspace/b.js"]}\n'}
     report = read(jest({"status": "failed"}), jest({}, name="b.js"), files=selected)
     assert list(report.cases) == ["b.js::t"]
+
+
+def test_test_files_that_no_reporter_listened_to_are_no_report():
+    log = b'{"pid": 1, "start": true, "file": "a.js"}\n{"pid": 1, "end": true}\n'
+    assert parse_node(Output("", 1, "", {"node.events": log})) is None

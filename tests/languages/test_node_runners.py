@@ -1,6 +1,7 @@
 """What each real runner runs and reports once it is hooked. One container serves all its runs."""
 
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 import pytest
 
@@ -42,7 +43,8 @@ async def open_suite(tmp_path_factory, files):
                         name: await sandbox.read(f"/tmp/reports/{name}", 2**20)
                         for name in listed.output.splitlines()
                     }
-                    return job.suite.reader.parse(Output("", done.exit_code, done.output, written))
+                    output = Output("", done.exit_code, done.output, written)
+                    return replace(job.suite.reader.parse(output), exit_code=done.exit_code)
 
                 yield run, sandbox
 
@@ -59,13 +61,13 @@ async def test_a_runner_runs_the_selected_files_and_no_others(script, tmp_path_f
     files = {path: IMPORT * is_built_in + text for path, text in TESTS.items()}
     files |= {"package.json": package("shop", script)}
     files |= {} if is_built_in else {".expert-council.yaml": FROM_DEBIAN}
-    twins = {"unit/a.test.js::twin": "passed", "unit/a.test.js::twin #2": "failed"}
+    twins = {"unit/a.test.js::twin": "passed", "unit/a.test.js::twin[2]": "failed"}
     async with open_suite(tmp_path_factory, files) as (run, sandbox):
         whole = await run()
         assert outcomes(whole) == twins | {"unit/b.test.js::leaves a mark": "passed"}
         assert whole.end is End.COMPLETE
 
-        some = await run("unit/a.test.js::twin #2", "apart/c.test.js", "absent.test.js")
+        some = await run("unit/a.test.js::twin[2]", "apart/c.test.js", "absent.test.js")
         assert outcomes(some) == twins | {"apart/c.test.js::is apart": "passed"}
         assert (await sandbox.run("test -e /tmp/mark", 60)).exit_code
 
@@ -91,6 +93,7 @@ async def test_scripts_around_and_behind_a_failure_run_and_todos_are_no_passes(t
     }
     async with open_suite(tmp_path_factory, files) as (run, _):
         report = await run()
+    assert report.exit_code == 2
     assert [test for test, case in report.cases.items() if case.outcome.red] == [
         "`exit 2` in the pretest script of package.json",
         "a.test.js::is red",

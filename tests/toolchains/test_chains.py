@@ -124,7 +124,7 @@ def test_the_job_is_named_as_it_was_typed():
 def test_one_runner_twice_gives_both_reports_and_no_shared_id(run):
     report = run("runner same fail && runner same pass && runner other pass")[2]
     tests = {test: case.outcome for test, case in report.cases.items() if not case.exit_only}
-    assert tests == {"same": "failed", "same #2": "passed", "other": "passed"}
+    assert tests == {"same": "failed", "same[2]": "passed", "other": "passed"}
     assert red(report) == ["same"]
 
 
@@ -138,7 +138,7 @@ def test_a_part_that_fails_behind_a_red_test_is_a_case(run, part):
 
 def test_a_selection_reaches_each_runner_and_a_named_part_runs_whole(run):
     command = "runner a pass && runner a fail && runner b pass 1"
-    assert list(run(command, ["a #2"])[2].cases) == ["a", "a #2"]
+    assert list(run(command, ["a[2]"])[2].cases) == ["a", "a[2]"]
     part = f"`runner b pass 1` in `{command}`"
     report = run(command, [part])[2]
     assert {t: case.outcome for t, case in report.cases.items()} == {"b": "passed", part: "failed"}

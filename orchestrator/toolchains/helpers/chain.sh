@@ -13,8 +13,9 @@ council_guard() {
   (
     if [ -n "${COUNCIL_ONLY-}" ]; then
       # The part's runner does not know the numbers that tell apart two runs of one test.
-      sed -e p -e 's/\( #[0-9][0-9]*\)*$//' "$COUNCIL_ONLY" | awk '!seen[$0]++' >"$COUNCIL_ONLY.$$.$council_number"
-      COUNCIL_ONLY=$COUNCIL_ONLY.$$.$council_number
+      council_only=$COUNCIL_ONLY.$$.$council_number
+      sed -n -e p -e 's/\[[0-9][0-9]*\]$//p' "$COUNCIL_ONLY" >"$council_only"
+      COUNCIL_ONLY=$council_only
       if grep -qxF -e "$council_name" "$COUNCIL_ONLY"; then
         unset COUNCIL_ONLY
       else

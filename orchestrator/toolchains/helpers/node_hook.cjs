@@ -106,7 +106,7 @@ function hookMocha() {
 
 // `node --test`, which starts a process for each file.
 function hookTestRunner() {
-  const { files, added } = select();
+  const { files, added } = require("./node_selection.cjs");
   const usesRunner = (file) => fs.readFileSync(file, "utf8").includes("node:test");
   const plain = added.filter(usesRunner).map(fromHere).filter((file) => /^\w[\w./ -]*$/.test(file));
   // With no files named the runner looks for them by itself, and naming some ends that.

@@ -33,7 +33,9 @@ module.exports = async function* (events) {
   const tell = isOurs ? record : () => {};
   const titles = new Map();
   const errors = new Map();
+  const { files } = require("./node_selection.cjs");
   tell({ start: true });
+  if (files) tell({ selected: files }); // the others exit at once, which looks like a pass
   for await (const { type, data } of events) {
     const file = data && place(data.startedFile || data.file);
     if (type === "test:stderr") {

@@ -22,23 +22,31 @@ function rewrite(manifest, name, command) {
   const family = [`pre${main}`, main, `post${main}`].filter((each) => scripts[each]);
   if (family.length === 1 && !chains.has(scripts[name])) return command;
 
-  const run = (script, extra) => {
-    const owner = `the ${script} script of ${path.relative(process.env.COUNCIL_ROOT, manifest)}`;
-    const text = chains.get(scripts[script]) || scripts[script] + extra;
-    const label = scripts[script].replace(/\s+/g, " ").trim().slice(0, 200);
-    const call = family.length > 1 ? `council_guard ${quote(label)} ${quote(text)}` : text;
-    const variables = `council_owner=${quote(owner)} council_arguments=${quote(extra)}`;
-    return `( ${variables} npm_lifecycle_event=${quote(script)}\n${call}\n)`;
-  };
-  // After a failure the package manager would stop, so the scripts that follow are run here.
-  const following = family.slice(family.indexOf(name) + 1).map((script) => run(script, ""));
+  const owner = `the ${name} script of ${path.relative(process.env.COUNCIL_ROOT, manifest)}`;
+  const extra = command.slice(scripts[name].trim().length);
+  const text = chains.get(scripts[name]) || command;
+  const label = scripts[name].replace(/\s+/g, " ").trim().slice(0, 200);
+  const asPart = `council_guard ${quote(label)} ${quote(text)}`;
+  const goesOn = name === family[family.length - 1] ? "" : ` || echo $? >>${quote(failures())}`;
   return [
     `. ${quote(path.join(__dirname, "chain.sh"))}`,
-    run(name, command.slice(scripts[name].trim().length)),
-    "council_exit=$?",
-    `if [ $council_exit != 0 ]; then ${[...following, ":"].join("; ")}; fi`,
-    "exit $council_exit",
+    `council_owner=${quote(owner)} council_arguments=${quote(extra)}`,
+    family.length > 1 ? asPart + goesOn : text,
   ].join("\n");
+}
+
+// The package manager would stop at a script that fails. So the script's status goes into this
+// file, and becomes the manager's own when it ends.
+function failures() {
+  const file = path.join(process.env.COUNCIL_REPORTS, `${process.pid}.failures`);
+  if (!fs.existsSync(file)) {
+    fs.writeFileSync(file, "");
+    process.on("exit", () => {
+      const first = parseInt(fs.readFileSync(file, "utf8"), 10);
+      if (first) process.exitCode = first;
+    });
+  }
+  return file;
 }
 
 // Every way to start a process without waiting for it ends in this method.

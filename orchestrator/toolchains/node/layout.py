@@ -101,7 +101,7 @@ def _only_named_like_tests(packages: Sequence[NodePackage], started: Sequence[st
 def _runner_settings(packages: Sequence[NodePackage]) -> str:
     """Everything that could name a setup file."""
     sections = [p.manifest.get(name) for p in packages for name in _SECTIONS if name != "scripts"]
-    scripts = (package.expanded("test") for package in packages)
+    scripts = (script for package in packages for script in package.test_scripts)
     files = packages[0].folder.all_text(*_RUNNER_SETTINGS)
     return "\n".join((files, *scripts, *all_strings(sections)))
 

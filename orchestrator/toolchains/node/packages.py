@@ -55,16 +55,20 @@ class NodePackage:
     def script_names(self) -> list[str]:
         return list(table(self.manifest, "scripts"))
 
-    def scripts_behind(self, name: str) -> list[str]:
-        """A script, those that run before and after it, and the scripts that these call."""
-        names = [name, f"pre{name}", f"post{name}"]
+    @property
+    def test_scripts(self) -> list[str]:
+        """All that `npm test` runs."""
+        return self._with_called(["test", "pretest", "posttest"])
+
+    def expanded(self, name: str) -> str:
+        """A script, with the scripts that it calls."""
+        return "\n".join(self._with_called([name]))
+
+    def _with_called(self, names: list[str]) -> list[str]:
         for each in names:
             words = re.findall(r"[\w:.-]+", self.script(each))
             names += [word for word in dict.fromkeys(words) if word not in names]
         return list(filter(None, map(self.script, names)))
-
-    def expanded(self, name: str) -> str:
-        return "\n".join(self.scripts_behind(name))
 
     def holds(self, other: "NodePackage") -> bool:
         """Whether `other` is one of its workspaces."""

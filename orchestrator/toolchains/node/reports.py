@@ -91,10 +91,12 @@ def _parse_log(events: Sequence[_Event], output: Output) -> SuiteReport | None:
         if occurrence is None:
             uncounted.append(case)
         else:  # Mocha can fail a test that it has already passed, and that is still one test
-            number = "" if occurrence == 1 else f" #{occurrence}"
+            number = "" if occurrence == 1 else f"[{occurrence}]"
             counted.append(replace(case, id=case.id + number))
     cases = [*counted, *numbered(uncounted)]
-    return SuiteReport.of(cases, finished=not cut_short) if started else None
+    # The process of a single file says nothing of its tests, if no reporter listens to it.
+    has_runner = any("file" not in event for event in started.values())
+    return SuiteReport.of(cases, finished=not cut_short) if has_runner else None
 
 
 def _of_event(event: _Event, output: Output) -> Case:

@@ -91,7 +91,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
 
 def _chains(packages: Sequence[NodePackage]) -> str:
     """For `node_scripts.cjs`: what to run in place of each script that holds a chain."""
-    for_tests = [script for package in packages for script in package.scripts_behind("test")]
+    for_tests = [script for package in packages for script in package.test_scripts]
     others = [package.script(name) for package in packages for name in package.script_names]
     chains, room = {}, _CHAINS_LIMIT
     for script in dict.fromkeys((*for_tests, *others)):
@@ -105,7 +105,7 @@ def _chains(packages: Sequence[NodePackage]) -> str:
 def _reader(site: ProjectContext, package: NodePackage, script: str = "") -> ReportParser:
     """`script` is all that a suite runs. It is empty for the commands that the user wrote."""
     options = [f"--require={site.scratch}/node_hook.cjs"]
-    known = script or package.expanded("test")
+    known = script or "\n".join(package.test_scripts)
     # Old releases refuse these options, so only a project that needs them gets them.
     if "--test" in known or _uses_node_test(package.folder):
         options.append(f"--test-reporter={site.scratch}/node_reporter.cjs")
@@ -149,7 +149,7 @@ def _suite(site: ProjectContext, package: NodePackage, root: NodePackage) -> Sui
     return Suite(
         command=label + report,
         folder=package.place,
-        reader=_reader(site, package, package.expanded("test") if script else label),
+        reader=_reader(site, package, "\n".join(package.test_scripts) if script else label),
         must_report=not script,
         label=label,
     )
