@@ -122,7 +122,7 @@ class AcceptanceCheck:
                 cases={
                     test: case
                     for test, case in report.cases.items()
-                    if case.file in self.hidden.files or (case.file is None and test != suite)
+                    if case.file in self.hidden.files or (case.file is None and not case.exit_only)
                 },
             )
             for suite, report in run.reports.items()
@@ -138,4 +138,4 @@ class AcceptanceCheck:
 
 
 def _does_not_load(run: Run) -> bool:
-    return any(case.group or test in run.reports for test, case in run.cases.items() if case.fails)
+    return any(case.group or case.exit_only for case in run.cases.values() if case.fails)

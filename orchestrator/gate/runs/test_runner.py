@@ -261,7 +261,8 @@ def read_report(job: Job, output: Output, *, hangs: bool = False) -> SuiteReport
     elif report is None and not output.timed_out:
         outcome = Outcome.FAILED if output.exit_code else Outcome.PASSED
         outcome = Outcome.ERROR if output.exit_code in _NOT_RUN else outcome
-        report = SuiteReport.of([Case(job.name, outcome, None, clamp_tail(text, DETAIL_LIMIT))])
+        detail = clamp_tail(text, DETAIL_LIMIT)
+        report = SuiteReport.of([Case(job.name, outcome, None, detail, exit_only=True)])
     report = report or SuiteReport()
     if output.timed_out:
         report = replace(report, end=End.CRASHED if hangs else End.INTERRUPTED)

@@ -84,9 +84,9 @@ def failures_of(runs: AcceptanceRuns, run: Run, but: Collection[str] = ()) -> di
     for suite, report in run.reports.items():
         # Without a command, the suites ran on a few files, and may fail a coverage floor for that.
         if report.end is not End.COMPLETE or (report.exit_code and runs.command):
-            failures[suite] = Case(suite, Outcome.ERROR, None, report.output)
+            failures[suite] = Case(suite, Outcome.ERROR, None, report.output, exit_only=True)
         elif not some_pass:
-            failures[suite] = Case(suite, Outcome.ERROR, None, "It passed no test.")
+            failures[suite] = Case(suite, Outcome.ERROR, None, "It ran no test.", exit_only=True)
     return failures
 
 
@@ -132,7 +132,7 @@ def _passed_frozen(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
     # A doctest stays with the patch's code, so the check can find tests that are the model's own.
     if before.keys() <= facts.rewritten.keys() or _finds_no_test(runs.before):
         return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, doubts, (ACCEPTANCE,))
-    if facts.evidence.new_exits and runs.after.cases.keys() <= runs.after.reports.keys():
+    if facts.evidence.new_exits and not facts.fixed:
         sentence = "The acceptance check gives only an exit status, and these now exit early: {}."
         doubts += (Finding(Verdict.NEEDS_REVIEW, sentence, named(facts.evidence.new_exits)),)
     return CheckResult(CheckOutcome.PASSED, doubts, (ACCEPTANCE,))
@@ -150,7 +150,7 @@ def _passed_as_it_stands(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
         sentence = "The acceptance check passes, but only as the patch changed these: {}."
         finding = Finding(Verdict.NEEDS_REVIEW, sentence, named(sorted(unpermitted)))
         return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, (finding,))
-    if any(test not in runs.before.reports for test in facts.fixed):
+    if facts.fixed:
         return CheckResult(CheckOutcome.PASSED, proof=(ACCEPTANCE,))
     needs_the_change = runs.own_on_base is not None and failures_of(
         runs, runs.own_on_base, but=facts.permitted
@@ -267,7 +267,7 @@ def _names_no_test(facts: Facts, unknown: Sequence[str]) -> CheckResult:
         finding = Finding(Verdict.FAILED, "mustPass cannot pass, since {} stops.", crashes)
         return CheckResult(CheckOutcome.FAILED, (finding,))
     # Only a runner that names its tests, and that named them all, can tell a typo.
-    known = [test for test in facts.tests if test not in facts.last.reports]
+    known = [test for test, case in facts.last.cases.items() if not case.exit_only]
     is_whole = all(report.end is End.COMPLETE for report in facts.last.reports.values())
     if facts.unusable or not known or not is_whole:
         return _not_run(facts.unusable or f"No report names the mustPass test {names(unknown)}.")
@@ -302,8 +302,8 @@ def _not_passed(
     is_environment = all(
         old and _is_unmendable(facts, old, new) for old, new in zip(earlier, steady, strict=True)
     )
-    is_tests = not any(case.id in facts.last.reports for case in steady)
-    if fixed and all(earlier) and not (is_tests and any(map(is_named, steady))):
+    is_tests = not all(case.exit_only for case in steady)
+    if fixed and all(earlier) and not any(is_named(c) for c in steady if not c.exit_only):
         sentence = f"{check} turned some tests green, and fails as it did without the patch: {{}}."
         retry = is_tests and not is_environment
         finding = Finding(Verdict.NEEDS_REVIEW, sentence, details, earns_one_retry=retry)

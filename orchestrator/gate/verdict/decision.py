@@ -6,7 +6,7 @@ Each finding caps the verdict, and the lowest cap decides. With none, what the p
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator.domain.test_results import Case, End, Outcome
+from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.verdicts import Basis, CheckOutcome, Verdict
 from orchestrator.gate.verdict.checks import (
     ACCEPTANCE,
@@ -135,19 +135,10 @@ def _shown(facts: Facts, checks: Sequence[CheckResult]) -> Decision:
 
 
 def _fixed_by_this_change(facts: Facts) -> list[str]:
-    """An exit status proves nothing here, since an early exit would give the same."""
-    evidence = facts.evidence
-    tests = [
-        test for test in facts.fixed if not _is_exit_status(facts.frozen.fixed[test], evidence)
-    ]
-    if not evidence.is_follow_up:
-        return tests
-    on_parent = evidence.own_on_base
-    return [t for t in tests if on_parent and (case := on_parent.find(t)) and case.fails]
-
-
-def _is_exit_status(case: Case, evidence: Evidence) -> bool:
-    return case.id in evidence.baseline.reports
+    if not facts.evidence.is_follow_up:
+        return facts.fixed
+    on_parent = facts.evidence.own_on_base
+    return [t for t in facts.fixed if on_parent and (case := on_parent.find(t)) and case.fails]
 
 
 def _own_tests_that_need_it(facts: Facts) -> list[str]:

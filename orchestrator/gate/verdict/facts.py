@@ -36,7 +36,9 @@ class Facts:
         self.base_cases = baseline.cases
         self.rewritten = {t: c for t, c in self.base_cases.items() if self._is_rewritten(c)}
         """Tests inside source files, such as doctests, whose text the patch changed."""
-        self.fixed = [t for t, case in self.frozen.fixed.items() if not self._is_rewritten(case)]
+        fixed = self.frozen.fixed.values()
+        self.fixed = [case.id for case in fixed if not (case.exit_only or self._is_rewritten(case))]
+        """An exit status is not among them, since an early exit would give the same."""
         known = {**self.base_cases, **original.cases, **self.last.cases}
         self.tests = [test for test, case in known.items() if not self._has_loaded(case)]
         self.permitted = self._permitted(known)
@@ -115,11 +117,7 @@ class Facts:
 
 def failing_blindly(run: Run) -> dict[str, Case]:
     """Commands that fail and name no test. A second failure would look just like the first."""
-    return {
-        suite: case
-        for suite, report in run.reports.items()
-        if (case := report.cases.get(suite)) and case.outcome.red
-    }
+    return {name: case for name, case in run.cases.items() if case.exit_only and case.outcome.red}
 
 
 def any_ran(cases: Iterable[Case]) -> bool:

@@ -195,7 +195,7 @@ def _has_run(facts: Facts, part: Part) -> bool:
         and any_ran(
             case
             for case in reports[suite].cases.values()
-            if not (case.id == suite and case.outcome.red)
+            if not (case.exit_only and case.outcome.red)
         )
         for suite in part.suites
     )

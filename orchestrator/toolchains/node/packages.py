@@ -51,13 +51,24 @@ class NodePackage:
         text = table(self.manifest, "scripts").get(name)
         return text if isinstance(text, str) and "no test specified" not in text else ""
 
+    @property
+    def script_names(self) -> list[str]:
+        return list(table(self.manifest, "scripts"))
+
+    @property
+    def test_scripts(self) -> list[str]:
+        """All that `npm test` runs."""
+        return self._with_called(["test", "pretest", "posttest"])
+
     def expanded(self, name: str) -> str:
         """A script, with the scripts that it calls."""
-        names = [name]
+        return "\n".join(self._with_called([name]))
+
+    def _with_called(self, names: list[str]) -> list[str]:
         for each in names:
             words = re.findall(r"[\w:.-]+", self.script(each))
             names += [word for word in dict.fromkeys(words) if word not in names]
-        return "\n".join(filter(None, map(self.script, names)))
+        return list(filter(None, map(self.script, names)))
 
     def holds(self, other: "NodePackage") -> bool:
         """Whether `other` is one of its workspaces."""

@@ -96,13 +96,15 @@ def test_a_parameter_whose_id_changed_proves_nothing(after, verdict):
 
 
 def test_a_script_that_now_reaches_its_runner_had_no_baseline():
-    stopped = Run({"suite": SuiteReport.of([Case("suite", Outcome.FAILED)])})
+    stopped = Run({"suite": SuiteReport.of([Case("suite", Outcome.FAILED, exit_only=True)])})
     assert decision(stopped, "+a +b").verdict == "proven"
     assert decision(stopped, "+a -b").verdict == "needs-review"
 
 
 def test_an_exit_status_alone_fails_a_patch_and_proves_only_as_the_callers_check():
-    red, green = (Run({"suite": SuiteReport.of([Case("suite", OUTCOMES[s])])}) for s in "-+")
+    red, green = (
+        Run({"suite": SuiteReport.of([Case("suite", OUTCOMES[s], exit_only=True)])}) for s in "-+"
+    )
     assert decision(green, red).verdict == "failed"
     assert decision(red, green).verdict == "no-regression"
     assert decision(red, green, acceptance=check(red, green)).verdict == "proven"
@@ -132,7 +134,7 @@ def test_an_expected_failure_counts_when_it_passes_or_is_named():
 
 def test_a_script_that_fails_on_both_sides_and_names_no_test_shows_nothing():
     red = SuiteReport.of(
-        [Case("make test", Outcome.FAILED, detail="cannot load such file -- prism")]
+        [Case("make test", Outcome.FAILED, detail="cannot load such file -- prism", exit_only=True)]
     )
     alone = Run({"make test": red})
     result = decision(alone, alone)
