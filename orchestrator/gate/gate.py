@@ -23,11 +23,12 @@ from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
-from orchestrator.gate.verdict.checks import is_red_on_base, must_pass_is_red
+from orchestrator.gate.verdict.acceptance import is_red_on_base
 from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.gate.verdict.findings import gist
+from orchestrator.gate.verdict.must_pass import must_pass_is_red
 from orchestrator.support.threads import off_loop
 
 

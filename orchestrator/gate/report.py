@@ -11,7 +11,7 @@ from orchestrator.gate.files.flags import patch_flags
 from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.verdict.decision import Decision
 from orchestrator.gate.verdict.evidence import Evidence, Run
-from orchestrator.gate.verdict.facts import any_ran, failing_blindly
+from orchestrator.gate.verdict.facts import failing_blindly, has_run
 from orchestrator.gate.verdict.findings import Finding, names
 from orchestrator.support.text import clamp, clamp_tail, one_line, printable
 
@@ -39,7 +39,7 @@ def gate_report(
     parts = [
         job.folder or "."
         for job in before.project_plan.suites
-        if job.name in last.reports and any_ran(last.reports[job.name].cases.values())
+        if job.name in last.reports and has_run(last.reports[job.name])
     ]
     return GateReport(
         verdict=decision.verdict,

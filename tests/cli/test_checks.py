@@ -89,7 +89,7 @@ def test_the_evidence_is_shown(capsys):
         verdict="proven",
         reason="It passes.",
         basis="existing-tests",
-        acceptance="It passed with the patch.",
+        acceptance="passed-with-own-tests",
         changed_assertions=[
             {"path": "test_a.py", "line": 4, "before": "a == 1", "after": "a == 2"}
         ],
@@ -101,7 +101,7 @@ def test_the_evidence_is_shown(capsys):
     console().print(labelled(verdict_rows(gate)))
 
     shown = " ".join(capsys.readouterr().out.split())
-    assert "Basis existing-tests" in shown and "Acceptance It passed with the patch." in shown
+    assert "Basis existing-tests" in shown and "Acceptance passed-with-own-tests" in shown
     assert "test_a.py:4 - a == 1 + a == 2" in shown
     assert "Parts tested . api Not tested web/app.js" in shown
     assert "baseline lint (ruff check): exit code 0" in shown

@@ -156,6 +156,7 @@ def test_the_reports_of_two_languages_are_both_read():
     plan = project_plan({"pyproject.toml": "", "package.json": "{}", "Gemfile": ""})
     files = {
         "pytest.jsonl": b'{"event": "open"}\n{"event": "case", "id": "a.py::x", "group": false,'
+        b' "expected_to_fail": false,'
         b' "outcome": "passed", "detail": ""}\n{"event": "close"}\n',
         "node.events": b'{"start": true}\n{"file": "b.js", "name": "y", "outcome": "failed"}\n'
         b'{"end": true}\n',

@@ -12,7 +12,12 @@ from orchestrator.gate.files.split import PatchSplit
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
-from orchestrator.gate.verdict.checks import NOT_FOUND, failures_of, finds_nothing, judge_acceptance
+from orchestrator.gate.verdict.acceptance import (
+    NOT_FOUND,
+    failures_of,
+    finds_nothing,
+    judge_acceptance,
+)
 from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Run
 from orchestrator.gate.verdict.findings import cause_of, names
 from orchestrator.support.threads import off_loop

@@ -16,7 +16,7 @@ from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.tampering import only_hooks, tampered
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
-from orchestrator.gate.verdict.checks import ACCEPTANCE
+from orchestrator.gate.verdict.acceptance import ACCEPTANCE
 from orchestrator.gate.verdict.comparison import compare, matching
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Run

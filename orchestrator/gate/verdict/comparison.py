@@ -91,13 +91,16 @@ def _follow(
     diff: ResultDiff, old: Case, new: Case | None, earlier: SuiteReport, later: SuiteReport
 ) -> None:
     if new is None:
-        loaded = old.group and any(is_in(test, old.id) for test in later.cases)
+        # A target such as an example has no tests to show that it builds again.
+        builds = later.end is End.COMPLETE and old.id != old.file
+        loaded = old.group and (builds or any(is_in(test, old.id) for test in later.cases))
         both_cut_off = later.end is End.INTERRUPTED and earlier.end is End.INTERRUPTED
         if not loaded and old.outcome is not Outcome.SKIPPED and not both_cut_off:
             why = f"{later.output}\n" if later.end is End.CRASHED else ""
             diff.vanished[old.id] = replace(old, detail=why + _WHY_MISSING[later.end])
     elif new.outcome.red:
-        target = diff.still_failing if old.fails else diff.broken
+        is_same = old.fails and (old.group or not new.group)
+        target = diff.still_failing if is_same else diff.broken
         if not (new.group and old.outcome is Outcome.SKIPPED and not old.group):
             target[old.id] = replace(new, id=old.id)
     elif new.outcome is Outcome.SKIPPED and old.outcome is not Outcome.SKIPPED:

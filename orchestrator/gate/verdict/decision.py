@@ -8,16 +8,13 @@ from dataclasses import dataclass, replace
 
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.verdicts import Basis, CheckOutcome, Verdict
-from orchestrator.gate.verdict.checks import (
-    ACCEPTANCE,
-    CheckResult,
-    judge_acceptance,
-    judge_must_pass,
-)
+from orchestrator.gate.verdict.acceptance import ACCEPTANCE, judge_acceptance
+from orchestrator.gate.verdict.checks import CheckResult
 from orchestrator.gate.verdict.comparison import align
 from orchestrator.gate.verdict.evidence import Evidence
-from orchestrator.gate.verdict.facts import Facts, failing_blindly
+from orchestrator.gate.verdict.facts import Facts, failing_blindly, guards
 from orchestrator.gate.verdict.findings import Finding, gist, names
+from orchestrator.gate.verdict.must_pass import judge_must_pass
 from orchestrator.gate.verdict.rules import findings_of, untested_in
 from orchestrator.support.text import one_line
 
@@ -162,18 +159,14 @@ def _own_tests_that_need_it(facts: Facts) -> list[str]:
                 needs_it = (
                     is_stricter and without is not None and without.fails and not without.group
                 )
-            if case.outcome is Outcome.PASSED and is_steady and needs_it:
+            if case.outcome is Outcome.PASSED and is_steady and needs_it and not case.exit_only:
                 shown.append(test)
     return shown
 
 
 def _guards_against_regression(facts: Facts) -> bool:
-    """Whether some test ran on the base that would have shown it."""
-    blind = failing_blindly(facts.evidence.baseline).keys() & failing_blindly(facts.last).keys()
-    return not facts.unusable and any(
-        case.outcome is not Outcome.SKIPPED and test not in blind
-        for test, case in facts.base_cases.items()
-    )
+    runs = (facts.evidence.baseline, facts.evidence.original)
+    return not facts.unusable and any(guards(r) for run in runs for r in run.reports.values())
 
 
 def _why_unverified(facts: Facts) -> str:

@@ -1,7 +1,6 @@
 """The evidence, compared and sorted, as the rules of the decision ask about it. Pure."""
 
 import re
-from collections.abc import Iterable
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import (
@@ -30,7 +29,10 @@ class Facts:
         self.final = self._between(baseline, own) if own else self.frozen
         """What the whole patch did."""
         self.by_test_edits = self._between(original, own) if own else ResultDiff()
-        now_load = self.frozen.fixed or any_ran(self.frozen.still_failing.values())
+        self.is_uninstalled = bool(
+            evidence.base_install_failure and evidence.patched_install_failure
+        )
+        now_load = any(map(has_run, original.reports.values()))
         self.unusable = self.wrong_copy or (None if now_load else _unusable(evidence))
         """Why the tests cannot be relied on. None if they can, or if there are none."""
         self.base_cases = baseline.cases
@@ -40,7 +42,9 @@ class Facts:
         self.fixed = [case.id for case in fixed if not (case.exit_only or self._is_rewritten(case))]
         """An exit status is not among them, since an early exit would give the same."""
         known = {**self.base_cases, **original.cases, **self.last.cases}
-        self.tests = [test for test, case in known.items() if not self._has_loaded(case)]
+        self.tests = [
+            test for test, case in known.items() if not (case.exit_only or self._has_loaded(case))
+        ]
         self.permitted = self._permitted(known)
         """Tests that the caller allowed to change."""
 
@@ -120,8 +124,19 @@ def failing_blindly(run: Run) -> dict[str, Case]:
     return {name: case for name, case in run.cases.items() if case.exit_only and case.outcome.red}
 
 
-def any_ran(cases: Iterable[Case]) -> bool:
-    return any(c.outcome in (Outcome.PASSED, Outcome.FAILED) and not c.group for c in cases)
+def has_run(report: SuiteReport) -> bool:
+    """Whether a test passed or failed. An exit status counts only where there is nothing else."""
+    cases = report.cases.values()
+    if tests := [case for case in cases if not case.exit_only]:
+        return any(c.outcome in (Outcome.PASSED, Outcome.FAILED) and not c.group for c in tests)
+    return bool(cases) and all(case.outcome is not Outcome.ERROR for case in cases)
+
+
+def guards(report: SuiteReport | None) -> bool:
+    """Whether it could show a regression. A command that fails and names no test cannot."""
+    if report is None or not has_run(report):
+        return False
+    return not report.exit_code or not all(case.exit_only for case in report.cases.values())
 
 
 def _wrong_copy(run: Run) -> str | None:
@@ -134,7 +149,7 @@ def _wrong_copy(run: Run) -> str | None:
 def _unusable(evidence: Evidence) -> str | None:
     baseline = evidence.baseline
     reports, cases = baseline.reports.values(), baseline.cases.values()
-    if any_ran(cases):
+    if any(map(has_run, reports)):
         return None
     if evidence.base_install_failure is not None:
         return f"The dependencies could not be installed: {gist(evidence.base_install_failure)}"

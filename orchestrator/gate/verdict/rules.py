@@ -6,7 +6,7 @@ from orchestrator.domain.test_results import Case, End
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.gate.verdict.comparison import fails_unexplained, new_findings
 from orchestrator.gate.verdict.evidence import Evidence, Part
-from orchestrator.gate.verdict.facts import Facts, any_ran
+from orchestrator.gate.verdict.facts import Facts, guards, has_run
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
 
 
@@ -140,7 +140,7 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
         "`{}` stops before its end, with and without it, so not every test ran.": {
             suite: report.output
             for suite, report in facts.last.reports.items()
-            if report.end is End.CRASHED and any_ran(report.cases.values())
+            if report.end is End.CRASHED and has_run(report)
         },
         "Not every test of {} ran within gate.timeout_ms.": named(
             suite
@@ -168,11 +168,11 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         cause = gist(evidence.base_install_failure)
         sentence = f"The install fails only on the base, so the runs cannot be compared: {cause}"
         yield Finding(Verdict.UNVERIFIED, sentence, is_hopeless=True)
-    elif any_ran(facts.last.cases.values()):
+    elif any(map(has_run, facts.last.reports.values())):
         with_sources = [part for part in evidence.parts if part.sources]
         # A test that the change of one part alone turned green has tested that part.
         is_shown = len(with_sources) == 1 and something_turned_green
-        idle = [part for part in with_sources if not _has_run(facts, part) and not is_shown]
+        idle = [part for part in with_sources if not _is_tested(facts, part) and not is_shown]
         if files := [path for part in idle for path in untested_in(facts, part)]:
             sentence = "No test of their project ran for {}; only other projects were tested."
             yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
@@ -183,19 +183,10 @@ def untested_in(facts: Facts, part: Part) -> list[str]:
     reports = facts.last.reports
     loaded = {path for report in reports.values() for path in report.loaded or ()}
     is_opaque = any(suite in reports and reports[suite].loaded is None for suite in part.suites)
-    if is_opaque and _has_run(facts, part):
+    if is_opaque and _is_tested(facts, part):
         return []
     return [path for path in part.sources if path not in loaded]
 
 
-def _has_run(facts: Facts, part: Part) -> bool:
-    reports = facts.last.reports
-    return any(
-        suite in reports
-        and any_ran(
-            case
-            for case in reports[suite].cases.values()
-            if not (case.exit_only and case.outcome.red)
-        )
-        for suite in part.suites
-    )
+def _is_tested(facts: Facts, part: Part) -> bool:
+    return any(guards(facts.last.reports.get(suite)) for suite in part.suites)

@@ -60,7 +60,7 @@ def test_a_patch_that_needs_a_review_gets_one_retry_at_most_and_no_other_model(o
     routing = open_routing()
     first = failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.NEEDS_REVIEW)
     step = routing.after(first)
-    assert (step.action, step.choice.model.key) == ("retry", CHEAP)
+    assert (step.action, step.choice.model) == ("retry", CHEAP)
     assert routing.after(first, replace(failed(CHEAP), number=2)).action == "stop"
 
 

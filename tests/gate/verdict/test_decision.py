@@ -33,6 +33,11 @@ def exiting(status, tests, output=""):
     return Run({"suite": replace(report, exit_code=status, output=output)})
 
 
+def with_status_only(status, name="suite", detail=""):
+    case = Case(name, Outcome.FAILED if status else Outcome.PASSED, None, detail, exit_only=True)
+    return Run({name: replace(SuiteReport.of([case]), exit_code=status)})
+
+
 def check(before, after, own=None, own_on_base=None, command="pytest", **more):
     sides = {"before": before, "after": after, "own": own, "own_on_base": own_on_base}
     runs = {name: run(each) if isinstance(each, str) else each for name, each in sides.items()}
@@ -96,7 +101,7 @@ def test_a_parameter_whose_id_changed_proves_nothing(after, verdict):
 
 
 def test_a_script_that_now_reaches_its_runner_had_no_baseline():
-    stopped = Run({"suite": SuiteReport.of([Case("suite", Outcome.FAILED, exit_only=True)])})
+    stopped = with_status_only(1)
     assert decision(stopped, "+a +b").verdict == "proven"
     assert decision(stopped, "+a -b").verdict == "needs-review"
 
@@ -133,14 +138,11 @@ def test_an_expected_failure_counts_when_it_passes_or_is_named():
 
 
 def test_a_script_that_fails_on_both_sides_and_names_no_test_shows_nothing():
-    red = SuiteReport.of(
-        [Case("make test", Outcome.FAILED, detail="cannot load such file -- prism", exit_only=True)]
-    )
-    alone = Run({"make test": red})
+    alone = with_status_only(2, "make test", "cannot load such file -- prism")
     result = decision(alone, alone)
     assert (result.verdict, result.is_hopeless) == ("unverified", False)
     assert "`make test`" in result.reason and "prism" in result.reason
-    beside_a_suite = Run({"make test": red, **run("+a").reports})
+    beside_a_suite = Run({**alone.reports, **run("+a").reports})
     assert decision(beside_a_suite, beside_a_suite).verdict == "no-regression"
 
 

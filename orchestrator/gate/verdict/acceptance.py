@@ -1,0 +1,148 @@
+"""What the caller's acceptance command or files did. Pure."""
+
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from functools import partial
+
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.verdicts import CheckOutcome, Verdict
+from orchestrator.gate.verdict import checks
+from orchestrator.gate.verdict.checks import CheckResult
+from orchestrator.gate.verdict.comparison import compare, name_of
+from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Run
+from orchestrator.gate.verdict.facts import Facts
+from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
+
+ACCEPTANCE = "acceptance check"
+NOT_FOUND = 127
+
+_CHECK = f"The {ACCEPTANCE}"
+_PYTEST_MISUSED = 4
+# pytest's words. A patch may add a parameter, so an id with one is no sure typo.
+_NO_SUCH_TEST = re.compile(r"^ERROR: (file or directory )?not found: [^[\n]*$", re.MULTILINE)
+
+
+def judge_acceptance(evidence: Evidence, runs: AcceptanceRuns) -> CheckResult:
+    on_its_runs = replace(
+        evidence, baseline=runs.before, original=runs.after, own=runs.own, flaky=runs.flaky
+    )
+    result = _judge(Facts(on_its_runs), runs)
+    findings = tuple(replace(finding, is_about_acceptance=True) for finding in result.findings)
+    return replace(result, findings=findings)
+
+
+def failures_of(
+    runs: AcceptanceRuns, run: Run, may_vanish: Collection[str] = ()
+) -> dict[str, Case]:
+    """Status 0 is not enough where the runner reports: code can exit early, or skip its tests."""
+    failures = {
+        test: case
+        for test, case in run.cases.items()
+        if case.outcome.red or (case.expected_to_fail and _is_in_command(runs, case))
+    }
+    gone = compare(runs.before.reports, run.reports).vanished
+    failures |= {test: case for test, case in gone.items() if test not in may_vanish}
+    if failures:
+        return failures
+    tests = [case for case in run.cases.values() if not case.exit_only] or run.cases.values()
+    some_pass = any(case.outcome is Outcome.PASSED for case in tests)
+    for suite, report in run.reports.items():
+        # Without a command, the suites ran on a few files, and may fail a coverage floor for that.
+        if report.end is not End.COMPLETE or (report.exit_code and runs.command):
+            failures[suite] = Case(suite, Outcome.ERROR, None, report.output, exit_only=True)
+        elif not some_pass:
+            failures[suite] = Case(suite, Outcome.ERROR, None, "It ran no test.", exit_only=True)
+    return failures
+
+
+def is_red_on_base(runs: AcceptanceRuns) -> bool:
+    """A check that names a test which the base lacks is not: the model would write that test."""
+    return bool(failures_of(runs, runs.before)) and not _finds_no_test(runs.before)
+
+
+def finds_nothing(run: Run) -> bool:
+    return _finds_no_test(run) or all(r.exit_code == NOT_FOUND for r in run.reports.values())
+
+
+def _judge(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
+    if why := _why_not_run(facts, runs):
+        return checks.not_run(why)
+    if not failures_of(runs, runs.after):
+        return _passed_with_frozen_tests(facts, runs)
+    failures = failures_of(runs, facts.last, facts.permitted)
+    if not failures:
+        return _passed_with_own_tests(facts, runs)
+    if finds_nothing(runs.before) and finds_nothing(facts.last):
+        sentence = f"{_CHECK} finds no such test or program; check its spelling: {{}}."
+        details = details_of(failures.values())
+        return checks.failed(Finding(Verdict.FAILED, sentence, details, is_hopeless=True))
+    is_named = partial(_is_named, runs)
+    return checks.not_passed(facts, _CHECK, failures, fixed=facts.fixed, is_named=is_named)
+
+
+def _why_not_run(facts: Facts, runs: AcceptanceRuns) -> str | None:
+    evidence = facts.evidence
+    if runs.unrun_files:
+        return f"No suite runs {names(runs.unrun_files)} by itself; give acceptanceCommand."
+    if evidence.overwritten:
+        return (
+            f"acceptanceFiles replace {names(evidence.overwritten)}, which the patch changes, so "
+            "the check cannot test that change; put the tests in a file of their own."
+        )
+    names_no_test = all(case.exit_only for case in facts.last.cases.values())
+    if facts.is_uninstalled and names_no_test and failures_of(runs, facts.last):
+        cause = gist(evidence.base_install_failure or "")
+        return f"The dependencies could not be installed: {cause}"
+    return facts.wrong_copy
+
+
+def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
+    before = failures_of(runs, runs.before)
+    doubts = checks.unknown_among(facts, _CHECK, runs.after.cases.keys() | facts.base_cases)
+    if not before:
+        return CheckResult(CheckOutcome.ALREADY_PASSED, doubts)
+    if before.keys() <= runs.flaky:
+        return checks.flaky(_CHECK, before)
+    # A doctest stays with the patch's code, so the check can find tests that are the model's own.
+    if before.keys() <= facts.rewritten.keys() or _finds_no_test(runs.before):
+        return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, doubts, (ACCEPTANCE,))
+    if facts.evidence.new_exits and not facts.fixed:
+        sentence = f"{_CHECK} gives only an exit status, and these now exit early: {{}}."
+        doubts += (Finding(Verdict.NEEDS_REVIEW, sentence, named(facts.evidence.new_exits)),)
+    return CheckResult(CheckOutcome.PASSED, doubts, (ACCEPTANCE,))
+
+
+def _passed_with_own_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
+    edits = facts.evidence.edits
+    unpermitted = (edits.tests | edits.runner) - edits.permitted
+    frozen = failures_of(runs, runs.after).keys() - facts.permitted
+    if frozen and unpermitted and not finds_nothing(runs.after):
+        sentence = f"{_CHECK} passes, but only as the patch changed these: {{}}."
+        finding = Finding(Verdict.NEEDS_REVIEW, sentence, named(sorted(unpermitted)))
+        return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, (finding,))
+    if facts.fixed:
+        return CheckResult(CheckOutcome.PASSED, proof=(ACCEPTANCE,))
+    if runs.own_on_base and failures_of(runs, runs.own_on_base, facts.permitted):
+        return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, proof=(ACCEPTANCE,))
+    return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS)
+
+
+def _is_named(runs: AcceptanceRuns, case: Case) -> bool:
+    """Where the runner names no file, any test may be one of the caller's files."""
+    is_given = case.file in runs.files if case.file else bool(runs.files)
+    return is_given or _is_in_command(runs, case)
+
+
+def _is_in_command(runs: AcceptanceRuns, case: Case) -> bool:
+    name = re.escape(name_of(case.id))
+    return re.search(rf"(?<![\w/.]){name}(?![\w/.])", runs.command or "") is not None
+
+
+def _finds_no_test(run: Run) -> bool:
+    def is_empty(report: SuiteReport) -> bool:
+        if _NO_SUCH_TEST.search(report.output) and report.exit_code == _PYTEST_MISUSED:
+            return not any(case.group for case in report.cases.values())  # it may yet load
+        return report.end is End.COMPLETE and not report.cases
+
+    return all(map(is_empty, run.reports.values()))
