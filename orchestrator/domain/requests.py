@@ -43,6 +43,8 @@ TimeoutMs = Annotated[int, Field(ge=1_000, le=21_600_000)]
 
 
 class CostPolicy(StrEnum):
+    """What routing should save: money, time, or failed attempts."""
+
     ECONOMY = "economy"
     BALANCED = "balanced"
     SPEED = "speed"
@@ -56,6 +58,8 @@ class Request(Wire):
 
 
 class AcceptanceFile(Request):
+    """A file of the caller's check, which the expert never sees."""
+
     path: Annotated[PathText, AfterValidator(_inside_project)]
     content: str = Field(max_length=LONGEST_ACCEPTANCE_FILE)
 
@@ -90,6 +94,8 @@ class Checks(Request):
 
 
 class Assignment(Checks):
+    """One task for one expert."""
+
     role: Role = Field(description="Only implementation-worker and debugger write")
     task: TaskText = Field(description="Self-contained: the expert sees nothing else")
     task_description: Annotated[Text, Field(max_length=500)] | None = None

@@ -20,6 +20,8 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """The result of one test."""
+
     id: str
     """Unique in the repository and free of line numbers, as in `file-or-package::name[params]`."""
     outcome: Outcome
@@ -40,6 +42,8 @@ class Case:
 
 
 class End(StrEnum):
+    """How a run of a suite ended."""
+
     COMPLETE = "complete"
     INTERRUPTED = "interrupted"
     """Out of time. The missing tests neither passed nor vanished."""
@@ -49,6 +53,8 @@ class End(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class SuiteReport:
+    """The results of one test command."""
+
     cases: Mapping[str, Case] = field(default_factory=dict)
     end: End = End.COMPLETE
     exit_code: int = 0

@@ -142,18 +142,22 @@ class Provisioner:
         after: Sequence[InstallRequest],
         approved: bool,
     ) -> tuple[list[InstallRequest], list[str]]:
-        """The base's install stands in for one with wishes that nobody allowed, which are named."""
+        """The base's install stands in for one with requirements that nobody allowed."""
         cache, asks = (
             InstallCache(self._folder, engine),
             self._settings.install_dependencies == "ask",
         )
         requests, refused = [], []
         for old, new in zip(before, after, strict=True):
-            wishes = sorted(new.install.wishes - old.install.wishes)
-            keys = {w: digest(str(new.store.project.root), new.part.name, w) for w in wishes}
+            requirements = sorted(new.install.requirements - old.install.requirements)
+            keys = {w: digest(str(new.store.project.root), new.part.name, w) for w in requirements}
             for key in keys.values() if asks and approved else ():
                 cache.approve(key)
-            missing = [wish for wish, key in keys.items() if not (asks and cache.is_approved(key))]
+            missing = [
+                requirement
+                for requirement, key in keys.items()
+                if not (asks and cache.is_approved(key))
+            ]
             requests.append(old if missing else new)
             refused += missing
         return requests, refused

@@ -96,7 +96,7 @@ class Install:
     """Secret files that also say where packages come from, each with what takes only that part."""
 
     @property
-    def wishes(self) -> frozenset[str]:
+    def requirements(self) -> frozenset[str]:
         """A patch that adds to these needs `install_dependencies`."""
         if self.wanted is not None:
             return self.wanted

@@ -4,7 +4,6 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from xml.etree import ElementTree
 
@@ -31,8 +30,7 @@ from orchestrator.toolchains.install_inputs import (
     script_powers,
     vet,
 )
-from orchestrator.toolchains.namesakes import Namesakes
-from orchestrator.toolchains.reports import DETAIL_LIMIT, Output
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, numbered
 from orchestrator.toolchains.versions import nearest_text, numbers, pinned
 
 _DEFAULT = 8
@@ -106,8 +104,8 @@ def _recipe(folder: TreeFolder) -> Recipe:
     pin = re.search(r'"sdk"\s*:[^}]*"version"(.*)', nearest_text(folder, "global.json"))
     text = folder.all_text(*_BUILD_FILES)
     targets = [int(major) for major in re.findall(r"[>;]net(\d{1,2})\.\d", text)]
-    wish = pin[1] if pin else pinned(folder, "dotnet|dotnet-core")
-    major = (*numbers(wish), max([_DEFAULT, *targets]))[0]
+    requirement = pin[1] if pin else pinned(folder, "dotnet|dotnet-core")
+    major = (*numbers(requirement), max([_DEFAULT, *targets]))[0]
     return Recipe("dotnet", {} if major == _DEFAULT else {"DOTNET_VERSION": f"={major}"})
 
 
@@ -123,8 +121,7 @@ def parse_trx(output: Output, project: str = "") -> SuiteReport | None:
             finished = False
     # A test runs once for each target framework, and results come in any order.
     results.sort(key=lambda each: (each[0], each[1].outcome is not Outcome.PASSED))
-    namesakes = Namesakes()
-    cases = [replace(case, id=namesakes.unique(case.id)) for _, case in results]
+    cases = list(numbered(case for _, case in results))
     if output.exit_code and (errors := _BUILD_ERROR.findall(output.text)):
         detail = clamp("\n".join(dict.fromkeys(errors)), DETAIL_LIMIT)
         cases.append(Case(_group(project), Outcome.ERROR, None, detail, group=True))

@@ -91,6 +91,6 @@ def all_but_named(
     return (*source, *(f"!/{path}" for path in named))
 
 
-def lock_wishes(files: Mapping[str, bytes]) -> set[str]:
+def lock_requirements(files: Mapping[str, bytes]) -> set[str]:
     """For `Install.wanted`: any change to one of these lockfiles may bring another package."""
     return {f"{path} ({sha256(content).hexdigest()[:8]})" for path, content in files.items()}

@@ -29,7 +29,6 @@ from orchestrator.toolchains.install_inputs import (
     script_powers,
     vet,
 )
-from orchestrator.toolchains.namesakes import Namesakes
 from orchestrator.toolchains.reports import DETAIL_LIMIT, JunitNamer, Output, parse_junit, recorded
 from orchestrator.toolchains.shell import helpers, link_files
 from orchestrator.toolchains.versions import nearest_text, numbers, pinned
@@ -82,7 +81,9 @@ def _maven(site: ProjectContext) -> ToolchainPlan:
         steps=(InstallStep(StepKind.SCRIPT, f". {site.scratch}/java_trust.sh; {fetch}", online),),
         files=poms | from_base(site, "/.mvn/").files,
         label="mvn test",
-        wanted=frozenset(wish for pom in poms.values() for wish in _maven_wishes(decode(pom))),
+        wanted=frozenset(
+            requirement for pom in poms.values() for requirement in _maven_requirements(decode(pom))
+        ),
         unwatched=("**/src/",),
     )
     command = "mvn test -Dmaven.test.failure.ignore"
@@ -152,7 +153,7 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
     )
 
 
-def _maven_wishes(pom: str) -> list[str]:
+def _maven_requirements(pom: str) -> list[str]:
     """Each dependency, and each property that may hold a version."""
     found = re.findall(r"<dependency>.*?</dependency>|<properties>.*?</properties>", pom, re.DOTALL)
     return [" ".join(re.sub(r"<[^>]*>", " ", each).split()) for each in found]
@@ -171,8 +172,8 @@ def _recipe(folder: TreeFolder, text: str) -> Recipe:
     toolchain = re.search(r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d+)", text)
     sdkman = re.search(r"^java=(.*)", nearest_text(folder, ".sdkmanrc"), re.MULTILINE)
     declared = sdkman or toolchain
-    wish = pinned(folder, "java", ".java-version") or (declared[1] if declared else "")
-    exact = numbers(wish.removeprefix("1."))
+    requirement = pinned(folder, "java", ".java-version") or (declared[1] if declared else "")
+    exact = numbers(requirement.removeprefix("1."))
     wrapper = re.search(r"gradle-\d.*", folder.text("gradle/wrapper/gradle-wrapper.properties"))
     least = max(map(int, _RELEASE.findall(text)), default=0)
     # Gradle before 8.5 does not start on Java 21.
@@ -213,13 +214,12 @@ def _module_reports(output: Output, tool: str) -> Iterator[SuiteReport]:
         modules[join(output.folder, found[1] if found else "")][name] = output.files[name]
     for module, files in modules.items():
         prefix = f"{tool}::{module}" if module else tool
-        if report := parse_junit(replace(output, files=files), _namer(prefix)):
+        if report := parse_junit(replace(output, files=files), _namer(prefix), is_ordered=True):
             yield report
 
 
 def _namer(prefix: str) -> JunitNamer:
-    namesakes = Namesakes()
-    return lambda owner, name, _: namesakes.unique(f"{prefix}::{owner}::{name}")
+    return lambda owner, name, _: f"{prefix}::{owner}::{name}"
 
 
 def _with_dependencies_of(code: bytes, runner: bytes) -> bytes:

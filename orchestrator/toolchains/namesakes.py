@@ -2,21 +2,9 @@
 
 import json
 import re
-from collections import Counter
 from dataclasses import replace
 
 from orchestrator.toolchains.reports import Output, json_lines
-
-
-class Namesakes:
-    """Numbers the second and later tests with one id, in the order in which it is given them."""
-
-    def __init__(self) -> None:
-        self._seen: Counter[str] = Counter()
-
-    def unique(self, test: str) -> str:
-        self._seen[test] += 1
-        return test if self._seen[test] == 1 else f"{test}[{self._seen[test]}]"
 
 
 def with_unique_names(output: Output) -> Output:

@@ -21,7 +21,6 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.install_inputs import vet
 from orchestrator.toolchains.manifests import dig, items, json_sections, read_json, table
-from orchestrator.toolchains.namesakes import Namesakes
 from orchestrator.toolchains.reports import Output, parse_junit
 from orchestrator.toolchains.versions import allows_series, dotted, pinned
 
@@ -96,7 +95,9 @@ def _top(path: str) -> str:
 
 def _version_gap(folder: TreeFolder, constraint: str) -> str | None:
     pin = pinned(folder, "php", ".php-version")
-    unmet = (wish for wish in (pin, constraint) if not allows_series(wish, _DEBIANS))
+    unmet = (
+        requirement for requirement in (pin, constraint) if not allows_series(requirement, _DEBIANS)
+    )
     return next(
         (f"The project asks for PHP {w}; PHP {dotted(_DEBIANS)} is used." for w in unmet), None
     )
@@ -111,13 +112,11 @@ def _sources(text: str) -> Iterator[str]:
 
 
 def parse_phpunit(output: Output) -> SuiteReport | None:
-    namesakes = Namesakes()
-
     def name(owner: str, test: str, file: str | None) -> str:
         test = re.sub(r" with data set (.*)", r"[\1]", test)
-        return namesakes.unique(f"{owner or file}::{test}")
+        return f"{owner or file}::{test}"
 
-    return parse_junit(output, name)
+    return parse_junit(output, name, is_ordered=True)
 
 
 PHP = Toolchain(name="php", manifests=("composer.json",), plan=plan, sources=("*Test.php",))

@@ -6,7 +6,7 @@ test, the same without a name for a file that did not load, and `{"end": true}`.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import ParseError
@@ -56,11 +56,12 @@ def recorded(command: str, name: str = "output") -> str:
 
 def merged(reports: Iterable[SuiteReport | None]) -> SuiteReport | None:
     found = [report for report in reports if report]
-    if len(found) <= 1:
-        return next(iter(found), None)
-    cases = (case for report in found for case in report.cases.values())
-    finished = all(report.end is End.COMPLETE for report in found)
-    return SuiteReport.of(cases, finished=finished)
+    return joined(found) if len(found) > 1 else next(iter(found), None)
+
+
+def joined(reports: Sequence[SuiteReport]) -> SuiteReport:
+    cases = (case for report in reports for case in report.cases.values())
+    return SuiteReport.of(cases, finished=all(each.end is End.COMPLETE for each in reports))
 
 
 def numbered(cases: Iterable[Case]) -> Iterator[Case]:

@@ -18,8 +18,8 @@ POM = (
 )
 
 
-def engines(wish):
-    return {"package.json": package("a", engines={"node": wish})}
+def engines(requirement):
+    return {"package.json": package("a", engines={"node": requirement})}
 
 
 @pytest.mark.parametrize(
@@ -61,19 +61,19 @@ def test_the_version_that_is_asked_for(files, asked):
 
 
 @pytest.mark.parametrize(
-    ("files", "wish"),
+    ("files", "requirement"),
     [
         ({"Cargo.toml": CRATE, "rust-toolchain": "nightly-2025-01-01"}, "Rust nightly"),
         (engines("^8"), "Node ^8"),
         ({"composer.json": '{"require": {"php": "^8.4"}}'}, "PHP ^8.4"),
     ],
 )
-def test_a_version_that_cannot_be_had_is_reported(files, wish):
-    assert any(wish in risk for risk in plan(files).risks)
+def test_a_version_that_cannot_be_had_is_reported(files, requirement):
+    assert any(requirement in risk for risk in plan(files).risks)
 
 
-def node_with(wish, **fields):
-    return package("a", "jest", devDependencies={"jest": "^29", "extra": wish}, **fields)
+def node_with(requirement, **fields):
+    return package("a", "jest", devDependencies={"jest": "^29", "extra": requirement}, **fields)
 
 
 @pytest.mark.parametrize(
@@ -174,12 +174,12 @@ def test_features_beyond_the_default_ones_get_a_suite(more, count):
         ({"composer.json": "{}", ".php-version": "8.1.3"}, True),
         ({"composer.json": "{}", ".tool-versions": "php 8.2.30"}, False),
         *(
-            ({"composer.json": json.dumps({"require": {"php": wish}})}, has_gap)
-            for has_gap, wishes in {
+            ({"composer.json": json.dumps({"require": {"php": requirement}})}, has_gap)
+            for has_gap, requirements in {
                 True: (">=8.3", "^7.4", "~8.1.0", "8.1.*", ">=7.4 <8.2", "7.4 - 8.1"),
                 False: ("*", ">=7.1", "^7.4|^8.0", "~8.1", "~8.2.5", "8.*", ">= 8.0, <8.2.9"),
             }.items()
-            for wish in wishes
+            for requirement in requirements
         ),
     ],
 )

@@ -36,6 +36,6 @@ def plan(files, patch=None, **options):
     return part.plan
 
 
-def python_wishes(files, patch=None):
+def python_install_spec(files, patch=None):
     """What the Python install is asked for."""
     return json.loads(plan(files, patch).install.files[".expert-council-install.json"])

@@ -29,7 +29,10 @@ def test_a_byte_order_mark_and_crlf_change_nothing(name, encoding):
     files = {name: MANIFESTS[name].replace("\n", "\r\n").encode(encoding)}
     saved = plan(files)
     assert "left" in saved.dependencies
-    assert (saved.dependencies, saved.install.wishes) == (clean.dependencies, clean.install.wishes)
+    assert (saved.dependencies, saved.install.requirements) == (
+        clean.dependencies,
+        clean.install.requirements,
+    )
     assert project_plan(files).risks == clean.risks
 
 

@@ -8,7 +8,7 @@ from poetry.core.constraints.version import Version, parse_constraint
 
 from orchestrator.toolchains.python.layout import doctests
 from orchestrator.toolchains.python.packages import from_poetry
-from tests.support.trees import plan, python_wishes
+from tests.support.trees import plan, python_install_spec
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\ndependencies = ["attrs>=23"]\n'
 UV_LOCK = """\
@@ -24,7 +24,7 @@ source = { editable = "." }
 
 
 def wanted(files, patch=None):
-    return [line for line in python_wishes(files, patch)["requirements"] if line != "pytest"]
+    return [line for line in python_install_spec(files, patch)["requirements"] if line != "pytest"]
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_what_the_tests_need_is_found(files, expected):
 
 
 @pytest.mark.parametrize(
-    ("wish", "line"),
+    ("requirement", "line"),
     [
         ("^0.2.3", "a>=0.2.3,<0.3"),
         ("^0.0.3", "a>=0.0.3,<0.0.4"),
@@ -120,14 +120,14 @@ def test_what_the_tests_need_is_found(files, expected):
         ({"version": "1", "extras": ["x"], "python": "<3.10"}, "a[x]==1 ; python_version < '3.10'"),
     ],
 )
-def test_poetrys_constraints_are_translated(wish, line):
-    assert from_poetry({"a": wish}) == [line]
+def test_poetrys_constraints_are_translated(requirement, line):
+    assert from_poetry({"a": requirement}) == [line]
 
 
 def test_a_lockfile_pins_versions_unless_the_patch_asks_for_another():
     files = {"pyproject.toml": PROJECT, "uv.lock": UV_LOCK}
-    assert (plan(files).manager, python_wishes(files)["pins"]) == ("uv", ["attrs==23.1.0"])
-    assert python_wishes(files, {"pyproject.toml": PROJECT.replace("23", "24")})["pins"] == []
+    assert (plan(files).manager, python_install_spec(files)["pins"]) == ("uv", ["attrs==23.1.0"])
+    assert python_install_spec(files, {"pyproject.toml": PROJECT.replace("23", "24")})["pins"] == []
 
 
 @pytest.mark.parametrize(
@@ -235,7 +235,7 @@ def test_declared_checkers_are_installed_at_their_declared_version():
         "pyproject.toml": "dependency-groups.lint = ['mypy==1.9', 'b']\n[tool.mypy]\n[tool.ruff]",
         "src/app/__init__.py": "",
     }
-    assert python_wishes(files)["checkers"] == ["mypy==1.9", "ruff"]
+    assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff"]
     assert plan(files).linters[0].command.endswith(" src")
 
 
@@ -273,7 +273,7 @@ def test_doctests_are_found_by_their_qualified_names():
 )
 def test_a_requirements_folder_is_read_under_its_usual_names(main, for_tests):
     files = {f"requirements/{main}.txt": "six", f"requirements/{for_tests}.txt": "mock"}
-    wanted = python_wishes({**files, "test_a.py": ""})["requirements"]
+    wanted = python_install_spec({**files, "test_a.py": ""})["requirements"]
     assert wanted == ["mock", "pytest", "six"]
 
 
@@ -297,7 +297,7 @@ def test_a_locked_version_in_an_earlier_alternative_is_kept():
         "pyproject.toml": "tool.poetry.dependencies.a = '^1.2 || ^3'",
         "poetry.lock": "[[package]]\nname = 'a'\nversion = '1.4'",
     }
-    assert python_wishes(files)["pins"] == ["a==1.4"]
+    assert python_install_spec(files)["pins"] == ["a==1.4"]
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from orchestrator.toolchains.python.scripts.council_index import Index, basic
 
 
 def test_the_installer_uses_the_proxy_without_knowing_its_password(monkeypatch):
-    wishes = {"places": {}, "first": [], "default": [], "last": [], "flat": [], "pins": {}}
+    spec = {"places": {}, "first": [], "default": [], "last": [], "flat": [], "pins": {}}
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         proxy.settimeout(30)
         monkeypatch.setenv("https_proxy", f"http://ci:made-up@127.0.0.1:{proxy.getsockname()[1]}")
-        with Index(wishes) as index:
+        with Index(spec) as index:
             assert index.environment()["https_proxy"] == index.address
             threading.Thread(target=index.handle_request, daemon=True).start()
             with socket.create_connection(index.server_address, 30) as installer:

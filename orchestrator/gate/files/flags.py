@@ -86,9 +86,9 @@ def _changed_constraints(before: ProjectPlan, after: ProjectPlan) -> list[str]:
     """What the patch newly asks of a dependency that the base has too."""
     known = {_plain(name) for name in _dependencies(before)}
     return sorted(
-        wish
-        for wish in _wishes(after) - _wishes(before)
-        if not known.isdisjoint(map(_plain, re.findall(r"[\w./@-]+", wish)[:2]))
+        requirement
+        for requirement in _requirements(after) - _requirements(before)
+        if not known.isdisjoint(map(_plain, re.findall(r"[\w./@-]+", requirement)[:2]))
     )
 
 
@@ -96,9 +96,9 @@ def _plain(name: str) -> str:
     return re.sub(r"[-_.]+", "-", re.sub(r"(?<=.)@.*", "", name).lower())
 
 
-def _wishes(project_plan: ProjectPlan) -> set[str]:
+def _requirements(project_plan: ProjectPlan) -> set[str]:
     installs = (part.plan.install for part in project_plan.parts)
-    return {wish for install in installs if install for wish in install.wishes}
+    return {requirement for install in installs if install for requirement in install.requirements}
 
 
 def _dependencies(project_plan: ProjectPlan) -> set[str]:

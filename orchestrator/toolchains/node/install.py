@@ -9,7 +9,7 @@ from typing import Any
 
 from orchestrator.toolchains.base import Install, InstallStep, ProjectContext, StepKind
 from orchestrator.toolchains.folders import decode, join
-from orchestrator.toolchains.install_inputs import from_base, lock_wishes, vet
+from orchestrator.toolchains.install_inputs import from_base, lock_requirements, vet
 from orchestrator.toolchains.manifests import all_strings, read_json, table
 from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, NodePackage
 
@@ -61,7 +61,7 @@ def node_install(
     locked = vet(site, locks, _locked_places)
     inputs = manifests | locked | from_base(site, *_SETTINGS)
     files = inputs.files | {
-        path: _only_wishes(site.base.text(path), decode(content))
+        path: _only_requirements(site.base.text(path), decode(content))
         for path, content in manifests.files.items()
     }
     files = (
@@ -90,14 +90,14 @@ def node_install(
     wanted = {
         f"{name}@{version}"
         for content in manifests.files.values()
-        for group in _wishes(decode(content))
+        for group in _requirements(decode(content))
         for name, version in table(group).items()
     }
     install = Install(
         steps=(fetch, InstallStep(StepKind.BUILD, f"{tool} build {tree}")),
         files=files,
         label=commands[0],
-        wanted=frozenset(wanted | lock_wishes(locked.files)),
+        wanted=frozenset(wanted | lock_requirements(locked.files)),
         excerpts={join(root.place, ".npmrc"): registry_lines for root in roots},
     )
     return install, inputs.risks
@@ -138,13 +138,13 @@ def _commands_of(site: ProjectContext, manifests: dict[str, bytes]) -> Iterator[
                 yield place
 
 
-def _wishes(text: str) -> list[Any]:
+def _requirements(text: str) -> list[Any]:
     manifest = read_json(text)
     return [manifest.get(key) for key in (*KINDS, "overrides", "resolutions")]
 
 
 def _places(text: str) -> Iterator[str]:
-    return (value for value in all_strings(_wishes(text)) if not _FROM_HERE.fullmatch(value))
+    return (value for value in all_strings(_requirements(text)) if not _FROM_HERE.fullmatch(value))
 
 
 def _locked_places(text: str) -> Iterator[str]:
@@ -152,7 +152,7 @@ def _locked_places(text: str) -> Iterator[str]:
     return (place for place in places if not re.match("(npm|workspace|file|link|patch):", place))
 
 
-def _only_wishes(base: str, patched: str) -> bytes:
+def _only_requirements(base: str, patched: str) -> bytes:
     """The base's manifest with the patch's dependencies, and so none of the patch's scripts."""
     if not (after := read_json(patched)):
         return patched.encode()  # the package manager will say what is wrong with it

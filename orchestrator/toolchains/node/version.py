@@ -43,9 +43,9 @@ def _engines(root: NodePackage) -> str:
     return str(dig(root.manifest, "engines", "node") or "")
 
 
-def _allows(wish: str, major: int) -> bool:
+def _allows(requirement: str, major: int) -> bool:
     """Whether some release of `major` lies in an npm range."""
-    alternatives = re.sub(r"(\S+)\s+-\s+", r">=\1 <=", wish).split("||")
+    alternatives = re.sub(r"(\S+)\s+-\s+", r">=\1 <=", requirement).split("||")
     return any(
         all(_within(major, sign, int(bound), rest) for sign, bound, rest in _BOUND.findall(each))
         for each in alternatives

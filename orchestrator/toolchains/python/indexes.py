@@ -119,10 +119,10 @@ def _pins(package: PythonPackage) -> Iterator[tuple[str, str]]:
         *groups,
         *(table(pipfile, name) for name in ("packages", "dev-packages")),
     ]
-    for name, wishes in (entry for each in tables for entry in each.items()):
-        choices = wishes if isinstance(wishes, list) else [wishes]
-        for wish in filter(_may_apply, choices):
-            if index := dig(wish, "index") or dig(wish, "source"):
+    for name, requirements in (entry for each in tables for entry in each.items()):
+        choices = requirements if isinstance(requirements, list) else [requirements]
+        for requirement in filter(_may_apply, choices):
+            if index := dig(requirement, "index") or dig(requirement, "source"):
                 yield name, str(index)
     for source in items(package.pyproject, "tool", "pdm", "source"):
         yield from (
@@ -130,8 +130,8 @@ def _pins(package: PythonPackage) -> Iterator[tuple[str, str]]:
         )
 
 
-def _may_apply(wish: Any) -> bool:
+def _may_apply(requirement: Any) -> bool:
     """False if its marker is plainly for another system than the container's."""
-    marker = str(dig(wish, "marker") or dig(wish, "markers") or "").lower()
+    marker = str(dig(requirement, "marker") or dig(requirement, "markers") or "").lower()
     other = r"""(sys_platform|platform_system) *(== *["'](darwin|win)|!= *["']linux)"""
     return " or " in marker or not re.search(other, marker)

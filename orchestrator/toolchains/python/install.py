@@ -25,7 +25,7 @@ from orchestrator.toolchains.python.requirements import (
 )
 
 _SCRIPTS = ("build", "index", "install", "locate", "prepare", "pytest")
-_WISHES = ".expert-council-install.json"
+_SPEC = ".expert-council-install.json"
 _TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")
 _AROUND_A_PATH = re.compile(
     r"^(-f|--find-links|[\w.\[\], -]+@)?[\s=]*(file:(//)?)?(\$\{PROJECT_ROOT\}/)?|[;#\[].*"
@@ -53,7 +53,7 @@ class InstallPlanner:
 
     @property
     def replaced(self) -> list[str]:
-        """Packages that the patch asks for anew, while the base's backend gives the old wish."""
+        """Packages that the patch asks for anew, while the base's backend gives the old version."""
         gone = {name_of(line) for line in {*self.before.lines} - {*self.after.lines}}
         new = {name_of(line) for line in {*self.after.lines} - {*self.before.lines, *self.refused}}
         return sorted(filter(None, gone & new))
@@ -66,7 +66,7 @@ class InstallPlanner:
         configuration = str([(pytest_settings(package), package.django) for package in base])
         wanted = sorted({"pytest", *pytest_plugins(configuration), *self.after.lines} - {*refused})
         indexes = indexes_of(self.before, self.after)
-        wishes: dict[str, Any] = {
+        spec: dict[str, Any] = {
             "requirements": [line for line in wanted if not OPTION.fullmatch(line)],
             "indexes": asdict(indexes),
             "checkers": [_as_declared(base[0], name) for name in checkers],
@@ -92,7 +92,7 @@ class InstallPlanner:
         def step(kind: StepKind, action: str) -> InstallStep:
             # With `exec`, no shell is left whose variables a package's build could read.
             script = f"exec python3 -I {site.scratch}/helpers/council_install.py"
-            places = f"{site.deps} {site.scratch}/site {_WISHES} {site.scratch}/{ANSWERS}"
+            places = f"{site.deps} {site.scratch}/site {_SPEC} {site.scratch}/{ANSWERS}"
             return InstallStep(kind, f"{script} {action} {places}")
 
         steps = []
@@ -103,9 +103,9 @@ class InstallPlanner:
         steps += [step(StepKind.FETCH, "install"), *[step(StepKind.LINK, "link")] * bool(linked)]
         return Install(
             steps=tuple(steps),
-            files={**site.base.contents(inputs), _WISHES: json.dumps(wishes).encode()},
-            label=shlex.join(["uv", "pip", "install", *wishes["requirements"]]),
-            wanted=frozenset([*wanted, *self.after.pins, *wishes["build"]]),
+            files={**site.base.contents(inputs), _SPEC: json.dumps(spec).encode()},
+            label=shlex.join(["uv", "pip", "install", *spec["requirements"]]),
+            wanted=frozenset([*wanted, *self.after.pins, *spec["build"]]),
         )
 
     def _named_files(self, lines: Sequence[str]) -> list[str]:

@@ -55,13 +55,13 @@ class PythonPackage:
 
     @property
     def requires_python(self) -> str:
-        wish = (
+        requirement = (
             dig(self.pyproject, "project", "requires-python")
             or dig(self.poetry, "dependencies", "python")
             or dig(self.setup_cfg, "options", "python_requires")
             or self.setup_py.get("python_requires")
         )
-        return wish if isinstance(wish, str) else ""
+        return requirement if isinstance(requirement, str) else ""
 
     @property
     def is_built(self) -> bool:
@@ -252,9 +252,9 @@ def _literal_arguments(source: str) -> dict[str, Any]:
 
 def from_poetry(dependencies: Mapping[str, Any], *, optional: bool = False) -> list[str]:
     lines = []
-    for name, wishes in dependencies.items():
-        for wish in wishes if isinstance(wishes, list) else [wishes]:
-            details = wish if isinstance(wish, dict) else {"version": wish}
+    for name, requirements in dependencies.items():
+        for requirement in requirements if isinstance(requirements, list) else [requirements]:
+            details = requirement if isinstance(requirement, dict) else {"version": requirement}
             if name != "python" and (optional or not details.get("optional")):
                 lines.append(_requirement(name, details))
     return lines

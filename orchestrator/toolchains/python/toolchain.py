@@ -158,17 +158,17 @@ def _linters(package: PythonPackage) -> dict[str, Linter]:
 def _recipe(package: PythonPackage) -> tuple[Recipe, str | None]:
     """The image, and a sentence if it is not what was asked for."""
     pin = pinned(package.folder, "python", ".python-version")
-    wish = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
+    requirement = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
     if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
-        wish = f"{minor[1]}.*"
-    allowed = version_range(wish)
+        requirement = f"{minor[1]}.*"
+    allowed = version_range(requirement)
     for version in _BY_PREFERENCE:
         offered = version_range(version if version == _DEBIANS else f"{version}.*")
         if allowed and offered and allowed.allows_any(offered):
             return Recipe(
                 "python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}
             ), None
-    gap = f"The project asks for Python {wish}, which is not on offer; {_DEBIANS} is used."
+    gap = f"The project asks for Python {requirement}, which is not on offer; {_DEBIANS} is used."
     return Recipe("python"), gap
 
 

@@ -35,6 +35,8 @@ def members(folder: TreeFolder) -> dict[str, dict[str, Any]]:
         if home in manifests and home not in found and not left_out(join(home, "Cargo.toml")):
             found[home] = manifests[home]
             # A path dependency inside the workspace is a member without being listed.
-            paths = (dig(wish, "path") for _, wish in dependencies_of(manifests[home]))
+            paths = (
+                dig(requirement, "path") for _, requirement in dependencies_of(manifests[home])
+            )
             waiting += [join(home, str(path)) for path in paths if path]
     return {home: found[home] for home in sorted(found) if "package" in found[home]}

@@ -10,7 +10,7 @@ from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.support.text import clamp
 from orchestrator.toolchains.folders import decode, join
 from orchestrator.toolchains.manifests import read_json
-from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, json_lines
+from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, joined, json_lines
 from orchestrator.toolchains.rust.build_errors import (
     from_top,
     not_built,
@@ -74,7 +74,7 @@ def parse_cargo(output: Output, root: str = "") -> SuiteReport | None:
             reports.append(SuiteReport.of([not_built(root, printed_errors(invocation.text))]))
         elif invocation is not printed and invocation.status != 0:
             reports.append(SuiteReport(end=End.CRASHED))
-    return _joined(reports) if reports else None
+    return joined(reports) if reports else None
 
 
 def parse_suite(output: Output, root: str = "") -> SuiteReport | None:
@@ -91,7 +91,7 @@ def parse_feature_suite(output: Output, root: str = "") -> SuiteReport | None:
         single = _read_run(output, f"features/{found[1]}/", root)
         # A feature that never builds must not stand for the one that a patch breaks.
         reports.append(_prefixed(single, found[1], only_groups=True))
-    return _prefixed(_joined(reports), FEATURES)
+    return _prefixed(joined(reports), FEATURES)
 
 
 def _prefixed(report: SuiteReport, prefix: str, *, only_groups: bool = False) -> SuiteReport:
@@ -100,11 +100,6 @@ def _prefixed(report: SuiteReport, prefix: str, *, only_groups: bool = False) ->
         for case in report.cases.values()
     )
     return SuiteReport.of(cases, finished=report.end is End.COMPLETE)
-
-
-def _joined(reports: Sequence[SuiteReport]) -> SuiteReport:
-    cases = (case for report in reports for case in report.cases.values())
-    return SuiteReport.of(cases, finished=all(each.end is End.COMPLETE for each in reports))
 
 
 def _text(output: Output, name: str) -> str:
@@ -129,7 +124,7 @@ def _read_run(output: Output, folder: str, root: str) -> SuiteReport:
     messages = list(json_lines(output.files.get(f"{folder}messages")))
     groups = list(unbuilt_groups(workspace, messages, _text(output, f"{folder}build")))
     reports = [_read_tests(each, output.folder, root) for each in _invocations(output, folder)]
-    return _joined([*reports, SuiteReport.of(groups, finished=bool(reports or groups))])
+    return joined([*reports, SuiteReport.of(groups, finished=bool(reports or groups))])
 
 
 def _read_tests(invocation: _Invocation, folder: str, root: str) -> SuiteReport:

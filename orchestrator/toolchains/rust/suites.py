@@ -78,7 +78,9 @@ def _features(manifest: dict[str, Any]) -> set[str]:
     """An optional dependency is a feature too, unless a feature names it with `dep:`."""
     declared = table(manifest, "features")
     named = {each for name in declared for each in strings(declared, name)}
-    optional = {name for name, wish in dependencies_of(manifest) if dig(wish, "optional")}
+    optional = {
+        name for name, requirement in dependencies_of(manifest) if dig(requirement, "optional")
+    }
     return {*declared, *(name for name in optional if f"dep:{name}" not in named)}
 
 

@@ -15,7 +15,7 @@ from orchestrator.toolchains.base import (
     ToolchainPlan,
 )
 from orchestrator.toolchains.folders import TreeFolder, decode, join
-from orchestrator.toolchains.install_inputs import from_base, lock_wishes, outside, vet
+from orchestrator.toolchains.install_inputs import from_base, lock_requirements, outside, vet
 from orchestrator.toolchains.manifests import dig, items, read_toml, table
 from orchestrator.toolchains.rust.layout import CONFIGURATION, layout
 from orchestrator.toolchains.rust.manifest import dependencies_of
@@ -81,8 +81,10 @@ def _recipe(folder: TreeFolder) -> tuple[Recipe, str | None]:
 
 def _sources(text: str) -> Iterator[str]:
     manifest = read_toml(text)
-    for _, wish in dependencies_of(manifest):
-        yield from (str(place) for key in ("git", "registry-index") if (place := dig(wish, key)))
+    for _, requirement in dependencies_of(manifest):
+        yield from (
+            str(place) for key in ("git", "registry-index") if (place := dig(requirement, key))
+        )
     yield from (repr(manifest[key]) for key in ("patch", "replace") if key in manifest)
 
 
@@ -105,8 +107,14 @@ def _install(site: ProjectContext, own: dict[str, bytes]) -> Install:
         ),
         InstallStep(StepKind.BUILD, f"sh {site.scratch}/warm_cargo.sh {site.deps}"),
     )
-    wanted = {f"{n} {wish}" for each in manifests.values() for n, wish in dependencies_of(each)}
-    wanted |= lock_wishes({path: text for path, text in files.items() if path == "Cargo.lock"})
+    wanted = {
+        f"{n} {requirement}"
+        for each in manifests.values()
+        for n, requirement in dependencies_of(each)
+    }
+    wanted |= lock_requirements(
+        {path: text for path, text in files.items() if path == "Cargo.lock"}
+    )
     targets = [*_targets(site.base, manifests), *_targets(site.patched, manifests)]
     files |= dict.fromkeys(targets, _STAND_IN) | _vendored(site.base, settings)
     return Install(steps=steps, files=files, label="cargo fetch", wanted=frozenset(wanted))

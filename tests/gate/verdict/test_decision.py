@@ -362,12 +362,12 @@ def test_a_known_gap_decides_and_excuses_no_regression(gap, verdict):
 
 
 @pytest.mark.parametrize(
-    "wish",
+    "requirement",
     ["d/t.py::C::a[1]", "d/t.py::C::a", "./d/t.py::C", "t.py::C::a", "d.t.C.a", "a", "d/t.py"],
 )
-def test_must_pass_takes_an_id_as_people_write_it(wish):
+def test_must_pass_takes_an_id_as_people_write_it(requirement):
     before, after = "-d/t.py::C::a[1] ~d/t.py::s -u.py::ab", "+d/t.py::C::a[1] ~d/t.py::s -u.py::ab"
-    assert decision(before, after, must_pass=(wish,)).verdict == "proven"
+    assert decision(before, after, must_pass=(requirement,)).verdict == "proven"
 
 
 def test_with_must_pass_another_fixed_test_does_not_prove():

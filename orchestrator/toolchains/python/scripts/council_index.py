@@ -82,13 +82,13 @@ class Logins(urllib.request.BaseHandler):
 
 
 class Index(ThreadingHTTPServer):
-    """`wishes` is an `Indexes` of indexes.py."""
+    """`spec` is an `Indexes` of indexes.py."""
 
-    def __init__(self, wishes: dict[str, Any]) -> None:
+    def __init__(self, spec: dict[str, Any]) -> None:
         super().__init__(("127.0.0.1", 0), IndexHandler)
         env = os.environ
         self.address = f"http://127.0.0.1:{self.server_port}"
-        self.wishes = wishes
+        self.spec = spec
         self.problems: dict[str, str] = {}
         self.proxy = env.get("https_proxy", "")
         self.logins = Logins()
@@ -97,14 +97,14 @@ class Index(ThreadingHTTPServer):
         usual = next(filter(None, map(env.get, DEFAULTS)), PUBLIC)
         self.places = {USUAL: usual}
         self.places.update(
-            {n: usual if a == USUAL else expanded(a) for n, a in wishes["places"].items()}
+            {n: usual if a == USUAL else expanded(a) for n, a in spec["places"].items()}
         )
         extras = []
         for word in " ".join(env.get(name, "") for name in EXTRAS).split():
             name, address = word.split("=", 1) if re.match(r"[\w.-]+=", word) else (word, word)
             self.places[name.lower()] = address
-            extras += [] if name.lower() in wishes["places"] else [name.lower()]
-        self.order = [*wishes["first"], *extras, *(wishes["default"] or [USUAL]), *wishes["last"]]
+            extras += [] if name.lower() in spec["places"] else [name.lower()]
+        self.order = [*spec["first"], *extras, *(spec["default"] or [USUAL]), *spec["last"]]
         for address in (*self.places.values(), *env.get("COUNCIL_LOGINS", "").split()):
             if LOGIN.search(address):
                 self.logins.by_origin[origin(address)] = login_of(address)
@@ -136,7 +136,7 @@ class Index(ThreadingHTTPServer):
 
     def page(self, package: str) -> str | None:
         """That of the first index which has the package. An index that fails ends the search."""
-        pins = self.wishes["pins"]
+        pins = self.spec["pins"]
         matching = [index for each, index in pins.items() if fnmatch.fnmatch(package, each)]
         pinned = [pins[package]] if package in pins else matching[:1]
         for name in pinned or self.order:
@@ -154,7 +154,7 @@ class Index(ThreadingHTTPServer):
         return None
 
     def page_at(self, name: str, package: str) -> str | None:
-        place, is_flat = LOGIN.sub("", self.places[name]), name in self.wishes["flat"]
+        place, is_flat = LOGIN.sub("", self.places[name]), name in self.spec["flat"]
         place = f"file://{os.path.abspath(place)}" if "://" not in place else place
         address = place if is_flat else f"{place.rstrip('/')}/{package}/"
         if address.startswith("file:"):
@@ -264,7 +264,7 @@ def project_name(name: str) -> str:
     return re.sub(r"[-_.]+", "-", name).lower()
 
 
-def start(wishes: dict[str, Any]) -> Index | None:
+def start(spec: dict[str, Any]) -> Index | None:
     """None if the installer can go to the usual index by itself."""
     has_credentials = "COUNCIL_LOGINS" in os.environ
     if has_credentials:
@@ -274,11 +274,11 @@ def start(wishes: dict[str, Any]) -> Index | None:
         for name in (".netrc", ".npmrc", ".yarnrc.yml"):
             Path.home().joinpath(name).unlink(missing_ok=True)
     named = {
-        *wishes["places"].values(),
-        *(wishes["places"].get(i, i) for i in wishes["pins"].values()),
+        *spec["places"].values(),
+        *(spec["places"].get(i, i) for i in spec["pins"].values()),
     }
     if not has_credentials and named <= {USUAL}:
         return None
-    index = Index(wishes)
+    index = Index(spec)
     threading.Thread(target=index.serve_forever, daemon=True).start()
     return index

@@ -100,55 +100,55 @@ def ask(installer: Installer, question: str, packages: list[dict[str, Any]]) -> 
             print(f"\n{ANSWER}{json.dumps([question, line])}")
 
 
-def install_tools(installer: Installer, wishes: dict[str, Any], answers: list[list[str]]) -> None:
-    links = [line for line in wishes["requirements"] if line.startswith("--find-links")]
-    if not installer.install_for_build(wishes["build"], links):
+def install_tools(installer: Installer, spec: dict[str, Any], answers: list[list[str]]) -> None:
+    links = [line for line in spec["requirements"] if line.startswith("--find-links")]
+    if not installer.install_for_build(spec["build"], links):
         print(f"{RISK}The project's build requirements could not be installed.")
     installer.install_for_build([a for q, a in answers if q == "build requirements"], links)
 
 
-def install(installer: Installer, wishes: dict[str, Any], answers: list[list[str]]) -> None:
-    own = wishes["own"]
+def install(installer: Installer, spec: dict[str, Any], answers: list[list[str]]) -> None:
+    own = spec["own"]
     lines = (answer for question, answer in answers if question == "dependencies")
-    wanted = [line for line in lines if _name(line) not in own + wishes["replaced"]]
-    wanted += wishes["requirements"]
-    pins, checkers = wishes["pins"], wishes["checkers"]
+    wanted = [line for line in lines if _name(line) not in own + spec["replaced"]]
+    wanted += spec["requirements"]
+    pins, checkers = spec["pins"], spec["checkers"]
     if not installer.install(wanted + checkers, pins):
         if checkers and installer.install(wanted, pins):
             print(f"{RISK}The type checker or linter could not be installed, so it did not run.")
         elif pins and installer.install(wanted + checkers, []):
             print(f"{RISK}The locked versions could not be installed, so newer ones were.")
         else:
-            if wishes["pip"]:  # the user's own set-up follows, and may do better
+            if spec["pip"]:  # the user's own set-up follows, and may do better
                 installer.install(["pytest"], [])
             sys.exit(1)
     if own:  # a test tool may depend on the project, and has then brought a released copy
         installer.pip("uninstall", *own)
 
 
-def main(action: str, deps: str, project_site: str, wishes_file: str, answers_file: str) -> None:
-    wishes = json.loads(Path(wishes_file).read_text())
+def main(action: str, deps: str, project_site: str, spec_file: str, answers_file: str) -> None:
+    spec = json.loads(Path(spec_file).read_text())
     installer = Installer(Path(deps), dict(os.environ))
     if action == "link":
-        for package in wishes["linked"]:
+        for package in spec["linked"]:
             installer.keep_links(package)
     elif action == "ask-tools":
-        ask(installer, "build requirements", wishes["dynamic"])
+        ask(installer, "build requirements", spec["dynamic"])
     elif action == "ask-dependencies":
-        ask(installer, "dependencies", [p for p in wishes["dynamic"] if p["extras"] is not None])
+        ask(installer, "dependencies", [p for p in spec["dynamic"] if p["extras"] is not None])
     else:
         saved = Path(answers_file).read_text() if Path(answers_file).exists() else ""
         answers = [json.loads(line) for line in saved.splitlines()]
         sys.path.append(str(Path(__file__).parent))
-        index = importlib.import_module("council_index").start(wishes["indexes"])
+        index = importlib.import_module("council_index").start(spec["indexes"])
         if index:
             installer.env = index.environment()
         try:
             if action == "install":
-                installer.create(wishes["pip"], project_site)
-            install_tools(installer, wishes, answers)
+                installer.create(spec["pip"], project_site)
+            install_tools(installer, spec, answers)
             if action == "install":
-                install(installer, wishes, answers)
+                install(installer, spec, answers)
         finally:
             print(*(index.problems.values() if index else ()), sep="\n")
 

@@ -92,8 +92,8 @@ def link(package: dict[str, Any], site: Path) -> None:
         )
 
 
-def main(deps: str, site_folder: str, wishes_file: str) -> None:
-    packages = json.loads(Path(wishes_file).read_text())
+def main(deps: str, site_folder: str, spec_file: str) -> None:
+    packages = json.loads(Path(spec_file).read_text())
     site = Path(site_folder)
     (site / "bin").mkdir(parents=True, exist_ok=True)
     failed = [each for each in packages if each["is_built"] and not build(each, deps, site)]

@@ -26,9 +26,11 @@ UNEXPECTED_PASS = re.compile(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success
 def pytest_configure(config: Any) -> None:
     # Taken out of the environment, so that a pytest which a test starts stays out of the report.
     folder = os.environ.pop("COUNCIL_REPORTS", None)
-    wishes = {name: _lines(os.environ.pop(f"COUNCIL_{name}", None)) for name in ("ONLY", "FIRST")}
-    wishes = getattr(config, "workerinput", {}).get("council", wishes)
-    config.pluginmanager.register(Selector(config, wishes))
+    selection = {
+        name: _lines(os.environ.pop(f"COUNCIL_{name}", None)) for name in ("ONLY", "FIRST")
+    }
+    selection = getattr(config, "workerinput", {}).get("council", selection)
+    config.pluginmanager.register(Selector(config, selection))
     if folder:
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
@@ -49,15 +51,15 @@ def _test_id(config: Any, nodeid: str) -> str:
 class Selector:
     """Keeps only the tests that the gate asked for, and puts some files first."""
 
-    def __init__(self, config: Any, wishes: dict[str, list[str]]) -> None:
+    def __init__(self, config: Any, selection: dict[str, list[str]]) -> None:
         self.config = config
-        self.wishes = wishes
-        self.only = {test.partition("[")[0] if "::" in test else test for test in wishes["ONLY"]}
-        self.files = {test.partition("::")[0] for test in wishes["ONLY"]}
+        self.selection = selection
+        self.only = {test.partition("[")[0] if "::" in test else test for test in selection["ONLY"]}
+        self.files = {test.partition("::")[0] for test in selection["ONLY"]}
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
-        node.workerinput["council"] = self.wishes
+        node.workerinput["council"] = self.selection
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:
@@ -75,7 +77,7 @@ class Selector:
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if self.only:
             items[:] = [item for item in items if self.wants(_test_id(self.config, item.nodeid))]
-        if first := set(self.wishes["FIRST"]):
+        if first := set(self.selection["FIRST"]):
             items.sort(key=lambda i: _test_id(self.config, i.nodeid).split("::")[0] not in first)
 
     @pytest.hookimpl(tryfirst=True)
