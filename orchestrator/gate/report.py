@@ -8,6 +8,7 @@ from pathlib import Path
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
 from orchestrator.gate.files.flags import patch_flags
+from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.verdict.decision import Decision
 from orchestrator.gate.verdict.evidence import Evidence, Run
@@ -58,7 +59,7 @@ def gate_report(
         log_path=str(log_path),
         environment_broken=decision.is_hopeless or None,
         earns_one_retry=decision.earns_one_retry,
-        feedback=feedback(decision, evidence, suites_have_hidden=reading.hidden.replace_tests),
+        feedback=feedback(decision, evidence, reading.hidden),
     )
 
 
@@ -125,9 +126,9 @@ def summaries(runs: NamedRuns) -> Iterator[GateRun]:
             )
 
 
-def feedback(decision: Decision, evidence: Evidence, *, suites_have_hidden: bool) -> str:
+def feedback(decision: Decision, evidence: Evidence, hidden: HiddenFiles) -> str:
     """For the expert's next attempt. It tells nothing of hidden files, or of output with them."""
-    findings = [_without_hidden(f, evidence, suites_have_hidden) for f in decision.findings]
+    findings = [_without_hidden(f, evidence, hidden) for f in decision.findings]
     parts = [" ".join(dict.fromkeys(finding.text for finding in findings))]
     if evidence.edits.tests and decision.verdict is Verdict.FAILED:
         parts.append(
@@ -142,19 +143,20 @@ def feedback(decision: Decision, evidence: Evidence, *, suites_have_hidden: bool
     return clamp(printable("\n\n".join(parts)), _FEEDBACK_LIMIT)
 
 
-def _without_hidden(finding: Finding, evidence: Evidence, suites_have_hidden: bool) -> Finding:
-    hidden = evidence.acceptance.files if evidence.acceptance else frozenset()
-    if hidden and finding.is_about_acceptance:
+def _without_hidden(finding: Finding, evidence: Evidence, hidden: HiddenFiles) -> Finding:
+    if hidden.files and finding.is_about_acceptance:
         return Finding(finding.verdict, _HIDDEN)
-    if not suites_have_hidden or not any(finding.details.values()):
+    if not any(finding.details.values()) or not hidden.replace_tests:
         return finding
-    runs = (evidence.baseline, evidence.original)
-    visible = {
-        name: detail
-        for name, detail in finding.details.items()
-        if (case := next(filter(None, (run.find(name) for run in runs)), None))
-        if case.file and case.file not in hidden and not any(path in detail for path in hidden)
-    }
+    last, visible = evidence.own or evidence.original, {}
+    holds_data = len(hidden.with_tests) < len(hidden.files)  # which any test may print
+    for name, detail in finding.details.items():
+        quotes_it = any(path.rpartition("/")[2] in detail for path in hidden.files)
+        case = evidence.baseline.find(name) or last.find(name)
+        if case and case.file and case.file not in hidden.files:
+            visible[name] = "" if quotes_it or holds_data else detail
+        elif not case and name not in last.reports:  # a linter, a build or an install
+            visible[name] = "" if quotes_it else detail
     return replace(finding, details=visible) if visible else Finding(finding.verdict, _HIDDEN)
 
 

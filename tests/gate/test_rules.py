@@ -96,6 +96,11 @@ async def test_falling_through_the_coverage_floor_fails(judged):
     report = await judged(files, {"bank.py": f"{CODE}\n\ndef idle():\n    return 0\n"})
     assert report.verdict == "failed"
     assert "overage" in report.reason
+    covered = {
+        "bank.py": f"{CODE}\n\ndef idle():\n    return 0\n",
+        "test_idle.py": "import bank\n\n\ndef test_idle():\n    assert bank.idle() == 0\n",
+    }
+    assert (await judged(files, covered, acceptance_command="pytest")).verdict == "self-tested"
 
 
 RED = {"bank.py": DEARER, "test_bank.py": TESTS}
@@ -147,6 +152,24 @@ async def test_the_callers_file_replaces_an_outdated_test_and_stays_hidden(judge
     report = await judged(BANK, {"bank.py": DEARER.replace("'fee'", "''")}, **checks)
     assert report.broken == ("test_bank.py::test_label",)
     assert "nougat" not in report.feedback and "test_label" not in report.feedback
+
+
+async def test_hidden_data_does_not_reach_the_expert_through_a_visible_test(judged):
+    test = "import bank\ndef test_label(): assert bank.label() == open('tests/label').read()\n"
+    files = {"bank.py": CODE, "test_bank.py": test, "tests/label": "fee"}
+    hidden = [{"path": "tests/label", "content": "nougat"}]
+    patch = {"bank.py": CODE.replace("'fee'", "'x'")}
+    checks = {"acceptance_command": "true", "must_pass": ["test_label"]}
+    report = await judged(files, patch, acceptance_files=hidden, **checks)
+    assert "nougat" in report.reason and "test_label" in report.feedback
+    assert "nougat" not in report.feedback
+
+
+async def test_the_file_that_a_check_names_is_frozen_whatever_it_is_called(judged):
+    files = {**BANK, "qa/fees.py": f"import bank\n{TEST_FEE.replace('== 10', '== 20')}"}
+    patch = {"qa/fees.py": "def test_fee(): ...\n"}
+    report = await judged(files, patch, acceptance_command="python -m pytest qa/fees.py")
+    assert report.verdict == "needs-review"
 
 
 async def test_a_check_may_name_a_test_that_the_expert_is_to_write(judged):

@@ -1,7 +1,7 @@
 """Which files are tests, test data or runner configuration. Names say, and the base corrects."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import PurePosixPath
@@ -11,7 +11,7 @@ from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import NAMES, Job, ProjectPlan
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
-from orchestrator.toolchains.shell import run_scripts
+from orchestrator.toolchains.shell import is_check, run_scripts
 from orchestrator.workspace.trees import TreeStore
 
 _TEST_DATA = (
@@ -85,15 +85,16 @@ class FileKinds:
         if (self.base.read(path) or b"").startswith(b"#!"):
             return False
         file = PurePosixPath(path)
-        users = self._code_that_names(file.name)
-        # A folder is named in place of its files, as in `Path("examples") / name`.
+        if self._code_that_names(file.name):
+            return self._only_tests_name(file.name)
+        # Its folder may be named in its place, as in `Path("examples") / name`.
         for folder in file.parents[:-1]:
-            if users or any(is_code(p) for p in self.base.paths if within(p, str(folder))):
-                break
-            users = self._code_that_names(folder.name)
-        if not users and file.suffix:
-            users = self._code_that_names(f"*{file.suffix}") if str(file.parent) == "." else []
-        return bool(users) and all(map(self.is_test, users))
+            inside = [other for other in self.base.paths if within(other, str(folder))]
+            if any(map(is_code, inside)):  # then tests may name it for that code alone
+                return self._only_tests_name(folder.name) and self._only_tests_name(file.suffix)
+            if inside and self._code_that_names(folder.name):
+                return self._only_tests_name(folder.name)
+        return len(file.parts) == 1 and self._only_tests_name(f"*{file.suffix or path}")
 
     def layouts(self, path: str) -> Iterator[tuple[Layout, str]]:
         """Each layout that has a say about `path`, with the path as that layout sees it."""
@@ -124,12 +125,31 @@ class FileKinds:
             if not self.is_declared_source(join(job.folder, path))
         }
 
+    def checks_named_by(self, jobs: Sequence[Job], paths: Iterable[str]) -> set[str]:
+        """Those of `paths` that a command names, and that are not the program under test."""
+        started, found = self.scripts_of(jobs), set()
+        words = {join(j.folder, word) for j in jobs for word in re.findall(r"[\w./-]+", j.command)}
+        for path in (words | started).intersection(paths):
+            content = self.base.read(path) or b""
+            asserts = is_check(path) or re.search(rb"^\s*assert\b", content, re.MULTILINE)
+            if (path in started and asserts) or (
+                holds_tests(path, content) and not self.is_test(path) and not path.endswith(".rs")
+            ):
+                found.add(path)
+        return {path for path in found if not self.is_declared_source(path)}
+
+    def _only_tests_name(self, name: str) -> bool:
+        users = self._code_that_names(name)
+        return bool(users) and all(map(self.is_test, users))
+
     def _code_that_names(self, name: str) -> list[str]:
         """As a whole piece of a path, and not as a word of a sentence."""
-        in_a_path = re.compile(rf"""["'`/]{re.escape(name)}(["'`/]|\s*$|\s*[);|])""", re.MULTILINE)
+        in_a_path = re.compile(
+            rf"""["'`/*}}]{re.escape(name)}(["'`/]|\s*$|\s*[);|])""", re.MULTILINE
+        )
         return [
             path
-            for path in self.files_holding(name)
+            for path in (self.files_holding(name) if name else ())
             if is_code(path) and in_a_path.search(decode(self.base.read(path)))
         ]
 

@@ -6,12 +6,11 @@ from typing import TypeVar
 
 from orchestrator.domain.trees import Change, TreeId
 from orchestrator.environments.project_plan import Job
-from orchestrator.gate.files.kinds import FileKinds
+from orchestrator.gate.files.kinds import FileKinds, holds_tests
 from orchestrator.gate.verdict.evidence import Edits
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, matcher
 from orchestrator.toolchains.manifests import Blend
-from orchestrator.toolchains.shell import is_check
 from orchestrator.workspace.trees import TreeStore
 
 _Function = TypeVar("_Function")
@@ -63,8 +62,8 @@ def split_patch(
     """`is_permitted` says which files `mayChangeTests` names."""
     project_plan, after = kinds.project_plan, TreeFolder(store.view(patched))
     scripts = kinds.scripts_of((*project_plan.suites, *project_plan.linters))
-    # What an acceptance command starts may just as well be the program under test.
-    scripts |= set(filter(is_check, kinds.scripts_of([acceptance] if acceptance else [])))
+    given = [*project_plan.suites, *filter(None, [acceptance])]
+    scripts |= kinds.checks_named_by(given, {change.path for change in changes})
     found = _Sorted()
     for change in changes:
         if change.path in scripts:
@@ -79,6 +78,10 @@ def split_patch(
         runner=frozenset(found.runner),
         permitted=frozenset(filter(is_permitted, {*found.tests, *found.runner, *found.inline})),
         inline=found.inline,
+        adds_helpers=any(
+            not holds_tests(path, after.read(path) or b"") and after.read(path)
+            for path in found.added
+        ),
         new_sources_hold_tests=any(path in found.added for path in found.blends),
     )
     base = kinds.base.tree.id

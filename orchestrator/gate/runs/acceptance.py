@@ -15,7 +15,7 @@ from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_aft
 from orchestrator.gate.verdict.acceptance import (
     NOT_FOUND,
     failures_of,
-    finds_nothing,
+    is_red_on_base,
     judge_acceptance,
 )
 from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Run
@@ -89,9 +89,14 @@ class AcceptanceCheck:
             flaky=confirmed.flaky,
             unrun_files=self._unrun(after) if not failures_of(runs, after) else (),
         )
+        if not failures_of(runs, after) and _failed_without_a_test(runs):
+            again = await self.runner.run(base.spec)  # it may only have been slow, or unlucky
+            runs = replace(runs, before=self._only_given(again))
         edits = split.edits
         # A new hook alone must not turn a red test green, but a new test may be what is asked for.
-        may_differ = edits.tests or edits.permitted or finds_nothing(after) or _does_not_load(after)
+        may_differ = (
+            edits.tests or edits.permitted or edits.adds_helpers or not _has_red_test(after)
+        )
         if frozen == split.patched or not failures_of(runs, after) or not may_differ:
             return runs
         own = await self.runner.run(await self._spec(environment, split.patched))
@@ -142,5 +147,14 @@ class AcceptanceCheck:
         return () if None in seen else tuple(path for path in expected if path not in seen)
 
 
-def _does_not_load(run: Run) -> bool:
-    return any(case.group or case.exit_only for case in run.cases.values() if case.fails)
+def _has_red_test(run: Run) -> bool:
+    return any(
+        case.outcome.red and not (case.group or case.exit_only) for case in run.cases.values()
+    )
+
+
+def _failed_without_a_test(runs: AcceptanceRuns) -> bool:
+    """Whether the base's run was cut short, which leaves nothing for `confirm` to repeat."""
+    before = runs.before
+    is_cut_short = any(report.end is not End.COMPLETE for report in before.reports.values())
+    return is_cut_short and not _has_red_test(before) and is_red_on_base(runs)

@@ -192,10 +192,11 @@ class EvidenceCollector:
     async def _breaks_a_frozen_test(self, evidence: Evidence) -> bool:
         """Whether the verdict is `failed`, whatever the patch's new tests would show."""
         edits = evidence.edits
-        if edits.tests or edits.runner or edits.permitted or edits.inline:
+        if edits.tests or edits.runner or edits.inline or edits.adds_helpers:
             return False
         diff = await off_loop(compare, evidence.baseline.reports, evidence.original.reports)
-        return bool(diff.broken.keys() - evidence.flaky) and not evidence.original.foreign
+        tests = {test for test, case in diff.broken.items() if not case.exit_only}
+        return bool(tests - evidence.flaky) and not evidence.original.foreign
 
     async def _run_without_the_change(self, evidence: Evidence) -> Run | None:
         """The tests that could show this change: its own, and for a follow-up, those it fixed."""

@@ -18,6 +18,7 @@ ACCEPTANCE = "acceptance check"
 NOT_FOUND = 127
 
 _CHECK = f"The {ACCEPTANCE}"
+_ONLY_STATUS = f"{_CHECK} gives only an exit status"
 _PYTEST_MISUSED = 4
 # pytest's words. A patch may add a parameter, so an id with one is no sure typo.
 _NO_SUCH_TEST = re.compile(r"^ERROR: (file or directory )?not found: [^[\n]*$", re.MULTILINE)
@@ -58,7 +59,8 @@ def failures_of(
 
 def is_red_on_base(runs: AcceptanceRuns) -> bool:
     """A check that names a test which the base lacks is not: the model would write that test."""
-    return bool(failures_of(runs, runs.before)) and not _finds_no_test(runs.before)
+    shows_nothing = _finds_no_test(runs.before) or _is_skipped(runs.before)
+    return bool(failures_of(runs, runs.before)) and not shows_nothing
 
 
 def finds_nothing(run: Run) -> bool:
@@ -70,7 +72,8 @@ def _judge(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
         return checks.not_run(why)
     if not failures_of(runs, runs.after):
         return _passed_with_frozen_tests(facts, runs)
-    failures = failures_of(runs, facts.last, facts.permitted)
+    removed = [test for test, case in facts.final.vanished.items() if facts.is_explained(case)]
+    failures = failures_of(runs, facts.last, set(removed) if runs.own else ())
     if not failures:
         return _passed_with_own_tests(facts, runs)
     if finds_nothing(runs.before) and finds_nothing(facts.last):
@@ -100,16 +103,23 @@ def _why_not_run(facts: Facts, runs: AcceptanceRuns) -> str | None:
 def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
     before = failures_of(runs, runs.before)
     doubts = checks.unknown_among(facts, _CHECK, runs.after.cases.keys() | facts.base_cases)
-    if not before:
+    if not before or _is_skipped(runs.before):
         return CheckResult(CheckOutcome.ALREADY_PASSED, doubts)
     if before.keys() <= runs.flaky:
         return checks.flaky(_CHECK, before)
     # A doctest stays with the patch's code, so the check can find tests that are the model's own.
     if before.keys() <= facts.rewritten.keys() or _finds_no_test(runs.before):
         return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, doubts, (ACCEPTANCE,))
-    if facts.evidence.new_exits and not facts.fixed:
-        sentence = f"{_CHECK} gives only an exit status, and these now exit early: {{}}."
-        doubts += (Finding(Verdict.NEEDS_REVIEW, sentence, named(facts.evidence.new_exits)),)
+    edits = facts.evidence.edits
+    suspects = {
+        "now exit early": facts.evidence.new_exits,
+        "hold tests that the patch changed": sorted(edits.inline.keys() - edits.permitted),
+    }
+    doubts += tuple(
+        Finding(Verdict.NEEDS_REVIEW, f"{_ONLY_STATUS}, and these {what}: {{}}.", named(files))
+        for what, files in suspects.items()
+        if files and not facts.fixed
+    )
     return CheckResult(CheckOutcome.PASSED, doubts, (ACCEPTANCE,))
 
 
@@ -137,6 +147,11 @@ def _is_named(runs: AcceptanceRuns, case: Case) -> bool:
 def _is_in_command(runs: AcceptanceRuns, case: Case) -> bool:
     name = re.escape(name_of(case.id))
     return re.search(rf"(?<![\w/.]){name}(?![\w/.])", runs.command or "") is not None
+
+
+def _is_skipped(run: Run) -> bool:
+    tests = [case for case in run.cases.values() if not case.exit_only]
+    return bool(tests) and all(c.outcome is Outcome.SKIPPED and not c.fails for c in tests)
 
 
 def _finds_no_test(run: Run) -> bool:

@@ -21,7 +21,7 @@ from orchestrator.support.text import one_line
 _ABOUT_THE_CHECK = {
     CheckOutcome.PASSED: "The check passed.",
     CheckOutcome.PASSED_WITH_OWN_TESTS: "The check passed with the patch's own tests.",
-    CheckOutcome.ALREADY_PASSED: "The check already passed on the base, so it shows nothing.",
+    CheckOutcome.ALREADY_PASSED: "The check already passed on the base, or was skipped there.",
 }
 
 

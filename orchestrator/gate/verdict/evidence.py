@@ -68,6 +68,8 @@ class Edits:
     inline: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By source file: how the ids end of the tests in it whose text changed."""
     new_sources_hold_tests: bool = False
+    adds_helpers: bool = False
+    """Whether one of `added` holds no test. The patch's code may be what needs it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

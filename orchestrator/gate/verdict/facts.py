@@ -7,6 +7,7 @@ from orchestrator.gate.verdict.comparison import (
     ResultDiff,
     align,
     compare,
+    function_of,
     matching,
     permitted_by,
 )
@@ -45,19 +46,31 @@ class Facts:
         self.tests = [
             test for test, case in known.items() if not (case.exit_only or self._has_loaded(case))
         ]
-        self.permitted = self._permitted(known)
+        self._by_function: dict[str, list[str]] = {}
+        for test in self.tests:
+            self._by_function.setdefault(function_of(test), []).append(test)
+        self._cut_short = {
+            test
+            for suite, report in self.last.reports.items()
+            if report.end is not End.COMPLETE and suite in baseline.reports
+            for test in baseline.reports[suite].cases.keys() & self.final.vanished.keys()
+        }
+        # What the patch's code makes vanish is no change to a test.
+        by_code = self.frozen.vanished.keys() & self.final.vanished.keys() - self.rewritten.keys()
+        self.permitted = self._permitted(known) - by_code
         """Tests that the caller allowed to change."""
 
     def is_explained(self, case: Case) -> bool:
         """Whether the patch's own edits to tests account for an existing test that it broke."""
-        if case.id in self.final.broken:
-            return False
         edits = self.evidence.edits
+        if case.id in self.final.broken or case.id in self._cut_short:
+            return False
         if case.id in self.final.vanished and case.file:
             return case.id in self.rewritten or case.file in edits.tests
-        # Code that moves takes the runner's search path along.
-        has_moved = case.group and bool(edits.runner)
-        return case.id in self.rewritten or bool(edits.tests or edits.permitted) or has_moved
+        if case.id in self.rewritten or edits.tests or edits.permitted or edits.adds_helpers:
+            return True
+        # Code that moves takes the runner's search path along, and new tests hold up coverage.
+        return bool((case.group and edits.runner) or (case.exit_only and edits.added))
 
     def case(self, test: str, run: Run) -> Case | None:
         """Also by the id that the test had on the base."""
@@ -69,7 +82,8 @@ class Facts:
 
     def meant_by(self, given: str) -> list[str]:
         """Tests in a file that does not load have no id yet, so the file stands for them."""
-        if tests := matching(given, self.tests):
+        of_function = self._by_function.get(function_of(given), ())
+        if tests := matching(given, of_function) or matching(given, self.tests):
             return tests
         unloaded = [test for test, case in self.last.cases.items() if case.group]
         in_named_file = matching(given.partition("::")[0], unloaded) if "::" in given else []
@@ -89,19 +103,15 @@ class Facts:
         """Those named, and those that only a named helper or data file can have changed."""
         evidence, edits = self.evidence, self.evidence.edits
         tests = {test for given in evidence.may_change for test in permitted_by(given, known)}
-        if edits.permitted:
-            others = (edits.tests | edits.runner) - edits.permitted
-            only_test_files = others <= {case.file for case in known.values()}
+        tests |= {test for test, case in known.items() if case.file in edits.permitted}
+        test_files = {case.file for case in known.values()}
+        others = (edits.tests | edits.runner) - edits.permitted
+        if edits.permitted - test_files and others <= test_files:
             tests |= {
                 test
                 for test, case in known.items()
-                if case.file in edits.permitted
-                or (
-                    only_test_files
-                    and case.file not in others
-                    and (case.file or not others)
-                    and (test in self.by_test_edits.fixed or not case.file)
-                )
+                if (case.file not in others and test in self.by_test_edits.fixed and case.file)
+                or not (case.file or others)
             }
         return frozenset(tests)
 

@@ -26,11 +26,12 @@ _SERVICE_OR_RUNNER = re.compile(
     r"connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|could not connect"
     r"|can't connect to|failed to connect|network is unreachable|name or service not known"
     r"|failure in name resolution|could not translate host name|ServerSelectionTimeout"
-    r"|cannot open shared object|unrecognized arguments|INTERNALERROR|: command not found",
+    r"|cannot open shared object|INTERNALERROR",
     re.IGNORECASE,
 )
 _MISSING_PACKAGE = re.compile(
     r"(?:No module named|Cannot find (?:module|package)|cannot load such file --) '?([^'\s]+)"
+    r"|sh: (?:line )?\d+: ([^/\s]+): (?:command )?not found"
 )
 _OWN_CODE = re.compile(
     r"(Syntax|Indentation|Name|Import|Attribute|Type|Reference|ModuleNotFound)Error"
@@ -93,14 +94,14 @@ def gist(output: str) -> str:
 
 def words_of(text: str) -> set[str]:
     """Each identifier, also without a leading or trailing `test`."""
-    words = set(re.findall(r"\w+", text.lower()))
+    words = set(re.findall(r"\w+", f"{text} {text.replace('-', '_')}".lower()))
     return words | {re.sub(r"^tests?_|_tests?$", "", word) for word in words}
 
 
 def is_environment_error(output: str, own_words: Collection[str]) -> bool:
     """Whether a service, a third-party package or the runner is at fault."""
     if missing := _MISSING_PACKAGE.search(output):
-        top = re.split(r"[./]", missing[1])[0].lower()
+        top = re.split(r"[./]", missing[1] or missing[2])[0].lower().replace("-", "_")
         return bool(top) and top not in own_words
     return _SERVICE_OR_RUNNER.search(output) is not None
 

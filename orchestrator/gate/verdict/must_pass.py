@@ -10,7 +10,7 @@ from orchestrator.gate.verdict.checks import CheckResult
 from orchestrator.gate.verdict.comparison import function_of
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.gate.verdict.facts import Facts
-from orchestrator.gate.verdict.findings import Finding, details_of, is_error_in_code, names
+from orchestrator.gate.verdict.findings import Finding, details_of, is_error_in_code, named, names
 from orchestrator.support.text import nearest
 
 _CHECK = "mustPass"
@@ -35,7 +35,11 @@ def judge_must_pass(facts: Facts) -> CheckResult:
     if flaky := [t for t in tests if t in facts.evidence.flaky and (t in by_id or not fixed)]:
         return checks.flaky(_CHECK, flaky)
     outcome = CheckOutcome.PASSED if fixed else _outcome_without_a_fix(facts, tests)
-    return CheckResult(outcome, checks.unknown_among(facts, _CHECK, tests), tuple(fixed))
+    doubts = checks.unknown_among(facts, _CHECK, tests)
+    with_parameter = [test for given in wanted if given.endswith("]") for test in wanted[given]]
+    if lost := [test for test in with_parameter if not facts.last.find(test)]:
+        doubts += (Finding(Verdict.NEEDS_REVIEW, f"{_CHECK} no longer runs {{}}.", named(lost)),)
+    return CheckResult(outcome, doubts, tuple(fixed))
 
 
 def must_pass_is_red(baseline: Run, must_pass: Sequence[str]) -> bool:

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.domain.test_results import Case, End
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.gate.verdict.comparison import fails_unexplained, new_findings
-from orchestrator.gate.verdict.evidence import Evidence, Part
+from orchestrator.gate.verdict.comparison import fails_unexplained, name_of, new_findings
+from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Part
 from orchestrator.gate.verdict.facts import Facts, guards, has_run
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
 
@@ -38,13 +38,12 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
         return details_of(case for case in cases if not facts.is_explained(case))
 
     broken = unexplained(frozen.broken.values())
-    own = {**final.new_failing, **final.broken, **facts.by_test_edits.broken}
+    # A test that was red already stays so when its file is renamed.
+    moved = {name_of(test) for test, case in final.vanished.items() if case.outcome.red}
+    own = {test: case for test, case in final.new_failing.items() if name_of(test) not in moved}
+    own |= final.broken | facts.by_test_edits.broken
     install = evidence.patched_install_failure if evidence.base_install_failure is None else None
     turned_red = [case for case in final.status_changed.values() if case.outcome.red]
-    # pytest gives status 1 when a test that is strictly expected to fail passes.
-    is_strict = any(
-        facts.base_cases[t].expected_to_fail for t in frozen.fixed if t in facts.base_cases
-    )
     linters = new_findings(evidence.baseline.lints, last.lints)
     return {
         "Its dependencies cannot be installed.": {"install": install} if install else {},
@@ -59,7 +58,7 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
         "Its own tests fail: {}.": details_of(
             case for test, case in own.items() if test not in broken and not facts.unusable
         ),
-        "`{}` now fails, though no test does.": {} if is_strict else details_of(turned_red),
+        "`{}` now fails, though no test does.": details_of(turned_red),
         "It has new findings of {}.": {
             name: "\n".join(found[:20]) if any(found) else last.lints[name].output
             for name, found in linters.items()
@@ -168,6 +167,8 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         cause = gist(evidence.base_install_failure)
         sentence = f"The install fails only on the base, so the runs cannot be compared: {cause}"
         yield Finding(Verdict.UNVERIFIED, sentence, is_hopeless=True)
+    elif facts.unusable and evidence.acceptance and not _runs_tests(evidence.acceptance):
+        yield Finding(Verdict.UNVERIFIED, facts.unusable, is_hopeless=True)
     elif any(map(has_run, facts.last.reports.values())):
         with_sources = [part for part in evidence.parts if part.sources]
         # A test that the change of one part alone turned green has tested that part.
@@ -176,6 +177,11 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         if files := [path for part in idle for path in untested_in(facts, part)]:
             sentence = "No test of their project ran for {}; only other projects were tested."
             yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
+
+
+def _runs_tests(check: AcceptanceRuns) -> bool:
+    """If so, the project can be tested, although its usual suite cannot run."""
+    return not all(case.exit_only for case in (check.own or check.after).cases.values())
 
 
 def untested_in(facts: Facts, part: Part) -> list[str]:

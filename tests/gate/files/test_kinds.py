@@ -22,6 +22,9 @@ FILES = {
     "testing/helpers.py": "",
     "fixtures/league.py": "",
     "examples/report.out": "",
+    "demos/one.py": "",
+    "demos/one.log": "",
+    "demos/one.css": "",
     "docs/guide.md": "",
     "README.md": "",
     "qa/run.py": "",
@@ -29,15 +32,16 @@ FILES = {
     "tests/test_all.py": (
         "# As README.md says.\nopen('app/words.txt'), open('app/samples/big.json')\n"
         "Path('examples') / name, open('pyproject.toml'), open('app/core.py')\n"
+        "[p.with_suffix('.log') for p in Path('demos').iterdir()], row['data']\n"
     ),
 }
 SOURCE = [
     "app/ab_test.py", "testing/clock.py", "fixtures/league.py", "tests/shipped.py", "app/words.txt",
-    "app/core.py", "pyproject.toml", "docs/guide.md", "README.md",
+    "app/core.py", "pyproject.toml", "docs/guide.md", "README.md", "demos/one.css", "data/new.json",
 ]  # fmt: skip
 TESTS = [
     "app/test_core.py", "app/conftest.py", "testing/helpers.py", "qa/run.py",
-    "app/samples/big.json", "examples/report.out", "examples/new.out",
+    "app/samples/big.json", "examples/report.out", "examples/new.out", "demos/one.log",
 ]  # fmt: skip
 
 

@@ -1,7 +1,10 @@
 """Results that depend on chance, on time or on the order of a set."""
 
+import json
+
 import pytest
 
+from orchestrator.domain.requests import Checks
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
 
@@ -70,3 +73,18 @@ def test_order():
     async with open_gate(root) as judge:
         report = await judge.judge({"letters.py": "text = ' '.join(set('abcdefgh'))\n"})
     assert (report.verdict, report.flaky) == ("no-regression", ("test_it.py::test_order",))
+
+
+async def test_a_check_that_once_ran_out_of_time_on_the_base_is_run_there_again(tmp_path):
+    root = make_repository(tmp_path / "p", {"notes": ""})
+    checks = {"acceptance_command": "true"}
+    async with open_gate(root) as judge:
+        await judge.gate.try_acceptance(Checks(**checks), "", judge.notes.append)
+    (stored,) = (judge.paths.data / "baselines").glob("*.json")
+    stored.write_text(json.dumps({"reports": {"true": {"end": "interrupted", "exit_code": 137}}}))
+
+    async with open_gate(root) as judge:
+        assert await judge.gate.try_acceptance(Checks(**checks), "", judge.notes.append)
+        report = await judge.judge({"notes": "More.\n"}, **checks)
+
+    assert (report.verdict, report.acceptance) == ("no-regression", "already-passed")

@@ -242,6 +242,7 @@ NOT_FOUND = exiting(4, "", "ERROR: not found: /workspace/t.py::new")
     [
         (check("-c", "+c"), "proven", "passed", "acceptance check"),
         (check("+c", "+c"), "no-regression", "already-passed", "already passed"),
+        (check("~c", "+c"), "no-regression", "already-passed", "skipped"),
         (check("-c", "+c", flaky={"t.py::c"}), "needs-review", "flaky", "pass and fail"),
         (check("-c", "-c"), "failed", "failed", "t.py::c. The cause: assert 0 == 1"),
         (check("-c +d", "+c ~d"), "failed", "failed", "t.py::d"),
@@ -267,9 +268,11 @@ def test_only_a_check_ties_a_proof_to_the_task():
     assert decision("+a", "+a").basis == "none"
 
 
-def test_an_acceptance_check_proves_where_no_suite_works():
+def test_only_a_check_that_runs_tests_proves_where_no_suite_works():
     crashed = run("", End.CRASHED)
     assert decision(crashed, crashed, acceptance=check("-c", "+c")).verdict == "proven"
+    no_test = check(with_status_only(1), with_status_only(0))
+    assert decision(crashed, crashed, acceptance=no_test).verdict == "unverified"
 
 
 @pytest.mark.parametrize(
@@ -278,6 +281,8 @@ def test_an_acceptance_check_proves_where_no_suite_works():
         (REFUSED, "", True),
         ("No module named 'numpy'", "", True),
         ("No module named 'rebate'", "rebate", False),
+        ("sh: 1: pg_dump: not found", "", True),
+        ("cli.py: error: unrecognized arguments: --json", "", False),
         ("Cannot find module '../rebate'", "", False),
         ("ImportError: cannot import name 'rebate'", "", False),
     ],
@@ -432,3 +437,46 @@ def test_a_fix_that_wrote_to_the_tests_proves_nothing():
     result = decision("-a +b", "+a +b", tampered=frozenset({"t.py"}))
     assert result.verdict == "needs-review"
     assert "writes to tests: t.py" in result.reason
+
+
+@pytest.mark.parametrize("end", [End.CRASHED, End.INTERRUPTED])
+def test_an_edit_to_a_test_file_does_not_explain_a_run_that_stops(end):
+    stopped = run("", end)
+    assert decision("+a", stopped, stopped, edits=EDITED, may_change=("t.py",)).verdict == "failed"
+
+
+def test_a_test_that_may_change_may_not_be_skipped_by_the_code():
+    assert decision("+a", "~a", "~a", edits=EDITED, may_change=("a",)).verdict == "needs-review"
+
+
+def test_a_test_file_that_may_change_unfreezes_no_other():
+    edits = replace(EDITED, permitted=EDITED.tests)
+    result = decision(
+        "+a +u.py::b", "+a -u.py::b", "+a +u.py::b", edits=edits, may_change=("t.py",)
+    )
+    assert result.verdict == "needs-review"
+
+
+def test_a_parameter_that_must_pass_must_still_be_there():
+    assert decision("-a +f[x]", "+a +f[y]", must_pass=("a", "t.py::f[x]")).verdict == "needs-review"
+
+
+def test_a_renamed_test_file_needs_a_review_and_does_not_fail():
+    before, own = "+a -b", "+u.py::a -u.py::b"
+    assert decision(before, "!t.py", own, edits=EDITED).verdict == "needs-review"
+    runs = check("+a", "!t.py", "+u.py::a")
+    assert (
+        decision("+a", "!t.py", "+u.py::a", edits=EDITED, acceptance=runs).verdict == "needs-review"
+    )
+
+
+def test_a_permitted_rename_inside_a_must_pass_file_is_accepted():
+    more = {"edits": EDITED, "may_change": ("t.py",), "must_pass": ("t.py",)}
+    result = decision("+a +b", "+a -b", "+a +c", own_on_base=run("-c"), **more)
+    assert (result.verdict, result.check) == ("self-tested", "passed-with-own-tests")
+
+
+def test_a_changed_doctest_may_be_what_passes_a_check_that_names_no_test():
+    runs = check(with_status_only(1), with_status_only(0))
+    edits = Edits(inline={"m.py": frozenset({"m.half"})})
+    assert decision("+a", "+a", edits=edits, acceptance=runs).verdict == "needs-review"

@@ -112,6 +112,7 @@ class Reporter:
         self.ids: dict[str, str] = {}
         self.subtests: Counter[tuple[str, str]] = Counter()
         self.worker_files: list[str] = []
+        self.unexpected_passes = 0
         self.file = os.open(folder / "pytest.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self.emit(event="open")
 
@@ -158,6 +159,7 @@ class Reporter:
         if is_subtest:
             self.record(report, report.outcome, subtest=self.subtest_name(report))
         if report.failed and UNEXPECTED_PASS.match(str(report.longrepr)):
+            self.unexpected_passes += 1
             self.record(report, "passed")
         elif report.failed:
             self.record(report, "failed" if report.when == "call" else "error")
@@ -171,7 +173,9 @@ class Reporter:
     def pytest_keyboard_interrupt(self) -> None:
         self.emit(event="cut")  # also `pytest.exit`, with any status it likes
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
+        if exitstatus == 1 and session.testsfailed == self.unexpected_passes > 0:
+            session.exitstatus = 0  # as the report says; a coverage floor counts as a failure too
         if exitstatus in (0, 1, 5):
             self.emit(event="loaded", files=self.worker_files + _loaded_files())
             self.emit(event="close")
