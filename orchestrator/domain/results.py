@@ -80,6 +80,8 @@ class AttemptGrade:
     provider_error: ProviderError | None = None
     final: bool = False
     """No other try could help: the expert or a budget said stop, or the environment is broken."""
+    earns_one_retry: bool = False
+    """By the same model, after which the task ends."""
     blameless: bool = False
     """The outcome says nothing about the model, so nothing is learned from it."""
     usage: Usage = field(default_factory=Usage)

@@ -98,7 +98,7 @@ class GateReport(Wire):
     environment_broken: bool | None = None
     """The base could not be checked, so no other model would do better."""
     earns_one_retry: bool = Field(False, exclude=True)
-    """It is `needs-review` for red tests that the same model may yet turn green."""
+    """The same model may yet put it right, and a dearer one would be no likelier to."""
     feedback: str = Field("", exclude=True)
     """What the expert may be told. It holds nothing from the hidden acceptance files."""
 

@@ -52,11 +52,10 @@ def next_step(router: Router, attempts: Sequence[AttemptGrade]) -> Step:
     for attempt in latest:
         if reason := _ends_the_run(attempt, router):
             return Step("stop", reason)
-    if any(attempt.verdict is Verdict.NEEDS_REVIEW for attempt in attempts):
-        is_first = all(a.verdict is not Verdict.NEEDS_REVIEW for a in attempts if a.number < made)
-        shown = [a for a in latest if a.verdict is Verdict.NEEDS_REVIEW]
-        once = is_first and made < retry.max_attempts and _corrected_retry(router, attempts, shown)
-        return once or Step("stop", "The patch needs a review, not another model.")
+    if limited := [attempt for attempt in attempts if attempt.earns_one_retry]:
+        may_retry = all(a.number == made for a in limited) and made < retry.max_attempts
+        once = _corrected_retry(router, attempts, limited) if may_retry else None
+        return once or Step("stop", "What is left needs a person's look, not another model.")
     if made >= retry.max_attempts:
         return Step("stop", f"All {retry.max_attempts} attempts of retry.maxAttempts are used.")
     if step := _corrected_retry(router, attempts, latest):
@@ -95,6 +94,8 @@ def _ends_the_run(attempt: AttemptGrade, router: Router) -> str | None:
         return "The run was aborted."
     if attempt.final or attempt.failure_type in NOBODY_COULD:
         return "Another model would meet the same obstacle."
+    if attempt.verdict is Verdict.NEEDS_REVIEW and not attempt.earns_one_retry:
+        return "The patch needs a review, not another model."
     if attempt.status is Status.PARTIAL and not router.role.writes:
         return "A reader's partial answer is delivered as it is, for the caller to judge."
     return None

@@ -43,15 +43,18 @@ def test_a_typo_in_the_acceptance_command_costs_one_attempt(product, typo):
     assert result["executionMetadata"]["attempts"] == 1
 
 
-@pytest.mark.parametrize("check", ["test_new.py::test_new", "--doctest-modules new.py"])
-def test_a_check_that_waits_for_a_module_is_no_typo(product, check):
+@pytest.mark.parametrize(
+    ("check", "verdict"),
+    [("test_new.py::test_new", "proven"), ("--doctest-modules new.py", "self-tested")],
+)
+def test_a_check_that_waits_for_a_module_is_no_typo(product, check, verdict):
     write_files(product.project, {"test_new.py": "import new\n\n\ndef test_new():\n    pass\n"})
     create = calls(call("write_file", path="new.py", content="'''\n>>> 1\n1\n'''\n"))
     product.script([FIX, FINISH, create, FINISH])
 
     result = product.json(*WRITE, "--accept", f"pytest {check}")
 
-    assert (result["gate"]["verdict"], result["executionMetadata"]["attempts"]) == ("proven", 2)
+    assert (result["gate"]["verdict"], result["executionMetadata"]["attempts"]) == (verdict, 2)
 
 
 def test_a_wildcard_denies_and_an_entry_that_matches_nothing_is_named(product):

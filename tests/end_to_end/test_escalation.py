@@ -135,7 +135,7 @@ def test_the_first_proven_candidate_wins_and_stops_the_rest(product):
         {"alpha": [stall], "beta": [lambda _: slow_has_begun.wait() and FIX, FINISH]}
     )
 
-    _, result = product.serve().work(candidates=2)
+    _, result = product.serve().work(candidates=2, mustPass=["test_add"])
 
     assert (result["status"], result["model"]) == ("success", "local/beta")
     assert history(result) == [("local/alpha", "aborted"), ("local/beta", "proven")]
@@ -200,7 +200,7 @@ def test_a_reviewer_sees_a_patch_and_a_worker_continues_from_it(product):
     assert "No notes file." in text_sent(model.requests[4])
     assert (result["filesChanged"], result["gate"]["verdict"]) == (
         ["NOTES.md", "calc.py"],
-        "proven",
+        "no-regression",  # the fix was its parent's
     )
 
 
@@ -252,7 +252,7 @@ def test_run_without_a_check_starts_with_the_likeliest_model(product):
     )
 
     assert product.json("build", "Swap the sign")["experts"][0]["model"] == "local/cheap"
-    product.cli("run", "Swap the sign")
+    product.cli("run", "Swap the sign", code=1)  # with no test, it is unverified
 
     assert model.requests[0].model == "dear"
 

@@ -232,7 +232,8 @@ def test_the_disk_fills_up(product, phase):
         assert (product.project / "answer").read_text() == "old\n"
         if phase in ("snapshot", "provisioning"):  # there were no edits yet
             execution_id, _ = host.work(acceptanceCommand="grep -q new answer")
-        assert host.call("expert_apply", executionId=execution_id)["status"] == "applied"
+        reply = host.call("expert_apply", executionId=execution_id)
+        assert reply["status"] == "applied", (reply, result)
     assert (product.project / "answer").read_text() == "new\n"
 
 
@@ -252,10 +253,10 @@ def test_a_writer_queues_while_there_is_no_room_for_it(product):
     release = threading.Event()
     model = product.script(lambda r: FINISH if len(r.messages) > 2 else release.wait() and EDIT)
     host = serve_on_a_small_disk(product)
-    first = host.delegate()
+    first = host.delegate(acceptanceCommand="grep -q new answer")
     eventually(lambda: model.requests)
 
-    second = host.delegate()
+    second = host.delegate(acceptanceCommand="grep -q new answer")
     eventually(lambda: phase_of(host, second) == "queued")
     release.set()
 

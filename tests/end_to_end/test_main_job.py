@@ -119,7 +119,7 @@ def test_a_failure_goes_back_to_the_expert_but_hidden_files_never_do(product):
     )
 
     assert (result["gate"]["verdict"], result["executionMetadata"]["attempts"]) == ("proven", 2)
-    assert "test_double" in text_sent(model.requests[2])
+    assert "A check that you cannot see fails" in text_sent(model.requests[2])
     for secret in ("7321", "sentinel", "hidden_check"):
         assert not any(secret in text_sent(request) for request in model.requests)
 

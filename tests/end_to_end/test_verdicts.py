@@ -25,7 +25,7 @@ def test_a_patch_that_nothing_checked_is_not_applied(product):
 @pytest.mark.parametrize(
     ("checks", "says"),
     [
-        ({"acceptanceCommand": "pytset -q"}, "pytset: not found"),
+        ({"acceptanceCommand": "pytset -q"}, "pytset: command not found"),
         ({"acceptanceCommand": "pytest --fial-fast"}, "--fial-fast"),
         ({"acceptanceFiles": [{"path": "check.sh", "content": "false"}]}, "give acceptanceCommand"),
     ],

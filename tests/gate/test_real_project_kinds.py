@@ -78,6 +78,8 @@ async def test_a_generated_version_file_has_the_users_tag_and_stays_out_of_the_p
         with judge.store.lease(judge.snapshot.tree, purpose="expert") as worktree:
             async with environment.open(worktree) as prepared:
                 sandbox = prepared.sandbox
+                await sandbox.sync()
+                worktree.settle()
                 assert (await sandbox.run("tagged", 60)).output == "4.17.0\n"
             assert worktree.capture().tree == judge.snapshot.tree
 

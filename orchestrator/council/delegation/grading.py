@@ -110,10 +110,11 @@ def _by_verdict(
     graded: partial[AttemptGrade], report: ExpertReport, gate: GateReport, min_verdict: Verdict
 ) -> AttemptGrade:
     broken = bool(gate.environment_broken)
+    if gate.earns_one_retry and not broken:
+        failure = FailureType.TEST_FAILURE
+        return graded(status=Status.PARTIAL, failure_type=failure, earns_one_retry=True)
     if gate.verdict is Verdict.FAILED:
         return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE, final=broken)
-    if gate.verdict is Verdict.NEEDS_REVIEW and gate.earns_one_retry:
-        return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE)
     if gate.verdict is Verdict.NEEDS_REVIEW:
         return graded(status=Status.PARTIAL, final=True)
     # Without the reason, which may quote hidden files: a follow-up's expert is told this.

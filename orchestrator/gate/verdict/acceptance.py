@@ -79,7 +79,12 @@ def _judge(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
     if finds_nothing(runs.before) and finds_nothing(facts.last):
         sentence = f"{_CHECK} finds no such test or program; check its spelling: {{}}."
         details = details_of(failures.values())
-        return checks.failed(Finding(Verdict.FAILED, sentence, details, is_hopeless=True))
+        # The expert, who is shown the command, may be meant to write what it names.
+        retry = not runs.files
+        finding = Finding(
+            Verdict.FAILED, sentence, details, is_hopeless=not retry, earns_one_retry=retry
+        )
+        return checks.failed(finding)
     is_named = partial(_is_named, runs)
     return checks.not_passed(facts, _CHECK, failures, fixed=facts.fixed, is_named=is_named)
 

@@ -13,7 +13,10 @@ from orchestrator.gate.verdict.findings import Finding, details_of, gist, named,
 def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
     if outside := facts.evidence.disallowed_paths:
         yield Finding(Verdict.FAILED, f"It changes files outside allowedPaths: {names(outside)}.")
-    yield from _each(Verdict.FAILED, _breakage(facts))
+    yield from (breakage := list(_each(Verdict.FAILED, _breakage(facts))))
+    if refused := facts.evidence.not_installed:  # which may be the cause of what broke
+        sentence = f"install_dependencies did not allow installing {names(refused)}."
+        yield Finding(Verdict.FAILED if breakage else Verdict.NEEDS_REVIEW, sentence)
     yield from _each(Verdict.NEEDS_REVIEW, _doubtful_patch(facts.evidence))
     yield from _each(Verdict.NEEDS_REVIEW, _changed_tests(facts))
     if red := facts.final.failing_without_baseline:
@@ -147,7 +150,6 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
             for suite, report in run.reports.items()
             if report.end is End.INTERRUPTED
         ),
-        "install_dependencies did not allow installing {}.": named(evidence.not_installed),
         "These projects were not tested; set the workspace to one to test it: {}.": named(
             evidence.left_out
         ),

@@ -48,7 +48,7 @@ def test_other_failures_escalate_at_once(open_routing, kind):
         failed(CHEAP, kind=FailureType.PERMISSION_ERROR),
         failed(CHEAP, status=Status.ABORTED),
         failed(CHEAP, final=True),
-        failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.NEEDS_REVIEW, final=True),
+        failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.NEEDS_REVIEW),
     ],
 )
 def test_what_no_other_try_could_help_ends_the_run(open_routing, attempt):
@@ -58,7 +58,7 @@ def test_what_no_other_try_could_help_ends_the_run(open_routing, attempt):
 
 def test_a_patch_that_needs_a_review_gets_one_retry_at_most_and_no_other_model(open_routing):
     routing = open_routing()
-    first = failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.NEEDS_REVIEW)
+    first = failed(CHEAP, verdict=Verdict.NEEDS_REVIEW, earns_one_retry=True)
     step = routing.after(first)
     assert (step.action, step.choice.model) == ("retry", CHEAP)
     assert routing.after(first, replace(failed(CHEAP), number=2)).action == "stop"
