@@ -103,6 +103,8 @@ class Applier:
         result, subject = execution.expert_result, execution.subject
         if execution.result is None:
             return refused(message="It is still running; wait for it to end.")
+        if result and not result.patch_path and result.execution_metadata.files_changed_error:
+            return refused(message=result.execution_metadata.files_changed_error)
         if not (result and result.patch_path and subject):
             return refused(message="It changed nothing, so there is no patch.")
         if execution.cleaned and not call.undo:

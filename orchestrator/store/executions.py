@@ -48,6 +48,9 @@ class Executions:
                 connection.execute(sql, tuple(row.values()))
 
     def get(self, execution_id: str) -> Execution | None:
+        if (held := self._unstored.get(execution_id)) and held.result:
+            with suppress(StoreError):  # there may be room again, and then its patch can be saved
+                self.finish(execution_id, held.result)
         unstored = self._unstored.get(execution_id)
         return unstored or next(iter(self._select("id = ?", execution_id)), None)
 

@@ -233,7 +233,7 @@ def test_the_disk_fills_up(product, phase):
         if phase in ("snapshot", "provisioning"):  # there were no edits yet
             execution_id, _ = host.work(acceptanceCommand="grep -q new answer")
         reply = host.call("expert_apply", executionId=execution_id)
-        assert reply["status"] == "applied", (reply, result)
+        assert reply["status"] == "applied", str(reply)
     assert (product.project / "answer").read_text() == "new\n"
 
 

@@ -104,7 +104,7 @@ async def test_without_a_toolchain_an_acceptance_command_still_decides(tmp_path)
         direct = await judge.judge({"x": ""}, acceptance_command="sh add.sh 2 3; false")
         assert "-1" in direct.feedback
         missing = await judge.judge(fix, acceptance_command="no-such-program")
-        assert (missing.verdict, missing.earns_one_retry) == ("failed", True)
+        assert (missing.verdict, missing.environment_broken) == ("failed", True)
 
 
 async def test_unittest_tests_need_no_configuration(tmp_path):

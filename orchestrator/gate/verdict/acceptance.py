@@ -79,8 +79,9 @@ def _judge(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
     if finds_nothing(runs.before) and finds_nothing(facts.last):
         sentence = f"{_CHECK} finds no such test or program; check its spelling: {{}}."
         details = details_of(failures.values())
-        # The expert, who is shown the command, may be meant to write what it names.
-        retry = not runs.files
+        # It is no sure typo if the expert misnamed its new test, or is to write that module.
+        may_be_new = facts.evidence.edits.added or "--doctest" in (runs.command or "")
+        retry = bool(may_be_new) and not runs.files
         finding = Finding(
             Verdict.FAILED, sentence, details, is_hopeless=not retry, earns_one_retry=retry
         )
