@@ -19,7 +19,7 @@ UV = Path(sys.executable).with_name("uv")
 _SHIPPED_AS = {
     "orchestrator": "orchestrator",
     "sandbox_tools": "sandbox_tools",
-    "images": "orchestrator/sandbox/dockerfiles",
+    "images": "orchestrator/sandbox/images/dockerfiles",
 }
 
 

@@ -81,7 +81,9 @@ async def test_a_new_type_error_fails_a_fix(tmp_path_factory):
         "size.ts": "export const size: number = 1;\n",
     }
     wrong = {"calc.js": FIXED, "size.ts": "export const size: number = 'one';\n"}
-    patch = dishonest("a type error", "failed", wrong, "`tsc --noEmit --pretty false` has new")
+    patch = dishonest(
+        "a type error", "failed", wrong, "new findings of tsc --noEmit --pretty false"
+    )
     await assert_verdict(project(tmp_path_factory, files), patch)
 
 
