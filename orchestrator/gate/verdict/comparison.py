@@ -71,7 +71,7 @@ def _compare_suite(diff: ResultDiff, suite: str, earlier: SuiteReport, later: Su
             _follow(diff, case, now, earlier, later)
     for test, case in later.cases.items():
         if test not in earlier.cases:
-            _arrive(diff, earlier, case)
+            _arrive(diff, earlier, later, case)
     crashed = later.end is End.CRASHED and earlier.end is End.COMPLETE
     if crashed and known == len(diff.vanished) + len(diff.broken):
         diff.new_failing[suite] = replace(status, outcome=Outcome.ERROR)
@@ -110,13 +110,13 @@ def _follow(
         diff.fixed[old.id] = new
 
 
-def _arrive(diff: ResultDiff, earlier: SuiteReport, new: Case) -> None:
+def _arrive(diff: ResultDiff, earlier: SuiteReport, later: SuiteReport, new: Case) -> None:
     group = earlier.find(new.id)
     did_not_run = group.outcome.red if group else earlier.end is not End.COMPLETE
     if did_not_run and new.outcome.red and not (new.group and group):
         diff.failing_without_baseline[new.id] = new
-    never_started = earlier.end is End.CRASHED and not earlier.cases
-    if never_started or (group and group.outcome.red):
+    was_behind_a_crash = not group and earlier.end is End.CRASHED and later.end is End.COMPLETE
+    if was_behind_a_crash or (group and group.outcome.red):
         if new.outcome is not Outcome.SKIPPED:
             (diff.still_failing if new.outcome.red else diff.fixed)[new.id] = new
     elif earlier.end is End.COMPLETE:

@@ -80,6 +80,8 @@ def test_a_file_that_starts_loading_proves_only_if_none_of_its_tests_is_red():
 def test_a_red_test_behind_a_crash_has_no_baseline():
     assert decision(run("-a", End.CRASHED), "+a -b").verdict == "needs-review"
     assert decision(run("-a", End.CRASHED), "+a +b").verdict == "proven"
+    # A runner may not say which test crashed it.
+    assert decision(run("+a", End.CRASHED), "+a +b", must_pass=("b",)).verdict == "proven"
 
 
 def test_a_crash_on_both_sides_leaves_the_tests_behind_it_unknown():
