@@ -27,6 +27,7 @@ from orchestrator.workspace import apply as user_files
 from orchestrator.workspace.location import stopped_operation
 from orchestrator.workspace.trees import TreeStore
 
+_FORCE = "read the diff, and if it is right, apply it with force (--force)."
 _MOST_TRIES = 3
 _STILL_TESTING = (
     "The patch is being tested with your files as they are now, and nothing is written yet; "
@@ -206,13 +207,13 @@ class Applier:
         if call.force:
             return None
         if gate.verdict in (Verdict.FAILED, Verdict.NEEDS_REVIEW):
-            return f"Its verdict is {gate.verdict}; read the diff, and force it if it is right."
+            return f"Its verdict is {gate.verdict}; {_FORCE}"
         if gate.acceptance is CheckOutcome.NOT_RUN:
-            return "Its check did not run; read the diff, and force it if it is right."
+            return f"Its check did not run; {_FORCE}"
         if gate.verdict.rank < self.settings.min_verdict.rank:
             return (
                 f"Its verdict is {gate.verdict}, and gate.min_verdict demands "
-                f"{self.settings.min_verdict}; read the diff, and force it if it is right."
+                f"{self.settings.min_verdict}; {_FORCE}"
             )
         return None
 

@@ -10,7 +10,7 @@ import posixpath
 import re
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +63,8 @@ class Installed:
     """What its scripts read of the project."""
     state: str = ""
     """What that held at the time."""
+    size: int = 0
+    """In bytes. The engine would measure all its images to tell, which can take half a minute."""
 
 
 _INSTALLED = TypeAdapter(Installed)
@@ -98,7 +100,9 @@ class InstallCache:
     async def evict(self, max_age_s: float, max_bytes: int) -> None:
         volumes = [volume for volume in await self._engine.volumes() if KEY_LABEL in volume.labels]
         used = {volume.name: self._last_used(volume) for volume in volumes}
-        for name in expired(volumes, used, _now(), max_age_s, max_bytes):
+        records = (v.labels[_RECORD_LABEL] for v in volumes if _RECORD_LABEL in v.labels)
+        sizes = {each.volume: each.size for each in map(_INSTALLED.validate_json, records)}
+        for name in expired(sizes, used, _now(), max_age_s, max_bytes):
             # The engine refuses to remove one that is in use.
             if await self._engine.remove_volume(name):
                 await self._engine.remove_volume(name + _READY)
@@ -123,7 +127,7 @@ class InstallCache:
         return found
 
     async def _listed(self, key: str) -> list[Installed]:
-        volumes = await self._engine.volumes(sizes=False)
+        volumes = await self._engine.volumes()
         return [
             _INSTALLED.validate_json(volume.labels[_RECORD_LABEL])
             for volume in sorted(volumes, key=lambda volume: volume.name)
@@ -159,20 +163,19 @@ def _prefix(key: str) -> str:
 
 
 def expired(
-    volumes: Iterable[VolumeInfo],
+    sizes: Mapping[str, int],
     last_used: Mapping[str, float],
     now: float,
     max_age_s: float,
     max_bytes: int,
 ) -> list[str]:
     """Those left half done, those too old, and the least recently used beyond the size."""
-    by_name = {volume.name: volume for volume in volumes}
     names, total = [], 0
-    for name in sorted(by_name, key=lambda name: -last_used[name]):
-        if name.endswith(_READY) and name.removesuffix(_READY) in by_name:
+    for name in sorted(last_used, key=lambda name: -last_used[name]):
+        if name.endswith(_READY) and name.removesuffix(_READY) in last_used:
             continue
-        idle, size = now - last_used[name], by_name[name].size
-        unwanted = name + _READY not in by_name or idle > max_age_s or total + size > max_bytes
+        idle, size = now - last_used[name], sizes.get(name, 0)
+        unwanted = name + _READY not in last_used or idle > max_age_s or total + size > max_bytes
         if unwanted and idle > _GRACE_S:
             names.append(name)
         else:

@@ -1,12 +1,13 @@
 """One install: what it depends on, and running its steps with no more than each may have."""
 
 import re
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.tools import WORKSPACE, CommandResult
+from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import (
     container_env,
@@ -36,6 +37,8 @@ from orchestrator.workspace.objects import EMPTY_TREE
 from orchestrator.workspace.trees import TreeStore
 
 _SETTINGS_BYTES = 1 << 20
+
+_MEASURE_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
@@ -162,6 +165,7 @@ class Installation:
         self._timeout_s = timeout_s
         self._answers: list[str] = []
         self.reads: Reads = ()
+        self.size = 0
 
     async def run(self) -> CommandResult:
         """The step that failed, or else the output of all."""
@@ -202,6 +206,8 @@ class Installation:
                     await reads_since(sandbox, taken, request.is_unwatched) if watching else None
                 )
                 self.reads = joined(self.reads, reads)
+            if access.writes and not (result.exit_code or result.timed_out):
+                self.size = await _size_of(sandbox, request.part.deps) or self.size
         if step.kind is StepKind.QUESTION:
             lines = result.output.splitlines()
             self._answers += [
@@ -224,3 +230,9 @@ class Installation:
             network=access.network,
             credentials=credentials,
         )
+
+
+async def _size_of(sandbox: Sandbox, folder: str) -> int:
+    measured = await sandbox.run(f"du -sk {shlex.quote(folder)} 2>/dev/null", _MEASURE_TIMEOUT_S)
+    kilobytes = re.match(r"\d{1,15}", measured.output)
+    return int(kilobytes[0]) * 1024 if kilobytes else 0

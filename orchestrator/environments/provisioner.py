@@ -227,7 +227,7 @@ class Provisioner:
             notes = (line for line in result.output.splitlines() if line.startswith(RISK))
             risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
             state = await off_loop(request.state, installation.reads)
-            return Installed(volume, tuple(risks), installation.reads, state)
+            return Installed(volume, tuple(risks), installation.reads, state, installation.size)
 
         cache = InstallCache(self._folder, engine)
         return await cache.get(key, fill, lambda made: request.state(made.reads) == made.state)

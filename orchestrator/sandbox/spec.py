@@ -37,5 +37,3 @@ class VolumeInfo:
     labels: Mapping[str, str]
     created: float
     """Seconds since the epoch."""
-    size: int
-    """Bytes, or 0 if the engine cannot tell."""

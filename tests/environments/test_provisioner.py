@@ -8,7 +8,6 @@ import anyio
 import pytest
 
 from orchestrator.environments.install_cache import expired
-from orchestrator.sandbox.spec import VolumeInfo
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
 
@@ -33,7 +32,7 @@ async def alone(root, store_id=None, settings=None):
 
 
 async def volume_names(judge):
-    return [volume.name for volume in await judge.engine.volumes(sizes=False)]
+    return [volume.name for volume in await judge.engine.volumes()]
 
 
 async def run_in(judge, environment, command):
@@ -119,8 +118,7 @@ def test_eviction_goes_by_age_and_size_and_spares_what_may_be_in_use():
     sizes = {"busy": 50, "recent": 30, "large": 30, "small": 5}
     marks = {f"{name}-ready": 0 for name in ("busy", "recent", "large", "small", "old")}
     used = {name: -days * DAY for name, days in (idle_days | marks).items()}
-    volumes = [VolumeInfo(name, {}, 0, sizes.get(name, 0)) for name in used]
-    assert sorted(expired(volumes, used, 0, 14 * DAY, 100)) == ["large", "old", "torn"]
+    assert sorted(expired(sizes, used, 0, 14 * DAY, 100)) == ["large", "old", "torn"]
 
 
 async def test_a_dependency_that_does_not_exist_fails_the_patch(tmp_path):

@@ -131,7 +131,7 @@ async def test_a_volume_is_filled_once_and_then_read_only(local, base, store_id)
             assert "Read-only" in (await reader.run("echo 2 > /deps/f", 60)).output
             assert await reader.read("/deps/f", 9) == b"1\n"
             assert not await local.remove_volume(name)
-            (listed,) = await local.volumes(sizes=False)
+            (listed,) = await local.volumes()
             assert (listed.name, listed.labels["kind"]) == (name, "test")
     finally:
         assert await local.remove_volume(name)

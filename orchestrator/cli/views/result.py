@@ -33,7 +33,6 @@ _BASES = {
     Basis.CHECK: "the check that you named",
     Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
     Basis.OWN_TESTS: "tests that the model wrote or changed",
-    Basis.NONE: "no test shows that the task is done",
 }
 _DIFF_STYLES = (
     ("diff --git ", "bold"),
@@ -165,7 +164,7 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     rows: list[tuple[str, RenderableType]] = [
         ("Verdict", Text.assemble(verdict, "  ", text(gate.reason)))
     ]
-    if gate.basis:
+    if gate.basis in _BASES:
         rows.append(("Basis", text(f"{gate.basis}: {_BASES[gate.basis]}")))
     if gate.acceptance:
         rows.append(("Acceptance", text(gate.acceptance)))

@@ -69,7 +69,9 @@ def grade(attempt: AttemptState, min_verdict: Verdict) -> AttemptGrade:
         AttemptGrade,
         number=attempt.number,
         model=attempt.model,
-        summary=gate.reason if gate and gate.verdict is Verdict.FAILED else report.summary,
+        summary=gate.reason
+        if gate and gate.verdict.rank < Verdict.NO_REGRESSION.rank
+        else report.summary,
         verdict=gate.verdict if gate else None,
         basis=gate.basis if gate else None,
         provider_error=report.provider_error,

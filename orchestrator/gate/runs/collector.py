@@ -68,8 +68,13 @@ class EvidenceCollector:
         self.notify("Running the acceptance check")
         runs = await check.run(evidence, self.environment, self.split, self.start)
         if not runs.unrun_files:
-            self.runs |= {"acceptance on base": runs.before, "acceptance": runs.after}
-            self.runs |= {"acceptance with own tests": runs.own} if runs.own else {}
+            made = {
+                "acceptance on base": runs.before,
+                "acceptance": runs.after,
+                "acceptance with own tests": runs.own,
+                "acceptance with own tests on base": runs.own_on_base,
+            }
+            self.runs |= {name: run for name, run in made.items() if run}
         return replace(evidence, acceptance=runs)
 
     async def _run_suites(self, evidence: Evidence) -> Evidence:

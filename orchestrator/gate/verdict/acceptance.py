@@ -139,9 +139,11 @@ def _passed_with_own_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
         return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, (finding,))
     if facts.fixed:
         return CheckResult(CheckOutcome.PASSED, proof=(ACCEPTANCE,))
-    if runs.own_on_base and failures_of(runs, runs.own_on_base, facts.permitted):
-        return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, proof=(ACCEPTANCE,))
-    return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS)
+    without = failures_of(runs, runs.own_on_base, facts.permitted) if runs.own_on_base else {}
+    # An existing file that fails to import a new name shows no more than that name.
+    known_files = {case.file for case in facts.base_cases.values()}
+    shown = [t for t, case in without.items() if not (case.group and case.file in known_files)]
+    return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, proof=tuple(shown))
 
 
 def _is_named(runs: AcceptanceRuns, case: Case) -> bool:

@@ -58,7 +58,7 @@ class Finding:
     def text(self) -> str:
         if not self.details:
             return self.sentence
-        sentence = self.sentence.replace("{}", names(self.details), 1)
+        sentence = self.sentence.replace("{}", names(self.details, 3), 1)
         name, detail = next(iter(self.details.items()))
         if not (cause := cause_of(detail)):
             return sentence

@@ -80,7 +80,7 @@ def _doubtful_patch(evidence: Evidence) -> dict[str, dict[str, str]]:
 def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
     evidence, edits = facts.evidence, facts.evidence.edits
     files = names(sorted({*edits.tests, *edits.runner, *edits.inline, *edits.added}), 10)
-    see = f" See {files.replace('{}', '{ }')}."
+    see = f" See {files.replace('{}', '{ }')}; mayChangeTests (--may-change) permits such a change."
     unknown = facts.frozen.failing_without_baseline
     made_green = [
         test

@@ -129,10 +129,10 @@ class Engine:
         """False if it is missing or in use."""
         return await self.connection.ask(lambda api: volumes.remove(api, name, set(self._ending)))
 
-    async def volumes(self, *, sizes: bool = True) -> list[VolumeInfo]:
-        """Those that this store made. For sizes the engine measures all it has, which is slow."""
+    async def volumes(self) -> list[VolumeInfo]:
+        """Those that this store made."""
         label = f"{STORE_LABEL}={self._tenant.store_id}"
-        return await self.connection.ask(lambda api: volumes.labelled(api, label, sizes))
+        return await self.connection.ask(lambda api: volumes.labelled(api, label))
 
     async def sweep(self, is_alive: Callable[[str], bool]) -> None:
         """Removes this store's containers whose owner is dead."""

@@ -31,18 +31,13 @@ def remove(api: "APIClient", name: str, ending: Container[str]) -> bool:
     return False
 
 
-def labelled(api: "APIClient", label: str, sizes: bool) -> list[VolumeInfo]:
+def labelled(api: "APIClient", label: str) -> list[VolumeInfo]:
     found = api.volumes(filters={"label": label}).get("Volumes") or []
-    usage = {}
-    if found and sizes:
-        with unless_status(409, 500):  # an engine measures for one caller at a time
-            usage = {v["Name"]: v.get("UsageData") or {} for v in api.df().get("Volumes") or ()}
     return [
         VolumeInfo(
             name=volume["Name"],
             labels=volume.get("Labels") or {},
             created=datetime.fromisoformat(volume["CreatedAt"]).timestamp(),
-            size=max(usage.get(volume["Name"], {}).get("Size", 0), 0),
         )
         for volume in found
     ]
