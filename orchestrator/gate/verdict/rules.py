@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from orchestrator.domain.test_results import Case, End
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.gate.verdict.comparison import fails_unexplained, name_of, new_findings
-from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Part
+from orchestrator.gate.verdict.evidence import Evidence, Part
 from orchestrator.gate.verdict.facts import Facts, guards, has_run
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
 
@@ -123,6 +123,7 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
     """A verdict covers only what ran."""
     evidence, before = facts.evidence, facts.evidence.baseline.reports
     runs = () if facts.unusable else (evidence.baseline, evidence.original, facts.last)
+    touched = {s for part in evidence.parts if part.sources and runs for s in part.suites}
     retired = facts.frozen.retired | facts.final.retired
     return {
         "These no longer run with that parameter: {}.": named(
@@ -142,7 +143,7 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
         "`{}` stops before its end, with and without it, so not every test ran.": {
             suite: report.output
             for suite, report in facts.last.reports.items()
-            if report.end is End.CRASHED and has_run(report)
+            if report.end is End.CRASHED and (has_run(report) or suite in touched)
         },
         "Not every test of {} ran within gate.timeout_ms.": named(
             suite
@@ -169,7 +170,7 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         cause = gist(evidence.base_install_failure)
         sentence = f"The install fails only on the base, so the runs cannot be compared: {cause}"
         yield Finding(Verdict.UNVERIFIED, sentence, is_hopeless=True)
-    elif facts.unusable and evidence.acceptance and not _runs_tests(evidence.acceptance):
+    elif facts.unusable and evidence.acceptance:
         yield Finding(Verdict.UNVERIFIED, facts.unusable, is_hopeless=True)
     elif any(map(has_run, facts.last.reports.values())):
         with_sources = [part for part in evidence.parts if part.sources]
@@ -179,11 +180,6 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         if files := [path for part in idle for path in untested_in(facts, part)]:
             sentence = "No test of their project ran for {}; only other projects were tested."
             yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
-
-
-def _runs_tests(check: AcceptanceRuns) -> bool:
-    """If so, the project can be tested, although its usual suite cannot run."""
-    return not all(case.exit_only for case in (check.own or check.after).cases.values())
 
 
 def untested_in(facts: Facts, part: Part) -> list[str]:

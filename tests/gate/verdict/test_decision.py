@@ -270,11 +270,18 @@ def test_only_a_check_ties_a_proof_to_the_task():
     assert decision("+a", "+a").basis == "none"
 
 
-def test_only_a_check_that_runs_tests_proves_where_no_suite_works():
+def test_a_check_does_not_stand_in_for_a_suite_that_cannot_run():
     crashed = run("", End.CRASHED)
-    assert decision(crashed, crashed, acceptance=check("-c", "+c")).verdict == "proven"
-    no_test = check(with_status_only(1), with_status_only(0))
-    assert decision(crashed, crashed, acceptance=no_test).verdict == "unverified"
+    assert decision(crashed, crashed, acceptance=check("-c", "+c")).verdict == "unverified"
+
+
+def test_one_suite_does_not_stand_in_for_another_of_a_touched_project():
+    before, after = (
+        Run({**run(t).reports, "core": SuiteReport(end=End.CRASHED)}) for t in ("-a", "+a")
+    )
+    assert decision(before, after, parts=(API,)).verdict == "proven"
+    both = replace(API, suites=("suite", "core"))
+    assert decision(before, after, parts=(both,)).verdict == "needs-review"
 
 
 @pytest.mark.parametrize(
