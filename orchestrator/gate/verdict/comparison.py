@@ -179,7 +179,12 @@ def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> froze
         if other is None or other.end is End.INTERRUPTED:
             continue
         other = align(one, other)
-        differing |= {test for test in wanted if _state(one, test) != _state(other, test)}
+        # Tests that run at once may or may not end before their neighbour crashes.
+        both_crashed = one.end is other.end is End.CRASHED
+        for test in wanted:
+            states = {_state(one, test), _state(other, test)}
+            if len(states) > 1 and not (both_crashed and None in states):
+                differing.add(test)
         if suite in wanted and (one.end, not one.exit_code) != (other.end, not other.exit_code):
             differing.add(suite)
     return frozenset(differing)

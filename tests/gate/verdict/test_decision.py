@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.gate.verdict.comparison import disagreements
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import AcceptanceRuns, Edits, Evidence, Lint, Part, Run
 
@@ -489,3 +490,9 @@ def test_a_changed_doctest_may_be_what_passes_a_check_that_names_no_test():
     runs = check(with_status_only(1), with_status_only(0))
     edits = Edits(inline={"m.py": frozenset({"m.half"})})
     assert decision("+a", "+a", edits=edits, acceptance=runs).verdict == "needs-review"
+
+
+def test_a_test_that_a_crash_cuts_off_now_and_then_is_not_flaky():
+    whole, cut_off = run("+a", End.CRASHED).reports, run("", End.CRASHED).reports
+    assert disagreements(whole, cut_off, ["t.py::a"]) == frozenset()
+    assert disagreements(run("+a").reports, cut_off, ["t.py::a"]) == {"t.py::a"}
