@@ -99,8 +99,9 @@ class AcceptanceCheck:
         )
         if frozen == split.patched or not failures_of(runs, after) or not may_differ:
             return runs
-        own = await self.runner.run(await self._spec(environment, split.patched))
-        runs = replace(runs, own=self._only_given(own))
+        spec = await self._spec(environment, split.patched)
+        own = await self.runner.run(spec, changed_since(runs.before.reports))
+        runs = replace(runs, own=self._only_given(own), flaky=runs.flaky | own.flaky)
         result = await off_loop(judge_acceptance, evidence, runs)
         if result.outcome is CheckOutcome.PASSED_WITH_OWN_TESTS and not result.findings:
             tree = await off_loop(split.with_tests_of, split.patched, start)

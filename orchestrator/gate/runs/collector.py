@@ -1,6 +1,6 @@
 """Gathering the evidence on one patch: which trees are run, in which order."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
 
@@ -15,11 +15,11 @@ from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.tampering import only_hooks, tampered
-from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
+from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner, patience_after
 from orchestrator.gate.verdict.acceptance import ACCEPTANCE
 from orchestrator.gate.verdict.comparison import compare, matching
 from orchestrator.gate.verdict.decision import decide
-from orchestrator.gate.verdict.evidence import Evidence, Run
+from orchestrator.gate.verdict.evidence import Evidence, Reports, Run
 from orchestrator.support.threads import off_loop
 
 _LONG_SUITE_MS = 20_000
@@ -90,7 +90,7 @@ class EvidenceCollector:
         if frozen == whole and (early := await self._fail_early(evidence, base.run, spec)):
             return early
         self.notify("Running the existing tests on the patch")
-        original = await self._run_after(base.run, spec, "original")
+        original = await self._run(spec, changed_since(base.run.reports), base.run, "original")
         is_stored = self.baselines.is_stored(base.spec)
         seen = await confirm(self.test_runner, self.baselines, base, original, is_stored=is_stored)
         self.runs["baseline"] = seen.baseline
@@ -108,17 +108,30 @@ class EvidenceCollector:
             known = original.run.cases
             found = await off_loop(lambda: [g for g in evidence.must_pass if matching(g, known)])
             return replace(evidence, must_pass=tuple(found))
-        return await self._run_own_tests(evidence, original, whole)
+        return await self._run_own_tests(
+            evidence, replace(base, run=seen.baseline), original, whole
+        )
 
-    async def _run_own_tests(self, evidence: Evidence, original: Side, tree: TreeId) -> Evidence:
+    async def _run_own_tests(
+        self, evidence: Evidence, base: Side, original: Side, tree: TreeId
+    ) -> Evidence:
         self.notify("Running the patch's own tests")
         spec = replace(original.spec, tree=tree)
-        own = await self._run_after(original.run, spec, "own", new_too=True)
+        # Where the original tests no longer load, only the base can say what has changed.
+        since_original = changed_since(original.run.reports, new_too=True)
+
+        def again(reports: Reports) -> Selection:
+            broken = compare(base.run.reports, reports).broken
+            return {
+                suite: {*tests, *(test for test in broken if test in reports[suite].cases)}
+                for suite, tests in since_original(reports).items()
+            }
+
+        own = await self._run(spec, again, original.run, "own")
         flaky = own.run.flaky
-        newly_flaky = {test for test in flaky if not evidence.baseline.find(test)}
-        # What the patch's tests break, beyond what its code does, may be chance too.
-        if (await off_loop(compare, original.run.reports, own.run.reports)).broken:
-            seen = await confirm(self.test_runner, self.baselines, original, own, is_stored=False)
+        newly_flaky = {test for test in flaky if not base.run.find(test)}
+        if (await off_loop(compare, base.run.reports, own.run.reports)).broken:
+            seen = await confirm(self.test_runner, self.baselines, base, own, is_stored=False)
             flaky, newly_flaky = seen.flaky, newly_flaky | seen.newly_flaky
         return replace(
             evidence,
@@ -166,10 +179,10 @@ class EvidenceCollector:
         self.runs["mustPass"] = run
         return early
 
-    async def _run_after(
-        self, earlier: Run, spec: RunSpec, name: str, *, new_too: bool = False
+    async def _run(
+        self, spec: RunSpec, again: Callable[[Reports], Selection], earlier: Run, name: str
     ) -> Side:
-        run = await self.test_runner.run(spec, changed_since(earlier.reports, new_too=new_too))
+        run = await self.test_runner.run(spec, again)
         self.runs[name] = run = await self._with_the_rest(spec, earlier, run)
         return Side(spec, run)
 

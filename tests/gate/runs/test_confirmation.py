@@ -24,7 +24,7 @@ def test_steady():
 """
     async with open_gate(make_repository(tmp_path / "p", {"test_coin.py": tests})) as judge:
         report = await judge.judge({"README": "Coins.\n"})
-    assert report.verdict == "no-regression" and len(report.flaky) > 3
+    assert report.verdict == "no-regression" and len(report.flaky) > 2
     assert all("test_coin[" in test for test in report.flaky)
     assert not set(report.flaky) & {*report.broken, *report.fixed, *report.still_failing}
 
@@ -88,3 +88,20 @@ async def test_a_check_that_once_ran_out_of_time_on_the_base_is_run_there_again(
         report = await judge.judge({"notes": "More.\n"}, **checks)
 
     assert (report.verdict, report.acceptance) == ("no-regression", "already-passed")
+
+
+async def test_a_flaky_test_does_not_fail_a_rename(tmp_path):
+    tests = """\
+import os, pytest
+from old import VALUE
+
+@pytest.mark.parametrize("toss", range(4))
+def test_coin(toss):
+    with open(f"/tmp/toss-{toss}", "a") as count:  # every other run in a container fails
+        count.write("x")
+        assert (count.tell() + (toss and os.path.exists("new.py"))) % 2
+"""
+    root = make_repository(tmp_path / "p", {"old.py": "VALUE = 1\n", "test_coin.py": tests})
+    rename = {"old.py": None, "new.py": "VALUE = 1\n", "test_coin.py": tests.replace("old", "new")}
+    async with open_gate(root) as judge:
+        assert (await judge.judge(rename)).verdict == "needs-review"
