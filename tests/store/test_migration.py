@@ -18,7 +18,7 @@ def released(product, tmp_path):
     """The archive, as if that release had written it here."""
     here = tmp_path / "released"
     with tarfile.open(Path(__file__).with_name("store-2.tar.gz")) as archive:
-        archive.extractall(here, filter="data")
+        archive.extractall(here)  # `filter` needs Python 3.11.4
     product.project, product.data = here / "project", here / "data"
     product.env |= {
         "EXPERT_COUNCIL_DATA_DIR": str(product.data),
