@@ -5,7 +5,11 @@ FROM ${BASE}
 # libnss-unknown names any uid: containers run as the host's user, whom no image knows.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-      ca-certificates git libnss-unknown procps python3 python3-venv ripgrep \
+      ca-certificates git libnss-unknown locales media-types netbase procps python3 \
+      python3-venv ripgrep tzdata \
+ && for name in en_US en_GB de_DE es_ES fr_FR it_IT ja_JP nl_NL pt_BR ru_RU tr_TR; do \
+      localedef -i "$name" -f UTF-8 "$name.UTF-8" || exit 1; \
+    done \
  && rm -rf /var/lib/apt/lists/* /var/cache/apt/*.bin /var/cache/apt/archives/*.deb
 
 RUN python3 -m venv /opt/rattler \
