@@ -1,6 +1,5 @@
 """An OpenAI-compatible endpoint that answers from a script, for the demo and the tests."""
 
-import itertools
 import json
 import socket
 import threading
@@ -8,74 +7,39 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
 from selectors import EVENT_READ, DefaultSelector
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
 
+from orchestrator.demo import chat_format
+from orchestrator.demo.exchanges import Call, Completion, HttpRequest, Response, Stream
 from orchestrator.domain.wire import Json
 
+__all__ = [
+    "Call",
+    "HttpRequest",
+    "ScriptedModel",
+    "Turn",
+    "call",
+    "calls",
+    "fail",
+    "hang",
+    "raw",
+    "say",
+]
+
 _POLL_S = 0.02
-_CHARACTERS_PER_TOKEN = 4
-_call_numbers = itertools.count(1)
 
-
-@dataclass(frozen=True, kw_only=True)
-class HttpRequest:
-    """A request that the scripted model received."""
-
-    path: str
-    headers: Mapping[str, str]
-    """With lower-case names."""
-    body: Json
-    size: int
-    hung_up: threading.Event = field(default_factory=threading.Event)
-    """Set when the client goes away before it is answered, or the server stops."""
-
-    @property
-    def model(self) -> str:
-        return str(self.body.get("model", ""))
-
-    @property
-    def messages(self) -> list[Json]:
-        return list(self.body.get("messages", ()))
-
-
-@dataclass(frozen=True)
-class Call:
-    """A tool call that the scripted model makes."""
-
-    name: str
-    arguments: str
-
-
-@dataclass(frozen=True)
-class Completion:
-    """A scripted reply of the model."""
-
-    text: str
-    calls: tuple[Call, ...]
-    finish_reason: str
-    usage: Json
-
-
-@dataclass(frozen=True)
-class Response:
-    """A scripted HTTP response, sent as it is."""
-
-    status: int
-    body: bytes
-    headers: Mapping[str, str]
-
-
-Turn = Completion | Response | Callable[[HttpRequest], "Turn"]
+Turn = Completion | Response | Stream | Callable[[HttpRequest], "Turn"]
 Script = Sequence[Turn] | Mapping[str, Sequence[Turn]] | Callable[[HttpRequest], Turn]
 
 
-def say(text: str, *, finish_reason: str = "stop", usage: Json | None = None) -> Completion:
+def say(
+    text: str, *, reasoning: str = "", finish_reason: str = "stop", usage: Json | None = None
+) -> Completion:
     """Plain text. `usage` is laid over the estimated one, e.g. `{"cost": 0.5}`."""
-    return Completion(text, (), finish_reason, usage or {})
+    return Completion(text, (), finish_reason, usage or {}, reasoning)
 
 
 def call(name: str, /, **arguments: Any) -> Call:
@@ -84,9 +48,13 @@ def call(name: str, /, **arguments: Any) -> Call:
 
 
 def calls(
-    *batch: Call, text: str = "", finish_reason: str = "tool_calls", usage: Json | None = None
+    *batch: Call,
+    text: str = "",
+    reasoning: str = "",
+    finish_reason: str = "tool_calls",
+    usage: Json | None = None,
 ) -> Completion:
-    return Completion(text, batch, finish_reason, usage or {})
+    return Completion(text, batch, finish_reason, usage or {}, reasoning)
 
 
 def raw(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -161,6 +129,13 @@ class ScriptedModel:
             with suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
 
+    def render(self, turn: Completion, request: HttpRequest) -> Response | Stream:
+        """The turn in Chat Completions, streamed if the request asks for that."""
+        body = chat_format.whole(turn, request)
+        return (
+            Stream(chat_format.events(body, request)) if request.body.get("stream") else raw(body)
+        )
+
     def _list(self, request: HttpRequest) -> Response:
         self.listings.append(request)
         if not request.path.partition("?")[0].endswith("/models"):
@@ -170,14 +145,14 @@ class ScriptedModel:
         entries = [{"id": entry} if isinstance(entry, str) else entry for entry in self._models]
         return raw({"object": "list", "data": entries})
 
-    def _answer(self, request: HttpRequest, connection: socket.socket) -> Response:
+    def _answer(self, request: HttpRequest, connection: socket.socket) -> Response | Stream:
         with self._lock:
             self.requests.append(request)
             turn = self._next_turn(request)
         if callable(turn):
             with _watching(connection, request.hung_up):
                 turn = _resolve(turn, request)
-        return turn if isinstance(turn, Response) else _render(turn, request)
+        return self.render(turn, request) if isinstance(turn, Completion) else turn
 
     def _next_turn(self, request: HttpRequest) -> Turn:
         if callable(self._script):
@@ -187,7 +162,7 @@ class ScriptedModel:
         return fail(400, f"The script has no turn left for the model {request.model!r}.")
 
 
-def _resolve(turn: Turn, request: HttpRequest) -> Completion | Response:
+def _resolve(turn: Turn, request: HttpRequest) -> Completion | Response | Stream:
     try:
         while callable(turn):
             turn = turn(request)
@@ -195,26 +170,6 @@ def _resolve(turn: Turn, request: HttpRequest) -> Completion | Response:
         traceback.print_exc()
         return fail(400, f"The script raised {error!r}.")
     return turn
-
-
-def _render(turn: Completion, request: HttpRequest) -> Response:
-    message: Json = {"role": "assistant", "content": turn.text or None}
-    if turn.calls:
-        message["tool_calls"] = [
-            {
-                "id": f"call_{next(_call_numbers)}",
-                "type": "function",
-                "function": {"name": made.name, "arguments": made.arguments},
-            }
-            for made in turn.calls
-        ]
-    prompt = request.size // _CHARACTERS_PER_TOKEN
-    written = len(json.dumps(message)) // _CHARACTERS_PER_TOKEN
-    usage = {"prompt_tokens": prompt, "completion_tokens": written} | turn.usage
-    usage["total_tokens"] = usage["prompt_tokens"] + usage["completion_tokens"]
-    choice = {"index": 0, "message": message, "finish_reason": turn.finish_reason}
-    head = {"id": "scripted", "object": "chat.completion", "created": 0, "model": request.model}
-    return raw(head | {"choices": [choice], "usage": usage})
 
 
 @contextmanager
@@ -275,7 +230,10 @@ class _ModelHandler(BaseHTTPRequestHandler):
             path=self.path, headers=headers, body=json.loads(body or b"{}"), size=len(body)
         )
 
-    def _send(self, response: Response) -> None:
+    def _send(self, response: Response | Stream) -> None:
+        if isinstance(response, Stream):
+            self._send_stream(response)
+            return
         headers = {"content-type": "application/json", "content-length": str(len(response.body))}
         headers |= {name.lower(): value for name, value in response.headers.items()}
         self.send_response(response.status)
@@ -283,3 +241,12 @@ class _ModelHandler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(response.body)
+
+    def _send_stream(self, stream: Stream) -> None:
+        self.send_response(200)
+        self.send_header("content-type", stream.content_type)
+        self.send_header("transfer-encoding", "chunked")
+        self.end_headers()
+        for piece in filter(None, stream.pieces):
+            self.wfile.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+        self.wfile.write(b"0\r\n\r\n")

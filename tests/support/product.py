@@ -13,11 +13,12 @@ import docker
 import pytest
 import yaml
 
-from orchestrator.demo.model_server import ScriptedModel, call, calls
+from orchestrator.demo.model_server import call, calls
 from orchestrator.sandbox.docker.engine import STORE_LABEL
 from orchestrator.store.database import Database
 from tests.support.host import PATIENCE_S, Host
 from tests.support.projects import make_repository
+from tests.support.scripted_apis import ScriptedApis
 
 REPOSITORY = Path(__file__).parents[2]
 COMMAND = [sys.executable, "-m", "orchestrator.cli"]
@@ -69,7 +70,7 @@ class ProductFixture:
 
     def script(self, script, *, prices=None, **settings):
         """One model per key of a mapping, each dearer than the last; else one, called `only`."""
-        self.model = self._stack.enter_context(ScriptedModel(script))
+        self.model = self._stack.enter_context(ScriptedApis(script))
         names = list(script) if isinstance(script, dict) else ["only"]
         models = [
             {
