@@ -202,8 +202,12 @@ class LastCommit:
         self._committed: set[str] = set()
         self._differing: list[tuple[Git, dict[str, TreeEntry]]] = []
 
-    def store(self, carried: Collection[str]) -> TreeId:
-        if not self._compare("", "HEAD"):
+    def store(
+        self, carried: Collection[str], revision: str = "HEAD", *, may_be_crlf: bool = True
+    ) -> TreeId:
+        """`may_be_crlf` is false where git is known to convert no line endings."""
+        self._may_be_crlf = may_be_crlf
+        if not self._compare("", revision):
             raise UsageError(
                 f"{self._root} has no commit to start from; commit first, or use base 'working'."
             )
@@ -262,6 +266,6 @@ class LastCommit:
             large = stored.read_bytes()
             return large if hashlib.sha256(large).hexdigest() == digest else None
         mostly_crlf = 2 * on_disk.count(b"\r\n") > on_disk.count(b"\n")
-        if mostly_crlf and b"\r" not in content and b"\0" not in content:
+        if self._may_be_crlf and mostly_crlf and b"\r" not in content and b"\0" not in content:
             return content.replace(b"\n", b"\r\n")
         return content

@@ -44,9 +44,17 @@ class TreeStore:
 
     @explained("take a snapshot")
     def snapshot(
-        self, base: Literal["working", "head"] = "working", carry: Sequence[str] = ()
+        self,
+        base: Literal["working", "head"] = "working",
+        carry: Sequence[str] = (),
+        *,
+        revision: str = "HEAD",
+        may_be_crlf: bool = True,
     ) -> Snapshot:
-        """`carry` names ignored files to bring along, in the patterns of a .gitignore."""
+        """`carry` names ignored files to bring along, in the patterns of a .gitignore.
+
+        With `head`, `revision` is the commit to take.
+        """
         root = self.project.root
         with self.user_files() as folder:
             selection = self._selection(folder)
@@ -56,11 +64,11 @@ class TreeStore:
         omitted = selection.omitted | dict.fromkeys(selection.sparse_by_folder(), SPARSE)
         if base == "head":
             commit = LastCommit(root, self.objects, self.rules, tree)
-            tree = commit.store(carried)
+            tree = commit.store(set(carried) - not_ignored, revision, may_be_crlf=may_be_crlf)
             omitted = commit.omitted | {path: omitted[path] for path in omitted.keys() & carried}
         version = None
         if self.project.is_repository:
-            version = repository_at(root).line("describe", "--tags", "--abbrev=0")
+            version = repository_at(root).line("describe", "--tags", "--abbrev=0", revision)
         ignored = tuple(sorted(selection.files.keys() - not_ignored))
         return Snapshot(tree, version, _omissions(omitted), ignored)
 
