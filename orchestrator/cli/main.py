@@ -12,7 +12,7 @@ from orchestrator.domain.errors import CouncilError, UsageError
 
 # By heading in the help, then by module: the commands.
 _COMMANDS = {
-    "Work": {"run": "run delegate demo", "consult": "consult"},
+    "Work": {"gate": "gate", "run": "run delegate demo", "consult": "consult"},
     "Patches": {"patches": "result diff apply verify shell cleanup"},
     "Running experts": {"executions": "status respond abort feedback", "watch": "watch"},
     "Routing": {"models": "models inspect compositions build reset report"},

@@ -15,7 +15,7 @@ from orchestrator.council.executions.runner import Runner
 from orchestrator.council.projects import Projects
 from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.errors import SandboxError
-from orchestrator.domain.executions import Subject
+from orchestrator.domain.executions import ExecutionKind, Subject
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.trees import TreeId
@@ -104,6 +104,8 @@ class Applier:
         result, subject = execution.expert_result, execution.subject
         if execution.result is None:
             return refused(message="It is still running; wait for it to end.")
+        if execution.kind is ExecutionKind.GATE:
+            return refused(message="It judged your own change; `diff` prints that as a patch.")
         if result and not result.patch_path and result.execution_metadata.files_changed_error:
             return refused(message=result.execution_metadata.files_changed_error)
         if not (result and result.patch_path and subject):

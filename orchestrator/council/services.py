@@ -24,6 +24,7 @@ from orchestrator.support.threads import off_loop_cancellable
 
 if TYPE_CHECKING:
     from orchestrator.council.apply import Applier
+    from orchestrator.council.changes.judge import Judge
     from orchestrator.council.check import Checker
     from orchestrator.council.consult.service import ConsultService
     from orchestrator.council.delegation.submit import Delegator
@@ -174,6 +175,12 @@ class Services:
         from orchestrator.council.check import Checker
 
         return Checker(self.lookup, self.runner, self.projects, self.sandboxes)
+
+    @cached_property
+    def judge(self) -> "Judge":
+        from orchestrator.council.changes.judge import Judge
+
+        return Judge(self.settings, self.runner, self.projects, self.sandboxes)
 
     @cached_property
     def inspector(self) -> "Inspector":

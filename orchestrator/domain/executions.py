@@ -1,4 +1,4 @@
-"""The one record of every execution: a delegation, a consultation or a check."""
+"""The one record of every execution: a delegation, a consultation, a check or a gate run."""
 
 import secrets
 import time
@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Progress
 from orchestrator.domain.interactions import Answer, PendingInteraction
 from orchestrator.domain.results import ExpertResult, Result
@@ -19,6 +20,7 @@ class ExecutionKind(StrEnum):
     DELEGATION = "delegation"
     CONSULT = "consult"
     CHECK = "check"
+    GATE = "gate"
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +84,11 @@ class Execution:
     @property
     def expert_result(self) -> ExpertResult | None:
         return self.result if isinstance(self.result, ExpertResult) else None
+
+    @property
+    def patch_result(self) -> ExpertResult | GateResult | None:
+        """Its result, if that is of a kind that can have a verdict and a patch."""
+        return self.result if isinstance(self.result, ExpertResult | GateResult) else None
 
     @property
     def open_question(self) -> PendingInteraction | None:

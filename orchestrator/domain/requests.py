@@ -38,6 +38,7 @@ def _inside_project(path: str) -> str:
 Text = Annotated[str, AfterValidator(_storable), AfterValidator(_not_blank)]
 TaskText = Annotated[Text, Field(max_length=LONGEST_TASK)]
 PathText = Annotated[Text, Field(max_length=32_768)]
+Ref = Annotated[Text, Field(max_length=1_000)]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
 TimeoutMs = Annotated[int, Field(ge=1_000, le=21_600_000)]
 

@@ -58,6 +58,14 @@ class ChangedAssertion(Wire):
     after: str
 
 
+class Failure(Wire):
+    """A test or a command that decided a verdict, and the end of what it printed."""
+
+    name: str
+    path: str | None = None
+    output: str
+
+
 class GateRun(Wire):
     """One command that the gate ran on one tree, with its counts."""
 
@@ -99,6 +107,8 @@ class GateReport(Wire):
     """The base could not be checked, so no other model would do better."""
     earns_one_retry: bool = Field(False, exclude=True)
     """The same model may yet put it right, and a dearer one would be no likelier to."""
+    failures: tuple[Failure, ...] = Field((), exclude=True)
+    """For the caller alone, since they may quote hidden acceptance files."""
     feedback: str = Field("", exclude=True)
     """What the expert may be told. It holds nothing from the hidden acceptance files."""
 

@@ -57,9 +57,13 @@ class Gate:
         *,
         task: str = "",
         lost: Sequence[Omission] = (),
+        withheld: Sequence[Omission] = (),
         parent: TreeId | None = None,
     ) -> GateReport:
-        """`parent` is the earlier patch that this one continues."""
+        """`parent` is the earlier patch that this one continues.
+
+        `withheld` is the part of a user's own change that neither tree holds.
+        """
         reading = await self._read(patched, checks, notify)
         start = parent or self._base
         collector = EvidenceCollector(
@@ -75,6 +79,7 @@ class Gate:
             notify=notify,
         )
         evidence = await off_loop(reading.evidence, checks, task, lost)
+        evidence = replace(evidence, withheld=tuple(map(str, withheld)))
         evidence = await collector.gather(replace(evidence, is_follow_up=start != self._base))
         decision = await off_loop(decide, evidence)
         if checks.has_check and decision.check is None:  # it had failed before the check's turn

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from orchestrator.domain.test_results import End, Outcome
-from orchestrator.domain.verdicts import GateReport, GateRun, Verdict
+from orchestrator.domain.verdicts import Failure, GateReport, GateRun, Verdict
 from orchestrator.gate.files.flags import patch_flags
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.verdict.decision import Decision
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.gate.verdict.facts import failing_blindly, has_run
-from orchestrator.gate.verdict.findings import Finding, names
+from orchestrator.gate.verdict.findings import Finding, names, without_colour
 from orchestrator.support.text import clamp, clamp_tail, one_line, printable
 
 NamedRuns = Mapping[str, Run]
@@ -21,6 +21,7 @@ NamedRuns = Mapping[str, Run]
 _FEEDBACK_LIMIT = 6_000
 _DETAILED = 4
 _MOST_ASSERTIONS = 30
+_MOST_FAILURES = 10
 _HIDDEN = "A check that you cannot see fails. Read the task again for what is missing."
 
 
@@ -59,7 +60,20 @@ def gate_report(
         log_path=str(log_path),
         environment_broken=decision.is_hopeless or None,
         earns_one_retry=decision.earns_one_retry,
+        failures=_failures(decision, last),
         feedback=feedback(decision, evidence, reading.hidden),
+    )
+
+
+def _failures(decision: Decision, last: Run) -> tuple[Failure, ...]:
+    details = {name: said for f in decision.findings for name, said in f.details.items() if said}
+    return tuple(
+        Failure(
+            name=clamp(one_line(name), 300),
+            path=printable(case.file) if (case := last.find(name)) and case.file else None,
+            output=clamp_tail(printable(without_colour(said)).strip(), 1_200),
+        )
+        for name, said in list(details.items())[:_MOST_FAILURES]
     )
 
 

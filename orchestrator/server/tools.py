@@ -1,4 +1,4 @@
-"""The sixteen tools: from each one's arguments to a use case, and from its typed reply to JSON.
+"""The tools: from each one's arguments to a use case, and from its typed reply to JSON.
 
 A tool has the name of its function, whose docstring is what a host is told about it. Its
 arguments are parsed into the type of `call`; a function without one gets them as they came.
@@ -13,6 +13,7 @@ from fastmcp.server.dependencies import get_context
 
 from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments as arguments
+from orchestrator.domain.changes import GateCall
 from orchestrator.domain.consultations import ConsultRequest
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Caller
@@ -142,6 +143,20 @@ async def expert_apply(services: Services, call: arguments.ApplyCall, _: Caller)
     patience_ms = services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
     applier = await services.get(lambda s: s.applier)
     return fit((await applier.apply(call, int(patience_ms or _RECHECK_MS) / 1000)).to_json(), {})
+
+
+@Entry(
+    effect="records",
+    own_schema=without_descriptions(plain_schema(GateCall)),
+    is_slow=True,
+    needs_workspace=_lacks_absolute("workspace"),
+)
+async def expert_gate(services: Services, call: GateCall, caller: Caller) -> Json:
+    """Test your own change, with no model: the working files, the ref `head` or a `patch`, \
+`against` a ref (default HEAD). Returns an executionId to wait for."""
+    judge = await services.get(lambda s: s.judge)
+    execution_id = await judge.start(await judge.read(call, caller), call, caller)
+    return {"executionId": execution_id, "status": "running"}
 
 
 @Entry(effect="records")

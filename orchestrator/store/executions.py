@@ -11,6 +11,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.events import Progress, RecordedEvent
 from orchestrator.domain.executions import Execution, ExecutionKind
@@ -220,9 +221,11 @@ def _execution(row: sqlite3.Row) -> Execution:
 
 @cache
 def _result_reader(kind: ExecutionKind) -> TypeAdapter[Result]:
-    """A consultation or a check that was cut short has only a status and a summary."""
+    """Any but a delegation that was cut short has only a status and a summary."""
     if kind is ExecutionKind.DELEGATION:
         return TypeAdapter(ExpertResult)
     if kind is ExecutionKind.CONSULT:
         return TypeAdapter(ConsultResult | Result)
+    if kind is ExecutionKind.GATE:
+        return TypeAdapter(GateResult | Result)
     return TypeAdapter(CheckResult | Result)

@@ -38,6 +38,14 @@ _SETTINGS = (
 )
 
 
+class GitFailed(WorkspaceError):
+    """A git command ended with an error. `said` is git's own message."""
+
+    def __init__(self, message: str, said: str) -> None:
+        super().__init__(message)
+        self.said = said
+
+
 @dataclass(frozen=True, slots=True)
 class Git:
     """Runs git commands on one repository."""
@@ -127,8 +135,8 @@ class Git:
             if process.returncode not in accept:
                 errors.seek(0)
                 said = clamp(one_line(errors.read().decode(errors="replace")), 400)
-                raise WorkspaceError(
-                    f"git failed in {self.directory} ({said}); {self.on_failure()}."
+                raise GitFailed(
+                    f"git failed in {self.directory} ({said}); {self.on_failure()}.", said
                 )
 
 

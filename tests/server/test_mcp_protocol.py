@@ -28,14 +28,14 @@ def reads_the_marker(request):
     return calls(call("read_file", path="marker"))
 
 
-def test_sixteen_tools_list_small_and_plain(product):
+def test_the_tools_list_small_and_plain(product):
     product.script({f"model-{n}": [] for n in range(40)}, prices=range(40))
     host = product.serve()
 
     listing = host.request("tools/list")
 
-    assert len(listing["tools"]) == 16
-    assert len(json.dumps(listing).encode()) <= 11_000
+    assert len(listing["tools"]) == 17
+    assert len(json.dumps(listing).encode()) <= 12_000
     for tool in listing["tools"]:
         for node in nodes(tool["inputSchema"]):
             assert isinstance(node["type"], str)

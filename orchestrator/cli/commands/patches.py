@@ -32,7 +32,7 @@ ExecutionId = Annotated[
 
 
 def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
-    """Show the result of a delegation, a consultation or a check.
+    """Show the result of a delegation, a gate run, a consultation or a check.
 
     Example: `expert-council result 3fa9`
     """
@@ -45,7 +45,7 @@ def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
         if isinstance(reply, ProgressReply):
             console().print(text(f"Still running: {reply.phase}, {duration(reply.elapsed_ms)}."))
         elif isinstance(reply, ResultReply):
-            show_result(console(), reply.result, applied=bool(reply.applied))
+            show_result(console(), reply.execution_id, reply.result, applied=bool(reply.applied))
 
     return answer(common, lambda services: services.status.result(call), show)
 

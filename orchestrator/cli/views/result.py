@@ -1,5 +1,6 @@
 """A finished execution of any kind, for a person."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from orchestrator.cli.views.change import size
 from orchestrator.cli.views.terminal import (
     STYLES,
     Trimmed,
@@ -18,6 +20,7 @@ from orchestrator.cli.views.terminal import (
     text,
     warn,
 )
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.consultations import ConsultResult, Perspective
 from orchestrator.domain.results import CheckResult, ExpertResult, FailureType, Result, Status
 from orchestrator.domain.verdicts import Basis, ChangedAssertion, GateReport, GateRun, Verdict
@@ -27,12 +30,13 @@ if TYPE_CHECKING:
     from orchestrator.council.apply import ApplyReply
 
 _LISTED = 8
+_FAILURES_SHOWN = 3
 _FILES_LISTED = 50
 _COMMAND_CHARACTERS = 60
 _BASES = {
     Basis.CHECK: "the check that you named",
     Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
-    Basis.OWN_TESTS: "tests that the model wrote or changed",
+    Basis.OWN_TESTS: "tests that the patch added or changed",
 }
 _DIFF_STYLES = (
     ("diff --git ", "bold"),
@@ -42,7 +46,7 @@ _DIFF_STYLES = (
 )
 
 
-def show_result(console: Console, result: Result, *, applied: bool) -> None:
+def show_result(console: Console, execution_id: str, result: Result, *, applied: bool) -> None:
     if isinstance(result, ExpertResult):
         files = first_few(result.files_changed or (), _FILES_LISTED)
         rows = [("Files", text("\n".join(files)))] if files else []
@@ -57,10 +61,44 @@ def show_result(console: Console, result: Result, *, applied: bool) -> None:
         for perspective in result.perspectives:
             show_perspective(console, perspective)
         show_consult_totals(result)
+    elif isinstance(result, GateResult):
+        show_change(console, execution_id, result)
     elif isinstance(result, CheckResult):
         show_check(console, result)
     else:
         console.print(state(result.status), text(result.summary))
+
+
+def show_change(console: Console, execution_id: str, result: GateResult) -> None:
+    """The verdict comes last, where a long output leaves the terminal."""
+    gate = result.gate
+    if gate is None:
+        console.print(text(result.summary), soft_wrap=True)
+        console.print("To judge commits, name where they began: `--against main`.", style="dim")
+        return
+    for failure in (result.failures or ())[:_FAILURES_SHOWN]:
+        console.print(text(failure.name, "bold red"), soft_wrap=True)
+        console.print(text(failure.output), "", sep="\n", soft_wrap=True)
+    rows = [("Change", text(f"{result.change}: {size(result.diff_stat)}")), *verdict_rows(gate)]
+    if result.provisioning and result.provisioning.status == "failed":
+        rows.append(("Install", text(result.provisioning.detail, "red")))
+    if step := _next_step(execution_id, gate, result.status):
+        rows.append(("Next", text(step, "bold")))
+    console.print(labelled(rows))
+
+
+def _next_step(execution_id: str, gate: GateReport, status: Status) -> str | None:
+    if status is Status.SUCCESS:
+        return None
+    if gate.verdict is Verdict.FAILED:
+        return f"expert-council shell {short_id(execution_id)}  # to see it fail"
+    if gate.verdict is Verdict.UNVERIFIED:
+        return "expert-council check  # shows what can be installed and tested"
+    if gate.verdict is not Verdict.NEEDS_REVIEW:
+        return "That is under the minimum. Add a test that needs the change, or name a check."
+    paths = dict.fromkeys(each.path for each in gate.changed_assertions or ())
+    flags = " ".join(f"--may-change {shlex.quote(path)}" for path in paths)
+    return f"If those tests are meant to change, run it again with {flags}" if paths else None
 
 
 def show_perspective(console: Console, perspective: Perspective) -> None:

@@ -64,6 +64,8 @@ def _finished_row(console: Console, execution: Execution, result: Result) -> lis
         if expert.judgement and expert.status is Status.SUCCESS:
             outcome = [expert.judgement]
         about = execution.description or attributed_summary(expert)
+    elif (judged := execution.patch_result) and judged.gate:
+        outcome, about = [judged.gate.verdict], f"{about}: {judged.gate.reason}"
     if execution.applied:
         outcome.append("applied")
     return [

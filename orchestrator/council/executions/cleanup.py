@@ -61,7 +61,8 @@ class Cleanup:
                 execution = await self.lookup.until_finished(execution.id)
         if execution.result is None:
             return reply(status="failed", message="It is still stopping; try again shortly.")
-        if execution.cleaned or not (execution.writes or execution.kind is ExecutionKind.CONSULT):
+        has_files = execution.kind in (ExecutionKind.CONSULT, ExecutionKind.GATE)
+        if execution.cleaned or not (execution.writes or has_files):
             return reply(status="not-required")
         self.stop_recheck(execution.id)  # or a waiting apply would still write the patch
         try:

@@ -29,7 +29,7 @@ _RETRY_SECONDS = 2
 
 
 class Aborted(CouncilError):
-    """Someone aborted a consultation or a check."""
+    """Someone aborted an execution whose caller waits for it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,26 +113,19 @@ class Runner:
         """Records an execution whose caller waits for it. Raises what `work` raises."""
         monitor = self.monitor(execution)
         outcome: list[ResultT | Exception] = []
-
-        async def run() -> None:
-            outcome.append(await work(monitor))
-
-        async def conclude(interruption: Interruption) -> Result:
-            if outcome and isinstance(outcome[0], Result):
-                return outcome[0]
-            if interruption.error:
-                outcome.append(interruption.error)
-                return bare_result(execution, Status.FAILED, describe_fault(interruption.error))
-            summary = f"Aborted: {interruption.abort_reason or 'Its caller went away.'}"
-            outcome.append(Aborted(summary))
-            return bare_result(execution, Status.ABORTED, summary)
-
         with monitor.tolerating_store_errors():  # the caller's answer does not depend on it
             await off_loop_quick(self.executions.create, [execution])
-        await self._register(monitor, run, conclude)()
+        await self._register_plain(monitor, work, outcome)()
         if isinstance(outcome[0], Exception):
             raise outcome[0]
         return outcome[0]
+
+    async def run_in_background(
+        self, execution: Execution, work: Callable[[Monitor], Awaitable[Result]]
+    ) -> None:
+        """Records it and starts it. What `work` raises becomes its result."""
+        await off_loop_quick(self.executions.create, [execution])
+        self.tasks.start_soon(self._register_plain(self.monitor(execution), work, []))
 
     async def finish(self, monitor: Monitor, result: Result) -> None:
         """On a full disk the result is held in memory, and stored once there is room."""
@@ -184,6 +177,30 @@ class Runner:
             for abort in list(self._abort_callbacks.values()):
                 abort(reason)
             await anyio.sleep(0.02)
+
+    def _register_plain(
+        self,
+        monitor: Monitor,
+        work: Callable[[Monitor], Awaitable[ResultT]],
+        outcome: list[ResultT | Exception],
+    ) -> Callable[[], Coroutine[None, None, None]]:
+        """For work that makes its own result. That, or what ended the work, joins `outcome`."""
+        execution = monitor.execution
+
+        async def run() -> None:
+            outcome.append(await work(monitor))
+
+        async def conclude(interruption: Interruption) -> Result:
+            if outcome and isinstance(outcome[0], Result):
+                return outcome[0]
+            if interruption.error:
+                outcome.append(interruption.error)
+                return bare_result(execution, Status.FAILED, describe_fault(interruption.error))
+            summary = f"Aborted: {interruption.abort_reason or 'Its caller went away.'}"
+            outcome.append(Aborted(summary))
+            return bare_result(execution, Status.ABORTED, summary)
+
+        return self._register(monitor, run, conclude)
 
     def _register(
         self,

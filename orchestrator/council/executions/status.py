@@ -12,6 +12,7 @@ from orchestrator.council.executions.lookup import ExecutionReply, Lookup
 from orchestrator.council.models import views
 from orchestrator.council.models.inputs import Routing
 from orchestrator.council.models.plans import CompactPlan
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Attention, Phase, Progress
 from orchestrator.domain.executions import Execution, ExecutionKind
@@ -141,11 +142,11 @@ class StatusReader:
                 return progress_of(execution)
             return ExecutionReply(execution_id=execution.id, status="running")
         diff, end = None, call.offset + _DIFF_PAGE
-        if call.include_diff and execution.expert_result and execution.expert_result.patch_path:
+        if call.include_diff and execution.patch_result and execution.patch_result.patch_path:
             patch = await self.patch(execution)
             diff = await off_loop_quick(self.redact, patch.decode(errors="replace"))
         copy = self.files.folder(execution.id) / RESULT
-        gate = execution.expert_result.gate if execution.expert_result else None
+        gate = execution.patch_result.gate if execution.patch_result else None
         return ResultReply(
             execution_id=execution.id,
             status="completed",
@@ -162,7 +163,7 @@ class StatusReader:
     async def patch(self, execution: Execution) -> bytes:
         if execution.result is None:
             raise UsageError(f"{execution.id} is still running; wait for it to end.")
-        if not (execution.expert_result and execution.expert_result.patch_path):
+        if not (execution.patch_result and execution.patch_result.patch_path):
             raise UsageError(f"{execution.id} changed nothing, so it has no patch.")
         if execution.cleaned:
             raise UsageError(f"The patch of {execution.id} was cleaned up; delegate again.")
@@ -236,7 +237,7 @@ def _finished_row(
 ) -> FinishedRow:
     expert = execution.expert_result
     history = expert.execution_metadata.attempt_history or () if expert else None
-    gate = expert.gate if expert else None
+    gate = execution.patch_result.gate if execution.patch_result else None
     return FinishedRow(
         id=execution.id,
         kind=execution.kind,
@@ -256,7 +257,7 @@ def _finished_row(
 
 def _without_paths(result: Result) -> Result:
     """Of files that were cleaned up."""
-    if not isinstance(result, ExpertResult):
+    if not isinstance(result, ExpertResult | GateResult):
         return result
     gate = result.gate and result.gate.with_changes(log_path=None)
     return result.with_changes(patch_path=None, gate=gate)

@@ -132,6 +132,8 @@ class Evidence:
     """Tests and runner configuration that the patch's code wrote to inside the container."""
     lost: tuple[str, ...] = ()
     """The expert's work that the patch does not hold."""
+    withheld: tuple[str, ...] = ()
+    """Files that the change touches, and that no container gets."""
     placeholders: tuple[str, ...] = ()
     """Files in which a "rest unchanged" comment stands where code was."""
     new_exits: tuple[str, ...] = ()

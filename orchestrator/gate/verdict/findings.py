@@ -79,9 +79,13 @@ def names(items: Iterable[str], most: int = 5) -> str:
     return listing(items, most, longest=200)
 
 
+def without_colour(output: str) -> str:
+    return _COLOUR.sub("", output)
+
+
 def cause_of(output: str) -> str:
     """The failed assertion, the compiler's first error, or else the last line."""
-    text = _COLOUR.sub("", output).strip()
+    text = without_colour(output).strip()
     found = next(filter(None, (pattern.search(text) for pattern in _CAUSES)), None)
     return clamp(one_line(found[1] if found else text.rpartition("\n")[2]), 300)
 

@@ -72,6 +72,7 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
 def _doubtful_patch(evidence: Evidence) -> dict[str, dict[str, str]]:
     return {
         "The patch lacks some of the expert's work: {}.": named(evidence.lost),
+        "It changes or withholds files that no test could see: {}.": named(evidence.withheld),
         'It swaps code for a "rest unchanged" comment: {}.': named(evidence.placeholders),
         "Building or running it writes to tests: {}.": named(sorted(evidence.tampered)),
     }

@@ -1,0 +1,1 @@
+"""Judging and reviewing a change that no expert made."""

@@ -1,0 +1,178 @@
+"""The gate alone: a verdict on a change that no expert made. It needs no model."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+
+from orchestrator.config.settings import Settings
+from orchestrator.council.changes.reading import ChangeToJudge, read_change, read_patch_change
+from orchestrator.council.executions.monitor import Monitor
+from orchestrator.council.executions.runner import Runner
+from orchestrator.council.projects import Projects
+from orchestrator.council.sandboxes import Sandboxes
+from orchestrator.domain.changes import GateCall, GateResult
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.events import Phase
+from orchestrator.domain.executions import Caller, Execution, ExecutionKind
+from orchestrator.domain.requests import Checks
+from orchestrator.domain.results import DiffStat, Status
+from orchestrator.domain.verdicts import GateReport, Verdict
+from orchestrator.domain.wire import with_text_changed
+from orchestrator.environments.project_plan import NAMES
+from orchestrator.store.execution_files import PATCH
+from orchestrator.support.text import listing
+from orchestrator.support.threads import off_loop, off_loop_quick
+from orchestrator.workspace.changes.patch_files import read_patch_file
+
+
+@dataclass(frozen=True, slots=True)
+class Judge:
+    """Reads a change, has the gate test it, and records that like any other execution."""
+
+    settings: Settings
+    runner: Runner
+    projects: Projects
+    sandboxes: Sandboxes
+
+    async def read(
+        self, call: GateCall, caller: Caller, patch: bytes | None = None
+    ) -> ChangeToJudge:
+        """`patch` is one that the caller has read itself. Every mistake in the call shows here."""
+        if call.min_verdict and call.min_verdict.rank < Verdict.UNVERIFIED.rank:
+            raise UsageError(
+                f"A change that is {call.min_verdict} never passes; as the minimum, give "
+                "unverified, no-regression, self-tested or proven."
+            )
+        project = await off_loop(self.projects.locate, call.workspace, caller)
+        store = await off_loop(self.projects.store, project)
+        if call.patch:
+            patch = await off_loop(self._patch_of, call.patch, project.root / project.subfolder)
+        if patch is None:
+            return await off_loop(read_change, store, project, call.against, call.head)
+        if call.head:
+            raise UsageError("Both a patch and a head were given; give one.")
+        return await off_loop(read_patch_change, store, project, patch, call.against)
+
+    async def judge(
+        self, change: ChangeToJudge, call: GateCall, caller: Caller
+    ) -> tuple[str, GateResult]:
+        """Gives the id under which it is recorded too."""
+        execution = await self._accept(change, call, caller)
+        result = await self.runner.run_here(
+            execution, lambda monitor: self.evaluate(change, call, monitor, call.min_verdict)
+        )
+        return execution.id, result
+
+    async def start(self, change: ChangeToJudge, call: GateCall, caller: Caller) -> str:
+        """Like `judge`, in the background. Gives the id to wait for."""
+        execution = await self._accept(change, call, caller)
+        with anyio.CancelScope(shield=True):  # a recorded execution must get an owner that runs it
+            await self.runner.run_in_background(
+                execution, lambda monitor: self.evaluate(change, call, monitor, call.min_verdict)
+            )
+        return execution.id
+
+    async def evaluate(
+        self,
+        change: ChangeToJudge,
+        checks: Checks,
+        monitor: Monitor,
+        min_verdict: Verdict | None = None,
+    ) -> GateResult:
+        """Judges it as a part of the monitor's execution, whose patch it becomes."""
+        result = await self.record(change, monitor.execution.id)
+        minimum = min_verdict or self.settings.gate.min_verdict
+        if not _needs_tests(change, checks, minimum):
+            return result
+        subject, folder = change.subject, self.runner.files.folder(monitor.execution.id)
+        monitor.enter(Phase.PROVISIONING)
+        environments = await self.sandboxes.environments(subject)
+        base = await environments.provision(subject.snapshot.tree, notify=monitor.notify)
+        monitor.enter(Phase.GATE)
+        gate = self.sandboxes.gate(environments)
+        await gate.try_acceptance(checks, " ".join(result.files_changed), monitor.notify)
+        report = await gate.judge(
+            subject.tree,
+            checks,
+            folder / "gate.log",
+            monitor.notify,
+            withheld=change.difference.untested,
+        )
+        flags = (*report.flags, *_flags(change, result.files_changed))
+        result = result.with_changes(
+            status=_status(report, minimum),
+            summary=f"{report.verdict}: {change.description}",
+            gate=report.with_changes(flags=flags),
+            failures=report.failures or None,
+            provisioning=base.report,
+        )
+        return await off_loop_quick(with_text_changed, result, self.runner.redact)
+
+    async def record(self, change: ChangeToJudge, execution_id: str) -> GateResult:
+        """Stores it as the execution's patch. Gives its result for as long as nothing has run."""
+        subject = change.subject
+        store = await off_loop(self.projects.store, change.project)
+        changes = await off_loop(store.changes, subject.snapshot.tree, subject.tree)
+        await off_loop(self.projects.save_start, execution_id, subject)
+        if changes:
+            await off_loop(self.projects.save_patch, execution_id, subject)
+        left_out = "".join(f" ({flag})" for flag in _flags(change, ()))
+        result = GateResult(
+            status=Status.SUCCESS,
+            summary=f"Nothing changed: {change.description}{left_out}.",
+            change=change.description,
+            commits=change.commits or None,
+            files_changed=tuple(each.path for each in changes),
+            diff_stat=DiffStat.of(changes),
+            patch_path=str(self.runner.files.folder(execution_id) / PATCH) if changes else None,
+        )
+        return await off_loop_quick(with_text_changed, result, self.runner.redact)
+
+    async def _accept(self, change: ChangeToJudge, call: GateCall, caller: Caller) -> Execution:
+        if _needs_tests(change, call, call.min_verdict or self.settings.gate.min_verdict):
+            await self.sandboxes.engines.pick()
+        return Execution(
+            kind=ExecutionKind.GATE,
+            owner=self.runner.owner,
+            session=caller.session,
+            description=self.runner.redact(change.description),
+            project=change.project,
+        )
+
+    def _patch_of(self, given: str, folder: Path) -> bytes:
+        if "\n" in given:
+            return given.encode()
+        path = Path(os.path.realpath(folder / os.path.expanduser(given)))
+        allowed = self.settings.security.allowed_workspace_roots
+        roots = [Path(os.path.realpath(os.path.expanduser(root))) for root in allowed]
+        if roots and not any(map(path.is_relative_to, roots)):
+            raise UsageError(
+                f"The patch {given} is outside security.allowedWorkspaceRoots; give its text."
+            )
+        if not os.path.isfile(path):  # a pipe would never answer
+            raise UsageError(f"There is no file {path}; give the patch's path, or its text.")
+        return read_patch_file(path)
+
+
+def _needs_tests(change: ChangeToJudge, checks: Checks, minimum: Verdict) -> bool:
+    """An empty change breaks nothing, and must not pass for one that was to show more."""
+    return not change.is_empty or checks.has_check or minimum.rank > Verdict.NO_REGRESSION.rank
+
+
+def _status(report: GateReport, minimum: Verdict) -> Status:
+    if report.verdict is Verdict.FAILED:
+        return Status.FAILED
+    return Status.SUCCESS if report.is_acceptable(minimum) else Status.PARTIAL
+
+
+def _flags(change: ChangeToJudge, paths: tuple[str, ...]) -> list[str]:
+    flags = [
+        f"the base's settings were used; commit {name} by itself for it to count"
+        for name in NAMES
+        if name in paths
+    ]
+    if untracked := change.difference.untracked:
+        flags.append(f"untracked, and left out: {listing(map(str, untracked), 10, longest=200)}")
+    return flags
