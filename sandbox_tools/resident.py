@@ -108,7 +108,7 @@ class Resident:
         if not self._tools:
             root, secrets = Path(self._root), SecretFiles(*self._setup["secrets"])
             self._tools = toolset.read_tools(root, secrets, self._setup["ripgrep"])
-            self._tools |= toolset.write_tools(root, secrets)
+            self._tools |= toolset.write_tools(root, secrets, self._env)
         try:
             text, ok = toolset.invoke(self._tools, request["tool"], request["arguments"])
         except (RuntimeError, MemoryError) as error:  # commands have used up threads or memory

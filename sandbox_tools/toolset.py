@@ -10,7 +10,7 @@ from typing import Any
 from sandbox_tools.read_tools import content_search, glob_search, list_dir, read_file
 from sandbox_tools.root import Root, Visibility
 from sandbox_tools.secret_files import SecretFiles
-from sandbox_tools.signatures import SIGNATURES, ToolError
+from sandbox_tools.signatures import SIGNATURES, Signature, ToolError
 from sandbox_tools.write_tools import edit_file, write_file
 
 Tool = Callable[..., str]
@@ -34,17 +34,28 @@ def read_tools(
     }
 
 
-def write_tools(root: Path, secrets: SecretFiles) -> dict[str, Tool]:
+def write_tools(
+    root: Path, secrets: SecretFiles, env: Mapping[str, str] | None = None
+) -> dict[str, Tool]:
+    """`env` has the variables of the project's commands, whose PATH leads to its parsers."""
     confined = Root(root, secrets)
-    return {"edit_file": partial(edit_file, confined), "write_file": partial(write_file, confined)}
+    return {
+        "edit_file": partial(edit_file, confined, env),
+        "write_file": partial(write_file, confined, env),
+    }
 
 
-def invoke(tools: Mapping[str, Tool], name: str, arguments: Mapping[str, Any]) -> tuple[str, bool]:
+def invoke(
+    tools: Mapping[str, Tool],
+    name: str,
+    arguments: Mapping[str, Any],
+    signatures: Mapping[str, Signature] = SIGNATURES,
+) -> tuple[str, bool]:
     """The text for the model, and whether the call succeeded."""
     try:
         if name not in tools:
             raise ToolError(f"There is no tool {name!r}; use one of: {', '.join(tools)}.")
-        text, ok = tools[name](**SIGNATURES[name].bind(arguments)), True
+        text, ok = tools[name](**signatures[name].bind(arguments)), True
     except ToolError as error:
         text, ok = str(error), False
     except OSError as error:

@@ -6,9 +6,12 @@ import codecs
 import difflib
 import fnmatch
 import re
-from itertools import islice
+from collections.abc import Mapping
+from itertools import accumulate, islice
 from pathlib import Path
 
+from sandbox_tools import syntax
+from sandbox_tools.indentation import loose_places, reindented
 from sandbox_tools.read_tools import whole_words
 from sandbox_tools.root import Root
 from sandbox_tools.signatures import ToolError
@@ -25,7 +28,7 @@ _ENCODINGS = (  # UTF-32's little-endian mark begins with UTF-16's
 )
 
 
-def write_file(root: Root, path: str, content: str) -> str:
+def write_file(root: Root, env: Mapping[str, str] | None, path: str, content: str) -> str:
     target = root.resolve(path)
     old = b""
     if target.exists():
@@ -34,10 +37,18 @@ def write_file(root: Root, path: str, content: str) -> str:
     data = encode_like(old, content, crlf=wants_crlf(root.path, target))
     target.parent.mkdir(parents=True, exist_ok=True)
     target.write_bytes(data)
-    return f"Wrote {len(data)} bytes to {root.relative(target)}."
+    name = root.relative(target)
+    return f"Wrote {len(data)} bytes to {name}.{syntax.warning(name, old, data, env)}"
 
 
-def edit_file(root: Root, path: str, old: str, new: str, replace_all: bool = False) -> str:
+def edit_file(
+    root: Root,
+    env: Mapping[str, str] | None,
+    path: str,
+    old: str,
+    new: str,
+    replace_all: bool = False,
+) -> str:
     target = root.file(path)
     if target.stat().st_size > _MAX_BYTES:
         raise ToolError(f"{path} is over {_MAX_BYTES >> 20} MiB; change it with run.")
@@ -51,7 +62,8 @@ def edit_file(root: Root, path: str, old: str, new: str, replace_all: bool = Fal
         edited = codecs.BOM_UTF8 + edited.removeprefix(codecs.BOM_UTF8)
     target.write_bytes(edited)
     where = f"at line {_line_at(data, places[0])}" if len(places) == 1 else f"{len(places)} times"
-    return f"Edited {root.relative(target)} {where}."
+    name = root.relative(target)
+    return f"Edited {name} {where}.{syntax.warning(name, data, edited, env)}"
 
 
 def replace(data: bytes, old: str, new: str, replace_all: bool) -> tuple[bytes, list[int]]:
@@ -68,12 +80,45 @@ def replace(data: bytes, old: str, new: str, replace_all: bool) -> tuple[bytes, 
     finder = pattern if replace_all else b"(?=%s)" % pattern
     places = [match.start() for match in re.finditer(finder, data)]
     if not places:
+        if forgiven := _replace_loosely(data, old_lines, new_lines):
+            return forgiven
         raise ToolError(_missing(data, old))
     if len(places) > 1 and not replace_all:
         raise ToolError(_ambiguous(data, places))
     if len(new_lines) == 1:
         return re.sub(pattern, lambda _: new_lines[0], data), places
     return re.sub(pattern, lambda m: _ending_at(data, m.start()).join(new_lines), data), places
+
+
+def _replace_loosely(
+    data: bytes, old: list[bytes], new: list[bytes]
+) -> tuple[bytes, list[int]] | None:
+    """For an `old` that fits one run of whole lines, but for its indentation or trailing blanks."""
+    takes_line_break = len(old) > 1 and not old[-1].strip()
+    if takes_line_break:
+        if new[-1].strip():
+            return None  # it would join the next line
+        old, new = old[:-1], new[:-1]
+    mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
+    rows = data[len(mark) :].split(b"\n")
+    lines = [row.removesuffix(b"\r") for row in rows]
+    firsts = loose_places(lines, old)
+    starts = list(accumulate((len(row) + 1 for row in rows), initial=len(mark)))
+    if len(firsts) > 1:
+        raise ToolError(
+            "`old` was not found as you indented it, and nothing was changed. Its text is in "
+            f"{len(firsts)} places; copy one exactly:\n{_places(data, [starts[n] for n in firsts])}"
+        )
+    if not firsts:
+        return None
+    first, last = firsts[0], firsts[0] + len(old) - 1
+    prefers_tabs = data.count(b"\n\t") > data.count(b"\n ")
+    written = reindented(lines[first : last + 1], old, new, prefers_tabs=prefers_tabs)
+    if written is None:
+        return None
+    start = starts[first]
+    end = starts[last] + len(lines[last]) if written else starts[last + 1]
+    return data[:start] + _ending_at(data, start).join(written) + data[end:], [start]
 
 
 def _ending_at(data: bytes, place: int) -> bytes:
@@ -102,13 +147,16 @@ def _missing(data: bytes, old: str) -> str:
 
 
 def _ambiguous(data: bytes, places: list[int]) -> str:
-    lines = _lines(data)
-    numbers = dict.fromkeys(_line_at(data, place) for place in places[:_PLACES_SHOWN])
     return (
         f"`old` occurs {len(places)} times, and nothing was changed. Add neighbouring lines to "
-        "make it unique, or set replace_all. The first places:\n"
-        + "\n...\n".join(_numbered(lines, number - 2, number + 1) for number in numbers)
+        "make it unique, or set replace_all. The first places:\n" + _places(data, places)
     )
+
+
+def _places(data: bytes, places: list[int]) -> str:
+    lines = _lines(data)
+    numbers = dict.fromkeys(_line_at(data, place) for place in places[:_PLACES_SHOWN])
+    return "\n...\n".join(_numbered(lines, number - 2, number + 1) for number in numbers)
 
 
 def _lines(data: bytes) -> list[str]:

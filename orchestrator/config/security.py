@@ -23,7 +23,7 @@ _Argv = Annotated[
 
 _TOOLS = (
     *SIGNATURES,
-    *("install_dependencies", "read_skill"),
+    *("install_dependencies", "read_skill", "git_history"),
     *("finish", "report_and_stop", "request_decision", "request_tool"),
 )
 _ONLY_APPLY = "writers work on a copy, and only apply changes files"

@@ -19,7 +19,9 @@ from orchestrator.domain.verdicts import Verdict
 from orchestrator.domain.wire import Section
 from orchestrator.support.text import listing
 
-ConsultantTool = Literal["read_file", "list_dir", "glob_search", "content_search", "think"]
+ConsultantTool = Literal[
+    "read_file", "list_dir", "glob_search", "content_search", "think", "git_history"
+]
 _OPENROUTER_URL = re.compile(r"https://openrouter\.ai/")
 _ACCEPTABLE = (Verdict.UNVERIFIED, Verdict.NO_REGRESSION, Verdict.SELF_TESTED, Verdict.PROVEN)
 LogLevel = Annotated[

@@ -97,6 +97,13 @@ class AttemptGrade:
         return self.note if self.note and self.status is not Status.SUCCESS else self.summary
 
 
+class Step(Wire):
+    """One tool call, without its content."""
+
+    tool: str
+    ok: bool
+
+
 class AttemptSummary(Wire):
     """One line of a result's history of attempts."""
 
@@ -107,6 +114,8 @@ class AttemptSummary(Wire):
     verdict: Verdict | None = None
     duration_ms: int
     summary: str
+    last_steps: tuple[Step, ...] | None = None
+    """Only of an attempt that fell short."""
 
 
 class UsageSummary(Wire):

@@ -1,12 +1,15 @@
 """How the loop reaches whoever runs it, without knowing about stores or hosts."""
 
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.events import Event
 from orchestrator.domain.interactions import Answer, Question
+from orchestrator.domain.results import Step
+
+_LAST_STEPS = 10
 
 
 @dataclass(slots=True)
@@ -20,6 +23,7 @@ class Tally:
     tool_rounds: int = 0
     tool_calls: Counter[str] = field(default_factory=Counter)
     tool_errors: int = 0
+    last_steps: deque[Step] = field(default_factory=lambda: deque(maxlen=_LAST_STEPS))
     files_read: list[str] = field(default_factory=list)
     paths_listed: list[str] = field(default_factory=list)
     withheld: dict[str, str] = field(default_factory=dict)

@@ -36,6 +36,19 @@ class Toolbox(Protocol):
         ...
 
 
+class ProjectToolbox(Toolbox, Protocol):
+    """The tools over one project's files, and what is known of it before any call."""
+
+    async def paths(self) -> Sequence[str]:
+        """Every file that the model may see, from the root."""
+        ...
+
+    @property
+    def red_tests(self) -> Sequence[str]:
+        """The tests that fail without a patch. Empty while that is not known."""
+        ...
+
+
 @dataclass(frozen=True, slots=True)
 class CommandResult:
     """How a shell command ended."""

@@ -83,7 +83,7 @@ class _Consultant:
     def may_call(self) -> bool:
         return self.toolbox is not None and self.tally.tool_rounds < self.job.tool_budget
 
-    def after_round(self) -> str | None:
+    async def after_round(self) -> str | None:
         return None if self.may_call() else _BUDGET_SPENT
 
     async def perform(self, call: ParsedCall, tool_round: ToolRound) -> ToolOutcome:

@@ -18,6 +18,7 @@ from orchestrator.experts.clock import Clock
 from orchestrator.experts.guardrails import Guardrails
 from orchestrator.experts.history import History, prompt
 from orchestrator.experts.loop import Loop
+from orchestrator.experts.orientation import Orientation
 from orchestrator.experts.questions import Questions
 from orchestrator.experts.skills import READ_SKILL, Skill, offer, read_skill
 from orchestrator.experts.tool_calls import ParsedCall, ToolRound, is_botched_call
@@ -25,6 +26,7 @@ from orchestrator.experts.toolboxes import READ_ONLY_TOOLS
 from orchestrator.support.text import clamp
 
 MAX_REMINDERS = 2
+_FILE_TOOLS = ("read_file", "edit_file", "write_file")
 _REMINDER = "Only real tool calls do anything. Make the next one now, or call finish if done."
 _CUT_OFF = "Your reply reached the output limit. Be brief: make one tool call, or call finish."
 _TURNED_BACK = (
@@ -45,6 +47,8 @@ class ExpertJob:
     guardrails: GuardrailSettings
     context: Sequence[str] = ()
     """Paragraphs after the task. Unlike it, they are cut if the context window is too small."""
+    orientation: Orientation | None = None
+    """Adds to the context as the work goes on."""
     skills: Sequence[Skill] = ()
     withheld: frozenset[str] = frozenset()
     """Tools that need request_tool, unless they are in `granted`."""
@@ -114,8 +118,10 @@ class _Expert:
     def may_call(self) -> bool:
         return True
 
-    def after_round(self) -> str | None:
-        return self.guardrails.take_nudge()
+    async def after_round(self) -> str | None:
+        news = await self.job.orientation.news() if self.job.orientation else []
+        notes = [*(f"[Council] {each}" for each in news), self.guardrails.take_nudge()]
+        return "\n\n".join(filter(None, notes)) or None
 
     async def perform(self, call: ParsedCall, tool_round: ToolRound) -> ToolOutcome | ExpertReport:
         self.guardrails.call_started()
@@ -141,7 +147,10 @@ class _Expert:
         if call.name in self.questions.tools:
             if not self.questions.use(call.name):
                 return ToolOutcome(f"{call.name} needs approval; ask with request_tool.", ok=False)
-            return await self.toolbox.call(call.name, call.arguments)
+            outcome = await self.toolbox.call(call.name, call.arguments)
+            if outcome.ok and call.name in _FILE_TOOLS and self.job.orientation:
+                self.job.orientation.note_visit(call.arguments["path"])
+            return outcome
         if call.name == READ_SKILL.name:
             return await read_skill(self.job.skills, call.arguments)
         try:

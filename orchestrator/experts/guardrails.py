@@ -29,10 +29,12 @@ class Guardrails:
         self._nudge: str | None = None
         self._raised: set[tuple[str, float]] = set()
         self._calls = self._failures = self._failures_in_a_row = 0
-        self._repeats: Counter[str] = Counter()
+        self._repeats: Counter[tuple[str, str]] = Counter()
         self._last_activity = 0.0
 
     def take_nudge(self) -> str | None:
+        """After a reply's last call, since a later call of the same reply may have gone well."""
+        self._judge_calls()
         nudge, self._nudge = self._nudge, None
         return nudge
 
@@ -44,11 +46,13 @@ class Guardrails:
         self._calls += 1
         self._failures += not ok
         self._failures_in_a_row = 0 if ok else self._failures_in_a_row + 1
-        if ok and call.name in CHANGING_TOOLS and call.identity not in self._repeats:
+        key = (call.name, call.identity)
+        if ok and call.name in CHANGING_TOOLS and key not in self._repeats:
             self._repeats.clear()  # after a change, an old call may have a new result
-        self._repeats[call.identity] += 1
+        self._repeats[key] += 1
 
-        settings, repeats = self._settings, self._repeats[call.identity]
+    def _judge_calls(self) -> None:
+        settings = self._settings
         if self._failures_in_a_row >= settings.consecutive_tool_failures:
             text = f"{self._failures_in_a_row} tool calls in a row failed."
             self._warn("consecutive_tool_failures", text, _CHANGE_COURSE)
@@ -58,9 +62,10 @@ class Guardrails:
         ):
             text = f"{self._failures} of {self._calls} tool calls failed."
             self._warn("failure_ratio_high", text, _CHANGE_COURSE)
-        if repeats >= settings.repeated_calls:
-            text = f"The same {clamp(call.name, 60)} call was made {repeats} times."
-            self._warn("repeated_call", text, _CHANGE_COURSE)
+        for (name, _), repeats in self._repeats.most_common(1):
+            if repeats >= settings.repeated_calls:
+                text = f"The same {clamp(name, 60)} call was made {repeats} times."
+                self._warn("repeated_call", text, _CHANGE_COURSE)
 
     async def watch_time(self) -> None:
         """Runs beside the loop, so that it warns even while a model or a tool hangs."""

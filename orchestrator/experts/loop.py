@@ -58,7 +58,7 @@ class LoopPolicy(Protocol):
     def may_call(self) -> bool:
         """If not, a reply with calls goes to `on_prose` too."""
 
-    def after_round(self) -> str | None:
+    async def after_round(self) -> str | None:
         """What the model should hear along with its results."""
 
 
@@ -91,7 +91,7 @@ class Loop:
             reply = await self._ask()
             if reply.message.tool_calls and policy.may_call():
                 reminders = 0
-                step = await self._call_tools(reply, policy) or policy.after_round()
+                step = await self._call_tools(reply, policy) or await policy.after_round()
             else:
                 # Endpoints refuse a history with an empty message or an unanswered call.
                 if reply.message.text.strip() and not reply.message.tool_calls:

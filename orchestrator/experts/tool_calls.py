@@ -11,7 +11,7 @@ from typing import Any
 
 from orchestrator.domain.chat import AssistantMessage, Reply, ToolCall
 from orchestrator.domain.events import Event, EventKind
-from orchestrator.domain.results import ExpertReport
+from orchestrator.domain.results import ExpertReport, Step
 from orchestrator.domain.supervision import Supervisor, Tally
 from orchestrator.domain.tools import WORKSPACE, ToolOutcome, ToolSpec
 from orchestrator.domain.wire import Json
@@ -136,6 +136,7 @@ async def run_tool_calls(
         result = await perform(call, tool_round)
         outcome = ToolOutcome("") if isinstance(result, ExpertReport) else result
         _conclude(call, outcome, int((time.monotonic() - started) * 1000), supervisor)
+        tally.last_steps.append(Step(tool=valid_unicode(clamp(call.name, 60)), ok=outcome.ok))
         if isinstance(result, ExpertReport):
             tool_round.report = result
             break

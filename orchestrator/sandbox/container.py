@@ -11,6 +11,7 @@ from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.tools import CommandResult, ToolOutcome
 from orchestrator.sandbox.channel import Channel, ResidentReply
+from orchestrator.support.text import without_escapes
 from orchestrator.support.threads import off_loop
 from sandbox_tools.signatures import SIGNATURES, ToolError
 from sandbox_tools.transfer import BATCH_LIMIT, BadTransfer, Receiver, Sender, TooMuch
@@ -158,9 +159,8 @@ class Container:
         ending = f"[exit code {result.exit_code}]"
         if result.timed_out:
             ending = f"[killed after {timeout} s; give a longer timeout if it needs one]"
-        return ToolOutcome(
-            f"{result.output.rstrip()}\n{ending}".lstrip("\n"), result.exit_code == 0
-        )
+        output = without_escapes(result.output).rstrip()
+        return ToolOutcome(f"{output}\n{ending}".lstrip("\n"), result.exit_code == 0)
 
     async def _run(
         self, command: str, timeout: float, env: Mapping[str, str], keep: int

@@ -10,6 +10,8 @@ _CUT = "…[cut]"
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+# Colours and cursor moves, titles and links, and the choice of a character set.
+_ESCAPE = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|[()][0-9A-Z])")
 
 
 def clamp(text: str, limit: int) -> str:
@@ -35,6 +37,11 @@ def last_bytes(text: str, limit: int) -> str:
 def printable(text: str) -> str:
     """Text that cannot move a terminal's cursor, set its title or reorder its line."""
     return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def without_escapes(text: str) -> str:
+    """A command's output, less what only a terminal can use."""
+    return _ESCAPE.sub("", text)
 
 
 def one_line(text: str) -> str:

@@ -19,6 +19,7 @@ from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules, own_
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import repository_at, split_records
 from orchestrator.workspace.journal import Journal, keep_undo_trees
+from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Edit, Objects, checked, file_name, stores
 from orchestrator.workspace.pool import Purpose, Slot, WorktreePool
 from orchestrator.workspace.snapshot import FileSelection, LastCommit, store_files
@@ -66,11 +67,8 @@ class TreeStore:
             commit = LastCommit(root, self.objects, self.rules, tree)
             tree = commit.store(set(carried) - not_ignored, revision, may_be_crlf=may_be_crlf)
             omitted = commit.omitted | {path: omitted[path] for path in omitted.keys() & carried}
-        version = None
-        if self.project.is_repository:
-            version = repository_at(root).line("describe", "--tags", "--abbrev=0", revision)
         ignored = tuple(sorted(selection.files.keys() - not_ignored))
-        return Snapshot(tree, version, _omissions(omitted), ignored)
+        return Snapshot(tree, self._nearest_tag(revision), _omissions(omitted), ignored)
 
     def read_current(self, folder: Folder, *trees: TreeId) -> Snapshot:
         """The user's files now, with every path of `trees` even if ignored. Hold `user_files`."""
@@ -197,7 +195,7 @@ class TreeStore:
 
     def _fill(self, slot: Slot, tree: TreeId, head: TreeId) -> Worktree:
         try:
-            manifest = restore(slot, self.objects, tree, head)
+            manifest = restore(slot, self.objects, tree, head, self._nearest_tag())
             self.objects.keep(slot.folder.name, tree)
             write_json(slot.lease, {"base": tree, "settled": None})
         except BaseException:
@@ -205,6 +203,11 @@ class TreeStore:
                 self._pool.discard(slot)
             raise
         return Worktree(slot, manifest, self.objects, self.project, self.rules)
+
+    def _nearest_tag(self, revision: str = "HEAD") -> str | None:
+        if not is_repository(self.project.root):
+            return None
+        return repository_at(self.project.root).line("describe", "--tags", "--abbrev=0", revision)
 
     def _read_marks_again(self) -> None:
         self.rules = replace(self.rules, marked=Marks(self.project.root).against)

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shutil
 import stat
 import threading
@@ -47,6 +48,7 @@ _CONFIG = b"""[core]
 """
 # The files are the user's bytes as they are, so nothing may look changed through a conversion.
 _ATTRIBUTES = b"* -text -filter -ident !eol !working-tree-encoding\n"
+_PLAIN_TAG = re.compile(r"[\w+@-]+([./][\w+@-]+)*(?<!\.lock)")
 _AUTHOR = "Expert Council <council@localhost> 946684800 +0000"
 
 
@@ -185,9 +187,9 @@ class Worktree:
                 yield Differences(folder, found, self._rules)
 
 
-def restore(slot: Slot, objects: Objects, tree: TreeId, head: TreeId) -> Manifest:
+def restore(slot: Slot, objects: Objects, tree: TreeId, head: TreeId, tag: str | None) -> Manifest:
     """No container is running on the slot."""
-    files, metadata = objects.files(tree), ContainerGit(objects, head)
+    files, metadata = objects.files(tree), ContainerGit(objects, head, tag)
     previous = slot.read_manifest()
     contents = {path: entry.key for path, entry in files.items()} | metadata.contents()
     manifest = Manifest(contents, owner=previous.owner)
@@ -272,12 +274,12 @@ def _hand_over(folder: Folder, path: str, permissions: int | None, owner: Owner 
 
 
 class ContainerGit:
-    """The .git that a container sees: one commit, in packs that a later lease can keep."""
+    """The .git that a container sees: one tagged commit, in packs that a later lease can keep."""
 
-    def __init__(self, objects: Objects, head: TreeId) -> None:
+    def __init__(self, objects: Objects, head: TreeId, tag: str | None) -> None:
         self._objects = objects
         self._head = head
-        self._plain = _plain_files(head)
+        self._plain = _plain_files(head, tag)
         self._packs = _packs(objects, head)
 
     def contents(self) -> dict[str, str]:
@@ -318,17 +320,26 @@ class ContainerGit:
         return Git(store, environment=environment)
 
 
-def _plain_files(head: TreeId) -> dict[str, bytes]:
+def _plain_files(head: TreeId, tag: str | None) -> dict[str, bytes]:
     commit = f"tree {head}\nauthor {_AUTHOR}\ncommitter {_AUTHOR}\n\nSnapshot\n".encode()
     name = object_id("commit", commit)
-    loose = zlib.compress(b"commit %d\0%b" % (len(commit), commit))
-    return {
+    files = {
         ".git/HEAD": b"ref: refs/heads/main\n",
         ".git/config": _CONFIG,
         ".git/info/attributes": _ATTRIBUTES,
         ".git/refs/heads/main": f"{name}\n".encode(),
-        f".git/objects/{name[:2]}/{name[2:]}": loose,
+        **_loose_object("commit", commit),
     }
+    if tag and _PLAIN_TAG.fullmatch(tag):  # annotated, so that `git describe` needs no --tags
+        note = f"object {name}\ntype commit\ntag {tag}\ntagger {_AUTHOR}\n\n{tag}\n".encode()
+        files[".git/packed-refs"] = f"{object_id('tag', note)} refs/tags/{tag}\n".encode()
+        files |= _loose_object("tag", note)
+    return files
+
+
+def _loose_object(kind: str, content: bytes) -> dict[str, bytes]:
+    name, header = object_id(kind, content), f"{kind} {len(content)}\0".encode()
+    return {f".git/objects/{name[:2]}/{name[2:]}": zlib.compress(header + content)}
 
 
 def _packs(objects: Objects, head: TreeId) -> dict[str, bytes]:

@@ -108,3 +108,9 @@ def test_the_cap_spans_an_executions_attempts_also_when_the_host_is_not_warned(p
 async def test_the_thresholds_can_be_moved(root):
     lax = GuardrailSettings(consecutive_tool_failures=9, min_calls_for_ratio=12, repeated_calls=4)
     assert warnings(await delegate(root, STRUGGLE, guardrails=lax)) == []
+
+
+async def test_failures_that_the_same_reply_got_past_earn_no_nudge(root):
+    missing = [call("read_file", path=f"gone{n}") for n in range(3)]
+    run = await delegate(root, [calls(*missing, call("read_file", path="calc.py")), FINISH])
+    assert (warnings(run), nudges(run), run.tally.nudges) == ([], 0, 0)

@@ -45,7 +45,7 @@ def test_every_byte_outside_the_match_survives(head, old, new, tail, ending):
 def test_a_miss_shows_the_nearest_lines(tmp_path):
     source = "import os\n" * 30 + "def add(a, b):\n\treturn a - b\n"
     write_files(tmp_path, {"f": source})
-    said = refusal(tmp_path, "edit_file", path="f", old="def add(a, b):\n    return a - b", new="")
+    said = refusal(tmp_path, "edit_file", path="f", old="def add(a, b):\n    return a -b", new="")
     assert said.endswith("30\timport os\n31\tdef add(a, b):\n32\t\treturn a - b")
     assert "read the file first" in refusal(tmp_path, "edit_file", path="f", old="QQQ", new="")
     assert (tmp_path / "f").read_text() == source

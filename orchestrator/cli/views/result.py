@@ -167,12 +167,14 @@ def show_report(console: Console, result: ExpertResult) -> None:
     ]
     if result.recommended_next_action:
         notes.append(("-", text(f"Advice: {result.recommended_next_action}")))
-    if metadata.attempts > 1:
-        notes += [
-            ("-", text(f"Attempt {each.attempt}, {each.model}: {each.summary}", "dim"))
-            for each in metadata.attempt_history or ()
-            if each.status is not Status.SUCCESS
-        ]
+    for each in metadata.attempt_history or ():
+        if metadata.attempts > 1 and each.status is not Status.SUCCESS:
+            notes.append(
+                ("-", text(f"Attempt {each.attempt}, {each.model}: {each.summary}", "dim"))
+            )
+        if each.last_steps:
+            steps = (step.tool if step.ok else f"{step.tool} (failed)" for step in each.last_steps)
+            notes.append((" ", text(f"Last steps: {', '.join(steps)}", "dim")))
     console.print(labelled(notes, gap=1))
     console.print()
 

@@ -32,11 +32,13 @@ from orchestrator.domain.executions import Caller, Execution, ExecutionKind
 from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.domain.results import ExpertReport, Status
 from orchestrator.domain.supervision import Tally
+from orchestrator.domain.tools import Toolbox
 from orchestrator.experts.consultant import ConsultantJob, run_consultant
-from orchestrator.experts.toolboxes import ReadOnlyToolbox, describe_withheld
+from orchestrator.experts.toolboxes import ReadOnlyToolbox, WithHistory, describe_withheld
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp, valid_unicode
 from orchestrator.support.threads import off_loop, off_loop_cancellable
+from orchestrator.workspace.history.views import ProjectHistory
 
 _log = logging.getLogger(__name__)
 
@@ -143,19 +145,18 @@ class ConsultService:
     ) -> ExpertReport:
         secrets, tally = self._settings.security.secrets, supervisor.tally
         try:
-            chat, toolbox = self._pool.open(model), None
+            chat = self._pool.open(model)
+            toolbox: Toolbox | None = None
             await chat.begin(tally)
             if plan.root:
                 allowed = self._settings.synthesizer_tools.allowed_tools
-                toolbox = chat.guarding(
-                    ReadOnlyToolbox(
-                        plan.root,
-                        secrets,
-                        allowed,
-                        visibility=plan.visibility,
-                        withheld=tally.withheld,
-                    )
+                toolbox = ReadOnlyToolbox(
+                    plan.root, secrets, allowed, visibility=plan.visibility, withheld=tally.withheld
                 )
+                if (project := plan.project) and project.is_repository and "git_history" in allowed:
+                    history = ProjectHistory(project, secrets, tally.withheld, project.subfolder)
+                    toolbox = WithHistory(toolbox, history)
+                toolbox = chat.guarding(toolbox)
             return await run_consultant(chat, toolbox, plan.job, supervisor, tally)
         except ConfigError as error:
             return ExpertReport(Status.FAILED, str(error))

@@ -25,16 +25,19 @@ from orchestrator.domain.interactions import Answer, PendingInteraction, Questio
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import ExpertReport
 from orchestrator.domain.routing import Choice
-from orchestrator.domain.tools import Toolbox
+from orchestrator.domain.tools import ProjectToolbox, Toolbox
 from orchestrator.domain.trees import Project, TreeId
 from orchestrator.domain.wire import with_text_changed
 from orchestrator.experts.expert import ExpertJob, run_expert
+from orchestrator.experts.orientation import Orientation
 from orchestrator.experts.skills import available_skills, skills_for
+from orchestrator.experts.toolboxes import WithHistory
 from orchestrator.providers.pool import ModelPool
 from orchestrator.store.executions import Executions
 from orchestrator.store.streams import summarise_arguments
 from orchestrator.support.text import iso_time
 from orchestrator.support.threads import off_loop, off_loop_quick
+from orchestrator.workspace.history.views import ProjectHistory
 
 _HOLDS_CONTAINER = (Phase.WORKING, Phase.GATE)
 
@@ -119,12 +122,13 @@ async def run_model(
     context: RunContext,
     attempt: AttemptState,
     spec: AttemptSpec,
-    tools: Toolbox,
+    tools: ProjectToolbox,
     briefing: Sequence[str],
 ) -> ExpertReport:
     security, role = context.settings.security, context.assignment.role
     subfolder = context.project.subfolder
     skills = await off_loop(available_skills, security, Path.home(), context.project.root)
+    orientation = Orientation(tools, spec.choice.model.context_window)
     job = ExpertJob(
         role=role,
         task=context.assignment.task,
@@ -133,9 +137,11 @@ async def run_model(
         guardrails=security.guardrails,
         context=[
             f"The task concerns the folder {subfolder}/." if subfolder else "",
+            *await orientation.at_start(context.assignment.task, subfolder),
             *briefing,
             *spec.earlier_attempts,
         ],
+        orientation=orientation,
         skills=skills_for(role, skills),
         withheld=frozenset(
             ["install_dependencies"]
@@ -149,7 +155,11 @@ async def run_model(
     await model.begin(attempt.tally)
     context.monitor.enter(Phase.WORKING, time.time() + spec.timeout_s)
     supervisor = _AttemptSupervisor(context, attempt, spec.choice)
-    return await run_expert(model, model.guarding(tools), job, supervisor, attempt.tally)
+    toolbox: Toolbox = tools
+    if context.project.is_repository:
+        history = ProjectHistory(context.project, security.secrets, attempt.tally.withheld)
+        toolbox = WithHistory(tools, history)
+    return await run_expert(model, model.guarding(toolbox), job, supervisor, attempt.tally)
 
 
 def _has_room(context: RunContext) -> bool:

@@ -106,6 +106,7 @@ def _summary(attempt: AttemptState) -> str:
 
 
 def _attempt_summary(attempt: AttemptState) -> AttemptSummary:
+    fell_short = attempt.grade.status is not Status.SUCCESS
     return AttemptSummary(
         attempt=attempt.number,
         model=attempt.model,
@@ -114,6 +115,7 @@ def _attempt_summary(attempt: AttemptState) -> AttemptSummary:
         verdict=attempt.grade.verdict,
         duration_ms=attempt.duration_ms,
         summary=clamp(attempt.grade.explanation, 300),
+        last_steps=tuple(attempt.tally.last_steps) or None if fell_short else None,
     )
 
 

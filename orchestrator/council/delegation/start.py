@@ -12,7 +12,7 @@ from orchestrator.council.projects import Projects
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.results import ExpertResult
-from orchestrator.domain.tools import Toolbox
+from orchestrator.domain.tools import ProjectToolbox
 from orchestrator.domain.trees import Omission, TreeView
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.support.text import clamp
@@ -67,7 +67,7 @@ async def find_start(context: RunContext) -> Start:
 @asynccontextmanager
 async def open_read_tools(
     context: RunContext, start: Start, attempt: AttemptState
-) -> AsyncIterator[Toolbox]:
+) -> AsyncIterator[ProjectToolbox]:
     """Over the user's files in place, or over a checkout if the task is about another tree."""
     secrets, withheld = context.settings.security.secrets, attempt.tally.withheld
     if start.subject is None:

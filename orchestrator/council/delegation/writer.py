@@ -49,6 +49,9 @@ class WriterWorkplace:
         self.provisioning = provisioning
         self.briefing: list[str] = []
         """What the expert is told besides its task."""
+        self.paths: Sequence[str] = ()
+        self.red_tests: Sequence[str] = ()
+        """Empty until the baseline has run."""
         self.risks: list[str] = []
         self._gate = context.sandboxes.gate(environments)
         self._worktrees: list[Path] = []
@@ -67,6 +70,7 @@ class WriterWorkplace:
         environment = await environments.provision(subject.tree, notify=context.monitor.notify)
         view = await off_loop(environments.store.view, subject.tree)
         workplace = cls(context, subject, environments, environment.report)
+        workplace.paths = view.paths
         workplace.briefing = [
             environment.advice,
             *_describe_checks(context.assignment),
@@ -99,7 +103,11 @@ class WriterWorkplace:
         await self._has_leased.wait()  # on a large tree, two leases at once take twice as long
         # A head start only: whatever goes wrong here, the verdict meets again and reports.
         with suppress(CouncilError, OSError):
-            await self._gate.baseline(self.context.assignment)
+            assignment = self.context.assignment
+            baseline = await self._gate.baseline(assignment)
+            # A hidden file that replaces one of the project's is part of the baseline.
+            if {file.path for file in assignment.acceptance_files}.isdisjoint(self.paths):
+                self.red_tests = [t for t, case in baseline.cases.items() if case.outcome.red]
 
     async def has_success_check(self) -> bool:
         """Whether the caller named a check that is red on the base."""
@@ -199,6 +207,13 @@ class WriterSession:
         provisioning = workplace.context.settings.security.workspace_provisioning
         may_install = provisioning.install_dependencies != "off"
         self.specs = (*WRITER_TOOLS, INSTALL_TOOL) if may_install else WRITER_TOOLS
+
+    async def paths(self) -> Sequence[str]:
+        return self._workplace.paths
+
+    @property
+    def red_tests(self) -> Sequence[str]:
+        return self._workplace.red_tests
 
     async def start(self, tree: TreeId, environment: Environment) -> None:
         worktree, stack = await self._workplace.lease(tree), AsyncExitStack()
