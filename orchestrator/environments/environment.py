@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.tools import Sandbox
@@ -44,6 +44,8 @@ class Environment:
     """A sentence for each language whose wanted version is not in the image."""
     not_installed: tuple[str, ...] = ()
     """What the patch asks for, and `install_dependencies` did not allow."""
+    missing_packages: Mapping[str, str] = field(default_factory=dict)
+    """The error of each of the base's requirements that the install had to leave out."""
 
     @property
     def install_failure(self) -> str | None:
@@ -59,6 +61,7 @@ class Environment:
             )
         elif self.report.status == "failed":
             lines.append("The dependencies could not be installed, so tests may not run.")
+        lines += [f"This could not be installed: {line}" for line in self.missing_packages]
         lines += [f"Run the tests with: {job.name}" for job in self.project_plan.suites]
         lines += [f"Add no new findings to: {job.name}" for job in self.project_plan.linters]
         return "\n".join(lines)

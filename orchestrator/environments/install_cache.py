@@ -6,13 +6,14 @@ it was last used. A key has several if a script read files that differed. Which 
 script has read is told by their access times.
 """
 
+import math
 import posixpath
 import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
@@ -65,6 +66,10 @@ class Installed:
     """What that held at the time."""
     size: int = 0
     """In bytes. The engine would measure all its images to tell, which can take half a minute."""
+    missing: Mapping[str, str] = field(default_factory=dict)
+    """The error of each requirement that had to be left out."""
+    expires: float | None = None
+    """When it is made again, since what was missing may be there by then."""
 
 
 _INSTALLED = TypeAdapter(Installed)
@@ -139,7 +144,7 @@ class InstallCache:
     ) -> Installed | None:
         has = self._engine.has_volume
         for each in installs:
-            current = await off_loop(is_current, each)
+            current = (each.expires or math.inf) > _now() and await off_loop(is_current, each)
             if current and await has(each.volume + _READY) and await has(each.volume):
                 return each
         return None

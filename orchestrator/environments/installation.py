@@ -1,5 +1,6 @@
 """One install: what it depends on, and running its steps with no more than each may have."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -29,7 +30,7 @@ from orchestrator.sandbox.downloads import download_variables, has_credentials, 
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.base import ANSWER, ANSWERS, Install, InstallStep, StepKind
+from orchestrator.toolchains.base import ANSWER, ANSWERS, MISSING, Install, InstallStep, StepKind
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
 from orchestrator.workspace.entries import SYMLINK
 from orchestrator.workspace.folder import Folder
@@ -230,6 +231,18 @@ class Installation:
             network=access.network,
             credentials=credentials,
         )
+
+
+def missing_in(output: str) -> dict[str, str]:
+    """The error of each requirement that an install says it left out."""
+    missing = {}
+    for line in (each for each in output.splitlines() if each.startswith(MISSING)):
+        try:
+            requirement, error = json.loads(line.removeprefix(MISSING))
+        except (ValueError, TypeError):  # masking a secret may have broken it
+            requirement = error = line.removeprefix(MISSING)
+        missing[str(requirement)] = str(error)
+    return missing
 
 
 async def _size_of(sandbox: Sandbox, folder: str) -> int:

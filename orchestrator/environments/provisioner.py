@@ -15,7 +15,7 @@ from orchestrator.environments.environment import Environment, container_env
 from orchestrator.environments.image_choice import BuiltImage, build_image
 from orchestrator.environments.install_access import MaskedTree
 from orchestrator.environments.install_cache import InstallCache, Installed
-from orchestrator.environments.installation import Installation, InstallRequest
+from orchestrator.environments.installation import Installation, InstallRequest, missing_in
 from orchestrator.environments.project_plan import ProjectPlan, plan_project, project_file
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages
@@ -28,6 +28,7 @@ from orchestrator.toolchains.folders import matcher
 from orchestrator.workspace.trees import TreeStore
 
 _PLANS_KEPT = 8
+_PARTIAL_S = 3600
 _REMEMBER_S = 120
 """How long a failure is not tried again: the expert, the baseline and the gate each ask."""
 
@@ -93,10 +94,15 @@ class Provisioner:
             requests, refused = self._allowed(engine, before, requests, approved)
         requests = [request for request in requests if request.kinds]
         failed_installs: list[str] = []
+        missing: dict[str, str] = {}
         volumes, risks, failures = [], [*project_plan.risks, *built.risks], []
         for request in requests:
             try:
                 installed = await self._installed(engine, request, notify)
+                if patched and installed.missing:
+                    plain = await self._project_plan(store, snapshot, None, scope, ignored)
+                    (old,) = (r for r in requests_of(plain) if r.part.deps == request.part.deps)
+                    await self._require_no_more_missing(engine, old, installed, notify)
             except _InstallFailed as failure:
                 failures.append(str(failure))
                 failed_installs.append(request.part.deps)
@@ -104,6 +110,7 @@ class Provisioner:
             else:
                 volumes.append(Volume(name=installed.volume, target=request.part.deps))
                 risks += installed.risks
+                missing |= installed.missing
         report = Provisioning(
             status="failed" if failures else "ready" if requests else "skipped",
             package_manager=", ".join(dict.fromkeys(o.part.plan.manager for o in requests)) or None,
@@ -127,6 +134,7 @@ class Provisioner:
             failed_installs=tuple(failed_installs),
             version_gaps=built.version_gaps,
             not_installed=tuple(refused),
+            missing_packages=missing,
         )
 
     async def evict(self, engine: Engine) -> None:
@@ -161,6 +169,17 @@ class Provisioner:
             requests.append(old if missing else new)
             refused += missing
         return requests, refused
+
+    async def _require_no_more_missing(
+        self, engine: Engine, base: InstallRequest, patched: Installed, notify: Notify
+    ) -> None:
+        """Only what the base lacks too may be left out of a patch's install."""
+        try:
+            known = (await self._installed(engine, base, notify)).missing
+        except _InstallFailed:
+            return
+        if errors := [error for line, error in patched.missing.items() if line not in known]:
+            raise _InstallFailed(errors[0])
 
     async def _project_plan(
         self,
@@ -227,7 +246,12 @@ class Provisioner:
             notes = (line for line in result.output.splitlines() if line.startswith(RISK))
             risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
             state = await off_loop(request.state, installation.reads)
-            return Installed(volume, tuple(risks), installation.reads, state, installation.size)
+            missing = missing_in(result.output)
+            risks += [f"The install had to leave out {clamp(line, 200)}." for line in missing]
+            expires = time.time() + _PARTIAL_S if missing else None
+            return Installed(
+                volume, tuple(risks), installation.reads, state, installation.size, missing, expires
+            )
 
         cache = InstallCache(self._folder, engine)
         return await cache.get(key, fill, lambda made: request.state(made.reads) == made.state)

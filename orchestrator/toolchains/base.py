@@ -17,6 +17,8 @@ from orchestrator.toolchains.reports import Parser
 
 RISK = "expert-council risk: "
 """A line of an install's output that starts with this is kept, and shown with every result."""
+MISSING = "expert-council missing: "
+"""Followed by `[requirement, error]` in JSON, for each package that an install had to leave out."""
 ANSWER = "expert-council answer: "
 """A question's lines that start with this reach later steps, in the scratch file `ANSWERS`."""
 ANSWERS = "answers"

@@ -159,3 +159,69 @@ async def test_a_neighbour_that_is_needed_by_path_comes_from_the_tree_too(tmp_pa
     async with open_gate(make_repository(tmp_path / "p", files) / "app") as judge:
         report = await judge.judge({"lib/src/shared/__init__.py": "ok = True\n"})
     assert (report.verdict, report.fixed) == ("proven", ("app/test_app.py::test_ok",))
+
+
+async def test_one_missing_dependency_loses_no_other_and_limits_the_verdict(tmp_path):
+    needs = "six\nattrs\n./gone/kit-1-py3-none-any.whl\nidna==0.0.99\n"
+    files = {
+        "requirements.txt": needs,
+        "calc.py": "one = 0\n",
+        "test_it.py": "import calc, six, idna\n\ndef test_one():\n    assert calc.one == 1\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        report = await judge.judge({"calc.py": "one = 1\n"})
+        worse = await judge.environment({"requirements.txt": f"{needs}toml\niniconfig==0.0.99\n"})
+    assert (report.verdict, report.fixed) == ("needs-review", ("test_it.py::test_one",))
+    assert "kit-1-py3-none-any.whl" in report.reason
+    assert "idna==0.0.99" in report.reason
+    assert "iniconfig==0.0.99" in worse.install_failure
+
+
+async def test_djangos_own_runner_reports_each_test(tmp_path):
+    tests = """\
+import unittest
+from django.conf import settings
+from django.test import TestCase
+from apps.shop.models import Item
+
+class Items(TestCase):
+    def test_price(self):
+        for count in (0, 2):
+            with self.subTest(count=count):
+                self.assertEqual(Item.objects.create().price(count), count * 3)
+
+    def test_started_by_manage_py(self):
+        self.assertTrue(settings.TESTING)
+
+    @unittest.skip("later")
+    def test_skipped(self): ...
+
+class Unready(TestCase):
+    @classmethod
+    def setUpTestData(cls):
+        raise OSError
+
+    def test_a(self): ...
+"""
+    model = "from django.db import models\nclass Item(models.Model):\n def price(s, n): return n\n"
+    files = {
+        "requirements/base.txt": "django\n",
+        "manage.py": "import os\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'settings')\n"
+        "from django.core.management import execute_from_command_line as run\nrun()\n",
+        "settings.py": "import sys\nTESTING = 'test' in sys.argv\nINSTALLED_APPS = ['apps.shop']\n"
+        "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n",
+        "apps/__init__.py": "",
+        "apps/shop/__init__.py": "",
+        "apps/shop/models.py": model,
+        "apps/shop/tests.py": tests,
+        "apps/shop/test_unloaded.py": "import no_such_module\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        report = await judge.judge({"apps/shop/models.py": model.replace("n n", "n n * 3")})
+    price = "apps/shop/tests.py::Items::test_price"
+    assert (report.verdict, set(report.fixed)) == ("proven", {price, f"{price}[count=2]"})
+    assert set(report.still_failing) == {
+        "apps/shop/test_unloaded.py",
+        "apps/shop/tests.py::Unready::test_a",
+    }
+    assert report.runs[-1].skips == ("later (1)",)

@@ -61,6 +61,7 @@ class PatchReading:
                 *self.after.version_gaps,
             ),
             not_installed=self.after.not_installed,
+            missing_packages=tuple(self.before.missing_packages),
             left_out=self.after.project_plan.left_out,
             base_install_failure=self.before.install_failure,
             patched_install_failure=self.after.install_failure,

@@ -143,6 +143,8 @@ class Evidence:
     version_gaps: tuple[str, ...] = ()
     not_installed: tuple[str, ...] = ()
     """What the patch asks for, and `install_dependencies` did not allow."""
+    missing_packages: tuple[str, ...] = ()
+    """What the base asks for, and its install had to leave out."""
     left_out: tuple[str, ...] = ()
     """Projects that the patch may affect, beyond the number that one run tests."""
     base_install_failure: str | None = None

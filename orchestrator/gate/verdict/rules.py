@@ -152,6 +152,7 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
             for suite, report in run.reports.items()
             if report.end is End.INTERRUPTED
         ),
+        "The tests ran without {}, which could not be installed.": named(evidence.missing_packages),
         "These projects were not tested; set the workspace to one to test it: {}.": named(
             evidence.left_out
         ),

@@ -12,19 +12,23 @@ from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ANSWERS, Install, InstallStep, ProjectContext, StepKind
 from orchestrator.toolchains.folders import join, within
 from orchestrator.toolchains.manifests import dig, strings
+from orchestrator.toolchains.python.django import SETTINGS
 from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import (
-    DEV_NAMES,
-    TEST_NAMES,
     Requirements,
     is_from_registry,
     name_of,
     pytest_plugins,
 )
+from orchestrator.toolchains.python.selection import DEV_NAMES
+from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
-_SCRIPTS = ("build", "index", "install", "locate", "prepare", "pytest")
+_SCRIPTS = (
+    "build", "django", "index", "install", "locate", "partial", "prepare", "pytest", "report",
+    "unittest",
+)  # fmt: skip
 _SPEC = ".expert-council-install.json"
 _TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")
 _AROUND_A_PATH = re.compile(
@@ -63,14 +67,20 @@ class InstallPlanner:
         # Only the base's backend is ever asked, so no script of the patch's runs with the network.
         asked = [package for package in base if package.is_built and not package.is_predictable]
         linked = [package for package in base if _only_links(package)]
-        configuration = str([(pytest_settings(package), package.django) for package in base])
-        wanted = sorted({"pytest", *pytest_plugins(configuration), *self.after.lines} - {*refused})
+        configuration = [
+            *map(pytest_settings, base),
+            *(SETTINGS for package in base if package.manage_script),
+            *((task.pytest_arguments, *task.variables) for task in self.before.tasks.values()),
+        ]
+        plugins = pytest_plugins(str(configuration))
+        wanted = sorted({"pytest", *plugins, *self.after.lines} - {*refused})
         indexes = indexes_of(self.before, self.after)
         spec: dict[str, Any] = {
             "requirements": [line for line in wanted if not OPTION.fullmatch(line)],
             "indexes": asdict(indexes),
             "checkers": [_as_declared(base[0], name) for name in checkers],
             "pins": self.after.pins,
+            "overrides": self.after.overrides,
             "build": [line for line in self.after.build if line not in refused],
             "own": self.after.own,
             "replaced": self.replaced,
@@ -105,7 +115,7 @@ class InstallPlanner:
             steps=tuple(steps),
             files={**site.base.contents(inputs), _SPEC: json.dumps(spec).encode()},
             label=shlex.join(["uv", "pip", "install", *spec["requirements"]]),
-            wanted=frozenset([*wanted, *self.after.pins, *spec["build"]]),
+            wanted=frozenset([*wanted, *self.after.pins, *self.after.overrides, *spec["build"]]),
         )
 
     def _named_files(self, lines: Sequence[str]) -> list[str]:
@@ -148,6 +158,7 @@ class InstallPlanner:
 
     def _to_prepare(self, package: PythonPackage) -> dict[str, Any]:
         base = PythonPackage(self.site.base.top.into(package.folder.root))
+        task = self.before.tasks.get(package.folder.root, Task())
         unchanged = base.pyproject == package.pyproject and _shape(base) == _shape(package)
         return {
             **self._described(package),
@@ -155,6 +166,7 @@ class InstallPlanner:
             "reuse_links": unchanged and _only_links(package),
             "version": str(dig(package.pyproject, "project", "version") or ""),
             "sources": [self.place(package, folder) or "." for folder in package.sources],
+            "import_paths": [self.place(package, folder) or "." for folder in task.import_paths],
             "may_add_plugins": _may_add_plugins(base, package),
         }
 

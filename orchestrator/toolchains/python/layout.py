@@ -26,7 +26,8 @@ _RUNNER = (
 )  # fmt: skip
 _RUNNER_MODULES = (
     "pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "doctest", "mypy", "ruff",
-    "flake8", "sitecustomize", "usercustomize", "council_pytest",
+    "flake8", "sitecustomize", "usercustomize", "council_pytest", "council_report",
+    "council_django", "council_unittest",
 )  # fmt: skip
 _SHADOWS = (
     *(f"/{top}{name}.py*" for name in _RUNNER_MODULES for top in ("", "src/")),
@@ -59,13 +60,15 @@ def words(setting: Any) -> list[str]:
     return [str(w) for w in setting] if isinstance(setting, list) else str(setting or "").split()
 
 
-def python_layout(package: PythonPackage, patched: TreeFolder) -> Layout:
+def python_layout(package: PythonPackage, patched: TreeFolder, django: Sequence[str]) -> Layout:
+    """`django` holds the folders from which Django's own runner is started."""
     settings = pytest_settings(package)
     named = [pattern for pattern in words(settings.get("python_files")) if pattern != "*.py"]
     folders = [f"/{path.strip('./')}/" for path in words(settings.get("testpaths"))]
     tests = (
         *TEST_FILES,
         *named,
+        *["test*.py"] * bool(django),
         *(folder for folder in folders if re.search("test|spec", folder.split("/")[-2])),
         *("tests/", "/test/", "/testing/", "unit_tests/", "integration_tests/"),
         *("conftest.py", "/testutil*.py", "/testhelper*.py"),
@@ -77,8 +80,16 @@ def python_layout(package: PythonPackage, patched: TreeFolder) -> Layout:
             f"/{glob.escape(path)}" for path in _misnamed(package.folder, patched, tests)
         ),
         sources=("*.py",),
-        runner=_RUNNER,
-        shadows=_SHADOWS,
+        runner=(*_RUNNER, *(f"/{join(folder, 'manage.py')}" for folder in django)),
+        shadows=(
+            *_SHADOWS,
+            *(
+                f"/{join(folder, name)}{end}"
+                for folder in django
+                for name in (*_RUNNER_MODULES, "django")
+                for end in (".py*", "/")
+            ),
+        ),
         manifests={"pyproject.toml": _PYPROJECT, "setup.cfg": _INI, "tox.ini": _INI},
         inseparable={"*.py": doctests, "*.rst": _examples, "*.md": _examples, "*.txt": _examples},
     )
@@ -95,7 +106,7 @@ def _misnamed(base: TreeFolder, patched: TreeFolder, tests: Sequence[str]) -> li
         for path in tree.matching(*sorted(by_name))
         if path.endswith(".py") and not path.endswith("conftest.py")
         if not re.search("(^|/)tests/", path) and (tree is base or not base.has(path))
-        if not _holds_tests(tree.read(path))
+        if not holds_tests(tree.read(path))
     ]
     in_a_package = {
         path
@@ -108,7 +119,7 @@ def _misnamed(base: TreeFolder, patched: TreeFolder, tests: Sequence[str]) -> li
     return sorted({*in_a_package, *(path for path in others if _module_of(path) in imported)})
 
 
-def _holds_tests(content: bytes | None) -> bool:
+def holds_tests(content: bytes | None) -> bool:
     return bool(re.search(r"^\s*(async )?def test|^class Test|TestCase\b", decode(content), re.M))
 
 

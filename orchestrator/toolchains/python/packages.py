@@ -11,11 +11,14 @@ from typing import TYPE_CHECKING, Any
 from packaging.utils import canonicalize_name
 
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.manifests import dig, read_ini, read_toml, strings, table
+from orchestrator.toolchains.manifests import dig, items, read_ini, read_toml, strings, table
 from orchestrator.toolchains.versions import dotted
 
 if TYPE_CHECKING:
     from poetry.core.constraints.version import VersionConstraint
+
+CONSTRAINT = "constraint "
+"""Starts a line that limits a package's version, and does not ask for it."""
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _MOST_EXCLUDED_SERIES = 50
@@ -110,11 +113,23 @@ class PythonPackage:
             and not self.hooks
         )
 
+    @cached_property
+    def manage_script(self) -> str | None:
+        """The manage.py of the Django project that it is. One of a sample does not count."""
+        scripts = self.folder.find("/manage.py", "/*/manage.py", "/src/*/manage.py")
+        own = (path for path in scripts if not re.match(r"example|demo|sample|docs?/|\{", path))
+        django = (path for path in own if "django" in self.folder.text(path).lower())
+        return min(django, key=lambda path: path.count("/"), default=None)
+
     @property
-    def django(self) -> dict[str, str]:
-        """The variable that its manage.py sets."""
-        pattern = r"""(DJANGO_SETTINGS_MODULE)["'],\s*["']([\w.]+)"""
-        return dict(re.findall(pattern, self.folder.text("manage.py")))
+    def overrides(self) -> list[str]:
+        """Versions that hold whatever other packages ask for."""
+        tool = table(self.pyproject, "tool")
+        pdm = table(tool, "pdm", "resolution", "overrides")
+        return [
+            *strings(tool, "uv", "override-dependencies"),
+            *(f"{name}{'==' * str(v)[:1].isdigit()}{v}" for name, v in pdm.items()),
+        ]
 
     @property
     def has_dynamic_dependencies(self) -> bool:
@@ -127,12 +142,14 @@ class PythonPackage:
     @property
     def dependencies(self) -> list[str]:
         files = dig(self.pyproject, "tool", "setuptools", "dynamic", "dependencies", "file")
+        constraints = strings(self.pyproject, "tool", "uv", "constraint-dependencies")
         return [
             *strings(self.pyproject, "project", "dependencies"),
             *from_poetry(table(self.poetry, "dependencies")),
             *_lines(dig(self.setup_cfg, "options", "install_requires")),
             *_lines(self.setup_py.get("install_requires")),
             *(f"-r {file}" for file in _lines(files)),
+            *(CONSTRAINT + line for line in constraints),
         ]
 
     @cached_property
@@ -152,29 +169,23 @@ class PythonPackage:
     @cached_property
     def groups(self) -> dict[str, list[str]]:
         """Dependency groups, in each tool's own notation."""
-        standard = {
-            canonicalize_name(name): entries
-            for name, entries in table(self.pyproject, "dependency-groups").items()
-        }
+        standard: dict[str, list[Any]] = {}
+        for name in table(self.pyproject, "dependency-groups"):
+            standard[canonicalize_name(name)] = items(self.pyproject, "dependency-groups", name)
+        for name, group in table(self.poetry, "group").items():
+            standard[canonicalize_name(name)] = [
+                *standard.get(canonicalize_name(name), ()),
+                *from_poetry(table(group, "dependencies")),
+                *({"include-group": other} for other in strings(group, "include-groups")),
+            ]
         tool = table(self.pyproject, "tool")
-        hatch = table(tool, "hatch", "envs")
         pipfile = read_toml(self.folder.text("Pipfile"))
         found = [
             *((name, _flatten(standard, name)) for name in standard),
             *table(tool, "pdm", "dev-dependencies").items(),
-            *(
-                (name, from_poetry(table(group, "dependencies")))
-                for name, group in table(self.poetry, "group").items()
-            ),
-            *(
-                (
-                    {"default": "dev", "hatch-test": "test"}.get(name, name),
-                    strings(env, "dependencies") + strings(env, "extra-dependencies"),
-                )
-                for name, env in hatch.items()
-            ),
             ("dev", from_poetry(table(self.poetry, "dev-dependencies"))),
             ("dev", from_poetry(table(pipfile, "dev-packages"))),
+            *((name, from_poetry(table(pipfile, name))) for name in ("test", "tests")),
             ("dev", strings(tool, "uv", "dev-dependencies")),
             ("dev", strings(tool, "rye", "dev-dependencies")),
             ("test", self.setup_py.get("tests_require")),
@@ -311,6 +322,7 @@ def _requirement(name: str, details: Mapping[str, Any]) -> str:
     if "git" in details:
         refs = [details[key] for key in ("rev", "tag", "branch", "ref") if key in details]
         line += f" @ git+{details['git']}" + (f"@{refs[0]}" if refs else "")
+        line += f"#subdirectory={details['subdirectory']}" if "subdirectory" in details else ""
     elif "url" in details:
         line += f" @ {details['url']}"
     elif allowed := version_range(str(details.get("version", "*"))):

@@ -4,25 +4,24 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, table
-from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
-from orchestrator.toolchains.python.tox import read_tox
-
-TEST_NAMES = ("test", "tests", "testing", "pytest", "unit", "unittest", "test-core")
-DEV_NAMES = ("dev", "develop", "development", "devel", "ci")
-LOCKFILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
+from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, strings, table
+from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
+from orchestrator.toolchains.python.selection import declared
+from orchestrator.toolchains.python.tasks.reading import read_task
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
 _FIND_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(\S.*)")
 _LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*)?(?:file:)?(\.[^\[\s]*)(?:\[(.*)\])?")
-_MAIN = ("base", "common", "main", "requirements", "runtime")
-_CONSTRAINT = "constraint "
+_IN_PROJECT = re.compile(
+    r"(?:-e\s+)?(?:[\w.-]+(\[.*?\])? *@ *)?file:///\$\{PROJECT_ROOT\}/?([^#\[\s]*)(?:#[^\[]*)?(\[.*\])?"
+)
 _PLUGIN_OPTIONS = {
     r"--cov\b": "pytest-cov",
     r"(?<![\w-])-n ?(auto|logical|\d)|--numprocesses|--dist\b": "pytest-xdist",
@@ -55,19 +54,27 @@ def is_from_registry(line: str) -> bool:
 class Requirements:
     """The requirement lines of a project's packages, with references among them resolved."""
 
-    def __init__(self, packages: Sequence[PythonPackage]) -> None:
+    def __init__(self, packages: Sequence[PythonPackage], python: str) -> None:
+        self.tasks = {package.folder.root: read_task(package, python) for package in packages}
         self.packages = list(packages)
         """Those given, then those elsewhere in the repository that they depend on by path."""
         self._seen: set[tuple[str, ...]] = set()
-        lines = [line for p in packages for line in self._expand(p, p.folder, _declared(p))]
-        self.lines = sorted({line for line in lines if not line.startswith(_CONSTRAINT)})
+        lines = [
+            line
+            for package in packages
+            for line in self._expand(
+                package, package.folder, declared(package, self.tasks[package.folder.root])
+            )
+        ]
+        self.lines = sorted({line for line in lines if not line.startswith(CONSTRAINT)})
         constraints = (
-            line.removeprefix(_CONSTRAINT) for line in lines if line.startswith(_CONSTRAINT)
+            line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT)
         )
         self.pins = sorted(
             {re.sub(r"\[.*?\]", "", line) for line in constraints if is_from_registry(line)}
             | _locked(packages[0].folder, self.lines)
         )
+        self.overrides = list(filter(is_from_registry, packages[0].overrides))
         self.own = sorted({package.name for package in self.packages if package.name})
         built = [package for package in self.packages if package.is_built]
         self.build = sorted({line for package in built for line in package.build_requirements})
@@ -77,12 +84,12 @@ class Requirements:
     def _expand(
         self, package: PythonPackage, folder: TreeFolder, lines: Iterable[str]
     ) -> Iterator[str]:
-        for line in (_with_source(package, line) for line in map(_clean, lines) if line):
+        for line in (self._with_source(package, line) for line in map(_clean, lines) if line):
             if (include := _INCLUDE.fullmatch(line)) and "://" not in line:
-                mark = _CONSTRAINT if include[1] in ("-c", "--constraint") else ""
+                mark = CONSTRAINT if include[1] in ("-c", "--constraint") else ""
                 included = self._include(package, folder, include[2], mark)
                 yield from (
-                    mark + line.removeprefix(_CONSTRAINT) if mark else line for line in included
+                    mark + line.removeprefix(CONSTRAINT) if mark else line for line in included
                 )
             elif links := _FIND_LINKS.fullmatch(line):
                 yield f"--find-links {self._folder_of_links(folder, links[1])}"
@@ -92,6 +99,26 @@ class Requirements:
                 yield from self._extras(own, requirement.extras)
             else:
                 yield line
+
+    def _with_source(self, package: PythonPackage, line: str) -> str:
+        """A member of a uv workspace also has the sources of its root."""
+        requirement, root = parse(line), self.packages[0]
+        if requirement is None:
+            return line
+        name, extras = canonicalize_name(requirement.name), sorted(requirement.extras)
+        owner = package if _source(package, name) else root
+        source = dict(_source(owner, name), extras=extras)
+        if source.get("workspace") and not self._named(name):
+            patterns = strings(root.pyproject, "tool", "uv", "workspace", "members")
+            files = root.folder.find(*(f"/{join(each)}/pyproject.toml" for each in patterns))
+            members = (PythonPackage(root.folder.into(posixpath.dirname(f))) for f in files)
+            folders = (member.folder.root for member in members if member.name == name)
+            source["path"] = package.folder.path_to(next(folders, join(root.folder.root, name)))
+        elif "path" in source:
+            source["path"] = package.folder.path_to(join(owner.folder.root, str(source["path"])))
+        if requirement.marker:
+            source["markers"] = str(requirement.marker)
+        return from_poetry({name: source})[0] if {"git", "url", "path"} & source.keys() else line
 
     def _folder_of_links(self, folder: TreeFolder, place: str) -> str:
         """As with pip, a folder beside the requirements file comes before one in the root."""
@@ -138,45 +165,14 @@ def pytest_plugins(configuration: str) -> list[str]:
 
 def _clean(line: str) -> str:
     line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()
+    if found := _IN_PROJECT.fullmatch(line):  # as PDM writes a path
+        return f"./{found[2]}{found[1] or found[3] or ''}"
     return "" if line == "--require-hashes" else re.sub(r"^-e\s+(?=\w+\+)", "", line)
 
 
-def _with_source(package: PythonPackage, line: str) -> str:
-    name = name_of(line) or ""
-    source = table(package.pyproject, "tool", "uv", "sources", name)
-    return from_poetry({name: source})[0] if {"git", "url", "path"} & source.keys() else line
-
-
-def _declared(package: PythonPackage) -> list[str]:
-    """What the code needs, and what its tests do. A `dev` group is the last resort."""
-    tox = read_tox(package)
-    from_tox = [
-        *tox.deps,
-        *(line for name in tox.extras for line in package.extras.get(canonicalize_name(name), ())),
-        *(line for name in tox.groups for line in package.groups.get(canonicalize_name(name), ())),
-    ]
-    for_tests = from_tox + _named(package, TEST_NAMES) or _named(package, DEV_NAMES)
-    for_tests = for_tests or [f"-r {f}" for f in package.folder.find("/requirements/local.txt")]
-    files = package.folder.find("/requirements.txt", *(f"/requirements/{n}.txt" for n in _MAIN))
-    files = files or package.folder.find("/requirements.in")
-    pipfile = from_poetry(table(read_toml(package.folder.text("Pipfile")), "packages"))
-    return [*package.dependencies, *pipfile, *(f"-r {file}" for file in files), *for_tests]
-
-
-def _named(package: PythonPackage, names: Sequence[str]) -> list[str]:
-    lines = []
-    for name in names:
-        lines += package.extras.get(name, []) + package.groups.get(name, [])
-        files = package.folder.find(
-            f"/requirements[-_.]{name}.txt",
-            f"/{name}[-_.]requirements.txt",
-            f"/requirements/{name}.txt",
-            f"/requirements/requirements[-_.]{name}.txt",
-            f"/requirements/{name}[-_.]requirements.txt",
-            f"/{name}/requirements.txt",
-        )
-        lines += [f"-r {file}" for file in files]
-    return lines
+def _source(package: PythonPackage, name: str) -> dict[str, Any]:
+    sources = table(package.pyproject, "tool", "uv", "sources")
+    return next((table(sources, key) for key in sources if canonicalize_name(key) == name), {})
 
 
 def _locked(folder: TreeFolder, wanted: Sequence[str]) -> set[str]:

@@ -23,15 +23,30 @@ from orchestrator.toolchains.base import (
 )
 from orchestrator.toolchains.folders import decode, join, relative, within
 from orchestrator.toolchains.manifests import dig, read_ini
+from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings_module
 from orchestrator.toolchains.python.install import InstallPlanner
-from orchestrator.toolchains.python.layout import TEST_FILES, pytest_settings, python_layout, words
+from orchestrator.toolchains.python.layout import (
+    TEST_FILES,
+    holds_tests,
+    pytest_settings,
+    python_layout,
+    words,
+)
 from orchestrator.toolchains.python.packages import PythonPackage, version_range
-from orchestrator.toolchains.python.requirements import LOCKFILES, Requirements, name_of
-from orchestrator.toolchains.python.tox import read_tox
+from orchestrator.toolchains.python.requirements import Requirements, name_of
+from orchestrator.toolchains.python.selection import LOCKFILES
 from orchestrator.toolchains.reports import Output
-from orchestrator.toolchains.versions import pinned
+from orchestrator.toolchains.versions import dotted, numbers, pinned
 
-_MANIFESTS = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini")
+_DECLARATIONS = (
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "Pipfile",
+    "tox.ini",
+)
+_TOOLING = re.compile(r"(^|/)(releases?|scripts?|tools?|bin|ci|deploy\w*|packaging|maint)$")
 _DEBIANS = "3.11.2"
 _BY_PREFERENCE = (_DEBIANS, "3.11", "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")
 _TAKES_VERSION = (
@@ -45,14 +60,16 @@ _HANG_S = 5
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
-    # A folder of scripts with a requirements.txt is no part of what the tests need.
-    parts = ("/pyproject.toml", "/setup.py", *TEST_FILES)
-    folders = ["", *(folder for folder in site.members if site.base.into(folder).find(*parts))]
+    folders = ["", *(folder for folder in site.members if _is_package(site, folder))]
     base = [PythonPackage(site.base.into(folder)) for folder in folders]
     patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
-    before, after = Requirements(base), Requirements(patched)
-    planner = InstallPlanner(site, before, after)
     recipe, version_gap = _recipe(base[0])
+    python = dotted(numbers(recipe.args.get("PYTHON_VERSION", _DEBIANS))[:2])
+    before, after = Requirements(base, python), Requirements(patched, python)
+    planner = InstallPlanner(site, before, after)
+    chosen, own = _chosen_env(before), _env(site, before.packages)
+    suites = _suites(site, before)
+    django = [suite.folder for suite in suites if suite.command.startswith("python manage.py")]
     linters = _linters(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
@@ -62,15 +79,15 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         recipe=recipe,
         manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
         install=planner.install(linters),
-        env=_env(site, before.packages),
-        chosen_env=frozenset(read_tox(base[0]).env.keys() & _env(site, before.packages).keys()),
+        env=chosen | own,
+        chosen_env=frozenset(chosen.keys() - own.keys()),
         helpers=planner.helpers,
         prepare=planner.prepare if site.installs else None,
         locate=_locate(site, before.packages),
-        suites=_suites(site, base),
+        suites=suites,
         reader=reader,
         linters=tuple(linters.values()),
-        layout=python_layout(base[0], site.patched),
+        layout=python_layout(base[0], site.patched, django),
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"
@@ -85,17 +102,34 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
 
 
+def _is_package(site: ProjectContext, member: str) -> bool:
+    """A folder of scripts with a requirements.txt is no part of what the tests need."""
+    folder = site.base.into(member)
+    if folder.has("pyproject.toml", "setup.py"):
+        return True
+    if _TOOLING.search(member) or not (folder.has(*_DECLARATIONS) or folder.find("/requirements/")):
+        return False
+    return any(holds_tests(folder.read(path)) for path in folder.matching(*TEST_FILES))
+
+
 def _locate(site: ProjectContext, packages: Sequence[PythonPackage]) -> str | None:
     modules = {name for package in packages for name in package.modules} - sys.stdlib_module_names
     script = f"{site.scratch}/helpers/council_locate.py"
     return shlex.join(["python", script, *sorted(modules)]) if modules else None
 
 
+def _chosen_env(requirements: Requirements) -> dict[str, str]:
+    """What the project's files set. Where two packages disagree, the outer one wins."""
+    env: dict[str, str] = {}
+    for package in requirements.packages:
+        if task := requirements.tasks.get(package.folder.root):
+            module = SETTINGS not in pytest_settings(package) and settings_module(package, task)
+            env = ({SETTINGS: module} if module else {}) | task.env(package.folder.root) | env
+    return env
+
+
 def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
-    env = {name: value for name, value in read_tox(base[0]).env.items() if name != "PYTHONPATH"}
-    env |= _version_variables(base[0], site.version)
-    if "DJANGO_SETTINGS_MODULE" not in pytest_settings(base[0]):
-        env |= base[0].django
+    env = _version_variables(base[0], site.version)
     if not site.installs:
         sources = (join(WORKSPACE, p.folder.root, folder) for p in base for folder in p.sources)
         return {**env, "PYTHONPATH": ":".join(sources)}
@@ -109,17 +143,27 @@ def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
     }
 
 
-def _suites(site: ProjectContext, packages: Sequence[PythonPackage]) -> tuple[Suite, ...]:
+def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ...]:
     """One for each package that has tests, since test modules of two often share a name."""
     suites: list[Suite] = []
-    for package in reversed(packages):
+    for package in reversed(requirements.packages[: len(requirements.tasks)]):
+        task = requirements.tasks[package.folder.root]
         folder = relative(package.folder.root, site.base.root)
         inner = [relative(s.folder, folder) for s in suites if within(s.folder, folder)]
         tests = [
             t for t in package.folder.find(*TEST_FILES) if not any(within(t, f) for f in inner)
         ]
-        if tests or (not folder and not suites):
-            arguments = read_tox(package).pytest_arguments + _discovery(package, tests)
+        if not tests and (folder or suites):
+            continue
+        if runner := own_runner(package, task):
+            suite = Suite(
+                command=shlex.join(["python", *runner[1], "--noinput"]),
+                folder=join(folder, runner[0]),
+                must_report=site.installs,
+            )
+            suites += [suite] if suite not in suites else []
+        else:
+            arguments = task.pytest_arguments + _discovery(package, tests)
             command = ["python", "-m", "pytest", *arguments, *(f"--ignore={f}" for f in inner)]
             suites.append(Suite(command=shlex.join(command), folder=folder))
     return tuple(reversed(suites))
@@ -221,7 +265,7 @@ def parse_pytest(output: Output) -> SuiteReport | None:
 
 PYTHON = Toolchain(
     name="python",
-    manifests=_MANIFESTS,
+    manifests=(*_DECLARATIONS, "manage.py"),
     plan=plan,
     loose_tests=("test_*.py", "*_test.py", "tests.py"),
     sources=("*.py",),

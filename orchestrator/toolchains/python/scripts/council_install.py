@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fnmatch
 import importlib
 import json
 import os
@@ -15,17 +16,32 @@ from pathlib import Path
 from typing import Any
 
 RISK = "expert-council risk: "
+MISSING = "expert-council missing: "
 ANSWER = "expert-council answer: "
+NO_CHECKERS = f"{RISK}The type checker or linter could not be installed, so it did not run."
 LINK = re.compile(r"\.dist-info/|\.pth$|^__editable__")
+NOT_REACHED = re.compile(r"Failed to fetch|error sending request|Request failed|Connection\w*Error")
+DJANGO_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_django')"
 UV = shutil.which("uv")
 
 
-def run(*command: str, env: dict[str, str] | None = None, cwd: str | None = None) -> bool:
+def error_of(
+    *command: str, env: dict[str, str] | None = None, cwd: str | None = None
+) -> str | None:
     done = subprocess.run(
-        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, cwd=cwd, text=True
+        command,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        env=env,
+        cwd=cwd,
+        errors="replace",
     )
     print(done.stdout, end="", flush=True)
-    return done.returncode == 0
+    return done.stdout if done.returncode else None
+
+
+def run(*command: str, env: dict[str, str] | None = None, cwd: str | None = None) -> bool:
+    return error_of(*command, env=env, cwd=cwd) is None
 
 
 class Installer:
@@ -33,6 +49,9 @@ class Installer:
 
     def __init__(self, deps: Path, env: dict[str, str]) -> None:
         self.env = env
+        self.overrides: list[str] = []
+        self.error = ""
+        """That of the last install."""
         self.venv = deps / "venv"
         self.build = deps / "build"
         python = self.venv / "bin" / "python"
@@ -46,21 +65,27 @@ class Installer:
             sys.exit(1)
         for site in self.venv.glob("lib/*/site-packages"):
             links = f"{Path(__file__).parent}\nimport site; site.addsitedir({project_site!r})\n"
-            (site / "council.pth").write_text(links)
+            (site / "council.pth").write_text(f"{links}{DJANGO_HOOK}\n")
 
     def pip(self, action: str, *arguments: str) -> bool:
         if UV:
             bytecode = ["--compile-bytecode"] if action == "install" else []
             options = ["--no-config", "-p", self.python, *bytecode]
-            return run(UV, "pip", action, *options, *arguments, env=self.env)
-        yes = ["--yes"] if action == "uninstall" else []
-        return run(self.python, "-m", "pip", action, *yes, *arguments, env=self.env)
+            command = [UV, "pip", action, *options]
+        else:
+            command = [self.python, "-m", "pip", action, *["--yes"] * (action == "uninstall")]
+        error = error_of(*command, *arguments, env=self.env)
+        self.error = error or ""
+        return error is None
 
     def install(self, requirements: list[str], pins: list[str], *options: str) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "wanted").write_text("\n".join(requirements))
             Path(folder, "pins").write_text("\n".join(pins))
             pinned = ["-c", f"{folder}/pins"] if pins else []
+            if UV and self.overrides:
+                Path(folder, "overrides").write_text("\n".join(self.overrides))
+                pinned += ["--override", f"{folder}/overrides"]
             return self.pip("install", "-r", f"{folder}/wanted", *pinned, *options)
 
     def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
@@ -107,20 +132,61 @@ def install_tools(installer: Installer, spec: dict[str, Any], answers: list[list
     installer.install_for_build([a for q, a in answers if q == "build requirements"], links)
 
 
-def install(installer: Installer, spec: dict[str, Any], answers: list[list[str]]) -> None:
+def install_part(
+    installer: Installer, wanted: list[str], pins: list[str], spec: dict[str, Any], index: Any
+) -> bool:
+    """Installs all that can be had, and says what cannot. False if that would not do."""
+    partial = importlib.import_module("council_partial")
+
+    def attempt(lines: list[str], barred: list[str]) -> str | None:
+        return None if installer.install(lines, pins + barred) else installer.error
+
+    # An index that fails says nothing about a package, and a pinned one must have its packages.
+    first = installer.error
+    by_address = [line for line in wanted if partial.has_address(line)]
+    is_down = NOT_REACHED.search(first) and not any(partial.is_named(a, first) for a in by_address)
+    is_hopeless = is_down or (index and index.problems)
+    missing = None if is_hopeless else partial.leave_out(wanted, first, attempt)
+    pinned = [
+        line
+        for line in missing or ()
+        for pattern in spec["indexes"]["pins"]
+        if fnmatch.fnmatch(_name(line), pattern)
+    ]
+    if missing is None or pinned or (index and index.problems):
+        print(missing[pinned[0]] if missing and pinned else first)  # the end is what is shown
+        return False
+    kept = [line for line in wanted if line not in missing]
+    barred = [f"{partial.name_of(line)}<0" for line in missing if line in by_address]
+    for line in missing:  # an old release often has no wheel for this Python, where a newer has
+        bare = re.match(r"[\w.-]+(\[.*?\])?(?=\s*\(?[=<~])", line)
+        kept += [bare[0]] if bare and attempt([*kept, bare[0]], barred) is None else []
+    if spec["checkers"] and attempt(kept + spec["checkers"], barred):
+        print(NO_CHECKERS)
+    for line, error in missing.items():
+        print(f"\n{MISSING}{json.dumps([line, error.strip()[-1500:]])}")
+    return True
+
+
+def install(
+    installer: Installer, spec: dict[str, Any], answers: list[list[str]], index: Any
+) -> None:
     own = spec["own"]
     lines = (answer for question, answer in answers if question == "dependencies")
     wanted = [line for line in lines if _name(line) not in own + spec["replaced"]]
     wanted += spec["requirements"]
     pins, checkers = spec["pins"], spec["checkers"]
+    installer.overrides = spec["overrides"]
     if not installer.install(wanted + checkers, pins):
         if checkers and installer.install(wanted, pins):
-            print(f"{RISK}The type checker or linter could not be installed, so it did not run.")
+            print(NO_CHECKERS)
         elif pins and installer.install(wanted + checkers, []):
             print(f"{RISK}The locked versions could not be installed, so newer ones were.")
-        else:
-            if spec["pip"]:  # the user's own set-up follows, and may do better
+        elif spec["pip"]:  # the user's own set-up follows, and may do better
+            if not install_part(installer, wanted, pins, spec, index):
                 installer.install(["pytest"], [])
+            sys.exit(1)
+        elif not install_part(installer, wanted, pins, spec, index):
             sys.exit(1)
     if own:  # a test tool may depend on the project, and has then brought a released copy
         installer.pip("uninstall", *own)
@@ -148,7 +214,7 @@ def main(action: str, deps: str, project_site: str, spec_file: str, answers_file
                 installer.create(spec["pip"], project_site)
             install_tools(installer, spec, answers)
             if action == "install":
-                install(installer, spec, answers)
+                install(installer, spec, answers, index)
         finally:
             print(*(index.problems.values() if index else ()), sep="\n")
 

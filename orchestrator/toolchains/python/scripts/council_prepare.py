@@ -80,9 +80,13 @@ def add_command(site: Path, name: str, content: bytes) -> None:
     (site / "bin" / name).chmod(0o755)
 
 
-def link(package: dict[str, Any], site: Path) -> None:
+def add_paths(folders: list[str], site: Path) -> None:
     with (site / "links.pth").open("a") as links:
-        links.writelines(f"{os.path.abspath(folder)}\n" for folder in package["sources"])
+        links.writelines(f"{os.path.abspath(folder)}\n" for folder in folders)
+
+
+def link(package: dict[str, Any], site: Path) -> None:
+    add_paths(package["sources"], site)
     name, version = package["name"], package["version"]
     if name and version and not package["is_built"]:  # for code that asks for its own version
         metadata = site / f"{name.replace('-', '_')}-0.dist-info"
@@ -99,6 +103,7 @@ def main(deps: str, site_folder: str, spec_file: str) -> None:
     failed = [each for each in packages if each["is_built"] and not build(each, deps, site)]
     # After a failed build, the tests can often still import the code from where it lies.
     for package in packages:
+        add_paths(package["import_paths"], site)
         if package in failed or not package["is_built"]:
             link(package, site)
     sys.exit(1 if failed else 0)

@@ -5,41 +5,28 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
-import json
 import os
 import re
-import sys
-import time
-from collections import Counter
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pytest
+from council_report import WORKSPACE, Log, Selection, loaded_files, take_lines
 
-WORKSPACE = "/workspace"
-DETAIL_LIMIT = 2000
-ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 UNEXPECTED_PASS = re.compile(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success")
 
 
 def pytest_configure(config: Any) -> None:
     # Taken out of the environment, so that a pytest which a test starts stays out of the report.
     folder = os.environ.pop("COUNCIL_REPORTS", None)
-    selection = {
-        name: _lines(os.environ.pop(f"COUNCIL_{name}", None)) for name in ("ONLY", "FIRST")
-    }
+    selection = {name: take_lines(f"COUNCIL_{name}") for name in ("ONLY", "FIRST")}
     selection = getattr(config, "workerinput", {}).get("council", selection)
     config.pluginmanager.register(Selector(config, selection))
     if folder:
         config.option.continue_on_collection_errors = True
         config.option.maxfail = 0
         config.option.benchmark_disable = True  # a benchmark then runs once, as a test
-        config.pluginmanager.register(Reporter(config, Path(folder)))
-
-
-def _lines(path: str | None) -> list[str]:
-    return Path(path).read_text("utf-8").split("\n") if path else []
+        config.pluginmanager.register(Reporter(config, folder))
 
 
 def _test_id(config: Any, nodeid: str) -> str:
@@ -54,7 +41,7 @@ class Selector:
     def __init__(self, config: Any, selection: dict[str, list[str]]) -> None:
         self.config = config
         self.selection = selection
-        self.only = {test.partition("[")[0] if "::" in test else test for test in selection["ONLY"]}
+        self.only = Selection(selection["ONLY"])
         self.files = {test.partition("::")[0] for test in selection["ONLY"]}
 
     @pytest.hookimpl(optionalhook=True)
@@ -75,49 +62,25 @@ class Selector:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        if self.only:
-            items[:] = [item for item in items if self.wants(_test_id(self.config, item.nodeid))]
+        items[:] = [item for item in items if self.only.wants(_test_id(self.config, item.nodeid))]
         if first := set(self.selection["FIRST"]):
             items.sort(key=lambda i: _test_id(self.config, i.nodeid).split("::")[0] not in first)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         if hasattr(self.config, "workeroutput"):
-            self.config.workeroutput["council"] = _loaded_files()
-
-    def wants(self, test: str) -> bool:
-        function = test.partition("[")[0]
-        return any(function[:end] in self.only for end in _ends(function))
-
-
-def _loaded_files() -> list[str]:
-    # Without `getattr`, which would make a lazy module load.
-    modules = (m for m in list(sys.modules.values()) if issubclass(type(m), ModuleType))
-    files = (str(object.__getattribute__(module, "__dict__").get("__file__")) for module in modules)
-    return [file[len(WORKSPACE) + 1 :] for file in files if file.startswith(WORKSPACE + "/")]
-
-
-def _ends(test: str) -> list[int]:
-    return [at for at in range(len(test)) if test.startswith(("::", "/"), at)] + [len(test)]
+            self.config.workeroutput["council"] = loaded_files()
 
 
 class Reporter:
     """Writes a line of JSON for each test as it starts and as it ends."""
 
-    def __init__(self, config: Any, folder: Path) -> None:
+    def __init__(self, config: Any, folder: str) -> None:
         self.config = config
-        # Bound now, since tests freeze time and mock what writes files.
-        self.clock, self.write, self.encode = time.monotonic, os.write, json.JSONEncoder().encode
-        self.started = self.clock()
+        self.log = Log(folder)
         self.ids: dict[str, str] = {}
-        self.subtests: Counter[tuple[str, str]] = Counter()
         self.worker_files: list[str] = []
         self.unexpected_passes = 0
-        self.file = os.open(folder / "pytest.jsonl", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        self.emit(event="open")
-
-    def emit(self, **event: Any) -> None:
-        self.write(self.file, self.encode(event).encode() + b"\n")
 
     def record(self, report: Any, outcome: str, group: bool = False, subtest: str = "") -> None:
         detail, is_expected = "", outcome == "skipped" and hasattr(report, "wasxfail")
@@ -125,26 +88,9 @@ class Reporter:
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else ""
             detail = "expected to fail" if is_expected else reason
         elif outcome != "passed":
-            detail = str(report.longrepr)[-DETAIL_LIMIT:]
+            detail = str(report.longrepr)
         test = self.ids.get(report.nodeid) or _test_id(self.config, report.nodeid)
-        self.emit(
-            event="case",
-            id=test + subtest,
-            outcome=outcome,
-            detail=detail,
-            group=group,
-            expected_to_fail=is_expected,
-        )
-
-    def subtest_name(self, report: Any) -> str:
-        """As a parameter of its test. A number tells apart those that have the same words."""
-        context = report.context
-        words = [str(context.msg)] if context.msg is not None else []
-        words += [f"{key}={value}" for key, value in sorted(context.kwargs.items())]
-        name = ADDRESS.sub("0x", " ".join(" ".join(words).split()))[:200]
-        self.subtests[report.nodeid, name] += 1
-        count = self.subtests[report.nodeid, name]
-        return f"[{name}]" if count == 1 else f"[{name} #{count}]"
+        self.log.case(test + subtest, outcome, detail, group, is_expected)
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -152,12 +98,13 @@ class Reporter:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.ids[nodeid] = _test_id(self.config, nodeid)
-        self.emit(event="start", id=self.ids[nodeid], at=self.clock() - self.started)
+        self.log.start(self.ids[nodeid])
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         is_subtest = hasattr(report, "context")
         if is_subtest:
-            self.record(report, report.outcome, subtest=self.subtest_name(report))
+            name = self.log.subtest(report.nodeid, report.context.msg, report.context.kwargs)
+            self.record(report, report.outcome, subtest=name)
         if report.failed and UNEXPECTED_PASS.match(str(report.longrepr)):
             self.unexpected_passes += 1
             self.record(report, "passed")
@@ -171,11 +118,10 @@ class Reporter:
         self.worker_files += getattr(node, "workeroutput", {}).get("council", [])
 
     def pytest_keyboard_interrupt(self) -> None:
-        self.emit(event="cut")  # also `pytest.exit`, with any status it likes
+        self.log.emit(event="cut")  # also `pytest.exit`, with any status it likes
 
     def pytest_sessionfinish(self, session: Any, exitstatus: int) -> None:
         if exitstatus == 1 and session.testsfailed == self.unexpected_passes > 0:
             session.exitstatus = 0  # as the report says; a coverage floor counts as a failure too
         if exitstatus in (0, 1, 5):
-            self.emit(event="loaded", files=self.worker_files + _loaded_files())
-            self.emit(event="close")
+            self.log.close(self.worker_files)

@@ -1,0 +1,53 @@
+"""Django projects: their settings, and whether Django's own runner or pytest runs their tests."""
+
+import posixpath
+import re
+
+from orchestrator.toolchains.folders import decode, within
+from orchestrator.toolchains.python.layout import pytest_settings
+from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.tasks.task import Task
+
+SETTINGS = "DJANGO_SETTINGS_MODULE"
+
+_NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
+_FOR_TESTS = ("test", "tests", "testing")
+
+
+def settings_module(package: PythonPackage, task: Task) -> str | None:
+    """That which its manage.py names, or the one for tests that lies beside it."""
+    script = package.manage_script
+    given = re.search(r"--settings[= ]([\w.]+)", " ".join(task.django_command))
+    named = _NAMED.findall(package.folder.text(script)) if script else []
+    if given or not (script and named):
+        return given[1] if given else None
+    usual, folder = named[-1], package.folder.into(posixpath.dirname(script))
+    parent = usual.rpartition(".")[0]
+    candidates = [name for name in named if "test" in name.rpartition(".")[2]]
+    for word in _FOR_TESTS:
+        beside = (f"{word}_settings", f"settings_{word}", *[word] * parent.endswith("settings"))
+        candidates += [f"{usual}.{word}", *(f"{parent}.{name}".lstrip(".") for name in beside)]
+    texts = ((name, folder.text(f"{name.replace('.', '/')}.py")) for name in candidates)
+    # A module of such a name may also hold the tests of the settings.
+    return next((name for name, text in texts if text and "def test" not in text), str(usual))
+
+
+def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | None:
+    """The folder and the arguments of `python`, unless the project shows that it uses pytest."""
+    if task.runs_pytest:
+        return None
+    if task.django_command:
+        return "", task.django_command
+    script, folder = package.manage_script, package.folder
+    # The runner finds only the tests below the folder that it starts in.
+    home = posixpath.dirname(script or "")
+    if not script or not all(within(path, home) for path in folder.find("test_*.py", "tests.py")):
+        return None
+    if pytest_settings(package) or folder.find("conftest.py"):
+        return None
+    tests = [decode(folder.read(path)) for path in folder.find("test*.py", "*_test.py")]
+    with_classes = sum(bool(re.search(r"^[ \t]+(async )?def test", t, re.M)) for t in tests)
+    with_functions = sum(bool(re.search(r"^(async )?def test", t, re.M)) for t in tests)
+    if with_functions > with_classes or any(re.search(r"(import|from) pytest", t) for t in tests):
+        return None
+    return home, ["manage.py", "test"]

@@ -1,0 +1,121 @@
+"""Selects and reports the tests of a unittest suite, whichever runner and result class run it."""
+
+from __future__ import annotations
+
+import functools
+import os
+import re
+import sys
+import traceback
+import unittest
+from collections.abc import Iterator
+from typing import Any
+
+from council_report import WORKSPACE, Log, Selection, take_lines
+
+OUTCOMES = {
+    "addSuccess": "passed",
+    "addFailure": "failed",
+    "addError": "failed",
+    "addSkip": "skipped",
+    "addExpectedFailure": "skipped",
+}
+
+
+def each_test(suite: Any) -> Iterator[Any]:
+    for entry in suite:
+        yield from each_test(entry) if isinstance(entry, unittest.TestSuite) else [entry]
+
+
+def file_of(module: str) -> str:
+    """Also of a module that could not be imported."""
+    stem = module.replace(".", "/")
+    places = (os.path.join(f, stem + end) for f in sys.path for end in (".py", "/__init__.py"))
+    file = getattr(sys.modules.get(module), "__file__", None)
+    file = file or next(filter(os.path.exists, places), None)
+    return os.path.relpath(file, WORKSPACE) if file else module
+
+
+def is_unloaded(test: Any) -> bool:
+    return bool(type(test).__module__ == "unittest.loader")
+
+
+def id_of(test: Any) -> str:
+    kind = type(test)
+    if is_unloaded(test):
+        return file_of(test._testMethodName)
+    if kind.__module__ == "doctest":
+        return f"{os.path.relpath(test._dt_test.filename or '.', WORKSPACE)}::{test.id()}"
+    return f"{file_of(kind.__module__)}::{kind.__qualname__}::{test._testMethodName}"
+
+
+def described(detail: Any) -> str:
+    is_error = isinstance(detail, tuple)
+    return "".join(traceback.format_exception(*detail)) if is_error else str(detail or "")
+
+
+class Reporter:
+    """Follows one run."""
+
+    def __init__(self, folder: str) -> None:
+        self.log = Log(folder)
+        self.only = Selection(take_lines("COUNCIL_ONLY"))
+        self.run_suite = unittest.TestSuite.run
+        self.ids: dict[int, str] = {}
+        self.dotted: dict[str, str] = {}
+        self.last = ""
+
+    def adopt(self, suite: Any) -> Any:
+        """Django's order stays, since its kinds of tests leave the database in different states."""
+        asked_files = {test.partition("::")[0] for test in self.only.ids}
+        named = ((test, id_of(test)) for test in each_test(suite))
+        kept = [(test, n) for test, n in named if self.only.wants(n) or n in asked_files]
+        suite._tests = [test for test, _ in kept]
+        self.ids = {id(test): name for test, name in kept}
+        self.dotted = {name: test.id() for test, name in kept}
+        # On the class, since a project's runner may put the tests into a suite of its own.
+        unittest.TestSuite.run = lambda *given, **named: self.run(*given, **named)  # type: ignore[method-assign]
+        return suite
+
+    def run(self, suite: Any, result: Any, debug: bool = False) -> Any:
+        unittest.TestSuite.run = self.run_suite  # type: ignore[method-assign]
+        result.failfast = False
+        for name in (*OUTCOMES, "startTest", "addSubTest"):
+            setattr(result, name, functools.partial(self.notice, name, getattr(result, name)))
+        result.addUnexpectedSuccess = result.addSuccess
+        self.run_suite(suite, result, debug)
+        if not result.shouldStop:
+            self.log.close()
+        return result
+
+    def notice(self, event: str, original: Any, test: Any, *details: Any) -> Any:
+        if event == "startTest":
+            self.last = self.ids.get(id(test)) or id_of(test)
+            self.log.start(self.last)
+        elif event == "addSubTest":
+            self.subtest(details[0], "failed" if details[1] else "passed", details[1])
+        elif hasattr(test, "test_case"):
+            self.subtest(test, OUTCOMES[event], *details)
+        elif not isinstance(test, unittest.TestCase):
+            self.fixture(test.id(), "skipped" if event == "addSkip" else "error", *details)
+        else:
+            is_expected, is_group = event == "addExpectedFailure", is_unloaded(test)
+            outcome = "error" if is_group and event == "addError" else OUTCOMES[event]
+            detail = "expected to fail" if is_expected else described(*details or [None])
+            name = self.ids.get(id(test)) or id_of(test)
+            self.log.case(name, outcome, detail, is_group, is_expected)
+        return original(test, *details)
+
+    def subtest(self, subtest: Any, outcome: str, detail: Any) -> None:
+        message = None if type(subtest._message) is object else subtest._message
+        name = self.log.subtest(self.last, message, subtest.params)
+        self.log.case(self.last + name, outcome, described(detail))
+        if outcome != "passed":  # unittest then says nothing more of the test itself
+            self.log.case(self.last, outcome, described(detail))
+
+    def fixture(self, description: str, outcome: str, detail: Any) -> None:
+        """Such as `setUpClass (shop.tests.Cart)`, which stands for every test of that class."""
+        found = re.fullmatch(r"setUp\w+ \((.*)\)", description)
+        inside = [n for n, d in self.dotted.items() if found and d.startswith(f"{found[1]}.")]
+        for name in inside or [self.last or description]:
+            self.log.case(name, outcome, described(detail))

@@ -1,0 +1,88 @@
+"""Which of a package's extras, groups and requirements files its tests need."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+
+from packaging.utils import canonicalize_name
+
+from orchestrator.toolchains.manifests import dig, read_toml, strings, table
+from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
+from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
+
+DEV_NAMES = ("dev", "develop", "development", "devel", "ci")
+LOCKFILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
+
+_MAIN = ("", "base", "common", "main", "runtime", "default", "core", "app")
+_DEPLOYED = ("prod", "production")
+_OTHER_JOB = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|build|deploy|notebook")
+_SUFFIXES = ("txt", "pip", "in")
+
+
+def declared(package: PythonPackage, task: Task) -> list[str]:
+    """Lines as in a requirements file: what the code needs, and what its tests do."""
+    files = _requirements_files(package)
+    sets = dict(files)
+    for name, lines in (*package.extras.items(), *package.groups.items()):
+        sets[name] = [*sets.get(name, ()), *lines]
+    pipfile = from_poetry(table(read_toml(package.folder.text("Pipfile")), "packages"))
+    main = _of(files, _MAIN) or _of(files, _DEPLOYED)
+    for_tests = [
+        *task.requirements,
+        *_of(package.extras, task.extras),
+        *_of(package.groups, task.groups),
+        *_of(sets, TEST_NAMES),
+    ]
+    for_development = _of(sets, DEV_NAMES) or _of(files, ["local"])
+    # A lockfile shows that they can be installed together, and Django's settings name dev tools.
+    is_application = package.folder.has(*LOCKFILES) or package.manage_script is not None
+    lacks_runner = _names_pytest(package, for_development) > _names_pytest(package, for_tests)
+    if is_application or lacks_runner or not for_tests:
+        for_tests += for_development + _of(package.groups, _default_groups(package))
+    if not _names_pytest(package, [*package.dependencies, *main, *for_tests]):
+        others = (lines for name, lines in sorted(sets.items()) if not _OTHER_JOB.search(name))
+        with_runner = [lines for lines in others if _names_pytest(package, lines)]
+        for_tests += min(with_runner, key=len) if with_runner else []
+    return [*package.dependencies, *pipfile, *main, *for_tests]
+
+
+def _of(sets: Mapping[str, list[str]], names: Iterable[str]) -> list[str]:
+    return [line for name in names for line in sets.get(canonicalize_name(name), ())]
+
+
+def _default_groups(package: PythonPackage) -> list[str]:
+    """Those that `uv sync`, `poetry install` or `pdm install` would bring."""
+    tool = table(package.pyproject, "tool")
+    poetry = table(package.poetry, "group")
+    names = [
+        *strings(tool, "uv", "default-groups"),
+        *(name for name, group in poetry.items() if not dig(group, "optional")),
+        *table(tool, "pdm", "dev-dependencies"),
+        *(package.groups if dig(tool, "uv", "default-groups") == "all" else ()),
+    ]
+    return [name for name in names if not _OTHER_JOB.search(name)]
+
+
+def _names_pytest(package: PythonPackage, lines: Iterable[str]) -> bool:
+    texts = (package.folder.text(line[3:]) if line.startswith("-r ") else line for line in lines)
+    return any(re.search(r"^pytest\b", text, re.MULTILINE | re.IGNORECASE) for text in texts)
+
+
+def _requirements_files(package: PythonPackage) -> dict[str, list[str]]:
+    """By purpose: `requirements-dev.txt` and `requirements/dev.txt` are both `dev`."""
+    folders = "|".join((*TEST_NAMES, *DEV_NAMES))
+    shape = re.compile(
+        rf"(({folders})/)?((requirements|reqs|\.requirements)(\.d)?/[^/]+|[^/]*requirements[^/]*)"
+    )
+    found: dict[str, list[str]] = {}
+    for suffix in _SUFFIXES:
+        paths = (p for p in package.folder.find(f"*.{suffix}") if shape.fullmatch(p))
+        of_suffix: dict[str, list[str]] = {}
+        for path in paths:
+            words = re.split(r"[-_./]+", posixpath.splitext(path)[0].lower())
+            words = [w for w in words if w not in ("", "d", "reqs", "requirements", "pip")]
+            if len(words) == 2 and words[1] in (*_MAIN, *TEST_NAMES, *DEV_NAMES) and "/" in path:
+                words = words[:1] if words[0] in (*TEST_NAMES, *DEV_NAMES) else words
+            of_suffix.setdefault("-".join(words), []).append(f"-r {path}")
+        found = of_suffix | found  # a compiled file comes before its source
+    return found

@@ -1,0 +1,150 @@
+"""What a task runner installs, sets and runs for the tests."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.domain.tools import WORKSPACE
+from orchestrator.toolchains.folders import join
+
+ROOT = "\x01"
+"""Stands for the package's folder: a relative path in a command, an absolute one in a variable."""
+TEST_NAMES = (
+    "test", "tests", "testing", "pytest", "unit", "unittest", "unittests", "unit-tests",
+    "test-core",
+)  # fmt: skip
+
+_DROPPED = re.compile(r"--(cov|junit|basetemp|numprocesses|dist|no-cov)|-n(\d|auto|logical|$)")
+_TAKES_VALUE = re.compile(
+    r"--(cov(-report|-config|-fail-under)?|junit-?xml|basetemp|dist|numprocesses)|-n"
+)
+_RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?tests?(\.py)?|test)")
+_DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")
+_VARIABLE = re.compile(r"(?!COVERAGE|PIP_|UV_|(PYTHON)?PATH$|PYTEST_PLUGINS)[A-Za-z_]\w*", re.ASCII)
+_NO_VALUE = re.compile(r"[^-].*|-[eUqv]+|--(editable|upgrade|pre|no-deps|quiet)|")
+_INSTALLERS = ("pip", "pip3", "uv", "pdm", "poetry")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Task:
+    """One environment or script. Text that still holds a `{` has a value that is not known."""
+
+    deps: Sequence[str] = ()
+    extras: Sequence[str] = ()
+    groups: Sequence[str] = ()
+    commands: Sequence[Sequence[str]] = ()
+    variables: Mapping[str, Any] = field(default_factory=dict)
+    changes_folder: bool = False
+
+    @property
+    def runs_tests(self) -> bool:
+        return any(
+            _RUNNER.fullmatch(word)
+            for words in self.commands
+            if "install" not in words
+            for word in words
+            if word != "test" or any(map(_DJANGO.fullmatch, words))
+        )
+
+    @property
+    def runs_pytest(self) -> bool:
+        return any(True for _ in self._after("pytest", "py.test"))
+
+    @property
+    def requirements(self) -> list[str]:
+        """Also those that its commands install."""
+        installs = (words for words in self.commands if {*words[:3]} & {*_INSTALLERS})
+        lines = [*self.deps, *(line for words in installs for line in _installed(words))]
+        return [_relative(line) for line in lines if "{" not in line]
+
+    @property
+    def pytest_arguments(self) -> list[str]:
+        """Those of its first pytest command, without coverage, reports and parallelism."""
+        words = [] if self.changes_folder else next(self._after("pytest", "py.test"), [])
+        return _essential([_relative(word) for word in words])
+
+    @property
+    def django_command(self) -> list[str]:
+        """What follows `python` in its command that starts Django's own runner."""
+        for words in () if self.changes_folder else self.commands:
+            for at, word in enumerate(words):
+                if _DJANGO.fullmatch(word) and [*words[at + 1 : at + 2]] == ["test"]:
+                    start = [word] if word.endswith("manage.py") else ["-m", "django"]
+                    return _essential([_relative(each) for each in (*start, *words[at + 1 :])])
+        return []
+
+    @property
+    def import_paths(self) -> list[str]:
+        """The folders of the package that its PYTHONPATH names."""
+        entries = map(_relative, str(self.variables.get("PYTHONPATH", "")).split(":"))
+        return [join(each) for each in entries if re.fullmatch(r"[\w.][\w./-]*", each)]
+
+    def env(self, root: str) -> dict[str, str]:
+        return {
+            name: value.replace(ROOT, join(WORKSPACE, root))
+            for name, value in self.variables.items()
+            if _VARIABLE.fullmatch(name)
+            and isinstance(value, str)
+            and not re.search(r"\{(?![\"'}])|\0", value)
+        }
+
+    def _after(self, *programs: str) -> Iterator[list[str]]:
+        for words in self.commands:
+            starts = [at for at, word in enumerate(words) if word.rpartition("/")[2] in programs]
+            if starts and "install" not in words:
+                yield [*words[starts[0] + 1 :]]
+
+
+def split_commands(line: str) -> list[list[str]]:
+    """The words of each command in a line for the shell."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|<>")
+    lexer.whitespace_split = True
+    commands: list[list[str]] = [[]]
+    try:
+        for word in lexer:
+            if re.fullmatch(r"[;&|<>]+", word):
+                commands.append([])
+            else:
+                commands[-1].append(word)
+    except ValueError:
+        return []
+    return [words for words in commands if words]
+
+
+def pip_requirements(arguments: Sequence[str]) -> list[str]:
+    """What `pip install` is asked for. Its other options are left out, and so are their values."""
+    lines = []
+    for before, word in zip(["", *arguments], arguments, strict=False):
+        if before in ("-r", "--requirement", "-c", "--constraint"):
+            lines.append(f"{before} {word}")
+        elif re.match(r"-[rc]\S", word) or (word[:1] != "-" and _NO_VALUE.fullmatch(before)):
+            lines.append(word)
+    return lines
+
+
+def _installed(words: Sequence[str]) -> list[str]:
+    """With another index, the same name may mean another package."""
+    if "install" not in words or any(re.match(r"-[if]|--.*(index|links)", w) for w in words):
+        return []
+    at = [*words].index("install")
+    return pip_requirements(words[at + 1 :]) if at and words[at - 1].startswith("pip") else []
+
+
+def _relative(text: str) -> str:
+    text = re.sub(rf"^((?:-e\s*)?){ROOT}/", r"\1./", text)
+    return text.replace(f"{ROOT}/", "").replace(ROOT, ".")
+
+
+def _essential(words: list[str]) -> list[str]:
+    kept: list[str] = []
+    for before, word in zip(["", *words], words, strict=False):
+        is_value = _TAKES_VALUE.fullmatch(before) and not word.startswith("-")
+        is_unknown = bool(re.search(r"[{$]", word))
+        if is_unknown and kept and kept[-1] == before and re.fullmatch(r"-[\w-]+", before):
+            if not word.startswith("-"):
+                kept.pop()  # the option that the unknown value belonged to
+        elif not (is_value or is_unknown or _DROPPED.match(word)):
+            kept.append(word.removeprefix("./") or ".")
+    return kept
