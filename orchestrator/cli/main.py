@@ -16,7 +16,12 @@ _COMMANDS = {
     "Patches": {"patches": "result diff apply verify shell cleanup"},
     "Running experts": {"executions": "status respond abort feedback", "watch": "watch"},
     "Routing": {"models": "models inspect compositions build reset report"},
-    "Set-up": {"setup": "init doctor install", "serve": "serve", "check": "check images"},
+    "Set-up": {
+        "setup": "init doctor install uninstall",
+        "hook": "hook",
+        "serve": "serve",
+        "check": "check images",
+    },
 }
 
 

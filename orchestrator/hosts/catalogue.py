@@ -15,7 +15,7 @@ from orchestrator.config.loading import Configuration
 from orchestrator.config.paths import path_in
 from orchestrator.council.delegation.processes import own_command
 from orchestrator.domain.wire import Json
-from orchestrator.hosts.names import HostName
+from orchestrator.hosts.names import NAME, HostName
 from orchestrator.providers.vendors import VENDORS
 
 KEY_VARIABLES = tuple(name for vendor in VENDORS.values() for name in vendor.key_variables)
@@ -43,12 +43,20 @@ CODEX_DEFAULTS: Json = {
 class Launch:
     """The command that starts the server, and the variables that it reads."""
 
-    command: tuple[str, ...]
+    program: tuple[str, ...]
+    flags: tuple[str, ...]
     keys: tuple[str, ...]
     """Variables that may also be kept in the `.env` beside the configuration."""
     settings: tuple[str, ...]
     present: frozenset[str]
     """Those of both kinds that are set now."""
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return (*self.program, "serve", *self.flags)
+
+    def hook_command(self, host: str) -> tuple[str, ...]:
+        return (*self.program, "hook", host, *self.flags)
 
     @property
     def variables(self) -> list[str]:
@@ -58,7 +66,6 @@ class Launch:
 def describe_launch(
     configuration: Configuration, environ: Mapping[str, str], *, name_config: bool
 ) -> Launch:
-    arguments = ["serve", *(["--config", normpath(configuration.files[0])] if name_config else [])]
     script = shutil.which("expert-council", path=sysconfig.get_path("scripts"))
     keys = [*KEY_VARIABLES, *(name for file in configuration.files for name in _named_in(file))]
     settings = [
@@ -69,7 +76,8 @@ def describe_launch(
     # The project is the host's to choose, not that of the shell in which `install` ran.
     settings = [name for name in settings if name != "EXPERT_COUNCIL_WORKSPACE"]
     return Launch(
-        tuple([script, *arguments] if script else own_command(*arguments)),
+        tuple([script] if script else own_command()),
+        ("--config", normpath(configuration.files[0])) if name_config else (),
         tuple(dict.fromkeys(keys)),
         tuple(dict.fromkeys(settings)),
         frozenset(name for name in (*keys, *settings) if environ.get(name)),
@@ -95,12 +103,18 @@ class Registration:
 
 @dataclass(frozen=True, slots=True)
 class Host:
-    """Where one host keeps its servers and skills."""
+    """Where one host keeps its servers, skills and hooks."""
 
     server: Registration | None
     skills: Path | None
+    hooks: Path | None = None
     hides_variables: bool = False
     """It strips the environment, and has no way to pass a variable on by name."""
+
+
+def places_of(name: HostName, environ: Mapping[str, str]) -> Host:
+    """For finding what was installed, which must work whatever the configuration says."""
+    return describe_host(name, Launch((NAME,), (), (), (), frozenset()), environ)
 
 
 def describe_host(name: HostName, launch: Launch, environ: Mapping[str, str]) -> Host:
@@ -119,8 +133,9 @@ def describe_host(name: HostName, launch: Launch, environ: Mapping[str, str]) ->
     match name:
         case "claude-code":
             file = folder("CLAUDE_CONFIG_DIR", home) / ".claude.json"
-            skills = folder("CLAUDE_CONFIG_DIR", home / ".claude") / "skills"
-            return Host(Registration(file, "mcpServers", stdio), skills)
+            root = folder("CLAUDE_CONFIG_DIR", home / ".claude")
+            server = Registration(file, "mcpServers", stdio)
+            return Host(server, root / "skills", root / "settings.json")
         case "claude-desktop":
             file = applications / "Claude/claude_desktop_config.json"
             return Host(Registration(file, "mcpServers", start), None, hides_variables=True)
@@ -128,11 +143,11 @@ def describe_host(name: HostName, launch: Launch, environ: Mapping[str, str]) ->
             root = folder("CODEX_HOME", home / ".codex")
             defaults = {**CODEX_DEFAULTS, "env_vars": launch.variables}
             server = Registration(root / "config.toml", "mcp_servers", start, defaults)
-            return Host(server, root / "skills")
+            return Host(server, root / "skills", root / "hooks.json")
         case "cursor":
             root = home / ".cursor"
             server = Registration(root / "mcp.json", "mcpServers", stdio, references("${env:%s}"))
-            return Host(server, root / "skills")
+            return Host(server, root / "skills", root / "hooks.json")
         case "vscode":
             file = applications / "Code/User/mcp.json"
             return Host(Registration(file, "servers", stdio), home / ".copilot/skills")
@@ -140,7 +155,7 @@ def describe_host(name: HostName, launch: Launch, environ: Mapping[str, str]) ->
             root = folder("GEMINI_CLI_HOME", home) / ".gemini"
             defaults = timeout | references("${%s}")
             server = Registration(root / "settings.json", "mcpServers", start, defaults)
-            return Host(server, root / "skills")
+            return Host(server, root / "skills", server.file)
         case "kilo":
             root = folder("XDG_CONFIG_HOME", home / ".config") / "kilo"
             files = (root / "kilo.jsonc", root / "kilo.json")

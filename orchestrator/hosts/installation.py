@@ -1,71 +1,105 @@
-"""Giving a host the server and the Skill. Everything else in its files stays as it was."""
+"""Giving a host the server, the Skill and the hook. All else in its files stays as it was."""
 
+import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from orchestrator.config.documents import save
 from orchestrator.config.loading import (
     Configuration,
     load_configuration,
     read_dotenv,
     user_config_file,
 )
-from orchestrator.domain.errors import ConfigError
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.wire import Json
-from orchestrator.hosts import toml
-from orchestrator.hosts.catalogue import Host, Launch, Registration, describe_host, describe_launch
-from orchestrator.hosts.names import NAME, HostName
-from orchestrator.support import jsonc
+from orchestrator.hosts.catalogue import Launch, Registration, describe_host, describe_launch
+from orchestrator.hosts.files import Document, read, write
+from orchestrator.hosts.hooks import pre_push
+from orchestrator.hosts.hooks.formats import FORMATS
+from orchestrator.hosts.hooks.registration import add_hooks
+from orchestrator.hosts.names import NAME, HookHost
 
 PLUGIN = Path(__file__).with_name("plugin")
 SKILL = PLUGIN / "skills" / NAME / "SKILL.md"
-_BOM = "\ufeff"
-_REMOTE_KEYS = {"url", "httpUrl"}
+REMOTE_KEYS = {"url", "httpUrl"}
 Edit = tuple[tuple[str, ...], Any]
+Reader = Callable[[Path], bytes | None]
 
 
-def install(name: HostName, config: Path | None, environ: Mapping[str, str]) -> Json:
-    host, warnings = _look_up(name, config, environ)
-    files = []
-    if host.server:
-        old = _read(host.server.file)
-        content, replaces = with_entry(host.server, old or b"")
-        files.append(_write("server", host.server.file, old, content, back_up=replaces))
-    if host.skills:
-        path = host.skills / NAME / SKILL.name
-        files.append(_write("skill", path, _read(path), SKILL.read_bytes(), back_up=True))
+@dataclass(frozen=True, slots=True)
+class _NewFile:
+    kind: str
+    path: Path
+    content: bytes
+    back_up: bool = False
+
+
+def install(
+    name: HookHost, config: Path | None, environ: Mapping[str, str], *, hook: bool = False
+) -> Json:
+    planned, warnings = _plan(name, config, environ, read, hook=hook)
+    files = [write(each.kind, each.path, each.content, back_up=each.back_up) for each in planned]
+    if name == "git":
+        planned[0].path.chmod(planned[0].path.stat().st_mode | 0o111)
     changed = any(file["status"] != "unchanged" for file in files)
     status = "installed" if changed else "unchanged"
     return {"status": status, "host": name, "files": files, "warnings": warnings}
 
 
-def preview(name: HostName, config: Path | None, environ: Mapping[str, str]) -> Json:
+def preview(
+    name: HookHost, config: Path | None, environ: Mapping[str, str], *, hook: bool = False
+) -> Json:
     """Our part alone: the rest of the host's file may hold other servers' secrets."""
-    host, warnings = _look_up(name, config, environ)
-    files = []
-    if host.server:
-        entry = with_entry(host.server, b"")[0].decode()
-        files.append({"kind": "server", "path": str(host.server.file), "content": entry})
-    if host.skills:
-        path = host.skills / NAME / SKILL.name
-        files.append({"kind": "skill", "path": str(path), "content": SKILL.read_text("utf-8")})
+    planned, warnings = _plan(name, config, environ, lambda _: None, hook=hook)
+    files = [{"kind": e.kind, "path": str(e.path), "content": e.content.decode()} for e in planned]
     return {"status": "printed", "host": name, "files": files, "warnings": warnings}
 
 
-def _look_up(
-    name: HostName, config: Path | None, environ: Mapping[str, str]
-) -> tuple[Host, list[str]]:
+def _plan(
+    name: HookHost, config: Path | None, environ: Mapping[str, str], old: Reader, *, hook: bool
+) -> tuple[list[_NewFile], list[str]]:
+    """Every file is read before one is written, so that a refusal changes nothing."""
+    if hook and name != "git" and name not in FORMATS:
+        raise UsageError(f"{name} has no stop hook; those of {', '.join(FORMATS)} are known.")
     configuration = load_configuration(config, environ)
     launch = describe_launch(configuration, environ, name_config=config is not None)
-    host = describe_host(name, launch, environ)
-    warnings = list(_hidden_variables(launch, configuration)) if host.hides_variables else []
+    warnings = []
+    if name != "pi" and "archive-v0" in Path(launch.command[0]).parts:
+        warnings.append("This copy is in uv's cache, which gets pruned; use `uv tool install`.")
+    if name == "git":
+        return [_git_hook(launch, old)], warnings
+    host, planned = describe_host(name, launch, environ), dict[Path, _NewFile]()
+    if server := host.server:
+        content, replaces = with_entry(server, old(server.file) or b"")
+        planned[server.file] = _NewFile("server", server.file, content, replaces)
+    if hook and host.hooks:
+        first = planned.get(host.hooks) or _NewFile("hook", host.hooks, old(host.hooks) or b"")
+        document = Document(host.hooks, first.content)
+        add_hooks(document, FORMATS[name], launch.hook_command(name))
+        planned[host.hooks] = replace(first, content=document.content)
+    if host.skills:
+        path = host.skills / NAME / SKILL.name
+        planned[path] = _NewFile("skill", path, SKILL.read_bytes(), back_up=True)
+    if host.hides_variables:
+        warnings += _hidden_variables(launch, configuration)
     if host.server is None and not shutil.which(NAME, path=environ.get("PATH")):
         warnings.append(f"This host runs `{NAME}`, which is not on the PATH; add its folder.")
-    if host.server and "archive-v0" in Path(launch.command[0]).parts:
-        warnings.append("This copy is in uv's cache, which gets pruned; use `uv tool install`.")
-    return host, warnings
+    return list(planned.values()), warnings
+
+
+def _git_hook(launch: Launch, old: Reader) -> _NewFile:
+    path = pre_push.script_path(Path.cwd())
+    script = old(path) or b""
+    is_turned_off = script and not os.access(path, os.X_OK)
+    if is_turned_off and pre_push.without_our_lines(script) != pre_push.EMPTY_SCRIPT:
+        raise UsageError(
+            f"{path} is not executable, and installing would turn its own commands on; make it "
+            "executable or move it away, and try again."
+        )
+    return _NewFile("hook", path, pre_push.with_our_lines(path, script, launch.hook_command("git")))
 
 
 def _hidden_variables(launch: Launch, configuration: Configuration) -> Iterator[str]:
@@ -77,55 +111,16 @@ def _hidden_variables(launch: Launch, configuration: Configuration) -> Iterator[
         yield f"This host will hide {', '.join(settings)}; set them under `env` in its entry."
 
 
-def _read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return None
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path} ({error.strerror}); fix that.") from error
-
-
-def _write(kind: str, path: Path, old: bytes | None, content: bytes, *, back_up: bool) -> Json:
-    if content == old:
-        return {"kind": kind, "path": str(path), "status": "unchanged"}
-    backup = save(path, content, back_up=back_up)
-    done = {"kind": kind, "path": str(path), "status": "created" if old is None else "updated"}
-    return done | ({"backup": str(backup)} if backup else {})
-
-
 def with_entry(server: Registration, content: bytes) -> tuple[bytes, bool]:
     """The file's new content, and whether it replaces how an earlier entry started the server."""
-    syntax = toml if server.file.suffix == ".toml" else jsonc
-    try:
-        original = content.decode()
-        text = original.removeprefix(_BOM)
-        is_crlf = text.count("\r\n") == text.count("\n") > 0
-        text = text.replace("\r\n", "\n") if is_crlf else text
-        document = syntax.parse(text)
-    except UnicodeDecodeError as error:
-        raise _refusal(server.file, "is not UTF-8 text", "save it as UTF-8") from error
-    except (ValueError, RecursionError) as error:
-        raise _refusal(server.file, f"cannot be parsed ({error})", "fix it") from error
-
-    entry = _entry_in(document, server)
+    document = Document(server.file, content)
+    entry = document.section(server.section, NAME)
+    if REMOTE_KEYS & entry.keys():
+        raise document.refusal(f"has a remote server called {NAME}", "rename or remove that")
     for keys, value in _edits(entry, server):
-        text = syntax.put(text, (server.section, NAME, *keys), value)
-    text = text.replace("\n", "\r\n") if is_crlf else text
+        document.text = document.syntax.put(document.text, (server.section, NAME, *keys), value)
     replaces = any(entry.get(key, value) != value for key, value in server.start.items())
-    return ((_BOM if original.startswith(_BOM) else "") + text).encode(), replaces
-
-
-def _entry_in(document: Any, server: Registration) -> Json:
-    """Empty if there is none."""
-    entry = document
-    for where, key in (("its top", server.section), (server.section, NAME), (NAME, None)):
-        if not isinstance(entry, dict):
-            raise _refusal(server.file, f"has no keys with values at {where}", "fix it")
-        entry = entry.get(key, {}) if key else entry
-    if _REMOTE_KEYS & entry.keys():
-        raise _refusal(server.file, f"has a remote server called {NAME}", "rename or remove that")
-    return dict(entry)
+    return document.content, replaces
 
 
 def _edits(entry: Json, server: Registration) -> Iterator[Edit]:
@@ -144,7 +139,3 @@ def _edits(entry: Json, server: Registration) -> Iterator[Edit]:
         elif isinstance(old, list) and isinstance(value, list):
             missing = [name for name in value if name not in old]
             yield from [((key,), old + missing)] if missing else ()
-
-
-def _refusal(file: Path, cause: str, remedy: str) -> ConfigError:
-    return ConfigError(f"{file} {cause}, so nothing was changed; {remedy} and install again.")

@@ -5,4 +5,5 @@ from typing import Literal
 HostName = Literal[
     "claude-code", "claude-desktop", "codex", "cursor", "vscode", "gemini", "kilo", "pi"
 ]
+HookHost = Literal[HostName, "git"]
 NAME = "expert-council"

@@ -1,6 +1,8 @@
-"""Setting one value in TOML, keeping its comments and its order."""
+"""Setting or removing one value in TOML, keeping its comments and its order."""
 
 from collections.abc import Sequence
+from difflib import SequenceMatcher
+from itertools import dropwhile, takewhile
 from typing import Any
 
 import tomlkit
@@ -37,6 +39,24 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
     else:
         table[keys[-1]] = _laid_out(value)
     return document.as_string()
+
+
+def remove(text: str, keys: Sequence[str]) -> str:
+    """Comments at the end of a table stay, since they are about what follows it."""
+    document = tomlkit.parse(text)
+    table: Any = document
+    for key in keys[:-1]:
+        table = table[key]
+    del table[keys[-1]]
+    old, new = text.splitlines(keepends=True), document.as_string().splitlines(keepends=True)
+    kept: list[str] = []
+    for kind, a, b, c, d in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        kept += new[c:d]
+        if kind == "delete":
+            ending = takewhile(lambda line: line.lstrip()[:1] in ("", "#"), reversed(old[a:b]))
+            kept += dropwhile(str.isspace, reversed(list(ending)))
+    rest = "".join(kept).rstrip("\n")
+    return rest and rest + "\n"
 
 
 def _laid_out(value: Any) -> Any:

@@ -1,21 +1,23 @@
-"""JSON with comments: reading it, and setting one value while all else stays in place."""
+"""JSON with comments: reading it, and changing one value while all else stays in place."""
 
 import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*[\s\S]*?\*/")
 _TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*[}}\]])")
 _BETWEEN = re.compile(r"[\s,:]*")
+_COMMA = re.compile(r"\s*,")
 _INDENT = re.compile(r'^[ \t]+(?=")', re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True)
 class _Property:
-    key: str
+    key: str | int
     start: int
     value_start: int
     end: int
@@ -27,13 +29,12 @@ def parse(text: str) -> Any:
     return json.loads(plain) if plain.strip() else {}
 
 
-def put(text: str, keys: Sequence[str], value: Any) -> str:
+def put(text: str, keys: Sequence[str | int], value: Any) -> str:
     """Objects that are missing on the way to the value are made."""
     if not _plain(text).strip():
         text += "{}\n" if text.endswith("\n") or not text else "\n{}\n"
     plain = _plain(text)
-    step = found[0] if (found := _INDENT.search(plain)) else "  "
-    opening = plain.index("{")
+    step, opening = _step(plain), plain.index("{")
     for depth, key in enumerate(keys):
         # Of a repeated key, the last counts.
         member = {each.key: each for each in _members(plain, opening)}.get(key)
@@ -47,8 +48,46 @@ def put(text: str, keys: Sequence[str], value: Any) -> str:
     return text[: member.value_start] + written + text[member.end :]
 
 
+def append(text: str, keys: Sequence[str | int], value: Any) -> str:
+    """To the array at `keys`."""
+    plain = _plain(text)
+    step = _step(plain)
+    return _add(text, _find(plain, keys)[1].value_start, _dump(value, step), step)
+
+
+def remove(text: str, keys: Sequence[str | int]) -> str:
+    """Of an object or an array. Comments around it stay."""
+    plain, with_commas = _plain(text), _blank(_COMMENT, text)
+    opening, member = _find(plain, keys)
+    start, end, comma = member.start, member.end, ""
+    if after := _COMMA.match(with_commas, end):
+        comma, end = text[end : after.end() - 1], after.end()
+    before = with_commas[:start].rstrip()
+    head, tail = text[:start], comma + text[end:]
+    # The line break in front goes too, unless a comment needs it as its end.
+    if tail.startswith("\n") or len(head.rstrip()) == len(before):
+        head = head.rstrip()
+    if not after and before.endswith(","):
+        head = head[: len(before) - 1] + head[len(before) :]
+    if len(head) == opening + 1 and tail.lstrip().startswith(("}", "]")):
+        tail = tail.lstrip()
+    return head + tail
+
+
+def _find(plain: str, keys: Sequence[str | int]) -> tuple[int, _Property]:
+    """With where the object or the array that holds it opens."""
+    opening = plain.index("{")
+    for key in keys[:-1]:
+        opening = {each.key: each for each in _members(plain, opening)}[key].value_start
+    return opening, {each.key: each for each in _members(plain, opening)}[keys[-1]]
+
+
+def _step(plain: str) -> str:
+    return found[0] if (found := _INDENT.search(plain)) else "  "
+
+
 def _add(text: str, opening: int, member: str, step: str) -> str:
-    """After the object's last member, and after any comment that follows that."""
+    """After the last member, and after any comment that follows that."""
     plain = _plain(text)
     closing = json.JSONDecoder().raw_decode(plain, opening)[1] - 1
     outer = _margin(text, opening)
@@ -70,9 +109,13 @@ def _add(text: str, opening: int, member: str, step: str) -> str:
 def _members(plain: str, opening: int) -> Iterator[_Property]:
     decoder = json.JSONDecoder()
     start = _skip(plain, opening + 1)
-    while plain[start] != "}":
-        key, after_key = decoder.raw_decode(plain, start)
-        value_start = _skip(plain, after_key)
+    for index in count():
+        if plain[start] in "}]":
+            return
+        key, value_start = index, start
+        if plain[opening] == "{":
+            key, after_key = decoder.raw_decode(plain, start)
+            value_start = _skip(plain, after_key)
         end = decoder.raw_decode(plain, value_start)[1]
         yield _Property(key, start, value_start, end)
         start = _skip(plain, end)

@@ -37,6 +37,8 @@ COMMANDS = [
     "init",
     "doctor",
     "install",
+    "uninstall",
+    "gate",
 ]
 
 

@@ -3,14 +3,14 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import anyio
 from cyclopts import Parameter
 from rich.text import Text
 
 from orchestrator.cli.views.terminal import console, note, print_json, text, warn
-from orchestrator.hosts.names import HostName
+from orchestrator.hosts.names import HookHost
 
 if TYPE_CHECKING:
     from orchestrator.council.setup.findings import Finding
@@ -93,7 +93,7 @@ def init(
 
 
 def doctor(*, live: bool = False, config: _Config = None, json: _Json = False) -> int:
-    """Check the configuration, git, containers and endpoints, and say how to fix what fails.
+    """Check the configuration, git, containers, endpoints and hosts, and say how to fix what fails.
 
     Example: `expert-council doctor --live`
 
@@ -103,6 +103,7 @@ def doctor(*, live: bool = False, config: _Config = None, json: _Json = False) -
         Also have each model make one tiny tool call, and a local one read a long prompt.
     """
     from orchestrator.council.setup.doctor import examine
+    from orchestrator.hosts.checks import check_hosts
 
     findings: list[Finding] = []
 
@@ -115,6 +116,8 @@ def doctor(*, live: bool = False, config: _Config = None, json: _Json = False) -
             )
 
     anyio.run(lambda: examine(config, os.environ, report, note, live=live))
+    for finding in check_hosts(os.environ):
+        report(finding)
     has_failed = any(finding.status == "failed" for finding in findings)
     if json:
         checks = [finding.to_json() for finding in findings]
@@ -123,37 +126,70 @@ def doctor(*, live: bool = False, config: _Config = None, json: _Json = False) -
 
 
 def install(
-    host: HostName,
+    host: HookHost,
     /,
     *,
+    hook: bool = False,
     only_print: _Print = False,
     config: _Config = None,
     json: _Json = False,
 ) -> int:
     """Register the MCP server and the Skill with a host, for all of your projects.
 
-    Example: `expert-council install codex`
+    Example: `expert-council install codex --hook`
 
     Parameters
     ----------
     host
-        The agent that will call us.
+        The agent that will call us. `git` is this repository, which gets only a pre-push hook.
+    hook
+        Also have the gate judge the agent's changes whenever it stops.
     """
     from orchestrator.hosts import installation
 
-    reply = (installation.preview if only_print else installation.install)(host, config, os.environ)
+    act = installation.preview if only_print else installation.install
+    reply = act(host, config, os.environ, hook=hook)
     if json:
         print_json(reply)
         return 0
     warn(*reply["warnings"])
     if only_print:
-        note(f"For {reply['files'][0]['path']}:")
-        print(reply["files"][0]["content"], end="")
+        for file in [each for each in reply["files"] if each["kind"] != "skill"] or reply["files"]:
+            note(f"For {file['path']}:")
+            print(file["content"], end="")
         return 0
-    out = console()
+    _show_files(reply)
+    if reply["status"] == "installed" and host != "git":
+        trust = " Then trust the two hooks under /hooks." if hook and host == "codex" else ""
+        console().print(f"Restart {host} to load it.{trust}")
+    return 0
+
+
+def uninstall(host: HookHost, /, *, hook: bool = False, json: _Json = False) -> int:
+    """Take back what `install` wrote: the server, the Skill and the hooks.
+
+    Example: `expert-council uninstall codex`
+
+    Parameters
+    ----------
+    host
+        The agent, or `git` for this repository's pre-push hook.
+    hook
+        Take out the hooks alone.
+    """
+    from orchestrator.hosts import removal
+
+    reply = removal.uninstall(host, os.environ, only_hook=hook)
+    if json:
+        print_json(reply)
+    elif reply["files"]:
+        _show_files(reply)
+    else:
+        console().print(f"There is nothing of ours to take out of {host}.")
+    return 0
+
+
+def _show_files(reply: dict[str, Any]) -> None:
     for file in reply["files"]:
         kept = f" (the earlier one is now {file['backup']})" if "backup" in file else ""
-        out.print(text(f"{file['status']:9} {file['path']}{kept}"), soft_wrap=True)
-    if reply["status"] == "installed":
-        out.print(f"Restart {host} to load it.")
-    return 0
+        console().print(text(f"{file['status']:9} {file['path']}{kept}"), soft_wrap=True)

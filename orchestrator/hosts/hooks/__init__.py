@@ -1,0 +1,1 @@
+"""The stop hooks of agents, and the pre-push hook of git."""
