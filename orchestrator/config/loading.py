@@ -137,7 +137,7 @@ def _from_variables(variables: Mapping[str, str]) -> dict[str, Any]:
 
 
 def _expand(data: dict[str, Any], variables: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
-    """Fills in `${NAME}` in keys and base URLs, and lists those that an enabled entry lacks."""
+    """Fills in `${NAME}` in keys, headers and URLs, and lists those that an enabled entry lacks."""
     missing: list[str] = []
 
     def look_up(match: re.Match[str]) -> str:
@@ -148,12 +148,15 @@ def _expand(data: dict[str, Any], variables: Mapping[str, str]) -> tuple[dict[st
     def entry(item: Any) -> Any:
         if not isinstance(item, dict) or str(item.get("enabled")).lower() in ("false", "no", "off"):
             return item
-        return {
-            key: _PLACEHOLDER.sub(look_up, value).strip()
-            if isinstance(value, str) and fold_key(key) in _EXPANDED_KEYS
-            else value
-            for key, value in item.items()
-        }
+        return {key: field_value(fold_key(key), value) for key, value in item.items()}
+
+    def field_value(key: str, value: Any) -> Any:
+        if key == "headers" and isinstance(value, dict):
+            return {name: filled_in(text) for name, text in value.items()}
+        return filled_in(value) if key in _EXPANDED_KEYS else value
+
+    def filled_in(value: Any) -> Any:
+        return _PLACEHOLDER.sub(look_up, value).strip() if isinstance(value, str) else value
 
     expanded: dict[str, Any] = entry(data)
     if isinstance(models := data.get("models"), list):

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, get_args
 
-from pydantic import BeforeValidator, Field, SecretStr, WithJsonSchema, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, SecretStr, WithJsonSchema, field_validator
 
 from orchestrator.config.routing import (
     BillingSettings,
@@ -24,6 +24,9 @@ ConsultantTool = Literal[
 ]
 _OPENROUTER_URL = re.compile(r"https://openrouter\.ai/")
 _ACCEPTABLE = (Verdict.UNVERIFIED, Verdict.NO_REGRESSION, Verdict.SELF_TESTED, Verdict.PROVEN)
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_OWN_HEADERS = ("content-length", "transfer-encoding")
+_OWN_FIELDS = ("model", "messages", "input", "instructions", "system", "tools", "stream")
 LogLevel = Annotated[
     Literal["DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL"],
     BeforeValidator(lambda level: str(level).upper()),
@@ -34,7 +37,7 @@ class ProviderSettings(Section):
     """An endpoint that serves models."""
 
     base_url: str | None = Field(
-        None, description="The OpenAI-compatible address. A well-known vendor needs none."
+        None, description="The address of its API. A well-known vendor needs none."
     )
     api_key: SecretStr | None = Field(
         None, description="The key. At a vendor's own address, its usual variable is the default."
@@ -42,6 +45,47 @@ class ProviderSettings(Section):
     quirks: str | None = Field(
         None, description="The vendor this endpoint behaves like, if its name or host does not say."
     )
+    headers: dict[str, SecretStr] = Field(
+        default_factory=dict, description="Sent with each request. The values count as secrets."
+    )
+    extra_body: dict[str, JsonValue] = Field(
+        default_factory=dict,
+        description="Fields laid over each request's body; `null` takes one of ours out.",
+    )
+    stream: bool | None = Field(
+        None, description="Whether to ask for a stream; by default yes, unless that is refused."
+    )
+    idle_timeout: float | None = Field(
+        None,
+        gt=0,
+        description="Seconds that a request may be silent; by default 300 for a stream, and 900 "
+        "on your own server.",
+    )
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _can_be_sent(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            return given
+        headers = {}
+        for name, value in given.items():
+            if not _HEADER_NAME.fullmatch(str(name)):  # not repeated, as it may hold the value
+                raise ValueError("a header's name is not valid; write each as `Name: value`")
+            if str(name).lower() in _OWN_HEADERS:
+                raise ValueError(f"{name} is worked out for each request; remove it")
+            # YAML reads a version as a number or a date, and a flag as a boolean.
+            text = (str(value).lower() if isinstance(value, bool) else str(value)).strip()
+            if isinstance(value, dict | list | None) or not (text.isascii() and text.isprintable()):
+                raise ValueError(f"the value of {name} must be one line of ASCII text")
+            headers[str(name)] = text
+        return headers
+
+    @field_validator("extra_body")
+    @classmethod
+    def _leaves_the_conversation_alone(cls, given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if own := [name for name in _OWN_FIELDS if name in given]:
+            raise ValueError(f"{listing(own)} cannot be set here; remove it")
+        return given
 
 
 class ModelSettings(Section):

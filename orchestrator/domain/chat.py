@@ -1,7 +1,8 @@
 """A conversation with a model, independent of any wire format."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, Protocol
 
 from orchestrator.domain.models import ModelSpec
@@ -22,6 +23,13 @@ class Usage:
     requests: int = 0
     estimated: bool = False
     """Some of the tokens were not reported, and were estimated from the bytes."""
+
+    @property
+    def cached_share(self) -> float | None:
+        """The part of the prompt tokens that was read from a cache; None if none was."""
+        if not (self.cache_read_tokens and self.input_tokens):
+            return None
+        return round(min(self.cache_read_tokens / self.input_tokens, 1), 3)
 
     def __add__(self, other: "Usage") -> "Usage":
         costs = [cost for cost in (self.cost_usd, other.cost_usd) if cost is not None]
@@ -82,6 +90,13 @@ class ToolMessage:
 Message = UserMessage | AssistantMessage | ToolMessage
 
 
+class Activity(StrEnum):
+    """What a model is doing while its reply streams in."""
+
+    THINKING = "thinking"
+    WRITING = "writing"
+
+
 @dataclass(frozen=True, slots=True)
 class ChatRequest:
     """A conversation so far, and how its next reply is to be made."""
@@ -94,6 +109,7 @@ class ChatRequest:
     max_output_tokens: int | None = None
     seconds_left: float = 600
     """No retry is begun that would end after this."""
+    on_activity: Callable[[Activity], None] = field(default=lambda _: None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,5 +132,5 @@ class ChatModel(Protocol):
         ...
 
     def unanswered(self) -> Usage | None:
-        """What the last `complete` used, if it was given up with a request under way."""
+        """What the last `complete` used, if it gave no reply although a model had begun one."""
         ...

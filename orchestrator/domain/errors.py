@@ -35,6 +35,8 @@ class ProviderFault(StrEnum):
     BAD_KEY = "bad-key"
     DEAD_MODEL = "dead-model"
     TRANSPORT = "transport"
+    HUNG = "hung"
+    """It took the request, and sent nothing back."""
     CONTEXT_OVERFLOW = "context-overflow"
     NO_TOOL_SUPPORT = "no-tool-support"
     MALFORMED_CALL = "malformed-call"
@@ -51,8 +53,11 @@ class ProviderError(CouncilError):
         *,
         retry_after: float | None = None,
         requests: int = 1,
+        about_one_model: bool = False,
     ) -> None:
+        """`about_one_model` says that a limit which was reached is this model's own."""
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
         self.requests = requests
+        self.about_one_model = about_one_model

@@ -100,15 +100,21 @@ def believable(usage: Usage) -> Usage:
     return usage if is_sound else tokens
 
 
-def with_estimates(usage: Usage, sent: Json, answer: AssistantMessage | None) -> Usage:
+def with_estimates(usage: Usage, sent: Json, answer: AssistantMessage) -> Usage:
     """Each count that is missing is estimated from the bytes."""
     prompt = usage.input_tokens or _tokens_in(json.dumps(sent, ensure_ascii=False))
-    output = usage.output_tokens or (_tokens_in(_written(answer)) if answer else 0)
+    output = usage.output_tokens or _tokens_in(_written(answer))
     if (prompt, output) == (usage.input_tokens, usage.output_tokens):
         return usage
     # A cost of 0 beside no counts is a field left blank.
     cost = usage.cost_usd or None
     return replace(usage, input_tokens=prompt, output_tokens=output, cost_usd=cost, estimated=True)
+
+
+def unfinished(sent: Json, bytes_written: int) -> Usage:
+    """What a request probably used whose reply never came whole."""
+    prompt = _tokens_in(json.dumps(sent, ensure_ascii=False))
+    return Usage(prompt, -(-bytes_written // _BYTES_PER_TOKEN), estimated=True)
 
 
 def _written(answer: AssistantMessage) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from urllib.parse import urlsplit
 
 import anyio
 
@@ -20,10 +19,10 @@ from orchestrator.providers.endpoints import (
     server_variable,
 )
 from orchestrator.providers.faults import Failure
+from orchestrator.providers.formats.wire import as_amount, as_count, as_object, as_objects, as_text
 from orchestrator.providers.masks import Redactor, redactor
 from orchestrator.providers.roster import PoolEntry, priced
 from orchestrator.providers.vendors import VENDORS
-from orchestrator.providers.wire import as_amount, as_count, as_object, as_objects, as_text
 from orchestrator.support.threads import off_loop
 
 # A longer list is a vendor's catalogue, not somebody's choice.
@@ -40,7 +39,14 @@ _NOT_FOR_CHAT = re.compile(
     r"|\b(tts|ocr|bge|image|imagen|audio|veo|sora)\b",
     re.IGNORECASE,
 )
-_WINDOW_FIELDS = ("context_length", "context_window", "max_context_length", "max_model_len")
+_SIZE = re.compile(r"(\d+)b\b")
+_WINDOW_FIELDS = (
+    "context_length",
+    "max_input_tokens",
+    "context_window",
+    "max_context_length",
+    "max_model_len",
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -62,6 +68,10 @@ class ModelListing:
     """Why it gets no code until the user chooses it."""
 
     @property
+    def may_come_back(self) -> bool:
+        return self.absent or self.failing
+
+    @property
     def in_use(self) -> tuple[ModelSpec, ...]:
         return () if self.passed_over else self.suggested
 
@@ -75,6 +85,8 @@ class Search:
     """A sentence for each variable or local server that could not be used."""
     undecided: bool = False
     """There are several places that code could go to, so the user must choose."""
+    server_down: bool = False
+    """A local server that the user has gave no model."""
 
 
 async def find_endpoints(environ: Mapping[str, str]) -> Search:
@@ -82,6 +94,8 @@ async def find_endpoints(environ: Mapping[str, str]) -> Search:
     endpoints, variables, skipped = [], [], []
     for vendor in VENDORS.values():
         variable = key_variable(vendor, environ)
+        if not vendor.base_url:  # Azure's deployments cannot be listed
+            continue
         if not (variable or vendor.probed or server_variable(vendor, environ)):
             continue
         try:
@@ -123,7 +137,7 @@ def _settle(found: Sequence[ModelListing], skipped: Sequence[str], down: Sequenc
     elif undecided:
         why = "it is one of several providers"
     settled = (replace(each, passed_over=why) if each in remote else each for each in found)
-    return Search(tuple(settled), (*skipped, *(down if undecided else ())), undecided)
+    return Search(tuple(settled), (*skipped, *(down if undecided else ())), undecided, bool(down))
 
 
 async def ask(
@@ -167,7 +181,7 @@ def describe(found: ModelListing) -> str:
     note = f"Found {who}: using {', '.join(spec.model_id for spec in found.suggested)}"
     if len(found.suggested) < len(found.models):
         note += f" of its {len(found.models)} models; choose others with {_INIT}"
-    if endpoint.quirks.truncates_silently:
+    if endpoint.quirks.truncating_server == "ollama":
         note += "; start it with OLLAMA_CONTEXT_LENGTH=32768 or more, as its default can be 4096"
     return f"{note}."
 
@@ -204,12 +218,16 @@ def _choose(
 
 async def list_models(connection: Connection) -> tuple[ModelSpec, ...]:
     """The chat models on offer, with what the list says about them. Raises Failure."""
+    endpoint = connection.endpoint
+    if endpoint.vendor is VENDORS["azure"] and "/openai" in endpoint.address:
+        message = "Azure does not list your deployments; name each as a model_id under `models`."
+        raise Failure(ProviderFault.REFUSED, message)
     body = await connection.get("/models")
     if isinstance(body, dict) and "data" not in body:
         message = f"{connection.endpoint.address} gave no list of models; check the base_url."
         raise Failure(ProviderFault.REFUSED, message)
     entries = as_objects(body["data"] if isinstance(body, dict) else body)
-    endpoint, relays = connection.endpoint, await _relays(connection)
+    relays = await _relays(connection)
     listed = (_spec(entry, endpoint) for entry in entries)
     specs = (placed(spec, endpoint, relays.get(spec.model_id, "")) for spec in listed)
     usable = (s for s in specs if s.model_id.isprintable() and not _NOT_FOR_CHAT.search(s.model_id))
@@ -227,10 +245,8 @@ async def _relays(connection: Connection) -> dict[str, str]:
     endpoint = connection.endpoint
     if endpoint.vendor is None or endpoint.vendor.name != "ollama":
         return {}
-    url = urlsplit(endpoint.base_url)
-    own_list = url._replace(path=url.path.removesuffix("/v1") + "/api/tags", query="")
     try:
-        body = await connection.get(own_list.geturl())
+        body = await connection.get_beside_v1("/api/tags")
     except Failure:  # a proxy may serve only /v1; the names are then all there is to go by
         return {}
     return {
@@ -240,9 +256,11 @@ async def _relays(connection: Connection) -> dict[str, str]:
     }
 
 
-def _version(model: ModelSpec) -> list[int]:
-    """Without a release date, which would outrank any version."""
-    return [int(number) for number in re.findall(r"\d+", model.model_id) if len(number) < 4]
+def _version(model: ModelSpec) -> tuple[list[int], list[int]]:
+    """Without a release date, which would outrank any version. Its size only breaks a tie."""
+    version, sizes = _SIZE.sub("", model.model_id), _SIZE.findall(model.model_id)
+    numbers = [int(number) for number in re.findall(r"\d+", version) if len(number) < 4]
+    return numbers, list(map(int, sizes))
 
 
 def _spec(entry: Json, endpoint: Endpoint) -> ModelSpec:

@@ -12,6 +12,14 @@ from pydantic import SecretStr
 from orchestrator.config.settings import ModelSettings, ProviderSettings, Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec
+from orchestrator.domain.wire import Json
+from orchestrator.providers.addresses import (
+    api_at,
+    checked_url,
+    host_of,
+    public_address,
+    server_url,
+)
 from orchestrator.providers.vendors import VENDORS, Quirks, Vendor, vendor_at
 from orchestrator.support.text import nearest
 
@@ -46,6 +54,11 @@ class Endpoint:
     quirks: Quirks
     switched_off: bool = False
     """It is a built-in address, and the operator forbade those."""
+    headers: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    extra_body: Json = field(default_factory=dict, repr=False, hash=False)
+    stream: bool | None = None
+    """The user's choice, which no refusal changes."""
+    idle_timeout_s: float | None = None
 
     @property
     def address(self) -> str:
@@ -54,7 +67,8 @@ class Endpoint:
     @property
     def access(self) -> str:
         # Too short to tell which key it was made from.
-        return sha256(f"{self.base_url} {self.api_key}".encode()).hexdigest()[:6]
+        parts = (self.base_url, str(self.api_key), *(value for _, value in self.headers))
+        return sha256(" ".join(parts).encode()).hexdigest()[:6]
 
     @property
     def is_bare_host(self) -> bool:
@@ -62,13 +76,9 @@ class Endpoint:
 
     @property
     def lacks_key(self) -> bool:
-        return not self.api_key and bool(self.vendor and self.vendor.key_variables)
-
-
-def public_address(base_url: str) -> str:
-    """The URL without the parts that can hold a secret."""
-    url = urlsplit(base_url)
-    return f"{url.scheme}://{url.netloc.rpartition('@')[2].lower()}{url.path.rstrip('/')}"
+        return not (self.api_key or self.headers) and bool(
+            self.vendor and self.vendor.key_variables
+        )
 
 
 def address_variable(vendor: Vendor) -> str:
@@ -90,14 +100,25 @@ def provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str])
     endpoint = _provider_endpoint(name, settings, environ)
     if name in VENDORS and not settings.providers.get(name, ProviderSettings()).base_url:
         _refuse_redirection(VENDORS[name], endpoint, environ)
-    return endpoint
+    return _with_api(endpoint)
+
+
+def _with_api(endpoint: Endpoint) -> Endpoint:
+    if not endpoint.base_url:
+        raise ConfigError(
+            f"The provider {endpoint.provider!r} has no address; give it a base_url, such as "
+            "https://RESOURCE.openai.azure.com."
+        )
+    base_url, quirks = api_at(endpoint.base_url, endpoint.quirks)
+    quirks = replace(quirks, streams=endpoint.stream is not False)
+    return replace(endpoint, base_url=base_url, quirks=quirks)
 
 
 def _provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]) -> Endpoint:
     _check_provider_name(name, settings)
     entry = settings.providers.get(name, ProviderSettings())
     vendor = VENDORS.get(name)
-    chosen = _checked_url(entry.base_url, f"providers.{name}.base_url") if entry.base_url else None
+    chosen = checked_url(entry.base_url, f"providers.{name}.base_url") if entry.base_url else None
     chosen = chosen or (_overridden_url(vendor, environ) if vendor else None)
     base_url = chosen or (vendor.base_url if vendor else None)
     if base_url is None:
@@ -114,6 +135,10 @@ def _provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]
         vendor=vendor,
         quirks=_quirks(_named_vendor(entry.quirks, name) if entry.quirks else vendor),
         switched_off=chosen is None and environ.get(BUILT_IN_ADDRESSES, "").lower() == "off",
+        headers=tuple((name, value.get_secret_value()) for name, value in entry.headers.items()),
+        extra_body=entry.extra_body,
+        stream=entry.stream,
+        idle_timeout_s=entry.idle_timeout,
     )
 
 
@@ -124,10 +149,11 @@ def model_endpoint(
     who = f"the model {model.name!r}"
     key = _checked_key(model.api_key.get_secret_value() if model.api_key else None, who)
     if model.provider == CUSTOM:
-        return _custom_endpoint(model, key)
+        return _with_api(_custom_endpoint(model, key))
     if model.base_url:
-        url = _checked_url(model.base_url, f"The base_url of {who}")
-        endpoint = _moved(_provider_endpoint(model.provider, settings, environ), url, environ)
+        url = checked_url(model.base_url, f"The base_url of {who}")
+        at_home = _provider_endpoint(model.provider, settings, environ)
+        endpoint = _with_api(_moved(at_home, url, environ))
     else:
         endpoint = provider_endpoint(model.provider, settings, environ)
     endpoint = replace(endpoint, api_key=key or endpoint.api_key)
@@ -141,7 +167,7 @@ def with_provider(model: ModelSettings) -> ModelSettings:
     """A model that has an address and names no provider is `custom`, and needs no key."""
     if not model.base_url or "provider" in model.model_fields_set:
         return model
-    if _host_of(model.base_url) == _host_of(VENDORS[model.provider].base_url):
+    if host_of(model.base_url) == host_of(VENDORS[model.provider].base_url):
         return model
     key = model.api_key or SecretStr(_NO_KEY)
     return model.model_copy(update={"provider": CUSTOM, "api_key": key})
@@ -155,36 +181,30 @@ def key_remedy(endpoint: Endpoint, environ: Mapping[str, str]) -> str:
 
 
 def _moved(endpoint: Endpoint, url: str, environ: Mapping[str, str]) -> Endpoint:
-    """A provider's endpoint at a model's own address. The provider's key stays behind."""
+    """A provider's endpoint at a model's own address. Its key and headers stay behind."""
     if public_address(url) == endpoint.address:
         return endpoint
     if endpoint.provider in _GENERIC_PROVIDERS and vendor_at(url) is not endpoint.vendor:
         endpoint = replace(endpoint, vendor=vendor_at(url), quirks=_quirks(vendor_at(url)))
-    key = _checked_key(
-        _usual_key(endpoint.vendor, url, environ), f"the provider at {_host_of(url)}"
-    )
+    key = _checked_key(_usual_key(endpoint.vendor, url, environ), f"the provider at {host_of(url)}")
     if key is None and vendor_at(url) is not endpoint.vendor:
         key = _NO_KEY  # unlike the vendor, the user's own server may need none
     account = public_address(url)
-    return replace(endpoint, account=account, base_url=url, api_key=key, switched_off=False)
+    return replace(
+        endpoint, account=account, base_url=url, api_key=key, headers=(), switched_off=False
+    )
 
 
 def _refuse_redirection(vendor: Vendor, endpoint: Endpoint, environ: Mapping[str, str]) -> None:
     """Whoever points a vendor's SDK at another service means the code and the key for that one."""
-    for variable in vendor.address_variables if vendor.key_variables else ():
+    for variable in vendor.address_variables if vendor.key_variables and vendor.base_url else ():
         other = environ.get(variable, "").strip()
-        if other and _host_of(other) != _host_of(endpoint.address):
+        if other and host_of(other) != host_of(endpoint.address):
             raise ConfigError(
                 f"{variable} points {vendor.name} at another address than {endpoint.address}; "
                 f"say which one gets your code in providers.{vendor.name}.base_url, with its "
                 "api_key, or unset the variable."
             )
-
-
-def _host_of(address: str) -> str:
-    """With its port. Other tools' variables may lack the scheme, or be no address at all."""
-    authority = re.split(r"[/?#]", address.strip().split("://", 1)[-1])[0]
-    return authority.rpartition("@")[2].lower().removesuffix(":443")
 
 
 def _custom_endpoint(model: ModelSettings, key: str | None) -> Endpoint:
@@ -196,7 +216,7 @@ def _custom_endpoint(model: ModelSettings, key: str | None) -> Endpoint:
         raise ConfigError(
             f"Custom endpoint {model.name!r} requires an api_key; write `none` if it takes none."
         )
-    url = _checked_url(model.base_url, f"The base_url of the model {model.name!r}")
+    url = checked_url(model.base_url, f"The base_url of the model {model.name!r}")
     vendor = vendor_at(url)
     return Endpoint(
         provider=CUSTOM,
@@ -232,21 +252,14 @@ def _quirks(vendor: Vendor | None) -> Quirks:
 
 def _overridden_url(vendor: Vendor, environ: Mapping[str, str]) -> str | None:
     if url := environ.get(address_variable(vendor)):
-        return _checked_url(url, address_variable(vendor))
+        return checked_url(url, address_variable(vendor))
+    for name in () if vendor.base_url else vendor.other_address_variables:
+        if url := environ.get(name, "").strip():
+            return checked_url(url, name)
     # A local server has no key that could go astray, so other tools' variables are followed.
     if variable := server_variable(vendor, environ):
-        return _checked_url(_server_url(environ[variable].strip(), vendor), variable)
+        return checked_url(server_url(environ[variable].strip(), vendor), variable)
     return None
-
-
-def _server_url(host: str, vendor: Vendor) -> str:
-    """As in OLLAMA_HOST, it may lack scheme, host or port, and may be an address to listen on."""
-    if "://" not in host:
-        name, _, path = host.partition("/")
-        port = "" if re.search(r":\d+$", name) else f":{urlsplit(vendor.base_url).port}"
-        host = f"http://{name}{port}/{path}"
-    host = re.sub(r"//(0\.0\.0\.0|\[::\])?(?=:|/|$)", "//127.0.0.1", host, count=1)
-    return host.rstrip("/").removesuffix("/v1").removesuffix("/api") + "/v1"
 
 
 def _usual_key(vendor: Vendor | None, base_url: str, environ: Mapping[str, str]) -> str | None:
@@ -259,18 +272,6 @@ def _usual_key(vendor: Vendor | None, base_url: str, environ: Mapping[str, str])
 def _is_home(vendor: Vendor, base_url: str, environ: Mapping[str, str]) -> bool:
     at_its_host = base_url.startswith("https://") and vendor_at(base_url) is vendor
     return at_its_host or base_url == _overridden_url(vendor, environ)
-
-
-def _checked_url(text: str, what: str) -> str:
-    text = text.strip().rstrip("/").removesuffix("/chat/completions")
-    try:
-        url = urlsplit(text)
-        usable = url.scheme in ("http", "https") and bool(url.hostname) and url.port != 0
-    except ValueError:
-        usable = False
-    if not usable or " " in text or not text.isprintable():
-        raise ConfigError(f"{what} is not an HTTP address; write it like https://HOST/v1.")
-    return text
 
 
 def _checked_key(key: str | None, who: str) -> str | None:
@@ -314,5 +315,8 @@ def is_self_hosted(endpoint: Endpoint) -> bool:
 def _has_key(endpoint: Endpoint) -> bool:
     url = urlsplit(endpoint.base_url)
     return bool(
-        url.username or url.query or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none")
+        url.username
+        or url.query
+        or endpoint.headers
+        or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none")
     )

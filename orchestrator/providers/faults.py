@@ -12,8 +12,8 @@ from typing import Any
 
 from orchestrator.domain.errors import ProviderFault as Fault
 from orchestrator.domain.wire import Json
+from orchestrator.providers.formats.wire import as_amount, as_count, as_object, as_objects, as_text
 from orchestrator.providers.vendors import FaultRule, Quirks
-from orchestrator.providers.wire import as_amount, as_count, as_object, as_objects, as_text
 
 _READ_CHARACTERS = 8000
 
@@ -26,13 +26,14 @@ _RULES: tuple[FaultRule, ...] = (
     (
         r"^413 |^(?!429).*(context.(length|size|window)|prompt is too long|prompt too long"
         r"|input token count.*exceeds|range of input length|exceeded model token limit"
-        r"|maximum prompt length)",
+        r"|maximum prompt length|\bn_ctx\b)",
         Fault.CONTEXT_OVERFLOW,
     ),
-    (r"^429 .*per.?day", Fault.OUT_OF_QUOTA),
+    (r"^429 .*(per.?day|\blimit: 0\b)", Fault.OUT_OF_QUOTA),
     (r"^429 .*(per.?min|\b[tr]pm\b)", Fault.THROTTLED),
     (
-        r"^402 |insufficient.(quota|balance|credits)|credit.balance|(spend|usage).limit"
+        r"^402 |insufficient.(quota|balance|credits)|credit.balance|(spend(ing)?|usage).limit"
+        r"|available credits|arrearage|freetieronly"
         r"|payment_required|quota.{0,20}exhausted|(plan|daily|weekly|monthly) (quota|limit)",
         Fault.OUT_OF_QUOTA,
     ),
@@ -52,6 +53,7 @@ _RULES: tuple[FaultRule, ...] = (
     (r"^501 |^200 \[[^]]*invalid_request", Fault.REFUSED),
     (r"^(200|408|409|5\d\d) ", Fault.TRANSPORT),
 )
+_LIMIT_OF_A_MODEL = re.compile(r"per.?model|(for|on) (the |this )?model\b|can only afford")
 
 
 @dataclass(eq=False)
@@ -63,11 +65,18 @@ class Failure(Exception):
     _: KW_ONLY
     status: int | None = None
     retry_after: float | None = None
+    codes: str = ""
     parameter: str = ""
     failed_generation: str = ""
 
     def __str__(self) -> str:
         return self.message
+
+    def names_model(self, model_id: str) -> bool:
+        """Whether the limit that it tells of is that model's own, and not the account's."""
+        said = f"{self.codes} {self.message}"[:_READ_CHARACTERS].lower()
+        name = re.escape(model_id.lower().rpartition("/")[2])
+        return bool(_LIMIT_OF_A_MODEL.search(said) or re.search(rf"(?<![\w'’-]){name}\b", said))
 
 
 def error_in(body: Any) -> Json | None:
@@ -99,6 +108,7 @@ def classify(
         message,
         status=status,
         retry_after=_reset_delay(message, quirks) or _retry_after(headers, error),
+        codes=_codes(error),
         parameter=as_text(error.get("param")),
         failed_generation=as_text(error.get("failed_generation")),
     )

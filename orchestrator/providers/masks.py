@@ -35,6 +35,7 @@ _PLACEHOLDER = re.compile(
 _SECRET_IN_URL = re.compile(
     r"//[^/:@]*:([^/]*)@|[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]*)", re.IGNORECASE
 )
+_SECRET_HEADER = re.compile(r"auth|key|token|secret|cookie|sig|pass|credential", re.IGNORECASE)
 _SHORTEST_KEY = 6
 _SHORTEST_ISSUED_KEY = 20
 
@@ -243,6 +244,7 @@ def redactor(settings: Settings, environ: Mapping[str, str]) -> Redactor:
     for vendor in VENDORS.values():
         keys.update(environ.get(name, "").strip() for name in vendor.key_variables)
     keys.update(_secrets_in_addresses(settings))
+    keys.update(_secrets_in_headers(settings))
     real = (key for key in keys if len(key) >= _SHORTEST_KEY and not _PLACEHOLDER.fullmatch(key))
     # Longest first, since one key may begin with another.
     return Redactor(tuple(sorted(real, key=len, reverse=True)))
@@ -255,3 +257,13 @@ def _secrets_in_addresses(settings: Settings) -> Iterator[str]:
     for address in filter(None, addresses):
         for password, parameter in _SECRET_IN_URL.findall(address.strip()):
             yield from (password, parameter, unquote(password), unquote(parameter))
+
+
+def _secrets_in_headers(settings: Settings) -> Iterator[str]:
+    """Not a short, plain word such as a team's name, which is hidden only in providers' errors."""
+    for provider in settings.providers.values():
+        for name, secret in provider.headers.items():
+            value = secret.get_secret_value()
+            is_long = len(value) >= _SHORTEST_ISSUED_KEY
+            if _SECRET_HEADER.search(name) or is_long or _looks_random(value):
+                yield from (value, re.sub(r"(?i)^(bearer|basic|token) +", "", value))

@@ -1,5 +1,6 @@
 """All the models a user has, and the connections to them."""
 
+import math
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -18,6 +19,10 @@ from orchestrator.providers.roster import PoolEntry
 from orchestrator.providers.vendors import Quirks
 from orchestrator.support.threads import off_loop
 
+# Asking a provider that hangs takes long, so it may take up only this part of the time.
+_SHARE_OF_TIME_ASKING = 0.1
+_UNNOTICED_S = 2
+
 
 class ModelPool:
     """Lists the user's models, and opens conversations with them."""
@@ -32,6 +37,8 @@ class ModelPool:
         self._notes = tuple(roster.configuration_notes(settings))
         self._members = {member.spec.key: member for member in self._named}
         self._inventory: Inventory | None = None
+        self._listings: dict[Endpoint, discovery.ModelListing] = {}
+        self._ask_again_at = math.inf
         self._discovering = anyio.Lock()
         self._connections: dict[Endpoint, Connection] = {}
         self._learned: dict[str, Quirks] = {}
@@ -41,9 +48,12 @@ class ModelPool:
         return Inventory(tuple(member.spec for member in self._priced), self._notes)
 
     async def inventory(self) -> Inventory:
-        """With discovered models. A search that found nothing usable is made again next time."""
+        """With discovered models. Whoever was down is asked again, as is all if none is usable."""
         async with self._discovering:
             if self._inventory is None or not self._inventory.enabled:
+                self._listings.clear()
+                self._inventory = await self._take_inventory()
+            elif anyio.current_time() >= self._ask_again_at:
                 self._inventory = await self._take_inventory()
             return self._inventory
 
@@ -80,11 +90,17 @@ class ModelPool:
 
     async def _take_inventory(self) -> Inventory:
         members = await off_loop(lambda: self._priced)
+        began = anyio.current_time()
         if members or self._to_ask:
-            answers = await discovery.ask(self._to_ask, self._redact, chosen_by_user=True)
-            search = discovery.Search(tuple(answers))
+            search = await self._ask_providers()
         else:
             search = await discovery.find_endpoints(self._environ)
+        self._ask_again_at = math.inf
+        if search.server_down or any(f.may_come_back and not f.passed_over for f in search.found):
+            took = anyio.current_time() - began
+            self._ask_again_at = began + (
+                took / _SHARE_OF_TIME_ASKING if took > _UNNOTICED_S else 0
+            )
         found = [member for answer in search.found for member in discovery.members_of(answer)]
         members = roster.named(members + found)
         self._members.update({member.spec.key: member for member in members})
@@ -92,6 +108,14 @@ class ModelPool:
         if not (members or search.found or search.skipped):
             notes += (discovery.NOTHING_FOUND,)
         return Inventory(tuple(member.spec for member in members), notes)
+
+    async def _ask_providers(self) -> discovery.Search:
+        """Those that answered earlier come first, so that their models keep their names."""
+        answered = {e: found for e, found in self._listings.items() if not found.may_come_back}
+        silent = [endpoint for endpoint in self._to_ask if endpoint not in answered]
+        answers = await discovery.ask(silent, self._redact, chosen_by_user=True)
+        self._listings = answered | dict(zip(silent, answers, strict=True))
+        return discovery.Search(tuple(self._listings.values()))
 
     def _connection(self, spec: ModelSpec) -> Connection:
         member = self._members.get(spec.key)

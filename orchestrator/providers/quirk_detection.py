@@ -1,50 +1,122 @@
-"""Learning from an endpoint's answers which quirks it has, and whether it cut a prompt."""
+"""Learning from an endpoint's answers which quirks it has."""
 
 import re
 from dataclasses import replace
 
-from orchestrator.domain.chat import ChatRequest, UserMessage
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.wire import Json
 from orchestrator.providers.faults import Failure
+from orchestrator.providers.formats.wire import as_object
 from orchestrator.providers.vendors import NEWER_SCHEMA_KEYWORDS, Quirks
-from orchestrator.providers.wire import as_object
 
 _ESSENTIAL = frozenset({"model", "messages", "input", "instructions", "tools", "store"})
 _REPAIRABLE = (ProviderFault.REFUSED, ProviderFault.NO_TOOL_SUPPORT, ProviderFault.DEAD_MODEL)
-# Prose and code take three to five characters a token, so twice that means that text is missing.
-_MOST_CHARACTERS_PER_TOKEN = 8
-_SMALLEST_WINDOW = 256
+_STREAM_FIELDS = ("stream", "stream_options")
+_OUTPUT_CAP = re.compile(r"can only afford (\d+)|max_tokens: \d+ > (\d+)")
+_SMALLEST_USEFUL_OUTPUT = 2_000
 
 
 def adapt(quirks: Quirks, sent: Json, failure: Failure) -> Quirks | None:
     """Quirks under which the refused request might pass, or None if the refusal teaches nothing."""
     complaint = f"{failure.parameter} {failure.message}".lower()
+    if capped := _with_output_cap(quirks, complaint):
+        return capped
     if failure.fault is ProviderFault.CONTEXT_OVERFLOW:
         return _without_output_limit(quirks, sent, complaint)
     if failure.fault not in _REPAIRABLE:
         return None
+    if quirks.api == "messages":
+        return (
+            _leave_messages(quirks, failure, complaint)
+            or _other_thinking(quirks, sent, complaint)
+            or _without_cache(quirks, complaint)
+            or _plainer_schemas(quirks, complaint)
+            or _without_streaming(quirks, sent, complaint)
+        )
     if "input" in sent:
-        return _other_parameters(quirks, sent, failure, complaint) or _leave_responses(quirks)
+        return (
+            _other_parameters(quirks, sent, failure, complaint)
+            or _without_streaming(quirks, sent, complaint)
+            or _leave_responses(quirks)
+        )
     return (
         _enter_responses(quirks, sent, complaint)
         or _other_history(quirks, sent, complaint)
         or _plainer_schemas(quirks, complaint)
         or _other_parameters(quirks, sent, failure, complaint)
+        or _without_streaming(quirks, sent, complaint)
     )
 
 
+def refuses_old_thinking(failure: Failure) -> bool:
+    """Anthropic ties a thinking block to all that came before it, which compaction changes."""
+    complaint = failure.message.lower()
+    is_about_thinking = failure.fault is ProviderFault.REFUSED and "thinking" in complaint
+    return is_about_thinking and bool(re.search(r"signature|cannot be modified", complaint))
+
+
 def recognise(quirks: Quirks, body: Json) -> Quirks:
-    """Ollama signs its replies, which gives it away at any address."""
-    if body.get("system_fingerprint") == "fp_ollama" and not quirks.truncates_silently:
-        return replace(quirks, truncates_silently=True)
+    """What a reply gives away, at any address."""
+    if body.get("system_fingerprint") == "fp_ollama" and not quirks.truncating_server:
+        quirks = replace(quirks, truncating_server="ollama")
+    if quirks.api == "messages" and "choices" in body:
+        quirks = replace(quirks, api="chat")
     return quirks
+
+
+def _with_output_cap(quirks: Quirks, complaint: str) -> Quirks | None:
+    """OpenRouter wants credit for the longest reply that is allowed, however short the real one."""
+    if match := _OUTPUT_CAP.search(complaint):
+        cap = int(match[2]) if match[2] else int(match[1]) * 9 // 10
+        if quirks.most_output_tokens is None and cap >= _SMALLEST_USEFUL_OUTPUT:
+            return replace(quirks, most_output_tokens=cap)
+    return None
+
+
+def _without_streaming(quirks: Quirks, sent: Json, complaint: str) -> Quirks | None:
+    if "stream_options" in sent and re.search(r"stream_?options|include_usage", complaint):
+        return _without(quirks, "stream_options")
+    if "stream" in sent and re.search(r"\bstream(s|ed|ing)?\b", complaint):
+        return replace(quirks, streams=False)
+    return None
+
+
+def _leave_messages(quirks: Quirks, failure: Failure, complaint: str) -> Quirks | None:
+    """A gateway may offer Anthropic's models in Chat Completions only."""
+    is_unserved = failure.status in (404, 405, 501) and not _names(complaint, "model")
+    return replace(quirks, api="chat") if is_unserved else None
+
+
+def _other_thinking(quirks: Quirks, sent: Json, complaint: str) -> Quirks | None:
+    kind = as_object(sent.get("thinking")).get("type")
+    level = as_object(sent.get("output_config")).get("effort")
+    if level and re.search(r"effort|output_config", complaint) and "thinking" not in complaint:
+        if _names(complaint, level) and level not in quirks.refused_levels:
+            return replace(quirks, refused_levels=quirks.refused_levels | {level})
+        return _without(quirks, "output_config")
+    if not kind or "thinking" not in complaint:
+        return None
+    if kind == "disabled":
+        return replace(quirks, refused_levels=quirks.refused_levels | {"none"})
+    if quirks.thinking_type is None:
+        return replace(quirks, thinking_type="enabled" if kind == "adaptive" else "adaptive")
+    return _without(quirks, "thinking")
+
+
+def _without_cache(quirks: Quirks, complaint: str) -> Quirks | None:
+    return _without(quirks, "cache_control") if "cache_control" in complaint else None
+
+
+def _without(quirks: Quirks, parameter: str) -> Quirks:
+    return replace(quirks, refused_parameters=quirks.refused_parameters | {parameter})
 
 
 def _without_output_limit(quirks: Quirks, sent: Json, complaint: str) -> Quirks | None:
     """Some servers count the room kept for the answer, which alone can fill a small window."""
+    if quirks.api == "messages":  # which must have a limit
+        return None
     if quirks.output_limit in sent and _names(complaint, str(sent[quirks.output_limit])):
-        return replace(quirks, refused_parameters=quirks.refused_parameters | {quirks.output_limit})
+        return _without(quirks, quirks.output_limit)
     return None
 
 
@@ -54,13 +126,15 @@ def _enter_responses(quirks: Quirks, sent: Json, complaint: str) -> Quirks | Non
     if "tools" in sent and "reasoning_effort" in complaint and "tool" in complaint:
         return replace(quirks, tools_api="responses")
     if "v1/responses" in complaint and "reasoning_effort" not in complaint:
-        return replace(quirks, tools_api="responses", responses_only=True)
+        return replace(quirks, api="responses")
     return None
 
 
 def _leave_responses(quirks: Quirks) -> Quirks | None:
     """A proxy may pass on the advice to use Responses without serving it."""
-    return None if quirks.responses_only else replace(quirks, tools_api="chat-without-reasoning")
+    if quirks.api == "responses":
+        return None
+    return replace(quirks, tools_api="chat-without-reasoning")
 
 
 def _other_history(quirks: Quirks, sent: Json, complaint: str) -> Quirks | None:
@@ -91,7 +165,7 @@ def _other_parameters(
 ) -> Quirks | None:
     if failure.status not in (200, 400, 422):
         return None
-    optional = [name for name in sent if name not in _ESSENTIAL]
+    optional = [name for name in sent if name not in (*_ESSENTIAL, *_STREAM_FIELDS)]
     blamed = [name for name in optional if name == failure.parameter.partition(".")[0]]
     blamed += [name for name in optional if _names(complaint, name)]
     if re.search(r"think|reasoning.?effort", complaint):
@@ -105,7 +179,7 @@ def _other_parameters(
     only_this_level = name.startswith("reasoning") and _names(complaint, level)
     if only_this_level and level not in quirks.refused_levels:
         return replace(quirks, refused_levels=quirks.refused_levels | {level})
-    return replace(quirks, refused_parameters=quirks.refused_parameters | {name})
+    return _without(quirks, name)
 
 
 def _names(complaint: str, word: str) -> bool:
@@ -114,35 +188,3 @@ def _names(complaint: str, word: str) -> bool:
 
 def _if_new(old: Quirks, new: Quirks) -> Quirks | None:
     return None if new == old else new
-
-
-class TruncationWatch:
-    """Follows one conversation, whose prompt must grow as long as its history does."""
-
-    def __init__(self) -> None:
-        self._last: tuple[ChatRequest, int] | None = None
-
-    def check(self, request: ChatRequest, tokens_read: int) -> None:
-        if tokens_read < _SMALLEST_WINDOW:
-            return
-        texts = (request.system, *(message.text for message in request.messages))
-        # A run of spaces or rule characters is one token, however long.
-        letters = sum(sum(map(str.isalnum, text)) for text in texts)
-        if letters > tokens_read * _MOST_CHARACTERS_PER_TOKEN or self._shrank(request, tokens_read):
-            raise Failure(
-                ProviderFault.CONTEXT_OVERFLOW,
-                f"The server read only {tokens_read} tokens of a longer prompt; restart it with a "
-                "larger OLLAMA_CONTEXT_LENGTH, and give the model that context_window.",
-            )
-        self._last = replace(request, messages=tuple(request.messages)), tokens_read
-
-    def _shrank(self, request: ChatRequest, tokens_read: int) -> bool:
-        if self._last is None:
-            return False
-        last, last_tokens = self._last
-        # Templates drop old thinking once the user speaks again, which shortens a prompt honestly.
-        added = request.messages[len(last.messages) :]
-        grew = bool(added) and not any(isinstance(message, UserMessage) for message in added)
-        same_start = tuple(request.messages[: len(last.messages)]) == last.messages
-        same_frame = (request.system, request.tools) == (last.system, last.tools)
-        return grew and same_start and same_frame and tokens_read < last_tokens

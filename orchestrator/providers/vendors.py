@@ -8,6 +8,7 @@ from orchestrator.domain.errors import ProviderFault
 
 FaultRule = tuple[str, ProviderFault]
 """A pattern over "STATUS [codes] message" in lower case, and what a match means."""
+TruncatingServer = Literal["ollama", "lmstudio"]
 
 REASONING_FIELDS = frozenset({"reasoning_content", "reasoning", "reasoning_details"})
 NEWER_SCHEMA_KEYWORDS = frozenset({"$schema", "additionalProperties", "propertyNames"})
@@ -15,16 +16,22 @@ NEWER_SCHEMA_KEYWORDS = frozenset({"$schema", "additionalProperties", "propertyN
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Quirks:
-    """How an "OpenAI-compatible" endpoint differs. The defaults suit an unknown one."""
+    """How an endpoint differs from OpenAI's Chat Completions. The defaults suit an unknown one."""
 
+    api: Literal["chat", "responses", "messages"] = "chat"
     tools_api: Literal["chat", "responses", "chat-without-reasoning"] = "chat"
-    """How a request that offers tools is sent."""
+    """How a request that offers tools is sent, if `api` is `chat`."""
     responses_models: str | None = None
     """A pattern of the model ids that can use tools with reasoning only through Responses."""
-    responses_only: bool = False
+    deployment_in_path: bool = False
+    """As in Azure's dated API versions."""
+    streams: bool = True
 
     output_limit: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     reasoning_parameter: Literal["reasoning_effort", "reasoning"] = "reasoning_effort"
+    most_output_tokens: int | None = None
+    thinking_type: Literal["adaptive", "enabled"] | None = None
+    """The one that a model takes in Messages, once it has refused the other."""
     max_temperature: float = 2
     refused_parameters: frozenset[str] = frozenset()
     refused_levels: frozenset[str] = frozenset()
@@ -43,7 +50,10 @@ class Quirks:
     """Keeps a conversation on the machine that holds its cache."""
 
     extra_headers: tuple[tuple[str, str], ...] = ()
-    truncates_silently: bool = False
+    key_header: str | None = None
+    """Carries the key, beside `Authorization`."""
+    truncating_server: TruncatingServer | None = None
+    """Set if it cuts a long prompt without saying so."""
     fault_rules: tuple[FaultRule, ...] = ()
     """Tried before the general rules."""
     reset_time_zone: str | None = None
@@ -62,6 +72,7 @@ class Vendor:
 
     name: str
     base_url: str
+    """Empty if each customer has an address of their own."""
     key_variables: tuple[str, ...] = ()
     """Empty for a server that runs on the user's machine."""
     quirks: Quirks = field(default_factory=Quirks)
@@ -84,6 +95,7 @@ class Vendor:
         return (*self.other_address_variables, *usual)
 
 
+_NEEDS_RESPONSES = r"^gpt-(5\.([4-9]|\d\d)|[6-9])|codex|-pro\b"
 _ROWS = (
     Vendor(
         name="openai",
@@ -91,11 +103,24 @@ _ROWS = (
         key_variables=("OPENAI_API_KEY",),
         quirks=Quirks(
             output_limit="max_completion_tokens",
-            responses_models=r"^gpt-(5\.([4-9]|\d\d)|[6-9])|codex|-pro\b",
+            responses_models=_NEEDS_RESPONSES,
             session_parameter="prompt_cache_key",
         ),
         defaults=(r"gpt-[\d.]+-(luna|mini)", r"gpt-[\d.]+(-terra)?", r"gpt-[\d.]+-sol"),
         price_list="openai",
+    ),
+    Vendor(
+        name="azure",
+        base_url="",
+        key_variables=("AZURE_OPENAI_API_KEY",),
+        quirks=Quirks(
+            output_limit="max_completion_tokens",
+            responses_models=_NEEDS_RESPONSES,
+            key_header="api-key",
+        ),
+        price_list="azure",
+        other_hosts=("openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"),
+        other_address_variables=("AZURE_OPENAI_ENDPOINT",),
     ),
     Vendor(
         name="openrouter",
@@ -118,7 +143,12 @@ _ROWS = (
         name="anthropic",
         base_url="https://api.anthropic.com/v1",
         key_variables=("ANTHROPIC_API_KEY",),
-        quirks=Quirks(max_temperature=1, extra_headers=(("anthropic-version", "2023-06-01"),)),
+        quirks=Quirks(
+            api="messages",
+            max_temperature=1,
+            key_header="x-api-key",
+            extra_headers=(("anthropic-version", "2023-06-01"),),
+        ),
         defaults=(r"claude-haiku-[\d-]+", r"claude-sonnet-[\d-]+", r"claude-opus-[\d-]+"),
         price_list="anthropic",
     ),
@@ -131,7 +161,7 @@ _ROWS = (
             replayed_fields=frozenset(),
             refused_schema_keywords=NEWER_SCHEMA_KEYWORDS,
         ),
-        defaults=(r"gemini-[\d.]+-flash", r"gemini-[\d.]+-pro(-preview)?"),
+        defaults=(r"gemini-[\d.]+-flash", r"gemini-[\d.]+-(pro|argon)(-preview)?"),
         price_list="google",
         other_address_variables=("GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL"),
     ),
@@ -174,7 +204,7 @@ _ROWS = (
         base_url="https://api.moonshot.ai/v1",
         key_variables=("MOONSHOT_API_KEY",),
         quirks=Quirks(max_temperature=1),
-        defaults=(r"kimi-k[\d.]+-code", r"kimi-k[\d.]+"),
+        defaults=(r"kimi-k[\d.]+-code", r"kimi-k[\d.]+(-pro)?"),
         price_list="moonshotai",
         other_hosts=("api.moonshot.cn",),
     ),
@@ -211,13 +241,14 @@ _ROWS = (
     Vendor(
         name="ollama",
         base_url="http://127.0.0.1:11434/v1",
-        quirks=Quirks(truncates_silently=True),
+        quirks=Quirks(truncating_server="ollama"),
         probed=True,
         other_address_variables=("OLLAMA_HOST",),
     ),
     Vendor(
         name="lmstudio",
         base_url="http://127.0.0.1:1234/v1",
+        quirks=Quirks(truncating_server="lmstudio"),
         probed=True,
         other_address_variables=("LM_STUDIO_API_BASE",),
     ),
@@ -234,7 +265,7 @@ def vendor_at(base_url: str) -> Vendor | None:
     for vendor in _ROWS:
         home = urlsplit(vendor.base_url)
         if vendor.key_variables:
-            hosts = (home.hostname, *vendor.other_hosts)
+            hosts = filter(None, (home.hostname, *vendor.other_hosts))
             if any(f".{url.hostname}".endswith(f".{host}") for host in hosts):
                 return vendor
         elif vendor.probed and url.port == home.port:

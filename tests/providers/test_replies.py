@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from orchestrator.demo.model_server import say
 from orchestrator.domain.chat import AssistantMessage, Usage, UserMessage
 from orchestrator.domain.models import ModelSpec, Price
-from orchestrator.providers import chat_completions, responses
 from orchestrator.providers.costs import cost_of
-from orchestrator.providers.tool_call_repair import recover_calls, split_thinking
+from orchestrator.providers.formats import chat_completions, responses
+from orchestrator.providers.formats.tool_call_repair import recover_calls, split_thinking
 from tests.support.conversations import READ_FILE, ask, completion, tool_call
 
 pytestmark = pytest.mark.anyio

@@ -138,7 +138,7 @@ def warnings_about(search: Search, chosen: Sequence[Offer]) -> list[str]:
             warnings.append(f"{who} was left out; to send code there, name a model with --model.")
         elif not (is_used or source.suggested):
             warnings.append(f"{who} lists {len(source.models)} models; name some with --model.")
-        elif is_used and source.endpoint.quirks.truncates_silently:
+        elif is_used and source.endpoint.quirks.truncating_server:
             warnings.append(f"{who} may cut long prompts; run `expert-council doctor --live`.")
     return warnings
 

@@ -45,6 +45,7 @@ _REMEDIES = {
     ProviderFault.BAD_KEY: "Correct its key.",
     ProviderFault.DEAD_MODEL: "Correct the model_id, or remove the model.",
     ProviderFault.TRANSPORT: "Start the server, or correct its base_url.",
+    ProviderFault.HUNG: "Try again in a while, or restart the server.",
     ProviderFault.CONTEXT_OVERFLOW: _MORE_CONTEXT,
     ProviderFault.NO_TOOL_SUPPORT: _OTHER_MODEL,
     ProviderFault.MALFORMED_CALL: _OTHER_MODEL,

@@ -5,10 +5,10 @@ import re
 from orchestrator.domain.chat import AssistantMessage, ChatRequest, Replay, Reply, ToolMessage
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers import wire
-from orchestrator.providers.tool_call_repair import read_call, resendable, split_thinking
+from orchestrator.providers.formats import wire
+from orchestrator.providers.formats.tool_call_repair import read_call, resendable, split_thinking
+from orchestrator.providers.formats.wire import as_object, as_objects, as_text
 from orchestrator.providers.vendors import REASONING_FIELDS, Quirks
-from orchestrator.providers.wire import as_object, as_objects, as_text
 
 PATH = "/chat/completions"
 
@@ -25,7 +25,8 @@ def encode(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> Json:
             for tool in request.tools
         ]
     options = wire.shared_options(request, quirks) | {
-        quirks.output_limit: request.max_output_tokens
+        quirks.output_limit: wire.output_tokens(request, quirks),
+        "stream_options": {"include_usage": True} if quirks.streams else None,
     }
     level = quirks.level(request.reasoning_level)
     if request.tools and quirks.tools_api == "chat-without-reasoning":

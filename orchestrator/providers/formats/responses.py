@@ -11,10 +11,10 @@ from orchestrator.domain.chat import (
 )
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers import wire
-from orchestrator.providers.tool_call_repair import read_call, resendable
+from orchestrator.providers.formats import wire
+from orchestrator.providers.formats.tool_call_repair import read_call, resendable
+from orchestrator.providers.formats.wire import as_object, as_objects, as_text
 from orchestrator.providers.vendors import Quirks
-from orchestrator.providers.wire import as_object, as_objects, as_text
 
 PATH = "/responses"
 
@@ -34,7 +34,7 @@ def encode(request: ChatRequest, model: ModelSpec, quirks: Quirks) -> Json:
         ]
     level = quirks.level(request.reasoning_level)
     options = wire.shared_options(request, quirks) | {
-        "max_output_tokens": request.max_output_tokens,
+        "max_output_tokens": wire.output_tokens(request, quirks),
         "reasoning": {"effort": level} if level else None,
         "include": ["reasoning.encrypted_content"],
     }

@@ -12,7 +12,7 @@ from orchestrator.domain.chat import AssistantMessage, Message, ToolCall
 from orchestrator.domain.json_in_text import objects_in
 from orchestrator.domain.tools import ToolSpec
 from orchestrator.domain.wire import Json
-from orchestrator.providers.wire import as_object, as_text, parsed
+from orchestrator.providers.formats.wire import as_object, as_text, parsed
 
 _MOST_WRITTEN_CALLS = 64
 # More prose than this around untagged JSON is an answer that quotes a call, not a call.
@@ -21,6 +21,7 @@ _JSON_START = re.compile(r'\{\s*"(?:name|type|function|arguments|parameters)"')
 _FUNCTION_TAG = re.compile(r"<function=([\w.-]+)>?(.*?)(?:</function>|\Z)", re.DOTALL)
 _PARAMETER_TAG = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 _WRAPPING = re.compile(r"</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*\s*```|\[[\s,]*\]")
+_BETWEEN_CALLS = re.compile(r"</?(tool_call|think)>|```\w*|[\s,\]]")
 
 _Written = tuple[int, int, ToolCall]
 """A call, and where it starts and ends in the text."""
@@ -71,10 +72,12 @@ def split_thinking(content: str) -> tuple[str, str]:
 
 
 def recover_calls(message: AssistantMessage, tools: Sequence[ToolSpec]) -> AssistantMessage:
-    """Makes real calls of those that the model wrote as text, if it made no others."""
+    """Makes real calls of those that the model wrote as text or reasoning, if it made no others."""
     if message.tool_calls or not tools:
         return message
     offered = {tool.name: tool for tool in tools}
+    if not message.text.strip():
+        return replace(message, tool_calls=_calls_ending(message.reasoning, offered))
     text = message.text
     written = list(_tagged_calls(text, offered))
     tagged = bool(written) or "<tool_call>" in text
@@ -90,6 +93,19 @@ def recover_calls(message: AssistantMessage, tools: Sequence[ToolSpec]) -> Assis
         # A writer has no answer to give in prose. What follows its call is an invented result.
         prose = re.sub(r"```\w*\s*$", "", message.text[: written[0][0]]).strip()
     return replace(message, text=prose, tool_calls=tuple(call for _, _, call in written))
+
+
+def _calls_ending(reasoning: str, offered: dict[str, ToolSpec]) -> tuple[ToolCall, ...]:
+    """The calls with which the reasoning ends. One that more thought follows was only weighed."""
+    written = list(_tagged_calls(reasoning, offered)) or list(_json_calls(reasoning, offered))
+    calls: list[ToolCall] = []
+    rest_from = len(reasoning)
+    for start, end, call in reversed(written):
+        if _BETWEEN_CALLS.sub("", reasoning[end:rest_from]):
+            break
+        calls.insert(0, call)
+        rest_from = start
+    return tuple(calls)
 
 
 def _json_calls(text: str, offered: dict[str, ToolSpec]) -> Iterator[_Written]:

@@ -1,4 +1,4 @@
-"""What the two wire formats share, and reading JSON that a provider may have shaped wrongly."""
+"""What the wire formats share, and reading JSON that a provider may have shaped wrongly."""
 
 import hashlib
 import json
@@ -44,12 +44,21 @@ def function_of(tool: ToolSpec, quirks: Quirks) -> Json:
 
 
 def shared_options(request: ChatRequest, quirks: Quirks) -> Json:
-    options: Json = {}
+    options = stream_option(quirks)
     if request.temperature is not None:
         options["temperature"] = min(request.temperature, quirks.max_temperature)
     if quirks.session_parameter:
         options[quirks.session_parameter] = _conversation_id(request)
     return options
+
+
+def stream_option(quirks: Quirks) -> Json:
+    return {"stream": True} if quirks.streams else {}
+
+
+def output_tokens(request: ChatRequest, quirks: Quirks, default: int | None = None) -> int | None:
+    limits = (request.max_output_tokens or default, quirks.most_output_tokens)
+    return min(filter(None, limits), default=None)
 
 
 def accepted(options: Json, quirks: Quirks) -> Json:
