@@ -197,7 +197,9 @@ class Settings(Section):
     max_models: int = Field(
         3, ge=1, le=10, description="How many models `consult` asks when it names none."
     )
-    parallel_timeout: int = Field(60, ge=5, le=600, description="Seconds for each consultant.")
+    parallel_timeout: int | None = Field(
+        None, ge=5, le=600, description="Seconds for each consultant; see [time](consult.md#time)."
+    )
     max_concurrent_consultants: int = Field(
         3, ge=1, le=32, description="Consultants at once in one process."
     )

@@ -3,7 +3,8 @@
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from orchestrator.council.executions.lookup import Lookup
 from orchestrator.council.executions.monitor import Monitor
@@ -17,6 +18,7 @@ from orchestrator.domain.results import CheckResult, Status
 from orchestrator.domain.tool_arguments import VerifyCall
 from orchestrator.domain.wire import Nullable, Wire
 from orchestrator.environments.environment import Environment, PreparedSandbox
+from orchestrator.support.background import Background
 from orchestrator.support.text import clamp_tail
 from orchestrator.support.threads import off_loop
 
@@ -30,6 +32,13 @@ class VerifyReply(Wire):
     message: str | None
 
 
+class VerifyRunning(Wire):
+    """The command has not ended yet, and goes on."""
+
+    status: Literal["running"] = "running"
+    message: str = "It goes on; call expert_verify again with the same arguments for its result."
+
+
 @dataclass(frozen=True, slots=True)
 class Checker:
     """Runs a project's tests, one command or a shell, on a copy of its files."""
@@ -38,6 +47,7 @@ class Checker:
     runner: Runner
     projects: Projects
     sandboxes: Sandboxes
+    _unfinished: dict[tuple[object, ...], Background[VerifyReply]] = field(default_factory=dict)
 
     async def check(self, workspace: str | None, caller: Caller) -> tuple[str, CheckResult]:
         """Gives the id under which it is recorded too."""
@@ -67,13 +77,31 @@ class Checker:
         return execution.id, await self.runner.run_here(execution, work)
 
     async def verify(self, call: VerifyCall, caller: Caller) -> VerifyReply:
+        return await self._run(call, await self._subject_to_verify(call, caller))
+
+    async def verify_by(
+        self, call: VerifyCall, caller: Caller, deadline: float
+    ) -> VerifyReply | VerifyRunning:
+        """Waits until `deadline` at most. The same call on the same files joins the same run."""
+        subject = await self._subject_to_verify(call, caller)
+        key = (caller.session, call, subject.project, subject.tree)
+        running = self._unfinished.pop(key, None) or Background(
+            self.runner.tasks, lambda: self._run(call, subject)
+        )
+        if reply := await running.result_by(deadline):
+            return reply
+        self._unfinished[key] = running
+        return VerifyRunning()
+
+    async def _subject_to_verify(self, call: VerifyCall, caller: Caller) -> Subject:
         if call.execution_id and call.workspace:
             raise UsageError("Both executionId and workspace were given; give one.")
         if call.execution_id:
-            subject = await self._subject_of(call.execution_id)
-        else:
-            project = await off_loop(self.projects.locate, call.workspace, caller)
-            subject = await off_loop(self.projects.snapshot, project)
+            return await self._subject_of(call.execution_id)
+        project = await off_loop(self.projects.locate, call.workspace, caller)
+        return await off_loop(self.projects.snapshot, project)
+
+    async def _run(self, call: VerifyCall, subject: Subject) -> VerifyReply:
         async with self._open(subject) as (prepared, environment):
             ran = await prepared.sandbox.run(shlex.join(call.command), call.timeout_ms / 1000)
         notes = [

@@ -33,7 +33,7 @@ class ConsultRequest(Section):
     scope_hint: str = Field("", max_length=10_000, description="Which files matter")
     models: list[str] = Field([], max_length=100, description="Names from list_models")
     tool_budget: int | None = Field(None, ge=1, description="Lowers the limit on tool rounds")
-    timeout: int | None = Field(None, ge=5, description="Lowers the seconds per model; 5 or more")
+    timeout: int | None = Field(None, ge=5, description="Seconds per model; 5 or more")
     agentic: bool | None = Field(None, description="Deprecated; use mode")
 
     @field_validator("mode", mode="before")
@@ -67,6 +67,7 @@ class Telemetry(SnakeCaseWire):
     finish_reason: Nullable[str] = None
     truncated: Nullable[bool] = None
     tokens_estimated: bool | None = None
+    cached_share: float | None = None
 
 
 class Citations(SnakeCaseWire):
@@ -83,7 +84,7 @@ class Perspective(SnakeCaseWire):
     model_name: str
     code_name: Nullable[str] = None
     analysis: str
-    status: Literal["ok", "error"]
+    status: Literal["ok", "error", "pending"]
     mode: Mode
     telemetry: Telemetry
     warnings: tuple[str, ...] | None = None
@@ -96,6 +97,7 @@ class Consensus(SnakeCaseWire):
     models_queried: int
     models_succeeded: int
     models_failed: int
+    models_pending: int | None = None
     wall_clock_s: float
     total_tokens_in: int
     total_tokens_out: int

@@ -29,6 +29,8 @@ class EventKind(StrEnum):
     STEP = "step"
     PHASE = "phase"
     STARTED = "started"
+    THINKING = "thinking"
+    WRITING = "writing"
     TOOL_STARTED = "tool_started"
     TOOL_FINISHED = "tool_finished"
     TOOL_OUTPUT = "tool_output"

@@ -52,6 +52,8 @@ class MarkerKind(StrEnum):
     RATE_LIMITED = "rate-limited"
     QUOTA_EXHAUSTED = "quota-exhausted"
     TRANSPORT_UNSTABLE = "transport-unstable"
+    UNRESPONSIVE = "unresponsive"
+    """It may only have been slow, so it is still used if it is pinned or no other is left."""
     UNAVAILABLE = "unavailable"
 
 

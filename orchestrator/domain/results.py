@@ -125,6 +125,7 @@ class UsageSummary(Wire):
     output_tokens: int = 0
     cache_read_tokens: int = 0
     cache_write_tokens: int = 0
+    cached_share: float | None = None
     estimated_cost: float | None = None
     tokens_estimated: bool | None = None
 
@@ -135,6 +136,7 @@ class UsageSummary(Wire):
             output_tokens=usage.output_tokens,
             cache_read_tokens=usage.cache_read_tokens,
             cache_write_tokens=usage.cache_write_tokens,
+            cached_share=usage.cached_share,
             estimated_cost=usage.cost_usd and round(usage.cost_usd, 8),
             tokens_estimated=usage.estimated or None,
         )

@@ -20,6 +20,8 @@ class Tally:
     last_text: str = ""
     finish_reason: str | None = None
     messages: int = 0
+    has_streamed: bool = False
+    """Some part of a reply has come."""
     tool_rounds: int = 0
     tool_calls: Counter[str] = field(default_factory=Counter)
     tool_errors: int = 0

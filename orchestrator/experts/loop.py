@@ -6,7 +6,7 @@ from typing import Protocol
 
 import anyio
 
-from orchestrator.domain.chat import ChatModel, Reply, ToolMessage, Usage
+from orchestrator.domain.chat import Activity, ChatModel, Reply, ToolMessage, Usage
 from orchestrator.domain.errors import BudgetExceeded, ProviderError, ProviderFault
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import ExpertReport, FailureType, Status
@@ -83,7 +83,7 @@ class Loop:
             is_botched = error.fault is ProviderFault.MALFORMED_CALL
             failure = FailureType.TOOL_CALL_ERROR if is_botched else FailureType.PROVIDER_ERROR
             return replace(self._cut_short(str(error), failure), provider_error=error)
-        return self._cut_short(f"Timed out after {self.clock.limit_s:g} s.", FailureType.TIMEOUT)
+        return self._timed_out()
 
     async def _converse(self, policy: LoopPolicy) -> ExpertReport:
         reminders = 0
@@ -123,15 +123,14 @@ class Loop:
             request = self.history.request()
             try:
                 reply = await self.model.complete(
-                    replace(request, seconds_left=self.clock.seconds_left)
+                    replace(request, seconds_left=self.clock.seconds_left, on_activity=self._hear)
                 )
             except anyio.get_cancelled_exc_class():
-                if usage := self.model.unanswered():
-                    self.tally.usage += usage
-                    await self._book(usage)
+                await self._book_unanswered()
                 raise
             except ProviderError as error:
                 self.tally.usage += Usage(requests=error.requests)
+                await self._book_unanswered()
                 if error.fault is not ProviderFault.CONTEXT_OVERFLOW:
                     raise
                 overflows += 1
@@ -156,9 +155,25 @@ class Loop:
             self.supervisor.emit(Event(EventKind.ASSISTANT_TEXT, message.text))
         await self._book(reply.usage)
 
+    def _hear(self, activity: Activity) -> None:
+        self.tally.has_streamed = True
+        self.supervisor.emit(Event(EventKind(activity)))
+
+    async def _book_unanswered(self) -> None:
+        if usage := self.model.unanswered():
+            self.tally.usage += usage
+            await self._book(usage)
+
     async def _book(self, usage: Usage) -> None:
         with anyio.CancelScope(shield=True):  # what was spent is charged, whatever comes next
             await self.supervisor.after_call(usage)
+
+    def _timed_out(self) -> ExpertReport:
+        report = self._cut_short(f"Timed out after {self.clock.limit_s:g} s.", FailureType.TIMEOUT)
+        if self.tally.messages or self.tally.has_streamed or not self.tally.usage.requests:
+            return report
+        hung = ProviderError(ProviderFault.HUNG, "The model sent nothing in all that time.")
+        return replace(report, provider_error=hung)
 
     def _cut_short(self, cause: str, failure: FailureType | None) -> ExpertReport:
         last = self.tally.last_text and f"\n\nThe model's last text:\n{self.tally.last_text}"

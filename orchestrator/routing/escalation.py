@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from orchestrator.domain.errors import ProviderFault
-from orchestrator.domain.experience import AttemptOutcome, Marker, MarkerKind
-from orchestrator.domain.models import ModelSpec
+from orchestrator.domain.experience import AttemptOutcome
 from orchestrator.domain.results import AttemptGrade, FailureType, Status
 from orchestrator.domain.routing import Step
 from orchestrator.domain.verdicts import Basis, Verdict
@@ -27,15 +26,6 @@ _NOT_WORTH_IT = (
     "The strongest model has failed, and on its record {} is not worth its cost after that; "
     "pin it, or choose the quality policy, to try it anyway."
 )
-# The kind, its lifetime in seconds, and whether it reaches the whole account.
-_MARKERS = {
-    ProviderFault.THROTTLED: (MarkerKind.RATE_LIMITED, 120, True),
-    ProviderFault.OUT_OF_QUOTA: (MarkerKind.QUOTA_EXHAUSTED, 6 * 3_600, True),
-    ProviderFault.TRANSPORT: (MarkerKind.TRANSPORT_UNSTABLE, 300, False),
-    ProviderFault.DEAD_MODEL: (MarkerKind.UNAVAILABLE, 24 * 3_600, False),
-    # Briefly, since the user is about to fix the key.
-    ProviderFault.BAD_KEY: (MarkerKind.UNAVAILABLE, 120, True),
-}
 _MODEL_FAULTS = (
     ProviderFault.MALFORMED_CALL,
     ProviderFault.NO_TOOL_SUPPORT,
@@ -156,16 +146,3 @@ def outcome_of(attempt: AttemptGrade, *, has_success_check: bool) -> AttemptOutc
     is_proven = attempt.verdict is Verdict.PROVEN and attempt.basis is not Basis.EXISTING_TESTS
     shown = is_proven or own_tests_suffice
     return AttemptOutcome.CONFIRMED if shown else AttemptOutcome.CLAIMED
-
-
-def markers_for(
-    attempt: AttemptGrade, models: Sequence[ModelSpec], now: float
-) -> tuple[Marker, ...]:
-    """Only a provider's own error marks; what a report says about errors never does."""
-    if attempt.provider_error is None or attempt.provider_error.fault not in _MARKERS:
-        return ()
-    kind, lifetime, whole_account = _MARKERS[attempt.provider_error.fault]
-    accounts = {model.account for model in models if whole_account and model.key == attempt.model}
-    keys = {attempt.model} | {model.key for model in models if model.account in accounts}
-    access = {model.key: model.access for model in models}
-    return tuple(Marker(key, kind, now + lifetime, access.get(key, "")) for key in sorted(keys))

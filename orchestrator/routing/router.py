@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.experience import Record
+from orchestrator.domain.experience import MarkerKind, Record
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import Choice, PlannedExpert
@@ -59,10 +59,17 @@ class Router:
 
     @cached_property
     def excluded(self) -> dict[str, str]:
+        excluded = self._excluded_by(self.constraints)
+        if self.pin or len(excluded) == len(self.candidates):
+            firm = (m for m in self.constraints.markers if m.kind is not MarkerKind.UNRESPONSIVE)
+            return self._excluded_by(replace(self.constraints, markers=tuple(firm)))
+        return excluded
+
+    def _excluded_by(self, constraints: Constraints) -> dict[str, str]:
         return {
             candidate.key: reason
             for candidate in self.candidates
-            if (reason := exclusion(candidate, self.role, self.settings, self.constraints))
+            if (reason := exclusion(candidate, self.role, self.settings, constraints))
         }
 
     @cached_property

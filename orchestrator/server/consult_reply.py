@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import tempfile
 import time
@@ -34,6 +35,7 @@ _ERROR_TYPES = {
     "UNKNOWN_TOOL": "user_input_error",
     "NOT_ENOUGH_MODELS_ENABLED": "configuration_error",
     "ALL_MODELS_FAILED": "service_error",
+    "STILL_RUNNING": "service_error",
     "INTERNAL_ERROR": "system_error",
 }
 _KEEP_S = 7 * 24 * 3600
@@ -43,7 +45,11 @@ _NOTE = "\n\n[Cut to fit; the whole answer is in the file at analysis_path.]"
 
 
 async def consult(
-    services: Services, arguments: Mapping[str, Any], caller: Caller, observer: "Observer"
+    services: Services,
+    arguments: Mapping[str, Any],
+    caller: Caller,
+    observer: "Observer",
+    answer_by: float = math.inf,
 ) -> Json:
     """Only cancellation raises."""
 
@@ -52,8 +58,8 @@ async def consult(
             request = ConsultRequest.model_validate(dict(arguments))
         except ValidationError as error:
             raise ConsultRefused("INVALID_INPUT", clamp(explain(error), 1_000)) from error
-        _, result = await services.consult.consult(request, caller, observer)
-        reply = _envelope(result)
+        execution_id, result = await services.consult.consult(request, caller, observer, answer_by)
+        reply = _envelope(execution_id, result)
         limit = services.settings.synthesizer_tools.max_reply_bytes
         folder = services.paths.data / "answers"
         await off_loop(shorten, reply, reply["data"]["perspectives"], limit, folder)
@@ -104,8 +110,16 @@ async def _or_failure(answer: Callable[[], Awaitable[Json]], redact: Callable[[s
         return failure("INTERNAL_ERROR", message, clamp(redact(repr(error)), 1_000))
 
 
-def _envelope(result: ConsultResult) -> Json:
+def _envelope(execution_id: str, result: ConsultResult) -> Json:
     data = {k: v for k, v in result.to_json().items() if k not in ("status", "summary")}
+    if pending := result.consensus.models_pending:
+        rest = (
+            f"{pending} of {len(result.perspectives)} are still at work. For their answers, call "
+            f"expert_wait on {execution_id}, then expert_result with detail: full."
+        )
+        data |= {"execution_id": execution_id, "warnings": [*(result.warnings or ()), rest]}
+        if result.status is not Status.SUCCESS:
+            return failure("STILL_RUNNING", f"No model has answered yet; {rest}", rest, data)
     if result.status is Status.SUCCESS:
         return {"status": "success", "data": data}
     causes = (f"{p.label}: {clamp(one_line(p.analysis), 400)}" for p in result.perspectives)

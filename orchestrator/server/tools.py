@@ -9,6 +9,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import anyio
 from fastmcp.server.dependencies import get_context
 
 from orchestrator.council.services import Services
@@ -65,6 +66,12 @@ class Entry:
 
 
 TOOLS: list[Entry] = []
+
+
+def _hosts_deadline(services: Services) -> float:
+    """When a call that begins now must be answered, on anyio's clock."""
+    patience_ms = services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
+    return anyio.current_time() + int(patience_ms or _RECHECK_MS) / 1000
 
 
 def _lacks_absolute(argument: str) -> Callable[[Json], bool]:
@@ -182,8 +189,9 @@ async def expert_abort(services: Services, call: arguments.AbortCall, _: Caller)
 )
 async def expert_verify(services: Services, call: arguments.VerifyCall, caller: Caller) -> Json:
     """Run a command in a container, on a patch or a workspace."""
+    deadline = _hosts_deadline(services)
     checker = await services.get(lambda s: s.checker)
-    return (await checker.verify(call, caller)).to_json()
+    return (await checker.verify_by(call, caller, deadline)).to_json()
 
 
 @Entry(effect="records")
@@ -258,11 +266,12 @@ async def expert_availability_reset(
 )
 async def consult(services: Services, given: Json, caller: Caller) -> Json:
     """Ask several models one question. Returns every answer, unmerged."""
+    deadline = _hosts_deadline(services)
     await services.get(lambda s: s.consult)
     from orchestrator.council.consult.service import Observer
 
     observer = Observer(on_progress=get_context().report_progress)
-    return await consult_reply.consult(services, given, caller, observer)
+    return await consult_reply.consult(services, given, caller, observer, deadline)
 
 
 @Entry(effect="reads")

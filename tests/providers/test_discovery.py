@@ -152,6 +152,24 @@ async def test_a_server_started_later_is_found(serve, make_pool):
     assert [model.key for model in (await pool.inventory()).enabled] == ["ollama/scripted"]
 
 
+async def test_a_provider_that_was_down_comes_back_beside_the_others(serve, make_pool, monkeypatch):
+    monkeypatch.setattr("orchestrator.providers.pool._UNNOTICED_S", 600)
+    down, up = serve(models=fail(503, "Starting.")), serve()
+    pool = make_pool(providers={"a": {"base_url": down.base_url}, "b": {"base_url": up.base_url}})
+    (before,) = (await pool.inventory()).enabled
+    down._models = ["scripted"]
+    await pool.inventory()
+    first, second = (await pool.inventory()).enabled
+    assert (first, second.key) == (before, "a/scripted")
+    assert (len(down.listings), len(up.listings)) == (2, 1)
+
+
+async def test_a_newer_model_beats_a_larger_one(serve, make_pool):
+    server = serve(models=["qwen/qwen3-32b", "qwen/qwen3.8-9b", "qwen/qwen3.8-27b"])
+    (model,) = (await make_pool(keyed("GROQ", server)).inventory()).enabled
+    assert model.model_id == "qwen/qwen3.8-27b"
+
+
 @pytest.mark.parametrize(("value", "switched_off"), [("off", True), ("", False)])
 def test_built_in_addresses_can_be_forbidden(value, switched_off):
     environ = {"EXPERT_COUNCIL_BUILT_IN_ADDRESSES": value}

@@ -49,6 +49,10 @@ async def failure_of(model, **options):
         ("dashscope", 429, error("usage allocated quota", code="throttling"), "throttled", 3),
         ("zai", 429, error("余额不足", code="1113"), "out-of-quota", 1),
         ("zai", 429, error("Later.", code="1310"), "out-of-quota", 1),
+        (None, 403, error("You have used all available credits."), "out-of-quota", 1),
+        (None, 400, error("Access denied.", code="Arrearage"), "out-of-quota", 1),
+        (None, 403, error("No.", code="AllocationQuota.FreeTierOnly"), "out-of-quota", 1),
+        (None, 400, error("n_keep (11378) >= n_ctx (4096)"), "context-overflow", 1),
         (None, 401, error("No."), "bad-key", 1),
         (None, 403, error("Forbidden."), "bad-key", 1),
         (None, 400, [error("API key not valid.", code=400)], "bad-key", 1),
@@ -103,6 +107,21 @@ async def test_the_providers_own_words_reach_the_caller(connect, status, body, m
     assert str(await failure_of(model)) == message
 
 
+@pytest.mark.parametrize(
+    ("body", "is_its_own"),
+    [
+        (google(429, "Quota exceeded.", "GenerateRequestsPerDayPerProjectPerModel"), True),
+        (error("Quota exceeded, limit: 0, model: big-3.1-pro"), True),
+        (error("Tokens per day on `maker/big-3.1-pro` are used."), True),
+        (billing("insufficient_quota"), False),
+    ],
+)
+async def test_a_quota_may_be_one_models_own(connect, body, is_its_own):
+    model, _ = connect([fail(429, body)], model_id="maker/big-3.1-pro")
+    failure = await failure_of(model)
+    assert (failure.fault, failure.about_one_model) == ("out-of-quota", is_its_own)
+
+
 async def test_one_throttle_is_waited_out(connect):
     model, _ = connect([fail(429, "Slow.", {"retry-after-ms": "1200"}), say("ok")])
     started = anyio.current_time()
@@ -132,7 +151,7 @@ async def test_a_reset_in_beijing_time_becomes_a_delay(connect):
 async def test_a_silent_server_meets_the_deadline(connect):
     model, _ = connect([hang()])
     failure = await failure_of(model, seconds_left=0.1)
-    assert (failure.fault, failure.requests) == ("transport", 1)
+    assert (failure.fault, failure.requests) == ("hung", 1)
 
 
 async def test_cancelling_drops_the_request(connect):

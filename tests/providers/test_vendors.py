@@ -37,7 +37,6 @@ async def tool_loop(model):
         (imitations.openrouter, "openrouter", "anthropic/claude", [1, 1, 1]),
         (imitations.deepseek, "deepseek", "m", [1, 1, 1]),
         (imitations.gemini, "gemini", "m", [1, 1, 1]),
-        (imitations.anthropic, "anthropic", "m", [1, 1, 1]),
         (imitations.ollama, "ollama", "m", [2, 1, 1]),
         (imitations.vllm_with_the_wrong_parser, "vllm", "m", [1, 1, 1]),
         (imitations.llamacpp, "llamacpp", "m", [1, 1, 1]),
@@ -50,7 +49,7 @@ async def tool_loop(model):
         (imitations.openrouter, None, "m", [1, 1, 1]),
         (imitations.deepseek, None, "m", [1, 1, 2]),
         (imitations.gemini, None, "m", [2, 1, 1]),
-        (imitations.anthropic, None, "m", [2, 1, 1]),
+        (imitations.anthropic_in_chat_completions, None, "m", [2, 1, 1]),
         (imitations.groq, None, "m", [1, 2, 1]),
         (imitations.mistral, None, "m", [1, 3, 1]),
     ],
@@ -142,6 +141,14 @@ async def test_an_output_limit_that_fills_the_window_is_dropped(connect):
     model, server = connect([fail(400, said), say("ok")])
     await model.complete(ask(max_output_tokens=16000))
     assert [request.body.get("max_tokens") for request in server.requests] == [16000, None]
+
+
+async def test_a_low_balance_caps_the_output_until_it_is_topped_up(connect):
+    said = "This request requires more credits. You requested 64000, but can only afford 9000."
+    model, server = connect([fail(402, said), say("a"), say("b")], "openrouter")
+    for _ in range(2):
+        await model.complete(ask())
+    assert [request.body.get("max_tokens") for request in server.requests] == [None, 8100, None]
 
 
 async def test_a_model_served_only_by_responses_is_followed_there(connect):

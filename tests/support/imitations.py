@@ -10,6 +10,7 @@ from orchestrator.demo.model_server import fail, raw
 from tests.support.conversations import completion, error, tool_call
 
 STANDARD = {"model", "messages", "tools", "temperature", "max_tokens", "reasoning_effort"}
+STANDARD |= {"stream", "stream_options"}
 
 
 def answers(request):
@@ -122,7 +123,7 @@ def gemini(request):
     return step(request, id="", finish="stop", call_fields={"extra_content": signatures[len(sent)]})
 
 
-def anthropic(request):
+def anthropic_in_chat_completions(request):
     if request.body.get("temperature", 1) > 1:
         return fail(400, "temperature: range: 0..1")
     return step(request)

@@ -26,6 +26,8 @@ def _what(event: RecordedEvent, max_chars: int) -> Text:
             return line(f"started, reasoning {level}" if level else "started", "bold")
         case EventKind.PHASE:
             return line(f"phase: {event.phase}", "dim")
+        case EventKind.THINKING | EventKind.WRITING:
+            return line(f"{event.kind}…", "dim")
         case EventKind.TOOL_STARTED:
             return line(f"{tool} {event.args_summary or ''}", "cyan")
         case EventKind.TOOL_FINISHED:

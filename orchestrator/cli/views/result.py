@@ -258,6 +258,9 @@ def cost_row(results: Sequence[ExpertResult]) -> tuple[str, RenderableType]:
     unpriced = any(usage.input_tokens and usage.estimated_cost is None for usage in usages)
     price = f"{'at least ' if unpriced else ''}{dollars(sum(costs))}" if costs else "unknown price"
     mark = " (estimated)" if any(usage.tokens_estimated for usage in usages) else ""
+    if cached := sum(usage.cache_read_tokens for usage in usages):
+        prompts = max(sum(usage.input_tokens for usage in usages), cached)
+        mark += f", {cached / prompts:.0%} of the input cached"
     spent = f"{price}, {tokens:,} tokens{mark}" if tokens else price if any(costs) else "nothing"
     return "Cost", text(spent)
 

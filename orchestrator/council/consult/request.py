@@ -16,6 +16,9 @@ from orchestrator.support.text import clamp
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.visibility import ProjectVisibility
 
+_DEFAULT_TIMEOUT_S = 300
+_LONGEST_TIMEOUT_S = 600
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Consultation:
@@ -26,6 +29,8 @@ class Consultation:
     project: Project | None
     visibility: ProjectVisibility | None
     warnings: tuple[str, ...]
+    has_timeout: bool
+    """The caller or the operator chose one, and so is ready to wait that long."""
 
     @property
     def root(self) -> Path | None:
@@ -67,7 +72,13 @@ def prepare(request: ConsultRequest, inputs: RoutingInputs, caller: Caller) -> C
         project=project,
         visibility=visibility,
         warnings=tuple(warnings),
+        has_timeout=_timeout(request, settings) is not None,
     )
+
+
+def _timeout(request: ConsultRequest, settings: Settings) -> int | None:
+    chosen = request.timeout or settings.parallel_timeout
+    return chosen and min(chosen, settings.parallel_timeout or _LONGEST_TIMEOUT_S)
 
 
 def _job(request: ConsultRequest, settings: Settings) -> ConsultantJob:
@@ -81,7 +92,7 @@ def _job(request: ConsultRequest, settings: Settings) -> ConsultantJob:
         scope_hint=request.scope_hint,
         mode=mode if tools.allowed_tools else "scribe",
         tool_budget=min(request.tool_budget or budget, budget),
-        timeout_s=min(request.timeout or settings.parallel_timeout, settings.parallel_timeout),
+        timeout_s=_timeout(request, settings) or _DEFAULT_TIMEOUT_S,
     )
 
 

@@ -1,7 +1,7 @@
-"""Asking each consultant, and putting their answers side by side."""
+"""Asking each consultant, within the time that the caller has."""
 
 import logging
-import re
+import math
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +11,7 @@ import anyio
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
+from orchestrator.council.consult.answers import anonymised, result_of, telemetry_of
 from orchestrator.council.consult.citations import check_citations
 from orchestrator.council.consult.request import Consultation, prepare
 from orchestrator.council.executions.monitor import Monitor
@@ -20,11 +21,9 @@ from orchestrator.council.models.inputs import Routing, RoutingInputs
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.consultations import (
     Citations,
-    Consensus,
     ConsultRequest,
     ConsultResult,
     Perspective,
-    Telemetry,
 )
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.events import Event, Phase, Progress
@@ -33,14 +32,18 @@ from orchestrator.domain.models import ModelSpec, hosts_of
 from orchestrator.domain.results import ExpertReport, Status
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import Toolbox
-from orchestrator.experts.consultant import ConsultantJob, run_consultant
+from orchestrator.experts.consultant import run_consultant
 from orchestrator.experts.toolboxes import ReadOnlyToolbox, WithHistory, describe_withheld
 from orchestrator.providers.pool import ModelPool
+from orchestrator.support.background import Background
 from orchestrator.support.text import clamp, valid_unicode
 from orchestrator.support.threads import off_loop, off_loop_cancellable
 from orchestrator.workspace.history.views import ProjectHistory
 
 _log = logging.getLogger(__name__)
+# So that an answer which came at the last moment is checked too, if that is quick.
+_LEAST_CITATION_SECONDS = 1
+_UNCHECKED = "Its citations were not checked, since its time ran out."
 
 
 @dataclass(slots=True, kw_only=True)
@@ -78,9 +81,17 @@ class ConsultService:
         self._slots = anyio.Semaphore(settings.max_concurrent_consultants)
 
     async def consult(
-        self, request: ConsultRequest, caller: Caller, observer: Observer | None = None
+        self,
+        request: ConsultRequest,
+        caller: Caller,
+        observer: Observer | None = None,
+        answer_by: float = math.inf,
     ) -> tuple[str, ConsultResult]:
-        """Gives the id under which it is recorded too. Raises ConsultRefused before any call."""
+        """Gives the id under which it is recorded too. Raises ConsultRefused before any call.
+
+        Unless a timeout was chosen, it gives what it has at `answer_by` on anyio's clock. The
+        other consultants then go on, and the whole result is stored under the id.
+        """
         watcher, inputs = observer or Observer(), await self._routing.inputs()
         plan = await off_loop(prepare, request, inputs, caller)
         watcher.on_hosts(hosts_of(plan.models))
@@ -93,11 +104,21 @@ class ConsultService:
             progress=Progress(phase=Phase.WORKING),
         )
 
-        async def work(monitor: Monitor) -> ConsultResult:
-            started, arrived = time.monotonic(), dict[str, Perspective]()
+        started, arrived = time.monotonic(), dict[str, Perspective]()
+        tallies = {model.key: Tally() for model in plan.models}
 
+        def so_far() -> ConsultResult:
+            seconds = time.monotonic() - started
+            answers = (
+                arrived.get(model.key) or self._pending(model, plan, tallies[model.key], seconds)
+                for model in plan.models
+            )
+            return result_of(tuple(answers), plan.warnings, seconds)
+
+        async def work(monitor: Monitor) -> ConsultResult:
             async def ask(model: ModelSpec) -> None:
-                supervisor = _ConsultantSupervisor(inputs, model, plan, monitor, watcher)
+                tally = tallies[model.key]
+                supervisor = _ConsultantSupervisor(inputs, model, plan, monitor, watcher, tally)
                 answer = arrived[model.key] = await self._perspective(model, plan, supervisor)
                 with _logging_failure("An answer could not be shown as it arrived"):
                     watcher.on_answer(answer)
@@ -107,10 +128,28 @@ class ConsultService:
             async with anyio.create_task_group() as group:
                 for model in plan.models:
                     group.start_soon(ask, model)
-            answers = tuple(arrived[model.key] for model in plan.models)
-            return _result(answers, plan.warnings, time.monotonic() - started)
+            return so_far()
 
-        return execution.id, await self._runner.run_here(execution, work)
+        running = Background(self._runner.tasks, lambda: self._runner.run_here(execution, work))
+        result = await running.result_by(math.inf if plan.has_timeout else answer_by)
+        watcher.on_progress = None  # nobody listens once the call is answered
+        return execution.id, result or so_far()
+
+    def _pending(
+        self, model: ModelSpec, plan: Consultation, tally: Tally, seconds: float
+    ) -> Perspective:
+        label, job = _label(model, self._settings), plan.job
+        return Perspective(
+            label=label,
+            model_name=label,
+            code_name=model.code_name,
+            analysis="It has not answered yet.",
+            status="pending",
+            mode=job.mode,
+            telemetry=telemetry_of(
+                tally, seconds, None if job.mode == "scribe" else job.tool_budget
+            ),
+        )
 
     async def _perspective(
         self, model: ModelSpec, plan: Consultation, supervisor: "_ConsultantSupervisor"
@@ -121,9 +160,14 @@ class ConsultService:
             seconds = time.monotonic() - started
         is_answer, tally = report.status is Status.SUCCESS, supervisor.tally
         text = valid_unicode(self._pool.redact(report.summary))
-        citations = await self._citations(text, plan) if is_answer else None
+        warnings = [*report.risks, *describe_withheld([tally])]
+        try:
+            left = max(plan.job.timeout_s - seconds, _LEAST_CITATION_SECONDS)
+            citations = await self._citations(text, plan, left) if is_answer else None
+        except TimeoutError:
+            citations, warnings = None, [*warnings, _UNCHECKED]
         if self._settings.anonymous_perspectives:
-            text = _anonymised(text, model, plan.job, is_answer)
+            text = anonymised(text, model, plan.job, is_answer)
         mode = plan.job.mode if report.had_tools else "scribe"
         return Perspective(
             label=supervisor.label,
@@ -132,11 +176,10 @@ class ConsultService:
             analysis=text,
             status="ok" if is_answer else "error",
             mode=mode,
-            telemetry=_telemetry(
+            telemetry=telemetry_of(
                 tally, seconds, None if mode == "scribe" else plan.job.tool_budget
             ),
-            warnings=tuple(map(valid_unicode, (*report.risks, *describe_withheld([tally]))))
-            or None,
+            warnings=tuple(map(valid_unicode, warnings)) or None,
             citations=citations,
         )
 
@@ -165,14 +208,21 @@ class ConsultService:
             cause = clamp(self._pool.redact(repr(error)), 1_000)
             return ExpertReport(Status.FAILED, f"This consultant failed: {cause}")
 
-    async def _citations(self, answer: str, plan: Consultation) -> Citations | None:
-        with _logging_failure("An answer's citations could not be checked"):
-            if plan.root:
-                secrets = self._settings.security.secrets
+    async def _citations(self, answer: str, plan: Consultation, seconds: float) -> Citations | None:
+        """Raises TimeoutError."""
+        if plan.root is None:
+            return None
+        secrets = self._settings.security.secrets
+        try:
+            with anyio.fail_after(seconds):
                 return await off_loop_cancellable(
-                    check_citations, answer, plan.root, secrets, plan.visibility
+                    check_citations, answer, plan.root, secrets, plan.visibility, seconds
                 )
-        return None
+        except TimeoutError:
+            raise
+        except Exception:  # the answer was paid for, and is worth more than its check
+            _log.warning("An answer's citations could not be checked", exc_info=True)
+            return None
 
 
 class _ConsultantSupervisor(BudgetGuard):
@@ -183,10 +233,10 @@ class _ConsultantSupervisor(BudgetGuard):
         plan: Consultation,
         monitor: Monitor,
         observer: Observer,
+        tally: Tally,
     ) -> None:
         super().__init__(inputs, model, Allowance(inputs.settings.budget))
-        self.label = str(model.code_name) if inputs.settings.anonymous_perspectives else model.name
-        self.tally = Tally()
+        self.label, self.tally = _label(model, inputs.settings), tally
         self._plan, self._monitor, self._observer = plan, monitor, observer
         monitor.tallies.append(self.tally)
 
@@ -204,6 +254,10 @@ class _ConsultantSupervisor(BudgetGuard):
         self._monitor.emit(replace(event, model=self.label))
 
 
+def _label(model: ModelSpec, settings: Settings) -> str:
+    return str(model.code_name) if settings.anonymous_perspectives else model.name
+
+
 @contextmanager
 def _logging_failure(warning: str) -> Iterator[None]:
     """For a side job, whose failure must not cost answers that were paid for."""
@@ -211,60 +265,3 @@ def _logging_failure(warning: str) -> Iterator[None]:
         yield
     except Exception:
         _log.warning(warning, exc_info=True)
-
-
-def _telemetry(tally: Tally, seconds: float, tool_budget: int | None) -> Telemetry:
-    usage, ending = tally.usage, tally.finish_reason
-    return Telemetry(
-        duration_s=round(seconds, 2),
-        tokens_in=usage.input_tokens,
-        tokens_out=usage.output_tokens,
-        api_calls=usage.requests,
-        cost_usd=None if usage.cost_usd is None else round(usage.cost_usd, 8),
-        tool_rounds_used=tally.tool_rounds,
-        tool_rounds_budget=tool_budget,
-        files_read=tuple(map(valid_unicode, tally.files_read)),
-        paths_listed=tuple(map(valid_unicode, tally.paths_listed)),
-        tool_calls={valid_unicode(name): count for name, count in tally.tool_calls.items()},
-        finish_reason=ending,
-        truncated=ending == "length" if ending else None,
-        tokens_estimated=usage.estimated or None,
-    )
-
-
-def _result(
-    answers: tuple[Perspective, ...], warnings: tuple[str, ...], seconds: float
-) -> ConsultResult:
-    spent = [answer.telemetry for answer in answers]
-    costs = [one.cost_usd for one in spent if one.cost_usd is not None]
-    unpriced = sum(one.cost_usd is None and one.tokens_in > 0 for one in spent)
-    succeeded = sum(answer.status == "ok" for answer in answers)
-    consensus = Consensus(
-        models_queried=len(answers),
-        models_succeeded=succeeded,
-        models_failed=len(answers) - succeeded,
-        wall_clock_s=round(seconds, 2),
-        total_tokens_in=sum(one.tokens_in for one in spent),
-        total_tokens_out=sum(one.tokens_out for one in spent),
-        total_cost_usd=round(sum(costs), 8) if costs else None,
-        models_unpriced=unpriced if costs and unpriced else None,
-        tokens_estimated=any(one.tokens_estimated for one in spent) or None,
-    )
-    return ConsultResult(
-        status=Status.SUCCESS if succeeded else Status.FAILED,
-        summary=f"{succeeded} of {len(answers)} answered.",
-        perspectives=answers,
-        consensus=consensus,
-        warnings=warnings or None,
-    )
-
-
-def _anonymised(text: str, model: ModelSpec, job: ConsultantJob, is_answer: bool) -> str:
-    """In an answer, a name that the caller used is subject matter: hiding it would give it away."""
-    names = [model.key, model.model_id, model.name]
-    if is_answer:
-        names = [n for n in names if len(n) > 1 and n not in job.question and n not in job.context]
-    else:
-        names += [model.account, model.provider]
-    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-    return re.sub(rf"(?<!\w)(?:{pattern})(?!\w)", lambda _: str(model.code_name), text)

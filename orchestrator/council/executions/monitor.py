@@ -24,6 +24,9 @@ _log = logging.getLogger(__name__)
 POLL_SECONDS = 0.25
 _ATTENTION_KEPT = 8
 _FILES_SHOWN = 20
+_ACTIVITIES = (EventKind.THINKING, EventKind.WRITING)
+# A shorter one would only be noise between the steps.
+_RECORDED_ACTIVITY_S = 1
 _NOT_LOGGED = (EventKind.ASSISTANT_TEXT, EventKind.TOOL_OUTPUT, EventKind.STEP)
 
 
@@ -52,6 +55,8 @@ class Monitor:
         self._last_action: str | None = None
         self._edited: dict[str, None] = {}
         self._unwritten: list[Event] = []
+        self._activities: dict[str | None, Event] = {}
+        """By model, what it is doing, until that is over or has lasted long enough to record."""
         self._writing = anyio.Lock()
 
     @property
@@ -80,7 +85,11 @@ class Monitor:
             is_hidden = self._security.observability.redact_tool_args
             detail = "" if is_hidden else summarise_arguments(self._redact(event.arguments or ""))
             self._last_action = clamp(one_line(f"{event.tool} {detail}"), 200)
-        if self._stream or event.kind not in _NOT_LOGGED:
+        self._activities.pop(event.model, None)
+        if event.kind in _ACTIVITIES:
+            self._last_action = event.kind.value
+            self._activities[event.model] = replace(event, at=time.time())
+        elif self._stream or event.kind not in _NOT_LOGGED:
             self._unwritten.append(replace(event, at=time.time()))
         self._listener(event)
 
@@ -96,6 +105,9 @@ class Monitor:
 
     async def publish(self) -> None:
         async with self._writing:
+            for model, activity in list(self._activities.items()):
+                if time.time() - activity.at >= _RECORDED_ACTIVITY_S:
+                    self._unwritten.append(self._activities.pop(model))
             events, self._unwritten = self._unwritten, []
             progress = self._progress()
             if events or progress != self._published:

@@ -15,7 +15,8 @@ from orchestrator.domain.routing import Choice, EscalateRequest, Step
 from orchestrator.domain.wire import Wire
 from orchestrator.routing import escalation
 from orchestrator.routing.constraints import covers
-from orchestrator.routing.escalation import markers_for, outcome_of
+from orchestrator.routing.escalation import outcome_of
+from orchestrator.routing.markers import markers_for
 from orchestrator.routing.router import Router, find
 from orchestrator.store.plans import Preference
 from orchestrator.support.text import clamp, listing
@@ -56,7 +57,9 @@ class ModelSelector:
     def next_step(self, attempts: Sequence[AttemptGrade], *, has_success_check: bool) -> Step:
         # From the attempts too, in case their markers could not be stored.
         models, now = self.inputs.inventory.models, self.inputs.clock()
-        markers = [marker for attempt in attempts for marker in markers_for(attempt, models, now)]
+        markers: list[Marker] = []
+        for attempt in attempts:
+            markers += markers_for(attempt, models, now, markers)
         try:
             router = self._router(has_success_check, markers)
         except UsageError as error:  # a file was spoilt meanwhile; the work so far is still wanted
@@ -107,7 +110,7 @@ def learn_from(
     has_success_check: bool,
 ) -> tuple[str, ...]:
     """Returns the keys of the models that the attempt got marked as out of service."""
-    if markers := markers_for(attempt, inputs.inventory.models, inputs.clock()):
+    if markers := markers_for(attempt, inputs.inventory.models, inputs.clock(), inputs.markers()):
         inputs.accounts.mark(markers)
     outcome = outcome_of(attempt, has_success_check=has_success_check)
     inputs.samples.add(execution_id, role, attempt, outcome)

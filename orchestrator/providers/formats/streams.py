@@ -1,7 +1,6 @@
 """Reading the events of one streamed reply. The first event shows which wire format they have."""
 
 from collections.abc import Callable
-from typing import Any
 
 from orchestrator.domain.chat import Activity
 from orchestrator.domain.errors import ProviderFault
@@ -47,7 +46,7 @@ class ReplyStream:
         lines = data.split("\n") if whole is None else [data]
         for line in map(str.strip, lines):
             event = parsed(line) if whole is None else whole
-            if error := _error_in(event):
+            if error := _error_in(as_object(event)):
                 return error
             if isinstance(event, dict):
                 self._add(event)
@@ -81,8 +80,7 @@ def _draft_for(event: Json) -> Draft | None:
     return ChatDraft() if "choices" in event else None
 
 
-def _error_in(event: Any) -> Json | None:
-    event = as_object(event)
+def _error_in(event: Json) -> Json | None:
     if error_in(event) or event.get("type") == "error":
         return event
     holders = (as_object(event.get(name)) for name in ("response", "x_groq"))

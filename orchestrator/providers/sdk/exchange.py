@@ -30,6 +30,9 @@ _BROKEN = (httpx2.HTTPError, httpx2.StreamError, ssl.SSLError, anyio.EndOfStream
 class SdkClient(Protocol):
     """Either SDK. Their own stream readers are not used: they pass off half a call as whole."""
 
+    broken_connection: type[Exception]
+    """What it may raise while a response is being read."""
+
     async def begin(
         self, path: str, content: bytes | None, timeout: httpx2.Timeout
     ) -> httpx2.Response:
@@ -45,6 +48,7 @@ class Client:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._sdk = _sdk_for(endpoint)
+        self._breaks = (*_BROKEN, self._sdk.broken_connection)
 
     async def exchange(
         self, path: str, content: bytes | None, stream: ReplyStream, idle_s: float | None
@@ -61,7 +65,7 @@ class Client:
                     await response.aclose()
         except ErrorResponse as refusal:
             return self._document(refusal.status, refusal.headers, refusal.body)
-        except _BROKEN as error:
+        except self._breaks as error:
             raise self._broken(error, stream, idle_s) from None
 
     async def close(self) -> None:
@@ -99,7 +103,7 @@ class Client:
                         reading.deadline = min(reading.deadline, anyio.current_time() + wait_s)
         except httpx2.SSEError:
             raise too_large(MOST_REPLY_BYTES) from None
-        except _BROKEN:
+        except self._breaks:
             if not stream.is_whole:
                 raise
 
@@ -111,6 +115,8 @@ class Client:
         return body
 
     def _broken(self, error: Exception, stream: ReplyStream, idle_s: float | None) -> Failure:
+        if isinstance(error.__cause__, httpx2.HTTPError):
+            error = error.__cause__
         address, cause = self._endpoint.address, str(error) or type(error).__name__
         if isinstance(error, httpx2.ReadTimeout) and idle_s:
             return Failure(

@@ -1,6 +1,7 @@
 """The HTTP client that both SDKs are given."""
 
 import socket
+from base64 import b64encode
 from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
@@ -10,6 +11,7 @@ import httpx2
 from orchestrator.providers.endpoints import Endpoint, has_local_host
 
 CONNECT_TIMEOUT_S = 10
+_FRAMING = ("Host", "Content-Length", "Accept-Encoding", "Connection")
 _MOST_ERROR_BYTES = 1_000_000
 # A router may forget a connection that is silent for some minutes, and tell neither side.
 # macOS calls the first of these TCP_KEEPALIVE.
@@ -25,7 +27,16 @@ class ErrorResponse(Exception):
 
 def client_options(endpoint: Endpoint) -> dict[str, Any]:
     """For either SDK: send this endpoint's key, follow no redirect and never retry."""
-    url = urlsplit(endpoint.base_url)
+    url, own_headers = urlsplit(endpoint.base_url), _headers_of(endpoint)
+
+    async def prepare(request: httpx2.Request) -> None:
+        # An SDK's own headers carry OPENAI_ORG_ID, ANTHROPIC_CUSTOM_HEADERS and the like.
+        framing = {name: request.headers[name] for name in _FRAMING if name in request.headers}
+        request.headers = httpx2.Headers(framing)
+        request.headers.update(own_headers)
+        # Socket options would need a transport of our own, which ignores the proxy variables.
+        request.extensions["trace"] = _keep_alive
+
     return {
         "base_url": url._replace(query="").geturl(),
         "default_query": dict(parse_qsl(url.query)),
@@ -36,13 +47,12 @@ def client_options(endpoint: Endpoint) -> dict[str, Any]:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=100),
             # A proxy from the environment could not reach a local host, nor may it see its key.
             trust_env=url.scheme == "https" or not has_local_host(endpoint),
-            event_hooks={"request": [_trace_connections], "response": [_raise_on_error]},
+            event_hooks={"request": [prepare], "response": [_raise_on_error]},
         ),
     }
 
 
-def headers_of(endpoint: Endpoint) -> dict[str, str]:
-    """In place of an SDK's own, which carry OPENAI_ORG_ID, ANTHROPIC_CUSTOM_HEADERS and so on."""
+def _headers_of(endpoint: Endpoint) -> dict[str, str]:
     key, quirks = endpoint.api_key, endpoint.quirks
     headers = {
         "Accept": "application/json",
@@ -56,12 +66,10 @@ def headers_of(endpoint: Endpoint) -> dict[str, str]:
         headers[quirks.key_header] = key
     if endpoint.headers and not key:
         del headers["Authorization"]  # the user's own headers hold the credentials
+    if (url := httpx2.URL(endpoint.base_url)).username:
+        password = b64encode(f"{url.username}:{url.password}".encode()).decode()
+        headers["Authorization"] = f"Basic {password}"
     return {name.title(): value for name, value in (*headers.items(), *endpoint.headers)}
-
-
-async def _trace_connections(request: httpx2.Request) -> None:
-    """Socket options would need a transport of our own, which ignores the proxy variables."""
-    request.extensions["trace"] = _keep_alive
 
 
 async def _keep_alive(event: str, details: dict[str, Any]) -> None:

@@ -114,6 +114,22 @@ def test_a_writers_call_is_recovered_from_a_long_invented_report():
     assert (message.text, len(message.tool_calls)) == ("Here is the fix.", 1)
 
 
+@pytest.mark.parametrize(
+    ("reasoning", "finish", "recovered"),
+    [
+        ("I must look. " * 90 + f"<tool_call>\n{CALL}\n</tool_call>\n", "stop", 1),
+        (f"Not {CALL} alone, but:\n```json\n[{CALL}, {CALL}]\n```", "stop", 2),
+        ("<function=read_file><parameter=path>a.py</parameter></function>", "stop", 1),
+        (f"I could send {CALL}, but that would be wrong.", "stop", 0),
+        (f"I could send {CALL}", "length", 0),
+    ],
+)
+async def test_calls_that_end_the_reasoning_are_recovered(connect, reasoning, finish, recovered):
+    model, _ = connect([say("", reasoning=reasoning, finish_reason=finish)])
+    made = (await model.complete(ask(tools=[READ_FILE]))).message.tool_calls
+    assert [json.loads(call.arguments) for call in made] == [A_PY] * recovered
+
+
 async def test_the_providers_own_cost_wins(connect):
     model, _ = connect([say("a", usage={"cost": 0.25})], input_cost_per_1m=1, output_cost_per_1m=1)
     assert (await model.complete(ask())).usage.cost_usd == 0.25
@@ -160,8 +176,8 @@ async def test_a_famous_name_at_an_unknown_endpoint_has_no_price(connect):
 
 async def test_published_prices_follow_the_size_of_the_prompt(serve, make_pool):
     sizes = (100_000, 300_000)
-    usages = [{"prompt_tokens": size, "completion_tokens": 1} for size in sizes]
-    server = serve([completion("a", usage=usage) for usage in usages])
+    usages = [{"input_tokens": size, "output_tokens": 1} for size in sizes]
+    server = serve([say("a", usage=usage) for usage in usages])
     pool = make_pool(
         providers={"anthropic": {"base_url": server.base_url, "api_key": "k"}},
         models=[{"name": "S", "provider": "anthropic", "model_id": "claude-sonnet-4-5"}],
