@@ -30,8 +30,8 @@ async def test_an_expert_reads_edits_and_reports(root):
     assert (run.tally.files_read, run.tally.last_text) == (["calc.py"], "Looking.")
     assert run.tally.messages == run.tally.usage.requests == 3
     assert run.tally.usage.input_tokens == sum(usage.input_tokens for usage in run.host.charges)
-    kinds = " ".join(event.kind for event in run.host.events[:4])
-    assert kinds == "assistant_text tool_started tool_output tool_finished"
+    kinds = " ".join(event.kind for event in run.host.events[:5])
+    assert kinds == "writing assistant_text tool_started tool_output tool_finished"
     assert json.loads(run.host.events[1].arguments) == {"path": "./calc.py"}
 
 
