@@ -12,16 +12,24 @@ from orchestrator.domain.errors import CouncilError, UsageError
 
 # By heading in the help, then by module: the commands.
 _COMMANDS = {
-    "Work": {"gate": "gate", "run": "run delegate demo", "consult": "consult"},
-    "Patches": {"patches": "result diff apply verify shell cleanup"},
-    "Running experts": {"executions": "status respond abort feedback", "watch": "watch"},
-    "Routing": {"models": "models inspect compositions build reset report"},
+    "Every day": {
+        "gate": "gate",
+        "run": "run",
+        "patches": "diff apply",
+        "consult": "consult",
+        "executions": "status",
+    },
     "Set-up": {
         "setup": "init doctor install uninstall",
         "hook": "hook",
-        "serve": "serve",
         "check": "check images",
+        "run": "demo",
+        "serve": "serve",
+        "completion": "completion",
     },
+    "Patches": {"patches": "result verify shell cleanup", "run": "rebase"},
+    "Experts": {"run": "delegate", "watch": "watch", "executions": "respond abort feedback"},
+    "Routing": {"models": "models inspect compositions build reset report"},
 }
 
 
@@ -93,8 +101,11 @@ def _hint(error: CycloptsError) -> str:
 
 
 def _fail(message: str, code: int) -> int:
+    from orchestrator.cli.views.flag_names import with_flag_names
     from orchestrator.cli.views.terminal import complain, print_json
 
+    if sys.argv[1:2] != ["serve"]:
+        message = with_flag_names(message)
     complain(message)
     if "--json" in sys.argv:
         print_json({"status": "error", "message": message})

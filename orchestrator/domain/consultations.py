@@ -9,6 +9,7 @@ from orchestrator.domain.requests import Text
 from orchestrator.domain.results import Result
 from orchestrator.domain.wire import Nullable, Section, Wire
 
+LONGEST_CONTEXT = 200_000
 Mode = Literal["scribe", "translator", "scholar"]
 RefusalCode = Literal["INVALID_INPUT", "NO_MATCHING_MODELS", "NOT_ENOUGH_MODELS_ENABLED"]
 
@@ -25,7 +26,9 @@ class ConsultRequest(Section):
     """The arguments of `consult`. Its MCP schema is made from these."""
 
     question: Text = Field(max_length=10_000)
-    context: str = Field("", max_length=200_000, description="Background; all that a scribe sees")
+    context: str = Field(
+        "", max_length=LONGEST_CONTEXT, description="Background; all that a scribe sees"
+    )
     mode: Mode | None = Field(
         None, description="scribe: no tools; translator: reads within scope_hint; scholar: roams"
     )

@@ -29,6 +29,8 @@ class Caller:
 
     session: str = "default"
     workspace: Path | None = None
+    has_all_tools: bool = True
+    """False under `serve --tools core`, so that no reply suggests a tool that the host lacks."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -2,15 +2,21 @@
 
 from enum import StrEnum
 from pathlib import PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field
+from pydantic import AfterValidator, ConfigDict, Field, model_validator
 
 from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Wire
 
 LONGEST_TASK = 100_000
+MOST_TESTS_NAMED = 200
 LONGEST_ACCEPTANCE_FILE = 1_000_000
+REBASE_DEFAULTS = {
+    "role": Role.WORKER,
+    "task": "Carry the earlier patch onto the files as they are now.",
+}
+"""A rebase needs no role and no task of its own."""
 
 
 def _storable(text: str) -> str:
@@ -41,6 +47,8 @@ PathText = Annotated[Text, Field(max_length=32_768)]
 Ref = Annotated[Text, Field(max_length=1_000)]
 Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,200}$")]
 TimeoutMs = Annotated[int, Field(ge=1_000, le=21_600_000)]
+Goal = Literal["failing-test"]
+"""What a writer is to make, if not the change that its task asks for."""
 
 
 class CostPolicy(StrEnum):
@@ -69,14 +77,16 @@ class Checks(Request):
     """The caller's definition of done."""
 
     acceptance_command: Annotated[Text, Field(max_length=10_000)] | None = Field(
-        None, description="Shell command that fails now and must pass with the patch"
+        None, description="Fails now; must pass with the patch"
     )
     acceptance_files: tuple[AcceptanceFile, ...] = Field(
         (), max_length=50, description="For that command; hidden from the expert"
     )
-    must_pass: tuple[Text, ...] = Field((), max_length=200, description="Ids of existing tests")
+    must_pass: tuple[Text, ...] = Field(
+        (), max_length=MOST_TESTS_NAMED, description="Ids of existing tests"
+    )
     may_change_tests: tuple[Text, ...] = Field(
-        (), max_length=200, description="Ids or globs of existing tests that the task should change"
+        (), max_length=200, description="Ids or globs of tests meant to change"
     )
     allowed_paths: tuple[Text, ...] = Field(
         (), max_length=200, description="Globs; any other change fails"
@@ -97,19 +107,37 @@ class Checks(Request):
 class Assignment(Checks):
     """One task for one expert."""
 
-    role: Role = Field(description="Only implementation-worker and debugger write")
-    task: TaskText = Field(description="Self-contained: the expert sees nothing else")
+    role: Role = Field(description="The worker and debugger write")
+    task: TaskText = Field(description="All that the expert is told")
     task_description: Annotated[Text, Field(max_length=500)] | None = None
     timeout_ms: TimeoutMs | None = Field(None, description="Per attempt; default by role")
     reasoning_level: Annotated[Text, Field(max_length=40)] | None = Field(
         None, description="low, medium or high; default by role"
     )
     council_id: Id | None = None
-    workspace: PathText | None = Field(None, description="Absolute path; default the open project")
+    workspace: PathText | None = Field(None, description="Default the open project")
     model: Annotated[Text, Field(max_length=200)] | None = Field(
         None, description="Pins a model; default routed"
     )
     base: Literal["working", "head"] = Field("working", description="Default working files")
-    based_on: Id | None = Field(None, description="Execution whose patch to continue or review")
+    based_on: Id | None = Field(None, description="Execution to continue or review")
+    rebase: bool = Field(False, description="Carry basedOn onto today's files")
+    goal: Goal | None = Field(None, description="Write only a red test")
     candidates: int = Field(1, ge=1, le=4, description="1-4 models at once; default 1")
     max_cost_usd: float | None = Field(None, gt=0, allow_inf_nan=False)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.rebase and not self.based_on:
+            raise ValueError("`rebase` needs a patch to carry; name its execution in `basedOn`")
+        if (self.rebase or self.goal) and not self.role.writes:
+            raise ValueError(
+                f"A {self.role} writes nothing; leave out `rebase` and `goal`, "
+                "or use implementation-worker"
+            )
+        if self.goal and self.has_check:
+            raise ValueError(
+                "A failing test passes no check; keep acceptanceCommand, acceptanceFiles and "
+                "mustPass for the task that is to make it pass"
+            )
+        return self

@@ -9,7 +9,7 @@ from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Attention
 from orchestrator.domain.roles import Role
-from orchestrator.domain.trees import Change, Omission
+from orchestrator.domain.trees import Change, Omission, TreeId
 from orchestrator.domain.verdicts import Basis, GateReport, GateRun, Verdict
 from orchestrator.domain.wire import Wire
 
@@ -182,6 +182,17 @@ class DiffStat(Wire):
         )
 
 
+class SinceParent(Wire):
+    """What a follow-up changed in the patch that it started from."""
+
+    based_on: str
+    start_tree: TreeId
+    """The files that it was given, in the project's private store."""
+    files_changed: tuple[str, ...]
+    diff_stat: DiffStat
+    patch_path: str | None = None
+
+
 class ExecutionMetadata(Wire):
     """How a delegation went, besides what it made."""
 
@@ -235,6 +246,7 @@ class ExpertResult(Result):
     gate: GateReport | None = None
     patch_path: str | None = None
     diff_stat: DiffStat | None = None
+    since_parent: SinceParent | None = None
     lost_files: tuple[Omission, ...] | None = None
     """The expert's work that the patch does not hold."""
     execution_metadata: ExecutionMetadata

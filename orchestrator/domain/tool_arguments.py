@@ -1,14 +1,15 @@
 """The arguments of the expert tools. The MCP schemas are made from these."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from orchestrator.domain.interactions import Answer
 from orchestrator.domain.requests import Assignment, Id, PathText, Request, Text, TimeoutMs
 from orchestrator.domain.routing import Detail
 
-_Detail = Annotated[Detail, Field(description="Default compact")]
+ToolList = Literal["all", "core"]
+"""Which tools the server lists."""
 
 
 class Batch(Request):
@@ -20,7 +21,7 @@ class Batch(Request):
 class InspectCall(Request):
     """The arguments of `expert_inspect`."""
 
-    detail: _Detail = "compact"
+    detail: Detail = Field("compact", description="Default compact")
 
 
 class ExecutionCall(Request):
@@ -35,6 +36,7 @@ class WaitCall(Request):
     execution_ids: tuple[Id, ...] = Field(min_length=1, max_length=8)
     timeout_ms: TimeoutMs = Field(50_000, description="Default 50000")
     mode: Literal["any", "all"] = Field("all", description="Default all")
+    include_result: bool = Field(False, description="Adds each verdict and diff")
 
 
 class ResultCall(ExecutionCall):
@@ -42,8 +44,13 @@ class ResultCall(ExecutionCall):
 
     include_progress: bool = False
     include_diff: bool = False
-    offset: int = Field(0, ge=0, description="nextOffset of the last page of the diff")
-    detail: _Detail = "compact"
+    since_parent: bool = Field(False, description="Diff against the basedOn patch")
+    offset: int = Field(0, ge=0, description="The diff's nextOffset")
+    detail: Literal["brief", "compact", "full"] = "compact"
+
+    @property
+    def wants_diff(self) -> bool:
+        return self.include_diff or self.since_parent or self.detail == "brief"
 
 
 class AbortCall(ExecutionCall):
@@ -76,12 +83,24 @@ class ResetCall(Request):
     scope: Text = Field(max_length=200, description="*, a provider, or provider/model_id")
 
 
-class ApplyCall(ExecutionCall):
+class ApplyCall(Request):
     """The arguments of `expert_apply`."""
 
-    force: bool = Field(False, description="Needed for failed and needs-review")
+    execution_id: Id | None = None
+    execution_ids: tuple[Id, ...] = Field((), max_length=8, description="Or several, all or none")
+    force: bool = Field(False, description="Overrides the verdict")
     recheck: bool | None = Field(None, description="Test the merge first; default if files moved")
     undo: bool = False
+
+    @model_validator(mode="after")
+    def _names_a_patch(self) -> Self:
+        if not self.ids:
+            raise ValueError("No patch is named; give executionId, or several as executionIds")
+        return self
+
+    @property
+    def ids(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.execution_id, *self.execution_ids)))
 
 
 class VerifyCall(Request):

@@ -8,7 +8,7 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import GateSettings
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
-from orchestrator.domain.requests import Checks
+from orchestrator.domain.requests import Checks, Goal
 from orchestrator.domain.results import Preflight
 from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import Omission, TreeId
@@ -59,6 +59,7 @@ class Gate:
         lost: Sequence[Omission] = (),
         withheld: Sequence[Omission] = (),
         parent: TreeId | None = None,
+        goal: Goal | None = None,
     ) -> GateReport:
         """`parent` is the earlier patch that this one continues.
 
@@ -78,7 +79,7 @@ class Gate:
             start=start,
             notify=notify,
         )
-        evidence = await off_loop(reading.evidence, checks, task, lost)
+        evidence = await off_loop(reading.evidence, checks, task, lost, goal)
         evidence = replace(evidence, withheld=tuple(map(str, withheld)))
         evidence = await collector.gather(replace(evidence, is_follow_up=start != self._base))
         decision = await off_loop(decide, evidence)

@@ -51,6 +51,7 @@ def gate_report(
         fixed=printable_ids(decision.fixed),
         broken=printable_ids(decision.broken),
         still_failing=printable_ids(decision.still_failing),
+        new_failing=printable_ids(decision.new_failing) or None,
         flaky=printable_ids(sorted(flaky)),
         flags=tuple(flags),
         changed_assertions=tuple(assertions[:_MOST_ASSERTIONS]) or None,

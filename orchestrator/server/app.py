@@ -1,6 +1,7 @@
 """The FastMCP server over the services of one process."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any
 
 import anyio
@@ -16,27 +17,28 @@ from orchestrator import __version__
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import ConfigError, CouncilError
 from orchestrator.domain.executions import Caller
+from orchestrator.domain.tool_arguments import ToolList
 from orchestrator.domain.wire import Json
 from orchestrator.server.callers import ASK_FOR_ROOTS, RootsNeeded, session_of, workspace_of
 from orchestrator.server.consult_reply import failure
 from orchestrator.server.reply_size import to_text
-from orchestrator.server.schemas import normalise
+from orchestrator.server.schemas import normalise, with_only
 from orchestrator.server.tools import INSTRUCTIONS, TOOLS, Entry
 from orchestrator.support.text import clamp
 
 _log = logging.getLogger(__name__)
 
 
-def build_server(services: Services, **options: Any) -> FastMCP:
+def build_server(services: Services, listed: ToolList = "all") -> FastMCP:
+    entries = [entry for entry in TOOLS if entry.core or listed == "all"]
     cap_s = _cap_seconds(services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS"))
     return FastMCP(
         "expert-council",
         instructions=INSTRUCTIONS,
         version=__version__,
-        tools=[_Tool.of(entry, services, cap_s) for entry in TOOLS],
-        middleware=[_UnknownTool()],
+        tools=[_Tool.of(entry, services, cap_s, listed) for entry in entries],
+        middleware=[_UnknownTool([entry.name for entry in entries])],
         dereference_schemas=False,
-        **options,
     )
 
 
@@ -50,22 +52,24 @@ class _Tool(Tool):
     _entry: Entry = PrivateAttr()
     _services: Services = PrivateAttr()
     _cap_s: float = PrivateAttr()
+    _listed: ToolList = PrivateAttr()
 
     @classmethod
-    def of(cls, entry: Entry, services: Services, cap_s: float) -> "_Tool":
+    def of(cls, entry: Entry, services: Services, cap_s: float, listed: ToolList) -> "_Tool":
         # Only what differs from the protocol's defaults, to keep the list small.
         annotations = mcp_types.ToolAnnotations(
             read_only_hint=entry.effect == "reads" or None,
             destructive_hint=None if entry.effect == "reads" else entry.effect == "destroys",
             open_world_hint=None if entry.calls_models else False,
         )
+        schema = entry.schema if listed == "all" else with_only(entry.schema, entry.core.split())
         tool = cls(
             name=entry.name,
             description=entry.description,
-            parameters=entry.schema,
+            parameters=schema,
             annotations=annotations,
         )
-        tool._entry, tool._services, tool._cap_s = entry, services, cap_s
+        tool._entry, tool._services, tool._cap_s, tool._listed = entry, services, cap_s, listed
         return tool
 
     def to_mcp_tool(self, **overrides: Any) -> mcp_types.Tool:
@@ -73,7 +77,7 @@ class _Tool(Tool):
 
     async def run(self, arguments: Json) -> ToolResult:
         try:
-            reply = await self._answer(normalise(arguments, self.parameters), get_context())
+            reply = await self._answer(normalise(arguments, self._entry.schema), get_context())
         except RootsNeeded:
             return InputRequiredToolResult(ASK_FOR_ROOTS)
         except CouncilError as error:
@@ -93,7 +97,7 @@ class _Tool(Tool):
         workspace = (
             await workspace_of(context, environ) if entry.needs_workspace(arguments) else None
         )
-        caller = Caller(session_of(context, environ), workspace)
+        caller = Caller(session_of(context, environ), workspace, self._listed == "all")
         with anyio.fail_after(None if entry.is_slow else self._cap_s):
             return await entry.answer(self._services, arguments, caller)
 
@@ -104,14 +108,19 @@ class _Tool(Tool):
 class _UnknownTool(Middleware):
     """Answers a call of an unknown tool with the names that there are."""
 
+    def __init__(self, names: Sequence[str]) -> None:
+        self._names = names
+
     async def on_call_tool(
         self,
         context: MiddlewareContext[mcp_types.CallToolRequestParams],
         call_next: CallNext[mcp_types.CallToolRequestParams, ToolResult],
     ) -> ToolResult:
-        name, names = context.message.name, [entry.name for entry in TOOLS]
+        name, names = context.message.name, self._names
         if name in names:
             return await call_next(context)
         message = f"There is no tool {clamp(name, 100)!r}."
+        if any(entry.name == name for entry in TOOLS):
+            message = f"{name} is no core tool; start the server without `--tools core`."
         reply = failure("UNKNOWN_TOOL", message, f"The tools are: {', '.join(names)}.")
         return ToolResult(content=to_text(reply), is_error=True)

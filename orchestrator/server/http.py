@@ -18,6 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import ConfigError, UsageError
+from orchestrator.domain.tool_arguments import ToolList
 from orchestrator.server.lifecycle import Transport, assemble
 
 TOKEN = "EXPERT_COUNCIL_HTTP_TOKEN"
@@ -44,9 +45,9 @@ def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Tr
         )
     listener = _listen(host, port)
 
-    async def transport(services: Services) -> None:
+    async def transport(services: Services, listed: ToolList) -> None:
         # We check Host and Origin; FastMCP's refusals would name its own settings.
-        app = assemble(services).http_app(path="/mcp", host_origin_protection=False)
+        app = assemble(services, listed).http_app(path="/mcp", host_origin_protection=False)
         config = uvicorn.Config(
             _AccessCheck(app, hosts, token),
             lifespan="on",

@@ -14,6 +14,7 @@ from anyio.abc import TaskStatus
 from orchestrator.config.loading import Configuration
 from orchestrator.config.settings import Settings
 from orchestrator.council.services import Services, open_services
+from orchestrator.domain.tool_arguments import ToolList
 from orchestrator.support.text import iso_time, printable
 
 if TYPE_CHECKING:
@@ -23,26 +24,26 @@ _log = logging.getLogger(__name__)
 _TIDY_AFTER_SECONDS = 0.5
 _FLUSH_SECONDS = 20
 
-Transport = Callable[[Services], Awaitable[None]]
+Transport = Callable[[Services, ToolList], Awaitable[None]]
 
 
-def assemble(services: Services) -> "FastMCP":
+def assemble(services: Services, listed: ToolList) -> "FastMCP":
     """Importing FastMCP makes many objects and no garbage, so the collector rests meanwhile."""
     gc.disable()
     try:
         from orchestrator.server.app import build_server
 
-        return build_server(services)
+        return build_server(services, listed)
     finally:
         gc.freeze()
         gc.enable()
 
 
-async def over_stdio(services: Services) -> None:
-    await assemble(services).run_stdio_async(show_banner=False)
+async def over_stdio(services: Services, listed: ToolList) -> None:
+    await assemble(services, listed).run_stdio_async(show_banner=False)
 
 
-async def serve(configuration: Configuration, transport: Transport) -> None:
+async def serve(configuration: Configuration, transport: Transport, listed: ToolList) -> None:
     # FastMCP reads these as it is imported; left alone, it would read the working folder's .env.
     os.environ |= {
         "FASTMCP_ENV_FILE": os.devnull,
@@ -55,7 +56,7 @@ async def serve(configuration: Configuration, transport: Transport) -> None:
             _log.warning("%s", warning)
         await services.runner.tasks.start(_exit_on_signal, services)
         services.runner.tasks.start_soon(_tidy, services)
-        await transport(services)
+        await transport(services, listed)
         await _stop(services, "The host closed.")
 
 

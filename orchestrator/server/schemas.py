@@ -1,6 +1,7 @@
 """Schemas that every host accepts, and arguments as hosts really send them."""
 
 import json
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
 
@@ -22,6 +23,11 @@ def without_descriptions(schema: Json) -> Json:
     if "properties" in bare:
         bare["properties"] = {k: without_descriptions(v) for k, v in bare["properties"].items()}
     return bare
+
+
+def with_only(schema: Json, names: Collection[str]) -> Json:
+    properties = {name: node for name, node in schema["properties"].items() if name in names}
+    return schema | {"properties": properties}
 
 
 def _plain(node: Json, definitions: Json, *, described: bool = True) -> Json:

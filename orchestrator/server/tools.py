@@ -18,10 +18,11 @@ from orchestrator.domain.changes import GateCall
 from orchestrator.domain.consultations import ConsultRequest
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Caller
-from orchestrator.domain.requests import Assignment, Request
+from orchestrator.domain.requests import REBASE_DEFAULTS, Assignment, Request
 from orchestrator.domain.routing import BuildRequest, EscalateRequest
 from orchestrator.domain.wire import Json, parse
 from orchestrator.server import consult_reply
+from orchestrator.server.brief import brief
 from orchestrator.server.reply_size import fit
 from orchestrator.server.schemas import plain_schema, without_descriptions
 from orchestrator.support.threads import off_loop_quick
@@ -30,8 +31,8 @@ INSTRUCTIONS = """\
 Expert Council hands work to other, cheaper models and returns it with evidence.
 Use expert_delegate for a bounded coding task that tests can check, or to explore or review a \
 repository without filling your own context. Do it yourself if it takes less than explaining it.
-Flow: expert_delegate, expert_wait, expert_result, expert_apply. A writer works on a copy in an \
-offline container, and a second container tests its patch. Nothing changes until expert_apply.
+Flow: expert_delegate, expert_wait with includeResult, expert_apply. A writer works on a copy in \
+an offline container, and a second container tests its patch. Nothing changes until expert_apply.
 Give acceptanceCommand or mustPass whenever you can: they make the verdict `proven` possible. \
 Name tests that the task should change in mayChangeTests. Read the diff unless the verdict is \
 `proven` with basis `check`. `unverified`, `needs-review` and `failed` need force.
@@ -48,6 +49,8 @@ class Entry:
 
     effect: Literal["reads", "records", "destroys"]
     own_schema: Json | None = None
+    core: str = ""
+    """The arguments that `serve --tools core` lists. With none, it leaves the tool out."""
     calls_models: bool = False
     is_slow: bool = False
     """Bounded by its own arguments, not by the server's cap."""
@@ -100,14 +103,17 @@ def _build_schema() -> Json:
 @Entry(
     effect="records",
     own_schema=_delegate_schema(),
+    core="role task workspace acceptanceCommand acceptanceFiles mustPass mayChangeTests "
+    "basedOn rebase goal against",
     calls_models=True,
     needs_workspace=_lacks_absolute("workspace"),
 )
 async def expert_delegate(services: Services, given: Json, caller: Caller) -> Json:
-    """Start an expert on `role` and `task`. Returns an executionId at once."""
+    """Start an expert on `role` and `task`. Returns an executionId."""
     shared = {key: value for key, value in given.items() if key != "assignments"}
     if "assignments" not in given:
-        assignments: tuple[Assignment, ...] = (parse(Assignment, given),)
+        defaults = REBASE_DEFAULTS if given.get("rebase") else {}
+        assignments: tuple[Assignment, ...] = (parse(Assignment, defaults | given),)
     elif "role" in given or "task" in given:
         raise UsageError("Both assignments and a role or task were given; give one or the other.")
     else:
@@ -122,21 +128,29 @@ async def expert_delegate(services: Services, given: Json, caller: Caller) -> Js
     return reply
 
 
-@Entry(effect="reads", is_slow=True)
+@Entry(effect="reads", is_slow=True, core="executionIds includeResult")
 async def expert_wait(services: Services, call: arguments.WaitCall, _: Caller) -> Json:
     """Wait until experts end or ask a question. Call again on timed-out."""
     lookup = await services.get(lambda s: s.lookup)
-    return (await lookup.wait(call)).to_json()
+    reply = await lookup.wait(call)
+    if not call.include_result:
+        return reply.to_json()
+    status = await services.get(lambda s: s.status)
+    found = await status.results_with_diffs(reply.completed)
+    results = await off_loop_quick(lambda: [brief(each.to_json()) for each in found])
+    return reply.to_json() | {"results": results}
 
 
-@Entry(effect="reads")
+@Entry(effect="reads", core="executionId includeDiff offset detail")
 async def expert_result(services: Services, call: arguments.ResultCall, _: Caller) -> Json:
-    """The tests' verdict on a patch, the expert's own report, and the diff."""
+    """A patch's verdict, the expert's report, and the diff."""
     status = await services.get(lambda s: s.status)
     found = await status.result(call)
     reply = await off_loop_quick(found.to_json)
     if call.detail == "full":
         return reply
+    if call.detail == "brief":
+        return await off_loop_quick(brief, reply)
     page = {key: reply.pop(key) for key in ("diff", "nextOffset") if key in reply}
     hint = {"fullDetailHint": "Pass detail: full."}
     if path := getattr(found, "result_path", None):
@@ -144,9 +158,9 @@ async def expert_result(services: Services, call: arguments.ResultCall, _: Calle
     return await off_loop_quick(fit, reply, hint) | page
 
 
-@Entry(effect="destroys", is_slow=True)
+@Entry(effect="destroys", is_slow=True, core="executionId executionIds force undo")
 async def expert_apply(services: Services, call: arguments.ApplyCall, _: Caller) -> Json:
-    """Apply a patch to the working files, all or none, or undo it. Call again on running."""
+    """Apply patches to the working files, or undo them. Call again on running."""
     patience_ms = services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
     applier = await services.get(lambda s: s.applier)
     return fit((await applier.apply(call, int(patience_ms or _RECHECK_MS) / 1000)).to_json(), {})
@@ -155,25 +169,26 @@ async def expert_apply(services: Services, call: arguments.ApplyCall, _: Caller)
 @Entry(
     effect="records",
     own_schema=without_descriptions(plain_schema(GateCall)),
+    core="against head workspace acceptanceCommand mustPass mayChangeTests",
     is_slow=True,
     needs_workspace=_lacks_absolute("workspace"),
 )
 async def expert_gate(services: Services, call: GateCall, caller: Caller) -> Json:
-    """Test your own change, with no model: the working files, the ref `head` or a `patch`, \
-`against` a ref (default HEAD). Returns an executionId to wait for."""
+    """Test your own change, with no model: the working files or the ref `head`, `against` a ref \
+(default HEAD). Returns an executionId."""
     judge = await services.get(lambda s: s.judge)
     execution_id = await judge.start(await judge.read(call, caller), call, caller)
     return {"executionId": execution_id, "status": "running"}
 
 
-@Entry(effect="records")
+@Entry(effect="records", core="executionId response")
 async def expert_respond(services: Services, call: arguments.RespondCall, _: Caller) -> Json:
     """Answer an expert's pendingInteraction."""
     control = await services.get(lambda s: s.control)
     return (await control.respond(call)).to_json()
 
 
-@Entry(effect="destroys")
+@Entry(effect="destroys", core="executionId")
 async def expert_abort(services: Services, call: arguments.AbortCall, _: Caller) -> Json:
     """Stop an expert, keeping its patch."""
     control = await services.get(lambda s: s.control)
@@ -260,6 +275,7 @@ async def expert_availability_reset(
 @Entry(
     effect="reads",
     own_schema=plain_schema(ConsultRequest),
+    core="question context mode workspace_root",
     calls_models=True,
     is_slow=True,
     needs_workspace=_lacks_absolute("workspace_root"),

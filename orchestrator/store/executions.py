@@ -84,6 +84,14 @@ class Executions:
         )
         return tuple(KindTotal(kind=kind, count=count, cost_usd=cost) for kind, count, cost in rows)
 
+    def count_patches(self) -> tuple[int, int]:
+        """How many executions left a patch, and how many of those are applied."""
+        ((made, applied),) = self._database.query(
+            "SELECT count(*), total(applied) FROM executions"
+            " WHERE json_extract(result, '$.patch_path') IS NOT NULL AND kind = 'delegation'"
+        )
+        return made, int(applied)
+
     def claim(self, execution: Execution, owner: str) -> bool:
         """Takes over a running execution, unless another process just did."""
         return self._update(

@@ -27,6 +27,7 @@ _TOTALS = f"""
     SELECT model, role, count(*) AS attempts, count(DISTINCT execution_id) AS executions,
         sum(result IN ('confirmed', 'claimed')) AS accepted, sum(result = 'failed') AS failed,
         sum(result = 'excused') AS excused,
+        sum(id IN (SELECT min(id) FROM samples GROUP BY execution_id)) AS first_attempts,
         sum(result IN ('confirmed', 'claimed') AND after = '[]') AS first_passes,
         count(feedback) AS feedback_given, total(feedback) AS feedback_passed,
         sum(cost_usd) AS cost_usd, sum(input_tokens) AS input_tokens,

@@ -1,8 +1,9 @@
-"""Bringing a patch into the user's working files, and taking it out again."""
+"""Bringing patches into the user's working files, and taking them out again."""
 
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal
 
 from orchestrator.domain.errors import WorkspaceError
@@ -15,6 +16,17 @@ from orchestrator.workspace.trees import TreeStore
 
 _Change = tuple[TreeId, TreeId]
 """From one tree to another."""
+
+
+@dataclass(frozen=True, slots=True)
+class NamedPatch:
+    """The change from `base` to `tree`. Undo finds it by its name."""
+
+    name: str
+    base: TreeId
+    tree: TreeId
+    parent: TreeId | None = None
+    """For a follow-up: `base` with the patch that it started from."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,74 +48,112 @@ class Preview:
     current: TreeId
     tree: TreeId | None
     conflicts: tuple[str, ...] = ()
+    in_conflict: str | None = None
+    """The name of the first patch that does not merge."""
+    steps: tuple[TreeId, ...] = ()
+    """The files after each patch."""
 
 
 @explained("read the project's files")
-def preview(store: TreeStore, base: TreeId, tree: TreeId) -> Preview:
+def preview(store: TreeStore, patches: Sequence[NamedPatch]) -> Preview:
     with store.user_files() as folder:
-        return _merged_patch(store, folder, base, tree)
+        return _merged_patches(store, folder, patches)
 
 
 @explained("apply the patch")
 def apply(
-    store: TreeStore, name: str, base: TreeId, tree: TreeId, *, expected: TreeId | None = None
+    store: TreeStore, patches: Sequence[NamedPatch], *, expected: TreeId | None = None
 ) -> Applied:
-    """Merges the change from `base` to `tree` with the files, if they are still as `expected`."""
+    """Merges them in turn with the files, if those are still as `expected`, and writes once."""
     with store.user_files() as folder:
-        merge = _merged_patch(store, folder, base, tree)
-        moved = merge.current != base
+        merge = _merged_patches(store, folder, patches)
+        moved = any(merge.current != patch.base for patch in patches)
         if merge.tree is None:
             return Applied("conflict", merge.conflicts, moved)
         if expected not in (None, merge.current):
             return Applied("moved", tree_moved=moved)
-        swap = _new_swap(store, name, merge.current, merge.tree, is_undo=False)
+        swap = _new_swap(store, patches[0].name, merge.current, merge.tree, is_undo=False)
         if blocked := plan_swap(swap, folder, store.objects):
             return Applied("conflict", blocked, moved)
         if wrote := merge.tree != merge.current:
-            if earlier := store.journal.applied(name):
-                swap.earlier = [replace(step, earlier=[]) for step in earlier.history()]
-            keep_undo_trees(store.objects, swap)
+            steps = zip(patches, pairwise((merge.current, *merge.steps)), strict=True)
+            swap.records = [
+                _undo_record(store, swap, patch.name, before, after)
+                for patch, (before, after) in steps
+                if before != after
+            ]
             write_swap(swap, folder, store.objects, store.journal)
-        return Applied("applied", tuple(differing_paths(store.objects, base, tree)), moved, wrote)
+        return Applied("applied", _paths(store, [(p.base, p.tree) for p in patches]), moved, wrote)
 
 
 @explained("undo the patch")
-def undo(store: TreeStore, name: str) -> Applied:
-    """Takes back every apply of that name, the latest first, in one step."""
+def undo(store: TreeStore, *names: str) -> Applied:
+    """Takes back every apply of those names in one step: the last name and the latest first."""
     with store.user_files() as folder:
-        applied = store.journal.applied(name)
-        if applied is None:
+        history = _history(store, names)
+        if not history:
             return Applied("not-found")
-        history = applied.history()
         changes = [(step.after, step.before) for step in history]
         merge = _merged(store, changes, _current_with(store, folder, changes))
-        moved = merge.current != applied.after
+        moved = merge.current != history[0].after
         if merge.tree is None:
             return Applied("conflict", merge.conflicts, moved)
-        swap = _new_swap(store, name, merge.current, merge.tree, is_undo=True)
+        swap = _new_swap(store, names[0], merge.current, merge.tree, is_undo=True)
         if blocked := plan_swap(swap, folder, store.objects):
             return Applied("conflict", blocked, moved)
         if wrote := merge.tree != merge.current:
             swap.emptied = sorted({path for step in history for path in step.new_folders})
+            swap.records = [replace(step, earlier=[]) for step in history]
             write_swap(swap, folder, store.objects, store.journal, undoing=history)
-        forget_undo(store.objects, store.journal, name)
+        for name in names:
+            forget_undo(store.objects, store.journal, name)
         return Applied("undone", _paths(store, changes), moved, wrote)
 
 
-def reverse_patch(store: TreeStore, name: str) -> bytes:
+def reverse_patch(store: TreeStore, *names: str) -> bytes:
     """What `undo` would do to files that nobody had edited since."""
-    applied = store.journal.applied(name)
-    history = applied.history() if applied else []
-    return b"".join(store.patch(step.after, step.before) for step in history)
+    return b"".join(store.patch(step.after, step.before) for step in _history(store, names))
 
 
-def _merged_patch(store: TreeStore, folder: Folder, base: TreeId, tree: TreeId) -> Preview:
-    for path in differing_paths(store.objects, base, tree):
+def _history(store: TreeStore, names: Sequence[str]) -> list[Swap]:
+    records = filter(None, map(store.journal.applied, reversed(names)))
+    return [step for record in records for step in record.history()]
+
+
+def _undo_record(store: TreeStore, swap: Swap, name: str, before: TreeId, after: TreeId) -> Swap:
+    """One patch's share of a swap, so that it can be undone without the others."""
+    paths, earlier = set(differing_paths(store.objects, before, after)), store.journal.applied(name)
+    record = replace(
+        swap,
+        name=name,
+        before=before,
+        after=after,
+        take_out=[path for path in swap.take_out if path in paths],
+        earlier=[replace(step, earlier=[]) for step in earlier.history()] if earlier else [],
+    )
+    keep_undo_trees(store.objects, record)
+    return record
+
+
+def _merged_patches(store: TreeStore, folder: Folder, patches: Sequence[NamedPatch]) -> Preview:
+    for path in _paths(store, [(patch.base, patch.tree) for patch in patches]):
         if reason := store.rules.against_path(path):
             raise WorkspaceError(
-                f"The patch touches {path!r}, which no patch may ({reason}); delegate it again."
+                f"The patch touches {path!r}, which no patch may ({reason}); start its task again."
             )
-    return _merged(store, [(base, tree)], store.read_current(folder, base, tree))
+    current = store.read_current(folder, *(tree for p in patches for tree in (p.base, p.tree)))
+    so_far, steps = current, []
+    for patch in patches:
+        merge = _merged(store, [(patch.base, patch.tree)], so_far)
+        if merge.tree is None and patch.parent:
+            # A follow-up may rewrite its parent's lines, and the files may hold those already.
+            holds_parent = store.merge(patch.base, so_far.tree, patch.parent).tree == so_far.tree
+            merge = _merged(store, [(patch.parent, patch.tree)], so_far) if holds_parent else merge
+        if merge.tree is None:
+            return Preview(current.tree, None, merge.conflicts, in_conflict=patch.name)
+        so_far = replace(so_far, tree=merge.tree)
+        steps.append(merge.tree)
+    return Preview(current.tree, so_far.tree, steps=tuple(steps))
 
 
 def _current_with(store: TreeStore, folder: Folder, changes: Sequence[_Change]) -> Snapshot:

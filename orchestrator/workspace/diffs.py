@@ -9,6 +9,9 @@ from orchestrator.workspace.git import Git
 from orchestrator.workspace.objects import Objects, checked
 
 _KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
+_SIDES = ("the files as they are now", "the files as they were", "the earlier patch")
+OURS_MARKER, THEIRS_MARKER = f"<<<<<<< {_SIDES[0]}", f">>>>>>> {_SIDES[2]}"
+_MOST_CONFLICTS = 127  # git's exit status counts them; a higher one is an error
 
 
 def list_changes(git: Git, base: TreeId, tree: TreeId) -> tuple[Change, ...]:
@@ -40,6 +43,17 @@ class Merge:
     conflicts: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class MarkedMerge:
+    """A merge for someone to finish."""
+
+    tree: TreeId
+    marked: tuple[str, ...] = ()
+    """Files that hold conflict markers."""
+    unmerged: tuple[str, ...] = ()
+    """Conflicts that markers cannot show, as with a deleted or a binary file. Ours is kept."""
+
+
 def differing_paths(objects: Objects, base: TreeId, tree: TreeId) -> list[str]:
     old, new = objects.files(base), objects.files(tree)
     return sorted({path for path, _ in old.items() ^ new.items()})
@@ -69,6 +83,43 @@ def merge_trees(objects: Objects, base: TreeId, ours: TreeId, theirs: TreeId) ->
     if conflicts:
         return Merge(None, tuple(sorted(conflicts)))
     return Merge(objects.write(ours, sorted(edits.items(), key=lambda edit: edit[1] is not None)))
+
+
+def merge_with_markers(objects: Objects, base: TreeId, ours: TreeId, theirs: TreeId) -> MarkedMerge:
+    old, mine, new = objects.files(base), objects.files(ours), objects.files(theirs)
+    conflicts: set[str] = set()
+    # Taking out one change can uncover another, where a file and a folder swap places.
+    while (merge := merge_trees(objects, base, ours, theirs)).tree is None:
+        conflicts.update(merge.conflicts)
+        theirs = objects.write(theirs, [(path, old.get(path)) for path in merge.conflicts])
+    marked = {
+        path: blob
+        for path in sorted(conflicts)
+        if (blob := _marked_file(objects, old.get(path), mine.get(path), new.get(path)))
+    }
+    tree = objects.write(merge.tree, marked.items()) if marked else merge.tree
+    return MarkedMerge(tree, tuple(marked), tuple(sorted(conflicts - marked.keys())))
+
+
+def _marked_file(
+    objects: Objects, base: TreeEntry | None, ours: TreeEntry | None, theirs: TreeEntry | None
+) -> Blob | None:
+    """Two new files of one name are merged from an empty one."""
+    if not (ours and theirs) or SYMLINK in (ours.mode, theirs.mode, base and base.mode):
+        return None
+    mine, new, *old = (b.content for b in objects.blobs(filter(None, (ours, theirs, base))))
+    contents = (mine, b"".join(old), new)
+    if any(b"\0" in content for content in contents):
+        return None
+    with objects.scratch() as scratch:
+        for name, content in zip(_SIDES, contents, strict=True):
+            (scratch / name).write_bytes(content)
+        labels = [word for name in _SIDES for word in ("-L", name)]
+        files = [str(scratch / name) for name in _SIDES]
+        merged = objects.git.run(
+            "merge-file", "--stdout", "--diff3", *labels, *files, accept=range(_MOST_CONFLICTS + 1)
+        )
+    return Blob(ours.mode if base and theirs.mode == base.mode else theirs.mode, merged)
 
 
 def _merge_file(

@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
@@ -51,6 +52,8 @@ class Swap:
     """Extended attributes, with their values in hexadecimal."""
     earlier: list["Swap"] = field(default_factory=list)
     """Applies of the same patch that were not undone, the latest first."""
+    records: list["Swap"] = field(default_factory=list)
+    """The undo record of each patch: what an apply leaves, and what an undo removes."""
 
     def history(self) -> list["Swap"]:
         return [self, *self.earlier]
@@ -100,6 +103,8 @@ class Journal:
         self._applied.mkdir(exist_ok=True)
         write_json(self._started, asdict(swap), durable=True)
         try:
+            for record in () if swap.is_undo else swap.records:
+                write_json(self._staged(record), asdict(record), durable=True)
             folder.make_folder(swap.staging, 0o700)
             folder.create(f"{swap.staging}/.gitignore", Blob(FILE, b"*\n"), 0o600)
             stage()
@@ -120,25 +125,36 @@ class Journal:
             with Folder(Path(swap.root)) as folder:
                 _take_back(swap, folder)
             _remove_staging(swap)
+            for record in swap.records:
+                self._staged(record).unlink(missing_ok=True)
             self._started.unlink()
         if swap := _load(self._finished):
             _remove_staging(swap)
             with Folder(Path(swap.root)) as folder:
                 for path in sorted(swap.emptied, reverse=True):
                     folder.remove_if_empty(path)
-            if swap.is_undo:
-                self.forget(swap.name)
-                self._finished.unlink()
-            else:
-                self._finished.replace(self._applied / file_name(swap.name))
+            for record in swap.records or [swap]:  # a21cfe3 may have left one without any
+                if swap.is_undo:
+                    self.forget(record.name)
+                elif (staged := self._staged(record)).exists():
+                    staged.replace(self._applied / file_name(record.name))
+                elif record is swap:
+                    write_json(self._applied / file_name(swap.name), asdict(swap), durable=True)
+            self._finished.unlink()
+
+    def _staged(self, record: Swap) -> Path:
+        """Written before any file moves, since a disk that has filled up can still rename."""
+        return self._started.with_name(f"undo-{file_name(record.name)}.json")
 
 
 def _load(path: Path) -> Swap | None:
     saved = read_json(path)
-    if not saved:
-        return None
-    earlier = [Swap(**step) for step in saved.pop("earlier", ())]
-    return Swap(**saved, earlier=earlier)
+    return _from_json(saved) if saved else None
+
+
+def _from_json(saved: dict[str, Any]) -> Swap:
+    earlier, records = ([*map(_from_json, saved.pop(key, ()))] for key in ("earlier", "records"))
+    return Swap(**saved, earlier=earlier, records=records)
 
 
 def _take_back(swap: Swap, folder: Folder) -> None:

@@ -12,7 +12,15 @@ from orchestrator.domain.errors import UsageError, WorkspaceError
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.diffs import Merge, list_changes, merge_trees
+from orchestrator.workspace.diffs import (
+    OURS_MARKER,
+    THEIRS_MARKER,
+    MarkedMerge,
+    Merge,
+    list_changes,
+    merge_trees,
+    merge_with_markers,
+)
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
 from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules, own_folders
@@ -144,6 +152,22 @@ class TreeStore:
     @explained("merge trees")
     def merge(self, base: TreeId, ours: TreeId, theirs: TreeId) -> Merge:
         return merge_trees(self.objects, base, ours, theirs)
+
+    @explained("merge trees")
+    def merge_with_markers(self, base: TreeId, ours: TreeId, theirs: TreeId) -> MarkedMerge:
+        return merge_with_markers(self.objects, base, ours, theirs)
+
+    def unresolved(self, base: TreeId, tree: TreeId) -> list[str]:
+        """The changed files that still hold a marker of `merge_with_markers`."""
+        markers = f"-G^({OURS_MARKER}|{THEIRS_MARKER})"
+        options = ("-r", "-z", "--name-only", "--diff-filter=AM", markers)
+        changed = self.objects.git.records("diff-tree", *options, checked(base), checked(tree))
+        view, starts = self.view(tree), (OURS_MARKER.encode(), THEIRS_MARKER.encode())
+        return [
+            path
+            for path in changed
+            if any(line.startswith(starts) for line in (view.read(path) or b"").splitlines())
+        ]
 
     @explained("keep a tree")
     def keep(self, name: str, *trees: TreeId) -> None:

@@ -39,6 +39,8 @@ COMMANDS = [
     "install",
     "uninstall",
     "gate",
+    "rebase",
+    "completion",
 ]
 
 
@@ -53,7 +55,7 @@ def test_every_command_has_an_example_and_json(command, capsys, monkeypatch):
     shown = capsys.readouterr().out
     assert ended.value.code == 0
     assert re.search(rf"Examples?:\s+expert-council {command}", shown)
-    assert "--json" in shown or command in ("serve", "images")
+    assert "--json" in shown or command in ("serve", "images", "completion")
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["status"], ["status", "--json"]])

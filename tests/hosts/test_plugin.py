@@ -61,7 +61,15 @@ def test_the_skill_is_short_and_explains_every_verdict():
 
 
 def test_the_skill_names_only_what_exists():
-    known = {*Role, *Verdict, *Basis, "running", *(tool.name for tool in TOOLS)}
+    known = {
+        *Role,
+        *Verdict,
+        *Basis,
+        "running",
+        "conflict",
+        "failing-test",
+        *(tool.name for tool in TOOLS),
+    }
     known |= {
         key.alias for reply in (ExpertResult, GateReport) for key in reply.model_fields.values()
     }

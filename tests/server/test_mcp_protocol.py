@@ -48,6 +48,25 @@ def test_the_tools_list_small_and_plain(product):
     assert len(host.text("expert_inspect").encode()) <= 6_000
 
 
+def test_the_core_list_is_short_and_its_tools_take_every_argument(product):
+    product.script(lambda _: FINISH)
+    host = product.serve(command=[*COMMAND, "serve", "--tools", "core"])
+
+    listing = host.request("tools/list")
+    batch = host.call("expert_delegate", assignments='[{"role": "scout", "task": "Look"}]')
+
+    assert len(json.dumps(listing).encode()) <= 5_000
+    schemas = {tool["name"]: tool["inputSchema"] for tool in listing["tools"]}
+    assert {"expert_delegate", "expert_wait", "expert_apply", "expert_respond"} <= schemas.keys()
+    assert all(
+        {*each.get("required", ())} <= each["properties"].keys() for each in schemas.values()
+    )
+    assert "includeResult" in schemas["expert_wait"]["properties"]
+    assert len(batch["executions"]) == 1 and "expert_build" not in str(batch)
+    with pytest.raises(Refused, match="--tools core"):
+        host.call("expert_build", task="Plan")
+
+
 def test_the_workspace_is_the_argument_then_roots_then_codex_then_the_variable_then_the_folder(
     product,
 ):

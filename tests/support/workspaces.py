@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from orchestrator.config.paths import Paths
+from orchestrator.workspace import apply as user_files
 from orchestrator.workspace.exclusions import Limits
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore, prune_all
@@ -73,3 +74,7 @@ def exit_code_of(function, *arguments):
     process = start_process(function, *arguments)
     process.join()
     return process.exitcode
+
+
+def apply(store, name, base, tree, **options):
+    return user_files.apply(store, [user_files.NamedPatch(name, base, tree)], **options)

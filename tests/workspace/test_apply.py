@@ -4,10 +4,11 @@ import sys
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import Applied, apply, preview, undo
+from orchestrator.workspace.apply import Applied, NamedPatch, preview, undo
 from tests.support.projects import git, write_files
 from tests.support.workspaces import (
     LINES,
+    apply,
     captured,
     exit_code_of,
     on_disk,
@@ -164,7 +165,7 @@ def test_extended_attributes_survive_apply_and_come_back_with_undo(root, store, 
 
 def test_files_that_moved_after_they_were_tested_are_not_written(root, store, base):
     tree = store.edit(base, write={"app.py": b"new"})
-    tested = preview(store, base, tree).current
+    tested = preview(store, [NamedPatch("e", base, tree)]).current
     before = on_disk(write_files(root, {"lib/util.py": "edited meanwhile"}))
 
     assert apply(store, "e", base, tree, expected=tested).status == "moved"

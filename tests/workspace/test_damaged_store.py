@@ -6,9 +6,9 @@ import pytest
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.workspace import snapshot
-from orchestrator.workspace.apply import apply, undo
+from orchestrator.workspace.apply import undo
 from tests.support.projects import write_files
-from tests.support.workspaces import captured, in_tree, on_disk, open_store, prune
+from tests.support.workspaces import apply, captured, in_tree, on_disk, open_store, prune
 
 DAMAGE = {
     "emptied": lambda content: b"",

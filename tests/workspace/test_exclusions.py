@@ -5,10 +5,9 @@ import json
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import apply
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.projects import git, make_repository, write_files
-from tests.support.workspaces import captured, in_tree, on_disk, open_store, reasons
+from tests.support.workspaces import apply, captured, in_tree, on_disk, open_store, reasons
 
 MARKS = [
     {".gitattributes": "vars/prod.yml filter=git-crypt diff=git-crypt\n"},

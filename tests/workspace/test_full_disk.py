@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import apply
 from tests.support.projects import make_repository, write_files
 from tests.support.workspaces import (
+    apply,
     in_tree,
     on_disk,
     open_store,

@@ -7,10 +7,11 @@ import subprocess
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import apply, undo
+from orchestrator.workspace.apply import undo
 from tests.support.projects import git, make_repository, write_files
 from tests.support.workspaces import (
     LINES,
+    apply,
     captured,
     on_disk,
     prune,

@@ -7,10 +7,12 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
-from orchestrator.workspace.apply import apply, undo
+from orchestrator.workspace import apply as user_files
+from orchestrator.workspace.apply import NamedPatch, undo
 from orchestrator.workspace.journal import roll_back_interrupted
 from tests.support.projects import make_repository, write_files
 from tests.support.workspaces import (
+    apply,
     exit_code_of,
     on_disk,
     open_store,
@@ -55,6 +57,20 @@ def test_a_kill_at_any_step_leaves_all_files_old_or_all_new(root, store, base, d
         assert on_disk(root) == old
     assert outcomes.count("not-found") > 8
     assert "undone" in outcomes
+
+
+def test_a_kill_at_any_step_leaves_all_patches_applied_or_none(root, store, base, data):
+    old = on_disk(root)
+    patches = [NamedPatch(n, base, store.edit(base, write={n: b"new"})) for n in ("a", "app.py")]
+    outcomes = []
+    while killed_at(len(outcomes), lambda: user_files.apply(store, patches)):
+        roll_back_interrupted(Paths.under(data))
+        outcomes.append({undo(store, patch.name).status for patch in patches})
+        assert on_disk(root) == old
+    assert {frozenset(each) for each in outcomes} == {
+        frozenset({"not-found"}),
+        frozenset({"undone"}),
+    }
 
 
 def test_a_snapshot_never_sees_half_an_apply(root, store, base):

@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from orchestrator.workspace.apply import apply
 from tests.support.projects import git, make_repository, write_files
 from tests.support.workspaces import (
     LINES,
+    apply,
     captured,
     changed,
     in_tree,

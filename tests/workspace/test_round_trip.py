@@ -7,10 +7,11 @@ from pathlib import Path
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from orchestrator.workspace.apply import apply, undo
+from orchestrator.workspace.apply import undo
 from tests.support.projects import git
 from tests.support.workspaces import (
     LINES,
+    apply,
     captured,
     on_disk,
     open_store,

@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from orchestrator.domain.errors import UsageError
-from orchestrator.workspace.apply import apply
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.projects import git, make_repository, write_files
 from tests.support.workspaces import (
     LINES,
+    apply,
     captured,
     changed,
     in_tree,

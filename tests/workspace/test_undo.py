@@ -6,10 +6,10 @@ import time
 import pytest
 
 from orchestrator.config.paths import Paths
-from orchestrator.workspace.apply import apply, reverse_patch, undo
+from orchestrator.workspace.apply import reverse_patch, undo
 from orchestrator.workspace.journal import expire_undo_records
 from tests.support.projects import git, make_repository, write_files
-from tests.support.workspaces import open_store, prune
+from tests.support.workspaces import apply, open_store, prune
 
 # Each of these owns one line of every text file, far enough apart for git to merge them.
 OWNERS = ("first", "second", "user")

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from orchestrator.cli.options import DEFAULTS, Common, with_services
+from orchestrator.cli.piped_input import read_piped_input
 from orchestrator.cli.views.result import show_consult_totals, show_perspective
 from orchestrator.cli.views.terminal import (
     console,
@@ -14,7 +15,7 @@ from orchestrator.cli.views.terminal import (
     print_json,
     short_id,
 )
-from orchestrator.domain.consultations import ConsultRefused, ConsultRequest
+from orchestrator.domain.consultations import LONGEST_CONTEXT, ConsultRefused, ConsultRequest
 from orchestrator.domain.errors import CouncilError, UsageError
 from orchestrator.domain.results import Status
 from orchestrator.domain.wire import parse
@@ -37,12 +38,14 @@ def consult(
 
     Example: `expert-council consult "Is the cache safe under threads?" --mode scholar`
 
+    Piped input is added to the context: `git diff | expert-council consult "Review this"`
+
     Parameters
     ----------
     question
         What to ask.
     context
-        Background, such as a pasted diff.
+        Background to the question.
     mode
         scribe reads no files, translator a few, scholar as many as it needs.
     models
@@ -56,9 +59,17 @@ def consult(
     timeout
         Seconds for each model.
     """
+    configuration, here = common.load(), common.caller.workspace
+    tools = configuration.settings.synthesizer_tools
+    is_in_repository = here and any((f / ".git").exists() for f in (here, *here.parents))
+    if is_in_repository and not (workspace or tools.workspace_root):
+        workspace = here  # so that citations are checked, also where no file is read
+    if is_in_repository and mode is None and not tools.enabled:
+        note("The models read no files; --mode scholar lets them.")
+    piped = read_piped_input(LONGEST_CONTEXT)
     arguments = {
         "question": question,
-        "context": context,
+        "context": "\n\n".join(filter(None, [context, piped])),
         "mode": mode,
         "models": models,
         "workspace_root": workspace and str(workspace.absolute()),
@@ -73,7 +84,7 @@ def consult(
     out, observer = console(), Observer(on_hosts=name_hosts)
     if common.json:
         reply = with_services(
-            common.load(), lambda s: consult_reply.consult(s, arguments, common.caller, observer)
+            configuration, lambda s: consult_reply.consult(s, arguments, common.caller, observer)
         )
         print_json(reply)
         kind = reply.get("error", {}).get("type")
@@ -82,7 +93,7 @@ def consult(
     request = parse(ConsultRequest, arguments)
     try:
         execution_id, result = with_services(
-            common.load(),
+            configuration,
             lambda services: services.consult.consult(request, common.caller, observer),
         )
     except ConsultRefused as refusal:

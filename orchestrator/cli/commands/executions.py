@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.commands.patches import ExecutionId
+from orchestrator.cli.execution_ids import ExecutionId
 from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
 from orchestrator.cli.views.questions import answer_from
 from orchestrator.cli.views.status import finished_table, running_table

@@ -219,6 +219,15 @@ def report(*, common: Common = DEFAULTS) -> int:
         console().print(
             table(("KIND", "COUNT", "COST"), kinds) if kinds else "Nothing has run yet."
         )
+        if reply.patches:
+            console().print(f"\nPatches applied: {reply.applied_patches} of {reply.patches}.")
+        if saved := reply.saving:
+            compared = (
+                f"Estimated {'saving' if saved.saved_usd >= 0 else 'extra cost'}: "
+                f"{dollars(abs(saved.saved_usd))}. One attempt at each task by "
+                f"{saved.compared_with} would have cost {dollars(saved.would_have_cost_usd)}."
+            )
+            console().print(text(compared))
 
     return answer(common, lambda services: services.status.report(), show)
 

@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from orchestrator.cli.durations import timeout_in_ms
+from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, has_patch, resolve
 from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
+from orchestrator.cli.views.diff_stat import diff_stat_view
 from orchestrator.cli.views.result import (
-    applied_row,
+    applied_rows,
     labelled,
     show_diff,
     show_result,
@@ -21,17 +24,18 @@ from orchestrator.council.executions.status import ProgressReply, ResultReply
 from orchestrator.council.services import Services
 from orchestrator.domain import tool_arguments
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.executions import Execution
+from orchestrator.domain.results import DiffStat
+from orchestrator.domain.trees import Change
 from orchestrator.domain.wire import parse
+from orchestrator.support.threads import off_loop
 
 if TYPE_CHECKING:
     from orchestrator.council.apply import ApplyReply
-
-ExecutionId = Annotated[
-    str, Parameter(name="ID", help="An execution's id, or a unique start of it.")
-]
+    from orchestrator.council.check import VerifyReply
 
 
-def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+def result(execution: IdOrLast, /, *, common: Common = DEFAULTS) -> int:
     """Show the result of a delegation, a gate run, a consultation or a check.
 
     Example: `expert-council result 3fa9`
@@ -41,27 +45,59 @@ def result(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
         {"execution_id": execution, "detail": "full", "include_progress": True},
     )
 
+    async def ask(services: Services) -> ExecutionReply:
+        found = await resolve(services, execution, common, lambda _: True)
+        return await services.status.result(call.with_changes(execution_id=found))
+
     def show(reply: ExecutionReply) -> None:
         if isinstance(reply, ProgressReply):
             console().print(text(f"Still running: {reply.phase}, {duration(reply.elapsed_ms)}."))
         elif isinstance(reply, ResultReply):
             show_result(console(), reply.execution_id, reply.result, applied=bool(reply.applied))
 
-    return answer(common, lambda services: services.status.result(call), show)
+    return answer(common, ask, show)
 
 
-def diff(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+def diff(
+    execution: IdOrLast,
+    /,
+    *,
+    stat: bool = False,
+    since_parent: bool = False,
+    common: Common = DEFAULTS,
+) -> int:
     """Print an execution's patch. Into a pipe or a file, it is exactly what `git apply` takes.
 
     Example: `expert-council diff 3fa9 > fix.patch`
+
+    Parameters
+    ----------
+    stat
+        Show only how many lines change in each file.
+    since_parent
+        Of a follow-up, show only what it changed in the patch that it started from.
     """
 
-    async def read(services: Services) -> tuple[str, bytes]:
-        found = await services.lookup.require(execution)
-        return found.id, await services.status.patch(found)
+    async def read(services: Services) -> tuple[str, bytes, tuple[Change, ...]]:
+        found = await services.lookup.require(await resolve(services, execution, common))
+        patch = await services.status.patch(found, since_parent=since_parent)
+        return (
+            found.id,
+            patch,
+            await off_loop(_changes, services, found, since_parent) if stat else (),
+        )
 
-    execution_id, patch = with_services(common.load(), read)
-    if common.json:
+    execution_id, patch, changes = with_services(common.load(), read)
+    if stat and common.json:
+        files = [
+            {"path": c.path, "insertions": c.added_lines, "deletions": c.removed_lines}
+            for c in changes
+        ]
+        total = DiffStat.of(changes).to_json()
+        print_json({"executionId": execution_id, "diffStat": total, "files": files})
+    elif stat:
+        console().print(diff_stat_view(changes))
+    elif common.json:
         print_json({"executionId": execution_id, "diff": patch.decode(errors="replace")})
     elif sys.stdout.isatty():
         show_diff(console(), patch)
@@ -70,10 +106,18 @@ def diff(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
     return 0
 
 
+def _changes(services: Services, execution: Execution, since_parent: bool) -> tuple[Change, ...]:
+    subject, result = execution.subject, execution.expert_result
+    assert subject, "it has a patch"
+    since = result.since_parent if result and since_parent else None
+    base = since.start_tree if since else subject.snapshot.tree
+    return services.projects.store(subject.project).changes(base, subject.tree)
+
+
 def apply(
-    execution: ExecutionId,
+    execution: IdOrLast,
     /,
-    *,
+    *more: Annotated[str, Parameter(help="More ids: all are tested as one patch, then applied.")],
     force: bool = False,
     recheck: Annotated[bool | None, Parameter(negative="--no-recheck")] = None,
     undo: bool = False,
@@ -81,7 +125,7 @@ def apply(
 ) -> int:
     """Apply a patch to your working files: all of it or none, and never to the index.
 
-    Example: `expert-council apply 3fa9`
+    Examples: `expert-council apply last`, `expert-council apply 3fa9 b27c`
 
     Parameters
     ----------
@@ -92,50 +136,68 @@ def apply(
     undo
         Take an applied patch out again.
     """
-    arguments = {"execution_id": execution, "force": force, "recheck": recheck, "undo": undo}
-    call = parse(tool_arguments.ApplyCall, arguments)
+    arguments = {"force": force, "recheck": recheck, "undo": undo}
+    call = parse(tool_arguments.ApplyCall, {"execution_ids": [execution, *more], **arguments})
+
+    def fits(candidate: Execution) -> bool:
+        return candidate.applied if undo else candidate.writes and has_patch(candidate)
+
+    async def ask(services: Services) -> "ApplyReply":
+        ids = [await resolve(services, given, common, fits) for given in call.ids]
+        return await services.applier.apply(call.with_changes(execution_ids=ids))
 
     def show(reply: "ApplyReply") -> None:
         rows = verdict_rows(reply.gate) if reply.gate else []
         if reply.flags and not rows:
             rows.append(("Look at", text("\n".join(reply.flags), "yellow")))
-        console().print(labelled([*rows, applied_row(reply)]))
+        console().print(labelled([*rows, *applied_rows(reply)]))
 
-    return answer(common, lambda services: services.applier.apply(call), show)
+    return answer(common, ask, show)
 
 
 def verify(
-    *,
-    command: str,
+    *words: Annotated[str, Parameter(help="The program and its arguments, after `--`.")],
+    command: str | None = None,
     execution: Annotated[str | None, Parameter(name="--exec")] = None,
     workspace: str | None = None,
+    timeout: str | None = None,
     timeout_ms: int | None = None,
     common: Common = DEFAULTS,
 ) -> int:
     """Run a command in a container, on a patch or on your files. Exits 1 if it fails.
 
-    Example: `expert-council verify --exec 3fa9 --command '["python", "-m", "pytest"]'`
+    Example: `expert-council verify --exec 3fa9 -- python -m pytest`
 
     Parameters
     ----------
     command
-        The program and its arguments, as a JSON array or as words.
+        The same in one argument, as a JSON array or as words.
     execution
         Run it with this execution's patch.
     workspace
         Run it on a copy of this project.
+    timeout
+        When to stop it, such as 90s; by default, 2m.
     timeout_ms
-        When to stop it; by default, 120000.
+        The same, in milliseconds.
     """
-    try:
-        words = json.loads(command) if command.lstrip().startswith("[") else shlex.split(command)
-    except ValueError as error:
-        raise UsageError(
-            f'--command is malformed ({error}); write it as \'["make", "test"]\'.'
-        ) from error
-    arguments = {"execution_id": execution, "workspace": workspace, "timeout_ms": timeout_ms}
-    call = parse(tool_arguments.VerifyCall, {"command": words, **arguments})
-    reply = with_services(common.load(), lambda s: s.checker.verify(call, common.caller))
+    if bool(words) == (command is not None):
+        raise UsageError("Give one command, after `--` or as --command: verify -- make test")
+    call = parse(
+        tool_arguments.VerifyCall,
+        {
+            "command": words if len(words) > 1 else _words_of(command or "".join(words)),
+            "execution_id": execution,
+            "workspace": workspace,
+            "timeout_ms": timeout_in_ms(timeout, timeout_ms),
+        },
+    )
+
+    async def run(services: Services) -> "VerifyReply":
+        found = execution and await resolve(services, execution, common)
+        return await services.checker.verify(call.with_changes(execution_id=found), common.caller)
+
+    reply = with_services(common.load(), run)
     if common.json:
         print_json(reply.to_json())
     else:
@@ -144,12 +206,25 @@ def verify(
     return int(reply.exit_code != 0)
 
 
-def shell(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:
+def _words_of(command: str) -> object:
+    try:
+        return json.loads(command) if command.lstrip().startswith("[") else shlex.split(command)
+    except ValueError as error:
+        raise UsageError(
+            f'--command is malformed ({error}); write it as \'["make", "test"]\'.'
+        ) from error
+
+
+def shell(execution: IdOrLast, /, *, common: Common = DEFAULTS) -> int:
     """Open a shell in the gate's environment, with an execution's patch. Edits are thrown away.
 
     Example: `expert-council shell 3fa9`
     """
-    return int(with_services(common.load(), lambda s: s.checker.shell(execution)) != 0)
+
+    async def open_shell(services: Services) -> int:
+        return await services.checker.shell(await resolve(services, execution, common))
+
+    return int(with_services(common.load(), open_shell) != 0)
 
 
 def cleanup(execution: ExecutionId, /, *, common: Common = DEFAULTS) -> int:

@@ -9,10 +9,12 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from orchestrator.cli.acceptance_files import read_acceptance_files
+from orchestrator.cli.durations import timeout_in_ms
+from orchestrator.cli.execution_ids import IdOrLast, resolve
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.live_run import Follower
 from orchestrator.cli.views.result import (
-    applied_row,
+    applied_rows,
     cost_row,
     evidence_rows,
     next_command,
@@ -20,9 +22,7 @@ from orchestrator.cli.views.result import (
 )
 from orchestrator.cli.views.terminal import console, print_json, short_id, text, warn
 from orchestrator.config.loading import Configuration
-from orchestrator.council.delegation.submit import Delegator
 from orchestrator.council.delegation.team import (
-    Follow,
     Member,
     judges_of,
     main_member,
@@ -31,10 +31,12 @@ from orchestrator.council.delegation.team import (
     run_team,
     total_cost,
 )
+from orchestrator.council.delegation.test_first import run_test_first
 from orchestrator.council.models.views import policy_warnings
 from orchestrator.council.services import Services
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Caller
-from orchestrator.domain.requests import Assignment, CostPolicy
+from orchestrator.domain.requests import REBASE_DEFAULTS, Assignment, CostPolicy, Goal
 from orchestrator.domain.results import Judgement, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
@@ -65,9 +67,11 @@ class Terms:
     model: Annotated[str | None, Parameter(help="Use this model and no other.")] = None
     base: Annotated[Literal["working", "head"], Parameter(help="Where to start.")] = "working"
     based_on: Annotated[str | None, Parameter(help="Start from this execution's patch.")] = None
+    rebase: Annotated[bool, Parameter(help="Carry that patch onto the files as they are.")] = False
     candidates: Annotated[int, Parameter(help="How many models try at once.")] = 1
     max_cost_usd: Annotated[float | None, Parameter(help="Stop after spending this.")] = None
-    timeout_ms: Annotated[int | None, Parameter(help="The time for each attempt.")] = None
+    timeout: Annotated[str | None, Parameter(help="The time for each attempt, such as 10m.")] = None
+    timeout_ms: Annotated[int | None, Parameter(help="The same, in milliseconds.")] = None
     reasoning_level: Annotated[_Level | None, Parameter(help="How hard to think.")] = None
     no_questions: Annotated[bool, Parameter(help="Have the expert decide for itself.")] = False
 
@@ -78,7 +82,8 @@ class Terms:
             "allow": "allowed_paths",
         }
         given = {renamed.get(name, name): value for name, value in vars(self).items()}
-        del given["apply"], given["no_questions"], given["accept_file"]
+        del given["apply"], given["no_questions"], given["accept_file"], given["timeout"]
+        given["timeout_ms"] = timeout_in_ms(self.timeout, self.timeout_ms)
         if self.accept_file:
             given["acceptance_files"] = read_acceptance_files(self.accept_file)
         return parse(Assignment, {"role": role, "task": task, **given, **more})
@@ -94,7 +99,7 @@ class Terms:
 
 
 _NO_TERMS = Terms()
-Work = Callable[[Delegator, Follow], Awaitable[Sequence[Member]]]
+Work = Callable[[Services, Follower], Awaitable[Sequence[Member]]]
 
 
 def run(
@@ -102,6 +107,8 @@ def run(
     /,
     *,
     terms: Terms = _NO_TERMS,
+    test_first: bool = False,
+    yes: Annotated[bool, Parameter(alias="-y")] = False,
     cost_policy: CostPolicy | None = None,
     composition: str | None = None,
     max_experts: int | None = None,
@@ -115,6 +122,10 @@ def run(
     ----------
     task
         What to do, in full: the experts see nothing else but the project.
+    test_first
+        Have a failing test written first. Once you approve it, the cheapest model works against it.
+    yes
+        Approve that test without being asked.
     cost_policy
         What routing favours.
     composition
@@ -127,7 +138,21 @@ def run(
     request = parse(
         BuildRequest, {"task": task, "composition": composition, "constraints": constraints}
     )
-    work = _whole_team(request, wanted, common.caller, wants_patch=terms.apply)
+    if yes and not test_first:
+        raise UsageError("--yes approves the test of --test-first; give both, or neither.")
+
+    async def with_a_test_first(services: Services, follower: Follower) -> Sequence[Member]:
+        async def approve(test: Member) -> bool | str:
+            if yes or terms.no_questions:
+                return yes
+            return await _ask_for_approval(services, follower, test)
+
+        return await run_test_first(
+            services.delegator, request, wanted, common.caller, follower.follow, approve
+        )
+
+    team = _whole_team(request, wanted, common.caller, wants_patch=terms.apply)
+    work = with_a_test_first if test_first else team
     return _perform(terms.applied_to(common.load()), work, apply=terms.apply, as_json=common.json)
 
 
@@ -137,6 +162,7 @@ def delegate(
     /,
     *,
     terms: Terms = _NO_TERMS,
+    goal: Goal | None = None,
     council_id: str | None = None,
     task_description: str | None = None,
     common: Common = DEFAULTS,
@@ -152,17 +178,35 @@ def delegate(
         or verifier to read.
     task
         What to do, in full.
+    goal
+        Write only a test that shows the task undone.
     council_id
         A plan from `build`, whose model for this role goes first.
     task_description
         A label for `status`.
     """
     assignment = terms.assignment(
-        role, task, council_id=council_id, task_description=task_description
+        role, task, goal=goal, council_id=council_id, task_description=task_description
     )
 
-    async def work(delegator: Delegator, follow: Follow) -> Sequence[Member]:
-        return [await run_one(delegator, assignment, common.caller, follow)]
+    async def work(services: Services, follower: Follower) -> Sequence[Member]:
+        return [await run_one(services.delegator, assignment, common.caller, follower.follow)]
+
+    return _perform(terms.applied_to(common.load()), work, apply=terms.apply, as_json=common.json)
+
+
+def rebase(execution: IdOrLast, /, *, terms: Terms = _NO_TERMS, common: Common = DEFAULTS) -> int:
+    """Have an expert carry a patch onto your files as they are now, and resolve its conflicts.
+
+    Example: `expert-council rebase 3fa9 --apply`
+    """
+    if terms.based_on:
+        raise UsageError("The patch to carry is ID; leave out --based-on.")
+
+    async def work(services: Services, follower: Follower) -> Sequence[Member]:
+        carrying = replace(terms, based_on=await resolve(services, execution, common), rebase=True)
+        assignment = carrying.assignment(**REBASE_DEFAULTS)
+        return [await run_one(services.delegator, assignment, common.caller, follower.follow)]
 
     return _perform(terms.applied_to(common.load()), work, apply=terms.apply, as_json=common.json)
 
@@ -196,9 +240,18 @@ def demo(*, json: bool = False) -> int:
 def _whole_team(
     request: BuildRequest, wanted: Assignment, caller: Caller, *, wants_patch: bool = False
 ) -> Work:
-    return lambda delegator, follow: run_team(
-        delegator, request, wanted, caller, follow, wants_patch=wants_patch
+    return lambda services, follower: run_team(
+        services.delegator, request, wanted, caller, follower.follow, wants_patch=wants_patch
     )
+
+
+async def _ask_for_approval(services: Services, follower: Follower, test: Member) -> bool | str:
+    out, patch = console(stderr=True), await services.status.patch(test.execution)
+    out.print()
+    show_outcome(out, [test.result], patch, evidence_rows(test.result))
+    question = "Work against this test? Type y, n, or what to change in it:"
+    typed = await follower.ask_user(question) or "n"
+    return {"y": True, "yes": True, "n": False, "no": False}.get(typed.casefold(), typed)
 
 
 def _perform(
@@ -209,7 +262,7 @@ def _perform(
         inputs = await services.routing.inputs()
         for warning in await off_loop_quick(policy_warnings, inputs, Caller().session):
             warn(warning)
-        members = await work(services.delegator, Follower(services).follow)
+        members = await work(services, Follower(services))
         main, judges = main_member(members), judges_of(members)
         result, judgement = main.result, overall_judgement(judges)
         patch = await services.status.patch(main.execution) if result.patch_path else None
@@ -238,9 +291,10 @@ def _perform(
         else:
             is_rejected = judgement is Judgement.REJECT
             command = then or next_command(result, applied=is_applied, rejected=is_rejected)
-            closing = [applied_row(applied)] if applied else []
+            closing = applied_rows(applied) if applied else []
             closing += [("Not applied", text(not_applied, "yellow"))] if not_applied else []
-            closing += [("Next", text(command, "bold"))] if command else []
+            is_conflict = applied is not None and applied.to_rebase
+            closing += [("Next", text(command, "bold"))] if command and not is_conflict else []
             console(stderr=True).print()
             results = [member.result for member in members]
             evidence = evidence_rows(result, [judge.result for judge in judges])
@@ -255,6 +309,8 @@ def _objection(members: Sequence[Member]) -> str | None:
     main = main_member(members)
     if main.result.status is not Status.SUCCESS:
         return "The patch was not accepted."
+    if main.is_preparation:
+        return "The test was not approved, so nobody worked against it."
     for judge in judges_of(members):
         if judge.result.judgement is Judgement.REJECT:
             return (

@@ -11,9 +11,16 @@ import anyio
 from orchestrator.config.loading import Configuration, load_configuration
 from orchestrator.config.paths import absolute
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.tool_arguments import ToolList
 
 
-def serve(*, config: Path | None = None, http: str | None = None, root: Path | None = None) -> None:
+def serve(
+    *,
+    config: Path | None = None,
+    http: str | None = None,
+    root: Path | None = None,
+    tools: ToolList = "all",
+) -> None:
     """Run the MCP server, on stdio unless --http is given.
 
     Example: `expert-council serve --config ~/services.yaml`
@@ -26,9 +33,11 @@ def serve(*, config: Path | None = None, http: str | None = None, root: Path | N
         Listen on `[HOST:]PORT`, by default on loopback. Needs `EXPERT_COUNCIL_HTTP_TOKEN`.
     root
         Refuse every project outside this folder. HTTP needs it beyond loopback.
+    tools
+        core lists only what daily work needs, which takes less of a host's context.
     """
     configuration = load_configuration(config, os.environ)
-    _serve(_confined(configuration, root) if root else configuration, http)
+    _serve(_confined(configuration, root) if root else configuration, http, tools)
 
 
 def ai_council(
@@ -71,7 +80,9 @@ def own(execution_id: str, /, *, config: Path | None = None) -> None:
     anyio.run(run)
 
 
-def _serve(configuration: Configuration, address: str | None = None) -> None:
+def _serve(
+    configuration: Configuration, address: str | None = None, tools: ToolList = "all"
+) -> None:
     from orchestrator.server import lifecycle
 
     transport: lifecycle.Transport = lifecycle.over_stdio
@@ -80,7 +91,7 @@ def _serve(configuration: Configuration, address: str | None = None) -> None:
 
         has_root = bool(configuration.settings.security.allowed_workspace_roots)
         transport = over_http(address, configuration.environ, has_root=has_root)
-    anyio.run(lifecycle.serve, configuration, transport)
+    anyio.run(lifecycle.serve, configuration, transport, tools)
 
 
 def _confined(configuration: Configuration, folder: Path) -> Configuration:

@@ -16,6 +16,7 @@ from cyclopts import Parameter, validators
 from rich.console import Console
 from rich.live import Live
 
+from orchestrator.cli.durations import timeout_in_ms
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.events import Panels, plain
 from orchestrator.cli.views.status import running_table
@@ -48,6 +49,7 @@ def watch(
     follow: bool = False,
     folder: Annotated[Path | None, Parameter(name="--dir")] = None,
     interval_ms: Milliseconds = 1_000,
+    timeout: str | None = None,
     timeout_ms: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
     quiet_ms: Milliseconds = 15_000,
     style: Literal["auto", "plain", "panel"] = "auto",
@@ -74,8 +76,10 @@ def watch(
         Where the streams are.
     interval_ms
         How often to look.
+    timeout
+        When to stop looking, such as 90s; for one execution, by default 5m.
     timeout_ms
-        When to stop looking; for one execution, by default 300000.
+        The same, in milliseconds.
     quiet_ms
         How long a stream with no final event may be silent after an attempt has ended.
     style
@@ -89,7 +93,7 @@ def watch(
     max_chars
         Characters shown of each such line.
     """
-    out = console(color=color, columns=columns)
+    out, timeout_ms = console(color=color, columns=columns), timeout_in_ms(timeout, timeout_ms)
     if execution is None:
         live = follow or (sys.stdout.isatty() and not common.json)
         limit_s = timeout_ms and timeout_ms / 1000

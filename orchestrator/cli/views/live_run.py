@@ -12,6 +12,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from orchestrator.cli.views import terminal
+from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.questions import answer_from, question_view
 from orchestrator.cli.views.terminal import dollars, duration, line, state
 from orchestrator.council.services import Services
@@ -52,6 +53,14 @@ class Follower:
         finally:
             signal.signal(signal.SIGINT, previous)
         return self._execution
+
+    async def ask_user(self, question: str) -> str | None:
+        """One line. None if the input has ended."""
+        self._console.print(terminal.text(question, "bold yellow"), end=" ")
+        while (typed := self._keyboard.next_line()) is None and self._keyboard.is_open:
+            await anyio.sleep(_POLL_SECONDS)
+        self._console.print()
+        return typed
 
     async def _spin(self, execution_id: str) -> PendingInteraction | None:
         """Returns a question, or None once the execution has ended."""
@@ -117,7 +126,9 @@ class Follower:
         elif heard.attention:
             self._step(line(heard.attention.text, "yellow"))
         elif heard.kind in _ENDINGS:
-            self._step(state(heard.text or heard.status), line(heard.reason or "", "dim"))
+            self._step(
+                state(heard.text or heard.status), line(with_flag_names(heard.reason or ""), "dim")
+            )
 
     def _step(self, *parts: Text) -> None:
         shown = Text(" ").join([Text(" "), *parts])
@@ -130,12 +141,12 @@ class _Keyboard:
 
     def __init__(self) -> None:
         self._typed = b""
-        self._is_open = sys.stdin is not None
+        self.is_open = sys.stdin is not None
 
     def next_line(self) -> str | None:
-        if b"\n" not in self._typed and self._is_open and select.select([sys.stdin], [], [], 0)[0]:
+        if b"\n" not in self._typed and self.is_open and select.select([sys.stdin], [], [], 0)[0]:
             chunk = os.read(sys.stdin.fileno(), 4096)
-            self._is_open = bool(chunk)
+            self.is_open = bool(chunk)
             self._typed += chunk or (b"\n" if self._typed else b"")
         if b"\n" not in self._typed:
             return None

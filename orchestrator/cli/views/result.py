@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from orchestrator.cli.views.change import size
+from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.terminal import (
     STYLES,
     Trimmed,
@@ -37,6 +38,17 @@ _BASES = {
     Basis.CHECK: "the check that you named",
     Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
     Basis.OWN_TESTS: "tests that the patch added or changed",
+}
+_RUNS = {
+    "baseline": "without the patch",
+    "original": "patch, existing tests",
+    "own": "patch, its own tests",
+    "own on base": "its own tests, without its code",
+    "mustPass": "patch, the tests that must pass",
+    "acceptance on base": "check, without the patch",
+    "acceptance": "check, with the patch",
+    "acceptance with own tests": "check, with the patch and its own tests",
+    "acceptance with own tests on base": "check, with its own tests and without its code",
 }
 _DIFF_STYLES = (
     ("diff --git ", "bold"),
@@ -145,7 +157,9 @@ def show_check(console: Console, result: CheckResult) -> None:
         "Look at": preflight.risks,
     }
     rows = [(label, text("\n".join(filter(None, said)))) for label, said in facts.items() if said]
-    rows.append(("Result", text(preflight.reason, "green" if preflight.ok else "red")))
+    rows.append(
+        ("Result", text(with_flag_names(preflight.reason), "green" if preflight.ok else "red"))
+    )
     console.print(labelled(rows))
 
 
@@ -163,15 +177,14 @@ def show_report(console: Console, result: ExpertResult) -> None:
     notes = [
         (" ", text(attributed_summary(result))),
         *(("-", text(finding)) for finding in result.findings or ()),
-        *(("-", text(f"Note: {risk}", "yellow")) for risk in result.risks or ()),
+        *(("-", text(f"Note: {with_flag_names(risk)}", "yellow")) for risk in result.risks or ()),
     ]
     if result.recommended_next_action:
-        notes.append(("-", text(f"Advice: {result.recommended_next_action}")))
+        notes.append(("-", text(f"Advice: {with_flag_names(result.recommended_next_action)}")))
     for each in metadata.attempt_history or ():
         if metadata.attempts > 1 and each.status is not Status.SUCCESS:
-            notes.append(
-                ("-", text(f"Attempt {each.attempt}, {each.model}: {each.summary}", "dim"))
-            )
+            said = f"Attempt {each.attempt}, {each.model}: {with_flag_names(each.summary)}"
+            notes.append(("-", text(said, "dim")))
         if each.last_steps:
             steps = (step.tool if step.ok else f"{step.tool} (failed)" for step in each.last_steps)
             notes.append((" ", text(f"Last steps: {', '.join(steps)}", "dim")))
@@ -180,7 +193,9 @@ def show_report(console: Console, result: ExpertResult) -> None:
 
 
 def attributed_summary(result: ExpertResult) -> str:
-    return f"The model says: {result.summary}" if result.summary_by else result.summary
+    if result.summary_by:
+        return f"The model says: {result.summary}"
+    return with_flag_names(result.summary)
 
 
 def show_diff(console: Console, patch: bytes) -> None:
@@ -202,7 +217,7 @@ def _diff_lines(diff: str) -> Iterator[Text]:
 def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     verdict = text(gate.verdict, f"bold {STYLES[gate.verdict]}")
     rows: list[tuple[str, RenderableType]] = [
-        ("Verdict", Text.assemble(verdict, "  ", text(gate.reason)))
+        ("Verdict", Text.assemble(verdict, "  ", text(with_flag_names(gate.reason))))
     ]
     if gate.basis in _BASES:
         rows.append(("Basis", text(f"{gate.basis}: {_BASES[gate.basis]}")))
@@ -211,7 +226,8 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     for label, names, style in (
         ("Fixed", gate.fixed, "green"),
         ("Broken", gate.broken, "red"),
-        ("Red before", gate.still_failing, "dim"),
+        ("New, red", gate.new_failing or (), "cyan"),
+        ("Red before", [t for t in gate.still_failing if t not in (gate.new_failing or ())], "dim"),
         ("Flaky", gate.flaky, "yellow"),
         ("Look at", gate.flags, "yellow"),
         ("Parts tested", [part or "." for part in gate.parts or ()], "dim"),
@@ -240,9 +256,11 @@ def _before_and_after(change: ChangedAssertion) -> Text:
 
 def _run_label(run: GateRun, runs: Sequence[GateRun]) -> str:
     """With the command, where the name alone does not say what ran."""
-    if run.name.endswith("lint") or sum(other.name == run.name for other in runs) > 1:
-        return f"{run.name} ({clamp(one_line(run.command), _COMMAND_CHARACTERS)})"
-    return run.name
+    side = run.name.removesuffix(" lint")
+    label = _RUNS.get(side, side)
+    if side != run.name or sum(other.name == run.name for other in runs) > 1:
+        return f"{label} ({clamp(one_line(run.command), _COMMAND_CHARACTERS)})"
+    return label
 
 
 def counts(run: GateRun) -> str:
@@ -275,6 +293,8 @@ def next_command(result: ExpertResult, *, applied: bool, rejected: bool = False)
         return f"expert-council shell {shown}  # to see it fail"
     if _needs_force(result):
         return f"expert-council apply {shown} --force  # once you have read it"
+    if result.gate and result.gate.new_failing:
+        return f'expert-council run "Make the new test pass" --based-on {shown}  # to approve it'
     if rejected:
         return f"expert-council diff {shown}  # to weigh the rejection yourself"
     return f"expert-council apply {shown}"
@@ -287,9 +307,17 @@ def _needs_force(result: ExpertResult) -> bool:
     return is_below_minimum or result.gate.verdict in (Verdict.NEEDS_REVIEW, Verdict.UNVERIFIED)
 
 
-def applied_row(reply: "ApplyReply") -> tuple[str, RenderableType]:
-    said = "\n".join(filter(None, [reply.message, ", ".join(reply.files)]))
-    return reply.status.capitalize(), text(said, STYLES.get(reply.status, ""))
+def applied_rows(reply: "ApplyReply") -> list[tuple[str, RenderableType]]:
+    said = "\n".join(filter(None, [with_flag_names(reply.message or ""), ", ".join(reply.files)]))
+    rows: list[tuple[str, RenderableType]] = [
+        (reply.status.capitalize(), text(said, STYLES.get(reply.status, "")))
+    ]
+    if reply.to_rebase:
+        others = [short_id(e) for e in reply.execution_ids or () if e != reply.to_rebase]
+        commands = [f"expert-council apply {' '.join(others)}"] if others else []
+        commands.append(f"expert-council rebase {short_id(reply.to_rebase)}")
+        rows.append(("Next", text("\n".join(commands), "bold")))
+    return rows
 
 
 def labelled(rows: Sequence[tuple[str, RenderableType]], gap: int = 2) -> Trimmed:
@@ -327,6 +355,10 @@ def evidence_rows(
         for judge in (result, *judges)
         if judge.judgement
     ]
+    if since := result.since_parent:
+        command = f"expert-council diff {short_id(result.execution_metadata.execution_id)}"
+        said = f"{size(since.diff_stat)}; see `{command} --since-parent`"
+        rows.append((f"Since {short_id(since.based_on)}", text(said)))
     install = result.execution_metadata.provisioning
     if install and install.status == "failed":
         rows.append(("Install", text(install.detail, "red")))

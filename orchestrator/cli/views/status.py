@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
+from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.questions import question_view
-from orchestrator.cli.views.result import attributed_summary
 from orchestrator.cli.views.terminal import dollars, duration, line, short_id, state, table
 from orchestrator.domain.executions import Execution
 from orchestrator.domain.results import FailureType, Result, Status
 from orchestrator.domain.roles import Role
+from orchestrator.support.text import clamp, one_line
 
 _SHORT_ROLES = {Role.WORKER: "worker", Role.ORACLE: "oracle"}
 _NARROW = 110
+_TASK_BEFORE_REASON = 80
 
 
 def running_table(console: Console, executions: Sequence[Execution]) -> RenderableType:
@@ -35,7 +37,7 @@ def running_table(console: Console, executions: Sequence[Execution]) -> Renderab
         for execution in executions
         if execution.progress.attention
     ]
-    headings = ("ID", "ROLE", "MODEL", "TRY", "PHASE", "TIME", "COST", "LAST ACTION")
+    headings = ("ID", "PROJECT", "ROLE", "MODEL", "TRY", "PHASE", "TIME", "COST", "LAST ACTION")
     questions = [
         Group("", question_view(execution.id, execution.open_question))
         for execution in executions
@@ -46,7 +48,8 @@ def running_table(console: Console, executions: Sequence[Execution]) -> Renderab
 
 def finished_table(console: Console, executions: Sequence[Execution]) -> RenderableType:
     rows = [_finished_row(console, each, each.result) for each in executions if each.result]
-    return _fitted(console, ("ID", "ROLE", "MODEL", "OUTCOME", "TIME", "COST", "SUMMARY"), rows)
+    headings = ("ID", "PROJECT", "ROLE", "MODEL", "OUTCOME", "TIME", "COST", "TASK")
+    return _fitted(console, headings, rows)
 
 
 def _finished_row(console: Console, execution: Execution, result: Result) -> list[Text]:
@@ -59,13 +62,12 @@ def _finished_row(console: Console, execution: Execution, result: Result) -> lis
             FailureType.TEST_FAILURE,
         )
         outcome = [expert.gate.verdict, *(outcome if is_cut_short else ())]
-        about = ": ".join(filter(None, [execution.description, expert.gate.reason]))
-    elif expert:
-        if expert.judgement and expert.status is Status.SUCCESS:
-            outcome = [expert.judgement]
-        about = execution.description or attributed_summary(expert)
-    elif (judged := execution.patch_result) and judged.gate:
-        outcome, about = [judged.gate.verdict], f"{about}: {judged.gate.reason}"
+    elif expert and expert.judgement and expert.status is Status.SUCCESS:
+        outcome = [expert.judgement]
+    if (judged := execution.patch_result) and judged.gate:
+        outcome = outcome if expert else [judged.gate.verdict]
+        task = clamp(one_line(about), _TASK_BEFORE_REASON)
+        about = f"{task} ({with_flag_names(judged.gate.reason)})"
     if execution.applied:
         outcome.append("applied")
     return [
@@ -73,7 +75,7 @@ def _finished_row(console: Console, execution: Execution, result: Result) -> lis
         Text(", ").join(map(state, outcome)),
         line(duration(execution.elapsed_ms)),
         line(dollars(result.cost_usd)),
-        line(about[:200]),
+        line(about[:300]),
     ]
 
 
@@ -82,7 +84,9 @@ def _who(console: Console, execution: Execution, model: str | None) -> list[Text
     name = line((model or "").rpartition("/")[2] if narrow else model or "")
     name.truncate(16 if narrow else 40, overflow="ellipsis")
     role = _SHORT_ROLES.get(execution.role, execution.role) if execution.role else execution.kind
-    return [line(short_id(execution.id)), line(role), name]
+    project = line(execution.project.root.name if execution.project else "")
+    project.truncate(8 if narrow else 24, overflow="ellipsis")
+    return [line(short_id(execution.id)), project, line(role), name]
 
 
 def _fitted(console: Console, headings: Sequence[str], rows: list[list[Text]]) -> RenderableType:

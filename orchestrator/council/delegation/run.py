@@ -1,16 +1,20 @@
 """The steps of one delegation, and the result that it ends with."""
 
+from contextlib import suppress
+
 import anyio
 
 from orchestrator.council.delegation.attempt import AttemptSpec, RunContext, model_slot, run_model
 from orchestrator.council.delegation.grading import AttemptState, grade
 from orchestrator.council.delegation.result import as_aborted, assemble_result
 from orchestrator.council.delegation.retry import Attempts
-from orchestrator.council.delegation.start import find_start, open_read_tools
+from orchestrator.council.delegation.start import Start, find_start, open_read_tools
 from orchestrator.council.delegation.writer import WriterWorkplace
 from orchestrator.council.executions.runner import Interruption, describe_fault
 from orchestrator.domain.errors import CouncilError
-from orchestrator.domain.results import ExpertResult, Status
+from orchestrator.domain.results import DiffStat, ExpertResult, SinceParent, Status
+from orchestrator.domain.trees import TreeId
+from orchestrator.support.threads import off_loop
 
 
 class Delegation:
@@ -20,6 +24,7 @@ class Delegation:
         self._context = context
         self._attempts = Attempts(context)
         self._workplace: WriterWorkplace | None = None
+        self._start = Start(subject=None)
 
     async def run(self) -> None:
         if self._context.assignment.role.writes:
@@ -31,7 +36,7 @@ class Delegation:
         context, attempts = self._context, self._attempts
 
         # 1. Snapshot the user's files.
-        start = await find_start(context)
+        start = self._start = await find_start(context)
         # 2. Get an environment for them, and try the caller's check in it.
         workplace = self._workplace = await WriterWorkplace.prepare(context, start)
         await workplace.try_acceptance()
@@ -39,13 +44,13 @@ class Delegation:
 
         async def make_attempt(attempt: AttemptState, spec: AttemptSpec) -> None:
             async with model_slot(context, attempt, spec):
-                session = await workplace.open_session(attempt, spec.resume)
+                session = await workplace.open_session(attempt, spec.resume or start.earlier_tree)
                 try:
                     # 3. Let the expert work.
                     attempt.report = await run_model(context, attempt, spec, session, briefing)
                 finally:
                     # 4. Capture its patch, also after an abort or a timeout: it was paid for.
-                    attempt.patch = await session.stop_and_capture()
+                    attempt.patch = start.with_losses(await session.stop_and_capture())
             # 5. Have the gate test the patch.
             attempt.gate = await workplace.run_gate(attempt)
 
@@ -104,6 +109,25 @@ class Delegation:
             unavailable_models=attempts.unavailable,
             interaction_rounds=context.questions.asked,
         )
+        if chosen.patch and chosen.changes:
+            with suppress(CouncilError, OSError):  # the whole patch is stored, and shows it too
+                since = await off_loop(self._save_since_parent, chosen.patch.tree)
+                result = result.with_changes(since_parent=since)
         if interruption.abort_reason and result.status is not Status.SUCCESS:
             return as_aborted(result, interruption.abort_reason, chosen.tally.last_text)
         return result
+
+    def _save_since_parent(self, tree: TreeId) -> SinceParent | None:
+        context, earlier = self._context, self._start.earlier_tree
+        if earlier is None or context.assignment.based_on is None:
+            return None
+        store = context.projects.store(context.project)
+        changes, patch = store.changes(earlier, tree), store.patch(earlier, tree)
+        path = context.runner.files.write(context.execution.id, "since-parent.patch", patch)
+        return SinceParent(
+            based_on=context.assignment.based_on,
+            start_tree=earlier,
+            files_changed=tuple(change.path for change in changes),
+            diff_stat=DiffStat.of(changes),
+            patch_path=str(path),
+        )

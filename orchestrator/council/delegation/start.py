@@ -2,24 +2,37 @@
 
 import re
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from orchestrator.council.delegation.attempt import RunContext
-from orchestrator.council.delegation.grading import AttemptState
-from orchestrator.council.projects import Projects
+from orchestrator.council.delegation.grading import AttemptState, Patch
+from orchestrator.council.delegation.lineage import Ancestor, ancestors, approved_test, with_test
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.tools import ProjectToolbox
-from orchestrator.domain.trees import Omission, TreeView
+from orchestrator.domain.trees import Omission, TreeId, TreeView
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
-from orchestrator.support.text import clamp
+from orchestrator.support.text import clamp, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
+from orchestrator.workspace.diffs import OURS_MARKER, THEIRS_MARKER, MarkedMerge
 from orchestrator.workspace.visibility import ProjectVisibility
 
 _DIFF_CHARACTERS = 40_000
+_TASK_CHARACTERS = 20_000
+_MOST_LATER_TASKS = 3
+_ONLY_A_TEST = (
+    "Do not do the task. Write only a small test, in the style of the project's own, that fails "
+    "now and will pass once the task is done as described; someone else will then do it. Change "
+    "nothing but tests. Run the test: it must load, and fail on what the code does or lacks. "
+    "Import a name that does not exist yet inside the test, not at the top of a file."
+)
+_TEST_IS_APPROVED = (
+    "The failing test in that patch is approved and frozen. Change the code so that it passes, "
+    "for the whole task and not only for the test's inputs."
+)
 _MOST_NAMED_FILES = 3
 _LARGEST_NAMED_FILE = 4_000
 _PATH = re.compile(r"[\w./-]+")
@@ -32,19 +45,40 @@ class Start:
     subject: Subject | None
     """None for a reader of the user's files as they are, which needs no snapshot."""
     earlier_work: tuple[str, ...] = ()
-    """What `basedOn` tells the expert."""
+    """What `basedOn` and `goal` tell the expert."""
     lost: tuple[Omission, ...] = ()
     """What the earlier patch lacks of its own expert's work."""
+    carried: MarkedMerge | None = None
+    """For a rebase: the earlier patch on `subject`, which is then the files as they are now."""
+    with_approved_test: Subject | None = None
+    """What the gate takes as the base, in place of `subject`."""
+
+    @property
+    def earlier_tree(self) -> TreeId | None:
+        """The files that the expert is given, if they hold an earlier patch."""
+        if self.carried:
+            return self.carried.tree
+        return self.subject.tree if self.subject and self.subject.has_patch else None
+
+    def with_losses(self, patch: Patch | None) -> Patch | None:
+        """A rebased patch lacks what the earlier one did, and what nobody carried over."""
+        if patch is None or self.carried is None:
+            return patch
+        changed = {change.path for change in patch.changes}
+        unmerged = [Omission(path, "the rebase did not carry it") for path in self.carried.unmerged]
+        lost = [each for each in (*self.lost, *unmerged) if each.path not in changed]
+        return replace(patch, lost=tuple(dict.fromkeys([*patch.lost, *lost])))
 
 
 async def find_start(context: RunContext) -> Start:
     assignment, projects, executions = context.assignment, context.projects, context.executions
     parent = await off_loop_quick(executions.get, assignment.based_on or "")
-    subject = parent.subject if parent else None
-    if parent and subject:
+    earlier = parent.subject if parent else None
+    if parent and earlier:
         await off_loop(projects.note_use, parent)
-        subject = await off_loop(projects.without_secrets, subject)
-    elif assignment.role.writes or assignment.base == "head":
+        earlier = await off_loop(projects.without_secrets, earlier)
+    subject = None if assignment.rebase else earlier
+    if subject is None and (assignment.role.writes or assignment.base == "head"):
         context.monitor.enter(Phase.SNAPSHOT)
         subject = await off_loop(projects.snapshot, context.project, assignment.base)
     if subject:
@@ -53,15 +87,32 @@ async def find_start(context: RunContext) -> Start:
         if subject.has_patch and not assignment.role.writes:
             # So that whoever is based on this reader continues from the patch that it read.
             await off_loop_quick(executions.save_patched_tree, context.execution.id, subject.tree)
+    start = Start(subject=subject, earlier_work=(_ONLY_A_TEST,) if assignment.goal else ())
     if parent is None or parent.expert_result is None:
-        return Start(subject=subject)
-    return Start(
-        subject=subject,
-        earlier_work=await off_loop(
-            _describe_earlier_work, projects, parent.expert_result, subject
-        ),
-        lost=parent.expert_result.lost_files or (),
-    )
+        return start
+    return await off_loop(_continued, context, start, parent.expert_result, earlier)
+
+
+def _continued(
+    context: RunContext, start: Start, result: ExpertResult, earlier: Subject | None
+) -> Start:
+    assignment, projects, subject = context.assignment, context.projects, start.subject
+    lineage = ancestors(projects, assignment)
+    told = [*_earlier_tasks(assignment.task, lineage), *_describe_result(result)]
+    if subject and earlier and earlier.has_patch:
+        diff = clamp(projects.diff(earlier).decode(errors="replace"), _DIFF_CHARACTERS)
+        if assignment.rebase:
+            store = projects.store(subject.project)
+            carried = store.merge_with_markers(earlier.snapshot.tree, subject.tree, earlier.tree)
+            store.keep(context.execution.id, carried.tree)
+            start = replace(start, carried=carried)
+            told += [f"This patch was made for older files:\n{diff}", *_describe_merge(carried)]
+        else:
+            told.append(f"The files already include this patch:\n{diff}")
+        if assignment.role.writes and (test := approved_test(lineage, assignment)):
+            start = replace(start, with_approved_test=with_test(projects, subject, test))
+            told.append(_TEST_IS_APPROVED)
+    return replace(start, earlier_work=(*told, *start.earlier_work), lost=result.lost_files or ())
 
 
 @asynccontextmanager
@@ -99,14 +150,38 @@ def named_files(task: str, tree: TreeView) -> list[str]:
     return shown
 
 
-def _describe_earlier_work(
-    projects: Projects, result: ExpertResult, subject: Subject | None
-) -> tuple[str, ...]:
+def _earlier_tasks(task: str, lineage: Sequence[Ancestor]) -> list[str]:
+    """The first of the line, and those of the latest follow-ups."""
+    tasks = list(dict.fromkeys(each.assignment.task for each in reversed(lineage)))
+    labelled = [
+        *(("The original task", first) for first in tasks[:1]),
+        *(("A follow-up's task", later) for later in tasks[1:][-_MOST_LATER_TASKS:]),
+    ]
+    return [
+        f"{label} was:\n{clamp(text, _TASK_CHARACTERS)}"
+        for label, text in labelled
+        if text not in task
+    ]
+
+
+def _describe_result(result: ExpertResult) -> list[str]:
     account = f"An earlier {result.role} reported: {result.summary}"
     told = ["\n".join([account, *(result.findings or ())])]
     if result.gate:
         told.append(f"The verdict of the tests on its patch was: {result.gate.verdict}.")
-    if subject and subject.has_patch:
-        diff = clamp(projects.diff(subject).decode(errors="replace"), _DIFF_CHARACTERS)
-        told.append(f"The files already include this patch:\n{diff}")
-    return tuple(told)
+    return told
+
+
+def _describe_merge(carried: MarkedMerge) -> list[str]:
+    told = ["It has been merged into the files as they are now. Make it work there."]
+    if carried.marked:
+        told.append(
+            f"These files hold conflicts, each between `{OURS_MARKER}` and `{THEIRS_MARKER}`. "
+            f"Keep what both sides meant, and remove the markers: {listing(carried.marked, 50)}"
+        )
+    if carried.unmerged:
+        told.append(
+            "Its changes to these files could not be merged, so make them yourself: "
+            f"{listing(carried.unmerged, 50)}"
+        )
+    return told

@@ -1,13 +1,14 @@
 """Accepting assignments: refuse what cannot work before a token is spent, then start the rest."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import anyio
 
 from orchestrator.config.loading import Configuration
 from orchestrator.council.delegation.attempt import RunContext
+from orchestrator.council.delegation.lineage import ancestors, approved_test
 from orchestrator.council.delegation.processes import open_window, spawn_owner
 from orchestrator.council.delegation.run import Delegation
 from orchestrator.council.executions.lookup import Lookup
@@ -21,7 +22,7 @@ from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Progress
 from orchestrator.domain.executions import Caller, Execution, ExecutionKind
-from orchestrator.domain.requests import LONGEST_TASK, Assignment
+from orchestrator.domain.requests import LONGEST_TASK, MOST_TESTS_NAMED, Assignment
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Wire
@@ -67,6 +68,8 @@ class Delegator:
     projects: Projects
     sandboxes: Sandboxes
     pool: ModelPool
+    _reminded: set[str] = field(default_factory=set)
+    """The sessions that have had their one reminder to choose a cost policy."""
 
     async def delegate(
         self, assignments: Sequence[Assignment], caller: Caller
@@ -77,7 +80,11 @@ class Delegator:
             return missing
         await off_loop_quick(check_daily_budget, inputs)
         accepted = [await self._accept(inputs, assignment, caller) for assignment in assignments]
-        reminders = await off_loop_quick(views.reminders, inputs, caller.session)
+        is_due = caller.has_all_tools and caller.session not in self._reminded
+        self._reminded.add(caller.session)
+        reminders = await off_loop_quick(
+            views.reminders, inputs, caller.session, of_cost_policy=is_due
+        )
         hosts: list[str] = []
         for each in accepted:
             selector = ModelSelector(inputs, each.assignment, caller.session)
@@ -140,6 +147,8 @@ class Delegator:
             raise UsageError(
                 f"{parent.id} worked in {parent.project.root}; leave `workspace` out to go on."
             )
+        if parent and assignment.rebase and not (parent.subject and parent.subject.has_patch):
+            raise UsageError(f"{parent.id} has no patch to carry; leave out `rebase`.")
         selector = ModelSelector(inputs, assignment, caller.session)
         first, *_ = await off_loop_quick(selector.choose_models, has_success_check=True)
         if assignment.role.writes:
@@ -157,12 +166,32 @@ class Delegator:
             progress=Progress(model=first.model.key),
         )
         changes = {"based_on": parent and parent.id, "task": task, "task_description": None}
-        inherited = {}
-        if parent and not parent.cleaned:  # or sending a failed patch back would lift its checks
-            earlier = await off_loop_quick(self.runner.files.load_assignment, parent.id)
-            inherited = assignment.unstated(earlier)
-        assignment = assignment.with_changes(**changes, **inherited)
+        assignment = await off_loop_quick(self._inheriting, assignment.with_changes(**changes))
         return _Accepted(execution=execution, assignment=assignment, project=project)
+
+    def _inheriting(self, assignment: Assignment) -> Assignment:
+        """With its parent's checks, or sending a failed patch back would lift them."""
+        lineage = ancestors(self.projects, assignment)
+        if not lineage:
+            return assignment
+        parent = lineage[0].assignment
+        subject = lineage[0].execution.subject
+        if assignment.goal and not parent.goal and subject and subject.has_patch:
+            raise UsageError(
+                "A failing test has to be the whole patch; apply the earlier one, "
+                "and leave out `basedOn`."
+            )
+        if assignment.goal or (assignment.rebase and parent.goal and not assignment.has_check):
+            kept = assignment.unstated(parent) if parent.goal else {}
+            return assignment.with_changes(**kept, goal=assignment.goal or parent.goal)
+        # What confined the author of a test says nothing of the fix.
+        inherited = {} if parent.goal else assignment.unstated(parent)
+        assignment = assignment.with_changes(**inherited)
+        test = approved_test(lineage, assignment)
+        gate = test.expert_result.gate if test and test.expert_result else None
+        red = gate.new_failing or () if gate else ()
+        wanted = tuple(dict.fromkeys([*assignment.must_pass, *red]))
+        return assignment.with_changes(must_pass=wanted[:MOST_TESTS_NAMED])
 
     async def _parent(self, based_on: str) -> Execution:
         parent = await self.lookup.require(based_on)
@@ -171,9 +200,7 @@ class Delegator:
         if parent.result is None:
             raise UsageError(f"{parent.id} is still running; wait for it before building on it.")
         if parent.cleaned and parent.snapshot:
-            raise UsageError(
-                f"The patch of {parent.id} was cleaned up; delegate without `basedOn`."
-            )
+            raise UsageError(f"The patch of {parent.id} was cleaned up; leave out `basedOn`.")
         return parent
 
     async def _hand_over(self, execution: Execution) -> bool:

@@ -36,6 +36,8 @@ class Member:
 
     execution: Execution
     result: ExpertResult
+    is_preparation: bool = False
+    """It wrote the test that a later member is to make pass."""
 
 
 async def run_one(
@@ -57,6 +59,7 @@ async def run_team(
     follow: Follow,
     *,
     wants_patch: bool = False,
+    size: int | None = None,
 ) -> list[Member]:
     """`wanted` is the writer's assignment; the other members get its task and workspace."""
     project = await off_loop(delegator.projects.locate, wanted.workspace, caller)
@@ -66,9 +69,11 @@ async def run_team(
         raise UsageError(_NO_ASSESSMENT)
     request = request.with_changes(task=delegator.runner.redact(request.task))
     plan = await off_loop_quick(plans.plan_readers, inputs, request, caller.session)
-    size = request.constraints.max_experts if request.constraints else None
+    size = size or (request.constraints.max_experts if request.constraints else None)
     roles = team(plan.task_class, size or inputs.settings.routing.max_experts)
-    if (wants_patch or wanted.has_check) and not any(role.writes for role in roles):
+    if (wants_patch or wanted.has_check or wanted.rebase) and not any(
+        role.writes for role in roles
+    ):
         roles = (Role.WORKER,)
     lead = next((role for role in roles if role.writes), roles[0])
     # Before anyone is paid: is there a model for the member that matters, and can it work?
@@ -104,8 +109,9 @@ async def run_team(
 
 def main_member(members: Sequence[Member]) -> Member:
     """The one whose outcome is the team's. A follow-up that fell short does not replace a patch."""
-    writers = (member for member in members if member.result.role.writes)
-    return _last_accepted_writer(members) or next(writers, members[0])
+    team = [member for member in members if not member.is_preparation] or [members[-1]]
+    writers = (member for member in team if member.result.role.writes)
+    return _last_accepted_writer(team) or next(writers, team[0])
 
 
 def judges_of(members: Sequence[Member]) -> list[Member]:
@@ -138,11 +144,15 @@ def total_cost(members: Sequence[Member]) -> float | None:
     return sum(costs) if costs else None
 
 
-def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> Assignment:
+def money_left(wanted: Assignment, done: Sequence[Member]) -> float | None:
     left = wanted.max_cost_usd and wanted.max_cost_usd - (total_cost(done) or 0)
     if left is not None and left <= 0:
         raise BudgetExceeded("Earlier members have spent all of --max-cost-usd; raise it.")
-    writer = _last_accepted_writer(done)
+    return left
+
+
+def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> Assignment:
+    left, writer = money_left(wanted, done), _last_accepted_writer(done)
     based_on = writer.execution.id if writer else wanted.based_on
     paragraphs = [wanted.task]
     if writer and role.writes:
@@ -151,7 +161,10 @@ def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> A
         paragraphs = [f"Assess the patch that was made for this task:\n{wanted.task}"]
     task = clamp("\n\n".join([*paragraphs, *_notes(done)]), LONGEST_TASK)
     if role.writes:
-        return wanted.with_changes(role=role, task=task, based_on=based_on, max_cost_usd=left)
+        rebase = wanted.rebase and not writer
+        return wanted.with_changes(
+            role=role, task=task, based_on=based_on, rebase=rebase, max_cost_usd=left
+        )
     return Assignment(
         role=role,
         task=task,

@@ -66,7 +66,7 @@ class WriterWorkplace:
         subject = start.subject
         assert subject, "a writer always starts from a snapshot"
         context.monitor.enter(Phase.PROVISIONING)
-        environments = await context.sandboxes.environments(subject)
+        environments = await context.sandboxes.environments(start.with_approved_test or subject)
         environment = await environments.provision(subject.tree, notify=context.monitor.notify)
         view = await off_loop(environments.store.view, subject.tree)
         workplace = cls(context, subject, environments, environment.report)
@@ -131,6 +131,7 @@ class WriterWorkplace:
             task=context.assignment.task,
             lost=patch.lost,
             parent=self.start.tree,
+            goal=context.assignment.goal,
         )
 
     async def compare(self, candidates: Sequence[AttemptState]) -> None:

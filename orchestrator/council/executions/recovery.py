@@ -75,7 +75,7 @@ def _with_recovered_patch(
         lost_files=lost or result.lost_files,
         gate=None,
         risks=(_NO_VERDICT,),
-        recommended_next_action="Apply it, or delegate again with `basedOn`.",
+        recommended_next_action="Apply it, or continue it with `basedOn`.",
         execution_metadata=result.execution_metadata.with_changes(files_changed_error=None),
     )
 

@@ -1,8 +1,9 @@
 """What executions have come to: one result, one execution's progress, or the state of all."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field, SerializeAsAny
@@ -12,6 +13,7 @@ from orchestrator.council.executions.lookup import ExecutionReply, Lookup
 from orchestrator.council.models import views
 from orchestrator.council.models.inputs import Routing
 from orchestrator.council.models.plans import CompactPlan
+from orchestrator.council.models.savings import Saving, saving
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Attention, Phase, Progress
@@ -121,6 +123,9 @@ class SpendingReport(Wire):
     rows: tuple[views.ModelRecord, ...]
     total: views.Spending
     executions: tuple[KindTotal, ...]
+    patches: int
+    applied_patches: int
+    saving: Saving | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -133,7 +138,7 @@ class StatusReader:
     observability: ObservabilitySettings
     redact: Callable[[str], str]
 
-    async def result(self, call: ResultCall) -> ExecutionReply:
+    async def result(self, call: ResultCall, page: int = _DIFF_PAGE) -> ExecutionReply:
         execution = await self.lookup.find(call.execution_id)
         if execution is None:
             return await self.lookup.not_found(call.execution_id)
@@ -141,9 +146,11 @@ class StatusReader:
             if call.include_progress:
                 return progress_of(execution)
             return ExecutionReply(execution_id=execution.id, status="running")
-        diff, end = None, call.offset + _DIFF_PAGE
-        if call.include_diff and execution.patch_result and execution.patch_result.patch_path:
-            patch = await self.patch(execution)
+        diff, end = None, call.offset + page
+        has_patch = execution.patch_result and execution.patch_result.patch_path
+        is_gone = execution.cleaned and not call.include_diff  # a brief result goes without it
+        if call.wants_diff and has_patch and not is_gone:
+            patch = await self.patch(execution, since_parent=call.since_parent)
             diff = await off_loop_quick(self.redact, patch.decode(errors="replace"))
         copy = self.files.folder(execution.id) / RESULT
         gate = execution.patch_result.gate if execution.patch_result else None
@@ -160,14 +167,24 @@ class StatusReader:
             result_path=str(copy) if await off_loop_quick(copy.exists) else None,
         )
 
-    async def patch(self, execution: Execution) -> bytes:
+    async def results_with_diffs(self, execution_ids: Sequence[str]) -> list[ExecutionReply]:
+        """The diffs share one page."""
+        calls = [ResultCall(execution_id=each, detail="brief") for each in execution_ids]
+        return [await self.result(call, _DIFF_PAGE // len(calls)) for call in calls]
+
+    async def patch(self, execution: Execution, *, since_parent: bool = False) -> bytes:
         if execution.result is None:
             raise UsageError(f"{execution.id} is still running; wait for it to end.")
         if not (execution.patch_result and execution.patch_result.patch_path):
             raise UsageError(f"{execution.id} changed nothing, so it has no patch.")
         if execution.cleaned:
-            raise UsageError(f"The patch of {execution.id} was cleaned up; delegate again.")
-        return await off_loop((self.files.folder(execution.id) / PATCH).read_bytes)
+            raise UsageError(f"The patch of {execution.id} was cleaned up; start its task again.")
+        if not since_parent:
+            return await off_loop((self.files.folder(execution.id) / PATCH).read_bytes)
+        since = execution.expert_result and execution.expert_result.since_parent
+        if not (since and since.patch_path):
+            raise UsageError(f"{execution.id} continues no patch; leave out sinceParent.")
+        return await off_loop(Path(since.patch_path).read_bytes)
 
     async def status(self, view: Literal["summary", "running", "full"]) -> StatusReply:
         running = tuple(map(self._running_row, await self.lookup.running()))
@@ -194,7 +211,15 @@ class StatusReader:
         inputs = await self.routing.inputs(discover=False)
         rows, total = await off_loop_quick(views.model_records, inputs)
         kinds = await off_loop_quick(self.lookup.executions.totals)
-        return SpendingReport(rows=rows, total=total, executions=kinds)
+        patches, applied = await off_loop_quick(self.lookup.executions.count_patches)
+        return SpendingReport(
+            rows=rows,
+            total=total,
+            executions=kinds,
+            patches=patches,
+            applied_patches=applied,
+            saving=await off_loop_quick(saving, inputs),
+        )
 
     def _running_row(self, execution: Execution) -> RunningRow:
         progress, shown = execution.progress, self.observability
@@ -260,4 +285,6 @@ def _without_paths(result: Result) -> Result:
     if not isinstance(result, ExpertResult | GateResult):
         return result
     gate = result.gate and result.gate.with_changes(log_path=None)
+    if isinstance(result, ExpertResult) and result.since_parent:
+        result = result.with_changes(since_parent=result.since_parent.with_changes(patch_path=None))
     return result.with_changes(patch_path=None, gate=gate)

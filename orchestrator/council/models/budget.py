@@ -92,7 +92,7 @@ class Allowance:
         if self._execution_id is None:
             return f"{cause} Ask a narrower question, or {more}."
         return (
-            f"{cause} Its work is kept: to go on, delegate again with `basedOn` (--based-on) "
+            f"{cause} Its work is kept: to go on, start a task with `basedOn` (--based-on) "
             f"{self._execution_id}. For a longer run, {more}."
         )
 

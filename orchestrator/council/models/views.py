@@ -132,12 +132,12 @@ def model_records(inputs: RoutingInputs) -> tuple[tuple[ModelRecord, ...], Spend
     return tuple(map(_model_record, totals)), _spending(totals)
 
 
-def reminders(inputs: RoutingInputs, session: str) -> list[str]:
+def reminders(inputs: RoutingInputs, session: str, *, of_cost_policy: bool = True) -> list[str]:
     """What a host is told when it delegates."""
     preference, (_, problem) = inputs.preference(session), inputs.compositions()
     told = [clamp(problem, 500)] if problem else []
     told += policy_warnings(inputs, session)
-    if not (preference.cost_policy or preference.composition):
+    if of_cost_policy and not (preference.cost_policy or preference.composition):
         told.append(
             f"This session has no cost policy, so {inputs.cost_policy(preference)} applies; "
             "expert_build takes constraints.costPolicy: economy, balanced or speed."

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from orchestrator.domain.requests import Checks
+from orchestrator.domain.requests import Checks, Goal
 from orchestrator.domain.trees import Change, Omission, TreeId
 from orchestrator.domain.verdicts import ChangedAssertion
 from orchestrator.environments.environment import Environment
@@ -32,7 +32,9 @@ class PatchReading:
     after: Environment
     subfolder: str
 
-    def evidence(self, checks: Checks, task: str, lost: Sequence[Omission]) -> Evidence:
+    def evidence(
+        self, checks: Checks, task: str, lost: Sequence[Omission], goal: Goal | None = None
+    ) -> Evidence:
         """Without any run yet."""
         changes, paths = self.changes, [change.path for change in self.changes]
         parts = touched_parts(self.before, changes, self.split)
@@ -40,6 +42,12 @@ class PatchReading:
         code = [p for p in paths if is_code(p) and p not in self.split.whole]
         return Evidence(
             edits=self.split.edits,
+            wants_failing_test=goal == "failing-test",
+            changed_code=self._changed_code() if goal else (),
+            changed_assertions=tuple(each.path for each in self.changed_assertions())
+            if goal
+            else (),
+            unresolved=tuple(self.split.store.unresolved(self.split.base, self.split.patched)),
             must_pass=checks.must_pass,
             may_change=checks.may_change_tests,
             task_words=frozenset(words_of(" ".join([task, *paths]))),
@@ -73,6 +81,11 @@ class PatchReading:
             if blend := split.blends.get(path):  # the changes to its code are no changes to tests
                 old = blended(blend, new, old)
             yield from islice(changed_assertions(path, old, new), _MOST_ASSERTIONS_OF_A_FILE)
+
+    def _changed_code(self) -> tuple[str, ...]:
+        split = self.split
+        without_tests = split.with_tests_of(split.base, split.patched)
+        return tuple(change.path for change in split.store.changes(split.base, without_tests))
 
     def _texts(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes, bytes]]:
         before, after = map(self.split.store.view, (self.split.base, self.split.patched))

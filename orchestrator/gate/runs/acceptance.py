@@ -63,7 +63,7 @@ class AcceptanceCheck:
             unknown = pattern.search(report.output) if report.exit_code else None
             if (unknown and unknown[1] not in task) or _BAD_SYNTAX.match(report.output):
                 said = cause_of(unknown[0] if unknown else report.output)
-                return f"acceptanceCommand cannot run ({said}); correct it and delegate again."
+                return f"acceptanceCommand cannot run ({said}); correct it and try again."
         return None
 
     async def run(

@@ -13,7 +13,8 @@ from orchestrator.gate.verdict.checks import CheckResult
 from orchestrator.gate.verdict.comparison import align
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.facts import Facts, failing_blindly, guards
-from orchestrator.gate.verdict.findings import Finding, gist, names
+from orchestrator.gate.verdict.failing_test import failing_test_findings, red_tests
+from orchestrator.gate.verdict.findings import Finding, details_of, gist, names
 from orchestrator.gate.verdict.must_pass import judge_must_pass
 from orchestrator.gate.verdict.rules import findings_of, untested_in
 from orchestrator.support.text import one_line
@@ -35,6 +36,7 @@ class Decision:
     check: CheckOutcome | None = None
     fixed: tuple[str, ...] = ()
     still_failing: tuple[str, ...] = ()
+    new_failing: tuple[str, ...] = ()
     untested: tuple[str, ...] = ()
 
     @property
@@ -63,6 +65,8 @@ class Decision:
 
 def decide(evidence: Evidence) -> Decision:
     facts = Facts(evidence)
+    if evidence.wants_failing_test:
+        return _on_a_failing_test(facts)
     checks = [
         *([judge_acceptance(evidence, evidence.acceptance)] if evidence.acceptance else []),
         *([judge_must_pass(facts)] if evidence.must_pass else []),
@@ -89,6 +93,24 @@ def decide(evidence: Evidence) -> Decision:
             *(path for part in evidence.parts for path in untested_in(facts, part)),
             *evidence.outside_projects,
         ),
+    )
+
+
+def _on_a_failing_test(facts: Facts) -> Decision:
+    evidence, red = facts.evidence, red_tests(facts)
+    # The other rules see neither the red tests, nor a type checker that misses the same names.
+    own = evidence.own and replace(evidence.own, lints=evidence.original.lints)
+    rest = Facts(replace(evidence, own=own, flaky=evidence.flaky | red.keys()))
+    findings = [*failing_test_findings(facts, red), *findings_of(rest, check_turned_green=False)]
+    old = tuple(facts.frozen.still_failing)
+    if findings:
+        return replace(_lowest(findings), still_failing=old)
+    sentence = "Only tests changed, and these show the task undone: {}."
+    return Decision(
+        verdict=Verdict.NO_REGRESSION,
+        findings=(Finding(Verdict.NO_REGRESSION, sentence, details_of(red.values())),),
+        still_failing=(*red, *old),
+        new_failing=tuple(red),
     )
 
 

@@ -114,6 +114,13 @@ class Evidence:
     own_on_base: Run | None = None
     """The patch's tests on the code from before it: for a follow-up, its parent's."""
     is_follow_up: bool = False
+    wants_failing_test: bool = False
+    changed_code: tuple[str, ...] = ()
+    """With `wants_failing_test`: the files in which the patch changes more than tests."""
+    changed_assertions: tuple[str, ...] = ()
+    """With `wants_failing_test`: the files in which it replaces lines of existing tests."""
+    unresolved: tuple[str, ...] = ()
+    """Files that still hold the conflict markers of a rebase."""
     edits: Edits = field(default_factory=Edits)
     flaky: frozenset[str] = frozenset()
     newly_flaky: frozenset[str] = frozenset()

@@ -13,6 +13,8 @@ from orchestrator.gate.verdict.findings import Finding, details_of, gist, named,
 def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
     if outside := facts.evidence.disallowed_paths:
         yield Finding(Verdict.FAILED, f"It changes files outside allowedPaths: {names(outside)}.")
+    if marked := facts.evidence.unresolved:
+        yield Finding(Verdict.FAILED, "It leaves conflict markers in {}.", named(marked))
     yield from (breakage := list(_each(Verdict.FAILED, _breakage(facts))))
     if refused := facts.evidence.not_installed:  # which may be the cause of what broke
         sentence = f"install_dependencies did not allow installing {names(refused)}."

@@ -1,0 +1,44 @@
+"""How a command is told which execution is meant."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from orchestrator.cli.options import Common
+from orchestrator.cli.views.terminal import note, short_id
+from orchestrator.council.services import Services
+from orchestrator.domain.errors import UsageError
+from orchestrator.domain.executions import Execution
+from orchestrator.support.threads import off_loop
+
+LAST = "last"
+_SEARCHED = 200
+
+ExecutionId = Annotated[
+    str, Parameter(name="ID", help="An execution's id, or a unique start of it.")
+]
+IdOrLast = Annotated[
+    str,
+    Parameter(name="ID", help="An execution's id, a unique start of it, or `last` for the latest."),
+]
+
+
+def has_patch(execution: Execution) -> bool:
+    result = execution.patch_result
+    return bool(result and result.patch_path)
+
+
+async def resolve(
+    services: Services, given: str, common: Common, fits: Callable[[Execution], bool] = has_patch
+) -> str:
+    """`last` is the latest that fits in this project, so that it never reaches into another."""
+    if given != LAST:
+        return given
+    root = (await off_loop(services.projects.locate, None, common.caller)).root
+    for execution in await services.lookup.recent(_SEARCHED):
+        if (execution.project is None or execution.project.root == root) and fits(execution):
+            about = execution.description or execution.task or execution.kind
+            note(f"{LAST} is {short_id(execution.id)}: {about[:200]}")
+            return execution.id
+    raise UsageError(f"Nothing in {root} can be meant by `{LAST}`; `status` lists the ids.")
