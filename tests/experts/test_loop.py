@@ -32,7 +32,7 @@ async def test_an_expert_reads_edits_and_reports(root):
     assert run.tally.usage.input_tokens == sum(usage.input_tokens for usage in run.host.charges)
     kinds = " ".join(event.kind for event in run.host.events[:5])
     assert kinds == "writing assistant_text tool_started tool_output tool_finished"
-    assert json.loads(run.host.events[1].arguments) == {"path": "./calc.py"}
+    assert json.loads(run.host.events[2].arguments) == {"path": "./calc.py"}
 
 
 async def test_each_request_extends_the_one_before(root):
