@@ -104,7 +104,7 @@ def test_the_evidence_is_shown(capsys):
     assert "Basis existing-tests" in shown and "Acceptance passed-with-own-tests" in shown
     assert "test_a.py:4 - a == 1 + a == 2" in shown
     assert "Parts tested . api Not tested web/app.js" in shown
-    assert "baseline lint (ruff check): exit code 0" in shown
+    assert "without the patch (ruff check): exit code 0" in shown
 
 
 def test_what_tests_write_stays_out_of_the_patch_and_the_experts_files_stay_in(product):

@@ -104,7 +104,7 @@ def test_a_models_text_stays_text(product):
     )
 
     outputs = [
-        product.cli("delegate", "scout", "Look"),
+        product.cli("delegate", "scout", hostile),
         product.cli("status"),
         product.cli("consult", "Why?"),
     ]

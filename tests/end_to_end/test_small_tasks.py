@@ -98,13 +98,19 @@ def test_patches_are_gated_together_and_one_that_conflicts_is_rebased(product):
     assert (report["patches"], report["appliedPatches"]) == (5, 3)
 
 
-def test_the_dear_model_writes_a_test_and_the_cheap_one_works_against_it_once_approved(product):
+def test_the_dear_model_writes_a_test_which_once_approved_is_frozen_for_the_cheap_one(product):
     test = write("test_calc.py", BUGGY["test_calc.py"] + NEW_TEST)
+    loosened = write("test_calc.py", BUGGY["test_calc.py"] + NEW_TEST.replace("assert ", "# "))
     fix = write("calc.py", BUGGY["calc.py"] + TRIPLE)
-    model = product.script({"cheap": [fix, FINISH], "strong": [test, FINISH, test, FINISH]})
-    command = ("run", "Add triple(a).", "--test-first", "--apply")
+    model = product.script(
+        {"cheap": [fix, FINISH, loosened, FINISH], "strong": [test, FINISH, test, FINISH]},
+        gate={"min_verdict": "proven"},
+    )
+    command, host = ("run", "Add triple(a).", "--test-first"), product.serve()
+    with pytest.raises(Refused, match="passes no check"):
+        host.delegate(goal="failing-test", mustPass=["test_add"])
 
-    declined = product.json(*command, code=1)
+    declined = product.json(*command, "--apply", code=1)
     assert (declined["status"], declined["verdict"]) == ("success", "no-regression")
     assert "test_calc.py::test_triple" in declined["gate"]["stillFailing"]
     assert "not approved" in declined["notApplied"]
@@ -114,26 +120,14 @@ def test_the_dear_model_writes_a_test_and_the_cheap_one_works_against_it_once_ap
     assert "+def test_triple" in done.stderr
     assert re.search(r"Verdict +proven", done.stdout) and re.search(r"Basis +check", done.stdout)
     assert [request.model for request in model.requests] == ["strong"] * 4 + ["cheap"] * 2
-    assert git(product.project, "status", "--short") == " M calc.py\n M test_calc.py\n"
     assert "2 files, +10 -0" in product.cli("diff", "last", "--stat").stdout
+
+    write_files(product.project, {"README": "moved"})
+    reply = product.json("apply", "last")
+    assert (reply["verdict"], reply["treeMoved"]) == ("proven", True)
+    assert reply["files"] == ["calc.py", "test_calc.py"]
     assert re.search(r"project .*proven, applied .*Add triple", product.cli("status").stdout)
     assert product.json("report")["saving"]["comparedWith"] == "local/strong"
 
-
-def test_an_approved_test_is_frozen_and_still_proves_the_fix_on_files_that_moved(product):
-    test = write("test_calc.py", BUGGY["test_calc.py"] + NEW_TEST)
-    loosened = write("test_calc.py", BUGGY["test_calc.py"] + NEW_TEST.replace("assert ", "# "))
-    fix = write("calc.py", BUGGY["calc.py"] + TRIPLE)
-    product.script([test, FINISH, loosened, FINISH, fix, FINISH], gate={"min_verdict": "proven"})
-    host = product.serve()
-    with pytest.raises(Refused, match="passes no check"):
-        host.delegate(goal="failing-test", mustPass=["test_add"])
-
-    red, written = host.work(task="Add triple(a).", goal="failing-test")
-    _, cheated = host.work(task="Make it pass.", basedOn=red)
-    honest, _ = host.work(task="Make it pass.", basedOn=red)
-    write_files(product.project, {"README": "moved"})
-
-    assert (written["status"], cheated["gate"]["verdict"]) == ("success", "needs-review")
-    reply = applied(host, executionId=honest)
-    assert (reply["status"], reply["verdict"], reply["treeMoved"]) == ("applied", "proven", True)
+    _, cheated = host.work(task="Make it pass.", basedOn=declined["executionId"], model="cheap")
+    assert cheated["gate"]["verdict"] == "needs-review"

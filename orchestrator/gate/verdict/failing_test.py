@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from orchestrator.domain.test_results import Case, Outcome
+from orchestrator.domain.test_results import Case
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.gate.verdict.facts import Facts
 from orchestrator.gate.verdict.findings import Finding, cause_of, details_of, named
@@ -13,7 +13,9 @@ _MISSING_NAME = re.compile(
     r"(?:cannot import name|No module named|has no attribute|Cannot find module|export named"
     r"|unresolved import|cannot find \w+|undefined:) ['`\"]?([\w./:-]+)"
 )
-_MISTAKE = re.compile(r"(Syntax|Indentation|Tab|Name|UnboundLocal|Reference)Error\b")
+_MISTAKE = re.compile(
+    r"(?:Syntax|Indentation|Tab|Name|UnboundLocal|Reference)Error\b|fixture '.*' not found"
+)
 _UNCONDITIONAL = re.compile(r"^>\s+assert (False|0)\s*(,|$)", re.MULTILINE)
 
 
@@ -54,8 +56,9 @@ def _shows_the_task_undone(facts: Facts, case: Case) -> bool:
     cause = cause_of(case.detail)
     if facts.is_environment_error(case) or _UNCONDITIONAL.search(case.detail):
         return False
-    if case.outcome is Outcome.FAILED and not case.group:
-        return not _MISTAKE.match(cause)
+    if not case.group:
+        mistake = _MISTAKE.match(cause)  # unless it is the very bug that the task is about
+        return not mistake or mistake[0].lower() in facts.evidence.task_words
     # It never ran, so only a name that the task is to add can excuse it.
     missing = _MISSING_NAME.search(cause)
     parts = re.findall(r"\w+", re.sub(r"\.[cm]?[jt]sx?$", "", missing[1])) if missing else []

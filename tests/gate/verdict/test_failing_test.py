@@ -7,7 +7,7 @@ from tests.gate.verdict.test_decision import EDITED, decision, run
 
 
 def judged(own, detail="", before="+a -old", **more):
-    more = {"edits": EDITED, "task_words": frozenset({"add", "triple"}), **more}
+    more = {"edits": EDITED, "task_words": frozenset({"triple", "unboundlocalerror"}), **more}
     return decision(before, before, run(own, detail=detail), wants_failing_test=True, **more)
 
 
@@ -24,6 +24,8 @@ def test_a_new_red_test_meets_the_goal_and_an_old_one_does_not():
     [
         ("-new", "E   AttributeError: module 'calc' has no attribute 'anything'", True),
         ("-new", ">   assert is_valid('')\nE   assert False", True),
+        ("!new", "java.lang.NullPointerException: the bug itself", True),
+        ("-new", "E   UnboundLocalError: the task is about this", True),
         ("!u.py", "E   ImportError: cannot import name 'triple' from 'calc'", True),
         ("!u.py", "Error: Cannot find module '../src/triple.js'", True),
         ("!u.py", "E   ImportError: cannot import name 'tripel' from 'calc'", False),
