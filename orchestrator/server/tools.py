@@ -74,7 +74,7 @@ TOOLS: list[Entry] = []
 def _hosts_deadline(services: Services) -> float:
     """When a call that begins now must be answered, on anyio's clock."""
     patience_ms = services.configuration.environ.get("EXPERT_COUNCIL_MCP_TIMEOUT_MS")
-    return anyio.current_time() + int(patience_ms or _RECHECK_MS) / 1000
+    return anyio.current_time() + max(int(patience_ms or 0), _RECHECK_MS) / 1000
 
 
 def _lacks_absolute(argument: str) -> Callable[[Json], bool]:

@@ -1,9 +1,11 @@
 import json
 import sys
 import threading
+from dataclasses import replace
 
 import pytest
 
+from orchestrator.demo.exchanges import Stream
 from orchestrator.demo.model_server import call, calls, fail
 from tests.support.product import FINISH, eventually
 
@@ -54,6 +56,27 @@ def test_without_a_stream_the_event_log_is_shown(product):
     execution_id, _ = product.serve().work("scout")
 
     assert "phase: working" in product.cli("watch", "--exec", execution_id).stdout
+
+
+def test_a_model_that_thinks_for_long_is_shown_to(product):
+    def thinking(request):
+        role, thought, *rest = model.render(replace(FINISH, reasoning="Hm, hm."), request).pieces
+        yield role + thought
+        release.wait(120)
+        yield from rest
+
+    release = threading.Event()
+    model = product.script([lambda request: Stream(thinking(request))])
+    host = product.serve()
+    execution_id = host.delegate("scout")
+    process = product.start("watch", "--exec", execution_id, "--follow", "--interval-ms", 20)
+
+    assert any("thinking…" in row for row in process.stdout)
+    progress = host.call("expert_result", executionId=execution_id, includeProgress=True)
+    release.set()
+
+    assert progress["lastAction"] == "thinking"
+    assert "delegation finished: success" in process.stdout.read()
 
 
 def test_silence_ends_a_watch_only_after_an_attempt_has_ended(watch):
