@@ -42,11 +42,14 @@ _PARSERS = {
     ".mjs": _MODULE,
     ".cjs": ("node", "--check", "--input-type=commonjs"),
     ".go": ("gofmt", "-e"),
-    ".rs": ("rustfmt", "--edition=2021"),
+    ".rs": ("rustfmt", "--edition=2024"),
     ".rb": ("ruby", "-c"),
     ".php": ("php", "-l"),
     ".sh": ("bash", "-n"),
 }
+# Each edition refuses something that the other allows, so only what both refuse counts.
+_SECOND_PARSERS = {".rs": ("rustfmt", "--edition=2021")}
+_LEAST_SOURCES = {".go": b"package new"}
 
 
 def warning(path: str, before: bytes, after: bytes, env: Mapping[str, str] | None) -> str:
@@ -69,9 +72,17 @@ def _complaint(path: str, source: bytes, env: Mapping[str, str] | None) -> str |
         return None if is_exempt else _json_complaint(source, is_notebook=suffix == ".ipynb")
     if suffix not in _PARSERS:
         return None
+    source = source or _LEAST_SOURCES.get(suffix, b"")
+    complaint = _parse(_PARSERS[suffix], source, env)
+    if complaint is not None and suffix in _SECOND_PARSERS:
+        return _parse(_SECOND_PARSERS[suffix], source, env)
+    return complaint
+
+
+def _parse(parser: tuple[str, ...], source: bytes, env: Mapping[str, str] | None) -> str | None:
     try:
         done = subprocess.run(
-            _PARSERS[suffix], input=source, capture_output=True, env=env, timeout=_DEADLINE_S
+            parser, input=source, capture_output=True, env=env, timeout=_DEADLINE_S
         )
     except (OSError, subprocess.TimeoutExpired):
         return None
