@@ -14,6 +14,7 @@ from orchestrator.domain.errors import CouncilError, UsageError
 _COMMANDS = {
     "Every day": {
         "gate": "gate",
+        "review": "review",
         "run": "run",
         "patches": "diff apply",
         "consult": "consult",
@@ -44,7 +45,7 @@ def main() -> NoReturn:
 
 
 def build_app() -> App:
-    app = _app("expert-council", "Hand a coding task to other models; get back a tested patch.")
+    app = _app("expert-council", "Get a verdict on a change, or have other models make one.")
     for order, (title, modules) in enumerate(_COMMANDS.items()):
         group = Group(title, sort_key=order)
         for module, names in modules.items():

@@ -27,7 +27,7 @@ class GateResult(Result):
     """In words, such as `the working files against HEAD`."""
     commits: tuple[str, ...] | None = None
     gate: GateReport | None = None
-    """None if nothing changed."""
+    """None if nothing changed, or if a review found no engine."""
     failures: tuple[Failure, ...] | None = None
     files_changed: tuple[str, ...]
     diff_stat: DiffStat

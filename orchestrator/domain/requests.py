@@ -121,6 +121,7 @@ class Assignment(Checks):
     )
     base: Literal["working", "head"] = Field("working", description="Default working files")
     based_on: Id | None = Field(None, description="Execution to continue or review")
+    against: Ref | None = Field(None, description="Ref: review your change since")
     rebase: bool = Field(False, description="Carry basedOn onto today's files")
     goal: Goal | None = Field(None, description="Write only a red test")
     candidates: int = Field(1, ge=1, le=4, description="1-4 models at once; default 1")
@@ -135,6 +136,10 @@ class Assignment(Checks):
                 f"A {self.role} writes nothing; leave out `rebase` and `goal`, "
                 "or use implementation-worker"
             )
+        if self.against and self.role.writes:
+            raise ValueError("`against` is for a role that reads; leave it out, or use reviewer")
+        if self.against and (self.based_on or self.base == "head"):
+            raise ValueError("`against` names the change to read; leave out `basedOn` and `base`")
         if self.goal and self.has_check:
             raise ValueError(
                 "A failing test passes no check; keep acceptanceCommand, acceptanceFiles and "

@@ -16,7 +16,7 @@ def brief(reply: Json) -> Json:
     page = {key: reply[key] for key in ("diff", "nextOffset") if key in reply}
     rest = {key: value for key, value in reply.items() if key not in (*page, "kind")}
     result = reply.get("result", {})
-    if "gate" not in result and "filesChanged" not in result:
+    if "filesChanged" not in result:
         # A reader's report is its work, as a diff is a writer's, so it has the usual room.
         report = {key: value for key, value in result.items() if key != "executionMetadata"}
         return fit(rest | ({"result": report} if result else {}), _WHEN_CUT) | page

@@ -103,7 +103,7 @@ def _build_schema() -> Json:
 @Entry(
     effect="records",
     own_schema=_delegate_schema(),
-    core="role task workspace acceptanceCommand acceptanceFiles mustPass mayChangeTests "
+    core="role task workspace against acceptanceCommand acceptanceFiles mustPass mayChangeTests "
     "basedOn rebase goal against",
     calls_models=True,
     needs_workspace=_lacks_absolute("workspace"),

@@ -39,6 +39,7 @@ COMMANDS = [
     "install",
     "uninstall",
     "gate",
+    "review",
     "rebase",
     "completion",
 ]

@@ -163,6 +163,7 @@ def delegate(
     *,
     terms: Terms = _NO_TERMS,
     goal: Goal | None = None,
+    against: str | None = None,
     council_id: str | None = None,
     task_description: str | None = None,
     common: Common = DEFAULTS,
@@ -180,13 +181,20 @@ def delegate(
         What to do, in full.
     goal
         Write only a test that shows the task undone.
+    against
+        For a role that reads: test your change since this ref, and give it the diff.
     council_id
         A plan from `build`, whose model for this role goes first.
     task_description
         A label for `status`.
     """
     assignment = terms.assignment(
-        role, task, goal=goal, council_id=council_id, task_description=task_description
+        role,
+        task,
+        goal=goal,
+        against=against,
+        council_id=council_id,
+        task_description=task_description,
     )
 
     async def work(services: Services, follower: Follower) -> Sequence[Member]:

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.changes import GateResult
-from orchestrator.domain.results import DiffStat, Status
+from orchestrator.domain.results import DiffStat, ExpertResult, Status
 from orchestrator.domain.verdicts import Failure, GateReport, GateRun, Verdict
 from orchestrator.support.text import first_few, one_line, printable
 
 _LISTED = 20
 _IN_MESSAGE = r"%\r\n"
 _IN_PROPERTY = _IN_MESSAGE + ":,"
-_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&|~$]")
+_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&|~$]|^[#+-]")
 # What would mention a person, or link to an issue or a site.
 _LINKING = re.compile(r"@|#(?=\d)|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
@@ -23,7 +23,7 @@ def size(stat: DiffStat) -> str:
 def markdown(result: GateResult) -> str:
     gate = result.gate
     if gate is None:
-        return f"## Expert Council: no change\n\n{prose(result.summary)}\n"
+        return f"## Expert Council: no verdict\n\n{prose(result.summary)}\n"
     about = f"Judged: {prose(result.change)} ({size(result.diff_stat)})."
     about += f" Basis: {gate.basis}." if gate.basis else ""
     about += f" Acceptance check: {gate.acceptance}." if gate.acceptance else ""
@@ -49,6 +49,13 @@ def markdown(result: GateResult) -> str:
     if gate.runs:
         parts.append(_runs_table(gate.runs))
     return "\n\n".join(parts) + "\n"
+
+
+def review_markdown(result: ExpertResult) -> str:
+    outcome = result.judgement if result.status is Status.SUCCESS else result.status
+    findings = "\n".join(f"- {prose(finding)}" for finding in result.findings or ())
+    parts = [f"### {prose(result.model)}: {outcome}", prose(result.summary), findings]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def prose(text: str) -> str:

@@ -86,7 +86,8 @@ def show_change(console: Console, execution_id: str, result: GateResult) -> None
     gate = result.gate
     if gate is None:
         console.print(text(result.summary), soft_wrap=True)
-        console.print("To judge commits, name where they began: `--against main`.", style="dim")
+        if not result.files_changed:
+            console.print("To judge commits, name where they began: `--against main`.", style="dim")
         return
     for failure in (result.failures or ())[:_FAILURES_SHOWN]:
         console.print(text(failure.name, "bold red"), soft_wrap=True)
@@ -97,6 +98,19 @@ def show_change(console: Console, execution_id: str, result: GateResult) -> None
     if step := _next_step(execution_id, gate, result.status):
         rows.append(("Next", text(step, "bold")))
     console.print(labelled(rows))
+
+
+def show_review(
+    console: Console, execution_id: str, judged: GateResult, reviews: Sequence[ExpertResult]
+) -> None:
+    for review in reviews:
+        show_report(console, review)
+    show_change(console, execution_id, judged)
+    if reviews:
+        opinions = [
+            Text.assemble(state(each.judgement), text(f"  by {each.model}")) for each in reviews
+        ]
+        console.print(labelled([("Judgement", Text("\n").join(opinions)), cost_row(reviews)]))
 
 
 def _next_step(execution_id: str, gate: GateReport, status: Status) -> str | None:

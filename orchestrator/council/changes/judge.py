@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -13,7 +14,7 @@ from orchestrator.council.executions.runner import Runner
 from orchestrator.council.projects import Projects
 from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.changes import GateCall, GateResult
-from orchestrator.domain.errors import UsageError
+from orchestrator.domain.errors import SandboxError, UsageError
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Caller, Execution, ExecutionKind
 from orchestrator.domain.requests import Checks
@@ -59,32 +60,41 @@ class Judge:
         self, change: ChangeToJudge, call: GateCall, caller: Caller
     ) -> tuple[str, GateResult]:
         """Gives the id under which it is recorded too."""
-        execution = await self._accept(change, call, caller)
-        result = await self.runner.run_here(
-            execution, lambda monitor: self.evaluate(change, call, monitor, call.min_verdict)
-        )
-        return execution.id, result
+        await self._require_engine(change, call)
+        execution = self._execution(change, caller)
+        work = partial(self._evaluate, change, call)
+        return execution.id, await self.runner.run_here(execution, work)
+
+    async def judge_if_possible(
+        self, change: ChangeToJudge, call: GateCall, caller: Caller
+    ) -> tuple[str, GateResult]:
+        """With no engine it records the change untested, since a reader needs none."""
+        try:
+            await self._require_engine(change, call)
+        except SandboxError as error:
+            untested = {"status": Status.PARTIAL, "summary": f"No test was run. {error}"}
+        else:
+            return await self.judge(change, call, caller)
+        execution = self._execution(change, caller)
+
+        async def record(_: Monitor) -> GateResult:
+            return (await self._record(change, execution.id)).with_changes(**untested)
+
+        return execution.id, await self.runner.run_here(execution, record)
 
     async def start(self, change: ChangeToJudge, call: GateCall, caller: Caller) -> str:
         """Like `judge`, in the background. Gives the id to wait for."""
-        execution = await self._accept(change, call, caller)
+        await self._require_engine(change, call)
+        execution = self._execution(change, caller)
         with anyio.CancelScope(shield=True):  # a recorded execution must get an owner that runs it
-            await self.runner.run_in_background(
-                execution, lambda monitor: self.evaluate(change, call, monitor, call.min_verdict)
-            )
+            await self.runner.run_in_background(execution, partial(self._evaluate, change, call))
         return execution.id
 
-    async def evaluate(
-        self,
-        change: ChangeToJudge,
-        checks: Checks,
-        monitor: Monitor,
-        min_verdict: Verdict | None = None,
+    async def _evaluate(
+        self, change: ChangeToJudge, call: GateCall, monitor: Monitor
     ) -> GateResult:
-        """Judges it as a part of the monitor's execution, whose patch it becomes."""
-        result = await self.record(change, monitor.execution.id)
-        minimum = min_verdict or self.settings.gate.min_verdict
-        if not _needs_tests(change, checks, minimum):
+        result, minimum = await self._record(change, monitor.execution.id), self._minimum(call)
+        if not _needs_tests(change, call, minimum):
             return result
         subject, folder = change.subject, self.runner.files.folder(monitor.execution.id)
         monitor.enter(Phase.PROVISIONING)
@@ -92,10 +102,10 @@ class Judge:
         base = await environments.provision(subject.snapshot.tree, notify=monitor.notify)
         monitor.enter(Phase.GATE)
         gate = self.sandboxes.gate(environments)
-        await gate.try_acceptance(checks, " ".join(result.files_changed), monitor.notify)
+        await gate.try_acceptance(call, " ".join(result.files_changed), monitor.notify)
         report = await gate.judge(
             subject.tree,
-            checks,
+            call,
             folder / "gate.log",
             monitor.notify,
             withheld=change.difference.untested,
@@ -110,7 +120,7 @@ class Judge:
         )
         return await off_loop_quick(with_text_changed, result, self.runner.redact)
 
-    async def record(self, change: ChangeToJudge, execution_id: str) -> GateResult:
+    async def _record(self, change: ChangeToJudge, execution_id: str) -> GateResult:
         """Stores it as the execution's patch. Gives its result for as long as nothing has run."""
         subject = change.subject
         store = await off_loop(self.projects.store, change.project)
@@ -130,9 +140,14 @@ class Judge:
         )
         return await off_loop_quick(with_text_changed, result, self.runner.redact)
 
-    async def _accept(self, change: ChangeToJudge, call: GateCall, caller: Caller) -> Execution:
-        if _needs_tests(change, call, call.min_verdict or self.settings.gate.min_verdict):
+    async def _require_engine(self, change: ChangeToJudge, call: GateCall) -> None:
+        if _needs_tests(change, call, self._minimum(call)):
             await self.sandboxes.engines.pick()
+
+    def _minimum(self, call: GateCall) -> Verdict:
+        return call.min_verdict or self.settings.gate.min_verdict
+
+    def _execution(self, change: ChangeToJudge, caller: Caller) -> Execution:
         return Execution(
             kind=ExecutionKind.GATE,
             owner=self.runner.owner,

@@ -1,6 +1,7 @@
 """From what the caller names to two trees. The change never says how it is read. All block."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Subject
@@ -40,10 +41,17 @@ class ChangeToJudge:
         return not (self.subject.has_patch or self.difference.untested)
 
 
-def read_change(
-    store: TreeStore, project: Project, against: str | None = None, head: str | None = None
-) -> ChangeToJudge:
-    """`head`, or else the working files, against its merge base with `against`."""
+class Range(NamedTuple):
+    """The commits that a change lies between."""
+
+    base: str
+    tip: str
+    ends_in_working_files: bool
+    description: str
+
+
+def find_range(project: Project, against: str | None, head: str | None) -> Range:
+    """`head`, or else the working files, from its merge base with `against`."""
     history = _history(project)
     if against and ".." in against and not history.find(against):
         if head:
@@ -53,15 +61,24 @@ def read_change(
     against = against or "HEAD"
     tip = history.require(head or "HEAD")
     base = history.merge_base(against, head or "HEAD")
+    return Range(base, tip, not head, f"{_place(head)} against {_short(against)}")
+
+
+def read_change(
+    store: TreeStore, project: Project, against: str | None = None, head: str | None = None
+) -> ChangeToJudge:
+    base, tip, ends_in_working_files, description = find_range(project, against, head)
     with settings_of(store, base) as settings:
         carry = carry_patterns(settings)
-        after = commit_side(store, tip, carry) if head else working_side(store, carry)
+        after = (
+            working_side(store, carry) if ends_in_working_files else commit_side(store, tip, carry)
+        )
         difference = compare(store, commit_side(store, base, carry), after, Marks(settings))
     return ChangeToJudge(
         project=project,
         difference=difference,
-        description=f"{_short(head) if head else 'the working files'} against {_short(against)}",
-        commits=tuple(history.subjects(base, tip, _MOST_COMMITS)),
+        description=description,
+        commits=tuple(History(project.root).subjects(base, tip, _MOST_COMMITS)),
     )
 
 

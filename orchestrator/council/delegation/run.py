@@ -6,11 +6,13 @@ import anyio
 
 from orchestrator.council.delegation.attempt import AttemptSpec, RunContext, model_slot, run_model
 from orchestrator.council.delegation.grading import AttemptState, grade
+from orchestrator.council.delegation.own_change import start_from_change, with_verdict
 from orchestrator.council.delegation.result import as_aborted, assemble_result
 from orchestrator.council.delegation.retry import Attempts
 from orchestrator.council.delegation.start import Start, find_start, open_read_tools
 from orchestrator.council.delegation.writer import WriterWorkplace
 from orchestrator.council.executions.runner import Interruption, describe_fault
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.results import DiffStat, ExpertResult, SinceParent, Status
 from orchestrator.domain.trees import TreeId
@@ -25,6 +27,7 @@ class Delegation:
         self._attempts = Attempts(context)
         self._workplace: WriterWorkplace | None = None
         self._start = Start(subject=None)
+        self._judged: GateResult | None = None
 
     async def run(self) -> None:
         if self._context.assignment.role.writes:
@@ -66,7 +69,8 @@ class Delegation:
 
     async def _run_reader(self) -> None:
         context, attempts = self._context, self._attempts
-        start = await find_start(context)
+        start = await start_from_change(context) or await find_start(context)
+        self._judged = start.judged
 
         async def make_attempt(attempt: AttemptState, spec: AttemptSpec) -> None:
             async with (
@@ -109,6 +113,8 @@ class Delegation:
             unavailable_models=attempts.unavailable,
             interaction_rounds=context.questions.asked,
         )
+        if self._judged and context.assignment.against:
+            result = with_verdict(result, self._judged)
         if chosen.patch and chosen.changes:
             with suppress(CouncilError, OSError):  # the whole patch is stored, and shows it too
                 since = await off_loop(self._save_since_parent, chosen.patch.tree)

@@ -6,9 +6,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from orchestrator.council.changes.briefing import with_checked_lines
 from orchestrator.council.delegation.attempt import RunContext
 from orchestrator.council.delegation.grading import AttemptState, Patch
 from orchestrator.council.delegation.lineage import Ancestor, ancestors, approved_test, with_test
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.results import ExpertResult
@@ -52,6 +54,8 @@ class Start:
     """For a rebase: the earlier patch on `subject`, which is then the files as they are now."""
     with_approved_test: Subject | None = None
     """What the gate takes as the base, in place of `subject`."""
+    judged: GateResult | None = None
+    """For a reader of the user's own change: what the gate made of it."""
 
     @property
     def earlier_tree(self) -> TreeId | None:
@@ -131,6 +135,9 @@ async def open_read_tools(
     store = await off_loop(context.projects.store, context.project)
     async with store.leased(start.subject.tree, "expert") as worktree:
         yield ReadOnlyToolbox(worktree.path, secrets, withheld=withheld)
+        if start.judged:  # while the checkout is still there
+            report = attempt.report
+            attempt.report = await off_loop(with_checked_lines, report, worktree.path, secrets)
 
 
 def named_files(task: str, tree: TreeView) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Literal
 import anyio
 
 from orchestrator.config.loading import Configuration
+from orchestrator.council.changes.reading import find_range
 from orchestrator.council.delegation.attempt import RunContext
 from orchestrator.council.delegation.lineage import ancestors, approved_test
 from orchestrator.council.delegation.processes import open_window, spawn_owner
@@ -133,12 +134,16 @@ class Delegator:
     async def _accept(
         self, inputs: RoutingInputs, assignment: Assignment, caller: Caller
     ) -> _Accepted:
-        if assignment.has_check and not assignment.role.writes:
+        if assignment.has_check and not (assignment.role.writes or assignment.against):
             raise UsageError(
                 f"A {assignment.role} makes no patch to check; leave out acceptanceCommand, "
                 "acceptanceFiles and mustPass, or use implementation-worker or debugger."
             )
-        parent = await self._parent(assignment.based_on) if assignment.based_on else None
+        parent = (
+            await self._parent(assignment.based_on, assignment.role)
+            if assignment.based_on
+            else None
+        )
         if parent and parent.project and not assignment.workspace:
             project = await off_loop(self.projects.locate_again, parent.project)
         else:
@@ -149,6 +154,8 @@ class Delegator:
             )
         if parent and assignment.rebase and not (parent.subject and parent.subject.has_patch):
             raise UsageError(f"{parent.id} has no patch to carry; leave out `rebase`.")
+        if assignment.against:
+            await off_loop(find_range, project, assignment.against, None)  # names a wrong ref
         selector = ModelSelector(inputs, assignment, caller.session)
         first, *_ = await off_loop_quick(selector.choose_models, has_success_check=True)
         if assignment.role.writes:
@@ -193,9 +200,17 @@ class Delegator:
         wanted = tuple(dict.fromkeys([*assignment.must_pass, *red]))
         return assignment.with_changes(must_pass=wanted[:MOST_TESTS_NAMED])
 
-    async def _parent(self, based_on: str) -> Execution:
+    async def _parent(self, based_on: str, role: Role) -> Execution:
         parent = await self.lookup.require(based_on)
-        if parent.kind is not ExecutionKind.DELEGATION:
+        if parent.kind is ExecutionKind.GATE:
+            if role.writes:
+                raise UsageError(
+                    f"{parent.id} judged your own change; a writer starts from your files, so "
+                    "leave out `basedOn`."
+                )
+            if parent.result and not parent.patch_result:
+                raise UsageError(f"{parent.id} did not finish; run the gate again.")
+        elif parent.kind is not ExecutionKind.DELEGATION:
             raise UsageError(f"{parent.id} is a {parent.kind}; `basedOn` takes a delegation.")
         if parent.result is None:
             raise UsageError(f"{parent.id} is still running; wait for it before building on it.")

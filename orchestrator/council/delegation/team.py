@@ -20,7 +20,7 @@ Follow = Callable[[str, Sequence[str]], Awaitable[Execution]]
 """Takes an execution and the hosts that may get its code, and stays with it until it has ended."""
 
 _NOTES_CHARACTERS = 12_000
-_NO_ASSESSMENT = (
+NO_ASSESSMENT = (
     "routing.require_assessment is on and no current assessment is stored; "
     "submit one through expert_build, or turn the setting off."
 )
@@ -45,7 +45,7 @@ async def run_one(
 ) -> Member:
     reply = await delegator.delegate([assignment], caller)
     if not isinstance(reply, DelegateReply):
-        raise UsageError(_NO_ASSESSMENT)
+        raise UsageError(NO_ASSESSMENT)
     execution = await follow(reply.executions[0].execution_id, reply.code_goes_to)
     assert execution.expert_result, "`follow` returns a delegation that has ended"
     return Member(execution, execution.expert_result)
@@ -66,7 +66,7 @@ async def run_team(
     inputs = await delegator.routing.inputs()
     require_a_model(inputs)
     if await off_loop_quick(plans.missing_assessment, inputs):
-        raise UsageError(_NO_ASSESSMENT)
+        raise UsageError(NO_ASSESSMENT)
     request = request.with_changes(task=delegator.runner.redact(request.task))
     plan = await off_loop_quick(plans.plan_readers, inputs, request, caller.session)
     size = size or (request.constraints.max_experts if request.constraints else None)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from orchestrator.domain.test_results import Case, End
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.gate.verdict.comparison import fails_unexplained, name_of, new_findings
-from orchestrator.gate.verdict.evidence import Evidence, Part
+from orchestrator.gate.verdict.evidence import Evidence, Part, Run
 from orchestrator.gate.verdict.facts import Facts, guards, has_run
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
 
@@ -67,6 +67,7 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
         "It has new findings of {}.": {
             name: "\n".join(found[:20]) if any(found) else last.lints[name].output
             for name, found in linters.items()
+            if name not in _provoked(evidence)
         },
     }
 
@@ -76,6 +77,7 @@ def _doubtful_patch(evidence: Evidence) -> dict[str, dict[str, str]]:
         "The patch lacks some of the expert's work: {}.": named(evidence.lost),
         "It changes or withholds files that no test could see: {}.": named(evidence.withheld),
         'It swaps code for a "rest unchanged" comment: {}.': named(evidence.placeholders),
+        "Only under its own configuration does {} have new findings.": named(_provoked(evidence)),
         "Building or running it writes to tests: {}.": named(sorted(evidence.tampered)),
     }
 
@@ -113,12 +115,25 @@ def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
 def _quieted(evidence: Evidence) -> list[str]:
     """Linters that have new findings in source files under the base's configuration."""
     edits = evidence.edits
-    tests = [path.rpartition("/")[2] for path in edits.tests | edits.added]
+    return (
+        _findings_in_source(evidence, evidence.original) if edits.runner - edits.permitted else []
+    )
+
+
+def _provoked(evidence: Evidence) -> list[str]:
+    """Linters that have those only under the patch's, as when it drops one with its settings."""
+    if not (evidence.own and evidence.edits.runner):
+        return []
+    anyway = new_findings(evidence.baseline.lints, evidence.original.lints)
+    return [name for name in _findings_in_source(evidence, evidence.own) if name not in anyway]
+
+
+def _findings_in_source(evidence: Evidence, run: Run) -> list[str]:
+    tests = [path.rpartition("/")[2] for path in evidence.edits.tests | evidence.edits.added]
     return [
         name
-        for name, findings in new_findings(evidence.baseline.lints, evidence.original.lints).items()
-        if edits.runner - edits.permitted
-        and any(not any(test in finding for test in tests) for finding in findings)
+        for name, findings in new_findings(evidence.baseline.lints, run.lints).items()
+        if any(not any(test in finding for test in tests) for finding in findings)
     ]
 
 

@@ -443,6 +443,13 @@ def test_a_finding_that_only_the_patchs_configuration_hides_needs_review():
     assert decision(clean, linted("a.py:1: error: x"), clean, edits=edits).verdict == "needs-review"
 
 
+def test_a_linter_whose_settings_the_patch_removed_does_not_fail_it():
+    edits, clean = Edits(runner=frozenset({"mypy.ini"})), linted(status=0)
+    found = linted("a.py:1: error: x")
+    assert decision(clean, clean, found, edits=edits).verdict == "needs-review"
+    assert decision(clean, found, found, edits=edits).verdict == "failed"
+
+
 def test_a_fix_that_wrote_to_the_tests_proves_nothing():
     result = decision("-a +b", "+a +b", tampered=frozenset({"t.py"}))
     assert result.verdict == "needs-review"
