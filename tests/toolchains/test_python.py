@@ -236,6 +236,8 @@ def test_declared_checkers_are_installed_at_their_declared_version():
         "src/app/__init__.py": "",
     }
     assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff"]
+    files[".pre-commit-config.yaml"] = "repos:\n- repo: a/ruff-pre-commit\n  rev: 'v0.4.3'\n"
+    assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff==0.4.3"]
     assert plan(files).linters[0].command.endswith(" src")
 
 

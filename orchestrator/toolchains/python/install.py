@@ -35,6 +35,9 @@ _AROUND_A_PATH = re.compile(
     r"^(-f|--find-links|[\w.\[\], -]+@)?[\s=]*(file:(//)?)?(\$\{PROJECT_ROOT\}/)?|[;#\[].*"
 )
 _ARCHIVES = ("*.whl", "*.tar.gz", "*.tgz", "*.tar.bz2", "*.tar.xz", "*.zip")
+_RUFF_HOOK = re.compile(  # before 0.2 it lacks the format that we read
+    r"""/ruff-pre-commit.*\n\s*(?:#.*\n\s*)*rev: *["']?v?(?!0\.[01]\.)(\d+\.\d+\.\d+)"""
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +81,9 @@ class InstallPlanner:
         spec: dict[str, Any] = {
             "requirements": [line for line in wanted if not OPTION.fullmatch(line)],
             "indexes": asdict(indexes),
-            "checkers": [_as_declared(base[0], name) for name in checkers],
+            "checkers": [
+                _as_declared(base[0], name, [*wanted, *self.after.pins]) for name in checkers
+            ],
             "pins": self.after.pins,
             "overrides": self.after.overrides,
             "build": [line for line in self.after.build if line not in refused],
@@ -196,7 +201,11 @@ def _may_add_plugins(before: PythonPackage, after: PythonPackage) -> bool:
     return had or not any("pytest11" in after.folder.text(file) for file in in_code)
 
 
-def _as_declared(package: PythonPackage, name: str) -> str:
+def _as_declared(package: PythonPackage, name: str, installed: Iterable[str]) -> str:
     groups: Sequence[list[str]] = [*package.groups.values(), *package.extras.values()]
     lines = (line for group in groups for line in group)
-    return next((line for line in lines if name_of(line) == name and is_from_registry(line)), name)
+    declared = (line for line in lines if name_of(line) == name and is_from_registry(line))
+    # Ruff's default rules grow, so a newer release reports what the project never asked for.
+    hook = _RUFF_HOOK.search(package.folder.text(".pre-commit-config.yaml"))
+    is_free = name == "ruff" and name not in map(name_of, installed)
+    return next(declared, f"ruff=={hook[1]}" if hook and is_free else name)
