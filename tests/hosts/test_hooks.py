@@ -56,6 +56,7 @@ def test_gemini_is_sent_back_and_then_told_once_of_the_assertion_it_changed(prod
     os.utime(product.project / "calc.py")
     (notice,) = hook(product, "gemini", "AfterAgent", **no_engine)[0].values()
     assert notice.startswith("Expert Council: needs-review.")
+    assert "It changed .expert-council.yaml" in notice
     assert "\n" not in notice
 
 

@@ -19,7 +19,7 @@ from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.trees import Project
 from orchestrator.domain.verdicts import GateReport, Verdict
-from orchestrator.environments.project_plan import carry_patterns
+from orchestrator.environments.project_plan import NAMES, carry_patterns
 from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, clamp_tail, first_few, one_line
 from orchestrator.support.threads import off_loop
@@ -100,6 +100,8 @@ def _outcome(execution_id: str, result: GateResult, blank: Outcome) -> Outcome:
     gate = result.gate
     assert gate, "a change that is not empty gets a verdict"
     reason, more = clamp(one_line(gate.reason), 240), f"`expert-council result {execution_id}`"
+    for name in set(NAMES).intersection(result.files_changed):
+        reason += f" It changed {name}, which says how its next turn is tested."
     outcome = replace(blank, for_user=f"Expert Council: {gate.verdict}. {reason} See {more}.")
     if gate.verdict is Verdict.FAILED:
         return replace(outcome, objection="failed", for_agent=_failure(result, gate, more))

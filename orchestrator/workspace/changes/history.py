@@ -57,6 +57,19 @@ class History:
             raise UsageError(f"{one} and {other} share no commit here, and {_FETCH_MORE}.")
         raise UsageError(f"{one} and {other} share no commit; name the branch it was made from.")
 
+    def require_content(self, commit: str) -> None:
+        """We fetch nothing. A sparse checkout is meant to lack files, and they are named later."""
+        if not self._git.line("config", "--get-regexp", r"^remote\..*\.promisor$"):
+            return
+        if self._git.line("config", "--type=bool", "--get", "core.sparseCheckout") == "true":
+            return
+        listed = self._lines("rev-list", "--objects", "--no-walk", "--missing=print", commit)
+        if any(line.startswith("?") for line in listed):
+            raise UsageError(
+                f"This is a partial clone, which lacks files of the commit {commit[:10]}; "
+                "run `git fetch --refetch --no-filter`."
+            )
+
     def holds(self, commit: str, ancestor: str) -> bool:
         return self._git.succeeds("merge-base", "--is-ancestor", ancestor, commit)
 

@@ -71,6 +71,7 @@ def working_side(store: TreeStore, carry: Sequence[str]) -> Side:
 
 def commit_side(store: TreeStore, commit: str, carry: Sequence[str]) -> Side:
     root = store.project.root
+    History(root).require_content(commit)
     may_be_crlf = History(root).converts_line_endings()
     snapshot = store.snapshot("head", carry, revision=commit, may_be_crlf=may_be_crlf)
     files = store.objects.files(snapshot.tree)
@@ -85,6 +86,7 @@ def commit_side(store: TreeStore, commit: str, carry: Sequence[str]) -> Side:
 @contextmanager
 def settings_of(store: TreeStore, commit: str) -> Iterator[Path]:
     """A folder with the commit's dot-files, for what is otherwise read from the working files."""
+    History(store.project.root).require_content(commit)
     wanted = [
         each
         for each in _committed(store.project.root, commit)

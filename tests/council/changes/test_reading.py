@@ -106,6 +106,19 @@ def test_each_mistake_has_its_cause_and_remedy(root, tmp_path):
             Read(tmp_path / folder, against)
 
 
+@pytest.mark.parametrize("kind", ["blob:none", "tree:0"])
+def test_a_partial_clone_is_named_and_its_remedy_works(root, tmp_path, kind):
+    commit(root, {"app.py": "two\n"})
+    git(root, "config", "uploadpack.allowFilter", "true")
+    git(tmp_path, "clone", "-q", f"--filter={kind}", root.as_uri(), "partial")
+
+    with pytest.raises(UsageError, match="partial clone") as refusal:
+        Read(tmp_path / "partial", "HEAD~1")
+    git(tmp_path / "partial", *str(refusal.value).split("`")[1].split()[1:])
+
+    assert Read(tmp_path / "partial", "HEAD~1").changed == {"app.py": "modified"}
+
+
 @pytest.mark.parametrize("content", ["token: new\n", None])
 @pytest.mark.parametrize("is_committed", [False, True])
 def test_a_changed_secret_file_is_named_and_never_stored(root, content, is_committed):
