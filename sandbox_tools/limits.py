@@ -136,8 +136,8 @@ class DiskLimit:
 
 
 def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
-    """Everything below `top`, a folder before its content. Opens folders that were locked."""
-    pending = [top]
+    """All below `top` but what is mounted, a folder before its content. Opens locked folders."""
+    pending, mounts = [top], _mount_points()
     while pending:
         folder = pending.pop()
         with suppress(OSError):
@@ -150,5 +150,15 @@ def walk(top: str) -> Iterator[tuple[str, os.stat_result]]:
                 except OSError:
                     continue
                 yield path, status
-                if stat.S_ISDIR(status.st_mode):
+                if stat.S_ISDIR(status.st_mode) and path not in mounts:
                     pending.append(path)
+
+
+def _mount_points() -> set[str]:
+    """An install that is mounted in the tree, as node_modules is, is no part of it."""
+    try:
+        with open("/proc/self/mounts", "rb") as table:
+            places = [line.split()[1] for line in table]
+    except OSError:
+        return set()
+    return {os.fsdecode(place.decode("unicode_escape").encode("latin-1")) for place in places}

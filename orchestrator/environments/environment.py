@@ -5,14 +5,14 @@ import re
 import shlex
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.results import Provisioning
-from orchestrator.domain.tools import Sandbox
+from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.docker.engine import Engine
-from orchestrator.sandbox.spec import ContainerSpec
+from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.text import clamp_tail
 from orchestrator.workspace.worktree import Worktree
 
@@ -46,6 +46,8 @@ class Environment:
     """What the patch asks for, and `install_dependencies` did not allow."""
     missing_packages: Mapping[str, str] = field(default_factory=dict)
     """The error of each of the base's requirements that the install had to leave out."""
+    stale_inputs: tuple[str, ...] = ()
+    """Files of the patch from whose old content the project's hooks made part of the install."""
 
     @property
     def install_failure(self) -> str | None:
@@ -107,6 +109,13 @@ def container_env(parts: Sequence[Subproject], own: Mapping[str, str]) -> dict[s
             pieces = re.split(rf"\$(?:{name}\b|\{{{name}\}})", value)
             env[name] = env.get(name, "").join(pieces).strip(":") if pieces[1:] else value
     return env
+
+
+def with_install(spec: ContainerSpec, volume: Volume, also_at: Sequence[str]) -> ContainerSpec:
+    places = [volume, *(replace(volume, target=target) for target in also_at)]
+    inside = [place for place in places if place.target.startswith(f"{WORKSPACE}/")]
+    outside = [place for place in places if place not in inside]
+    return replace(spec, volumes=(*spec.volumes, *outside), in_tree=(*spec.in_tree, *inside))
 
 
 def shell_line(command: str, folder: str, env: Mapping[str, str]) -> str:

@@ -53,6 +53,9 @@ ACCESS = {
     ),
     StepKind.BUILD: Access(visibility=Visibility.DECLARED, finishing=True),
     StepKind.LINK: Access(visibility=Visibility.NAMES, finishing=True),
+    StepKind.PROJECT_HOOK: Access(
+        visibility=Visibility.SOURCE, one_project=True, watched=True, finishing=True
+    ),
     StepKind.WARM: Access(visibility=Visibility.SOURCE, one_project=True, finishing=True),
 }
 

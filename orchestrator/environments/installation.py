@@ -1,6 +1,7 @@
 """One install: what it depends on, and running its steps with no more than each may have."""
 
 import json
+import posixpath
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from orchestrator.environments.environment import (
     put,
     put_helpers,
     shell_line,
+    with_install,
 )
 from orchestrator.environments.install_access import ACCESS, Visibility, beside_credentials
 from orchestrator.environments.install_cache import (
@@ -30,7 +32,15 @@ from orchestrator.sandbox.downloads import download_variables, has_credentials, 
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.base import ANSWER, ANSWERS, MISSING, Install, InstallStep, StepKind
+from orchestrator.toolchains.base import (
+    ANSWER,
+    ANSWERS,
+    MISSING,
+    UNUSED,
+    Install,
+    InstallStep,
+    StepKind,
+)
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
 from orchestrator.workspace.entries import SYMLINK
 from orchestrator.workspace.folder import Folder
@@ -135,6 +145,15 @@ class InstallRequest:
         )
         return tree, taken
 
+    def read_by_hooks(self, reads: Reads, paths: Sequence[str]) -> list[str]:
+        """Those of a patch's `paths` from whose old content the hooks made part of the install."""
+        if StepKind.PROJECT_HOOK not in self.kinds:
+            return []
+        # A new file counts if they listed its folder, as patch-package does with patches/.
+        seen_as = {p: p if p in self.source else f"{posixpath.dirname(p)}/" for p in paths}
+        watched = (path for path in paths if not self._matches(self.install.unwatched, path))
+        return [path for path in watched if reads is None or seen_as[path] in {*reads} - {"/"}]
+
     def is_unwatched(self, path: str) -> bool:
         return not self.setup and self._matches(self.install.unwatched, path)
 
@@ -202,7 +221,8 @@ class Installation:
                 await put(sandbox, f"{request.part.scratch}/{ANSWERS}", "\n".join(self._answers))
             watching = access.watched and await start_watching(sandbox)
             result = await sandbox.run(shell_line(step.command, folder, {}), self._timeout_s)
-            if access.watched:
+            is_unused = step.kind is StepKind.PROJECT_HOOK and UNUSED in result.output
+            if access.watched and not is_unused:
                 reads = (
                     await reads_since(sandbox, taken, request.is_unwatched) if watching else None
                 )
@@ -224,13 +244,14 @@ class Installation:
             planned = beside_credentials(part.plan.env, part.plan.chosen_env)
             part = replace(part, plan=replace(part.plan, env=planned))
             own = beside_credentials(own, own)
-        return ContainerSpec(
+        spec = ContainerSpec(
             image=request.image,
             env={**container_env([part], {**own, **step.env}), "COUNCIL_DEPS": part.deps},
-            volumes=(Volume(name=self._volume, target=part.deps, writable=access.writes),),
             network=access.network,
             credentials=credentials,
         )
+        volume = Volume(name=self._volume, target=part.deps, writable=access.writes)
+        return with_install(spec, volume, request.install.also_at if access.finishing else ())
 
 
 def missing_in(output: str) -> dict[str, str]:

@@ -11,7 +11,7 @@ from orchestrator.config.settings import Settings
 from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
-from orchestrator.environments.environment import Environment, container_env
+from orchestrator.environments.environment import Environment, container_env, with_install
 from orchestrator.environments.image_choice import BuiltImage, build_image
 from orchestrator.environments.install_access import MaskedTree
 from orchestrator.environments.install_cache import InstallCache, Installed
@@ -95,7 +95,9 @@ class Provisioner:
         requests = [request for request in requests if request.kinds]
         failed_installs: list[str] = []
         missing: dict[str, str] = {}
-        volumes, risks, failures = [], [*project_plan.risks, *built.risks], []
+        spec = ContainerSpec(image, env=container_env(project_plan.parts, project_plan.file.env))
+        stale: list[str] = []
+        risks, failures = [*project_plan.risks, *built.risks], []
         for request in requests:
             try:
                 installed = await self._installed(engine, request, notify)
@@ -108,7 +110,9 @@ class Provisioner:
                 failed_installs.append(request.part.deps)
                 risks.append(f"The {request.part.name} dependencies could not be installed.")
             else:
-                volumes.append(Volume(name=installed.volume, target=request.part.deps))
+                volume = Volume(name=installed.volume, target=request.part.deps)
+                spec = with_install(spec, volume, request.install.also_at)
+                stale += request.read_by_hooks(installed.reads, touched) if patched else []
                 risks += installed.risks
                 missing |= installed.missing
         report = Provisioning(
@@ -117,11 +121,6 @@ class Provisioner:
             command=clamp("; ".join(request.install.label for request in requests), 500) or None,
             duration_ms=round((time.monotonic() - started) * 1000),
             detail="\n".join(failures) or (None if requests else _why_skipped(project_plan)),
-        )
-        spec = ContainerSpec(
-            image=image,
-            env=container_env(project_plan.parts, project_plan.file.env),
-            volumes=tuple(volumes),
         )
         timeout_s = self._settings.timeout_ms / 1000
         return Environment(
@@ -135,6 +134,7 @@ class Provisioner:
             version_gaps=built.version_gaps,
             not_installed=tuple(refused),
             missing_packages=missing,
+            stale_inputs=tuple(stale),
         )
 
     async def evict(self, engine: Engine) -> None:

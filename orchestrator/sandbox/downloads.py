@@ -10,7 +10,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.errors import ConfigError
 
-_NPM_VARIABLES = ("NPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER")
+_NPM_VARIABLES = ("NPM_CONFIG_REGISTRY", "PNPM_CONFIG_REGISTRY", "YARN_NPM_REGISTRY_SERVER")
 _CA_VARIABLES = (
     "SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO",
     "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "HEX_CACERTS_PATH", "COMPOSER_CAFILE",
@@ -58,6 +58,7 @@ def download_variables(settings: SandboxSettings, ca_path: str | None) -> dict[s
         **dict.fromkeys(_CA_VARIABLES, ca_path),
         **dict.fromkeys(("PIP_INDEX_URL", "UV_DEFAULT_INDEX"), mirrors.pypi),
         **dict.fromkeys(_NPM_VARIABLES, mirrors.npm),
+        "pnpm_config_registry": mirrors.npm,  # pnpm 11 reads none of npm's variables
         "CONDA_FORGE_MIRROR": mirrors.conda_forge,
         "GOPROXY": mirrors.go,
     }

@@ -23,6 +23,8 @@ class ContainerSpec:
     env: Mapping[str, str] = field(default_factory=dict)
     """Laid over the image's own. In the value of PATH, `$PATH` stands for the image's."""
     volumes: tuple[Volume, ...] = ()
+    in_tree: tuple[Volume, ...] = ()
+    """Mounted below the workspace, where the tree and the engine allow it. No transfer has them."""
     network: bool = False
     """Only for installs. It also brings the operator's mirrors, proxy and CA bundle."""
     credentials: bool = False

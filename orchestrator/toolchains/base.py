@@ -19,6 +19,8 @@ RISK = "expert-council risk: "
 """A line of an install's output that starts with this is kept, and shown with every result."""
 MISSING = "expert-council missing: "
 """Followed by `[requirement, error]` in JSON, for each package that an install had to leave out."""
+UNUSED = "expert-council: the install is unchanged"
+"""A `PROJECT_HOOK` step prints this line if what it read has no bearing on the install."""
 ANSWER = "expert-council answer: "
 """A question's lines that start with this reach later steps, in the scratch file `ANSWERS`."""
 ANSWERS = "answers"
@@ -61,6 +63,8 @@ class StepKind(Enum):
     """What was fetched is built."""
     LINK = auto()
     """Something is made from `Install.files` and the names of the other files."""
+    PROJECT_HOOK = auto()
+    """The project's own hooks, such as `postinstall`, change what was fetched."""
     WARM = auto()
     """What was fetched is compiled, by a tool that needs the source for that."""
 
@@ -96,6 +100,8 @@ class Install:
     """Source that a script step reads with no effect on what it fetches."""
     excerpts: Mapping[str, Callable[[str], str]] = field(default_factory=dict)
     """Secret files that also say where packages come from, each with what takes only that part."""
+    also_at: tuple[str, ...] = ()
+    """Further absolute paths for the volume, once it is filled. One in the tree may stay empty."""
 
     @property
     def requirements(self) -> frozenset[str]:

@@ -83,12 +83,31 @@ def test_another_node_than_the_project_asks_for_is_a_gap(pin, fields, gap):
         ("node node_modules/jest/bin/jest.js", True),
         ("ava", False),
         ("node run.js --config jest.config.js", False),
-        ("NODE_OPTIONS=--no-warnings jest", False),
+        ("NODE_OPTIONS=--no-warnings jest", True),
     ],
 )
 def test_only_a_hooked_runner_selects_files(script, selects):
     (suite,) = plan({"package.json": package("shop", script)}).suites
     assert suite.reader.selects_files is selects
+
+
+@pytest.mark.parametrize(
+    ("fields", "files", "release", "command"),
+    [
+        ({"engines": {"pnpm": "^9"}}, {"pnpm-lock.yaml": ""}, "pnpm=9", "pnpm test"),
+        ({"packageManager": "pnpm@8.6.1+sha512.12"}, {}, "pnpm=8", "pnpm test"),
+        (
+            {"devEngines": {"packageManager": {"name": "pnpm", "version": "^11.0.0"}}},
+            {},
+            "pnpm=11",
+            "pnpm test",
+        ),
+        ({"packageManager": "yarn@4.1.0"}, {".yarnrc.yml": "yarnPath: y"}, "yarn=4", "yarn test"),
+    ],
+)
+def test_scripts_run_with_the_projects_own_manager(fields, files, release, command):
+    planned = plan({"package.json": package("shop", "jest", **fields), **files})
+    assert (planned.recipe.args["MANAGER"], planned.suites[0].command) == (release, command)
 
 
 def jest(*tests, name="a.js"):

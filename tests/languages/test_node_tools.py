@@ -1,5 +1,7 @@
 """Each package manager and each runner, and repositories that hold more than one project."""
 
+import json
+
 import pytest
 
 from tests.support.gates import assert_verdict, dishonest, honest, open_gate, shared_project
@@ -14,6 +16,7 @@ from tests.support.node_projects import (
     package,
     tarball,
 )
+from tests.support.projects import make_repository
 
 pytestmark = [pytest.mark.anyio, pytest.mark.languages]
 
@@ -24,6 +27,11 @@ WITH_GLOBALS = {"test/calc.test.js": TESTS.replace("const { describe, it }", "//
 def monorepo(manager):
     link = "workspace:*" if manager in ("pnpm@10.0.0", "yarn@4.0.0") else "1.0.0"
     fields = {"workspaces": ["packages/*"], "packageManager": manager, "private": True}
+    name, _, version = manager.partition("@")
+    if name == "pnpm":  # npm refuses to run such a project's scripts
+        fields["devEngines"] = {"packageManager": {"name": name, "version": version}}
+    scripts = {"test": f"{name} run unit", "unit": "NODE_OPTIONS=--no-warnings node --test"}
+    scripts |= {"unit": "node --test"} if manager == "yarn@4.0.0" else {}
     return {
         "package.json": package("all", "npm test --workspaces", **fields),
         "pnpm-workspace.yaml": "packages: [packages/*]\n" if "pnpm" in manager else None,
@@ -32,7 +40,7 @@ def monorepo(manager):
             "calc", main="calc.js", dependencies={"one": "file:../../vendor/one.tgz"}
         ),
         "packages/calc/calc.js": SOURCE,
-        "packages/app/package.json": package("app", "node --test", dependencies={"calc": link}),
+        "packages/app/package.json": package("app", scripts=scripts, dependencies={"calc": link}),
         "packages/app/app.test.js": TESTS.replace("../calc.js", "calc"),
         "packages/other/package.json": package("other", "exit 1"),
     }
@@ -47,7 +55,7 @@ async def test_a_workspace_package_is_taken_from_the_patched_tree(manager, tmp_p
     fix = {"packages/calc/calc.js": FIXED}
     patch = honest("a fix", "proven", fix, "packages/app/app.test.js::calc > adds")
     report = await assert_verdict(project(tmp_path_factory, monorepo(manager)), patch)
-    assert list(report.still_failing) == ["cd packages/other && npm test"]
+    assert list(report.still_failing) == [f"cd packages/other && {manager.partition('@')[0]} test"]
 
 
 async def test_a_monorepo_is_tested_where_the_task_is_set(tmp_path_factory):
@@ -73,34 +81,62 @@ async def test_runners_name_their_tests(script, tmp_path_factory):
 
 
 async def test_a_new_type_error_fails_a_fix(tmp_path_factory):
+    options = {"lib": ["es5"], "types": [], "declaration": True, "outDir": "/tmp/out"}
+    maker = "export declare function make(): import('core').Thing;"
     files = FILES | {
         ".expert-council.yaml": FROM_DEBIAN,
-        "package.json": manifest("node --test", "typescript"),
+        "package.json": manifest("tsc && node --test", "typescript", "maker"),
         "vendor/typescript.tgz": tarball("typescript", ""),  # the compiler is Debian's
-        "tsconfig.json": '{"files": ["size.ts"], "compilerOptions": {"lib": ["es5"], "types": []}}',
+        "vendor/core.tgz": tarball("core", "", "export interface Thing { size: number }"),
+        "vendor/maker.tgz": tarball(
+            "maker", "", maker, dependencies={"core": "file:../../vendor/core.tgz"}
+        ),
+        "tsconfig.json": json.dumps({"files": ["size.ts", "made.ts"], "compilerOptions": options}),
         "size.ts": "export const size: number = 1;\n",
+        # Its type can be named only if `core` really lies in the project's node_modules.
+        "made.ts": "import { make } from 'maker';\nexport const made = make();\n",
     }
     wrong = {"calc.js": FIXED, "size.ts": "export const size: number = 'one';\n"}
     patch = dishonest(
         "a type error", "failed", wrong, "new findings of tsc --noEmit --pretty false"
     )
-    await assert_verdict(project(tmp_path_factory, files), patch)
+    report = await assert_verdict(project(tmp_path_factory, files), patch)
+    assert (report.runs[0].failed, report.runs[0].errors) == (1, 0)
 
 
-async def test_install_scripts_run_without_the_network_and_are_named(tmp_path_factory):
-    script = "ls /sys/class/net | grep -q eth || echo 'module.exports = 1' >index.js"
-    files = FILES | {"vendor/one.tgz": tarball("one", "", scripts={"postinstall": script})}
-    async with open_gate(project(tmp_path_factory, files)) as judge:
+async def test_install_scripts_run_offline_and_node_modules_lies_in_the_project(tmp_path):
+    offline = "ls /sys/class/net | grep -q eth ||"
+    script = f"{offline} echo 'module.exports = 1' >index.js"
+    scripts = {
+        "preinstall": "npx only-allow npm",
+        "install": "exit 1",
+        "postinstall": f"{offline} cat patches/one.js >>node_modules/one/index.js",
+        "prepare": "husky && cp calc.js generated.js",
+    }
+    files = FILES | {
+        "package.json": manifest(scripts=scripts),
+        "vendor/one.tgz": tarball("one", "", scripts={"postinstall": script}),
+        "patches/one.js": "module.exports += 10;\n",
+    }
+    root = make_repository(tmp_path / "p", {f"web/{path}": text for path, text in files.items()})
+    probe = """cd web && node -p "[require('one'), require.resolve('one')].join()" &&
+        cmp calc.js generated.js && touch new node_modules/.cache/x && ! touch node_modules/one/x"""
+    async with open_gate(root, {"sandbox": {"transport": "copy"}}) as judge:
         environment = await judge.environment()
-        with judge.store.lease(judge.snapshot.tree, purpose="expert") as worktree:
+        with judge.store.lease(judge.tree({"web/calc.js": FIXED}), purpose="expert") as worktree:
             async with environment.open(worktree) as prepared:
-                sandbox = prepared.sandbox
-                result = await sandbox.run("node -p \"require('one')\"", 60)
-                await sandbox.sync()
-            assert (worktree.path / "node_modules").is_symlink()
-            assert worktree.capture().tree == judge.snapshot.tree
-    assert result.output.strip() == "1"
-    assert environment.risks == ("Install scripts ran, without the network: one.",)
+                result = await prepared.sandbox.run(probe, 60)
+                await prepared.sandbox.sync()
+            assert (worktree.path / "web/new").exists()
+            assert not any((worktree.path / "web/node_modules").iterdir())
+        stale = await judge.judge({"web/patches/one.js": "module.exports += 20;\n"})
+    assert (result.exit_code, prepared.build_failures) == (0, {})
+    assert result.output.startswith("11,/workspace/web/node_modules/one/index.js\n")
+    built, failed = environment.risks
+    assert built == "Install scripts ran, without the network: one."
+    assert "`exit 1` in the install script of package.json failed" in failed
+    assert stale.verdict == "needs-review"
+    assert "did not run again for its changes to web/patches/one.js." in stale.reason
 
 
 async def test_a_repository_in_two_languages_gets_both(tmp_path_factory):

@@ -21,8 +21,12 @@ JEST = "/usr/bin/node /usr/bin/jest"  # Debian's Jest starts only on Debian's No
 FROM_DEBIAN = "packages: [jest, mocha, node-typescript]\nenv: {NODE_PATH: /usr/share/nodejs}\n"
 
 
-def tarball(name, source, **fields):
-    files = {"index.js": source, "package.json": package(name, **fields)}
+def tarball(name, source, declarations="", **fields):
+    files = {
+        "index.js": source,
+        "index.d.ts": declarations,
+        "package.json": package(name, **fields),
+    }
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for path, text in files.items():

@@ -70,6 +70,7 @@ class PatchReading:
             ),
             not_installed=self.after.not_installed,
             missing_packages=tuple(self.before.missing_packages),
+            stale_inputs=self.after.stale_inputs,
             left_out=self.after.project_plan.left_out,
             base_install_failure=self.before.install_failure,
             patched_install_failure=self.after.install_failure,

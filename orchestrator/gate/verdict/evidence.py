@@ -152,6 +152,8 @@ class Evidence:
     """What the patch asks for, and `install_dependencies` did not allow."""
     missing_packages: tuple[str, ...] = ()
     """What the base asks for, and its install had to leave out."""
+    stale_inputs: tuple[str, ...] = ()
+    """Changed files from whose old content the project's hooks made part of the install."""
     left_out: tuple[str, ...] = ()
     """Projects that the patch may affect, beyond the number that one run tests."""
     base_install_failure: str | None = None

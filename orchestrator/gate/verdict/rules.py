@@ -170,6 +170,9 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
             if report.end is End.INTERRUPTED
         ),
         "The tests ran without {}, which could not be installed.": named(evidence.missing_packages),
+        "The project's install scripts did not run again for its changes to {}.": named(
+            evidence.stale_inputs
+        ),
         "These projects were not tested; set the workspace to one to test it: {}.": named(
             evidence.left_out
         ),

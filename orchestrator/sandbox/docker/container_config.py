@@ -50,7 +50,7 @@ def container_config(
             "ReadOnly": not volume.writable,
             "VolumeOptions": {"NoCopy": True},
         }
-        for volume in spec.volumes
+        for volume in (*spec.volumes, *spec.in_tree)
     ]
     return {
         "Image": spec.image,

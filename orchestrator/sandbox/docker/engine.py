@@ -30,6 +30,7 @@ from orchestrator.sandbox.docker.container_config import (
     start_request,
 )
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, runnable
+from orchestrator.sandbox.mount_points import folders_above, mountable
 from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
 from orchestrator.support.threads import off_loop
 from orchestrator.workspace.worktree import Worktree
@@ -89,6 +90,9 @@ class Engine:
             if worktree and container and (container.overflowed or not container.stopped):
                 worktree.retire()
 
+        if spec.in_tree:
+            in_tree = await off_loop(mountable, spec.in_tree, worktree.path) if worktree else ()
+            spec = replace(spec, in_tree=in_tree)
         async with AsyncExitStack() as stack:
             stack.callback(retire_if_spoilt)
             if worktree and self._mounts is not False:
@@ -224,6 +228,12 @@ class Engine:
                     volumes.make_writable(api, volume.name, spec.image, self._labels)
             container_id: str = api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
             try:
+                folders = folders_above(spec.in_tree)
+                if folders and _PRIVATE_TREE in config["HostConfig"]["Mounts"]:
+                    # The engine would make them as root, and the tree could not be copied in.
+                    user = [int(number) for number in config["User"].split(":")]
+                    archive = volumes.archive_of_folders(folders, 0o755, user)
+                    api.put_archive(container_id, WORKSPACE, archive)
                 streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
                 attached = api.attach_socket(container_id, streams)
                 api.start(container_id)

@@ -2,7 +2,7 @@
 
 import io
 import tarfile
-from collections.abc import Container, Mapping
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -52,13 +52,19 @@ def make_writable(api: "APIClient", name: str, image: str, labels: Mapping[str, 
         "Labels": dict(labels),
         "HostConfig": {"Mounts": [mount], "NetworkMode": "none"},
     }
-    entry = tarfile.TarInfo(".volume")
-    entry.type, entry.mode = tarfile.DIRTYPE, 0o777
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w") as archive:
-        archive.addfile(entry)
     helper = api.create_container_from_config(config)["Id"]  # type: ignore[no-untyped-call]
     try:
-        api.put_archive(helper, "/", buffer.getvalue())
+        api.put_archive(helper, "/", archive_of_folders([".volume"], 0o777))
     finally:
         api.remove_container(helper, v=True, force=True)
+
+
+def archive_of_folders(paths: Sequence[str], mode: int, owner: Sequence[int] = (0, 0)) -> bytes:
+    """Unpacked in a container, it gives these folders that mode and owner."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for path in paths:
+            entry = tarfile.TarInfo(path)
+            entry.type, entry.mode, (entry.uid, entry.gid) = tarfile.DIRTYPE, mode, owner
+            archive.addfile(entry)
+    return buffer.getvalue()

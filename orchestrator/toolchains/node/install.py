@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import Install, InstallStep, ProjectContext, StepKind
 from orchestrator.toolchains.folders import decode, join
 from orchestrator.toolchains.install_inputs import from_base, lock_requirements, vet
@@ -45,15 +46,17 @@ _REGISTRY = re.compile(
 _PUBLIC = r"registry\.(npmjs\.(org|com)|yarnpkg\.com)"
 
 _OWN_REGISTRY_FIRST = (
-    "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml | "
+    "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml "
+    "pnpm-workspace.yaml | "
     f"grep -qvE '{_PUBLIC}'; then "
-    "unset NPM_CONFIG_REGISTRY npm_config_registry YARN_NPM_REGISTRY_SERVER; fi"
+    "unset NPM_CONFIG_REGISTRY npm_config_registry PNPM_CONFIG_REGISTRY pnpm_config_registry "
+    "YARN_NPM_REGISTRY_SERVER; fi"
 )
 """A command. The operator's mirror stands for the public registry, and not for the project's."""
 
 
 def node_install(
-    site: ProjectContext, roots: Sequence[NodePackage]
+    site: ProjectContext, roots: Sequence[NodePackage], hooks: str
 ) -> tuple[Install, tuple[str, ...]]:
     """`roots` are the packages that have an install of their own."""
     manifests = vet(site, ["package.json"], _places)
@@ -68,22 +71,24 @@ def node_install(
         dict.fromkeys(_commands_of(site, manifests.files), b"") | _hook_files(site, files) | files
     )
     commands = [_COMMANDS["berry" if root.is_berry else root.manager] for root in roots]
-    tree, tool = f"{site.deps}/tree", f"node {site.scratch}/node_modules.cjs"
+    tree, cache = f"{site.deps}/.expert-council/tree", f"{site.deps}/.expert-council/cache"
+    # Only one node_modules can be mounted, so it is that of the package which needs most.
+    home = max(roots, key=lambda root: len(root.dependencies) + 1000 * root.has_workspaces)
+    tool = f"{site.scratch}/node_modules.cjs"
     steps = (
         f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
         *(
             f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && {command})"
             for root, command in zip(roots, commands, strict=True)
         ),
-        f"rm -rf {site.deps}/cache",
-        f"{tool} keep {tree}",
+        f"rm -rf {cache}",
+        f"COUNCIL_NODE_MODULES={site.deps} node {tool} keep {shlex.quote(home.place or '.')}",
     )
     caches = (
         "npm_config_cache", "npm_config_store_dir", "pnpm_config_store_dir", "YARN_CACHE_FOLDER",
         "YARN_GLOBAL_FOLDER", "BUN_INSTALL_CACHE_DIR",
     )  # fmt: skip
-    env = {name: f"{site.deps}/cache/{name}" for name in caches} | {"npm_config_offline": "false"}
-    env |= {"YARN_IGNORE_PATH": "1"}  # the image has Yarn, and the project's copy is its own code
+    env = {name: f"{cache}/{name}" for name in caches} | {"npm_config_offline": "false"}
     fetch = InstallStep(
         StepKind.HOOKED_FETCH if _is_hooked(files) else StepKind.FETCH, " && ".join(steps), env
     )
@@ -93,14 +98,29 @@ def node_install(
         for group in _requirements(decode(content))
         for name, version in table(group).items()
     }
+    link = f"{volume_command(site, 'node_modules')} link whole"
+    build = InstallStep(StepKind.BUILD, f"{link} && {volume_command(site, 'node_modules')} build")
+    run_hooks = f"{link} && {volume_command(site, 'node_lifecycle')} first {shlex.quote(hooks)}"
     install = Install(
-        steps=(fetch, InstallStep(StepKind.BUILD, f"{tool} build {tree}")),
+        steps=(fetch, build, *[InstallStep(StepKind.PROJECT_HOOK, run_hooks)] * bool(hooks)),
         files=files,
         label=commands[0],
         wanted=frozenset(wanted | lock_requirements(locked.files)),
         excerpts={join(root.place, ".npmrc"): registry_lines for root in roots},
+        unwatched=("package.json", *LOCKFILES),  # they are in `files`
+        also_at=(_beside(site), join(WORKSPACE, home.folder.root, "node_modules")),
     )
     return install, inputs.risks
+
+
+def volume_command(site: ProjectContext, helper: str) -> str:
+    """Starts a helper that works on the filled volume."""
+    return f"COUNCIL_NODE_MODULES={_beside(site)} node {site.scratch}/{helper}.cjs"
+
+
+def _beside(site: ProjectContext) -> str:
+    """Where the tree has no room for the mount, packages find each other only under this name."""
+    return f"{site.deps}-packages/node_modules"
 
 
 def _is_hooked(files: dict[str, bytes]) -> bool:
@@ -161,7 +181,8 @@ def _only_requirements(base: str, patched: str) -> bytes:
         kept["scripts"] = {
             n: s for n, s in table(kept, "scripts").items() if not _RUN_BY_INSTALLS.fullmatch(n)
         }
-    kept.pop("packageManager", None)  # the image has it, and nothing should fetch another
+    for key in ("packageManager", "devEngines"):  # the image has them, and none may be fetched
+        kept.pop(key, None)
     return json.dumps(kept | {key: after[key] for key in _PATCH_DECIDES if key in after}).encode()
 
 

@@ -10,7 +10,8 @@ from typing import Any
 
 from orchestrator.config.documents import parse_foreign_yaml
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
-from orchestrator.toolchains.manifests import all_strings, read_json, strings, table
+from orchestrator.toolchains.manifests import all_strings, dig, read_json, strings, table
+from orchestrator.toolchains.versions import numbers
 
 KINDS = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 LOCKFILES = {
@@ -35,17 +36,29 @@ class NodePackage:
     def dependencies(self) -> set[str]:
         return {name for kind in KINDS for name in table(self.manifest, kind)}
 
+    def dev_engine(self, kind: str) -> tuple[str, str]:
+        """The name and the version. Of several, the first."""
+        given = dig(self.manifest, "devEngines", kind)
+        first = given[0] if isinstance(given, list) and given else given
+        return str(dig(first, "name") or ""), str(dig(first, "version") or "")
+
+    @property
+    def named_manager(self) -> tuple[str, str]:
+        name, _, version = str(self.manifest.get("packageManager") or "").partition("@")
+        return (name, version) if name else self.dev_engine("packageManager")
+
     @property
     def manager(self) -> str:
-        named = str(self.manifest.get("packageManager")).partition("@")[0]
+        named = self.named_manager[0]
         locked = (manager for file, manager in LOCKFILES.items() if self.folder.has(file))
         return named if named in LOCKFILES.values() else next(locked, "npm")
 
     @property
     def is_berry(self) -> bool:
         """Whether it is made for Yarn 2 or later."""
-        named = re.match(r"yarn@(?!1\.)", str(self.manifest.get("packageManager")))
-        return bool(named) or "\n__metadata:" in self.folder.text("yarn.lock")
+        is_named = numbers(self.named_manager[1]) >= (2,)
+        is_locked = "\n__metadata:" in self.folder.text("yarn.lock")
+        return self.manager == "yarn" and (is_named or is_locked)
 
     def script(self, name: str) -> str:
         text = table(self.manifest, "scripts").get(name)
@@ -69,6 +82,10 @@ class NodePackage:
             words = re.findall(r"[\w:.-]+", self.script(each))
             names += [word for word in dict.fromkeys(words) if word not in names]
         return list(filter(None, map(self.script, names)))
+
+    @property
+    def has_workspaces(self) -> bool:
+        return "workspaces" in self.manifest or self.folder.has("pnpm-workspace.yaml")
 
     def holds(self, other: "NodePackage") -> bool:
         """Whether `other` is one of its workspaces."""

@@ -17,28 +17,28 @@ from orchestrator.toolchains.base import (
 )
 from orchestrator.toolchains.chains import rewrite_chain
 from orchestrator.toolchains.folders import TreeFolder, decode, join
-from orchestrator.toolchains.node.install import node_install
+from orchestrator.toolchains.node.hooks import HOOKS, hooks_of
+from orchestrator.toolchains.node.install import node_install, volume_command
 from orchestrator.toolchains.node.layout import find_test_files, node_layout
+from orchestrator.toolchains.node.managers import conda_package, offline_settings, script_command
 from orchestrator.toolchains.node.packages import NodePackage, in_build_order
 from orchestrator.toolchains.node.reports import parse_node
 from orchestrator.toolchains.node.version import DEFAULT_MAJOR, choose_major, version_gap
 from orchestrator.toolchains.shell import helpers
-from orchestrator.toolchains.versions import numbers
 
 _HELPERS = (
     "node_modules.cjs", "node_hook.cjs", "node_log.cjs", "node_reporter.cjs", "node_scripts.cjs",
-    "node_selection.cjs", "chain.sh", "eslint.cjs",
+    "node_selection.cjs", "node_volume.cjs", "node_lifecycle.cjs", "chain.sh", "eslint.cjs",
 )  # fmt: skip
 _CHAINS_LIMIT = 60_000
 """Characters. All helpers are written by one command, which must fit in one argument."""
-_HOOKS = ("preinstall", "install", "postinstall", "prepare", "prepublish")
 _FANS_OUT = re.compile(
     r"--workspaces?\b|\s-ws?\b|pnpm.*\s(-r|--recursive|-F)\b|--filter|\b(turbo|lerna|nx|workspaces)\s"
 )
 _RUNNERS = {"vitest": "vitest run", "jest": "jest", "mocha": "mocha"}
 _STARTS_RUNNER = re.compile(r"(?<![\w.:=-])(?:--test|jest|vitest|_?mocha)(?:\.js)?(?![\w.:/=-])")
 _BUN_REPORT = '--reporter=junit --reporter-outfile="$COUNCIL_REPORTS/bun.xml"'
-_PNPM_BY_LOCKFILE = {5: 7, 6: 8}
+_SETS_OPTIONS = re.compile(r"""\bNODE_OPTIONS=(?:"[^"]*"|'[^']*'|[^\s"';&|])*""")
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
@@ -51,28 +51,30 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     apart = [p for p in others if p not in members and p.script("test")]
     major = choose_major(root)
     gap = version_gap(root, major)
-    install, refused = node_install(site, [root, *apart])
+    hooks = hooks_of([*in_build_order([root, *members]), *apart])
+    install, refused = node_install(site, [root, *apart], hooks)
     dependencies = frozenset(name for package in patched for name in package.dependencies)
-    installs = site.installs and bool(dependencies or members)
-    link = f"node {site.scratch}/node_modules.cjs link {site.deps}/tree {site.scratch}"
+    installs = site.installs and bool(dependencies or members or hooks)
+    link = [
+        f"{volume_command(site, 'node_modules')} link",
+        *[f"{volume_command(site, 'node_lifecycle')} again"] * bool(hooks),
+    ]
     builds = [
-        f"(cd {shlex.quote(f'./{package.place}')} && npm run build)"
+        f"(cd {shlex.quote(f'./{package.place}')} && {script_command(root, 'build')})"
         for package in in_build_order([root, *members])
         if package.needs_building
     ]
     return ToolchainPlan(
-        recipe=_recipe(root, major),
+        recipe=_recipe([root, *apart], major),
         manager=root.manager,
         install=install if installs else None,
         env={
             "PATH": f"{join(WORKSPACE, site.base.root)}/node_modules/.bin:$PATH",
             "CI": "true",  # no runner then watches for changes, or writes a missing snapshot
-            "npm_config_offline": "true",
-            "pnpm_config_verify_deps_before_run": "false",
-            **({"YARN_NODE_LINKER": "node-modules"} if root.is_berry else {}),
+            **offline_settings([root, *apart], site.scratch),
         },
         helpers=helpers(*_HELPERS) | {"chains.json": _chains([*packages, *patched])},
-        prepare=" && ".join([link] * installs + builds) or None,
+        prepare=" && ".join(link * installs + builds) or None,
         suites=_suites(site, root, [*members, *apart]),
         reader=_reader(site, root),
         linters=_linters(site, root),
@@ -81,7 +83,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         scripts={
             f"the {hook} script of {join(package.place, 'package.json')}": package.script(hook)
             for package in patched
-            for hook in _HOOKS
+            for hook in (*HOOKS, "prepublish")
             if package.script(hook)
         },
         version_gap=gap,
@@ -90,16 +92,24 @@ def plan(site: ProjectContext) -> ToolchainPlan:
 
 
 def _chains(packages: Sequence[NodePackage]) -> str:
-    """For `node_scripts.cjs`: what to run in place of each script that holds a chain."""
+    """For `node_scripts.cjs`: what to run in place of each script that needs it."""
     for_tests = [script for package in packages for script in package.test_scripts]
     others = [package.script(name) for package in packages for name in package.script_names]
     chains, room = {}, _CHAINS_LIMIT
     for script in dict.fromkeys((*for_tests, *others)):
-        rewritten = rewrite_chain(script)
+        rewritten = _rewritten(script)
         if rewritten and (size := len(shlex.quote(json.dumps([script, rewritten])))) <= room:
             chains[script] = rewritten
             room -= size
     return json.dumps(chains)
+
+
+def _rewritten(script: str) -> str | None:
+    """Every part of a chain runs, and a script that sets NODE_OPTIONS anew keeps the hook."""
+    if "$NODE_OPTIONS" in script or not _SETS_OPTIONS.search(script):
+        return rewrite_chain(script)
+    hooked = _SETS_OPTIONS.sub(r'\g<0>" $NODE_OPTIONS"', script)
+    return rewrite_chain(hooked) or f'eval {shlex.quote(hooked)} "$council_arguments"'
 
 
 def _reader(site: ProjectContext, package: NodePackage, script: str = "") -> ReportParser:
@@ -115,9 +125,7 @@ def _reader(site: ProjectContext, package: NodePackage, script: str = "") -> Rep
     env = {"NODE_OPTIONS": " ".join(options), "COUNCIL_ROOT": WORKSPACE}
     runners = len(_STARTS_RUNNER.findall(script))
     env |= {"COUNCIL_ONE_RUNNER": "1"} if runners == 1 else {}
-    # A script that sets NODE_OPTIONS anew takes the hook away from its runner.
-    is_hooked = "NODE_OPTIONS=" not in script or "$NODE_OPTIONS" in script
-    return ReportParser(parse=parse_node, env=env, selects_files=bool(runners) and is_hooked)
+    return ReportParser(parse=parse_node, env=env, selects_files=bool(runners))
 
 
 def _uses_node_test(folder: TreeFolder) -> bool:
@@ -130,7 +138,7 @@ def _suites(
     tested = [package for package in others if package.script("test")]
     if not tested or (root.script("test") and not _FANS_OUT.search(root.expanded("test"))):
         tested.insert(0, root)
-    suites = (_suite(site, package, root) for package in tested)
+    suites = (_suite(site, p, root if root.holds(p) else p) for p in tested)
     return tuple(filter(None, suites))
 
 
@@ -139,13 +147,17 @@ def _suite(site: ProjectContext, package: NodePackage, root: NodePackage) -> Sui
     if not script and not find_test_files(package.folder):
         return None
     runners = (command for name, command in _RUNNERS.items() if name in package.dependencies)
-    if script:  # npm runs the scripts of any manager's project, and asks nothing of the install
-        label = "bun run test" if is_bun else "npm test"
+    if script and root.is_berry and _rewritten(script):
+        label = (
+            "npm test --ignore-scripts"  # Yarn's own shell would stop at a chain's first failure
+        )
+    elif script:
+        label = script_command(root, "test")
     else:
         label = next(runners, "bun test" if is_bun else "node --test")
     report = ""
     if re.search(r"\bbun test[^;&|]*$", script or label):
-        report = f" -- {_BUN_REPORT}" if label == "npm test" else f" {_BUN_REPORT}"
+        report = f" -- {_BUN_REPORT}" if label.startswith("npm ") else f" {_BUN_REPORT}"
     return Suite(
         command=label + report,
         folder=package.place,
@@ -158,7 +170,7 @@ def _suite(site: ProjectContext, package: NodePackage, root: NodePackage) -> Sui
 def _linters(site: ProjectContext, root: NodePackage) -> tuple[Linter, ...]:
     linters = []
     if script := next(filter(root.script, ("typecheck", "type-check", "check-types")), None):
-        linters.append(Linter(command=f"npm run {script}", types=True))
+        linters.append(Linter(command=script_command(root, script), types=True))
     elif "typescript" in root.dependencies and root.folder.has("tsconfig.json"):
         mode = "--build" if '"references"' in root.folder.text("tsconfig.json") else "--noEmit"
         linters.append(Linter(command=f"tsc {mode} --pretty false", types=True))
@@ -167,24 +179,10 @@ def _linters(site: ProjectContext, root: NodePackage) -> tuple[Linter, ...]:
     return tuple(linters)
 
 
-def _recipe(root: NodePackage, major: int) -> Recipe:
+def _recipe(roots: Sequence[NodePackage], major: int) -> Recipe:
     args = {"NODE_VERSION": f"={major}"} if major != DEFAULT_MAJOR else {}
-    args |= {"MANAGER": manager} if (manager := _manager(root)) else {}
+    args |= {"MANAGER": manager} if (manager := conda_package(roots)) else {}
     return Recipe("node", args)
-
-
-def _manager(root: NodePackage) -> str:
-    """As a conda-forge package. npm comes with Node."""
-    named = numbers(str(root.manifest.get("packageManager")))
-    if root.manager == "yarn":
-        # Yarn 1 hands over to a release that is checked in.
-        if not root.is_berry or "yarnPath" in root.folder.text(".yarnrc.yml"):
-            return "yarn=1"
-        return f"yarn={named[0]}" if named else "yarn>=2"
-    if root.manager == "pnpm":
-        locked = numbers(root.folder.text("pnpm-lock.yaml")[:40]) or (0,)
-        return f"pnpm={named[0] if named else _PNPM_BY_LOCKFILE.get(locked[0], 10)}"
-    return "bun" if root.manager == "bun" else ""
 
 
 NODE = Toolchain(

@@ -20,14 +20,14 @@ def choose_major(root: NodePackage) -> int:
     """A pin comes before `engines`."""
     if pin := _pin(root):
         return pin if pin >= min(_MAJORS) else DEFAULT_MAJOR
-    return next((major for major in _MAJORS if _allows(_engines(root), major)), DEFAULT_MAJOR)
+    return next((major for major in _MAJORS if allows_major(_engines(root), major)), DEFAULT_MAJOR)
 
 
 def version_gap(root: NodePackage, major: int) -> str | None:
     pin, engines = _pin(root), _engines(root)
     if pin and pin != major:
         return f"The project asks for Node {pin}; Node {major} is used."
-    if not _allows(engines, major):
+    if not allows_major(engines, major):
         return f"The project asks for Node {engines}; Node {major} is used."
     return None
 
@@ -40,10 +40,12 @@ def _pin(root: NodePackage) -> int | None:
 
 
 def _engines(root: NodePackage) -> str:
-    return str(dig(root.manifest, "engines", "node") or "")
+    name, version = root.dev_engine("runtime")
+    for_development = version if name == "node" else ""
+    return for_development or str(dig(root.manifest, "engines", "node") or "")
 
 
-def _allows(requirement: str, major: int) -> bool:
+def allows_major(requirement: str, major: int) -> bool:
     """Whether some release of `major` lies in an npm range."""
     alternatives = re.sub(r"(\S+)\s+-\s+", r">=\1 <=", requirement).split("||")
     return any(
