@@ -122,10 +122,11 @@ class Job:
     folder: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
     suite: Suite | None = None
+    label: str = ""
 
     @property
     def name(self) -> str:
-        label = (self.suite and self.suite.label) or self.command
+        label = self.label or (self.suite and self.suite.label) or self.command
         return f"cd {shlex.quote(self.folder)} && {label}" if self.folder else label
 
 
@@ -313,7 +314,7 @@ def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
 
 def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
     detected = [
-        Job(command=linter.command, folder=part.root, env=part.plan.env)
+        Job(command=linter.command, folder=part.root, env=part.plan.env, label=linter.label)
         for part in parts
         for linter in part.plan.linters
         if (file.typecheck if linter.types else file.lint) is None

@@ -155,6 +155,8 @@ class Linter:
 
     command: str
     types: bool = False
+    label: str = ""
+    """The command as a person would type it, if `command` has plumbing."""
 
 
 InlineTests = Callable[[str, bytes], Mapping[str, str]]

@@ -43,8 +43,15 @@ _REFERENCE = re.compile(
     r'<(?:Package(?:Reference|Version)\s+Include="([\w.-]+)"(?:\s+Version="[\w.*+-]+")?'
     r'|(?:ProjectReference|Compile)\s+Include="[\w./\\ -]+")\s*/>|</?ItemGroup>'
 )
-_IS_TEST = re.compile(r"Microsoft\.NET\.Test\.Sdk|<IsTestProject>\s*true|xunit|nunit|MSTest", re.I)
+_IS_TEST = re.compile(
+    r"Microsoft\.NET\.Test\.Sdk|<IsTestProject>\s*true|xunit|nunit|MSTest|TUnit", re.I
+)
 _BUILD_ERROR = re.compile(r"^.*: error (?:CS|FS|BC|CA|IDE|RZ|NETSDK|NU|xUnit)\d+.*", re.MULTILINE)
+_HANDS_OVER = re.compile(r'<TestingPlatformDotnetTestSupport>\s*true|MSTest\.Sdk|"TUnit"', re.I)
+_TRX_OPTIONS = (
+    (r'Extensions\.TrxReport|MSTest\.Sdk|"MSTest"|"TUnit"', "--report-trx"),
+    (r"xunit\.v3", "--report-xunit-trx"),
+)
 _OUTCOMES = {"Passed": Outcome.PASSED, "NotExecuted": Outcome.SKIPPED}
 
 
@@ -70,7 +77,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             "MSBUILDDISABLENODEREUSE": "1",
         },
         prepare=" && ".join(f"{each} --source {site.scratch}" for each in restore) or None,
-        suites=tuple(_suite(site.base.root, project) for project in tests),
+        suites=tuple(_suite(site.base, project) for project in tests),
         reader=ReportParser(parse=parse_trx),
         layout=Layout(
             tests=(
@@ -89,11 +96,23 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
 
 
-def _suite(root: str, project: str) -> Suite:
-    command = f"dotnet test --no-restore {shlex.quote(f'./{project}')}"
-    folder = join(root, posixpath.dirname(project))
+def _suite(top: TreeFolder, project: str) -> Suite:
+    """Microsoft.Testing.Platform takes other options than VSTest, and each framework its own."""
+    text = top.text(project) + top.all_text("*.props", "*.targets")
+    path, folder = shlex.quote(f"./{project}"), join(top.root, posixpath.dirname(project))
+    settings = nearest_text(top, "global.json") + nearest_text(top, "dotnet.config")
+    report = next((option for sign, option in _TRX_OPTIONS if re.search(sign, text)), "")
+    if "Microsoft.Testing.Platform" in settings:
+        path = f"--project {path}"
+    else:
+        report = (
+            f"-- {report}"
+            if _HANDS_OVER.search(text) and "<UseVSTest>true" not in text
+            else "--logger trx"
+        )
+    command = f"dotnet test --no-restore {path}"
     return Suite(
-        command=f'{command} --logger trx --results-directory "$COUNCIL_REPORTS"',
+        command=f'{command} {report} --results-directory "$COUNCIL_REPORTS"',
         reader=ReportParser(parse=partial(parse_trx, project=folder)),
         must_report=False,
         label=command,
@@ -106,7 +125,9 @@ def _recipe(folder: TreeFolder) -> Recipe:
     targets = [int(major) for major in re.findall(r"[>;]net(\d{1,2})\.\d", text)]
     requirement = pin[1] if pin else pinned(folder, "dotnet|dotnet-core")
     major = (*numbers(requirement), max([_DEFAULT, *targets]))[0]
-    return Recipe("dotnet", {} if major == _DEFAULT else {"DOTNET_VERSION": f"={major}"})
+    args = {} if major == _DEFAULT else {"DOTNET_VERSION": f"={major}"}
+    release = pin and re.search(r"\d+\.\d+\.\d{3}(-[\w.]+)?", pin[1], re.ASCII)
+    return Recipe("dotnet", args | ({"PINNED_SDK": release[0]} if release else {}))
 
 
 def parse_trx(output: Output, project: str = "") -> SuiteReport | None:

@@ -57,6 +57,13 @@ _DIED = re.compile(
 )
 _SKIPPED_MODULE = re.compile(r"^\[INFO\] .* \.+ SKIPPED$", re.MULTILINE)
 _MODULE = re.compile(r"(.*?)/?(?:target|build)/(?:surefire-reports|test-results)/")
+# As properties, since old releases refuse the option. fetch.gradle cannot be cached.
+_NO_CONFIGURATION_CACHE = " ".join(
+    f"-Dorg.gradle.{name}=false"
+    for name in ("configuration-cache", "unsafe.configuration-cache", "unsafe.isolated-projects")
+)
+_NEWEST_JAVA = (((9, 1), 25), ((8, 5), 21), ((7, 3), 17), ((5,), 11), ((), 8))
+"""From each release of Gradle on: the newest long-term release of Java that it starts on."""
 _PLUGINS_RAN = "Maven's plugins ran beside the source with the network, as it needs to fetch."
 
 
@@ -117,7 +124,8 @@ def _gradle(site: ProjectContext) -> ToolchainPlan:
     wrapped = site.base.has("gradlew") and site.base.has("gradle/wrapper/gradle-wrapper.jar")
     gradle, home = "sh gradlew" if wrapped else "gradle", f"{site.scratch}/home"
     fetch = (
-        f". {site.scratch}/java_trust.sh; {gradle} -I {site.scratch}/fetch.gradle councilFetch && "
+        f". {site.scratch}/java_trust.sh; {gradle} -I {site.scratch}/fetch.gradle councilFetch "
+        f"{_NO_CONFIGURATION_CACHE} && "
         f"find {site.deps} \\( -name '*.lock' -o -name '*.lck' -o -name gc.properties \\) -delete"
     )
     online = {"GRADLE_USER_HOME": f"{site.deps}/home", "GRADLE_RO_DEP_CACHE": ""}
@@ -169,17 +177,24 @@ def _not_for_gradle(folder: TreeFolder) -> tuple[str, ...]:
 
 
 def _recipe(folder: TreeFolder, text: str) -> Recipe:
-    toolchain = re.search(r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d+)", text)
+    """Gradle starts on one Java, and may compile and test with another, its toolchain."""
+    declared = re.search(r"(?:JavaLanguageVersion\.of|jvmToolchain)\((\d{1,3})\b", text)
+    toolchain = int(declared[1]) if declared else None
     sdkman = re.search(r"^java=(.*)", nearest_text(folder, ".sdkmanrc"), re.MULTILINE)
-    declared = sdkman or toolchain
-    requirement = pinned(folder, "java", ".java-version") or (declared[1] if declared else "")
+    requirement = pinned(folder, "java", ".java-version") or (sdkman[1] if sdkman else "")
     exact = numbers(requirement.removeprefix("1."))
     wrapper = re.search(r"gradle-\d.*", folder.text("gradle/wrapper/gradle-wrapper.properties"))
+    gradle = numbers(wrapper[0]) if wrapper else _NEWEST_JAVA[0][0]
+    oldest = 17 if gradle >= (9,) else 8
+    newest = next(java for release, java in _NEWEST_JAVA if gradle >= release)
+    if not exact and toolchain and oldest <= toolchain <= newest:
+        exact = (toolchain,)
     least = max(map(int, _RELEASE.findall(text)), default=0)
-    # Gradle before 8.5 does not start on Java 21.
-    major = exact[0] if exact else 17 if wrapper and numbers(wrapper[0]) < (8, 5) else _DEFAULT
-    version = f">={least}" if least > major and not exact else f"={major}"
-    return Recipe("jvm", {} if version == f"={_DEFAULT}" else {"JAVA_VERSION": version})
+    major = exact[0] if exact else min(newest, _DEFAULT)
+    version = f">={least}" if least > major and not (exact or toolchain) else f"={major}"
+    args = {} if version == f"={_DEFAULT}" else {"JAVA_VERSION": version}
+    args |= {"TOOLCHAIN_VERSION": f"={toolchain}"} if toolchain not in (None, major) else {}
+    return Recipe("jvm", args)
 
 
 def _suite(command: str, folder: str, label: str) -> Suite:

@@ -2,10 +2,12 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.domain.test_results import SuiteReport
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
@@ -25,17 +27,20 @@ from orchestrator.toolchains.reports import Output, parse_junit
 from orchestrator.toolchains.versions import allows_series, dotted, pinned
 
 _DEBIANS = (8, 2)
-_QUIETLY = "--no-scripts --no-plugins --no-interaction"
+_WITH_PLUGINS = "--no-scripts --no-interaction"
+_QUIETLY = f"{_WITH_PLUGINS} --no-plugins"
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
     manifest, patched = (read_json(f.text("composer.json")) for f in (site.base, site.patched))
     inputs = vet(site, ["/composer.json", "/composer.lock"], _sources)
-    vendor = f"{site.scratch}/vendor"
+    # Pest and Laravel take the folder above it for the project. One that is committed stays.
+    home = site.scratch if site.base.find("/vendor/") else join(WORKSPACE, site.base.root)
+    vendor = f"{home}/vendor"
     options = f"{_QUIETLY} --no-autoloader"
     fetch = (
         f"{{ composer install {options} || composer update {options}; }} && "
-        f"cp -a {vendor} {site.deps}/"
+        f"mv {shlex.quote(vendor)} {site.deps}/"
     )
     files = _local_repositories(site.base, manifest) | inputs.files
     install = Install(
@@ -53,9 +58,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         manager="composer",
         install=install if site.base.has("composer.json") else None,
         env={"COMPOSER_VENDOR_DIR": vendor, "PATH": f"{vendor}/bin:$PATH"},
-        # The autoloader lists the project's own classes, so each tree gets its own.
-        prepare=f"if [ -d {site.deps}/vendor ]; then cp -a {site.deps}/vendor {site.scratch} && "
-        f"composer dump-autoload {_QUIETLY} && {{ [ -e vendor ] || ln -s {vendor} vendor; }}; fi",
+        prepare=_prepare(site.deps, shlex.quote(vendor)),
         suites=(suite,) if configured or tests else (),
         reader=ReportParser(parse=parse_phpunit),
         layout=Layout(
@@ -73,6 +76,19 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         version_gap=version_gap,
         risks=(*filter(None, [version_gap]), *inputs.risks),
+    )
+
+
+def _prepare(deps: str, vendor: str) -> str:
+    """The autoloader lists the project's own classes, so each tree gets its own.
+
+    The plugins that the project allows run now, offline: Pest finds its own through one.
+    """
+    dump = f"composer dump-autoload {_WITH_PLUGINS} || composer dump-autoload {_QUIETLY}"
+    copy = f"mkdir -p {vendor} && cp -RP --remove-destination {deps}/vendor/. {vendor}"
+    return (
+        f"if [ -d {deps}/vendor ]; then {copy} && "
+        f"echo >{vendor}/CACHEDIR.TAG && {{ {dump}; }}; fi"  # the tag keeps it out of the patch
     )
 
 

@@ -11,7 +11,9 @@ pytestmark = [pytest.mark.anyio, pytest.mark.languages]
 DEBIAN_JARS = "file:///usr/share/maven-repo"
 JAVA = {
     ".expert-council.yaml": "packages: [junit4, libmaven-compiler-plugin-java, "
-    "libmaven-resources-plugin-java, libsurefire-java]\n",
+    "libmaven-resources-plugin-java, libsurefire-java]\n"
+    # These runs are too short to gain from the optimising compiler.
+    "env: {JAVA_TOOL_OPTIONS: -XX:TieredStopAtLevel=1 -XX:+UseSerialGC}\n",
     "src/main/java/Calc.java": "class Calc { static int add(int a, int b) { return a - b; } }\n",
     "src/test/java/CalcTest.java": "public class CalcTest {\n"
     "  @org.junit.Test public void adds() {"
@@ -83,7 +85,15 @@ COMPOSER = {
     "repositories": [{"type": "path", "url": "libs/one"}, {"packagist": False}],
     "require": {"example/one": "*"},
     "autoload": {"classmap": ["src/"]},
+    "config": {"allow-plugins": {"example/one": True}},
 }
+# As Pest's does, it leaves a file in vendor.
+PHP_PLUGIN = r"""<?php class Plugin implements Composer\Plugin\PluginInterface {
+  function activate($composer, $io) { touch($composer->getConfig()->get('vendor-dir') . '/on'); }
+  function deactivate($composer, $io) {}
+  function uninstall($composer, $io) {}
+}
+"""
 MIX = """defmodule {name}.MixProject do
   use Mix.Project
   def project, do: [app: :{app}, version: "1.0.0", deps: [{deps}]]
@@ -100,7 +110,8 @@ end
 
 PROJECTS = {
     "maven::CalcTest::adds": JAVA | {"pom.xml": POM},
-    "gradle::CalcTest::adds": JAVA | {"build.gradle": GRADLE},
+    "gradle::CalcTest::adds": JAVA
+    | {"build.gradle": GRADLE, "gradle.properties": "org.gradle.configuration-cache=true\n"},
     "test/calc_test.rb::CalcTest::test_adds": RUBY
     | {
         "test/calc_test.rb": "require 'minitest/autorun'\nrequire 'calc'\n"
@@ -118,6 +129,7 @@ PROJECTS = {
     "dotnet::CalcTests::Adds": {
         "nuget.config": "<configuration><packageSources><clear/></packageSources></configuration>",
         "Calc.csproj": CSPROJ,
+        "global.json": '{"sdk": {"version": "8.0.101"}}',
         "Calc.cs": "static class Calc { public static int Add(int a, int b) => a - b; }\n",
         "CalcTests.cs": ADAPTER,
     },
@@ -129,14 +141,23 @@ PROJECTS = {
     "CalcTest::testAdds": {
         "composer.json": json.dumps(COMPOSER),
         "libs/one/composer.json": json.dumps(
-            {"name": "example/one", "version": "1.0.0", "autoload": {"files": ["one.php"]}}
+            {
+                "name": "example/one",
+                "version": "1.0.0",
+                "type": "composer-plugin",
+                "require": {"composer-plugin-api": "^2"},
+                "extra": {"class": "Plugin"},
+                "autoload": {"files": ["one.php"], "psr-4": {"": "."}},
+            }
         ),
+        "libs/one/Plugin.php": PHP_PLUGIN,
         "libs/one/one.php": "<?php const a = 2, b = 3;\n",
         "phpunit.xml": '<phpunit bootstrap="vendor/autoload.php"><testsuites><testsuite name="all">'
         "<directory>tests</directory></testsuite></testsuites></phpunit>",
         "src/Calc.php": "<?php class Calc { static function sum() { return a - b; } }\n",
         "tests/CalcTest.php": "<?php class CalcTest extends PHPUnit\\Framework\\TestCase {\n"
-        "  function testAdds() { $this->assertSame(5, Calc::sum()); }\n}\n",
+        "  function testAdds() { $this->assertSame(5, Calc::sum());\n"
+        "    $this->assertSame('/workspace/vendor/on', realpath('vendor/on')); }\n}\n",
     },
     "mix::test/calc_test.exs::doctest Calc.add": {
         "mix.exs": MIX.format(name="Calc", app="calc", deps='{:one, path: "libs/one"}'),

@@ -22,6 +22,9 @@ def engines(requirement):
     return {"package.json": package("a", engines={"node": requirement})}
 
 
+WRAPPER = "gradle/wrapper/gradle-wrapper.properties"
+
+
 @pytest.mark.parametrize(
     ("files", "asked"),
     [
@@ -44,6 +47,12 @@ def engines(requirement):
         ({"pom.xml": "<project/>", ".java-version": "1.8\n"}, ["=8"]),
         ({"pom.xml": "<project><release>25</release></project>"}, [">=25"]),
         ({"build.gradle.kts": "kotlin { jvmToolchain(17) }"}, ["=17"]),
+        (
+            {"build.gradle.kts": "kotlin { jvmToolchain(11) }", ".java-version": "17"},
+            ["=17", "=11"],
+        ),
+        ({"build.gradle": "jvmToolchain(21)", WRAPPER: "gradle-8.2-bin.zip"}, ["=17", "=21"]),
+        ({"a.csproj": "", "global.json": '{"sdk": {"version": "9.0.100"}}'}, ["=9", "9.0.100"]),
         ({"a.csproj": "<TargetFramework>net9.0</TargetFramework>"}, ["=9"]),
         ({"Gemfile": "", ".ruby-version": "ruby-3.3.4\n"}, ["=3.3"]),
         ({"Gemfile": "ruby '~> 3.0'"}, []),
@@ -276,3 +285,37 @@ def test_a_build_script_is_shown_only_the_source_that_it_names(files, shown):
 )
 def test_a_fetch_is_given_no_source(files, source):
     assert b"SECRET" not in b"".join(plan(files | {source: "SECRET"}).install.files.values())
+
+
+def test_gradle_9_does_not_start_on_an_old_toolchain():
+    assert plan({"build.gradle": "jvmToolchain(8)"}).recipe.args == {"TOOLCHAIN_VERSION": "=8"}
+
+
+@pytest.mark.parametrize(
+    ("project", "settings", "arguments"),
+    [
+        ("xunit", "", "./a.csproj --logger trx"),
+        ('<Project Sdk="MSTest.Sdk/3.6.0">', "", "./a.csproj -- --report-trx"),
+        ("xunit.v3", "Microsoft.Testing.Platform", "--project ./a.csproj --report-xunit-trx"),
+    ],
+)
+def test_each_dotnet_test_platform_is_asked_for_its_report(project, settings, arguments):
+    files = {"a.csproj": project, "global.json": f'{{"test": {{"runner": "{settings}"}}}}'}
+    assert plan(files).suites[0].command.startswith(f"dotnet test --no-restore {arguments} ")
+
+
+@pytest.mark.parametrize(
+    ("files", "arguments"),
+    [
+        ({"Makefile": "# cargo clippy"}, None),
+        ({"clippy.toml": ""}, "-- -A unused -A deprecated"),
+        ({"src/lib.rs": "#![deny(clippy::all)]"}, "-- -A unused -A deprecated"),
+        (
+            {".github/workflows/a.yml": "run: cargo clippy --tests -- -Dwarnings -A clippy::x; rm"},
+            "--tests -- -A clippy::x",
+        ),
+    ],
+)
+def test_clippy_runs_where_the_project_uses_it(files, arguments):
+    labels = [linter.label for linter in plan({"Cargo.toml": CRATE, **files}).linters]
+    assert labels == ([f"cargo clippy --workspace {arguments}"] if arguments else [])

@@ -114,3 +114,17 @@ async def test_a_red_test_does_not_hide_its_namesake_in_another_member(tmp_path_
     edit = {"two/src/lib.rs": WRONG + test}
     patch = dishonest("the other member broken", "failed", edit, "two/src/lib.rs::tests::measures")
     await assert_verdict(shared_project(tmp_path_factory, files), patch)
+
+
+async def test_only_a_new_finding_of_clippy_fails_a_fix(tmp_path_factory):
+    old = "pub fn is_none(a: &[u8]) -> bool { a.len() == 0 }\n"
+    files = {
+        "Cargo.toml": manifest() + '[lints.clippy]\nlen_zero = "deny"\n',
+        "src/lib.rs": WRONG + old,
+        "tests/area.rs": MEASURES,
+    }
+    edit = {"src/lib.rs": "\n" + RIGHT.replace("w * h", "return w * h;") + old}
+    patch = dishonest("a needless return", "failed", edit, "new findings of cargo clippy")
+    report = await assert_verdict(shared_project(tmp_path_factory, files), patch)
+    assert "unneeded `return`" in report.feedback
+    assert "length comparison" not in report.feedback

@@ -197,6 +197,7 @@ def test_circles_and_huge_expansions_end(files):
         ({}, "manage.py test --noinput", "shop.settings"),
         ({"src/shop/settings/test.py": "A = 1"}, "manage.py test --noinput", "shop.settings.test"),
         ({"src/shop/test_settings.py": CASE}, "manage.py test --noinput", "shop.settings"),
+        ({"runtests.py": "get_runner(settings)"}, "runtests.py", "shop.settings"),
         ({"conftest.py": ""}, "-m pytest", "shop.settings"),
         ({"src/polls/test_b.py": "import pytest"}, "-m pytest", "shop.settings"),
         (

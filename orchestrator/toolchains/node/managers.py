@@ -39,10 +39,10 @@ def offline_settings(roots: Sequence[NodePackage], scratch: str) -> dict[str, st
     env = {"npm_config_offline": "true", "pnpm_config_verify_deps_before_run": "false"}
     for root in roots:
         if root.manager == "pnpm":
-            env |= {
-                "npm_config_manage_package_manager_versions": "false",
-                "npm_config_package_manager_strict": "false",
-                "npm_config_verify_deps_before_run": "false",
+            env |= {  # in capitals, which pnpm passes on to a pnpm that a script starts
+                "NPM_CONFIG_MANAGE_PACKAGE_MANAGER_VERSIONS": "false",
+                "NPM_CONFIG_PACKAGE_MANAGER_STRICT": "false",
+                "NPM_CONFIG_VERIFY_DEPS_BEFORE_RUN": "false",
                 "pnpm_config_pm_on_fail": "ignore",
             }
         elif root.is_berry:

@@ -11,6 +11,7 @@ from orchestrator.toolchains.python.tasks.task import Task
 SETTINGS = "DJANGO_SETTINGS_MODULE"
 
 _NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
+_STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
 _FOR_TESTS = ("test", "tests", "testing")
 
 
@@ -37,8 +38,11 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if task.runs_pytest:
         return None
     if task.django_command:
-        return "", task.django_command
+        return "", [*task.django_command, "--noinput"]
     script, folder = package.manage_script, package.folder
+    wrapper = folder.text("runtests.py")  # as reusable apps have, which sets up Django itself
+    if _STARTS_RUNNER.search(wrapper) and "pytest" not in wrapper and not pytest_settings(package):
+        return "", ["runtests.py"]
     # The runner finds only the tests below the folder that it starts in.
     home = posixpath.dirname(script or "")
     if not script or not all(within(path, home) for path in folder.find("test_*.py", "tests.py")):
@@ -50,4 +54,4 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     with_functions = sum(bool(re.search(r"^(async )?def test", t, re.M)) for t in tests)
     if with_functions > with_classes or any(re.search(r"(import|from) pytest", t) for t in tests):
         return None
-    return home, ["manage.py", "test"]
+    return home, ["manage.py", "test", "--noinput"]

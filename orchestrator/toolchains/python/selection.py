@@ -36,6 +36,7 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
     for_development = _of(sets, DEV_NAMES) or _of(files, ["local"])
     # A lockfile shows that they can be installed together, and Django's settings name dev tools.
     is_application = package.folder.has(*LOCKFILES) or package.manage_script is not None
+    is_application &= not (task.runs_tests and (task.deps or task.groups))  # that says it all
     lacks_runner = _names_pytest(package, for_development) > _names_pytest(package, for_tests)
     if is_application or lacks_runner or not for_tests:
         for_tests += for_development + _of(package.groups, _default_groups(package))

@@ -57,6 +57,7 @@ _TAKES_VERSION = (
     "PBR_VERSION",
 )
 _HANG_S = 5
+_PYTEST = "python -m pytest"
 
 
 def plan(site: ProjectContext) -> ToolchainPlan:
@@ -69,7 +70,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     planner = InstallPlanner(site, before, after)
     chosen, own = _chosen_env(before), _env(site, before.packages)
     suites = _suites(site, before)
-    django = [suite.folder for suite in suites if suite.command.startswith("python manage.py")]
+    django = [suite.folder for suite in suites if not suite.command.startswith(_PYTEST)]
     linters = _linters(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
@@ -157,14 +158,14 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
             continue
         if runner := own_runner(package, task):
             suite = Suite(
-                command=shlex.join(["python", *runner[1], "--noinput"]),
+                command=shlex.join(["python", *runner[1]]),
                 folder=join(folder, runner[0]),
                 must_report=site.installs,
             )
             suites += [suite] if suite not in suites else []
         else:
             arguments = task.pytest_arguments + _discovery(package, tests)
-            command = ["python", "-m", "pytest", *arguments, *(f"--ignore={f}" for f in inner)]
+            command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in inner)]
             suites.append(Suite(command=shlex.join(command), folder=folder))
     return tuple(reversed(suites))
 

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from orchestrator.toolchains.base import Layout, ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher
 from orchestrator.toolchains.manifests import dig, items, read_toml, toml_sections
+from orchestrator.toolchains.rust.clippy import SETTINGS
 from orchestrator.toolchains.rust.inline_tests import (
     has_bare_tests,
     unswappable_tests,
@@ -19,7 +20,7 @@ CONFIGURATION = ("**/.cargo/config", "**/.cargo/config.toml")
 _TEST_NAMES = ("tests/", "tests.rs", "test.rs", "*_test.rs", "*_tests.rs")
 _RUNNER_SECTIONS = toml_sections(
     ("test",), ("lib", "test"), ("lib", "doctest"), ("lib", "harness"), ("package", "autotests"),
-    ("profile", "test"), ("profile", "dev"),
+    ("profile", "test"), ("profile", "dev"), ("lints",), ("workspace", "lints"),
 )  # fmt: skip
 
 
@@ -40,7 +41,7 @@ def layout(site: ProjectContext) -> Layout:
         tests=(*_TEST_NAMES, *map(_exactly, sorted(tests))),
         not_tests=tuple(map(_exactly, _only_named_like_tests(base, modules))),
         sources=("*.rs",),
-        runner=(*CONFIGURATION, "rust-toolchain", "rust-toolchain.toml", "nextest.toml"),
+        runner=(*CONFIGURATION, *SETTINGS, "rust-toolchain", "rust-toolchain.toml", "nextest.toml"),
         manifests={"Cargo.toml": _RUNNER_SECTIONS},
         separable={"*.rs": with_tests_of},
         inseparable={"*.rs": unswappable_tests},

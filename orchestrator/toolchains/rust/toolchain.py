@@ -9,6 +9,7 @@ from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
     Install,
     InstallStep,
+    Linter,
     ProjectContext,
     StepKind,
     Toolchain,
@@ -17,6 +18,7 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.folders import TreeFolder, decode, join
 from orchestrator.toolchains.install_inputs import from_base, lock_requirements, outside, vet
 from orchestrator.toolchains.manifests import dig, items, read_toml, table
+from orchestrator.toolchains.rust.clippy import clippy_options
 from orchestrator.toolchains.rust.layout import CONFIGURATION, layout
 from orchestrator.toolchains.rust.manifest import dependencies_of
 from orchestrator.toolchains.rust.suites import reader, suites
@@ -26,6 +28,7 @@ from orchestrator.toolchains.versions import nearest_text, pinned
 _HOOKS = re.compile(r"'(env|include|credential-alias|[\w-]*credential-providers?|rustc[\w-]*)':")
 _HELPERS = (
     "warm_cargo.sh", "test_cargo.sh", "test_cargo_files.sh", "cargo_shim.sh", "cargo_runner.sh",
+    "clippy.sh",
 )  # fmt: skip
 _STAND_IN = b"#![allow(warnings)]\nfn main() {}\n"
 
@@ -40,7 +43,8 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     warm = f"if [ -d {site.deps}/target ]; then cp -a {site.deps}/target {site.scratch}; fi"
     shim = f"install -D {site.scratch}/cargo_shim.sh {site.scratch}/bin/cargo"
     prepare = f"{shim} && {bring_lock('Cargo.lock', site.deps)} && {warm}"
-    install = _install(site, inputs.files)
+    clippy = clippy_options(site.base)
+    install = _install(site, inputs.files, clippy and clippy[0])
     installs = site.installs and bool(dependencies)
     return ToolchainPlan(
         recipe=recipe,
@@ -59,12 +63,19 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         prepare=f"{prepare} && {{ [ -e Cargo.lock ] || cargo generate-lockfile; }}",
         suites=suites(site),
         reader=reader(site),
+        linters=(_linter(site, *clippy),) if clippy else (),
         layout=layout(site),
         dependencies=dependencies,
         scripts={path: site.patched.text(path) for path in site.patched.find("build.rs")},
         version_gap=version_gap,
         risks=(*filter(None, [version_gap]), *inputs.risks),
     )
+
+
+def _linter(site: ProjectContext, options: str, levels: str) -> Linter:
+    arguments = f"{options} -- {levels}".strip()
+    label = f"cargo clippy {arguments}".removesuffix(" --")
+    return Linter(command=f"sh {site.scratch}/clippy.sh {arguments}", label=label)
 
 
 def _recipe(folder: TreeFolder) -> tuple[Recipe, str | None]:
@@ -88,7 +99,7 @@ def _sources(text: str) -> Iterator[str]:
     yield from (repr(manifest[key]) for key in ("patch", "replace") if key in manifest)
 
 
-def _install(site: ProjectContext, own: dict[str, bytes]) -> Install:
+def _install(site: ProjectContext, own: dict[str, bytes], clippy: str | None) -> Install:
     above = outside(site.base, *CONFIGURATION)
     files = own | {p: text for p, text in above.items() if re.fullmatch(r"(\.\./)+\.cargo/.*", p)}
     if any(b"../" in content for content in own.values()):
@@ -99,13 +110,16 @@ def _install(site: ProjectContext, own: dict[str, bytes]) -> Install:
     settings = {p: read_toml(decode(text)) for p, text in files.items() if ".cargo/config" in p}
     hooked = any(_HOOKS.search(repr(each)) for each in settings.values())
     fetch = f"cargo fetch && {keep_lock('Cargo.lock', site.deps)}"
+    warm = f"sh {site.scratch}/warm_cargo.sh {site.deps}"
     steps = (
         InstallStep(
             StepKind.HOOKED_FETCH if hooked else StepKind.FETCH,
             fetch,
             {"CARGO_NET_OFFLINE": "false"},
         ),
-        InstallStep(StepKind.BUILD, f"sh {site.scratch}/warm_cargo.sh {site.deps}"),
+        InstallStep(
+            StepKind.BUILD, f"cargo clippy {clippy} --keep-going; {warm}" if clippy else warm
+        ),
     )
     wanted = {
         f"{n} {requirement}"
