@@ -86,11 +86,16 @@ async def measure() -> dict[str, Any]:
         await model.complete(request)
         sent = server.requests[0]
         async with openai.AsyncOpenAI(base_url=server.base_url, api_key="none") as sdk:
-            await sdk.chat.completions.create(**sent.body)
+
+            async def with_the_sdk() -> None:
+                async for _ in await sdk.chat.completions.create(**sent.body):
+                    pass
+
+            await with_the_sdk()
             ours, theirs = [], []
             for _ in range(ROUNDS):
                 ours.append(await cpu_ms(lambda: model.complete(request)))
-                theirs.append(await cpu_ms(lambda: sdk.chat.completions.create(**sent.body)))
+                theirs.append(await cpu_ms(with_the_sdk))
         await pool.aclose()
     masking = await masking_ms(model.spec)
     ours_ms, sdk_ms = statistics.median(ours), statistics.median(theirs)

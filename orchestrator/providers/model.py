@@ -176,7 +176,8 @@ class RemoteModel:
         return bool(replays)
 
     def _without_refused_replays(self, request: ChatRequest) -> ChatRequest:
-        refused = set(map(id, self._refused_replays))
+        if not (refused := set(map(id, self._refused_replays))):
+            return request
         history = [
             replace(message, replay=None)
             if isinstance(message, AssistantMessage) and id(message.replay) in refused
