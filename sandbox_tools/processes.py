@@ -16,6 +16,7 @@ _LONGEST_ARGUMENT = 100_000
 _PIPE_CAPACITY = 1 << 20
 _SCRIPT = "/tmp/.expert-council-command"
 _PATIENCE_S = 5
+_REPORT_EVERY_S = 5
 
 
 class BoundedOutput:
@@ -70,8 +71,9 @@ class Runner:
         timeout: float,
         output: BoundedOutput,
         cancelled: Callable[[], bool],
+        report: Callable[[], None] | None = None,
     ) -> int | None:
-        """The exit code, or None if it had to be stopped."""
+        """The exit code, or None if it had to be stopped. `report` is called every few seconds."""
         reap()
         earlier = living()
         pipe, writer = os.pipe()
@@ -87,11 +89,15 @@ class Runner:
             os.close(writer)
 
         deadline = time.monotonic() + timeout
+        due = time.monotonic() + _REPORT_EVERY_S if report else deadline
         while (code := reap().get(pid)) is None:
             if cancelled() or time.monotonic() >= deadline:
                 kill_all_but(earlier & living())
                 break
-            output.add(self._wait(pipe, deadline - time.monotonic()))
+            if report and time.monotonic() >= due:
+                report()
+                due = time.monotonic() + _REPORT_EVERY_S
+            output.add(self._wait(pipe, min(deadline, due) - time.monotonic()))
         output.add(self._wait(pipe, 0))
         return code
 

@@ -74,8 +74,7 @@ class Resident:
         while True:
             request, data = self._requests.get()
             fields, data = operations[request["op"]](request, data)
-            sys.stdout.buffer.write(encode({"id": request["id"], **fields}, data))
-            sys.stdout.buffer.flush()
+            _reply(request, fields, data)
 
     def _start(self, request: Fields, _: bytes) -> Reply:
         """Every thread starts here, since later there may be no room for one."""
@@ -117,12 +116,17 @@ class Resident:
 
     def _run(self, request: Fields, _: bytes) -> Reply:
         output = BoundedOutput(request["keep"])
+
+        def report() -> None:
+            _reply(request, {"interim": True}, output.kept())
+
         code = self._runner.run(
             request["command"],
             _overlay(self._env, request["env"]),
             request["timeout"],
             output,
             lambda: self._cancelled == request["id"],
+            report if request.get("interim") else None,
         )
         return {"code": code, "limits": self._limits_reached()}, output.kept()
 
@@ -164,6 +168,11 @@ class Resident:
 
     def _limits_reached(self) -> list[str]:
         return self._kernel.newly_reached() + self._disk.newly_reached()
+
+
+def _reply(request: Fields, fields: Fields, data: bytes) -> None:
+    sys.stdout.buffer.write(encode({"id": request["id"], **fields}, data))
+    sys.stdout.buffer.flush()
 
 
 def _overlay(env: dict[str, str], extra: dict[str, str]) -> dict[str, str]:

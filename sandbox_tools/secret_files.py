@@ -71,6 +71,7 @@ class SecretFiles:
         self._secret = _Patterns(patterns)
         self._surely_secret = _Patterns(each for each in patterns if each not in _AMBIGUOUS)
         self._exempt = _Patterns(exemptions)
+        self._added = _Patterns(patterns[len(DEFAULT_PATTERNS) :])
         self._template = _Patterns(_TEMPLATES)
         # Whoever lists `.env.dist` or `*.sample` means it.
         self._secret_template = _Patterns(filter(self._template.match, patterns))
@@ -94,6 +95,10 @@ class SecretFiles:
         if not secret.match(path) or self.exempts(path):
             return False
         return not self._template.match(path) or self._secret_template.match(path)
+
+    def was_added(self, path: str) -> bool:
+        """Whether one of the user's own patterns, which follow the default ones, matches."""
+        return self._added.match(path)
 
     def exempts(self, path: str) -> bool:
         return self._exempt.match(path)

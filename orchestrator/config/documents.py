@@ -35,6 +35,17 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
+class _ForeignLoader(yaml.BaseLoader):
+    """Keeps every value as text, and follows the merge key `<<`."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        own = dict(super().construct_mapping(node, deep))
+        merged = own.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            own = (other if isinstance(other, dict) else {}) | own
+        return own
+
+
 def _check_aliases(document: yaml.Node) -> None:
     """A few lines of nested aliases can stand for gigabytes. This visits each node once."""
     sizes: dict[yaml.Node, int] = {}
@@ -70,7 +81,7 @@ def _load_yaml(loader: yaml.BaseLoader | yaml.SafeLoader) -> Any:
 def parse_foreign_yaml(text: str) -> Any:
     """Another tool's file, with every value as text. Raises ValueError if it is malformed."""
     try:
-        return _load_yaml(yaml.BaseLoader(text))
+        return _load_yaml(_ForeignLoader(text))
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(str(error)) from error
 

@@ -169,6 +169,9 @@ class SecuritySettings(Section):
     allowed_workspace_roots: tuple[Path, ...] = Field(
         (), description="If set, every workspace must lie in one of these folders."
     )
+    linked_folders: tuple[Path, ...] = Field(
+        (), description="Folders outside a project whose files a sandbox gets through its links."
+    )
     trusted_skills: tuple[str, ...] = Field(
         (), description="A project's own skills that experts may be offered, by name."
     )

@@ -14,7 +14,8 @@ from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Caller, Execution, ExecutionKind, Subject
-from orchestrator.domain.results import CheckResult, Status
+from orchestrator.domain.preflight import CheckResult
+from orchestrator.domain.results import Status
 from orchestrator.domain.tool_arguments import VerifyCall
 from orchestrator.domain.wire import Nullable, Wire
 from orchestrator.environments.environment import Environment, PreparedSandbox
@@ -49,8 +50,10 @@ class Checker:
     sandboxes: Sandboxes
     _unfinished: dict[tuple[object, ...], Background[VerifyReply]] = field(default_factory=dict)
 
-    async def check(self, workspace: str | None, caller: Caller) -> tuple[str, CheckResult]:
-        """Gives the id under which it is recorded too."""
+    async def check(
+        self, workspace: str | None, caller: Caller, limit_s: float
+    ) -> tuple[str, CheckResult]:
+        """Gives the id under which it is recorded too. Each suite is stopped after `limit_s`."""
         project = await off_loop(self.projects.locate, workspace, caller)
         await self.sandboxes.engines.pick()
 
@@ -59,13 +62,17 @@ class Checker:
             subject = await off_loop(self.projects.snapshot, project)
             monitor.enter(Phase.GATE)
             gate = self.sandboxes.gate(await self.sandboxes.environments(subject))
-            preflight = await gate.preflight(monitor.notify)
+            preflight = await gate.preflight(monitor.notify, limit_s)
             return CheckResult(
                 status=Status.SUCCESS if preflight.ok else Status.FAILED,
                 summary=preflight.reason,
                 workspace=str(project.root),
                 preflight=preflight,
-                left_out=tuple(map(str, subject.snapshot.omitted)),
+                left_out=tuple(
+                    str(each)
+                    for each in subject.snapshot.omitted
+                    if each.path not in preflight.stand_ins
+                ),
             )
 
         execution = Execution(

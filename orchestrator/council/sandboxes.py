@@ -8,7 +8,8 @@ from orchestrator.council.projects import Projects
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
 from orchestrator.domain.executions import Subject
-from orchestrator.environments.provisioner import ProjectEnvironments, Provisioner
+from orchestrator.environments.project_environments import ProjectEnvironments
+from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
 from orchestrator.sandbox.docker.engine import Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool

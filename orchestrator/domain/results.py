@@ -10,7 +10,7 @@ from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Attention
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Change, Omission, TreeId
-from orchestrator.domain.verdicts import Basis, GateReport, GateRun, Verdict
+from orchestrator.domain.verdicts import Basis, GateReport, Verdict
 from orchestrator.domain.wire import Wire
 
 
@@ -255,27 +255,3 @@ class ExpertResult(Result):
     def cost_usd(self) -> float | None:
         usage = self.execution_metadata.usage
         return usage.estimated_cost if usage else None
-
-
-class Preflight(Wire):
-    """The detected set-up and the baseline, as `expert-council check` shows them."""
-
-    ok: bool
-    """Whether the gate can tell a good patch from a bad one here, with no acceptance check."""
-    reason: str
-    toolchains: tuple[str, ...]
-    image: str
-    provisioning: Provisioning
-    loads_from: dict[str, str]
-    runs: tuple[GateRun, ...]
-    failing: tuple[str, ...]
-    flaky: tuple[str, ...]
-    risks: tuple[str, ...]
-
-
-class CheckResult(Result):
-    """What `check` ends with."""
-
-    workspace: str
-    preflight: Preflight
-    left_out: tuple[str, ...]

@@ -1,6 +1,6 @@
 """What carries out a model's tool calls: a toolbox, and the running container behind a writer's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -75,9 +75,16 @@ class Sandbox(Protocol):
         ...
 
     async def run(
-        self, command: str, timeout: float, env: Mapping[str, str] | None = None
+        self,
+        command: str,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> CommandResult:
-        """A shell command, from the root of the tree."""
+        """A shell command, from the root of the tree.
+
+        `on_output` gets its output so far, every few seconds, in a worker thread.
+        """
         ...
 
     async def read(self, path: str, limit: int) -> bytes | None:

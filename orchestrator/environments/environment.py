@@ -1,22 +1,38 @@
 """An image with its installs, from which containers for any tree of the project start."""
 
+import base64
+import io
 import posixpath
 import re
 import shlex
+import tarfile
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from types import MappingProxyType
 
+from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.tools import WORKSPACE, Sandbox
+from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
+from orchestrator.environments.repairs.repair import Repair
+from orchestrator.environments.services.scripts import init_command, start_script
+from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume
-from orchestrator.support.text import clamp_tail
+from orchestrator.support.text import clamp_tail, one_line
+from orchestrator.support.threads import off_loop
+from orchestrator.workspace.sandbox_files import SandboxFiles
 from orchestrator.workspace.worktree import Worktree
 
 _CHUNK = 30_000  # characters: four bytes each must fit in one variable
+_START_S = 180
+_FOUND_STEP_S = 180
+_ARCHIVE = f"{SCRATCH}/files"
+_NOTHING: Mapping[str, str] = MappingProxyType({})
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,12 +50,14 @@ class Environment:
 
     engine: Engine
     spec: ContainerSpec
+    tree: TreeId
+    """The tree whose manifests were installed."""
     project_plan: ProjectPlan
     report: Provisioning
     risks: tuple[str, ...]
     timeout_s: float
-    failed_installs: tuple[str, ...] = ()
-    """The `deps` of each sub-project whose install failed."""
+    install_errors: Mapping[str, str] = field(default_factory=dict)
+    """By the `deps` of each sub-project whose install failed."""
     version_gaps: tuple[str, ...] = ()
     """A sentence for each language whose wanted version is not in the image."""
     not_installed: tuple[str, ...] = ()
@@ -48,6 +66,11 @@ class Environment:
     """The error of each of the base's requirements that the install had to leave out."""
     stale_inputs: tuple[str, ...] = ()
     """Files of the patch from whose old content the project's hooks made part of the install."""
+    services: tuple[Service, ...] = ()
+    service_errors: tuple[str, ...] = ()
+    """Why each other service that the tests need is missing."""
+    files: SandboxFiles = field(default_factory=SandboxFiles)
+    repairs: tuple[Repair, ...] = ()
 
     @property
     def install_failure(self) -> str | None:
@@ -64,6 +87,7 @@ class Environment:
         elif self.report.status == "failed":
             lines.append("The dependencies could not be installed, so tests may not run.")
         lines += [f"This could not be installed: {line}" for line in self.missing_packages]
+        lines += [_describe(service) for service in self.services]
         lines += [f"Run the tests with: {job.name}" for job in self.project_plan.suites]
         lines += [f"Add no new findings to: {job.name}" for job in self.project_plan.linters]
         return "\n".join(lines)
@@ -76,35 +100,71 @@ class Environment:
     ) -> AsyncIterator[PreparedSandbox]:
         """The one way to get a container in which the project is ready to run."""
         async with self.engine.open(self.spec, worktree) as sandbox:
+            await _put_files(sandbox, self.files)
+            for service in self.services:
+                await self._start(sandbox, service)
             if before_preparing:
                 await before_preparing(sandbox)
             await put_helpers(sandbox, self.project_plan.parts)
             failures = {}
-            for name, command in self._steps().items():
+            for name, command in self.steps.items():
                 result = await sandbox.run(command, self.timeout_s)
                 if result.exit_code or result.timed_out:
                     failures[name] = clamp_tail(result.output, 3_000)
             yield PreparedSandbox(sandbox, failures)
 
     def line(self, command: str, folder: str, env: Mapping[str, str]) -> str:
-        """A plan's command. The variables in `.expert-council.yaml` are left as they are."""
-        own = self.project_plan.file.env
-        return shell_line(command, folder, {n: v for n, v in env.items() if n not in own})
+        """A plan's command. The variables that the user or the CI gave are left as they are."""
+        plan = self.project_plan
+        given = {*plan.file.env, *_overruled(plan.parts, plan.needs.env)}
+        return shell_line(command, folder, {n: v for n, v in env.items() if n not in given})
 
-    def _steps(self) -> dict[str, str]:
+    @property
+    def steps(self) -> dict[str, str]:
+        """What prepares each new container, by name."""
+        plan = self.project_plan
         steps = {
-            f"{part.name} in {part.root or '.'}": self.line(prepare, part.root, part.plan.env)
-            for part in self.project_plan.parts
+            part.title: self.line(prepare, part.root, part.plan.env)
+            for part in plan.parts
             if (prepare := part.plan.prepare)
         }
-        own = self.project_plan.file.prepare
-        return steps | ({"prepare": all_of(own)} if own else {})
+        steps |= {
+            path: init_command(service, path)
+            for service in self.services
+            for path in service.init_scripts
+            if service.protocol in ("postgresql", "mysql")
+        }
+        # Such a step may be waiting for something that only the CI has.
+        limited = ("timeout", str(_FOUND_STEP_S), "bash", "-c")
+        steps |= {step: shlex.join([*limited, step]) for step in plan.needs.steps}
+        return steps | ({"prepare": all_of(plan.file.prepare)} if plan.file.prepare else {})
+
+    async def _start(self, sandbox: Sandbox, service: Service) -> None:
+        """A service that was up in only one of two runs would make tests change their result."""
+        result = await sandbox.run(shlex.join(["bash", "-ec", start_script(service)]), _START_S)
+        if result.exit_code or result.timed_out:
+            said = clamp_tail(one_line(result.output), 400) or "it was not ready in time"
+            raise SandboxError(
+                f"{KINDS[service.kind].title} did not start ({said}); raise sandbox.memory_mb, or "
+                "name other `services` in .expert-council.yaml."
+            )
 
 
-def container_env(parts: Sequence[Subproject], own: Mapping[str, str]) -> dict[str, str]:
-    """Where two disagree the user wins, then the first part. PATH gets the entries of all."""
+def _describe(service: Service) -> str:
+    kind = KINDS[service.kind]
+    return f"{kind.title} {service.offered_version} is running at localhost:{kind.port}."
+
+
+def container_env(
+    parts: Sequence[Subproject], own: Mapping[str, str], found: Mapping[str, str] = _NOTHING
+) -> dict[str, str]:
+    """Where two disagree the user wins, then the first part. PATH gets the entries of all.
+
+    `found` holds what was inferred, which overrules only what a part has from the project's files.
+    """
     env = {"PATH": "$PATH"}
-    for layer in (*(part.plan.env for part in reversed(parts)), own):
+    winning = {name: found[name] for name in _overruled(parts, found)}
+    for layer in (found, *(part.plan.env for part in reversed(parts)), winning, own):
         for name, value in layer.items():
             pieces = re.split(rf"\$(?:{name}\b|\{{{name}\}})", value)
             env[name] = env.get(name, "").join(pieces).strip(":") if pieces[1:] else value
@@ -116,6 +176,10 @@ def with_install(spec: ContainerSpec, volume: Volume, also_at: Sequence[str]) ->
     inside = [place for place in places if place.target.startswith(f"{WORKSPACE}/")]
     outside = [place for place in places if place not in inside]
     return replace(spec, volumes=(*spec.volumes, *outside), in_tree=(*spec.in_tree, *inside))
+
+
+def _overruled(parts: Sequence[Subproject], found: Mapping[str, str]) -> set[str]:
+    return {name for part in parts for name in part.plan.chosen_env if name in found} - {"PATH"}
 
 
 def shell_line(command: str, folder: str, env: Mapping[str, str]) -> str:
@@ -134,6 +198,27 @@ async def put(sandbox: Sandbox, path: str, text: str) -> None:
     for at in range(0, len(text) or 1, _CHUNK):
         command = 'printf %s "$TEXT" >>"$FILE"' if at else start
         await sandbox.run(command, 60, {"FILE": path, "TEXT": text[at : at + _CHUNK]})
+
+
+async def _put_files(sandbox: Sandbox, files: SandboxFiles) -> None:
+    """Into the tree. A file that is there already stays, since a patch may have added it."""
+    if not files.contents:
+        return
+    await put(sandbox, _ARCHIVE, await off_loop(_packed, files.contents))
+    links = "".join(
+        f"[ ! -L {path} ] || rm {path}; " for path in (shlex.quote(f"./{p}") for p in files.links)
+    )
+    await sandbox.run(f"{links}base64 -d {_ARCHIVE} | tar -xzkf - 2>/dev/null; rm {_ARCHIVE}", 60)
+
+
+def _packed(contents: Mapping[str, bytes]) -> str:
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz") as archive:
+        for path, content in contents.items():
+            entry = tarfile.TarInfo(path)
+            entry.size, entry.mode, entry.mtime = len(content), 0o600, int(time.time())
+            archive.addfile(entry, io.BytesIO(content))
+    return base64.b64encode(buffer.getvalue()).decode()
 
 
 async def put_helpers(sandbox: Sandbox, parts: Sequence[Subproject]) -> None:

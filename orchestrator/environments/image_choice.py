@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
@@ -12,6 +12,7 @@ from orchestrator.sandbox.images.catalogue import (
     Recipe,
     ensure_custom_image,
     ensure_image,
+    require_programs,
 )
 from orchestrator.support import jsonc
 from orchestrator.support.text import clamp, one_line
@@ -19,6 +20,10 @@ from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, join, matcher
 from orchestrator.toolchains.manifests import dig, table
 
+_PROGRAMS = {
+    "python": "python3", "node": "node", "rust": "cargo", "go": "go", "jvm": "java",
+    "dotnet": "dotnet", "ruby": "ruby", "php": "php", "elixir": "mix",
+}  # fmt: skip
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(?!.*--from=)(.*)", re.MULTILINE | re.IGNORECASE)
 
 
@@ -42,6 +47,8 @@ class BuiltImage:
     risks: tuple[str, ...] = ()
     version_gaps: tuple[str, ...] = ()
     """Those of `risks` that are about a language's version."""
+    failed: Mapping[str, str] = field(default_factory=dict)
+    """The error of each recipe that it lacks."""
 
 
 def devcontainer(top: TreeFolder) -> tuple[CustomImage | None, tuple[str, ...]]:
@@ -75,32 +82,48 @@ async def build_image(
     engine: ImageHost, custom: CustomImage | None, recipes: Sequence[Recipe], notify: Notify
 ) -> BuiltImage:
     risks: list[str] = []
-    gaps: list[str] = []
     if custom:
         try:
-            return BuiltImage(await _custom(engine, custom, notify))
+            image = await _custom(engine, custom, notify)
+            if not custom.required:  # its language may come from `features`, which are not built
+                programs = sorted({_PROGRAMS[r.name] for r in recipes if r.name in _PROGRAMS})
+                await require_programs(engine, image, programs or ["sh"])
+            return BuiltImage(image)
         except SandboxError as error:
             if custom.required:
                 raise
             risks.append(f"The .devcontainer image is not used: {_short(error)}")
-    image, chosen = "", dict[str, Recipe]()
+    built = await _stacked(engine, recipes, notify)
+    return replace(built, risks=(*risks, *built.risks))
+
+
+async def _stacked(engine: ImageHost, recipes: Sequence[Recipe], notify: Notify) -> BuiltImage:
+    """One language over another. One that cannot be built does not take the others with it."""
+    image, chosen, gaps, failed = "", dict[str, Recipe](), list[str](), dict[str, SandboxError]()
     for recipe in recipes:
         if chosen.setdefault(recipe.name, recipe) != recipe:
             gaps.append(f"Projects ask for different versions of {recipe.name}; one is used.")
-    for recipe in chosen.values():
+    # Python comes last, since its version differs most often and its layer is the quickest.
+    for recipe in sorted(chosen.values(), key=lambda recipe: recipe.name == "python"):
         below = {"BASE": image} if image else {}
-        try:
-            image = await ensure_image(
-                engine, Recipe(recipe.name, {**recipe.args, **below}), notify
-            )
-        except SandboxError as error:
-            if not recipe.args:
-                raise
-            image = await ensure_image(engine, Recipe(recipe.name, below), notify)
-            asked = " ".join(recipe.args.values())
-            gaps.append(f"The default {recipe.name} is used in place of {asked}: {_short(error)}")
+        for args in (recipe.args, {}) if recipe.args else ({},):
+            try:
+                image = await ensure_image(engine, Recipe(recipe.name, {**args, **below}), notify)
+            except SandboxError as error:
+                failed[recipe.name] = error
+                continue
+            if refusal := failed.pop(recipe.name, None):
+                asked = " ".join(recipe.args.values())
+                gaps.append(
+                    f"The default {recipe.name} is used in place of {asked}: {_short(refusal)}"
+                )
+            break
+    if failed and not image:
+        raise next(iter(failed.values()))
     image = image or await ensure_image(engine, Recipe("base"), notify)
-    return BuiltImage(image, (*risks, *gaps), tuple(gaps))
+    errors = {name: str(error) for name, error in failed.items()}
+    risks = (*gaps, *(f"The {name} image could not be built." for name in failed))
+    return BuiltImage(image, risks, tuple(gaps), errors)
 
 
 async def _custom(engine: ImageHost, custom: CustomImage, notify: Notify) -> str:

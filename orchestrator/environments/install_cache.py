@@ -10,6 +10,7 @@ import math
 import posixpath
 import re
 import secrets
+import shlex
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -186,6 +187,12 @@ def expired(
         else:
             total += size
     return names
+
+
+async def size_of(sandbox: Sandbox, folder: str) -> int:
+    measured = await sandbox.run(f"du -sk {shlex.quote(folder)} 2>/dev/null", _WATCH_TIMEOUT_S)
+    kilobytes = re.match(r"\d{1,15}", measured.output)
+    return int(kilobytes[0]) * 1024 if kilobytes else 0
 
 
 async def start_watching(sandbox: Sandbox) -> bool:

@@ -3,13 +3,12 @@
 import json
 import posixpath
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
+from orchestrator.domain.tools import WORKSPACE, CommandResult
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import (
     container_env,
@@ -23,6 +22,7 @@ from orchestrator.environments.install_cache import (
     Reads,
     joined,
     reads_since,
+    size_of,
     start_watching,
     state_of,
 )
@@ -48,8 +48,6 @@ from orchestrator.workspace.objects import EMPTY_TREE
 from orchestrator.workspace.trees import TreeStore
 
 _SETTINGS_BYTES = 1 << 20
-
-_MEASURE_TIMEOUT_S = 60
 
 
 @dataclass(frozen=True)
@@ -228,7 +226,7 @@ class Installation:
                 )
                 self.reads = joined(self.reads, reads)
             if access.writes and not (result.exit_code or result.timed_out):
-                self.size = await _size_of(sandbox, request.part.deps) or self.size
+                self.size = await size_of(sandbox, request.part.deps) or self.size
         if step.kind is StepKind.QUESTION:
             lines = result.output.splitlines()
             self._answers += [
@@ -264,9 +262,3 @@ def missing_in(output: str) -> dict[str, str]:
             requirement = error = line.removeprefix(MISSING)
         missing[str(requirement)] = str(error)
     return missing
-
-
-async def _size_of(sandbox: Sandbox, folder: str) -> int:
-    measured = await sandbox.run(f"du -sk {shlex.quote(folder)} 2>/dev/null", _MEASURE_TIMEOUT_S)
-    kilobytes = re.match(r"\d{1,15}", measured.output)
-    return int(kilobytes[0]) * 1024 if kilobytes else 0

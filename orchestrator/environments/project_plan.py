@@ -1,98 +1,30 @@
 """What to build, install and run for a repository: as detected, or as its own file says."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
+from types import MappingProxyType
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
-
-from orchestrator.config.documents import parse_document, read_document, validate
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import TreeView
-from orchestrator.domain.wire import Section
+from orchestrator.environments.ci.setup import CiSetup, read_ci
 from orchestrator.environments.image_choice import CustomImage, devcontainer
+from orchestrator.environments.needs import Needs, find_needs
+from orchestrator.environments.project_file import ProjectFile, project_file
+from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.sandbox.images.catalogue import Recipe
-from orchestrator.toolchains.base import ProjectContext, ReportParser, Suite, ToolchainPlan
+from orchestrator.toolchains.base import CiHints, ProjectContext, ReportParser, Suite, ToolchainPlan
 from orchestrator.toolchains.chain_reports import parse_chain
 from orchestrator.toolchains.chains import run_every_part
-from orchestrator.toolchains.detection import DetectedProject, detect
-from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.detection import DetectedProject, detect, foreign_folders
+from orchestrator.toolchains.folders import LanguageVersions, TreeFolder, join, relative, within
 from orchestrator.toolchains.reports import merged
+from orchestrator.toolchains.versions import version_from_ci
 
-NAMES = (".expert-council.yaml", ".expert-council.yml")
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
-_COMMAND = re.compile(r"(pytest|tox|make|python3?|uv|npm|npx|pnpm|yarn|node|cargo|go|sh)( |$)")
-
-
-def _as_text(value: Any) -> Any:
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-def _as_list(value: Any) -> Any:
-    return [_as_text(item) for item in (value if isinstance(value, list) else [value])]
-
-
-def _as_words(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
-
-
-def _as_commands(value: Any) -> Any:
-    is_off = value is not None and str(value).lower() in ("", "false", "off", "no", "none")
-    return [] if is_off else _as_list(value)
-
-
-def _no_commands(globs: tuple[str, ...]) -> tuple[str, ...]:
-    if command := next(filter(_COMMAND.match, globs), None):
-        raise ValueError(
-            f"it takes patterns of files, not {command!r}; a command belongs under `test`"
-        )
-    return globs
-
-
-_Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)]
-_Words = Annotated[tuple[_Text, ...], BeforeValidator(_as_words)]
-_Commands = Annotated[tuple[_Text, ...], BeforeValidator(_as_commands)]
-_Globs = Annotated[tuple[_Text, ...], BeforeValidator(_as_list)]
-_Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-
-
-class ProjectFile(Section):
-    """Where a key can be None, that means `as detected`, and an empty list means `none`."""
-
-    toolchain: _Words = Field((), description="The toolchains to use, or `none`.")
-    packages: _Words = Field((), description="System packages to add to the image.")
-    setup: _Commands = Field((), description="Runs once with the network, after the install.")
-    prepare: _Commands = Field((), description="Runs offline in each new container.")
-    env: dict[_Variable, _Text] = Field(default_factory=dict, description="Variables to set.")
-    carry: _Globs = Field((), description="Ignored files to bring along. Secret files never are.")
-    test: _Commands | None = Field(None, description="The test commands.")
-    tests: Annotated[_Globs, AfterValidator(_no_commands)] = Field(
-        (), description="Files that are tests or their data, whatever their names."
-    )
-    not_tests: _Globs = Field((), description="Files that are source, whatever their names.")
-    typecheck: _Commands | None = Field(None, description="The type check, or `false`.")
-    lint: _Commands | None = Field(None, description="The linter, or `false`.")
-
-
-def project_file(tree: TreeView) -> ProjectFile:
-    for name in NAMES:
-        if (content := tree.read(name)) is not None:
-            return validate(ProjectFile, parse_document(content, name), name)
-    return ProjectFile()
-
-
-def carry_patterns(root: Path) -> tuple[str, ...]:
-    """Read from disk, since the snapshot depends on it."""
-    for path in (root / name for name in NAMES):
-        if path.is_file() and not path.is_symlink():
-            return validate(ProjectFile, read_document(path), str(path)).carry
-    return ()
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -104,6 +36,10 @@ class Subproject:
     plan: ToolchainPlan
     deps: str
     scratch: str
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} in {self.root or '.'}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,12 +79,23 @@ class ProjectPlan:
     """Those of the packages that the patch touches come first, then those that depend on them."""
     linters: tuple[Job, ...]
     risks: tuple[str, ...]
+    needs: Needs = field(default_factory=Needs)
+    versions_from_ci: Mapping[str, str] = field(default_factory=dict)
+    """By toolchain, where the project's CI decided the language's version."""
     left_out: tuple[str, ...] = ()
     """The roots of touched or dependent projects that are not tested, as there are too many."""
 
     def own_command(self, command: str, folder: str = "") -> Job:
         """A command that a person wrote, with results for each test if a known runner is in it."""
         return _own_command(self.parts, command, folder)
+
+    def suites_of(self, part: Subproject) -> list[Job]:
+        """The user's own commands may test any part."""
+        return [
+            job
+            for job in self.suites
+            if self.file.test or (within(job.folder, part.root) and job.env == part.plan.env)
+        ]
 
 
 def plan_project(
@@ -158,19 +105,41 @@ def plan_project(
     *,
     version: str | None = None,
     scope: Sequence[str] = ("",),
+    dotenv: Mapping[str, str] = MappingProxyType({}),
+    repairs: Sequence[Repair] = (),
 ) -> ProjectPlan:
-    """`scope` holds the folder that the task is set in, then the paths that the patch changes."""
-    top, patched_top, file = TreeFolder(base), TreeFolder(patched), project_file(base)
+    """`scope` holds the folder that the task is set in, then the paths that the patch changes.
+
+    `dotenv` holds the text of each `.env` file that the sandbox gets, by its path.
+    """
+    top, file = TreeFolder(base), project_file(base)
     image, risks = _image(top, file, settings)
     installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
     own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
     setup = Setup(all_of(own_install)) if installs and own_install else None
-    detected = detect(top, file.toolchain, scope[0])
+    detected = detect(top, file.toolchain, scope[0], file.exclude)
     concerns = find_concerns(top, detected, scope)
     found, left_out = _choose_projects(detected, concerns, scope[0])
     if names := ", ".join(left_out):
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
-    parts = _parts(found, top, patched_top, version, installs, setup is not None)
+    ci = read_ci(top, found) if file.read_ci else CiSetup()
+    tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
+    versions = LanguageVersions(chosen=file.versions, tested=tested)
+    top, patched_top = replace(top, versions=versions), TreeFolder(patched, versions=versions)
+    shared = ProjectContext(
+        base=top,
+        patched=patched_top,
+        members=(),
+        deps="/deps",
+        scratch=SCRATCH,
+        version=version,
+        installs=installs,
+        has_setup=setup is not None,
+        foreign=foreign_folders(top, file.exclude, scope[0]),
+        extra_packages=file.python_packages,
+    )
+    parts = _parts(found, shared, ci, repairs)
+    needs = find_needs(top, [part.root for part in parts], file, ci, dotenv, repairs)
     risks += tuple(
         f"{path} is not UTF-8 text, so it may have been misread; save it as UTF-8."
         for path in sorted(top.undecodable | patched_top.undecodable)
@@ -187,7 +156,9 @@ def plan_project(
         installs=installs,
         suites=_suites(parts, file, found, concerns),
         linters=_linters(parts, file),
-        risks=(*risks, *(risk for part in parts for risk in part.plan.risks)),
+        risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
+        needs=needs,
+        versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
     )
 
@@ -233,38 +204,47 @@ def all_of(commands: Sequence[str]) -> str:
 
 
 def _parts(
-    found: Sequence[DetectedProject],
-    base: TreeFolder,
-    patched: TreeFolder,
-    version: str | None,
-    installs: bool,
-    has_setup: bool,
+    found: Sequence[DetectedProject], shared: ProjectContext, ci: CiSetup, repairs: Sequence[Repair]
 ) -> tuple[Subproject, ...]:
+    """`shared` describes the whole repository."""
     parts: list[Subproject] = []
     for each in found:
         name, root = each.toolchain.name, each.root
         # Named so that two projects with the same needs have the same paths, and share an install.
         twins = sum(part.name == name for part in parts)
         slug = name + (f"-{twins + 1}" if twins else "")
-        site = ProjectContext(
-            base=base.into(root),
-            patched=patched.into(root),
+        added = (r.name for r in repairs if r.kind is RepairKind.PYTHON_PACKAGE and r.root == root)
+        site = replace(
+            shared,
+            base=shared.base.into(root),
+            patched=shared.patched.into(root),
             members=each.members,
-            deps=f"/deps/{slug}",
-            scratch=f"{SCRATCH}/{slug}",
-            version=version,
-            installs=installs,
-            has_setup=has_setup and not parts,
+            deps=f"{shared.deps}/{slug}",
+            scratch=f"{shared.scratch}/{slug}",
+            has_setup=shared.has_setup and not parts,
+            foreign=tuple(
+                relative(f, root) for f in shared.foreign if within(f, root) and f != root
+            ),
+            extra_packages=(*shared.extra_packages, *added),
+            ci=ci.hints.get((name, root), CiHints()),
         )
         if plan := each.toolchain.plan(site):
+            plan = _with_command_from_ci(plan, site.ci)
             part = Subproject(name=name, root=root, plan=plan, deps=site.deps, scratch=site.scratch)
             parts.append(part)
-    if has_setup and not parts:
+    if shared.has_setup and not parts:
         deps, scratch = "/deps/setup", f"{SCRATCH}/setup"
         env = {"PATH": f"{deps}/bin:$PATH"}
         plan = ToolchainPlan(recipe=Recipe("base"), manager="setup", env=env)
         parts.append(Subproject(name="setup", root="", plan=plan, deps=deps, scratch=scratch))
     return tuple(parts)
+
+
+def _with_command_from_ci(plan: ToolchainPlan, ci: CiHints) -> ToolchainPlan:
+    """For a project whose manifest does not say how to test it."""
+    if plan.suites or not ci.test_command:
+        return plan
+    return replace(plan, suites=(Suite(command=ci.test_command, must_report=False),))
 
 
 def _suites(

@@ -2,140 +2,158 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import anyio
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
+from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment, container_env, with_install
 from orchestrator.environments.image_choice import BuiltImage, build_image
 from orchestrator.environments.install_access import MaskedTree
-from orchestrator.environments.install_cache import InstallCache, Installed
-from orchestrator.environments.installation import Installation, InstallRequest, missing_in
-from orchestrator.environments.project_plan import ProjectPlan, plan_project, project_file
+from orchestrator.environments.install_cache import InstallCache
+from orchestrator.environments.installation import InstallRequest
+from orchestrator.environments.installer import REMEMBER_S, Installer, InstallFailed
+from orchestrator.environments.project_plan import ProjectPlan, plan_project
+from orchestrator.environments.repairs.repair import Repair
+from orchestrator.environments.services.packages import install_service, system_packages_of
+from orchestrator.environments.services.scripts import variables_for
+from orchestrator.environments.services.service import Service
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
-from orchestrator.support.text import clamp, clamp_tail, one_line
+from orchestrator.support.text import clamp, one_line
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.base import RISK
-from orchestrator.toolchains.folders import matcher
+from orchestrator.workspace.sandbox_files import SandboxFiles
 from orchestrator.workspace.trees import TreeStore
 
 _PLANS_KEPT = 8
-_PARTIAL_S = 3600
-_REMEMBER_S = 120
-"""How long a failure is not tried again: the expert, the baseline and the gate each ask."""
+_KEEP_FALLBACK_S = 3600
 
 
-class _InstallFailed(Exception):
-    pass
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Wanted:
+    """The environment that is asked for."""
+
+    store: TreeStore
+    snapshot: Snapshot
+    files: SandboxFiles
+    ignored: frozenset[str]
+    """The files of the snapshot that git ignores, which no install may see."""
+    scope: tuple[str, ...]
+    """The folder that the task is set in, then the changed paths, whose projects are included."""
+    patched: TreeId | None = None
+    repairs: tuple[Repair, ...] = ()
+    approved: bool = False
+    """Whether the user allows this patch's dependencies, now and in later calls."""
+
+
+@dataclass(slots=True)
+class _Installs:
+    """How the installs of one environment went."""
+
+    requests: list[InstallRequest]
+    refused: list[str]
+    errors: dict[str, str] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)
+    volumes: list[tuple[Volume, Sequence[str]]] = field(default_factory=list)
+    """Each with the further places at which it is mounted."""
+    stale: list[str] = field(default_factory=list)
+    risks: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _Services:
+    """Those that can be started, and why the others cannot."""
+
+    ready: list[Service] = field(default_factory=list)
+    volumes: list[Volume] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
 
 
 class Provisioner:
-    """Builds images and installs dependencies, each once."""
+    """Builds images and installs dependencies and services, each once."""
 
     def __init__(self, settings: Settings, paths: Paths) -> None:
+        self.linked_folders = settings.security.linked_folders
+        self.repairs_folder = paths.data / "repairs"
         self._settings = settings.security.workspace_provisioning
         self._downloads = settings.sandbox
         self._folder = paths.data / "installs"
-        self._slots = anyio.Semaphore(self._settings.max_concurrent)
+        self._installer = Installer(self._settings, self._folder)
         self._project_plans: dict[object, ProjectPlan] = {}
-        self._failures: dict[str, tuple[float, str]] = {}
         self._fallbacks: dict[str, tuple[float, BuiltImage]] = {}
+        self._errors: dict[object, tuple[float, str]] = {}
 
-    async def provision(
-        self,
-        engine: Engine,
-        store: TreeStore,
-        snapshot: Snapshot,
-        patched: TreeId | None = None,
-        *,
-        subfolder: str = "",
-        touched: Sequence[str] = (),
-        approved: bool = False,
-        notify: Notify,
-    ) -> Environment:
-        """`touched` names the changed paths, whose projects are then included.
-
-        `approved` says that the user allows this patch's dependencies, now and in later calls.
-        """
-        started = time.monotonic()
-        scope = (subfolder, *touched)
-        ignored = await off_loop(_ignored, store, snapshot)
-        project_plan = await self._project_plan(store, snapshot, patched, scope, ignored)
-        built, trusted = await self._image(engine, project_plan, notify)
-        image = built.name
-
-        def requests_of(drawn: ProjectPlan) -> list[InstallRequest]:
-            return [
-                InstallRequest(
-                    store=store,
-                    base=snapshot.tree,
-                    ignored=ignored,
-                    settings=self._downloads,
-                    image=image,
-                    image_is_trusted=trusted,
-                    part=part,
-                    setup=None if at else drawn.setup,
-                    env=drawn.file.env,
-                )
-                for at, part in enumerate(drawn.parts if drawn.installs else ())
-            ]
-
-        requests, refused = requests_of(project_plan), list[str]()
-        if patched and self._settings.install_dependencies != "allow":
-            before = requests_of(await self._project_plan(store, snapshot, None, scope, ignored))
-            requests, refused = self._allowed(engine, before, requests, approved)
-        requests = [request for request in requests if request.kinds]
-        failed_installs: list[str] = []
-        missing: dict[str, str] = {}
-        spec = ContainerSpec(image, env=container_env(project_plan.parts, project_plan.file.env))
-        stale: list[str] = []
-        risks, failures = [*project_plan.risks, *built.risks], []
-        for request in requests:
-            try:
-                installed = await self._installed(engine, request, notify)
-                if patched and installed.missing:
-                    plain = await self._project_plan(store, snapshot, None, scope, ignored)
-                    (old,) = (r for r in requests_of(plain) if r.part.deps == request.part.deps)
-                    await self._require_no_more_missing(engine, old, installed, notify)
-            except _InstallFailed as failure:
-                failures.append(str(failure))
-                failed_installs.append(request.part.deps)
-                risks.append(f"The {request.part.name} dependencies could not be installed.")
-            else:
-                volume = Volume(name=installed.volume, target=request.part.deps)
-                spec = with_install(spec, volume, request.install.also_at)
-                stale += request.read_by_hooks(installed.reads, touched) if patched else []
-                risks += installed.risks
-                missing |= installed.missing
-        report = Provisioning(
-            status="failed" if failures else "ready" if requests else "skipped",
-            package_manager=", ".join(dict.fromkeys(o.part.plan.manager for o in requests)) or None,
-            command=clamp("; ".join(request.install.label for request in requests), 500) or None,
-            duration_ms=round((time.monotonic() - started) * 1000),
-            detail="\n".join(failures) or (None if requests else _why_skipped(project_plan)),
+    async def provision(self, engine: Engine, wanted: Wanted, notify: Notify) -> Environment:
+        started, plan = time.monotonic(), await self.plan(wanted)
+        built, trusted = await self._image(engine, plan, notify)
+        image, package_error = await self._with_packages(engine, built.name, plan, trusted, notify)
+        built = replace(built, name=image)
+        installs = await self._install(engine, wanted, built, trusted, notify)
+        services = await self._services(engine, plan, package_error, notify)
+        found = variables_for(services.ready) | dict(plan.needs.env)
+        spec = ContainerSpec(
+            image=image,
+            env=container_env(plan.parts, plan.file.env, found),
+            volumes=tuple(services.volumes),
+            hosts=tuple(host for service in services.ready for host in service.hosts),
         )
-        timeout_s = self._settings.timeout_ms / 1000
+        for volume, also_at in installs.volumes:
+            spec = with_install(spec, volume, also_at)
+        risks = (*plan.risks, *built.risks, *installs.risks, package_error, *services.errors)
         return Environment(
             engine=engine,
             spec=spec,
-            project_plan=project_plan,
-            report=report,
-            risks=tuple(dict.fromkeys(risks)),
-            timeout_s=timeout_s,
-            failed_installs=tuple(failed_installs),
+            tree=wanted.patched or wanted.snapshot.tree,
+            project_plan=plan,
+            report=_report(plan, installs, round((time.monotonic() - started) * 1000)),
+            risks=tuple(dict.fromkeys(filter(None, risks))),
+            timeout_s=self._settings.timeout_ms / 1000,
+            install_errors=installs.errors,
             version_gaps=built.version_gaps,
-            not_installed=tuple(refused),
-            missing_packages=missing,
-            stale_inputs=tuple(stale),
+            not_installed=tuple(installs.refused),
+            missing_packages=installs.missing,
+            stale_inputs=tuple(installs.stale),
+            services=tuple(services.ready),
+            service_errors=tuple(services.errors),
+            files=wanted.files,
+            repairs=wanted.repairs,
         )
+
+    async def plan(self, wanted: Wanted) -> ProjectPlan:
+        """One delegation asks for the same one several times."""
+        snapshot, dotenv = wanted.snapshot, wanted.files.dotenv
+        trees = (snapshot.tree, wanted.patched or snapshot.tree)
+        key = (
+            trees,
+            snapshot.version,
+            wanted.scope,
+            wanted.ignored,
+            wanted.repairs,
+            *dotenv.items(),
+        )
+
+        def draw() -> ProjectPlan:
+            base, changed = (MaskedTree(wanted.store.view(tree), wanted.ignored) for tree in trees)
+            return plan_project(
+                base,
+                changed,
+                self._settings,
+                version=snapshot.version,
+                scope=wanted.scope,
+                dotenv=dotenv,
+                repairs=wanted.repairs,
+            )
+
+        plan = self._project_plans.pop(key, None) or await off_loop(draw)
+        self._project_plans = dict([*self._project_plans.items(), (key, plan)][-_PLANS_KEPT:])
+        return plan
 
     async def evict(self, engine: Engine) -> None:
         settings = self._settings
@@ -143,154 +161,123 @@ class Provisioner:
             cache = InstallCache(self._folder, engine)
             await cache.evict(settings.cache_days * 86_400, settings.cache_mb * 2**20)
 
-    def _allowed(
-        self,
-        engine: Engine,
-        before: Sequence[InstallRequest],
-        after: Sequence[InstallRequest],
-        approved: bool,
-    ) -> tuple[list[InstallRequest], list[str]]:
-        """The base's install stands in for one with requirements that nobody allowed."""
-        cache, asks = (
-            InstallCache(self._folder, engine),
-            self._settings.install_dependencies == "ask",
-        )
-        requests, refused = [], []
-        for old, new in zip(before, after, strict=True):
-            requirements = sorted(new.install.requirements - old.install.requirements)
-            keys = {w: digest(str(new.store.project.root), new.part.name, w) for w in requirements}
-            for key in keys.values() if asks and approved else ():
-                cache.approve(key)
-            missing = [
-                requirement
-                for requirement, key in keys.items()
-                if not (asks and cache.is_approved(key))
-            ]
-            requests.append(old if missing else new)
-            refused += missing
-        return requests, refused
-
-    async def _require_no_more_missing(
-        self, engine: Engine, base: InstallRequest, patched: Installed, notify: Notify
-    ) -> None:
-        """Only what the base lacks too may be left out of a patch's install."""
-        try:
-            known = (await self._installed(engine, base, notify)).missing
-        except _InstallFailed:
-            return
-        if errors := [error for line, error in patched.missing.items() if line not in known]:
-            raise _InstallFailed(errors[0])
-
-    async def _project_plan(
-        self,
-        store: TreeStore,
-        snapshot: Snapshot,
-        patched: TreeId | None,
-        scope: tuple[str, ...],
-        ignored: frozenset[str],
-    ) -> ProjectPlan:
-        """One delegation asks for the same one several times."""
-        trees = (snapshot.tree, patched or snapshot.tree)
-        key = (trees, snapshot.version, scope, ignored)
-
-        def draw() -> ProjectPlan:
-            base, changed = (MaskedTree(store.view(tree), ignored) for tree in trees)
-            return plan_project(
-                base, changed, self._settings, version=snapshot.version, scope=scope
-            )
-
-        project_plan = self._project_plans.pop(key, None) or await off_loop(draw)
-        self._project_plans = dict(
-            [*self._project_plans.items(), (key, project_plan)][-_PLANS_KEPT:]
-        )
-        return project_plan
-
     async def _image(
-        self, engine: Engine, project_plan: ProjectPlan, notify: Notify
+        self, engine: Engine, plan: ProjectPlan, notify: Notify
     ) -> tuple[BuiltImage, bool]:
         """The image, and whether the repository had no say in it."""
-        recipes = [part.plan.recipe for part in project_plan.parts]
-        custom = project_plan.image and (project_plan.image.name, project_plan.image.dockerfile)
+        recipes = [part.plan.recipe for part in plan.parts]
+        custom = plan.image and (plan.image.name, plan.image.dockerfile)
         key = digest(engine.name, custom, repr(recipes))
         until, built = self._fallbacks.get(key, (0, BuiltImage("")))
         if until < time.monotonic():
-            built = await build_image(engine, project_plan.image, recipes, notify)
+            built = await build_image(engine, plan.image, recipes, notify)
             if built.risks:  # one run must not be judged in two images
-                self._fallbacks[key] = (time.monotonic() + 3600, built)
+                self._fallbacks[key] = (time.monotonic() + _KEEP_FALLBACK_S, built)
         # A repository's own image has no risks: with any, ours has taken its place.
-        trusted = not project_plan.image or project_plan.image.required or bool(built.risks)
-        packages = project_plan.file.packages
-        name = await with_packages(engine, built.name, packages, notify, trusted=trusted)
-        return replace(built, name=name), trusted
+        return built, not plan.image or plan.image.required or bool(built.risks)
 
-    async def _installed(
-        self, engine: Engine, request: InstallRequest, notify: Notify
-    ) -> Installed:
-        key = await off_loop(lambda: request.key)
-        attempt = digest(key, request.base) if request.is_watched else key
+    async def _with_packages(
+        self, engine: Engine, image: str, plan: ProjectPlan, trusted: bool, notify: Notify
+    ) -> tuple[str, str | None]:
+        """The user's own packages must build. If those that were inferred do not, it says why."""
+        own, services = plan.file.packages, plan.needs.services
+        found = [*plan.needs.packages, *(p for each in services for p in system_packages_of(each))]
+        key, error = (engine.name, image, *own, *found), None
+        if found and not (error := self._recent_error(key)):
+            try:
+                built = with_packages(engine, image, own, notify, optional=found, trusted=trusted)
+                return await built, None
+            except SandboxError as failure:
+                error = self._note_error(key, failure)
+        return await with_packages(engine, image, own, notify, trusted=trusted), error
 
-        async def fill(volume: str) -> Installed:
-            until, failure = self._failures.get(attempt, (0, ""))
-            if until > time.monotonic():
-                raise _InstallFailed(failure)
-            installation = Installation(engine, request, volume, self._settings.timeout_ms / 1000)
-            async with self._slots:
-                notify(f"Installing the {request.part.name} dependencies")
-                result = await installation.run()
-            if result.exit_code or result.timed_out:
-                late = "\nIt ran out of time; raise workspaceProvisioning.timeoutMs."
-                failure = clamp_tail(result.output.strip(), 1_500) or f"exit {result.exit_code}"
-                failure += late if result.timed_out else ""
-                self._failures[attempt] = (time.monotonic() + _REMEMBER_S, failure)
-                raise _InstallFailed(failure)
-            notes = (line for line in result.output.splitlines() if line.startswith(RISK))
-            risks = [clamp(one_line(line.removeprefix(RISK)), 300) for line in notes][:10]
-            state = await off_loop(request.state, installation.reads)
-            missing = missing_in(result.output)
-            risks += [f"The install had to leave out {clamp(line, 200)}." for line in missing]
-            expires = time.time() + _PARTIAL_S if missing else None
-            return Installed(
-                volume, tuple(risks), installation.reads, state, installation.size, missing, expires
-            )
+    async def _install(
+        self, engine: Engine, wanted: Wanted, image: BuiltImage, trusted: bool, notify: Notify
+    ) -> _Installs:
+        async def requests_for(patched: TreeId | None) -> list[InstallRequest]:
+            plan = await self.plan(replace(wanted, patched=patched))
+            return [
+                InstallRequest(
+                    store=wanted.store,
+                    base=wanted.snapshot.tree,
+                    ignored=wanted.ignored,
+                    settings=self._downloads,
+                    image=image.name,
+                    image_is_trusted=trusted,
+                    part=part,
+                    setup=None if at else plan.setup,
+                    env=plan.file.env,
+                )
+                for at, part in enumerate(plan.parts if plan.installs else ())
+            ]
 
-        cache = InstallCache(self._folder, engine)
-        return await cache.get(key, fill, lambda made: request.state(made.reads) == made.state)
+        installer, requests = self._installer, await requests_for(wanted.patched)
+        on_base, refused = await requests_for(None) if wanted.patched else requests, list[str]()
+        if wanted.patched and self._settings.install_dependencies != "allow":
+            requests, refused = installer.allowed(engine, on_base, requests, wanted.approved)
+        done = _Installs([request for request in requests if request.kinds], refused)
+        for part in (await self.plan(wanted)).parts:
+            if error := image.failed.get(part.plan.recipe.name):
+                done.errors[part.deps] = error
+        for request in (each for each in done.requests if each.part.deps not in done.errors):
+            part = request.part
+            try:
+                installed = await installer.installed(engine, request, notify)
+                if wanted.patched and installed.missing:
+                    (old,) = (each for each in on_base if each.part.deps == part.deps)
+                    await installer.require_no_more_missing(engine, old, installed, notify)
+            except InstallFailed as failure:
+                done.errors[part.deps] = str(failure)
+                done.risks.append(f"The {part.name} dependencies could not be installed.")
+            else:
+                volume = Volume(name=installed.volume, target=part.deps)
+                done.volumes.append((volume, request.install.also_at))
+                if wanted.patched:
+                    done.stale += request.read_by_hooks(installed.reads, wanted.scope[1:])
+                done.risks += installed.risks
+                done.missing |= installed.missing
+        return done
+
+    async def _services(
+        self, engine: Engine, plan: ProjectPlan, package_error: str | None, notify: Notify
+    ) -> _Services:
+        done, cache = _Services(), InstallCache(self._folder, engine)
+        timeout_s = self._settings.timeout_ms / 1000
+        for service in plan.needs.services:
+            key = (engine.name, service.kind, service.offered_version, service.extensions)
+            error = package_error if system_packages_of(service) else self._recent_error(key)
+            try:
+                if not error:
+                    volume = await install_service(engine, cache, service, timeout_s, notify)
+                    done.volumes += [volume] if volume else []
+                    done.ready.append(service)
+            except SandboxError as failure:
+                error = self._note_error(key, failure)
+            done.errors += [error] if error else []
+        return done
+
+    def _recent_error(self, key: object) -> str | None:
+        until, error = self._errors.get(key, (0, ""))
+        return error if until > time.monotonic() else None
+
+    def _note_error(self, key: object, failure: SandboxError) -> str:
+        error = clamp(one_line(str(failure)), 600)
+        self._errors[key] = (time.monotonic() + REMEMBER_S, error)
+        return error
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class ProjectEnvironments:
-    """The environments of one snapshot and its patches, on one engine."""
-
-    provisioner: Provisioner
-    engine: Engine
-    store: TreeStore
-    snapshot: Snapshot
-    subfolder: str = ""
-
-    async def provision(
-        self, tree: TreeId, *, touched: Sequence[str] = (), approved: bool = False, notify: Notify
-    ) -> Environment:
-        return await self.provisioner.provision(
-            self.engine,
-            self.store,
-            self.snapshot,
-            None if tree == self.snapshot.tree else tree,
-            subfolder=self.subfolder,
-            touched=touched,
-            approved=approved,
-            notify=notify,
-        )
+def _report(plan: ProjectPlan, installs: _Installs, duration_ms: int) -> Provisioning:
+    requests = installs.requests
+    return Provisioning(
+        status="failed" if installs.errors else "ready" if requests else "skipped",
+        package_manager=", ".join(dict.fromkeys(r.part.plan.manager for r in requests)) or None,
+        command=clamp("; ".join(request.install.label for request in requests), 500) or None,
+        duration_ms=duration_ms,
+        detail="\n".join(installs.errors.values()) or (None if requests else _why_skipped(plan)),
+    )
 
 
-def _ignored(store: TreeStore, snapshot: Snapshot) -> frozenset[str]:
-    if snapshot.ignored is not None:
-        return frozenset(snapshot.ignored)
-    tree = store.view(snapshot.tree)
-    patterns = (pattern.removeprefix("./") for pattern in project_file(tree).carry)
-    return frozenset(filter(matcher(*patterns), tree.paths))
-
-
-def _why_skipped(project_plan: ProjectPlan) -> str:
-    if not project_plan.installs:
+def _why_skipped(plan: ProjectPlan) -> str:
+    if not plan.installs:
         return "Installs are turned off in security.workspaceProvisioning."
-    return "There is nothing to install." if project_plan.parts else "No known toolchain was found."
+    return "There is nothing to install." if plan.parts else "No known toolchain was found."

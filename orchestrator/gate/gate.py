@@ -8,26 +8,27 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import GateSettings
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
+from orchestrator.domain.preflight import Preflight
 from orchestrator.domain.requests import Checks, Goal
-from orchestrator.domain.results import Preflight
 from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import Omission, TreeId
-from orchestrator.domain.verdicts import CheckOutcome, GateReport, Verdict
+from orchestrator.domain.verdicts import CheckOutcome, GateReport
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.provisioner import ProjectEnvironments
+from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.files.reading import PatchReading, read_patch
-from orchestrator.gate.report import gaps_of, gate_report, log_text, printable_ids, summaries
+from orchestrator.gate.preflight.report import preflight_report
+from orchestrator.gate.report import gate_report, log_text
 from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
+from orchestrator.gate.runs.errors import repairs_for
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.acceptance import is_red_on_base
 from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Run
-from orchestrator.gate.verdict.findings import gist
 from orchestrator.gate.verdict.must_pass import must_pass_is_red
 from orchestrator.support.threads import off_loop
 
@@ -46,7 +47,7 @@ class Gate:
         self._environments = environments
         self._store, self._base = environments.store, environments.snapshot.tree
         self._test_runner = TestRunner(self._store, settings.timeout_ms / 1000, self._base)
-        self._baselines = Baselines(paths.data / "baselines", self._test_runner)
+        self._baselines = Baselines(paths.data / "baselines", self._test_runner, self._needs_repair)
 
     async def judge(
         self,
@@ -65,80 +66,69 @@ class Gate:
 
         `withheld` is the part of a user's own change that neither tree holds.
         """
-        reading = await self._read(patched, checks, notify)
         start = parent or self._base
-        collector = EvidenceCollector(
-            test_runner=self._test_runner,
-            baselines=self._baselines,
-            on_base=await self._suites_on_base(reading.before, reading.hidden),
-            environment=reading.after,
-            split=reading.split,
-            changes=reading.changes,
-            hidden=reading.hidden,
-            acceptance=self._acceptance(reading.before, checks, reading.hidden),
-            start=start,
-            notify=notify,
-        )
-        evidence = await off_loop(reading.evidence, checks, task, lost, goal)
-        evidence = replace(evidence, withheld=tuple(map(str, withheld)))
-        evidence = await collector.gather(replace(evidence, is_follow_up=start != self._base))
+        while True:
+            reading = await self._read(patched, checks, notify)
+            collector = await self._collector(reading, checks, start, notify)
+            evidence = await off_loop(reading.evidence, checks, task, lost, goal)
+            evidence = replace(
+                evidence, withheld=tuple(map(str, withheld)), is_follow_up=start != self._base
+            )
+            evidence = await collector.gather(evidence)
+            if not await self._repair_after(collector, evidence, notify):
+                break
+            await self.baseline(checks, notify, [change.path for change in reading.changes])
         decision = await off_loop(decide, evidence)
         if checks.has_check and decision.check is None:  # it had failed before the check's turn
             decision = replace(decision, check=CheckOutcome.NOT_RUN)
         await off_loop(_write, log_path, log_text(decision, collector.runs))
         return await off_loop(gate_report, decision, evidence, reading, collector.runs, log_path)
 
-    async def baseline(self, checks: Checks) -> Run:
-        environment = await self._environments.provision(self._base, notify=_quietly)
-        spec = await self._suites_on_base(environment, await self._hidden(environment, checks))
-        return await self._baselines.run(spec) if spec.suites or spec.linters else Run()
+    async def baseline(
+        self, checks: Checks, notify: Notify = _quietly, touched: Sequence[str] = ()
+    ) -> Run:
+        """With each repair that its errors call for."""
+        while True:
+            environment = await self._environments.provision(
+                self._base, touched=touched, notify=notify
+            )
+            spec = await self._suites_on_base(environment, await self._hidden(environment, checks))
+            run = await self._baselines.run(spec) if spec.suites or spec.linters else Run()
+            if not await self._repair(spec, run, notify):
+                return run
 
     async def try_acceptance(self, checks: Checks, task: str, notify: Notify) -> bool:
         """Whether the acceptance check is red on the base. One that can never pass is refused."""
-        environment = await self._environments.provision(self._base, notify=notify)
-        check = self._acceptance(environment, checks, await self._hidden(environment, checks))
-        if check is None:
-            return False
-        notify("Running the acceptance check without a patch")
-        runs = await check.run_on_base()
-        if why := check.why_it_can_never_pass(runs, task):
-            raise UsageError(why)
-        return await off_loop(is_red_on_base, runs)
+        while checks.acceptance_command or checks.acceptance_files:
+            environment = await self._environments.provision(self._base, notify=notify)
+            check = self._acceptance(environment, checks, await self._hidden(environment, checks))
+            notify("Running the acceptance check without a patch")
+            runs = await check.run_on_base()
+            if not await self._repair(await check.spec_on_base(), runs.before, notify):
+                if why := check.why_it_can_never_pass(runs, task):
+                    raise UsageError(why)
+                return await off_loop(is_red_on_base, runs)
+        return False
 
     async def must_pass_is_red(self, checks: Checks) -> bool:
         if not checks.must_pass:
             return False
         return await off_loop(must_pass_is_red, await self.baseline(checks), checks.must_pass)
 
-    async def preflight(self, notify: Notify) -> Preflight:
-        environment = await self._environments.provision(self._base, notify=notify)
-        notify("Running the tests")
-        run = await self.baseline(Checks())
-        evidence = Evidence(
-            baseline=run,
-            original=run,
-            base_install_failure=environment.install_failure,
-            patched_install_failure=environment.install_failure,
-        )
-        decision = await off_loop(decide, evidence)
-        problem = decision.reason if decision.verdict is Verdict.UNVERIFIED else None
-        if (output := run.build_failures.get("prepare")) is not None:
-            problem = f"`prepare` in .expert-council.yaml fails: {gist(output) or 'no output'}"
-        return Preflight(
-            ok=problem is None,
-            reason=problem or "The tests run on the project's own code.",
-            toolchains=tuple(
-                f"{part.name} ({part.plan.manager}) in {part.root or '.'}"
-                for part in environment.project_plan.parts
-            ),
-            image=environment.spec.image,
-            provisioning=environment.report,
-            loads_from=dict(run.modules),
-            runs=tuple(summaries({"baseline": run})),
-            failing=printable_ids(decision.still_failing),
-            flaky=printable_ids(sorted(run.inconsistent)),
-            risks=(*environment.risks, *gaps_of(run, run)),
-        )
+    async def preflight(self, notify: Notify, limit_s: float | None = None) -> Preflight:
+        """Each suite is stopped after `limit_s`, and judged by what it has run."""
+        while True:
+            environment = await self._environments.provision(self._base, notify=notify)
+            spec = await self._suites_on_base(
+                environment, await self._hidden(environment, Checks())
+            )
+            run = Run()
+            if spec.suites or spec.linters:
+                run = await self._baselines.look(
+                    spec, limit_s or self._test_runner.budget_s, notify
+                )
+            if not await self._repair(spec, run, notify):
+                return await off_loop(preflight_report, spec, run, self._environments)
 
     async def passes_tests_of(self, patched: TreeId, other: TreeId) -> bool:
         """Whether `patched` passes the tests that the patch `other` added or changed."""
@@ -154,12 +144,47 @@ class Gate:
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
         return not (crashed or difference.new_failing or difference.broken)
 
+    async def _collector(
+        self, reading: PatchReading, checks: Checks, start: TreeId, notify: Notify
+    ) -> EvidenceCollector:
+        has_acceptance = checks.acceptance_command or checks.acceptance_files
+        before, hidden = reading.before, reading.hidden
+        return EvidenceCollector(
+            test_runner=self._test_runner,
+            baselines=self._baselines,
+            on_base=await self._suites_on_base(before, hidden),
+            environment=reading.after,
+            split=reading.split,
+            changes=reading.changes,
+            hidden=hidden,
+            acceptance=self._acceptance(before, checks, hidden) if has_acceptance else None,
+            start=start,
+            notify=notify,
+        )
+
+    async def _repair_after(
+        self, collector: EvidenceCollector, evidence: Evidence, notify: Notify
+    ) -> bool:
+        """Whether the evidence was gathered in an environment that has since been repaired."""
+        if collector.acceptance and evidence.acceptance:
+            spec = await collector.acceptance.spec_on_base()
+            await self._repair(spec, evidence.acceptance.before, notify)
+        return await self._repair(collector.on_base, evidence.baseline, notify)
+
+    async def _repair(self, spec: RunSpec, run: Run, notify: Notify) -> bool:
+        found = await off_loop(repairs_for, spec, run, self._environments)
+        return await self._environments.repair(spec.environment, found, notify)
+
+    def _needs_repair(self, spec: RunSpec, run: Run) -> bool:
+        environments = self._environments
+        is_outdated = spec.environment.repairs != environments.repairs
+        return is_outdated or bool(environments.new_among(repairs_for(spec, run, environments)))
+
     async def _read(self, patched: TreeId, checks: Checks, notify: Notify) -> PatchReading:
         environments = self._environments
         changes = await off_loop(self._store.changes, self._base, patched)
         touched = [change.path for change in changes]
-        before = await environments.provision(self._base, touched=touched, notify=notify)
-        after = await environments.provision(patched, touched=touched, notify=notify)
+        before, after = await environments.provision_both(patched, touched, notify)
         return await off_loop(
             lambda: read_patch(
                 patched,
@@ -182,9 +207,7 @@ class Gate:
 
     def _acceptance(
         self, on_base: Environment, checks: Checks, hidden: HiddenFiles
-    ) -> AcceptanceCheck | None:
-        if not checks.acceptance_command and not checks.acceptance_files:
-            return None
+    ) -> AcceptanceCheck:
         return AcceptanceCheck(
             runner=self._test_runner,
             baselines=self._baselines,

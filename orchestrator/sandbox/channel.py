@@ -6,7 +6,7 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeVar
@@ -58,13 +58,17 @@ class Channel:
         data: bytes = b"",
         timeout: float,
         limit: int = 0,
+        on_interim: Callable[[bytes], None] | None = None,
     ) -> ResidentReply:
-        """`limit` bounds the reply's data. If the caller is cancelled, so is the command."""
+        """`limit` bounds the reply's data. If the caller is cancelled, so is the command.
+
+        `on_interim` gets a command's output so far, every few seconds, in a worker thread.
+        """
         cancelled = threading.Event()
-        message = {**fields, "op": op, "id": secrets.token_hex(8)}
+        message = {**fields, "op": op, "id": secrets.token_hex(8), "interim": bool(on_interim)}
         try:
             return await anyio.to_thread.run_sync(
-                lambda: self._exchange(message, data, timeout, limit, cancelled),
+                lambda: self._exchange(message, data, timeout, limit, cancelled, on_interim),
                 abandon_on_cancel=True,
                 limiter=self._workers,
             )
@@ -103,6 +107,7 @@ class Channel:
         timeout: float,
         limit: int,
         cancelled: threading.Event,
+        on_interim: Callable[[bytes], None] | None,
     ) -> ResidentReply:
         with self._lock:
             if self._failure:
@@ -112,14 +117,21 @@ class Channel:
             try:
                 self._send(self._greeting + encode(message, data))
                 self._greeting = b""
-                return self._await_reply(message["id"], timeout, limit, cancelled)
+                deadline = time.monotonic() + timeout
+                reply = self._await_reply(message["id"], deadline, limit, cancelled)
+                while on_interim and reply.fields.get("interim") and time.monotonic() < deadline:
+                    if not cancelled.is_set():
+                        on_interim(reply.data)
+                    reply = self._await_reply(message["id"], deadline, limit, cancelled)
             except OSError:
                 self._died()
+            if self._stdout or reply.fields.get("interim"):
+                self.reject("a reply that was not asked for")
+            return reply
 
     def _await_reply(
-        self, request_id: str, timeout: float, limit: int, cancelled: threading.Event
+        self, request_id: str, deadline: float, limit: int, cancelled: threading.Event
     ) -> ResidentReply:
-        deadline = time.monotonic() + timeout
         told = False
         while (reply := self._take_reply(limit)) is None:
             if cancelled.is_set() and not told:
@@ -128,7 +140,7 @@ class Channel:
             if time.monotonic() > deadline:
                 self._fail("The sandbox stopped answering; check the engine, then run it again.")
             self._receive()
-        if reply.fields.get("id") != request_id or self._stdout:
+        if reply.fields.get("id") != request_id:
             self.reject("a reply that was not asked for")
         return reply
 

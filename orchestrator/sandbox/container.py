@@ -1,7 +1,7 @@
 """A running container, as the `Sandbox` that the rest of the product uses."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -123,9 +123,13 @@ class Container:
         return ToolOutcome(self._text(reply), self._channel.field(reply, "ok", bool))
 
     async def run(
-        self, command: str, timeout: float, env: Mapping[str, str] | None = None
+        self,
+        command: str,
+        timeout: float,
+        env: Mapping[str, str] | None = None,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> CommandResult:
-        return await self._run(command, timeout, env or {}, _OUTPUT_FOR_CODE)
+        return await self._run(command, timeout, env or {}, _OUTPUT_FOR_CODE, on_output)
 
     async def read(self, path: str, limit: int) -> bytes | None:
         request = {"path": path, "limit": limit}
@@ -163,12 +167,17 @@ class Container:
         return ToolOutcome(f"{output}\n{ending}".lstrip("\n"), result.exit_code == 0)
 
     async def _run(
-        self, command: str, timeout: float, env: Mapping[str, str], keep: int
+        self,
+        command: str,
+        timeout: float,
+        env: Mapping[str, str],
+        keep: int,
+        on_output: Callable[[bytes], None] | None = None,
     ) -> CommandResult:
         started = time.monotonic()
         request = {"command": command, "timeout": timeout, "env": dict(env), "keep": keep}
         reply = await self._channel.request(
-            "run", request, timeout=timeout + _PATIENCE_S, limit=_REPLY_LIMIT
+            "run", request, timeout=timeout + _PATIENCE_S, limit=_REPLY_LIMIT, on_interim=on_output
         )
         duration_ms = round((time.monotonic() - started) * 1000)
         await self._sync_after(reply)

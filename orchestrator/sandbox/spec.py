@@ -25,6 +25,8 @@ class ContainerSpec:
     volumes: tuple[Volume, ...] = ()
     in_tree: tuple[Volume, ...] = ()
     """Mounted below the workspace, where the tree and the engine allow it. No transfer has them."""
+    hosts: tuple[str, ...] = ()
+    """More names for the container itself, under which tests look for its services."""
     network: bool = False
     """Only for installs. It also brings the operator's mirrors, proxy and CA bundle."""
     credentials: bool = False

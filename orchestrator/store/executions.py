@@ -16,7 +16,8 @@ from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.events import Progress, RecordedEvent
 from orchestrator.domain.executions import Execution, ExecutionKind
 from orchestrator.domain.interactions import Answer, PendingInteraction
-from orchestrator.domain.results import CheckResult, ExpertResult, Result
+from orchestrator.domain.preflight import CheckResult
+from orchestrator.domain.results import ExpertResult, Result
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project, Snapshot, TreeId
 from orchestrator.domain.wire import Nullable, Wire

@@ -27,6 +27,18 @@ ANSWERS = "answers"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class CiHints:
+    """What the job that tests a project in its CI installs and runs."""
+
+    requirements: tuple[str, ...] = ()
+    """For Python: packages, `-r FILE`, `--extra NAME` (`*` for all) and `--group NAME`."""
+    test_command: str | None = None
+    """Only if it is plain: no variable or condition decides what it does."""
+    is_only_command: bool = False
+    """Whether no other command tests the project, so that this one leaves no test to another."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class ProjectContext:
     """One project in a repository, as a toolchain is asked to plan it."""
 
@@ -46,6 +58,11 @@ class ProjectContext:
     """False if the operator turned installs off, so that `deps` will not exist."""
     has_setup: bool = False
     """Whether the user's own set-up command follows the install."""
+    foreign: tuple[str, ...] = ()
+    """Folders below the root that hold other people's code, whose tests are not to be run."""
+    extra_packages: tuple[str, ...] = ()
+    """For Python: requirements that no manifest has, from the user or from a repair."""
+    ci: CiHints = field(default_factory=CiHints)
 
 
 class StepKind(Enum):
@@ -213,6 +230,8 @@ class ToolchainPlan:
     layout: Layout = field(default_factory=Layout)
     dependencies: frozenset[str] = frozenset()
     """The names of the patched tree's direct dependencies. New ones are flagged."""
+    declared: Mapping[str, str] = field(default_factory=dict)
+    """For Python: each requirement that the base declares for any purpose, by package."""
     scripts: Mapping[str, str] = field(default_factory=dict)
     """The patched manifests' hooks that run on install, by name. Changed ones are flagged."""
     version_gap: str | None = None

@@ -1,7 +1,8 @@
 """The list of toolchains, and finding their projects in a repository."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from orchestrator.domain.errors import ConfigError
@@ -17,13 +18,17 @@ from orchestrator.toolchains.python.toolchain import PYTHON
 from orchestrator.toolchains.ruby import RUBY
 from orchestrator.toolchains.rust.toolchain import RUST
 
-# Images are stacked in this order.
 TOOLCHAINS: tuple[Toolchain, ...] = (PYTHON, NODE, RUST, GO, JVM, DOTNET, RUBY, PHP, ELIXIR)
-_FOREIGN = (
-    ".*/", "node_modules/", "vendor/", "_vendor/", "third_party/", "third-party/",
-    "site-packages/", "venv/", "testdata/", "fixtures/", "__fixtures__/", "templates/",
-    "example/", "examples/", "samples/", "doc/", "docs/", "benchmarks/", "fuzz/",
+_VENDORED = (
+    "node_modules/", "vendor/", "_vendor/", "vendored/", "third_party/", "third-party/",
+    "thirdparty/", "3rdparty/", "deps/", "extern/", "site-packages/", "venv/",
 )  # fmt: skip
+_SAMPLES = (
+    ".*/", "testdata/", "test_data/", "fixtures/", "__fixtures__/", "templates/", "example/",
+    "examples/", "sample/", "samples/", "demo/", "demos/", "doc/", "docs/", "benchmarks/", "fuzz/",
+    "*{{*}}*/",
+)  # fmt: skip
+_MOST_FOREIGN = 50
 _TEST_FOLDERS = ("test/", "tests/", "testing/")
 
 
@@ -41,17 +46,22 @@ class DetectedProject:
         return (self.root, *(join(self.root, member) for member in self.members))
 
 
-def detect(tree: TreeFolder, names: Sequence[str] = (), focus: str = "") -> list[DetectedProject]:
-    """One entry for each language and each folder with no manifest of that language above it."""
+def detect(
+    tree: TreeFolder, names: Sequence[str] = (), focus: str = "", exclude: Sequence[str] = ()
+) -> list[DetectedProject]:
+    """One entry for each language and each folder with no manifest of that language above it.
+
+    `focus` is the folder that the task is set in. `exclude` is the key of `.expert-council.yaml`.
+    """
     if list(names) == ["none"]:
         return []
     chosen = [_named(name) for name in names]
     toolchains = [toolchain for toolchain in TOOLCHAINS if not chosen or toolchain in chosen]
-    found = []
+    found, is_foreign = [], _foreign_rule(tree, exclude, focus, (*_VENDORED, *_SAMPLES))
     for toolchain in toolchains:
-        projects = _projects(toolchain, tree, focus)
+        projects = _projects(toolchain, tree, is_foreign)
         found += [DetectedProject(toolchain, "")] if chosen and not projects else projects
-    by_source = (each for each in toolchains if any(_own(tree, each.sources, focus)))
+    by_source = (each for each in toolchains if any(_own(tree, each.sources, is_foreign)))
     return found or [DetectedProject(each, "") for each in by_source][:1]
 
 
@@ -65,23 +75,65 @@ def _named(name: str) -> Toolchain:
     )
 
 
-def _own(tree: TreeFolder, patterns: Sequence[str], focus: str) -> Iterator[str]:
-    """The matching files but those of samples and vendored code, unless the task is set there."""
-    foreign = matcher(*_FOREIGN)
-    return (
-        path
-        for path in tree.matching(*patterns)
-        if not foreign(relative(path, focus) if within(path, focus) else path)
+def foreign_folders(tree: TreeFolder, exclude: Sequence[str], focus: str) -> tuple[str, ...]:
+    """The outermost ones with tests that are not the project's own."""
+    is_vendored = _foreign_rule(tree, exclude, focus, _VENDORED)
+    is_sample = _foreign_rule(tree, exclude, focus, _SAMPLES)
+    manifests = tree.matching(*PYTHON.manifests)
+    # A project's tests may include those of its examples, unless these have their own manifest.
+    apart = {posixpath.dirname(path) for path in manifests if is_sample(path)}
+    folders = set()
+    for path in tree.matching(*PYTHON.loose_tests, "conftest.py"):
+        above = ["/".join(path.split("/")[:depth]) for depth in range(1, path.count("/") + 1)]
+        if is_vendored(path) or apart.intersection(above):
+            folders.update([f for f in above if f in apart or is_vendored(f"{f}/")][:1])
+    return tuple(sorted(f for f in folders if not f.startswith(".")))[:_MOST_FOREIGN]
+
+
+def _foreign_rule(
+    tree: TreeFolder, exclude: Sequence[str], focus: str, names: Sequence[str]
+) -> Callable[[str], bool]:
+    """The user's patterns have the last word, and a task may be set in any folder."""
+    submodules = re.findall(r'^\s*path\s*=\s*"?(.*?)"?\s*$', tree.text(".gitmodules"), re.MULTILINE)
+    marked = re.findall(
+        r"^(\S+)\s.*(?<!-)linguist-vendored(?!=false)", tree.text(".gitattributes"), re.M
     )
+    # A repository may be nothing but its submodules, which are then what people work on.
+    is_sample = matcher(*_VENDORED, *_SAMPLES)
+    manifests = (path for each in TOOLCHAINS for path in tree.matching(*each.manifests))
+    if submodules and not any(_is_outside(p, submodules) and not is_sample(p) for p in manifests):
+        submodules = []
+    excluded = [re.sub(r"^(!?)\./", r"\1/", pattern) for pattern in exclude]
+    taken_back = matcher(*(pattern[1:] for pattern in excluded if pattern.startswith("!")))
+    by_name, by_place = matcher(*names), matcher(*marked, *excluded)
+
+    def is_foreign(path: str) -> bool:
+        if taken_back(path):
+            return False
+        is_placed = by_place(path) or not _is_outside(path, submodules)
+        if focus and within(path, focus):
+            holds_focus = by_place(f"{focus}/") or not _is_outside(focus, submodules)
+            return by_name(relative(path, focus)) or (is_placed and not holds_focus)
+        return by_name(path) or is_placed
+
+    return is_foreign
 
 
-def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[DetectedProject]:
-    manifests = list(_own(tree, toolchain.manifests, focus))
+def _own(
+    tree: TreeFolder, patterns: Sequence[str], is_foreign: Callable[[str], bool]
+) -> Iterator[str]:
+    return (path for path in tree.matching(*patterns) if not is_foreign(path))
+
+
+def _projects(
+    toolchain: Toolchain, tree: TreeFolder, is_foreign: Callable[[str], bool]
+) -> list[DetectedProject]:
+    manifests = list(_own(tree, toolchain.manifests, is_foreign))
     # A manifest among tests is a sample's, unless it is a test project of its own.
     is_test = matcher(*_TEST_FOLDERS)
     own = [p for p in manifests if not is_test(p) or p.endswith("proj")] or manifests
     folders = {posixpath.dirname(path) for path in own}
-    loose = list(_own(tree, toolchain.loose_tests, focus))
+    loose = list(_own(tree, toolchain.loose_tests, is_foreign))
     only_among_tests = bool(own) and all(is_test(path) for path in own)
     if loose and (only_among_tests or any(_is_outside(path, folders) for path in loose)):
         folders = {""} if only_among_tests else {"", *folders}
@@ -96,5 +148,5 @@ def _projects(toolchain: Toolchain, tree: TreeFolder, focus: str) -> list[Detect
     ]
 
 
-def _is_outside(path: str, folders: set[str]) -> bool:
+def _is_outside(path: str, folders: Collection[str]) -> bool:
     return not any(within(path, folder) for folder in folders)

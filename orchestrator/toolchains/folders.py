@@ -3,7 +3,7 @@
 import posixpath
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 
@@ -38,6 +38,18 @@ def join(*parts: str) -> str:
     return "" if path == "." else path
 
 
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LanguageVersions:
+    """Versions that no file of a language's own gives, by toolchain."""
+
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """From `.expert-council.yaml`. They come before a version manager's file."""
+    tested: Mapping[str, str] = field(default_factory=dict)
+    """From the project's CI. They come after it."""
+    taken_from_ci: set[str] = field(default_factory=set)
+    """The toolchains for which `tested` has decided."""
+
+
 @dataclass(frozen=True)
 class TreeFolder:
     """Every path given or returned is relative to `root`."""
@@ -46,6 +58,7 @@ class TreeFolder:
     root: str = ""
     undecodable: set[str] = field(default_factory=set, compare=False)
     """The files of the whole tree that `text` could read only in part."""
+    versions: LanguageVersions = field(default_factory=LanguageVersions, compare=False)
 
     @cached_property
     def paths(self) -> frozenset[str]:

@@ -1,11 +1,23 @@
 """Reading the version of a language that a project asks for."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from orchestrator.toolchains.folders import TreeFolder
 
 _TERM = re.compile(r"([<>!]=?|[~^]|) *v?(\d[\d.]*)", re.ASCII)
+_TOOLCHAINS = {"nodejs": "node", "golang": "go", "java": "jvm"}
+_SERIES: dict[str, tuple[tuple[int, ...], ...]] = {
+    "python": ((3, 11), (3, 8), (3, 14)),
+    "node": ((24,), (16,), (99,)),
+    "jvm": ((21,), (8,), (99,)),
+    "dotnet": ((8,), (6,), (99,)),
+    "ruby": ((3, 1), (3, 0), (9, 9)),
+    "elixir": ((), (1, 14), (9, 9)),
+    "go": ((), (1, 18), (9, 9)),
+    "rust": ((), (1, 70), (9, 9)),
+}
+"""Our default, if it is not the newest; then the oldest and the newest series worth a try."""
 
 
 def nearest_text(folder: TreeFolder, *names: str) -> str:
@@ -16,11 +28,35 @@ def nearest_text(folder: TreeFolder, *names: str) -> str:
 
 
 def pinned(folder: TreeFolder, tool: str, *files: str) -> str:
-    """The version in one of a version manager's `files`, or in .tool-versions."""
+    """The user's choice, one of a version manager's `files`, .tool-versions, or the CI's version.
+
+    `tool` holds the names that .tool-versions may use, with `|` between them.
+    """
+    toolchain = _TOOLCHAINS.get(tool.partition("|")[0], tool.partition("|")[0])
+    if chosen := folder.versions.chosen.get(toolchain):
+        return chosen
     own = re.search(r"^[ \t]*([^#\s]+)", nearest_text(folder, *files), re.MULTILINE)
     shared = nearest_text(folder, ".tool-versions")
-    found = own or re.search(rf"^(?:{tool})[ \t]+([^#\s]+)", shared, re.MULTILINE)
-    return found[1] if found else ""
+    if found := own or re.search(rf"^(?:{tool})[ \t]+([^#\s]+)", shared, re.MULTILINE):
+        return found[1]
+    if tested := folder.versions.tested.get(toolchain, ""):
+        folder.versions.taken_from_ci.add(toolchain)
+    return tested
+
+
+def version_from_ci(toolchain: str, tested: Sequence[str]) -> str | None:
+    """Of the versions that a CI tests, the one to use. None if our default will do."""
+    default, oldest, newest = _SERIES.get(toolchain, ((), (), ()))
+    found = [
+        re.match(r"v?\d+(\.\d+)*(?![\d.]*(t\b|-dev|-?rc|-beta|-alpha))", each) for each in tested
+    ]
+    series = {numbers(each[0])[: len(oldest)] for each in found if each}
+    moves = any(re.fullmatch(r"stable|latest|current|lts.*|\*|3(\.x)?", each) for each in tested)
+    usable = [each for each in series if len(each) == len(oldest) and oldest <= each <= newest]
+    if moves or default in series or not usable:
+        return None
+    newer = [each for each in usable if default and each > default]
+    return dotted(min(newer) if newer else max(usable))
 
 
 def numbers(text: str) -> tuple[int, ...]:

@@ -16,8 +16,9 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.environments.project_plan import carry_patterns
-from orchestrator.environments.provisioner import ProjectEnvironments, Provisioner
+from orchestrator.environments.project_environments import ProjectEnvironments
+from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
 from orchestrator.sandbox.docker.engine import Tenant
 from orchestrator.sandbox.docker.engine_pool import EnginePool

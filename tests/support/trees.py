@@ -21,13 +21,17 @@ class MemoryTree:
         return self._files.get(path)
 
 
-def project_plan(files, patch=None, *, version=None, scope=("",), **settings):
+def project_plan(
+    files, patch=None, *, version=None, scope=("",), dotenv=None, repairs=(), **settings
+):
     return plan_project(
         MemoryTree(files),
         MemoryTree({**files, **(patch or {})}),
         ProvisioningSettings.model_validate(settings),
         version=version,
         scope=scope,
+        dotenv=dotenv or {},
+        repairs=repairs,
     )
 
 

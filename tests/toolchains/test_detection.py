@@ -71,3 +71,33 @@ def test_the_scripts_that_a_command_starts_are_known(command, scripts):
 def test_a_package_manager_is_not_the_name_of_a_toolchain():
     with pytest.raises(ConfigError, match=r"no toolchain 'npm'; choose from python, node"):
         found("package.json", ["npm"])
+
+
+@pytest.mark.parametrize(
+    ("more", "roots"),
+    [
+        ({}, ["app", "lib"]),
+        ({".gitmodules": '[submodule "lib"]\n\tpath = lib\n'}, ["app"]),
+        ({".gitmodules": "path = lib\npath = app\n"}, ["app", "lib"]),
+        ({".gitattributes": "lib/** linguist-vendored\n"}, ["app"]),
+        ({".expert-council.yaml": "exclude: ./lib"}, ["app"]),
+        ({".expert-council.yaml": "exclude: [lib, '!examples/']"}, ["app", "examples/one"]),
+    ],
+)
+def test_only_the_projects_that_matter(more, roots):
+    files = {f"{root}/pyproject.toml": "" for root in ("app", "lib", "examples/one", "src/deps/c")}
+
+    assert [part.root for part in project_plan(files | more).parts] == roots
+
+
+def test_other_peoples_tests_are_not_run():
+    files = {
+        "pyproject.toml": "",
+        ".gitmodules": "path = vectors",
+        **dict.fromkeys(("vectors/test_a.py", "examples/a/test_a.py", "examples/b/test_b.py"), ""),
+        "examples/b/requirements.txt": "",
+    }
+
+    (suite,) = project_plan(files).suites
+
+    assert suite.command == "python -m pytest --ignore=examples/b --ignore=vectors"

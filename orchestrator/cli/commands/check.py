@@ -1,14 +1,17 @@
 """Commands about the environment that tests run in."""
 
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
+from cyclopts.validators import Number
 from rich.console import RenderableType
 
 from orchestrator.cli.options import DEFAULTS, Common, with_services
-from orchestrator.cli.views.result import show_check
+from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.terminal import console, note, print_json, table, text
 from orchestrator.domain.wire import Json
+from orchestrator.environments.inferred import write_project_file
 
 images = App(
     name="images",
@@ -16,7 +19,13 @@ images = App(
 )
 
 
-def check(*, workspace: str | None = None, common: Common = DEFAULTS) -> int:
+def check(
+    *,
+    workspace: str | None = None,
+    write: bool = False,
+    timeout: Annotated[float, Parameter(validator=Number(gte=1, lte=86_400))] = 180,
+    common: Common = DEFAULTS,
+) -> int:
     """Show how a project would be installed and tested, and run its tests. No model is called.
 
     Example: `expert-council check --workspace ~/src/app`
@@ -25,9 +34,13 @@ def check(*, workspace: str | None = None, common: Common = DEFAULTS) -> int:
     ----------
     workspace
         The project, or a folder in it.
+    write
+        Save what was inferred in .expert-council.yaml. Keys that it has already stay as they are.
+    timeout
+        Seconds after which a suite is stopped, and judged by the tests that it has run.
     """
     execution_id, result = with_services(
-        common.load(), lambda services: services.checker.check(workspace, common.caller)
+        common.load(), lambda services: services.checker.check(workspace, common.caller, timeout)
     )
     if common.json:
         print_json(
@@ -41,6 +54,11 @@ def check(*, workspace: str | None = None, common: Common = DEFAULTS) -> int:
         )
     else:
         show_check(console(), result)
+    if write:
+        path, keys = write_project_file(Path(result.workspace), result.preflight.inferred)
+        note(
+            f"Added {', '.join(keys)} to {path}." if keys else f"There is nothing to add to {path}."
+        )
     return int(not result.preflight.ok)
 
 

@@ -4,8 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from orchestrator.cli.options import DEFAULTS, Common, answer
-from orchestrator.cli.views.result import labelled
-from orchestrator.cli.views.terminal import console, dollars, note, table, text, warn
+from orchestrator.cli.views.terminal import console, dollars, labelled, note, table, text, warn
 from orchestrator.council.executions.status import SpendingReport
 from orchestrator.council.models import plans
 from orchestrator.council.models.inputs import RoutingInputs

@@ -13,12 +13,11 @@ from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with
 from orchestrator.cli.views.diff_stat import diff_stat_view
 from orchestrator.cli.views.result import (
     applied_rows,
-    labelled,
     show_diff,
     show_result,
     verdict_rows,
 )
-from orchestrator.cli.views.terminal import console, duration, note, print_json, text
+from orchestrator.cli.views.terminal import console, duration, labelled, note, print_json, text
 from orchestrator.council.executions.lookup import ExecutionReply
 from orchestrator.council.executions.status import ProgressReply, ResultReply
 from orchestrator.council.services import Services

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import RenderableType, group
 
-from orchestrator.cli.views.result import labelled
-from orchestrator.cli.views.terminal import short_id, text
+from orchestrator.cli.views.terminal import labelled, short_id, text
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.interactions import Answer, PendingInteraction, ToolQuestion
 from orchestrator.domain.wire import parse

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
-from rich.table import Table
 from rich.text import Text
 
 from orchestrator.cli.views.change import size
+from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.terminal import (
     STYLES,
-    Trimmed,
     dollars,
     duration,
+    labelled,
     note,
     short_id,
     state,
@@ -23,7 +23,8 @@ from orchestrator.cli.views.terminal import (
 )
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.consultations import ConsultResult, Perspective
-from orchestrator.domain.results import CheckResult, ExpertResult, FailureType, Result, Status
+from orchestrator.domain.preflight import CheckResult
+from orchestrator.domain.results import ExpertResult, FailureType, Result, Status
 from orchestrator.domain.verdicts import Basis, ChangedAssertion, GateReport, GateRun, Verdict
 from orchestrator.support.text import clamp, first_few, one_line
 
@@ -152,29 +153,6 @@ def show_consult_totals(result: ConsultResult) -> None:
 
 def _cost(amount: float | None, is_estimated: bool | None) -> str:
     return dollars(amount) + (" (estimated)" if amount and is_estimated else "")
-
-
-def show_check(console: Console, result: CheckResult) -> None:
-    preflight, install = result.preflight, result.preflight.provisioning
-    facts: dict[str, Sequence[str | None]] = {
-        "Project": [result.workspace],
-        "Toolchain": preflight.toolchains,
-        "Image": [preflight.image],
-        "Install": [": ".join(filter(None, (install.status, install.command))), install.detail],
-        "Loads from": [f"{module}: {path}" for module, path in preflight.loads_from.items()],
-        "Baseline": [
-            row for run in preflight.runs for row in (run.command, counts(run), *run.skips)
-        ],
-        "Failing": first_few(preflight.failing, _FILES_LISTED),
-        "Flaky": first_few(preflight.flaky, _FILES_LISTED),
-        "Left out": first_few(result.left_out, _FILES_LISTED),
-        "Look at": preflight.risks,
-    }
-    rows = [(label, text("\n".join(filter(None, said)))) for label, said in facts.items() if said]
-    rows.append(
-        ("Result", text(with_flag_names(preflight.reason), "green" if preflight.ok else "red"))
-    )
-    console.print(labelled(rows))
 
 
 def show_report(console: Console, result: ExpertResult) -> None:
@@ -332,15 +310,6 @@ def applied_rows(reply: "ApplyReply") -> list[tuple[str, RenderableType]]:
         commands.append(f"expert-council rebase {short_id(reply.to_rebase)}")
         rows.append(("Next", text("\n".join(commands), "bold")))
     return rows
-
-
-def labelled(rows: Sequence[tuple[str, RenderableType]], gap: int = 2) -> Trimmed:
-    grid = Table.grid(padding=(0, gap))
-    grid.add_column(style="dim", no_wrap=True)
-    grid.add_column(overflow="fold")
-    for row in rows:
-        grid.add_row(*row)
-    return Trimmed(grid)
 
 
 def show_outcome(

@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
@@ -82,6 +82,15 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], *, wrap: st
             )
         )
     return Trimmed(made)
+
+
+def labelled(rows: Sequence[tuple[str, RenderableType]], gap: int = 2) -> Trimmed:
+    grid = Table.grid(padding=(0, gap))
+    grid.add_column(style="dim", no_wrap=True)
+    grid.add_column(overflow="fold")
+    for row in rows:
+        grid.add_row(*row)
+    return Trimmed(grid)
 
 
 def print_json(reply: Json) -> None:

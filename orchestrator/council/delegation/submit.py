@@ -27,7 +27,7 @@ from orchestrator.domain.requests import LONGEST_TASK, MOST_TESTS_NAMED, Assignm
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Wire
-from orchestrator.environments.project_plan import carry_patterns
+from orchestrator.environments.project_file import carry_patterns
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop, off_loop_quick

@@ -22,7 +22,7 @@ from orchestrator.domain.tools import Sandbox, ToolOutcome
 from orchestrator.domain.trees import Omission, TreeId
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.provisioner import ProjectEnvironments
+from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS
 from orchestrator.support.text import describe_list, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
@@ -194,7 +194,7 @@ class _OpenContainer:
     sandbox: Sandbox
     worktree: Worktree
     stack: AsyncExitStack
-    test_commands: Sequence[str]
+    environment: Environment
 
 
 class WriterSession:
@@ -227,14 +227,15 @@ class WriterSession:
                 await stack.aclose()
             await off_loop(worktree.release)
             raise
-        test_commands = [job.name for job in environment.project_plan.suites]
-        self._container = _OpenContainer(prepared.sandbox, worktree, stack, test_commands)
+        self._container = _OpenContainer(prepared.sandbox, worktree, stack, environment)
         self._has_background_process = False
         await self._workplace.track(worktree, in_use=True)
 
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         if name == INSTALL_TOOL.name:
             return await self._install()
+        if name == "run" and not self._has_background_process:
+            await self._move_to_repaired_environment()
         container = self._container
         assert container, "an install that leaves no container ends the attempt"
         if name == "run":
@@ -273,7 +274,8 @@ class WriterSession:
     async def _run(self, container: _OpenContainer, arguments: Mapping[str, Any]) -> ToolOutcome:
         """Notes what tests and builds write. If that cannot be told, it stays in the patch."""
         worktree, before = container.worktree, None
-        line = read_command_line(str(arguments.get("command")), container.test_commands)
+        test_commands = [job.name for job in container.environment.project_plan.suites]
+        line = read_command_line(str(arguments.get("command")), test_commands)
         # Such a process could write the expert's work during any later test run.
         self._has_background_process |= line.leaves_a_process
         if line.runs_tests_or_builds and not self._has_background_process:
@@ -288,10 +290,21 @@ class WriterSession:
                 return replace(outcome, text=f"{note}\n{outcome.text}")
         return outcome
 
-    async def _install(self) -> ToolOutcome:
-        patch, workplace = await self.stop_and_capture(), self._workplace
+    async def _move_to_repaired_environment(self) -> None:
+        """The baseline runs beside the expert, and may find that the tests need more."""
+        workplace, container = self._workplace, self._container
+        if container and container.environment.repairs != workplace.environments.repairs:
+            patch = await self._stop_to_go_on()
+            await self.start(patch.tree, await workplace.provision(container.environment.tree))
+
+    async def _stop_to_go_on(self) -> Patch:
+        patch = await self.stop_and_capture()
         if patch is None or self._attempt.capture_error:  # going on would drop the edits
             raise WorkspaceError(self._attempt.capture_error)
+        return patch
+
+    async def _install(self) -> ToolOutcome:
+        patch, workplace = await self._stop_to_go_on(), self._workplace
         wanted = await workplace.provision(patch.tree, approved=True)
         if wanted.report.status == "failed":
             await self.start(patch.tree, await workplace.provision(workplace.start.snapshot.tree))

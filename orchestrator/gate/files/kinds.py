@@ -8,7 +8,8 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from orchestrator.domain.trees import TreeId
-from orchestrator.environments.project_plan import NAMES, Job, ProjectPlan
+from orchestrator.environments.project_file import NAMES
+from orchestrator.environments.project_plan import Job, ProjectPlan
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
 from orchestrator.toolchains.shell import is_check, run_scripts

@@ -22,19 +22,13 @@ def touched_parts(
     project_plan, touched = environment.project_plan, []
     for project in project_plan.parts:
         own = [change for change in changes if project in _owners(project_plan.parts, change.path)]
-        suites = [
-            job.name
-            for job in project_plan.suites
-            if project_plan.file.test
-            or (within(job.folder, project.root) and job.env == project.plan.env)
-        ]
         if own:
             part = Part(
                 folder=project.root,
                 changed=tuple(change.path for change in own),
                 sources=_sources(own, split),
-                suites=tuple(suites),
-                is_installed=project.deps not in environment.failed_installs,
+                suites=tuple(job.name for job in project_plan.suites_of(project)),
+                is_installed=project.deps not in environment.install_errors,
             )
             touched.append((project, part))
     return touched

@@ -64,9 +64,11 @@ class PatchReading:
                 if old and adds_an_exit(old, new)
             ),
             overwritten=self.hidden.overwritten(paths),
-            version_gaps=(
+            environment_gaps=(
                 *(gap for project, _ in parts if (gap := project.plan.version_gap)),
                 *self.after.version_gaps,
+                *self.before.service_errors,
+                *self.after.service_errors,
             ),
             not_installed=self.after.not_installed,
             missing_packages=tuple(self.before.missing_packages),

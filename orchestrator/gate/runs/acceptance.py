@@ -41,9 +41,12 @@ class AcceptanceCheck:
     command: str | None
     hidden: HiddenFiles
 
+    async def spec_on_base(self) -> RunSpec:
+        return await self._spec(self.on_base, self.runner.base)
+
     async def run_on_base(self) -> AcceptanceRuns:
         """Both sides are the base, until `run` has the patch."""
-        spec = await self._spec(self.on_base, self.runner.base)
+        spec = await self.spec_on_base()
         before = self._only_given(await self.baselines.run(spec)) if spec.suites else Run()
         return AcceptanceRuns(
             before=before,
@@ -58,7 +61,7 @@ class AcceptanceCheck:
         if runs.unrun_files:
             files = names(runs.unrun_files)
             return f"No suite runs {files} of acceptanceFiles; give acceptanceCommand."
-        for report in runs.before.reports.values() if not self.on_base.failed_installs else ():
+        for report in runs.before.reports.values() if not self.on_base.install_errors else ():
             pattern = _UNKNOWN_PROGRAM if report.exit_code == NOT_FOUND else _UNKNOWN_OPTION
             unknown = pattern.search(report.output) if report.exit_code else None
             if (unknown and unknown[1] not in task) or _BAD_SYNTAX.match(report.output):
@@ -112,7 +115,9 @@ class AcceptanceCheck:
     async def _spec(self, environment: Environment, tree: TreeId) -> RunSpec:
         project_plan, tree = self.on_base.project_plan, await off_loop(self.hidden.lay_over, tree)
         if self.command:
-            return RunSpec(environment, tree, [project_plan.own_command(self.command)])
+            return RunSpec(
+                environment, tree, [project_plan.own_command(self.command)], is_check=True
+            )
         only = {
             job.name: files
             for job in project_plan.suites
@@ -121,7 +126,7 @@ class AcceptanceCheck:
             if (files := [path for path in self.hidden.files if within(path, job.folder)])
         }
         jobs = [job for job in project_plan.suites if job.name in only]
-        return RunSpec(environment, tree, jobs, only=only)
+        return RunSpec(environment, tree, jobs, only=only, is_check=True)
 
     def _only_given(self, run: Run) -> Run:
         """A suite that cannot select has run other tests too, which are no part of the check."""

@@ -2,12 +2,15 @@
 
 import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
 from orchestrator.gate.verdict.evidence import Reports, Run
@@ -15,7 +18,8 @@ from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
 
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock)")
-_FORMAT = 6
+_FORMAT = 7
+_WORTH_REPEATING = 20
 _KEEP_S = 24 * 3600
 """Tests depend on the date too, so a result is not kept for long."""
 
@@ -23,26 +27,66 @@ _KEEP_S = 24 * 3600
 class Baselines:
     """A stored baseline only says where to look: what decides is run again."""
 
-    def __init__(self, folder: Path, test_runner: TestRunner) -> None:
+    def __init__(
+        self, folder: Path, test_runner: TestRunner, needs_repair: Callable[[RunSpec, Run], bool]
+    ) -> None:
+        """`needs_repair` may block. Such a run is about to be replaced, so it is cut short."""
         self._folder = folder
         self._test_runner = test_runner
+        self._needs_repair = needs_repair
         self._seen: dict[str, Run] = {}
         self._made: set[str] = set()
 
     async def run(self, run_spec: RunSpec) -> Run:
         """Whoever asks while it is under way waits for that run."""
-        key = self._key(run_spec)
+        key, is_confirmed = self._key(run_spec), True
+
+        def again(reports: Reports) -> Selection:
+            nonlocal is_confirmed
+            is_confirmed = not self._needs_repair(run_spec, Run(reports))
+            return _failing(reports) if is_confirmed else {}
+
         async with exclusive(self._folder / f"{key}.lock"):
             file = self._folder / f"{key}.json"
             run = self._seen.get(key) or await off_loop(_load, file)
             if run is None:
                 # What fails is confirmed now, while the expert works, and not when it is fixed.
-                run = await self._test_runner.run(run_spec, _failing)
+                run = await self._test_runner.run(run_spec, again)
                 self._made.add(key)
-                crashed = any(report.end is End.CRASHED for report in run.reports.values())
-                if not crashed and not any(lint.crashed for lint in run.lints.values()):
+                if is_confirmed and not _has_crashed(run):
                     await off_loop(_save, file, run)
-            self._seen[key] = run
+            if is_confirmed:
+                self._seen[key] = run
+            return run
+
+    async def look(self, run_spec: RunSpec, limit_s: float, notify: Notify) -> Run:
+        """For a person who waits. It stops at `limit_s`, and repeats only a few failures."""
+        runner = replace(self._test_runner, budget_s=limit_s, notify=notify)
+        key = self._key(run_spec)
+        whole, partial = (self._folder / f"{name}.json" for name in (key, digest(key, limit_s)))
+
+        def are_few(reports: Reports) -> bool:
+            return sum(map(len, _failing(reports).values())) <= _WORTH_REPEATING
+
+        def again(reports: Reports) -> Selection:
+            is_worth_it = are_few(reports) and not self._needs_repair(run_spec, Run(reports))
+            return _failing(reports) if is_worth_it else {}
+
+        async with exclusive(self._folder / f"{key}.lock"):
+            if stored := await off_loop(_load, whole) or await off_loop(_load, partial):
+                return stored
+            notify("Running the tests")
+            run = await runner.run(replace(run_spec, linters=()), again)
+            if await off_loop(self._needs_repair, run_spec, run):
+                return run
+            if run_spec.linters:
+                notify("Running the linters")
+                run = replace(run, lints=(await runner.run(replace(run_spec, suites=()))).lints)
+            is_complete = all(report.end is End.COMPLETE for report in run.reports.values())
+            if not _has_crashed(run):
+                await off_loop(
+                    _save, whole if is_complete and are_few(run.reports) else partial, run
+                )
             return run
 
     def is_stored(self, run_spec: RunSpec) -> bool:
@@ -61,14 +105,19 @@ class Baselines:
             run_spec.tree,
             repr(environment.spec),
             sorted((job.name, job.command) for job in (*run_spec.suites, *run_spec.linters)),
-            [
-                (part.plan.prepare, dict(part.plan.helpers))
-                for part in environment.project_plan.parts
-            ],
+            [dict(part.plan.helpers) for part in environment.project_plan.parts],
+            environment.steps,
+            repr(environment.services),
+            environment.files.contents,
             run_spec.only and {suite: sorted(tests) for suite, tests in run_spec.only.items()},
             list(run_spec.first),
             self._test_runner.budget_s,
         )
+
+
+def _has_crashed(run: Run) -> bool:
+    crashed = any(report.end is End.CRASHED for report in run.reports.values())
+    return crashed or any(lint.crashed for lint in run.lints.values())
 
 
 def _failing(reports: Reports) -> Selection:

@@ -6,16 +6,18 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import Environment, put
 from orchestrator.environments.project_plan import SCRATCH, Job
 from orchestrator.gate.files.kinds import FileKinds
+from orchestrator.gate.runs.progress import describe_progress
 from orchestrator.gate.runs.tampering import Watch, files_of
 from orchestrator.gate.verdict.comparison import disagreements
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Reports, Run
-from orchestrator.support.text import clamp_tail
+from orchestrator.support.text import clamp, clamp_tail
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode
 from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_junit, recorded
@@ -55,6 +57,8 @@ class RunSpec:
     """Whether a test that fails again is repeated further, as an inconsistent one always is."""
     doubted: Collection[str] = ()
     """Tests that are repeated further whatever they do."""
+    is_check: bool = False
+    """Whether it is the caller's check, which may lack just what the task is to add."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +68,8 @@ class TestRunner:
     store: TreeStore
     budget_s: float
     base: TreeId
+    notify: Notify | None = None
+    """Is told how far a long command has come."""
 
     async def run(
         self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None = None
@@ -89,7 +95,7 @@ class TestRunner:
             environment.open(worktree, before_preparing=start_watching) as prepared,
         ):
             session, (watch,) = (
-                _Session(prepared.sandbox, run_spec, self.budget_s, is_last),
+                _Session(prepared.sandbox, run_spec, self, is_last),
                 watches,
             )
             kinds = await off_loop(FileKinds.of, self.store, self.base, environment.project_plan)
@@ -117,12 +123,14 @@ async def _require_engine(run_spec: RunSpec) -> None:
 
 
 class _Session:
-    def __init__(self, sandbox: Sandbox, run_spec: RunSpec, budget_s: float, is_last: bool) -> None:
+    def __init__(
+        self, sandbox: Sandbox, run_spec: RunSpec, runner: TestRunner, is_last: bool
+    ) -> None:
         self.has_died = False
         self._is_last = is_last
         self._sandbox = sandbox
         self._run_spec = run_spec
-        self._budget_s = budget_s
+        self._budget_s, self._notify = runner.budget_s, runner.notify
         self._line = run_spec.environment.line
 
     async def locate(self, run: Run) -> Run:
@@ -219,13 +227,21 @@ class _Session:
         )
         return await off_loop(read_report, job, output, hangs=limit_s < self._budget_s)
 
+    def _progress_of(self, job: Job, limit_s: float) -> Callable[[bytes], None] | None:
+        if (notify := self._notify) is None:
+            return None
+        started, name = time.monotonic(), clamp(job.name, 60)
+        return lambda output: notify(
+            f"{name}: {describe_progress(decode(output), time.monotonic() - started, limit_s)}"
+        )
+
     async def _execute(
         self, job: Job, command: str, env: Mapping[str, str], limit_s: float
     ) -> tuple[CommandResult, dict[str, bytes]]:
         sandbox = self._sandbox
         await sandbox.run(f"rm -rf {_REPORTS} && mkdir -p {_REPORTS}", 60)
         line = self._line(command, job.folder, {**job.env, **env, "COUNCIL_REPORTS": _REPORTS})
-        result = await sandbox.run(line, limit_s)
+        result = await sandbox.run(line, limit_s, on_output=self._progress_of(job, limit_s))
         await sandbox.run(f"cd {_REPORTS} && find . -type f >../listing", 60)
         listing = decode(await sandbox.read(f"{SCRATCH}/listing", 2**20))
         files, room = {}, _REPORT_LIMIT

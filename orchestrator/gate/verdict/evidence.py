@@ -147,7 +147,8 @@ class Evidence:
     """Files that now end their process as they load."""
     overwritten: tuple[str, ...] = ()
     """Changed source files that `acceptanceFiles` replace, so that the check never saw them."""
-    version_gaps: tuple[str, ...] = ()
+    environment_gaps: tuple[str, ...] = ()
+    """A sentence for each language whose version is not the project's, and each missing service."""
     not_installed: tuple[str, ...] = ()
     """What the patch asks for, and `install_dependencies` did not allow."""
     missing_packages: tuple[str, ...] = ()

@@ -27,7 +27,7 @@ def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
         retry = not all(map(facts.is_environment_error, cases))
         yield Finding(Verdict.NEEDS_REVIEW, sentence, details_of(cases), earns_one_retry=retry)
     yield from _each(Verdict.NEEDS_REVIEW, _gaps(facts))
-    yield from (Finding(Verdict.NEEDS_REVIEW, gap) for gap in facts.evidence.version_gaps)
+    yield from (Finding(Verdict.NEEDS_REVIEW, gap) for gap in facts.evidence.environment_gaps)
     yield from _untested_parts(facts, check_turned_green or bool(facts.fixed))
 
 

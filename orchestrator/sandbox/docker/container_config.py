@@ -58,7 +58,7 @@ def container_config(
         "Cmd": [_sources()["sandbox_tools.boot"]],
         "User": "{}:{}".format(*facts.user),
         "WorkingDir": WORKSPACE,
-        "Hostname": "localhost",  # the one name that resolves without a network
+        "Hostname": "localhost",  # it resolves without a network
         "Env": [f"{name}={value}" for name, value in _ENVIRONMENT.items()],
         "Labels": dict(labels),
         "StopSignal": "SIGKILL",  # the resident ignores the others, which commands can send too
@@ -71,6 +71,7 @@ def container_config(
             "Init": False,  # an init would hold the resident's stdio where commands can reach it
             "LogConfig": {"Type": "none"},
             "NetworkMode": "default" if spec.network else "none",
+            "ExtraHosts": [f"{name}:127.0.0.1" for name in spec.hosts],
             "IpcMode": "private",
             "CapDrop": ["ALL"],
             "SecurityOpt": ["no-new-privileges"],

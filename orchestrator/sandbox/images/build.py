@@ -10,8 +10,7 @@ import shutil
 import subprocess
 import tarfile
 import tempfile
-from collections import deque
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +45,17 @@ _RUN = re.compile(r'^RUN (?:(\["/bin/sh", "-c", ")|(?!\[))', re.MULTILINE)
 # which nothing here needs, carries a script that sets the credentials for one RUN.
 _UNRECORDED = "FTP_PROXY"
 _PRIVATE_SOURCES = "/dev/shm/debian.list"
+_ERROR = re.compile(
+    r"(^|\[\d+m)(E|Err):|(?<![\w.-])(error|fatal)(?![\w.-])|not found", re.IGNORECASE
+)
+_USUAL_TIMES = {
+    "base": "about two minutes",
+    "packages": "about half a minute",
+    "project": "as long as its Dockerfile needs",
+    "rust": "about three minutes",
+    "custom": "a few seconds",
+    "programs": "a few seconds",
+}
 OFFICIAL = "debian:bookworm-slim"
 BOOTSTRAPPED = "expert-council/debian:bookworm"
 
@@ -139,7 +149,8 @@ def pull(api: "APIClient", image: str, notify: Notify) -> None:
 def run_build(
     api: "APIClient", build: Build, tag: str, settings: SandboxSettings, notify: Notify
 ) -> None:
-    notify(f"Building the {build.name} image, which is needed only once")
+    usual = _USUAL_TIMES.get(build.name, "one to two minutes")
+    notify(f"Building the {build.name} image. This is needed only once, and takes {usual}")
     private = build.trusted and has_credentials(settings)
     plain = without_credentials(settings)
     files, variables = _download_set_up(plain, build.bookworm, private)
@@ -165,20 +176,30 @@ def run_build(
         forcerm=True,
         decode=True,
     )
-    recent: deque[str] = deque(maxlen=12)
+    lines: list[str] = []
+    steps, done = len(re.findall(r"^RUN ", build.dockerfile, re.MULTILINE | re.IGNORECASE)), 0
     for event in events:
         if "error" in event:
             raise SandboxError(
-                f"The {build.name} image could not be built ({clamp_tail(' '.join(recent), 900)}: "
-                f"{clamp_tail(one_line(event['error']), 120)}); if a download failed, check the "
-                "network and sandbox.ca_bundle, sandbox.proxy and sandbox.mirrors."
+                f"The {build.name} image could not be built "
+                f"({first_error(lines, event['error'])}); "
+                "if a download failed, check the network and sandbox.ca_bundle, sandbox.proxy "
+                "and sandbox.mirrors."
             )
-        line = one_line(masked(event.get("stream", ""), settings))
-        if re.match(r"step \d+/\d+ ?: RUN", line, re.IGNORECASE):
-            notify(clamp(f"{build.name} image: {line}", 100))
-            recent.clear()
-        elif line and not line.startswith(("--->", "Removing intermediate")):
-            recent.append(line)
+        for line in map(one_line, masked(event.get("stream", ""), settings).splitlines()):
+            if re.match(r"step \d+/\d+ ?: RUN", line, re.IGNORECASE):
+                done, lines = done + 1, []
+                notify(f"Building the {build.name} image: step {done} of {max(steps, done)}")
+            elif line and not line.startswith(("--->", "Removing intermediate")):
+                lines.append(line)
+
+
+def first_error(lines: Sequence[str], ending: str) -> str:
+    """From a failed step's output. The errors after the first mostly follow from it."""
+    first = next((at for at, line in enumerate(lines) if _ERROR.search(line)), None)
+    if first is not None:
+        return clamp(" ".join(lines[max(0, first - 1) : first + 4]), 900)
+    return f"{clamp_tail(' '.join(lines[-12:]), 900)}: {clamp_tail(one_line(ending), 120)}"
 
 
 def _credentials_script(settings: SandboxSettings) -> str:
@@ -238,7 +259,7 @@ def ensure_debian(api: "APIClient", settings: SandboxSettings, notify: Notify) -
         pull(api, OFFICIAL, notify)
     except SandboxError:
         if not has_image(api, BOOTSTRAPPED):
-            notify("No registry answers; making a Debian image from Debian's packages")
+            notify("No registry answers. Making a Debian image from packages takes about a minute")
             _bootstrap(api, settings)
         return BOOTSTRAPPED
     return OFFICIAL

@@ -39,6 +39,27 @@ if TYPE_CHECKING:
 _BUILD_TIMEOUT_S = 3600
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+._-]*[a-z0-9+](:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]+)?")
 
+# $0 holds the optional packages. A server's package adds a user, for whom no free id is found
+# while libnss-unknown names them all; and it must not start its server.
+_INSTALL_PACKAGES = """\
+if ! command -v apt-get; then
+  [ $# = 0 ] || if command -v apk; then apk add --no-cache "$@"; else dnf install -y "$@"; fi
+  exit
+fi
+export DEBIAN_FRONTEND=noninteractive
+apt-get update
+for name in $0; do
+  if apt-get install --simulate "$@" "$name" >/dev/null 2>&1; then set -- "$@" "$name"; fi
+done
+mkdir -p /usr/share/man/man1 /usr/share/man/man7
+printf '#!/bin/sh\\nexit 101\\n' >/usr/sbin/policy-rc.d && chmod 755 /usr/sbin/policy-rc.d
+touch /etc/nsswitch.conf && cp /etc/nsswitch.conf /etc/nsswitch.saved
+sed -i 's/ unknown//' /etc/nsswitch.conf
+apt-get install --yes --no-install-recommends "$@"
+mv /etc/nsswitch.saved /etc/nsswitch.conf
+rm -rf /var/lib/apt/lists/*
+"""
+
 
 class ImageHost(Protocol):
     """What building needs of an engine."""
@@ -109,18 +130,42 @@ async def runnable(engine: ImageHost, image: str) -> tuple[str, str]:
 
 
 async def with_packages(
-    engine: ImageHost, image: str, packages: Iterable[str], notify: Notify, *, trusted: bool = False
+    engine: ImageHost,
+    image: str,
+    packages: Iterable[str],
+    notify: Notify,
+    *,
+    optional: Iterable[str] = (),
+    trusted: bool = False,
 ) -> str:
-    """`image` with more system packages, from its own package manager. See `Build.trusted`."""
+    """`image` with more system packages, from its own package manager. See `Build.trusted`.
+
+    Of the `optional` ones, those that apt does not have are passed over.
+    """
     names = sorted(set(packages))
     for name in names:
         if not _PACKAGE.fullmatch(name):
             raise UsageError(f"{name!r} is not the name of a system package; correct `packages`.")
-    if not names:
+    others = sorted(set(filter(_PACKAGE.fullmatch, optional)) - set(names))
+    if not names and not others:
         return image
     return await _with_builder(
-        engine, notify, lambda builder: builder.packages(image, names, trusted)
+        engine, notify, lambda builder: builder.packages(image, names, others, trusted)
     )
+
+
+async def require_programs(engine: ImageHost, image: str, programs: Iterable[str]) -> None:
+    """Raises unless the image has each of them. A success is kept, as a layer."""
+    checks = (
+        f"command -v {name} || {{ echo error: it has no {name}; exit 1; }}" for name in programs
+    )
+    command = json.dumps(["/bin/sh", "-c", "; ".join(checks)])
+
+    def job(builder: _Builder) -> str:
+        dockerfile = f"FROM {builder.identify(image)[0]}\nRUN {command}"
+        return builder.once(Build(name="programs", dockerfile=dockerfile, bookworm=False))
+
+    await _with_builder(engine, lambda _: None, job)
 
 
 async def list_images(engine: ImageHost) -> list[ImageInfo]:
@@ -195,14 +240,9 @@ class _Builder:
             return image
         return self.once(carrying(identity, self.recipe(Recipe("base"))))
 
-    def packages(self, image: str, names: list[str], trusted: bool) -> str:
+    def packages(self, image: str, names: list[str], optional: list[str], trusted: bool) -> str:
         identity, python = self.identify(image)
-        install = (
-            "if command -v apt-get; then apt-get update && DEBIAN_FRONTEND=noninteractive "
-            'apt-get install --yes --no-install-recommends "$@" && rm -rf /var/lib/apt/lists/*; '
-            'elif command -v apk; then apk add --no-cache "$@"; else dnf install -y "$@"; fi'
-        )
-        command = json.dumps(["/bin/sh", "-c", install, "sh", *names])
+        command = json.dumps(["/bin/sh", "-ec", _INSTALL_PACKAGES, " ".join(optional), *names])
         dockerfile = f"FROM {identity}\nUSER 0\nRUN {command}"
         bookworm = python == "system"
         build = Build(name="packages", dockerfile=dockerfile, bookworm=bookworm, trusted=trusted)

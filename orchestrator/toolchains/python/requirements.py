@@ -10,10 +10,12 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, strings, table
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
 from orchestrator.toolchains.python.selection import declared
+from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
@@ -54,8 +56,12 @@ def is_from_registry(line: str) -> bool:
 class Requirements:
     """The requirement lines of a project's packages, with references among them resolved."""
 
-    def __init__(self, packages: Sequence[PythonPackage], python: str) -> None:
+    def __init__(
+        self, packages: Sequence[PythonPackage], python: str, site: ProjectContext
+    ) -> None:
         self.tasks = {package.folder.root: read_task(package, python) for package in packages}
+        root = packages[0].folder.root
+        self.tasks[root] = with_ci(self.tasks[root], site.ci, packages[0])
         self.packages = list(packages)
         """Those given, then those elsewhere in the repository that they depend on by path."""
         self._seen: set[tuple[str, ...]] = set()
@@ -66,6 +72,7 @@ class Requirements:
                 package, package.folder, declared(package, self.tasks[package.folder.root])
             )
         ]
+        lines += self._expand(packages[0], packages[0].folder, site.extra_packages)
         self.lines = sorted({line for line in lines if not line.startswith(CONSTRAINT)})
         constraints = (
             line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT)
@@ -80,6 +87,17 @@ class Requirements:
         self.build = sorted({line for package in built for line in package.build_requirements})
         if any(package.backend.startswith(("hatchling", "pdm")) for package in built):
             self.build.append("editables")
+
+    def for_any_purpose(self) -> dict[str, str]:
+        """Each requirement in an extra, a group or a requirements file, by its package's name."""
+        lines: list[str] = []
+        for package in self.packages:
+            lines += package.folder.all_text("*requirements*.txt", "requirements/*.txt").split("\n")
+            lines += (
+                x for each in (*package.groups.values(), *package.extras.values()) for x in each
+            )
+        plain = filter(is_from_registry, map(_clean, lines))
+        return {name: line for line in plain if (name := name_of(line)) and name not in self.own}
 
     def _expand(
         self, package: PythonPackage, folder: TreeFolder, lines: Iterable[str]

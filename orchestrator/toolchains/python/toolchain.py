@@ -66,7 +66,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
     recipe, version_gap = _recipe(base[0])
     python = dotted(numbers(recipe.args.get("PYTHON_VERSION", _DEBIANS))[:2])
-    before, after = Requirements(base, python), Requirements(patched, python)
+    before, after = Requirements(base, python, site), Requirements(patched, python, site)
     planner = InstallPlanner(site, before, after)
     chosen, own = _chosen_env(before), _env(site, before.packages)
     suites = _suites(site, before)
@@ -90,6 +90,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         linters=tuple(linters.values()),
         layout=python_layout(base[0], site.patched, django),
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
+        declared=before.for_any_purpose(),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"
             for package in after.packages
@@ -151,6 +152,7 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         task = requirements.tasks[package.folder.root]
         folder = relative(package.folder.root, site.base.root)
         inner = [relative(s.folder, folder) for s in suites if within(s.folder, folder)]
+        inner += [relative(f, folder) for f in site.foreign if within(f, folder) and f != folder]
         tests = [
             t for t in package.folder.find(*TEST_FILES) if not any(within(t, f) for f in inner)
         ]
@@ -205,7 +207,11 @@ def _recipe(package: PythonPackage) -> tuple[Recipe, str | None]:
     pin = pinned(package.folder, "python", ".python-version")
     requirement = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
     if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
-        requirement = f"{minor[1]}.*"
+        required, series = version_range(package.requires_python), version_range(f"{minor[1]}.*")
+        is_outdated = "python" in package.folder.versions.taken_from_ci and not (
+            required and series and required.allows_any(series)
+        )
+        requirement = requirement if is_outdated else f"{minor[1]}.*"
     allowed = version_range(requirement)
     for version in _BY_PREFERENCE:
         offered = version_range(version if version == _DEBIANS else f"{version}.*")

@@ -82,7 +82,11 @@ def _recipe(folder: TreeFolder) -> tuple[Recipe, str | None]:
     """The image, and how its Rust differs from the project's."""
     text = nearest_text(folder, "rust-toolchain", "rust-toolchain.toml")
     channel = str(dig(read_toml(text), "toolchain", "channel") or "")
-    channel = channel or ("" if "[" in text else pinned(folder, "rust", "rust-toolchain"))
+    channel = (
+        folder.versions.chosen.get("rust")
+        or channel
+        or ("" if "[" in text else pinned(folder, "rust", "rust-toolchain"))
+    )
     if version := re.match(r"1\.\d+(\.\d+)?(?![\d.]|-beta)", channel, re.ASCII):
         return Recipe("rust", {"RUST_VERSION": f"={version[0]}"}), None
     if not channel or re.fullmatch(r"stable(-\D.*)?", channel):

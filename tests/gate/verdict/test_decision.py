@@ -365,7 +365,7 @@ API = Part(folder="api", changed=("api/a.py",), sources=("api/a.py",), suites=("
         ({"parts": (API, WEB)}, "unverified"),
         ({"parts": (replace(WEB, is_installed=False),)}, "unverified"),
         ({"base_install_failure": "an outage"}, "unverified"),
-        ({"version_gaps": ("The project asks for Python 3.7.",)}, "needs-review"),
+        ({"environment_gaps": ("The project asks for Python 3.7.",)}, "needs-review"),
         ({"not_installed": ("six",)}, "needs-review"),
         ({"left_out": ("ninth",)}, "needs-review"),
         ({"newly_flaky": {"t.py::b"}}, "needs-review"),

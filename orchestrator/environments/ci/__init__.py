@@ -1,0 +1,1 @@
+"""Reading how a project tests itself, from its GitHub or GitLab files. They are untrusted."""

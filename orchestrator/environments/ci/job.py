@@ -1,0 +1,51 @@
+"""A job of a project's continuous integration (CI), whichever system it was written for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from orchestrator.config.documents import parse_foreign_yaml
+from orchestrator.environments.services.service import Service
+from orchestrator.toolchains.folders import TreeFolder
+
+UNKNOWN = "\ufffc"
+"""Stands in a text for a value that only the CI system has, such as a secret."""
+
+_LONGEST_FILE = 200_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Step:
+    """A shell script, with the folder and the variables of its own that it runs with."""
+
+    script: str
+    folder: str = ""
+    env: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CiJob:
+    """A job that runs on Linux. Of a matrix, it is the first combination."""
+
+    file: str
+    name: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By toolchain: each version of the language that the matrix tests."""
+    services: tuple[Service, ...] = ()
+    steps: tuple[Step, ...] = ()
+    checks_changes: bool = True
+    """False if only a schedule, a release or a person starts it."""
+
+
+def read_yaml(top: TreeFolder, path: str) -> Any:
+    """None if it is malformed or too long: the tool that owns the file will say so."""
+    text = top.text(path)
+    try:
+        return parse_foreign_yaml(text) if len(text) <= _LONGEST_FILE else None
+    except ValueError:
+        return None
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value in (None, "") else [value]

@@ -1,0 +1,103 @@
+"""What a project's tests need besides its dependencies: services, variables, packages, steps."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from orchestrator.environments.ci.setup import CiSetup
+from orchestrator.environments.project_file import ProjectFile
+from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.services.addresses import (
+    details_in,
+    points_to_a_service,
+    services_addressed,
+)
+from orchestrator.environments.services.compose import Compose, read_compose
+from orchestrator.environments.services.service import Service, merged
+from orchestrator.environments.variables import read_dotenv
+from orchestrator.toolchains.folders import TreeFolder
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Needs:
+    """From the project's CI, its compose files, its own file and the repairs."""
+
+    ci_jobs: tuple[str, ...] = ()
+    services: tuple[Service, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    """For offline containers alone. The variables of `.expert-council.yaml` come on top."""
+    packages: tuple[str, ...] = ()
+    """System packages to add if they exist, since a workflow names Ubuntu's."""
+    steps: tuple[str, ...] = ()
+    """Commands that run in each new container, from the repository's root."""
+    spare_values: Mapping[str, str] = field(default_factory=dict)
+    """Variables that the project sets elsewhere. One is given only once a test has missed it."""
+    withheld: frozenset[str] = frozenset()
+    risks: tuple[str, ...] = ()
+
+
+def find_needs(
+    top: TreeFolder,
+    roots: Sequence[str],
+    file: ProjectFile,
+    ci: CiSetup,
+    dotenv: Mapping[str, str],
+    repairs: Sequence[Repair],
+) -> Needs:
+    """`dotenv` holds the text of each `.env` file that the sandbox gets, by its path."""
+    compose = read_compose(top, roots, dotenv)
+    in_files = [read_dotenv(text) for text in dotenv.values()]
+
+    def repaired(kind: RepairKind) -> list[Repair]:
+        return [repair for repair in repairs if repair.kind is kind]
+
+    env = {each.name: each.value for each in repaired(RepairKind.VARIABLE)} | dict(ci.env)
+    added = [each.service for each in repaired(RepairKind.SERVICE) if each.service]
+    services = _services(file, ci, compose, added, [env | file.env, *in_files, compose.env])
+    if not ci.jobs:  # the tests are then most likely run beside those containers
+        pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
+        env = pointing | env
+    steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
+    steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
+    others = ", ".join(compose.not_offered)
+    return Needs(
+        ci_jobs=ci.jobs,
+        services=services,
+        env=env,
+        packages=(*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))),
+        steps=tuple(steps),
+        spare_values={n: v for each in (compose.env, *in_files) for n, v in each.items() if v},
+        withheld=ci.withheld,
+        risks=(
+            *filter(None, (service.difference for service in services)),
+            *(
+                [f"The sandbox cannot run these services of the project: {others}."]
+                if others
+                else ()
+            ),
+        ),
+    )
+
+
+def _services(
+    file: ProjectFile,
+    ci: CiSetup,
+    compose: Compose,
+    added: Sequence[Service],
+    variables: Sequence[Mapping[str, str]],
+) -> tuple[Service, ...]:
+    found = [*ci.services, *compose.services, *services_addressed(variables[0]), *added]
+    if file.services is not None:
+        named = [entry.service for entry in file.services]
+        protocols = {service.protocol for service in named}
+        found = [*named, *(service for service in found if service.protocol in protocols)]
+    services = merged(found)
+    return merged([*services, *(each for env in variables for each in details_in(env, services))])
+
+
+def _from_root(command: str, folder: str, env: Mapping[str, str]) -> str:
+    assignments = "".join(f"{name}={shlex.quote(value)} " for name, value in env.items())
+    if not folder:
+        return assignments + command
+    end = "\n)" if "\n" in command else ")"  # a here-document ends with its line
+    return f"(cd {shlex.quote(f'./{folder}')} && {assignments}{command}{end}"

@@ -1,0 +1,170 @@
+"""The environments of one snapshot and its patches, with the repairs that they all share."""
+
+import os
+import posixpath
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import anyio
+
+from orchestrator.domain.events import Notify
+from orchestrator.domain.trees import Snapshot, TreeId
+from orchestrator.environments.environment import Environment
+from orchestrator.environments.project_file import project_file
+from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.provisioner import Provisioner, Wanted
+from orchestrator.environments.repairs.diagnosis import Situation, causes_of_install_error
+from orchestrator.environments.repairs.memory import recall, remember
+from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.support.files import digest
+from orchestrator.support.threads import off_loop
+from orchestrator.toolchains.folders import decode, matcher, within
+from orchestrator.workspace.entries import folders_of
+from orchestrator.workspace.sandbox_files import sandbox_files
+from orchestrator.workspace.trees import TreeStore
+
+_MOST_ROUNDS = 6
+_MOST_REPAIRS = 40
+
+
+class ProjectEnvironments:
+    """All are on one engine. Only errors on the base lead to repairs, so a patch has no say."""
+
+    def __init__(
+        self,
+        *,
+        provisioner: Provisioner,
+        engine: Engine,
+        store: TreeStore,
+        snapshot: Snapshot,
+        subfolder: str = "",
+    ) -> None:
+        self.engine, self.store, self.snapshot, self.subfolder = engine, store, snapshot, subfolder
+        self.repairs: tuple[Repair, ...] = ()
+        self._provisioner = provisioner
+        self._wanted: Wanted | None = None
+        self._key = ""
+        self._rounds = 0
+        self._starting = anyio.Lock()
+
+    async def provision(
+        self, tree: TreeId, *, touched: Sequence[str] = (), approved: bool = False, notify: Notify
+    ) -> Environment:
+        """`touched` names the changed paths, whose projects are then included.
+
+        `approved` says that the user allows this patch's dependencies, now and in later calls.
+        """
+        wanted = replace(await self._start(), scope=(self.subfolder, *touched), approved=approved)
+        if tree != self.snapshot.tree:
+            wanted = replace(wanted, patched=tree, repairs=self.repairs)
+            return await self._provisioner.provision(self.engine, wanted, notify)
+        while True:
+            wanted = replace(wanted, repairs=self.repairs)
+            environment = await self._provisioner.provision(self.engine, wanted, notify)
+            errors = (*environment.install_errors.values(), *environment.missing_packages.values())
+            causes = (cause for error in errors for cause in causes_of_install_error(error))
+            if not await self.repair(environment, filter(None, (c.repair for c in causes)), notify):
+                return environment
+
+    async def provision_both(
+        self, patched: TreeId, touched: Sequence[str], notify: Notify
+    ) -> tuple[Environment, Environment]:
+        """For the base and for the patch. A repair that only one had would look like a fix."""
+        before = await self.provision(self.snapshot.tree, touched=touched, notify=notify)
+        if patched == self.snapshot.tree:
+            return before, before
+        scope = (self.subfolder, *touched)
+        wanted = replace(await self._start(), scope=scope, patched=patched, repairs=before.repairs)
+        return before, await self._provisioner.provision(self.engine, wanted, notify)
+
+    def new_among(self, found: Iterable[Repair]) -> list[Repair]:
+        """Those that `repair` would add."""
+        room = _MOST_REPAIRS - len(self.repairs) if self._rounds < _MOST_ROUNDS else 0
+        return sorted(set(found) - set(self.repairs), key=repr)[: max(room, 0)]
+
+    async def repair(self, used: Environment, found: Iterable[Repair], notify: Notify) -> bool:
+        """Adds repairs for errors in `used`. Whether an environment now differs from that one."""
+        if used.repairs == self.repairs and (new := self.new_among(found)):
+            self._rounds += 1
+            self.repairs = tuple(sorted((*self.repairs, *new), key=repr))
+            notify(f"Adding what the tests miss: {', '.join(dict.fromkeys(map(str, new)))}")
+            await off_loop(remember, self._provisioner.repairs_folder, self._key, self.repairs)
+        return used.repairs != self.repairs
+
+    def situation(self, environment: Environment, folder: str) -> Situation:
+        """For an error of a command that ran in `folder`. Blocks."""
+        plan = environment.project_plan
+        around = [part for part in plan.parts if within(folder, part.root)]
+        part = max(around, key=lambda p: (bool(p.plan.declared), len(p.root)), default=None)
+        return Situation(
+            root=part.root if part else "",
+            declared=part.plan.declared if part else {},
+            services=plan.needs.services,
+            values=plan.needs.spare_values,
+            withheld=plan.needs.withheld,
+            is_own_module=self._modules.__contains__,
+            is_left_out_folder=self._is_left_out_folder,
+        )
+
+    async def _start(self) -> Wanted:
+        """Reads, once, what does not come from the snapshot, so that every run has the same."""
+        async with self._starting:
+            if self._wanted is None:
+                wanted = await off_loop(self._on_base)
+                plan = await self._provisioner.plan(wanted)
+                self._key = await off_loop(_set_up_key, str(self.store.project.root), plan)
+                self.repairs = await off_loop(self._recall)
+                self._wanted = wanted
+            return self._wanted
+
+    def _on_base(self) -> Wanted:
+        store, snapshot = self.store, self.snapshot
+        ignored: Iterable[str] | None = snapshot.ignored
+        if ignored is None:
+            tree = store.view(snapshot.tree)
+            patterns = (pattern.removeprefix("./") for pattern in project_file(tree).carry)
+            ignored = filter(matcher(*patterns), tree.paths)
+        return Wanted(
+            store=store,
+            snapshot=snapshot,
+            files=sandbox_files(store, snapshot, self._provisioner.linked_folders),
+            ignored=frozenset(ignored),
+            scope=(self.subfolder,),
+        )
+
+    def _recall(self) -> tuple[Repair, ...]:
+        """But for a package whose name the project has since given to a module of its own."""
+        return tuple(
+            repair
+            for repair in recall(self._provisioner.repairs_folder, self._key)
+            if repair.kind is not RepairKind.PYTHON_PACKAGE or repair.value not in self._modules
+        )
+
+    @cached_property
+    def _modules(self) -> frozenset[str]:
+        """The names of its outermost Python packages, and of the modules that lie in none."""
+        found = set()
+        paths = [p for p in self.store.view(self.snapshot.tree).paths if p.endswith(".py")]
+        packages = {posixpath.dirname(path) for path in paths if path.endswith("__init__.py")}
+        for name in (*packages, *(path.removesuffix(".py") for path in paths)):
+            if posixpath.dirname(name) not in packages:
+                found.add(posixpath.basename(name))
+        return frozenset(found)
+
+    def _is_left_out_folder(self, folder: str) -> bool:
+        tree = self.store.view(self.snapshot.tree)
+        if folder in folders_of(tree.paths) or folder in tree.paths:
+            return False
+        is_ignored = matcher(*decode(tree.read(".gitignore")).splitlines())
+        return is_ignored(f"{folder}/") or os.path.isdir(self.store.project.root / folder)
+
+
+def _set_up_key(root: str, plan: ProjectPlan) -> str:
+    """Changes with the manifests and the settings, and not with an edit to the code."""
+    installs = [part.plan.install and dict(part.plan.install.files) for part in plan.parts]
+    recipes = repr([part.plan.recipe for part in plan.parts])
+    needs = plan.needs
+    found = repr((needs.services, needs.env, needs.packages, needs.steps))
+    return digest(root, installs, recipes, found, plan.file.model_dump_json())

@@ -1,0 +1,253 @@
+"""From the text of an error to its cause. Pure.
+
+Each rule reads one kind of error. The first that recognises the text decides.
+"""
+
+import json
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from packaging.utils import canonicalize_name
+
+from orchestrator.domain.tools import WORKSPACE
+from orchestrator.environments.repairs import tables
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
+from orchestrator.environments.repairs.service_errors import service_cause
+from orchestrator.environments.services.service import Service
+from orchestrator.toolchains.folders import join
+
+_MODULE = re.compile(
+    r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""
+)
+_ASKS_FOR = re.compile(
+    r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
+)
+_FIXTURE = re.compile(r"fixture '(\w+)' not found")
+_ASYNC_TEST = re.compile(
+    r"async def functions are not natively supported|'asyncio' not found in `markers`"
+)
+_LIBRARY = re.compile(r"([\w.+-]+?)(?:-0)?(?:\.so[\d.]*)?'?: cannot open shared object")
+_PROGRAM = re.compile(
+    r"No such file or directory: '([\w.+-]+)'|([\w.+-]+): (?:command )?not found"
+    r"|spawn(?:Sync)? (\S+) ENOENT"
+    r'|exec: "([\w.+-]+)": executable file not found|Can.t find (msgfmt|xgettext)'
+    r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"
+    r"|execute) \W?(?:PosixPath..)?([\w-]+)"
+)
+_VARIABLE = re.compile(
+    r"(?:KeyError: '|key not found: \"|Set the |Missing environment variable:? |Config '"
+    r"|Environment variable \W?"
+    r"|UndefinedValueError: |[Ee]nvironment variable not found: )([A-Z][A-Z0-9_]{2,})\b"
+    r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
+    r"(?:is not set|not set|must be set|is required|must not be empty)"
+)
+_REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+Field required", re.MULTILINE)
+_MISSING_FILE = re.compile(
+    r"(?:No such file or directory: |no such file or directory, \w+ |Directory )'([^'\n]+)'"
+)
+_ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
+_STAND_IN = "stand-in-".ljust(50, "x")
+_NEEDS_DOCKER = re.compile(
+    r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
+)
+_NEEDS_INTERNET = re.compile(
+    r"failure in name resolution|Name or service not known|Network is unreachable|EAI_AGAIN"
+    r"|ENOTFOUND"
+    r"|ENETUNREACH|NameResolutionError|UnknownHostException|no such host|dns error|getaddrinfo"
+    r"|Could not resolve host|server misbehaving",
+    re.IGNORECASE,
+)
+_NO_REGISTRY = re.compile(
+    rf"{_NEEDS_INTERNET.pattern}|Connection (refused|timed out)|ECONNREFUSED|ETIMEDOUT"
+    r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"
+    r"|error sending request|certificate verify failed|UnknownIssuer|Could not transfer artifact",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Situation:
+    """What is known of the project in which an error arose."""
+
+    root: str = ""
+    declared: Mapping[str, str] = field(default_factory=dict)
+    """Each requirement that the project declares for any purpose, by its package's name."""
+    services: tuple[Service, ...] = ()
+    values: Mapping[str, str] = field(default_factory=dict)
+    """Variables that a file of the project sets somewhere, and that the tests were not given."""
+    withheld: frozenset[str] = frozenset()
+    """Variables that the project's CI takes from its secrets."""
+    is_own_module: Callable[[str], bool] = lambda _: False
+    is_left_out_folder: Callable[[str], bool] = lambda _: False
+    """Whether git ignores it, or keeps no record of it because it is empty."""
+
+
+def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
+    """Several only where one error lists several things. None for any other failure."""
+    for rule in (_library, _python_package, _program, _service, _variables, _folder, _out_of_reach):
+        if causes := rule(text, situation):
+            return causes
+    return _build_needs(text) if re.search("fatal error|failed to run custom build", text) else []
+
+
+def causes_of_install_error(text: str) -> list[Cause]:
+    if causes := _build_needs(text):
+        return causes
+    if _NO_REGISTRY.search(text):
+        remedy = (
+            "Check this machine's network. If packages come through a mirror or a proxy, set "
+            "sandbox.mirrors, sandbox.proxy or sandbox.ca_bundle in the configuration."
+        )
+        return [Cause("The package registry cannot be reached.", remedy)]
+    return []
+
+
+def in_project_file(key: str, value: object) -> str:
+    """A remedy that can be pasted."""
+    return f"Add to .expert-council.yaml: {key}: {json.dumps(value)}"
+
+
+def _system_package(text: str, package: str) -> Cause:
+    repair = Repair(RepairKind.SYSTEM_PACKAGE, package)
+    return Cause(text, in_project_file("packages", [package]), repair)
+
+
+def _build_needs(text: str) -> list[Cause]:
+    needed = (name for sign, name in tables.BUILD_NEEDS.items() if re.search(sign, text))
+    return [_system_package(f"A package cannot be built without {name}.", name) for name in needed]
+
+
+def _library(text: str, _: Situation) -> list[Cause]:
+    said = next((name for sign, name in tables.LIBRARY_MESSAGES.items() if sign in text), None)
+    found = _LIBRARY.search(text)
+    if not (name := said or (found and found[1])):
+        return []
+    cause = f"The system library {name} is missing."
+    if package := tables.LIBRARIES.get(name) or tables.LIBRARIES.get(f"lib{name}"):
+        return [_system_package(cause, package)]
+    return [
+        Cause(
+            cause,
+            f"Name the Debian package that holds {name} under `packages` in .expert-council.yaml.",
+        )
+    ]
+
+
+def _python_package(text: str, situation: Situation) -> list[Cause]:
+    def adding(cause: str, package: str, module: str = "") -> list[Cause]:
+        line = situation.declared.get(canonicalize_name(package), package)
+        repair = Repair(RepairKind.PYTHON_PACKAGE, line, module, situation.root)
+        is_small = not line.lower().startswith(tables.TOO_LARGE)
+        return [
+            Cause(cause, in_project_file("python_packages", [line]), repair if is_small else None)
+        ]
+
+    if _ASYNC_TEST.search(text):
+        return adding("No plugin runs the async tests.", "pytest-asyncio")
+    if (fixture := _FIXTURE.search(text)) and fixture[1] in tables.PYTEST_FIXTURES:
+        return adding(
+            f"No plugin gives the fixture {fixture[1]}.", tables.PYTEST_FIXTURES[fixture[1]]
+        )
+    asked, missing = _ASKS_FOR.search(text), _MODULE.findall(text)
+    module = (asked[1] or asked[2]) if asked else missing[-1] if missing else None
+    if module is None or situation.is_own_module(module):
+        return []
+    cause, module = f"The Python module {module} is not installed.", module.replace("-", "_")
+    names = [module, tables.OTHER_MODULE_NAMES.get(module, ""), f"python-{module}", f"py{module}"]
+    names += [f"django-{module}", f"{module}-binary", f"django-{module}s"]
+    declared = next((name for name in names if canonicalize_name(name) in situation.declared), None)
+    if package := declared or tables.PYTHON_MODULES.get(module.removeprefix("python_")):
+        return adding(cause, package, module)
+    remedy = in_project_file("python_packages", [tables.OTHER_MODULE_NAMES.get(module, module)])
+    return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}")]
+
+
+def _program(text: str, _: Situation) -> list[Cause]:
+    for found in _PROGRAM.finditer(text):
+        name = next(filter(None, found.groups()))
+        cause = f"The program {name} is missing."
+        if kind := tables.SERVICE_PROGRAMS.get(name):
+            repair = Repair(RepairKind.SERVICE, kind, service=Service(kind=kind))
+            return [Cause(cause, in_project_file("services", [kind]), repair)]
+        if package := tables.PROGRAMS.get(name):
+            return [_system_package(cause, package)]
+        if name == "docker":
+            return [_no_docker()]
+        if found[2] and re.search(rf"sh: (line )?\d+: {re.escape(found[0])}", text):
+            remedy = "Name its Debian package under `packages` in .expert-council.yaml"
+            return [Cause(cause, f"{remedy}, or give a command that needs no {name} under `test`.")]
+    return []
+
+
+def _service(text: str, situation: Situation) -> list[Cause]:
+    found = service_cause(text, situation.services)
+    if found is None:
+        return []
+    cause, service = found
+    account = next(iter(service.accounts), None)
+    entry: dict[str, object] = {
+        "name": service.kind,
+        "hosts": service.hosts,
+        "ports": service.ports,
+        "extensions": service.extensions,
+        "user": account and account.user,
+        "database": account and account.database,
+    }
+    entry = {key: value for key, value in entry.items() if value}
+    details = [*service.hosts, *map(str, service.ports), *service.extensions]
+    details += filter(None, (account.user, account.database) if account else ())
+    name = service.kind + (f" with {', '.join(details)}" if details else "")
+    remedy = in_project_file("services", [entry if len(entry) > 1 else service.kind])
+    return [Cause(cause, remedy, Repair(RepairKind.SERVICE, name, service=service))]
+
+
+def _variables(text: str, situation: Situation) -> list[Cause]:
+    names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
+    if re.search(r"validation errors? for \w*(Settings|Config)", text):
+        names = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
+    elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV", text):
+        return []
+    causes = []
+    for name in names:
+        is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
+        value = situation.values.get(name) or (_STAND_IN if is_secret else None)
+        repair = Repair(RepairKind.VARIABLE, name, value) if value else None
+        remedy = in_project_file("env", {name: value or "a value for tests"})
+        causes.append(Cause(f"The variable {name} is not set.", remedy, repair))
+    return causes
+
+
+def _folder(text: str, situation: Situation) -> list[Cause]:
+    for found in _MISSING_FILE.finditer(text):
+        is_absolute = found[1].startswith(f"{WORKSPACE}/")
+        path = join(
+            found[1][len(WORKSPACE) + 1 :] if is_absolute else join(situation.root, found[1])
+        )
+        folder = posixpath.dirname(path) if posixpath.splitext(path)[1] else path
+        if re.fullmatch(r"\w[\w./ -]*", folder) and situation.is_left_out_folder(folder):
+            cause = f"The folder {folder} is missing, since git does not hold it."
+            remedy = in_project_file("carry", [f"/{folder}/"])
+            return [Cause(cause, remedy, Repair(RepairKind.FOLDER, folder))]
+    return []
+
+
+def _out_of_reach(text: str, _: Situation) -> list[Cause]:
+    if _NEEDS_DOCKER.search(text):
+        return [_no_docker()]
+    if _NEEDS_INTERNET.search(text):
+        remedy = (
+            "None is needed: they count neither way. To save time, give a command without "
+            "them under `test` in .expert-council.yaml."
+        )
+        return [Cause("They need the internet, which no sandbox has.", remedy)]
+    return []
+
+
+def _no_docker() -> Cause:
+    return Cause(
+        "They start containers of their own, which no sandbox can.",
+        "Name the servers under `services` in .expert-council.yaml, and under `env` set what makes "
+        "the tests use those.",
+    )

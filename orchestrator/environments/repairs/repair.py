@@ -1,0 +1,48 @@
+"""One thing that is added to an environment because the base's tests failed without it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from orchestrator.environments.services.service import Service
+
+
+class RepairKind(StrEnum):
+    """What is added."""
+
+    SYSTEM_PACKAGE = "system package"
+    PYTHON_PACKAGE = "Python package"
+    SERVICE = "service"
+    FOLDER = "folder"
+    VARIABLE = "variable"
+
+    @property
+    def may_be_the_task(self) -> bool:
+        """Whether a patch could supply it, so that a caller's check may be red for its lack."""
+        return self not in (RepairKind.SYSTEM_PACKAGE, RepairKind.SERVICE)
+
+
+@dataclass(frozen=True, slots=True)
+class Repair:
+    """What to add."""
+
+    kind: RepairKind
+    name: str
+    value: str = ""
+    """A variable's value. For a Python package, the module that it is added for."""
+    root: str = ""
+    """The project whose install gets a Python package."""
+    service: Service | None = None
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Why tests or an install fail, and what to do about it."""
+
+    text: str
+    remedy: str
+    repair: Repair | None = None
+    is_environment: bool = True
+    """False where the project's own code or tests may be at fault."""

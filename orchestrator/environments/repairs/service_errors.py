@@ -1,0 +1,102 @@
+"""Reading the errors of database and cache clients. Pure."""
+
+import re
+from collections.abc import Sequence
+
+from orchestrator.environments.services.service import (
+    EXTENSIONS,
+    KINDS,
+    Account,
+    Service,
+    merged,
+)
+
+_CLIENTS = {
+    "postgresql": r"psycopg|asyncpg|postgres|pg8000|PGSQL|PG::|\b5432\b",
+    "mysql": r"mysql|mariadb|\b3306\b",
+    "redis": r"redis|valkey|\b6379\b",
+    "mongodb": r"mongo|ServerSelectionTimeout|\b27017\b",
+    "memcached": r"memcache|pylibmc|\b11211\b",
+}
+_NO_CONNECTION = re.compile(
+    r"connection refused|ECONNREFUSED|Connect call failed|can't connect to|could not connect"
+    r"|Is the server running|Cannot assign requested address|ServerSelectionTimeout"
+    r"|Error \d+ (while )?connecting to|connection (is bad|failed)|failed to connect",
+    re.IGNORECASE,
+)
+_SKIPPED_WITHOUT = re.compile(
+    r"\ASkipped: .{0,200}(not (running|available|reachable)|unavailable|no \w+ server|need"
+    r"|requires?"
+    r"|(cannot|could not|can't|unable to) connect)",
+    re.IGNORECASE,
+)
+_UNKNOWN_HOST = re.compile(
+    r"""translate host name "([\w.-]+)"|resolve host '([\w.-]+)'"""
+    r"""|Unknown (?:MySQL )?server host '([\w.-]+)'"""
+    r"|Error -\d connecting to ([\w.-]+):|server on '([\w.-]+)' \(\[Errno -\d"
+    r"|([\w.-]+):27017: \[Errno -\d|getaddrinfo E\w+ ([\w.-]+)|lookup ([\w.-]+) on"
+)
+_PORT = re.compile(
+    r"(?:port |connecting to [\w.-]+:|(?:localhost|127\.0\.0\.1)(?::|', ))(\d{4,5})\b"
+)
+_POSTGRESQL_NAME = re.compile(
+    r'(?:FATAL:|\wError:|error:) +(role|database) "([\w@.-]+)" does not exist'
+)
+_MYSQL_DATABASE = re.compile(r"Unknown database '([\w@.-]+)'")
+_EXTENSION = re.compile(r'extension "(\w+)" is not available|/extension/(\w+)\.control')
+_REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
+
+
+def service_cause(text: str, running: Sequence[Service]) -> tuple[str, Service] | None:
+    """A sentence, and what the services lack. None if they lack nothing that the error names."""
+    for cause, wanted in _wanted(text):
+        if merged([*running, wanted]) != merged(running):
+            return cause, wanted
+    return None
+
+
+def _wanted(text: str) -> list[tuple[str, Service]]:
+    if found := _POSTGRESQL_NAME.search(text):
+        account = Account(user=found[2]) if found[1] == "role" else Account(database=found[2])
+        cause = f"PostgreSQL has no {found[1]} {found[2]}."
+        return [(cause, Service(kind="postgresql", accounts=(account,)))]
+    if found := _MYSQL_DATABASE.search(text):
+        service = Service(kind="mysql", accounts=(Account(database=found[1]),))
+        return [(f"MySQL has no database {found[1]}.", service)]
+    if (found := _EXTENSION.search(text)) and (name := found[1] or found[2]) in EXTENSIONS:
+        service = Service(kind="postgresql", extensions=(name,))
+        return [(f"PostgreSQL lacks the extension {name}.", service)]
+    if _REPLICA_SET.search(text):
+        return [("MongoDB is no replica set.", Service(kind="mongodb", replica_set="rs0"))]
+    return _unreachable(text)
+
+
+def _unreachable(text: str) -> list[tuple[str, Service]]:
+    host = _UNKNOWN_HOST.search(text)
+    if not (host or _NO_CONNECTION.search(text) or _SKIPPED_WITHOUT.search(text)):
+        return []
+    # The end of a traceback names the client that failed; its start may name any.
+    ends = {
+        kind: found[-1].end()
+        for kind, sign in _CLIENTS.items()
+        if (found := list(re.finditer(sign, text, re.IGNORECASE)))
+    }
+    if not ends:
+        return []
+    ports = [int(port) for port in _PORT.findall(text)[-1:]]
+    usual = (kind for kind in ends if KINDS[kind].port in ports)
+    kind = next(usual, None) or max(ends, key=ends.__getitem__)
+    hosts = tuple(filter(None, host.groups())) if host else ()
+    # A test of a failing connection picks a port far from the usual one.
+    near = tuple(port for port in ports if _is_near(port, KINDS[kind].port))
+    if ports and not near:
+        return []
+    where = " at " + ":".join([*(hosts or ["localhost"]), *map(str, near)])
+    others = tuple(port for port in near if port != KINDS[kind].port)
+    return [
+        (f"No {KINDS[kind].title} answers{where}.", Service(kind=kind, hosts=hosts, ports=others))
+    ]
+
+
+def _is_near(port: int, usual: int) -> bool:
+    return abs(port - usual) < 20 or str(usual)[:3] in str(port)

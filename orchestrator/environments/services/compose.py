@@ -1,0 +1,132 @@
+"""The services of a project's compose files, and the variables that its own containers get."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from orchestrator.environments.ci.job import as_list, read_yaml
+from orchestrator.environments.services.containers import service_of_container
+from orchestrator.environments.services.service import Service
+from orchestrator.environments.variables import NAME, read_dotenv, substitute
+from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.manifests import dig, table
+
+_NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
+_FOLDERS = ("", "docker", "tests", "test", ".devcontainer", "dev", "ci", ".ci")
+_FOR_DEPLOYMENT = re.compile(r"prod|deploy|staging|traefik|release|swarm")
+_INIT_FOLDER = "/docker-entrypoint-initdb.d"
+_NOT_OFFERED = re.compile(
+    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|minio|localstack|neo4j"
+    r"|cockroach|oracle|meilisearch|influxdb|couchdb|nats"
+)
+_MOST_FILES = 8
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Compose:
+    """What the compose files for development and tests say."""
+
+    services: tuple[Service, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    """The variables of the containers that are built from the project."""
+    not_offered: tuple[str, ...] = ()
+    """Servers that the sandbox cannot run, by name."""
+
+
+def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str]) -> Compose:
+    """`dotenv` holds the text of each `.env` file that the sandbox gets, by its path."""
+    services, not_offered, env = [], set[str](), dict[str, str]()
+    for folder, containers in _containers(top, roots).items():
+        known = read_dotenv(dotenv.get(join(folder, ".env"), ""))
+        for name, container in containers.items():
+            own = _environment(container, folder, known, top, dotenv)
+            image = substitute(str(container.get("image") or ""), known, "")
+            image = image if "build" not in container else _built_from(container, folder, top)
+            if service := _service(name, image, container, own, known):
+                scripts = _init_scripts(container, folder, top)
+                services.append(replace(service, init_scripts=tuple(scripts)))
+            elif "build" in container:
+                env = own | env
+            else:
+                not_offered.update(_NOT_OFFERED.findall(image)[:1])
+    return Compose(services=tuple(services), env=env, not_offered=tuple(sorted(not_offered)))
+
+
+def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:
+    """By folder and name. The files of one folder add to each other, as an override file does."""
+    folders = {join(root, folder) for root in ("", *roots) for folder in _FOLDERS}
+    paths = [path for path in top.find(*_NAMES) if posixpath.dirname(path) in folders]
+    paths = [path for path in paths if not _FOR_DEPLOYMENT.search(posixpath.basename(path))]
+    found: dict[str, dict[str, dict[str, Any]]] = {}
+    for path in sorted(paths, key=lambda path: (path.count("/"), len(path)))[:_MOST_FILES]:
+        containers = found.setdefault(posixpath.dirname(path), {})
+        for name, container in table(read_yaml(top, path), "services").items():
+            earlier, later = containers.get(name, {}), table(container)
+            lists = {
+                k: as_list(earlier.get(k)) + as_list(later.get(k)) for k in ("ports", "volumes")
+            }
+            variables = _pairs(earlier.get("environment")) | _pairs(later.get("environment"))
+            containers[name] = earlier | later | lists | {"environment": variables}
+    return found
+
+
+def _pairs(environment: Any) -> dict[str, str]:
+    if isinstance(environment, dict):
+        return {name: value for name, value in environment.items() if isinstance(value, str)}
+    return dict(e.split("=", 1) for e in as_list(environment) if isinstance(e, str) and "=" in e)
+
+
+def _environment(
+    container: Mapping[str, Any],
+    folder: str,
+    known: Mapping[str, str],
+    top: TreeFolder,
+    dotenv: Mapping[str, str],
+) -> dict[str, str]:
+    env: dict[str, str] = {}
+    for entry in as_list(container.get("env_file")):
+        path = join(folder, str(dig(entry, "path") or entry))
+        env |= read_dotenv(dotenv.get(path) or top.text(path))
+    env |= {name: substitute(value, known, "") for name, value in container["environment"].items()}
+    return {n: v for n, v in env.items() if v and NAME.fullmatch(n) and "\0" not in v}
+
+
+def _built_from(container: Mapping[str, Any], folder: str, top: TreeFolder) -> str:
+    """Projects often add a script or two to a database's image."""
+    build = container["build"]
+    context = build if isinstance(build, str) else dig(build, "context") or "."
+    dockerfile = top.text(join(folder, str(context), str(dig(build, "dockerfile") or "Dockerfile")))
+    return ["", *re.findall(r"^FROM\s+(\S+)", dockerfile, re.MULTILINE | re.IGNORECASE)][-1]
+
+
+def _service(
+    name: str,
+    image: str,
+    container: Mapping[str, Any],
+    env: Mapping[str, str],
+    known: Mapping[str, str],
+) -> Service | None:
+    aliases = [
+        a for net in table(container, "networks").values() for a in as_list(dig(net, "aliases"))
+    ]
+    hosts = (name, container.get("hostname"), container.get("container_name"), *aliases)
+    ports = [substitute(p, known, "") if isinstance(p, str) else p for p in container["ports"]]
+    return service_of_container(
+        image,
+        hosts=[host for host in hosts if isinstance(host, str)],
+        env=env,
+        ports=ports,
+        command=substitute(" ".join(map(str, as_list(container.get("command")))), known, ""),
+    )
+
+
+def _init_scripts(container: Mapping[str, Any], folder: str, top: TreeFolder) -> Iterator[str]:
+    """Only files of the snapshot can be named, so no volume reaches anything on the host."""
+    for volume in container["volumes"]:
+        source, _, target = str(volume).partition(":")
+        source, target = dig(volume, "source") or source, dig(volume, "target") or target
+        if str(target).startswith(_INIT_FOLDER) and (place := join(folder, str(source))):
+            scripts = top.find("*.sql", "*.sh")
+            yield from (path for path in scripts if within(path, place))

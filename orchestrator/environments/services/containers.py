@@ -1,0 +1,85 @@
+"""From a container that a workflow or a compose file describes, to a service. Pure.
+
+Only its image, names, variables and port numbers are read. No mount, privilege or port of the
+host can follow from it.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
+
+from orchestrator.environments.services.service import Account, Service
+from orchestrator.toolchains.manifests import dig
+
+_KINDS_BY_IMAGE = {
+    r"postgres(ql)?([-_]?\d.*)?|postgis|pgvector|timescaledb(-ha)?|pgautoupgrade": "postgresql",
+    r"mysql(-server)?|percona(-server)?": "mysql",
+    r"mariadb": "mariadb",
+    r"redis(-stack(-server)?)?|keydb|dragonfly": "redis",
+    r"valkey": "valkey",
+    r"mongo(db)?(-community-server)?": "mongodb",
+    r"memcached": "memcached",
+}
+_NAMED_FOR_SOMETHING_ELSE = ("pgvector", "timescaledb", "percona", "keydb", "dragonfly")
+"""The number that such an image's tag begins with is not the server's version."""
+_PORT = re.compile(r"(?:.*?(\d{1,5}):)?(\d{1,5})(?:/tcp)?")
+
+
+def service_of_container(
+    image: str,
+    *,
+    hosts: Sequence[str] = (),
+    env: Mapping[str, str] = MappingProxyType({}),
+    ports: Any = (),
+    command: str = "",
+) -> Service | None:
+    """None for an image of any other program."""
+    name, _, tag = image.partition("@")[0].rpartition("/")[2].lower().partition(":")
+    kind = next((k for images, k in _KINDS_BY_IMAGE.items() if re.fullmatch(images, name)), None)
+    if kind is None:
+        return None
+    version = re.search(r"pg(\d\d)", tag)
+    if not version and not name.startswith(_NAMED_FOR_SOMETHING_ELSE):
+        version = re.match(r"v?(\d{1,2}(\.\d{1,2})?)", tag)
+    replica_set = re.search(r"--replSet[ =]([\w-]+)", command)
+    return Service(
+        kind=kind,
+        version=version[1] if version else "",
+        hosts=tuple(hosts),
+        ports=tuple(port for pair in published_ports(ports) for port in pair),
+        accounts=tuple(_accounts(kind, env, command)),
+        extensions={"pgvector": ("vector",), "postgis": ("postgis",)}.get(name, ()),
+        replica_set=replica_set[1] if replica_set else "",
+    )
+
+
+def published_ports(ports: Any) -> Iterator[tuple[int, int]]:
+    """Each outer port with its inner one."""
+    for port in ports if isinstance(ports, list | tuple) else ():
+        text = f"{dig(port, 'published')}:{dig(port, 'target')}" if dig(port, "target") else port
+        if found := _PORT.fullmatch(str(text)[:100]):
+            yield int(found[1] or found[2]), int(found[2])
+
+
+def _accounts(kind: str, env: Mapping[str, str], command: str) -> Iterator[Account]:
+    def given(prefixes: str, ending: str) -> str:
+        names = (name for name in env if re.fullmatch(f"({prefixes})_({ending})", name))
+        return env[name] if (name := next(names, None)) else ""
+
+    def account(prefixes: str) -> Account:
+        endings = ("USER|USERNAME", "PASSWORD", "DB|DATABASE")
+        return Account(*(given(prefixes, ending) for ending in endings))
+
+    if kind == "postgresql":
+        own = account("POSTGRES|POSTGRESQL")
+        yield Account(own.user or "postgres", own.password, own.database or own.user or "postgres")
+    elif kind in ("mysql", "mariadb"):
+        own = account("MYSQL|MARIADB")
+        yield own if own.user else Account(database=own.database)
+        if password := given("MYSQL|MARIADB", "ROOT_PASSWORD"):
+            yield Account("root", password)
+    elif kind == "mongodb":
+        yield account("MONGO_INITDB_ROOT|MONGO_INITDB|MONGODB_ROOT|MONGODB|MONGO")
+    elif required := re.search(r"""--requirepass[ =]["']?([^\s"']+)""", command):
+        yield Account(password=required[1])

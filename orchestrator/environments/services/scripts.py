@@ -1,0 +1,217 @@
+"""The shell scripts that install a service, and that start it with empty data. Pure.
+
+No service can be reached from outside its container, so none guards its data: PostgreSQL and
+MongoDB take any password. None writes to a disk, so none waits for one.
+"""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator, Sequence
+
+from orchestrator.environments.services.service import EXTENSIONS, KINDS, Account, Service
+
+_DATA = "/tmp/council/services"
+_MYSQL_SOCKET = f"{_DATA}/mysql.sock"
+_MYSQL_OPTIONS = (
+    "--datadir=$DATA --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=0 --skip-log-bin "
+    "--performance-schema=0 --innodb-use-native-aio=0 --secure-file-priv="
+)
+_ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
+# `wait_for COMMAND` returns when that succeeds, and fails if the server has ended.
+_WAIT_FOR = """wait_for() {
+  until "$@" >/dev/null 2>&1; do
+    kill -0 "$SERVER" 2>/dev/null || { tail -n 20 "$DATA.log"; exit 1; }
+    sleep 0.02
+  done
+}
+port_is_open() { (exec 3<>"/dev/tcp/127.0.0.1/$1"); }"""
+_IN_BACKGROUND = '>"$DATA.log" 2>&1 & SERVER=$!'
+_PREPARE_MONGODB = """
+import json, sys, time, pymongo
+replica_set, accounts = json.loads(sys.argv[1])
+client = pymongo.MongoClient("127.0.0.1", directConnection=True)
+if replica_set:
+    members = [{"_id": 0, "host": "localhost:27017"}]
+    client.admin.command("replSetInitiate", {"_id": replica_set, "members": members})
+    while not client.admin.command("isMaster")["ismaster"]:
+        time.sleep(0.02)
+for (database, user), password in {(d, u): p for d, u, p in reversed(accounts)}.items():
+    client[database].command("createUser", user, pwd=password, roles=[])
+"""
+
+
+def folder_of(service: Service) -> str:
+    return f"/services/{service.kind}"
+
+
+def install_script(service: Service) -> str:
+    """Also makes the empty data that each start copies, and shows that the server runs here."""
+    folder, version = folder_of(service), service.offered_version
+    packages = [f"{KINDS[service.kind].package}={version}", "socat"]
+    packages += [EXTENSIONS[name] for name in service.extensions]
+    packages += {"mysql": [f"mysql-client={version}"], "mongodb": ["pymongo"]}.get(service.kind, [])
+    empty_data = {
+        "postgresql": "initdb -D $DATA -U postgres -A trust -E UTF8 --locale=en_US.UTF-8 --no-sync",
+        "mysql": f"mysqld --no-defaults --initialize-insecure {_MYSQL_OPTIONS} {_ONLY_MYSQL}",
+        "mongodb": "mongod --version",
+    }
+    return "\n".join(
+        (
+            shlex.join(["conda-forge-install", f"{folder}/programs", *packages]),
+            f"export PATH={folder}/programs/bin:$PATH DATA={folder}/data",
+            empty_data.get(service.kind, f"{service.kind}-server --version"),
+            f"mkdir -p $DATA && chmod -R a+rX {folder}/*",
+            # Tests may call these. The rest, such as a Python, must not take the project's place.
+            f"mkdir {folder}/bin && cd {folder}/programs/bin",
+            "for name in *; do case $name in psql|pg_*|pgbench|postgres|initdb|create[du]*|drop*"
+            f"|mysql*|redis-*|valkey-*|mongo*) ln -s $PWD/$name {folder}/bin/;; esac; done",
+        )
+    )
+
+
+def start_script(service: Service) -> str:
+    """It ends when the server is ready. Run it with `bash -e`."""
+    port, folder = KINDS[service.kind].port, folder_of(service)
+    forwards = (
+        f"socat TCP-LISTEN:{other},fork,reuseaddr,nodelay TCP:127.0.0.1:{port},nodelay "
+        f"{_IN_BACKGROUND}; wait_for port_is_open {other}"
+        for other in service.ports
+    )
+    return "\n".join(
+        (
+            f"PATH={folder}/programs/bin:/usr/sbin:/usr/bin:/bin DATA={_DATA}/{service.kind}",
+            f"mkdir -p {_DATA}",
+            _WAIT_FOR,
+            *_START[service.protocol](service),
+            *forwards,
+        )
+    )
+
+
+def init_command(service: Service, path: str) -> str:
+    """Runs one of the project's `init_scripts`, as the official image of the service would."""
+    account = next(iter(service.accounts), Account())
+    if path.endswith(".sh"):
+        names = ("POSTGRES_USER", "POSTGRES_DB", "MYSQL_DATABASE")
+        values = (account.user, account.database, account.database)
+        return shlex.join(
+            ["env", *map("=".join, zip(names, values, strict=True)), "bash", f"./{path}"]
+        )
+    if service.protocol == "postgresql":
+        login = ["-U", account.user or "postgres", "-d", account.database or "postgres"]
+        return shlex.join(["psql", "-Xq", "-h", "localhost", *login, "-f", f"./{path}"])
+    login = ["-uroot", f"--password={_root_password(service)}", *filter(None, [account.database])]
+    return f"{shlex.join(['mysql', *login])} <{shlex.quote(f'./{path}')}"
+
+
+def variables_for(services: Sequence[Service]) -> dict[str, str]:
+    """So that a client that is given no address finds the server."""
+    folders = [f"{folder_of(each)}/bin" for each in services if not KINDS[each.kind].from_debian]
+    env = {"PATH": ":".join(["$PATH", *folders])} if folders else {}
+    for service in services:
+        if service.protocol == "postgresql":
+            user = next((account.user for account in service.accounts if account.user), "postgres")
+            env |= {"PGHOST": "localhost", "PGUSER": user}
+        elif service.protocol == "mysql":
+            env["MYSQL_UNIX_PORT"] = _MYSQL_SOCKET
+    return env
+
+
+def _postgresql(service: Service) -> Iterator[str]:
+    users = {account.user for account in service.accounts} - {"", "postgres"}
+    owners = {a.database or a.user: a.user or "postgres" for a in reversed(service.accounts)}
+    statements = [f'CREATE ROLE "{user}" SUPERUSER LOGIN;' for user in sorted(users)]
+    for database, owner in owners.items():
+        if database not in ("", "postgres", "template0", "template1"):
+            statements.append(f'CREATE DATABASE "{database}" OWNER "{owner}";')
+    if "postgis" in service.extensions:  # as its image does
+        statements += [f'\\c "{name}"\nCREATE EXTENSION postgis;' for name in owners if name]
+    yield "unset ${!PG*}"
+    yield f"cp -r {folder_of(service)}/data $DATA && chmod 700 $DATA"
+    yield (
+        "postgres -D $DATA -k /tmp -h '*' -F -c full_page_writes=off -c synchronous_commit=off "
+        "-c dynamic_shared_memory_type=mmap -c max_connections=300 -c max_wal_size=128MB "
+        f"-c timezone=UTC {_IN_BACKGROUND}"
+    )
+    yield "wait_for pg_isready -h /tmp -U postgres"
+    yield f"psql -Xq -v ON_ERROR_STOP=1 -h /tmp -U postgres <<<{_quoted(statements)}"
+
+
+def _mysql(service: Service) -> Iterator[str]:
+    passwords = {a.user: a.password for a in reversed(service.accounts) if a.user}
+    statements = ["DROP USER IF EXISTS ''@'localhost';"]
+    databases = dict.fromkeys(a.database for a in service.accounts if a.database)
+    statements += [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
+    for user, password in (passwords | {"root": _root_password(service)}).items():
+        text = password.replace("\\", "\\\\").replace("'", "''")
+        for login in (f"'{user}'@'%'", f"'{user}'@'localhost'"):
+            statements += [
+                f"CREATE USER IF NOT EXISTS {login};",
+                f"ALTER USER {login} IDENTIFIED BY '{text}';",
+                f"GRANT ALL ON *.* TO {login} WITH GRANT OPTION;",
+            ]
+    options = f"--no-defaults {_MYSQL_OPTIONS}"
+    yield "unset ${!MYSQL_*}"
+    if service.kind == "mariadb":
+        options += " --innodb-log-file-size=8M --character-set-server=utf8mb4"
+        yield (
+            f"mariadb-install-db {options} --auth-root-authentication-method=normal "
+            '--skip-test-db --force >"$DATA.log" 2>&1 || { tail -n 20 "$DATA.log"; exit 1; }'
+        )
+    else:
+        options += f" {_ONLY_MYSQL}"
+        yield f"cp -r {folder_of(service)}/data $DATA"
+    yield f"mysqld {options} --socket={_MYSQL_SOCKET} --pid-file=$DATA.pid {_IN_BACKGROUND}"
+    yield f"wait_for mysqladmin --no-defaults -uroot -S {_MYSQL_SOCKET} status"
+    yield f"mysql --no-defaults -uroot -S {_MYSQL_SOCKET} <<<{_quoted(statements)}"
+
+
+def _root_password(service: Service) -> str:
+    return next((account.password for account in service.accounts if account.user == "root"), "")
+
+
+def _redis(service: Service) -> Iterator[str]:
+    password = next((account.password for account in service.accounts if account.password), "")
+    users = sorted({account.user for account in service.accounts} - {"", "default"})
+    settings = [f"user {user} on nopass ~* &* +@all" for user in users]
+    settings += [f"requirepass {json.dumps(password)}"] if password else []
+    settings += ['save ""', "protected-mode no", f"dir {_DATA}"]
+    yield f"{service.kind}-server - <<<{_quoted(settings)} {_IN_BACKGROUND}"
+    yield "wait_for port_is_open 6379"
+
+
+def _mongodb(service: Service) -> Iterator[str]:
+    accounts = [
+        (database, account.user, account.password)
+        for account in service.accounts
+        for database in ("admin", account.database)
+        if account.user and account.password and database
+    ]
+    replica_set = f"--replSet {service.replica_set} --oplogSize 64" if service.replica_set else ""
+    yield "mkdir $DATA"
+    yield (
+        "mongod --dbpath $DATA --bind_ip_all --wiredTigerCacheSizeGB 0.25 "
+        f"--setParameter diagnosticDataCollectionEnabled=false {replica_set} {_IN_BACKGROUND}"
+    )
+    yield "wait_for port_is_open 27017"
+    if accounts or replica_set:
+        argument = json.dumps([service.replica_set, accounts])
+        yield shlex.join(["python", "-I", "-c", _PREPARE_MONGODB, argument])
+
+
+def _memcached(_: Service) -> Iterator[str]:
+    yield f"memcached {_IN_BACKGROUND}"
+    yield "wait_for port_is_open 11211"
+
+
+def _quoted(lines: Sequence[str]) -> str:
+    return shlex.quote("\n".join(lines))
+
+
+_START: dict[str, Callable[[Service], Iterator[str]]] = {
+    "postgresql": _postgresql,
+    "mysql": _mysql,
+    "redis": _redis,
+    "mongodb": _mongodb,
+    "memcached": _memcached,
+}

@@ -1,0 +1,62 @@
+"""Files that a project points to, and that the sandbox does not have. Blocks."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from orchestrator.domain.preflight import Problem
+from orchestrator.domain.trees import Snapshot
+from orchestrator.environments.environment import Environment
+from orchestrator.support.text import listing, one_line
+from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.workspace.trees import TreeStore
+
+_LFS_POINTER = "version https://git-lfs.github.com/spec/v1"
+_LONGEST_POINTER = 400
+_MANIFESTS = (
+    "pyproject.toml", "*requirements*.txt", "Pipfile", "package.json", "Cargo.toml", "go.mod",
+    "Gemfile", "mix.exs", "composer.json",
+)  # fmt: skip
+_BY_PATH = re.compile(
+    r"""^[^#\n]*?(?:path\s*[=:]\s*|file:|link:|=>\s*|-e\s+|^)["']?(\.\./[\w./-]+)""", re.M
+)
+_NOT_CHECKED_OUT = "submodule that is not checked out"
+
+
+def missing_files(
+    store: TreeStore, snapshot: Snapshot, environment: Environment
+) -> Iterator[Problem]:
+    top = TreeFolder(store.view(snapshot.tree))
+    for link in environment.files.dangling[:10]:
+        yield Problem(
+            cause=one_line(f"The link {link.path} {link.reason}, outside the project."),
+            remedy="If tests need it, add that folder to the setting security.linked_folders.",
+        )
+    named = store.files_holding(snapshot.tree, _LFS_POINTER)
+    pointers = [p for p in named if _is_pointer(top.read(p) or b"")]
+    if pointers:
+        cause = f"These are Git LFS pointers without their content: {listing(pointers, 5)}."
+        yield Problem(cause=cause, remedy="Run `git lfs pull`.")
+    if empty := [each.path for each in snapshot.omitted if each.reason == _NOT_CHECKED_OUT]:
+        cause = f"These submodules are not checked out: {listing(empty, 5)}."
+        yield Problem(cause=cause, remedy="Run `git submodule update --init --recursive`.")
+    for manifest, path in _siblings(top, environment):
+        yield Problem(
+            cause=f"{manifest} depends on {path}, which lies outside the project.",
+            remedy=(
+                "Put both folders in one folder that holds nothing else, and give that as the "
+                "workspace: `expert-council check --workspace ..`"
+            ),
+        )
+
+
+def _is_pointer(content: bytes) -> bool:
+    return content.startswith(_LFS_POINTER.encode()) and len(content) < _LONGEST_POINTER
+
+
+def _siblings(top: TreeFolder, environment: Environment) -> Iterator[tuple[str, str]]:
+    roots = {part.root for part in environment.project_plan.parts}
+    for manifest in top.find(*_MANIFESTS):
+        if (folder := posixpath.dirname(manifest)) in roots:
+            paths = dict.fromkeys(_BY_PATH.findall(top.text(manifest)))
+            yield from ((manifest, path) for path in paths if join(folder, path).startswith(".."))

@@ -1,0 +1,116 @@
+"""The failures of a baseline, grouped by cause, each with a remedy."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from orchestrator.domain.preflight import Problem
+from orchestrator.domain.test_results import End, Outcome
+from orchestrator.environments.environment import Environment
+from orchestrator.environments.repairs.diagnosis import in_project_file
+from orchestrator.environments.repairs.repair import Cause
+from orchestrator.gate.report import printable_ids
+from orchestrator.gate.runs.errors import Error, install_errors
+from orchestrator.gate.runs.test_runner import RunSpec
+from orchestrator.gate.verdict.evidence import Run
+from orchestrator.gate.verdict.findings import cause_of, gist
+
+_MOST_TESTS = 50
+_MOST_PROBLEMS = 20
+_LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
+
+
+def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Problem]:
+    """Those that kept a whole project from running come first, then those of the most tests."""
+    tests: dict[tuple[str, str], list[str]] = defaultdict(list)
+    has_failures = any(report.exit_code for report in run.reports.values())
+    for error in errors:
+        # A step that the project's CI runs may well not be needed here.
+        is_step = error.source in run.build_failures and error.source != "prepare"
+        if _is_explained_by_an_install(error, spec) or (is_step and not has_failures):
+            continue
+        for cause in causes_of(error, spec):
+            tests[cause.text, cause.remedy] += [error.case.id] if error.case else []
+    grouped = [
+        Problem(cause=cause, tests=printable_ids(ids[:_MOST_TESTS]), count=len(ids), remedy=remedy)
+        for (cause, remedy), ids in tests.items()
+    ]
+    grouped.sort(key=lambda problem: (bool(problem.count), -problem.count))
+    return [*_of_installs(spec.environment), *grouped[:_MOST_PROBLEMS], *_of_time(run)]
+
+
+def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
+    if error.causes:
+        return [_after_its_repair(cause, spec.environment) for cause in error.causes]
+    if error.case and error.case.outcome is Outcome.SKIPPED:
+        return []
+    said = re.sub(r"0x[0-9a-f]+", "0x…", cause_of(error.text)) or "no output"
+    if error.case and not error.case.group and not error.case.exit_only:
+        remedy = (
+            "A test that already fails counts neither way. If it passes on your machine, set what "
+            "it needs under `env`, `prepare` or `carry` in .expert-council.yaml."
+        )
+        return [Cause(said, remedy, is_environment=False)]
+    if error.source == "prepare":
+        return [Cause(f"`prepare` in .expert-council.yaml fails: {said}", "Correct that command.")]
+    is_suite = any(job.name == error.source for job in spec.suites)
+    remedy = "Set what it needs under `env`, `prepare` or `packages` in .expert-council.yaml"
+    if not is_suite:
+        return [Cause(f"The step `{error.source}` fails: {said}", f"{remedy}.")]
+    remedy += f", or another command under `test`. {_LOOK_INSIDE.format(shlex.quote(error.source))}"
+    return [Cause(said if error.case else f"`{error.source}` stops before its end: {said}", remedy)]
+
+
+def _after_its_repair(cause: Cause, environment: Environment) -> Cause:
+    """Advising what has been done already would be no remedy."""
+    if cause.repair not in environment.repairs:
+        return cause
+    remedy = (
+        f"The {cause.repair} was added, and that was not enough. Supply it in your own way, under "
+        "`setup`, `prepare` or `carry` in .expert-council.yaml."
+    )
+    return Cause(cause.text, remedy)
+
+
+def _is_explained_by_an_install(error: Error, spec: RunSpec) -> bool:
+    environment = spec.environment
+    failed = [p for p in environment.project_plan.parts if p.deps in environment.install_errors]
+    names = {job.name for part in failed for job in environment.project_plan.suites_of(part)}
+    return error.source in names or error.source in {part.title for part in failed}
+
+
+def _of_installs(environment: Environment) -> Iterator[Problem]:
+    parts = {part.deps: part for part in environment.project_plan.parts}
+    for error in install_errors(environment):
+        part = parts.get(error.source)
+        what = f"The dependencies of {part.title}" if part else error.source
+        remedy = (
+            "Correct the project's manifest, or give your own install under `setup` in "
+            ".expert-council.yaml."
+        )
+        cause = Cause(gist(error.text), remedy)
+        cause = _after_its_repair(error.causes[0], environment) if error.causes else cause
+        remedy = cause.remedy
+        if part and len(parts) > 1:
+            others = sorted({each.name for each in parts.values()} - {part.name})
+            without = ("exclude", [f"/{part.root}"]) if part.root else ("toolchain", others)
+            remedy += f" Or go on without this project. {in_project_file(*without)}"
+        yield Problem(cause=f"{what} could not be installed. {cause.text}", remedy=remedy)
+    for error_text in environment.service_errors:
+        remedy = (
+            "Check the network and sandbox.mirrors, or name another version under `services` "
+            "in .expert-council.yaml."
+        )
+        yield Problem(cause=error_text, remedy=remedy)
+
+
+def _of_time(run: Run) -> Iterator[Problem]:
+    for name, report in run.reports.items():
+        if report.end is End.INTERRUPTED:
+            cause = f"`{name}` had run {len(report.cases):,} tests when its time was up."
+            remedy = (
+                f"Run `expert-council check --timeout {4 * report.duration_ms // 1000}` to "
+                "see more."
+            )
+            yield Problem(cause=cause, remedy=remedy)

@@ -1,0 +1,89 @@
+"""Whether each project of a repository is ready to have its changes judged. Blocks."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from orchestrator.domain.preflight import PartReadiness
+from orchestrator.domain.test_results import Case, End, Outcome
+from orchestrator.domain.trees import TreeView
+from orchestrator.environments.project_plan import Job
+from orchestrator.gate.preflight.problems import causes_of
+from orchestrator.gate.runs.errors import Error, install_errors
+from orchestrator.gate.runs.test_runner import RunSpec
+from orchestrator.gate.verdict.evidence import Run
+from orchestrator.gate.verdict.facts import guards
+from orchestrator.gate.verdict.findings import gist
+from orchestrator.toolchains.folders import decode
+
+_A_TEST = re.compile(
+    r"^\s*(?:(?:async )?def test|(?:it|test)(?:\.\w+)?[( ]\W|func Test|#\[(?:\w+::)?test|@Test)",
+    re.MULTILINE,
+)
+_NO_TESTS = "No tests were found."
+
+
+def readiness_of(
+    spec: RunSpec, run: Run, errors: Sequence[Error], tree: TreeView
+) -> Iterator[PartReadiness]:
+    environment, plan = spec.environment, spec.environment.project_plan
+    failed = {error.source: error for error in install_errors(environment)}
+    for part in plan.parts:
+        if error := failed.get(part.deps):
+            said = error.causes[0].text if error.causes else gist(error.text)
+            cause = f"The dependencies could not be installed: {said}"
+            yield _row(part.title, plan.suites_of(part), run, cause)
+        elif plan.file.test is None:
+            jobs = plan.suites_of(part)
+            yield _row(part.title, jobs, run, _why_not(jobs, spec, run, errors, tree))
+    for job in plan.suites if plan.file.test is not None else ():
+        yield _row(job.name, [job], run, _why_not([job], spec, run, errors, tree))
+
+
+def has_no_tests(part: PartReadiness) -> bool:
+    return not (part.passed or part.failed or part.skipped) and part.cause == _NO_TESTS
+
+
+def _row(name: str, jobs: Sequence[Job], run: Run, cause: str | None) -> PartReadiness:
+    reports = [run.reports[job.name] for job in jobs if job.name in run.reports]
+    counts = Counter(case.outcome for report in reports for case in report.cases.values())
+    return PartReadiness(
+        name=name,
+        ready=cause is None,
+        passed=counts[Outcome.PASSED],
+        failed=counts[Outcome.FAILED] + counts[Outcome.ERROR],
+        skipped=counts[Outcome.SKIPPED],
+        duration_ms=sum(report.duration_ms for report in reports),
+        cause=cause,
+    )
+
+
+def _why_not(
+    jobs: Sequence[Job], spec: RunSpec, run: Run, errors: Sequence[Error], tree: TreeView
+) -> str | None:
+    reports = {job.name: run.reports[job.name] for job in jobs if job.name in run.reports}
+    weights, crashed = Counter[str](), None
+    for error in (each for each in errors if each.source in reports):
+        for cause in causes_of(error, spec)[:1]:
+            if error.case is None:
+                crashed = crashed or cause.text
+            elif cause.is_environment or error.case.outcome is Outcome.ERROR:
+                weights[cause.text] += _tests_behind(error.case, tree)
+    if crashed:
+        return crashed
+    cases = [case for report in reports.values() for case in report.cases.values()]
+    total, lost = sum(_tests_behind(case, tree) for case in cases), weights.total()
+    if 2 * lost > total or (lost and not any(map(guards, reports.values()))):
+        return f"About {lost:,} of {total:,} tests could not run. {weights.most_common(1)[0][0]}"
+    if any(map(guards, reports.values())):
+        return None
+    if any(report.end is End.INTERRUPTED for report in reports.values()):
+        return "No test ended in time."
+    return "Every test is skipped." if cases else _NO_TESTS
+
+
+def _tests_behind(case: Case, tree: TreeView) -> int:
+    """A file that did not load is one result, however many tests it holds."""
+    if not case.group or not case.file:
+        return 1
+    return max(1, len(_A_TEST.findall(decode(tree.read(case.file)))))

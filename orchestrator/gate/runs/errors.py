@@ -1,0 +1,77 @@
+"""The errors of a run on the base, with their causes. Blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator.domain.test_results import Case, End, Outcome
+from orchestrator.environments.environment import Environment
+from orchestrator.environments.project_environments import ProjectEnvironments
+from orchestrator.environments.repairs.diagnosis import (
+    causes_of_install_error,
+    causes_of_test_error,
+)
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
+from orchestrator.gate.runs.test_runner import RunSpec
+from orchestrator.gate.verdict.evidence import Run
+from orchestrator.gate.verdict.findings import without_colour
+
+_MOST_TEXTS = 400
+_SKIPS_WORTH_A_PACKAGE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    """A test that failed or was skipped, or a suite or a step that gave no result."""
+
+    text: str
+    causes: tuple[Cause, ...]
+    case: Case | None = None
+    source: str = ""
+    """The name of the suite or the step."""
+
+
+def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Iterator[Error]:
+    known: dict[tuple[str, str], tuple[Cause, ...]] = {}
+
+    def error(text: str, folder: str, case: Case | None, source: str) -> Error:
+        end = (folder, text[-500:])  # a thousand tests often end in one error
+        if end not in known and len(known) < _MOST_TEXTS:
+            situation = environments.situation(spec.environment, folder)
+            known[end] = tuple(causes_of_test_error(without_colour(text), situation))
+        return Error(text, known.get(end, ()), case, source)
+
+    for step, output in run.build_failures.items():
+        yield error(output, "", None, step)
+    for job in spec.suites:
+        if (report := run.reports.get(job.name)) is None:
+            continue
+        if report.end is End.CRASHED:
+            yield error(report.output, job.folder, None, job.name)
+        for case in report.cases.values():
+            if case.outcome is not Outcome.PASSED and not case.expected_to_fail:
+                yield error(case.detail, job.folder, case, job.name)
+
+
+def install_errors(environment: Environment) -> Iterator[Error]:
+    for name, text in (*environment.install_errors.items(), *environment.missing_packages.items()):
+        yield Error(text, tuple(causes_of_install_error(text)), source=name)
+
+
+def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> set[Repair]:
+    """A package that only a few skipped tests ask for is optional, and stays so."""
+    repairs, skips = set(), dict[Repair, int]()
+    for error in errors_of(spec, run, environments):
+        for repair in filter(None, (cause.repair for cause in error.causes)):
+            if spec.is_check and repair.kind.may_be_the_task:
+                continue
+            if error.case and error.case.outcome is Outcome.SKIPPED:
+                skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)
+            else:
+                repairs.add(repair)
+    enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)
+    return repairs | {
+        repair
+        for repair, count in skips.items()
+        if count >= enough or repair.kind is RepairKind.SERVICE
+        if repair.kind is not RepairKind.VARIABLE
+    }

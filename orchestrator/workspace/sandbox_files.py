@@ -1,0 +1,154 @@
+"""Files that tests need and that no snapshot holds. Blocks.
+
+They are written into each offline container. As they are in no tree, no reader, install or patch
+ever has them.
+"""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.domain.trees import Omission, Snapshot
+from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, parents
+from orchestrator.workspace.exclusions import MIB, SECRET, Marks, in_mib, is_generated
+from orchestrator.workspace.git import repository_at
+from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.stand_ins import StandIns
+from orchestrator.workspace.trees import TreeStore
+
+_AMONG_TESTS = re.compile(
+    r"(^|/)(_*tests?_*|testing|specs?|test[_-]?(data|certs?|keys|files)|_*fixtures_*)/",
+    re.IGNORECASE,
+)
+_KEY_OR_CERTIFICATE = re.compile(
+    r".*\.(pem|key|p12|pfx|p8|jks|keystore|ppk|keytab)|(.*/)?(id_[a-z0-9_]+|\.htpasswd)",
+    re.IGNORECASE,
+)
+_DOTENV = re.compile(r"(.*/)?(\.env([.-][\w.-]+)?|[\w.-]+\.env)")
+_FOR_DEPLOYMENT = re.compile(r"(?<![a-z])(prod|production|live|staging|vault|keys)(?![a-z])")
+_TEMPLATE = re.compile(
+    r"(.*/)?(\.?env[._-](example|sample|template|dist)|\.?(example|sample)\.env)"
+)
+_EMPTY_SECRET_KEY = re.compile(r"^(\w*SECRET_KEY)=[ \t'\"]*$", re.MULTILINE)
+_LARGEST_FILE = MIB // 4
+_MOST_BYTES = 20 * MIB
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxFiles:
+    """Contents by path from the project's root."""
+
+    contents: dict[str, bytes] = field(default_factory=dict)
+    links: tuple[str, ...] = ()
+    """Links that leave the project, and whose place some of `contents` take."""
+    dangling: tuple[Omission, ...] = ()
+    """The other links that leave the project, each with where it leads."""
+
+    @property
+    def dotenv(self) -> dict[str, str]:
+        found = (path for path in self.contents if _DOTENV.fullmatch(path))
+        return {path: self.contents[path].decode(errors="replace") for path in found}
+
+
+def sandbox_files(store: TreeStore, snapshot: Snapshot, outside: Sequence[Path]) -> SandboxFiles:
+    """`outside` holds the folders that the operator lets links lead to."""
+    contents = dict(_committed(store, snapshot))
+    contents = dict(_from_templates(store, snapshot)) | contents
+    links, dangling = [], []
+    for path, target in _links_out(store, snapshot):
+        if not any(target.is_relative_to(os.path.realpath(f.expanduser())) for f in outside):
+            dangling.append(Omission(path, f"leads to {target}"))
+        elif (copied := _copy_of(store, path, target)) is None:
+            dangling.append(Omission(path, f"leads to more than {in_mib(_MOST_BYTES)} in {target}"))
+        else:
+            links.append(path)
+            contents |= copied
+    return SandboxFiles(contents, tuple(links), tuple(dangling))
+
+
+def _committed(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
+    """As in the last commit, since people put their real values in the working copy."""
+    root, rules, stand_ins = store.project.root, store.rules, StandIns()
+    wanted = [
+        each.path
+        for each in snapshot.omitted
+        if each.reason == SECRET and _tests_may_need(each.path)
+        if not rules.secrets.was_added(each.path) and not rules.marked(each.path)
+    ]
+    room = _MOST_BYTES
+    for path in wanted:
+        content = _in_last_commit(root, path)
+        if content is None or (room := room - len(content)) < 0:
+            continue
+        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        if path.endswith(".npmrc"):
+            yield path, stand_ins.in_npmrc(text).encode()
+        elif _DOTENV.fullmatch(path):
+            yield path, stand_ins.in_dotenv(text).encode()
+        else:
+            yield path, content
+
+
+def _tests_may_need(path: str) -> bool:
+    name = posixpath.basename(path)
+    if _DOTENV.fullmatch(path):
+        return not _FOR_DEPLOYMENT.search(name.lower())
+    return name == ".npmrc" or bool(
+        _AMONG_TESTS.search(path) and _KEY_OR_CERTIFICATE.fullmatch(path)
+    )
+
+
+def _in_last_commit(root: Path, path: str) -> bytes | None:
+    """The file may lie in a submodule."""
+    folders = sorted(("", *parents(path)), key=len, reverse=True)
+    folder = next((each for each in folders if is_repository(root / each)), None)
+    if folder is None:
+        return None
+    git, inner = repository_at(root / folder), path[len(folder) :].lstrip("/")
+    listing = git.run("ls-tree", "-l", "-z", "HEAD", "--", f":(literal){inner}", accept=(0, 128))
+    entry = listing.decode(errors="replace").split()[:4]
+    if not entry or entry[0] not in (FILE, EXECUTABLE) or not entry[3].isdigit():
+        return None
+    (content,) = git.blobs([entry[2]]) if int(entry[3]) <= _LARGEST_FILE else [None]
+    return content
+
+
+def _from_templates(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
+    tree = store.view(snapshot.tree)
+    readable = set(tree.paths) - set(snapshot.ignored or ())
+    for template in sorted(filter(_TEMPLATE.fullmatch, readable), reverse=True):
+        path, content = posixpath.join(posixpath.dirname(template), ".env"), tree.read(template)
+        is_folder = any(other.startswith(f"{path}/") for other in readable)
+        if content and len(content) <= _LARGEST_FILE and path not in readable and not is_folder:
+            text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+            yield path, _EMPTY_SECRET_KEY.sub(r"\1=" + "stand-in-".ljust(50, "x"), text).encode()
+
+
+def _links_out(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, Path]]:
+    root = Path(os.path.realpath(store.project.root))
+    for path, entry in store.objects.files(snapshot.tree).items():
+        if entry.mode == SYMLINK:
+            target = Path(os.path.realpath(root / path))
+            if not target.is_relative_to(root):
+                yield path, target
+
+
+def _copy_of(store: TreeStore, link: str, target: Path) -> dict[str, bytes] | None:
+    """Without secret files or further links. None if it is too large."""
+    found = [target] if target.is_file() else []
+    for folder, folders, names in os.walk(target):
+        folders[:] = [name for name in folders if name != ".git" and not is_generated(name)]
+        found += [Path(folder, name) for name in names]
+    marks, secrets = Marks(Path(target.anchor)), store.rules.secrets
+    copied, room = {}, _MOST_BYTES
+    for file in found:
+        whole = file.relative_to(file.anchor).as_posix()
+        is_secret = secrets.matches(whole) or marks.against(whole)
+        if not is_secret and file.is_file() and not file.is_symlink() and os.access(file, os.R_OK):
+            if (room := room - file.stat().st_size - 512) < 0:
+                return None
+            copied[posixpath.normpath(f"{link}/{file.relative_to(target)}")] = file.read_bytes()
+    return copied

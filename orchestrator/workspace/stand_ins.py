@@ -1,0 +1,112 @@
+"""A settings file with made-up values in place of its secret ones. Pure.
+
+A value is kept only if neither its name nor its shape suggests a secret. Comments are dropped,
+since people keep their other keys in them.
+"""
+
+import base64
+import hashlib
+import io
+import re
+
+from dotenv.parser import parse_stream
+
+_SECRET_NAME = re.compile(
+    r"KEY|SECRET|TOKEN|PASS|PWD|(^|_)PW($|_)|AUTH(?!OR($|S|_))|CRED|SALT|PEPPER|PRIVATE|SIGN|CERT"
+    r"|WEBHOOK|COOKIE|SESSION|LICEN[CS]E|MNEMONIC|SEED|(^|_)(PIN|PAT|SID|JWT|HASH|CODE)($|_)",
+    re.IGNORECASE,
+)
+_NAMES_A_SETTING = re.compile(
+    r"_(MINUTES|SECONDS|HOURS|DAYS|TTL|AGE|TIMEOUT|LIFETIME|EXPIRY|EXPIRES?(_IN)?|LENGTH|SIZE|PORT"
+    r"|ALGORITHM|BACKEND|DRIVER|PROVIDER|ENABLED|DISABLED|SECURE|TYPE|NAME|HOST|DOMAIN|PATH|FILE"
+    r"|DIR|PREFIX|HEADER|METHOD|MODE|ISSUER|AUDIENCE)$|^(LANGUAGE|COUNTRY|CURRENCY)_CODE$",
+    re.IGNORECASE,
+)
+_SWITCH = re.compile(r"true|false|yes|no|on|off|null|none|[01]|\$\{\w+\}|", re.IGNORECASE)
+_ADDRESS = re.compile(r"([\w+:]+://)(?:([^/:@\s]*)(?::(\S*))?@)?([^/?#\s@]*)([^?#\s]*)(\S*)")
+_WORD = re.compile(r"[A-Z]{0,15}\d{0,5}|[a-z]{0,20}(?:[A-Z][a-z]{2,15})*\d{0,5}[a-z]{0,2}")
+_NPM_LOGIN = re.compile(r"_(auth(Token)?|password)|\b(key|cert|otp|token)\s*$", re.IGNORECASE)
+_SHORTEST, _LONGEST = 12, 128
+
+
+class StandIns:
+    """Equal secrets get equal stand-ins, so a password still matches the address that holds it."""
+
+    def __init__(self) -> None:
+        self._by_value: dict[str, str] = {}
+
+    def in_dotenv(self, text: str) -> str:
+        lines = []
+        for binding in parse_stream(io.StringIO(text)):
+            if binding.key and binding.value is not None:
+                value = self._harmless(binding.key, binding.value)
+                written = binding.original.string.strip()
+                is_as_written = value == binding.value and "#" not in written
+                lines.append(written if is_as_written else f"{binding.key}={_quoted(value)}")
+        return "".join(f"{line}\n" for line in lines)
+
+    def in_npmrc(self, text: str) -> str:
+        lines = []
+        for line in text.splitlines():
+            name, equals, value = (part.strip() for part in line.partition("="))
+            if equals and not name.startswith(("#", ";")):
+                is_login = _NPM_LOGIN.search(name)
+                lines.append(
+                    f"{name}={self._made_up(value) if is_login else self._by_shape(value)}"
+                )
+        return "".join(f"{line}\n" for line in lines)
+
+    def _harmless(self, name: str, value: str) -> str:
+        if _SWITCH.fullmatch(value):
+            return value
+        is_secret = _SECRET_NAME.search(name) and not _NAMES_A_SETTING.search(name)
+        if is_secret and not _ADDRESS.fullmatch(value):
+            return self._made_up(value)
+        return self._by_shape(value)
+
+    def _by_shape(self, value: str) -> str:
+        rest = _ADDRESS.sub("", value)
+        if not _is_words(rest) or re.search(r"(password|pwd|secret|token|key)\W*[=:]", rest, re.I):
+            return self._made_up(value)
+        if re.search(r"\S:\S+@", rest):  # a login without a scheme
+            return self._made_up(value)
+        return _ADDRESS.sub(self._address, value)
+
+    def _address(self, found: re.Match[str]) -> str:
+        scheme, user, password, host, path, query = found.groups()
+        login = ""
+        if user is not None:
+            login = self._word(user)
+            login += f":{self._harmless('PASSWORD', password)}@" if password is not None else "@"
+        path = "/".join(map(self._word, path.split("/")))
+        query = re.sub(r"(\w+)=([^&]*)", lambda p: f"{p[1]}={self._harmless(p[1], p[2])}", query)
+        return f"{scheme}{login}{host}{path}{query if '=' in query else ''}"
+
+    def _word(self, text: str) -> str:
+        return text if _is_words(text) else self._made_up(text)
+
+    def _made_up(self, value: str) -> str:
+        """It has the value's length and alphabet, which programs often check, and no more of it."""
+        if value not in self._by_value:
+            length = min(max(len(value), _SHORTEST), _LONGEST)
+            noise = hashlib.shake_256(str(len(self._by_value)).encode())
+            if re.fullmatch(r"[0-9a-fA-F]{16,}", value):
+                made = noise.hexdigest(length)[:length]
+            elif re.fullmatch(r"[\w+/-]+={1,2}", value) and len(value) % 4 == 0:
+                size = length * 3 // 4 - value.count("=")
+                made = base64.b64encode(noise.hexdigest(size)[:size].encode()).decode()
+            elif value.isdecimal():
+                made = f"{len(self._by_value) + 1}".ljust(len(value), "0")[:_LONGEST]
+            else:
+                made = f"stand-in-{len(self._by_value) + 1}-".ljust(length, "x")
+            self._by_value[value] = made
+        return self._by_value[value]
+
+
+def _is_words(text: str) -> bool:
+    return all(map(_WORD.fullmatch, re.split(r"[\W_]+", text)))
+
+
+def _quoted(value: str) -> str:
+    is_bare = re.fullmatch(r"[\w@%+=:,./${}?-]*", value)
+    return value if is_bare else '"{}"'.format(value.replace("\\", "\\\\").replace('"', '\\"'))

@@ -1,0 +1,322 @@
+"""What is taken from a project's CI, and what never is."""
+
+import json
+import textwrap
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from orchestrator.environments.ci.expressions import expand, may_hold
+from orchestrator.environments.ci.job import UNKNOWN
+from orchestrator.environments.environment import container_env
+from tests.support.trees import plan, project_plan, python_install_spec
+
+PROJECT = {"requirements.txt": "", "tests/test_a.py": "def test_a(): pass\n"}
+WORKFLOW = ".github/workflows/ci.yml"
+
+
+def job(text, files=PROJECT):
+    head = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n"
+    return {**files, WORKFLOW: head + textwrap.indent(textwrap.dedent(text), "    ")}
+
+
+def steps(*scripts, files=PROJECT):
+    lines = (f"- run: |\n{textwrap.indent(script, '    ')}\n" for script in scripts)
+    return job("steps:\n" + "".join(lines), files)
+
+
+def test_variables_come_from_every_level_and_from_earlier_steps():
+    files = job("""
+        env: {A: job, B: job, ROOT: "${{ github.workspace }}/data"}
+        steps:
+          - run: echo "C=$A-later" >> "$GITHUB_ENV"
+          - run: export LOST=1
+          - run: |
+              export D=exported
+              E='a b' uv run pytest
+            env: {B: step}
+    """)
+
+    assert project_plan(files).needs.env == {
+        "A": "job", "B": "step", "C": "job-later", "D": "exported", "E": "a b",
+        "ROOT": "/workspace/data",
+    }  # fmt: skip
+
+
+def test_no_secret_and_nothing_that_steers_the_sandbox_is_taken():
+    files = job("""
+        env:
+          TOKEN: ${{ secrets.TOKEN }}
+          WITH_DEFAULT: ${{ secrets.KEY || 'for-forks' }}
+          PATH: /nowhere
+          LD_PRELOAD: evil.so
+          PIP_INDEX_URL: https://elsewhere.invalid
+          COUNCIL_REPORTS: /dev/null
+          PYTEST_PLUGINS: quiet
+          UV_NO_SYNC: "0"
+          "not a name": x
+        steps: [{run: pytest}]
+    """)
+
+    needs = project_plan(files).needs
+
+    assert (needs.env, needs.withheld) == ({"WITH_DEFAULT": "for-forks"}, {"TOKEN"})
+
+
+def test_the_user_overrules_the_ci_which_overrules_a_guess():
+    django = {**PROJECT, "manage.py": 'setdefault("DJANGO_SETTINGS_MODULE", "app.dev")'}
+    files = job("env: {DJANGO_SETTINGS_MODULE: app.ci, A: ci}\nsteps: [{run: pytest}]", django)
+    found = project_plan({**files, ".expert-council.yaml": "env: {A: mine}"})
+
+    env = container_env(found.parts, found.file.env, found.needs.env)
+
+    assert (env["DJANGO_SETTINGS_MODULE"], env["A"]) == ("app.ci", "mine")
+
+
+def test_a_patch_has_no_say_and_the_user_can_turn_it_off():
+    files = job("env: {A: base}\nsteps: [{run: pytest}]")
+    patch = job("env: {A: patch}\nsteps: [{run: pytest}]")
+
+    assert project_plan(files, patch).needs.env == {"A": "base"}
+    assert project_plan({**files, ".expert-council.yaml": "read_ci: false"}).needs.env == {}
+
+
+@pytest.mark.parametrize(
+    ("versions", "more", "chosen"),
+    [
+        ("[3.12]", {}, "3.12"),
+        ("[3.10]", {}, "3.10"),
+        ("['3.9', '3.11', '3.13']", {}, None),
+        ("['3.14', '3.13', pypy3.10]", {}, "3.13"),
+        ("['3.7', '3.13t', '3.15-dev']", {}, None),
+        ("[3.x]", {}, None),
+        ("[3.12]", {".python-version": "3.13"}, "3.13"),
+        ("[3.12]", {".python-version": "3.13", ".expert-council.yaml": "python: 3.10"}, "3.10"),
+        ("[3.12]", {".expert-council.yaml": "python: 3.9"}, "3.9"),
+        ("[3.9]", {"pyproject.toml": '[project]\nname = "a"\nrequires-python = ">=3.12"'}, "3.12"),
+    ],
+)
+def test_the_version_of_python(versions, more, chosen):
+    files = job(f"""
+        strategy:
+          matrix: {{os: [windows-latest, ubuntu-latest], python: {versions}}}
+        steps:
+          - uses: actions/setup-python@v5
+            with: {{python-version: "${{{{ matrix.python }}}}"}}
+          - run: tox
+    """)
+
+    assert plan({**files, **more}).recipe.args.get("PYTHON_VERSION") == chosen
+
+
+@pytest.mark.parametrize(
+    ("files", "line", "argument"),
+    [
+        ({"package.json": "{}", ".nvmrc": "18"}, "node: 22", "=22"),
+        (
+            {"Cargo.toml": "", "rust-toolchain.toml": '[toolchain]\nchannel="nightly"'},
+            "rust: 1.80",
+            "=1.80",
+        ),
+        ({"go.mod": "module a\ngo 1.20"}, "go: 1.22", "=1.22"),
+        ({"pom.xml": "<project/>"}, "jvm: 17", "=17"),
+        ({"a.csproj": "<Project/>"}, "dotnet: 9", "=9"),
+        ({"Gemfile": ""}, "ruby: 3.3", "=3.3"),
+        ({"mix.exs": ""}, "elixir: 1.16", "=1.16"),
+    ],
+)
+def test_each_language_has_a_key_for_its_version(files, line, argument):
+    assert argument in plan({**files, ".expert-council.yaml": line}).recipe.args.values()
+
+
+def test_the_linux_job_that_tests_changes_is_chosen():
+    def one(name, runner="ubuntu-latest", run="pytest"):
+        return f"  {name}: {{runs-on: {runner}, env: {{JOB: {name}}}, steps: [{{run: {run}}}]}}\n"
+
+    jobs = one("win", "windows-latest") + one("e2e") + one("lint", run="ruff .") + one("build")
+    files = {
+        **PROJECT,
+        WORKFLOW: f"on: [pull_request]\njobs:\n{jobs}",
+        ".github/workflows/a.yml": f"on: schedule\njobs:\n{one('tests')}",
+    }
+
+    assert project_plan(files).needs.env == {"JOB": "build"}
+
+
+def test_each_project_gets_its_own_job():
+    files = {
+        "api/requirements.txt": "",
+        "web/package.json": "{}",
+        WORKFLOW: """
+            on: push
+            jobs:
+              web:
+                defaults: {run: {working-directory: ./web}}
+                steps:
+                  - {uses: actions/setup-node@v4, with: {node-version: 20.x}}
+                  - run: npm run test:unit
+              api:
+                container: python:3.13-slim
+                steps: [{run: cd api && ./scripts/test.sh}]
+        """,
+    }
+
+    found = project_plan(files)
+
+    assert found.versions_from_ci == {"node": "20", "python": "3.13"}
+    assert "cd web && npm run test:unit" in [suite.name for suite in found.suites]
+
+
+def test_packages_and_offline_steps_are_taken_and_no_others():
+    script = """\
+sudo apt-get update && sudo apt-get -y install libpq-dev \\
+   gettext texlive-full redis-server  # why not
+curl https://example.invalid/x | sh
+cp .env.ci .env; cp ci.py settings.py; cp ci.py tests; cp -r conf/. .
+mkdir -p var/log
+echo "x = 1" > settings.py
+if [ -n "$X" ]; then
+  touch sometimes
+fi
+PGPASSWORD=pw psql -h localhost -c 'CREATE DATABASE "a; b"'
+poetry run python manage.py migrate
+touch /etc/passwd ${{ secrets.X }}"""
+    more = dict.fromkeys(("settings.py", "ci.py", "conf/settings.py"), "")
+
+    needs = project_plan(steps(script, "pytest", "touch after", files=PROJECT | more)).needs
+
+    assert needs.packages == ("gettext", "libpq-dev")
+    assert [service.kind for service in needs.services] == ["redis"]
+    assert needs.steps == (
+        "cp .env.ci .env",
+        "cp ci.py tests",
+        "mkdir -p var/log",
+        "PGPASSWORD=pw psql -h localhost -c 'CREATE DATABASE \"a; b\"'",
+        "python manage.py migrate",
+    )
+
+
+def test_a_local_action_is_followed_even_if_it_uses_itself():
+    files = job("steps: [{uses: ./.github/setup, with: {v: '3.13'}}]")
+    files[".github/setup/action.yml"] = """
+        runs:
+          steps:
+            - {uses: actions/setup-python@v5, with: {python-version: "${{ inputs.v }}"}}
+            - {run: pytest, shell: bash}
+            - {uses: ./.github/setup, with: {v: "3.13"}}
+    """
+
+    assert project_plan(files).versions_from_ci == {"python": "3.13"}
+
+
+def test_what_the_job_installs_is_installed_but_never_from_another_index():
+    files = {**PROJECT, "ci/extra.txt": "freezegun", "pyproject.toml": """
+        [project]
+        name = "a"
+        optional-dependencies = {fast = ["orjson"], docs = ["sphinx"]}
+    """}  # fmt: skip
+    install = "pip install -U pip tox -r ci/extra.txt '.[fast]' mock==1 'attrs<23'"
+    private = "pip install --extra-index-url https://corp.invalid corp-tools"
+
+    def wanted(*scripts):
+        return set(python_install_spec(steps(*scripts, "pytest", files=files))["requirements"])
+
+    assert wanted(install) == {"pytest", "freezegun", "orjson", "mock", "attrs<23"}
+    assert wanted("uv sync --all-extras") == {"pytest", "orjson"}
+    assert wanted(private) == {"pytest"}
+
+
+@pytest.mark.parametrize(
+    ("commands", "arguments"),
+    [
+        (
+            ["coverage run -m pytest tests -m 'not slow' --cov app --html=r | tee log"],
+            " tests -m 'not slow'",
+        ),
+        (["pytest --run-db --mode fast -n 4"], " --run-db --mode fast"),
+        (["pytest tests -k a --ds=x.y", "pytest other"], " --ds=x.y"),
+        (["pytest $ARGS tests"], ""),
+        (["./scripts/test tests"], ""),
+    ],
+)
+def test_only_a_plain_command_is_taken(commands, arguments):
+    hooks = 'addoption("--run-db", action="store_true")\naddoption("--mode")'
+
+    (suite,) = plan(steps(*commands, files={**PROJECT, "conftest.py": hooks})).suites
+
+    assert suite.command == f"python -m pytest{arguments}"
+
+
+def test_gitlab():
+    files = {**PROJECT, ".gitlab-ci.yml": """
+        variables: {POSTGRES_DB: shop, POSTGRES_USER: clerk}
+        .python: &python
+          image: python:3.12
+          before_script: [apt-get install -y gettext]
+        .database:
+          services: [{name: "postgres:15", alias: db}]
+          variables: {DATABASE_URL: "postgres://$POSTGRES_USER@db/$POSTGRES_DB"}
+        unit:
+          <<: *python
+          extends: .database
+          script: [pytest]
+    """}  # fmt: skip
+
+    found = project_plan(files)
+
+    (service,) = found.needs.services
+    assert (service.version, service.hosts) == ("15", ("db", "postgres"))
+    assert found.needs.env["DATABASE_URL"] == "postgres://clerk@db/shop"
+    assert (found.needs.packages, found.versions_from_ci) == (("gettext",), {"python": "3.12"})
+
+
+def test_a_workflow_as_windows_saves_it_reads_the_same():
+    files = steps("mkdir logs", "A=1 pytest")
+    saved = {**files, WORKFLOW: b"\xef\xbb\xbf" + files[WORKFLOW].replace("\n", "\r\n").encode()}
+
+    assert project_plan(saved).needs == project_plan(files).needs
+    assert project_plan(saved).needs.steps
+
+
+@pytest.mark.parametrize(
+    ("condition", "holds"),
+    [
+        ("matrix.db == 'Postgres'", True),
+        ("${{ matrix.db != 'postgres' || matrix.absent }}", False),
+        ("runner.os == 'Windows'", False),
+        ("!startsWith(matrix['db'], 'my') && (matrix.on == true)", True),
+        ('contains(fromJSON(\'["a", "b"]\'), matrix.db)', False),
+        ("steps.cache.outputs.hit != 'true'", True),
+        ("steps.cache.outputs.hit && failure()", False),
+        ("(((", True),
+    ],
+)
+def test_conditions(condition, holds):
+    contexts = {"matrix": {"db": "postgres", "on": "true"}, "runner": {"os": "Linux"}}
+
+    assert may_hold(condition, contexts) is holds
+    assert expand("a${{ vars.X }}", contexts) == f"a{UNKNOWN}"
+
+
+_WORDS = """on jobs steps run uses with env services image ports strategy matrix include exclude if
+container script extends variables environment volumes build env_file command networks inputs
+pytest postgres:x redis ${{matrix.a}} ${{fromJSON('[1')}} ./a $A ' \\ export cd echo>>$GITHUB_ENV"""
+_WORD = st.sampled_from([*_WORDS.split(), ""])
+_DOCUMENT = st.recursive(
+    _WORD, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(_WORD, inner, max_size=5)
+)
+
+
+@seed(16)
+@settings(max_examples=150, deadline=None, database=None)
+@given(st.dictionaries(_WORD, _DOCUMENT, max_size=8))
+def test_no_document_makes_planning_fail(section):
+    files = {
+        **PROJECT,
+        WORKFLOW: json.dumps({"jobs": {"a": {"steps": [section, {"run": "pytest"}], **section}}}),
+        ".gitlab-ci.yml": json.dumps({"a": {"script": "pytest", **section}, **section}),
+        "compose.yml": json.dumps({"services": {"a": {"image": "redis", **section}, **section}}),
+    }
+
+    assert project_plan(files).suites

@@ -1,0 +1,107 @@
+"""Errors as real programs print them, and what is done about each."""
+
+# ruff: noqa: E501
+
+import pytest
+
+from orchestrator.environments.repairs.diagnosis import (
+    Situation,
+    causes_of_install_error,
+    causes_of_test_error,
+)
+from orchestrator.environments.services.service import Service
+
+SITUATION = Situation(
+    declared={"django-environ": "django-environ>=0.9", "torch": "torch"},
+    services=(Service(kind="postgresql"),),
+    values={"API_URL": "http://api"},
+    withheld=frozenset({"STRIPE_KEY"}),
+    is_own_module={"shop", "mock"}.__contains__,
+    is_left_out_folder={"logs"}.__contains__,
+)
+NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
+
+
+@pytest.mark.parametrize(
+    ("error", "repairs"),
+    [
+        ("ModuleNotFoundError: No module named 'freezegun'", ["Python package freezegun"]),
+        ("No module named 'environ'", ["Python package django-environ>=0.9"]),
+        ("No module named 'pkg_resources.x'", ["Python package setuptools<81"]),
+        ("E       fixture 'mocker' not found", ["Python package pytest-mock"]),
+        ("ImportError: no pq wrapper available.\nNo module named 'psycopg_c'", ["system package libpq5"]),
+        ("ImportError: libGL.so.1: cannot open shared object file", ["system package libgl1"]),
+        ("OSError: libgobject-2.0-0: cannot open shared object", ["system package libpangoft2-1.0-0"]),
+        ("libglib-2.0.so.0: cannot open shared object file", ["system package libglib2.0-0"]),
+        ("FileNotFoundError: [Errno 2] No such file or directory: 'dot'", ["system package graphviz"]),
+        ("/bin/sh: 1: jq: not found", ["system package jq"]),
+        ("Error: spawn ffprobe ENOENT", ["system package ffmpeg"]),
+        ("No such file or directory: 'redis-server'", ["service redis"]),
+        ("redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379. Connection refused.", ["service redis"]),
+        ("Error -3 connecting to cache:6380. Temporary failure\nredis", ["service redis with cache, 6380"]),
+        ("Skipped: Redis is not running", ["service redis"]),
+        ("connect ECONNREFUSED 127.0.0.1:27017", ["service mongodb"]),
+        ("pymysql.err.OperationalError: (2003, \"Can't connect to MySQL server on 'localhost'", ["service mysql"]),
+        ('psycopg2.OperationalError: could not translate host name "db" to address', ["service postgresql with db"]),
+        ('port 5432 failed: FATAL:  role "shop" does not exist', ["service postgresql with shop"]),
+        ('asyncpg.exceptions.InvalidCatalogNameError: database "t" does not exist', ["service postgresql with t"]),
+        ('extension "vector" is not available', ["service postgresql with vector"]),
+        ("No such file or directory: '/workspace/logs/app.log'", ["folder logs"]),
+        (NOT_SET.format("API_URL"), ["variable API_URL"]),
+        ("ImproperlyConfigured: Set the STRIPE_KEY environment variable", ["variable STRIPE_KEY"]),
+        ("2 validation errors for Settings\nsecret_key\n  Field required\napi_url\n  Field required", ["variable SECRET_KEY", "variable API_URL"]),
+    ],
+)  # fmt: skip
+def test_what_is_repaired(error, repairs):
+    assert [str(cause.repair) for cause in causes_of_test_error(error, SITUATION)] == repairs
+
+
+@pytest.mark.parametrize(
+    ("error", "cause", "remedy"),
+    [
+        ("No module named 'discount'", "module discount", 'python_packages: ["discount"]'),
+        ("No module named 'torch'", "module torch", 'python_packages: ["torch"]'),
+        (NOT_SET.format("API_TITLE"), "variable API_TITLE", 'env: {"API_TITLE": '),
+        ("libodd.so.3: cannot open shared object", "library libodd", "under `packages`"),
+        ("sh: 1: browser-e2e: not found", "program browser-e2e", "under `test`"),
+        ("docker.errors.DockerException: Error while", "containers", "under `services`"),
+        ("[Errno -3] Temporary failure in name resolution", "internet", "neither way"),
+    ],
+)
+def test_what_is_only_named(error, cause, remedy):
+    (found,) = causes_of_test_error(error, SITUATION)
+
+    assert found.repair is None
+    assert cause in found.text and remedy in found.remedy
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "assert 1 == 2",
+        "No module named 'shop.discount'",
+        "No module named 'mock'",
+        "    prices[code]\nKeyError: 'EUR'",
+        "No such file or directory: '/workspace/reports/x.csv'",
+        "No such file or directory: '/workspace/../logs/x.log'",
+        "redis: Error 111 connecting to localhost:1234. Connection refused.",
+        "psycopg: port 5432 failed: Connection refused",
+    ],
+)
+def test_what_is_the_projects_own(error):
+    assert causes_of_test_error(error, SITUATION) == []
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("Error: pg_config executable not found.", "without libpq-dev"),
+        ("fatal error: lber.h: No such file or directory", "without libldap2-dev"),
+        ("npm error Exit handler never called!", "registry cannot be reached"),
+        ("error sending request for url\n dns error", "registry cannot be reached"),
+    ],
+)
+def test_install_errors(error, cause):
+    (found,) = causes_of_install_error(error)
+
+    assert cause in found.text

@@ -1,0 +1,143 @@
+"""Which services a project gets, from its files alone."""
+
+import pytest
+
+from orchestrator.domain.errors import ConfigError
+from orchestrator.environments.services.containers import service_of_container
+from orchestrator.environments.services.service import Account
+from tests.support.trees import project_plan
+
+PROJECT = {"requirements.txt": "", "test_a.py": ""}
+COMPOSE = """
+x-database: &database
+  image: pgvector/pgvector:pg16
+services:
+  db:
+    <<: *database
+    privileged: true
+    container_name: shop-db
+    ports: ["127.0.0.1:${PORT:-5433}:5432", "80:80"]
+    environment: [POSTGRES_USER=clerk, "POSTGRES_PASSWORD=${PASSWORD?}", POSTGRES_DB=shop]
+    volumes: [./init:/docker-entrypoint-initdb.d, "/etc:/docker-entrypoint-initdb.d/etc"]
+  cache: {image: "valkey/valkey:8", command: valkey-server --requirepass sesame}
+  search: {image: "elasticsearch:8"}
+  admin: {image: mongo-express}
+  web:
+    build: .
+    environment:
+      DATABASE_URL: postgresql+psycopg://app:pw@db/app_test
+      CACHE_HOST: cache
+      DEBUG: "1"
+"""
+
+
+def needs(files, **options):
+    return project_plan({**PROJECT, **files}, **options).needs
+
+
+def test_a_compose_file():
+    files = {
+        "compose.yaml": COMPOSE,
+        "init/1.sql": "",
+        "compose.prod.yaml": "services: {m: {image: mysql}}",
+    }
+
+    found = needs(files, dotenv={".env": "PASSWORD=stand-in"})
+
+    database, cache = found.services
+    assert (database.kind, database.offered_version) == ("postgresql", "16")
+    assert (database.hosts, database.ports) == (("db", "shop-db"), (5433,))
+    assert database.accounts == (
+        Account("clerk", "stand-in", "shop"),
+        Account("app", "pw", "app_test"),
+    )
+    assert (database.extensions, database.init_scripts) == (("vector",), ("init/1.sql",))
+    assert (cache.kind, cache.accounts) == ("valkey", (Account(password="sesame"),))
+    assert found.env.keys() == {"DATABASE_URL", "CACHE_HOST"}
+    assert found.risks == (
+        "The project uses Valkey 8; the sandbox has 9.0.",
+        "The sandbox cannot run these services of the project: elasticsearch.",
+    )
+
+
+def test_the_workflow_decides_the_version_and_the_compose_file_adds_its_names():
+    workflow = """
+        on: push
+        jobs:
+          test:
+            strategy: {matrix: {pg: [14, 17]}}
+            services:
+              postgres: {image: "postgres:${{ matrix.pg }}-alpine", ports: [5432/tcp]}
+            steps:
+              - uses: supercharge/mongodb-github-action@1
+                with: {mongodb-version: "6.0", mongodb-replica-set: rs}
+              - run: docker run -d --name mysql -p 3307:3306 -e MYSQL_DATABASE=t mariadb:11
+              - run: pytest
+                env: {DB_PORT: "${{ job.services.postgres.ports[5432] }}"}
+    """
+
+    found = needs({"compose.yaml": COMPOSE, ".github/workflows/a.yml": workflow})
+
+    database, mongo, maria, _ = found.services
+    assert (database.version, database.hosts) == ("14", ("postgres", "db", "shop-db"))
+    assert (mongo.version, mongo.replica_set) == ("6.0", "rs")
+    assert (maria.kind, maria.ports, maria.accounts) == (
+        "mariadb",
+        (3307,),
+        (Account(database="t"),),
+    )
+    assert found.env == {"DB_PORT": "5432"}
+
+
+@pytest.mark.parametrize(
+    ("image", "offered", "differs"),
+    [
+        ("postgres", "17", False),
+        ("docker.io/library/postgres:13.4-bullseye@sha256:0", "13", False),
+        ("postgres:9.6", "12", True),
+        ("postgis/postgis:16-3.4", "16", False),
+        ("ankane/pgvector:v0.5.1", "17", False),
+        ("mysql:5.7", "8.4", True),
+        ("mysql:8.0.36", "8.0", False),
+        ("redis:7-alpine", "7.4", False),
+        ("bitnami/redis:6.0", "6.2", True),
+        ("mongo:4.4", "4.2", True),
+    ],
+)
+def test_the_nearest_version(image, offered, differs):
+    service = service_of_container(image)
+
+    assert (service.offered_version, bool(service.difference)) == (offered, differs)
+
+
+@pytest.mark.parametrize(
+    ("text", "services"),
+    [
+        ("postgres", [("postgresql", "16")]),
+        ("[postgresql:15, redis]", [("postgresql", "15"), ("redis", "")]),
+        ("mongo@7, memcached", [("mongodb", "7"), ("memcached", "")]),
+        ("{mysql: 8.0, redis: }", [("mysql", "8.0"), ("redis", "")]),
+        ("[{name: postgresql, version: 17, ports: 5555}]", [("postgresql", "17")]),
+        ("none", []),
+        ("[]", []),
+    ],
+)
+def test_the_users_list_replaces_what_was_found(text, services):
+    found = needs({"compose.yaml": COMPOSE, ".expert-council.yaml": f"services: {text}"})
+
+    assert [(service.kind, service.version) for service in found.services] == services
+
+
+@pytest.mark.parametrize(
+    ("text", "remedy"),
+    [
+        ("[kafka]", "choose from postgresql, mysql"),
+        ("[{name: redis, extensions: vector}]", "for PostgreSQL"),
+        ("""[{name: mysql, user: "a'; DROP"}]""", "with letters, digits"),
+        ("[{name: redis, ports: [80]}]", "1024"),
+        ("[{name: redis, volumes: [/etc]}]", "volumes"),
+    ],
+)
+def test_a_wrong_entry_is_refused_with_its_remedy(text, remedy):
+    with pytest.raises(ConfigError, match=remedy):
+        needs({".expert-council.yaml": f"services: {text}"})

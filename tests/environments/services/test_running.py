@@ -1,0 +1,124 @@
+"""The real servers, inside a sandbox."""
+
+import pytest
+
+from tests.support.gates import open_gate
+from tests.support.projects import make_repository
+
+pytestmark = [pytest.mark.anyio, pytest.mark.docker, pytest.mark.slow]
+
+COMPOSE = """
+services:
+  db:
+    image: pgvector/pgvector:pg17
+    ports: ["5544:5432"]
+    env_file: .env
+    volumes: [./schema.sql:/docker-entrypoint-initdb.d/schema.sql]
+"""
+SHOP = """\
+import subprocess
+
+def ask(sql, host="db", port="5432"):
+    command = ["psql", "-Atq", "-h", host, "-p", port, "-U", "clerk", "-d", "shop", "-c", sql]
+    return subprocess.check_output(command, text=True).strip()
+
+def add(name):
+    ask(f"INSERT INTO items VALUES ('{name}', '[3,4]')")
+"""
+TESTS = """\
+import os, uuid
+from shop import add, ask
+
+def test_only_this_container_has_written():
+    if not os.path.exists("/tmp/wrote"):
+        assert ask("SELECT count(*) FROM items") == "0"
+
+def test_add():
+    open("/tmp/wrote", "w").close()
+    add(name := uuid.uuid4().hex)
+    length = f"SELECT vector_norm(place) FROM items WHERE name = '{name}'"
+    assert ask(length, "localhost", "5544") == "5"
+
+def test_offline():
+    assert "eth0" not in os.listdir("/sys/class/net")
+"""
+
+
+async def test_an_application_with_postgresql_is_judged(tmp_path):
+    files = {
+        "compose.yaml": COMPOSE,
+        ".env": "POSTGRES_USER=clerk\nPOSTGRES_PASSWORD=hunter2\nPOSTGRES_DB=shop\n",
+        "schema.sql": "CREATE EXTENSION vector; CREATE TABLE items (name text, place vector(2));",
+        "shop.py": SHOP,
+        "test_shop.py": TESTS,
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        bug = await judge.judge({"shop.py": SHOP.replace("[3,4]", "[3,5]")})
+        advice = (await judge.environment()).advice
+
+    assert (check.ok, check.problems, check.parts[0].passed) == (True, (), 3)
+    assert [(s.name, s.version, s.hosts) for s in check.services] == [
+        ("postgresql", "17", ("localhost", "db"))
+    ]
+    assert (bug.verdict, bug.broken) == ("failed", ("test_shop.py::test_add",))
+    assert "PostgreSQL 17 is running" in advice
+
+
+MYSQL = """mysql -h store -P 3399 --protocol=tcp -uclerk "-pit's\\\\x" shop -Ne 'SELECT 6 * 7'"""
+CACHE = "-cli -h cache -a sesame --no-auth-warning incrby a 42"
+MEMCACHED = r"""exec 3<>/dev/tcp/localhost/11211
+printf 'set a 0 0 2\r\n42\r\nget a\r\nquit\r\n' >&3; cat <&3"""
+MONGO = """/services/mongodb/programs/bin/python -c "import pymongo
+client = pymongo.MongoClient('mongodb://root:pw@documents/?replicaSet=rs0')
+with client.start_session() as session, session.start_transaction():
+    print(client.a.b.insert_one({'_id': 42}, session=session).inserted_id)" """
+
+
+@pytest.mark.parametrize(
+    ("store", "cache", "third", "commands"),
+    [
+        ("mysql:8.4", "redis:7", "mongo:8", [MYSQL, f"redis{CACHE}", MONGO]),
+        ("mariadb", "valkey/valkey", "memcached", [MYSQL, f"valkey{CACHE}", MEMCACHED]),
+    ],
+    ids=["mysql, redis and mongodb", "mariadb, valkey and memcached"],
+)
+async def test_each_other_server_answers_under_its_name(tmp_path, store, cache, third, commands):
+    compose = rf"""
+    services:
+      store:
+        image: {store}
+        ports: ["3399:3306"]
+        environment: {{MYSQL_USER: clerk, MYSQL_PASSWORD: it's\x, MYSQL_DATABASE: shop}}
+      cache: {{image: "{cache}", command: [server, --requirepass, sesame]}}
+      documents:
+        image: {third}
+        command: --replSet rs0
+        environment: {{MONGO_INITDB_ROOT_USERNAME: root, MONGO_INITDB_ROOT_PASSWORD: pw}}
+    """
+    async with open_gate(make_repository(tmp_path / "p", {"compose.yaml": compose})) as judge:
+        environment = await judge.environment()
+        assert environment.service_errors == ()
+        async with (
+            judge.store.leased(judge.snapshot.tree, "gate") as worktree,
+            environment.open(worktree) as prepared,
+        ):
+            results = [await prepared.sandbox.run(command, 120) for command in commands]
+
+    for result in results:
+        assert "42" in result.output.split(), result.output
+
+
+async def test_a_service_that_cannot_be_installed_is_a_gap_in_the_verdict(tmp_path):
+    files = {
+        ".expert-council.yaml": "services: [redis:6.2]",
+        "calc.py": "ANSWER = 41\n",
+        "test_calc.py": "import calc\ndef test_it():\n    assert calc.ANSWER == 42\n",
+    }
+    no_channel = {"sandbox": {"mirrors": {"conda_forge": "file:///nowhere"}}}
+    async with open_gate(make_repository(tmp_path / "p", files), no_channel) as judge:
+        check = await judge.preflight()
+        fix = await judge.judge({"calc.py": "ANSWER = 42\n"})
+
+    assert not check.ok and "sandbox.mirrors" in check.problems[0].remedy
+    assert fix.verdict == "needs-review" and "Redis 6.2 could not be installed" in fix.reason

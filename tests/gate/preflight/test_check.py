@@ -1,0 +1,118 @@
+"""`check` on projects that do not run as they are."""
+
+import json
+
+import pytest
+
+from orchestrator.demo.model_server import call, calls
+from orchestrator.gate.runs.progress import describe_progress
+from tests.support.gates import open_gate
+from tests.support.product import FINISH, FIX, eventually
+from tests.support.projects import git, make_repository, write_files
+
+NEEDY = """\
+import os, subprocess
+from pathlib import Path
+
+import freezegun
+
+Path("logs/app.log").write_text("")
+
+def test_program():
+    assert subprocess.check_output(["bc"], input=b"6 * 7\\n") == b"42\\n"
+
+def test_files():
+    assert Path(".env").read_text() == "TITLE=Shop\\nAPI_KEY=stand-in-1-x\\n"
+    assert Path("tests/data/test.key").read_text() == "for tests"
+"""
+
+
+def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
+    files = {".env": "TITLE=Shop\nAPI_KEY=s3cret\n", "tests/data/test.key": "for tests"}
+    write_files(product.project, {**files, "tests/test_needy.py": NEEDY, ".gitignore": "logs/\n"})
+    git(product.project, "add", "-A")
+    git(product.project, "commit", "-qm", "Needs")
+    wait_for_repairs = calls(call("run", command="echo '6 * 7' | bc; cat .env"))
+
+    def script(request):
+        if len(request.messages) <= 2:
+            return FIX
+        if "42" in request.messages[-1]["content"]:
+            return FINISH
+        eventually(lambda: any("bc" in f.read_text() for f in product.data.glob("repairs/*.json")))
+        return wait_for_repairs
+
+    model = product.script(script)
+    _, result = product.serve().work()
+    write_files(product.project, {".expert-council.yaml": "# mine\nlint: false"})
+    check = json.loads(product.cli("check", "--json", "--write").stdout)
+
+    assert (result["gate"]["verdict"], result["filesChanged"]) == ("proven", ["calc.py"])
+    assert "stand-in" in str(model.requests[-1].messages) and "s3cret" not in str(model.requests)
+    assert sorted(check["repairs"]) == [
+        "Python package freezegun",
+        "folder logs",
+        "system package bc",
+    ]
+    assert (check["ok"], check["failing"]) == (True, ["test_calc.py::test_add"])
+    assert (product.project / ".expert-council.yaml").read_text() == (
+        "# mine\nlint: false\npackages:\n- bc\npython_packages:\n- freezegun\n"
+        "prepare:\n- mkdir -p logs\n"
+    )
+    assert (product.project / ".env").read_text() == files[".env"]
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
+    many = 'import os\nos.environ["API_TITLE"]\n' + "".join(
+        f"def test_{n}(): pass\n" for n in range(5)
+    )
+    passing = "def test_it(): pass\n"
+    files = {
+        **dict.fromkeys(("api/requirements.txt", "cli/requirements.txt"), ""),
+        **dict.fromkeys(("api/test_plain.py", "cli/test_plain.py"), passing),
+        **dict.fromkeys(("api/test_a.py", "api/test_b.py"), many),
+        "cli/vendor/lib/test_theirs.py": "import only_they_have_it",
+        "cli/big.bin": "version https://git-lfs.github.com/spec/v1\noid "
+        "sha256:{'0' * 64}\nsize 9\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    api, cli = check.parts
+    assert (check.ok, api.ready, cli.ready, cli.passed, cli.failed) == (False, False, True, 1, 0)
+    assert api.cause == "About 10 of 11 tests could not run. The variable API_TITLE is not set."
+    variable, pointer = check.problems
+    assert variable.tests == ("api/test_a.py", "api/test_b.py")
+    assert variable.remedy.endswith('env: {"API_TITLE": "a value for tests"}')
+    assert pointer.remedy == "Run `git lfs pull`."
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_long_suite_shows_its_progress_and_answers_with_what_it_has(tmp_path):
+    tests = (
+        "import time\ndef test_a(): pass\ndef test_b(): pass\ndef test_slow(): time.sleep(600)\n"
+    )
+    async with open_gate(make_repository(tmp_path / "p", {"test_it.py": tests})) as judge:
+        check = await judge.gate.preflight(judge.notes.append, 12)
+
+    assert (check.ok, check.parts[0].passed) == (True, 2)
+    assert any("2 tests done" in note for note in judge.notes)
+    assert "--timeout" in check.problems[-1].remedy
+
+
+@pytest.mark.parametrize(
+    ("output", "said"),
+    [
+        (
+            "collected 8 items\n\na.py ..F.   [ 50%]\nb.py .s",
+            "6 tests done in 10 s, about 10 s left",
+        ),
+        ("test a ... ok\ntest b ... FAILED\n", "2 tests done in 10 s, at most 50 s left"),
+        ("Compiling serde\n", "10 s so far, at most 50 s left"),
+    ],
+)
+def test_progress(output, said):
+    assert describe_progress(output, 10, 60) == said

@@ -1,0 +1,133 @@
+"""Which files outside the snapshot a sandbox gets, and what is taken out of them."""
+
+import base64
+import string
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.variables import read_dotenv
+from orchestrator.workspace.sandbox_files import sandbox_files
+from orchestrator.workspace.stand_ins import StandIns
+from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
+from tests.support.projects import make_repository, write_files
+from tests.support.workspaces import open_store
+
+
+def files_of(root, *, secrets=None, outside=()):
+    store = open_store(root, root.parent / "data", secrets)
+    return sandbox_files(store, store.snapshot(), outside)
+
+
+def test_only_committed_test_data_enters_and_as_it_was_committed(tmp_path):
+    committed = {
+        ".gitignore": "ignored.pem\n",
+        ".cursorignore": "marked.pem\n",
+        **dict.fromkeys(("tests/a.pem", "src/test/id_rsa", "pkg/testdata/b.key"), "for tests"),
+        **dict.fromkeys(("deploy/c.pem", "tests/marked.pem", "tests/mine.key"), "private"),
+        **dict.fromkeys(("tests/credentials.json", ".env.production"), "A=1"),
+    }
+    root = make_repository(tmp_path / "p", committed)
+    write_files(
+        root,
+        dict.fromkeys(("tests/new.pem", "tests/ignored.pem", "tests/a.pem", ".env"), "A=private"),
+    )
+
+    found = files_of(root, secrets=SecretFiles((*DEFAULT_PATTERNS, "mine.*")))
+
+    assert found.contents == dict.fromkeys(
+        ("tests/a.pem", "src/test/id_rsa", "pkg/testdata/b.key"), b"for tests"
+    )
+
+
+def test_settings_files_enter_without_their_secrets(tmp_path):
+    committed = {
+        ".env": "\ufeffTITLE=Corner shop\r\n# OLD_KEY=s3cret\r\nAPI_KEY=s3cret\r\n",
+        ".env.example": "TITLE=example",
+        ".npmrc": "legacy-peer-deps=true\n//r.invalid/:_authToken=s3cret\n; s3cret\n",
+        ".gitignore": "/api/.env\n",
+        "api/.env.example": "SECRET_KEY=\nOTHER=\n",
+    }
+    root = make_repository(tmp_path / "p", committed)
+    write_files(root, {"api/.env": "SECRET_KEY=s3cret"})
+
+    found = files_of(root)
+
+    assert {path: content.decode() for path, content in found.contents.items()} == {
+        ".env": "TITLE=Corner shop\nAPI_KEY=stand-in-1-x\n",
+        ".npmrc": "legacy-peer-deps=true\n//r.invalid/:_authToken=stand-in-1-x\n",
+        "api/.env": f"SECRET_KEY={'stand-in-':x<50}\nOTHER=\n",
+    }
+
+
+def test_a_link_that_leaves_the_project_is_followed_only_where_allowed(tmp_path):
+    write_files(tmp_path / "shared", {"a.csv": "1", ".env": "KEY=private", "deep/b.csv": "2"})
+    root = make_repository(tmp_path / "p", {"a.py": ""})
+    (root / "data").symlink_to("../shared")
+    (root / "inner").symlink_to("a.py")
+    (tmp_path / "shared/further").symlink_to(root / "a.py")
+
+    refused, allowed = files_of(root), files_of(root, outside=[tmp_path / "shared"])
+
+    assert (refused.contents, [link.path for link in refused.dangling]) == ({}, ["data"])
+    assert allowed.contents == {"data/a.csv": b"1", "data/deep/b.csv": b"2"}
+    assert (allowed.links, allowed.dangling) == (("data",), ())
+
+
+def test_worktreeinclude_brings_ignored_files_but_no_secret(tmp_path):
+    include = "# for worktrees\r\nlocal.toml\r\n.env\r\nnode_modules/\r\n"
+    root = make_repository(
+        tmp_path / "p", {".gitignore": "*\n!.*\n.env", ".worktreeinclude": include}
+    )
+    write_files(root, dict.fromkeys(("local.toml", ".env", "other", "node_modules/a.js"), "x"))
+
+    snapshot = open_store(root, tmp_path / "data").snapshot(carry=carry_patterns(root))
+
+    assert snapshot.ignored == ("local.toml",)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "DEBUG=true",
+        "ACCESS_TOKEN_EXPIRE_MINUTES=30",
+        "JWT_ALGORITHM=HS256",
+        "TOKEN_URL=https://auth.example.com/v2/token",
+        'ORIGINS=["http://localhost:3000", "http://localhost"]',
+        "export ADMIN='admin@example.com'",
+        "DATABASE_URL=postgres://shop:${PASSWORD}@db:5432/shop_test?sslmode=disable",
+    ],
+)
+def test_a_plain_setting_is_kept_as_written(line):
+    assert StandIns().in_dotenv(line) == f"{line}\n"
+
+
+def test_stand_ins_agree_with_each_other_and_keep_their_form():
+    fernet = base64.urlsafe_b64encode(bytes(range(32))).decode()
+    text = f"DB_PASS=hunter2\nURL=mysql://a:hunter2@db/x\nFERNET_KEY={fernet}\nSALT={'ab' * 16}"
+
+    values = read_dotenv(StandIns().in_dotenv(text))
+
+    assert values["URL"] == f"mysql://a:{values['DB_PASS']}@db/x" and "hunter2" not in values["URL"]
+    assert (
+        len(base64.urlsafe_b64decode(values["FERNET_KEY"])) == 32 and values["FERNET_KEY"] != fernet
+    )
+    assert len(bytes.fromhex(values["SALT"])) == 16 and values["SALT"] != "ab" * 16
+
+
+_PLACES = (
+    "PASSWORD={}", "export STRIPE_SECRET='{}'", "A=1 # {}", "# KEY={}", "URL=redis://:{}@cache",
+    'KEY="a\n{}\nb"', "DB=Server=x;Password={}", "U=https://h/x?api_key={}", "DSN=a:{}@tcp(db)/x",
+    "{}", "HOOK=https://h/T0/x9Q7{}", "ANY=x9Q7{}", "DSN=https://9f8e7{}@sentry/1",
+)  # fmt: skip
+
+
+@seed(16)
+@settings(max_examples=300, deadline=None, database=None)
+@given(
+    st.sampled_from(_PLACES), st.text(string.ascii_letters + string.digits, min_size=8, max_size=40)
+)
+def test_no_secret_value_survives(place, secret):
+    assert secret not in StandIns().in_dotenv(place.format(secret)).replace("x" * 8, "")
