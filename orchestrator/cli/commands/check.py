@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, Parameter
-from cyclopts.validators import Number
 from rich.console import RenderableType
 
+from orchestrator.cli.durations import timeout_in_ms
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.terminal import console, note, print_json, table, text
@@ -23,7 +23,7 @@ def check(
     *,
     workspace: str | None = None,
     write: bool = False,
-    timeout: Annotated[float, Parameter(validator=Number(gte=1, lte=86_400))] = 180,
+    timeout: str = "3m",
     common: Common = DEFAULTS,
 ) -> int:
     """Show how a project would be installed and tested, and run its tests. No model is called.
@@ -37,10 +37,11 @@ def check(
     write
         Save what was inferred in .expert-council.yaml. Keys that it has already stay as they are.
     timeout
-        Seconds after which a suite is stopped, and judged by the tests that it has run.
+        After this long a suite is stopped, and judged by the tests that it has run.
     """
+    limit_s = (timeout_in_ms(timeout, None) or 0) / 1000
     execution_id, result = with_services(
-        common.load(), lambda services: services.checker.check(workspace, common.caller, timeout)
+        common.load(), lambda services: services.checker.check(workspace, common.caller, limit_s)
     )
     if common.json:
         print_json(
