@@ -61,6 +61,12 @@ class ProviderSettings(Section):
         description="Seconds that a request may be silent; by default 300 for a stream, and 900 "
         "on your own server.",
     )
+    command: str | None = Field(
+        None, description="For `claude-cli` and `codex-cli`: the program, if it is not on PATH."
+    )
+    home: str | None = Field(
+        None, description="For those two: the folder with its sign-in, if not the usual one."
+    )
 
     @field_validator("headers", mode="before")
     @classmethod

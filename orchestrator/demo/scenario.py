@@ -15,7 +15,7 @@ from orchestrator.demo.model_server import HttpRequest, ScriptedModel, Turn, cal
 TASK = "Fix split: it loses cents when a bill does not divide evenly."
 SAMPLE = Path(__file__).with_name("sample")
 
-_WORKER = (
+WORKER_TURNS = (
     calls(call("read_file", path="bills.py")),
     calls(
         call(
@@ -41,7 +41,7 @@ def demo_script(request: HttpRequest) -> Turn:
     can_write = any(
         tool["function"]["name"] == "edit_file" for tool in request.body.get("tools", ())
     )
-    turns = _WORKER if can_write else _READER
+    turns = WORKER_TURNS if can_write else _READER
     replies = sum(message["role"] == "assistant" for message in request.messages)
     return turns[min(replies, len(turns) - 1)]
 

@@ -8,6 +8,9 @@ from typing import Any, Protocol
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.tools import ToolSpec
 
+WORKER_VARIABLE = "EXPERT_COUNCIL_WORKER"
+"""Set for a program that is a worker. Nothing that it starts may call a model or check a change."""
+
 
 @dataclass(frozen=True, slots=True)
 class Usage:
@@ -121,8 +124,8 @@ class Reply:
     usage: Usage
 
 
-class ChatModel(Protocol):
-    """A model, for one conversation."""
+class Worker(Protocol):
+    """What the loop talks to, for one conversation: a model at an endpoint, or in a program."""
 
     @property
     def spec(self) -> ModelSpec: ...
@@ -133,4 +136,8 @@ class ChatModel(Protocol):
 
     def unanswered(self) -> Usage | None:
         """What the last `complete` used, if it gave no reply although a model had begun one."""
+        ...
+
+    async def aclose(self) -> None:
+        """Ends the conversation, and whatever was started for it."""
         ...

@@ -41,6 +41,8 @@ class ProviderFault(StrEnum):
     NO_TOOL_SUPPORT = "no-tool-support"
     MALFORMED_CALL = "malformed-call"
     REFUSED = "refused"
+    UNUSABLE_PROGRAM = "unusable-program"
+    """A plan's program is absent or too old, or cannot be confined."""
 
 
 class ProviderError(CouncilError):
@@ -54,6 +56,7 @@ class ProviderError(CouncilError):
         retry_after: float | None = None,
         requests: int = 1,
         about_one_model: bool = False,
+        resets_at: float | None = None,
     ) -> None:
         """`about_one_model` says that a limit which was reached is this model's own."""
         super().__init__(message)
@@ -61,3 +64,4 @@ class ProviderError(CouncilError):
         self.retry_after = retry_after
         self.requests = requests
         self.about_one_model = about_one_model
+        self.resets_at = resets_at

@@ -39,6 +39,8 @@ class ModelSpec:
     """It is known to run on the user's own server."""
     relayed: bool = False
     """The user's own server passes its requests on to a cloud."""
+    plan_value: Price | None = None
+    """Only for a model on a plan, whose `price` is zero: what its like costs by the call."""
 
 
 def hosts_of(models: Iterable[ModelSpec]) -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
+from orchestrator.domain.chat import ChatRequest, Reply, Worker
 from orchestrator.domain.consultations import Mode
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.results import ExpertReport, FailureType, Status
@@ -35,7 +35,7 @@ class ConsultantJob:
 
 
 async def run_consultant(
-    model: ChatModel,
+    model: Worker,
     toolbox: Toolbox | None,
     job: ConsultantJob,
     supervisor: Supervisor,

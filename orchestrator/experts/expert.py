@@ -7,7 +7,7 @@ import anyio
 from pydantic import ValidationError
 
 from orchestrator.config.security import GuardrailSettings
-from orchestrator.domain.chat import ChatModel, ChatRequest, Reply
+from orchestrator.domain.chat import ChatRequest, Reply, Worker
 from orchestrator.domain.results import ExpertReport, FailureType, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.supervision import Supervisor, Tally
@@ -57,7 +57,7 @@ class ExpertJob:
 
 
 async def run_expert(
-    model: ChatModel, toolbox: Toolbox, job: ExpertJob, supervisor: Supervisor, tally: Tally
+    model: Worker, toolbox: Toolbox, job: ExpertJob, supervisor: Supervisor, tally: Tally
 ) -> ExpertReport:
     """Only cancellation and a dead sandbox raise; every other end is an ExpertReport."""
     clock = Clock(job.timeout_s)

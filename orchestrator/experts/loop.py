@@ -6,7 +6,7 @@ from typing import Protocol
 
 import anyio
 
-from orchestrator.domain.chat import Activity, ChatModel, Reply, ToolMessage, Usage
+from orchestrator.domain.chat import Activity, Reply, ToolMessage, Usage, Worker
 from orchestrator.domain.errors import BudgetExceeded, ProviderError, ProviderFault
 from orchestrator.domain.events import Event, EventKind
 from orchestrator.domain.results import ExpertReport, FailureType, Status
@@ -66,7 +66,7 @@ class LoopPolicy(Protocol):
 class Loop:
     """One conversation with one model."""
 
-    model: ChatModel
+    model: Worker
     history: History
     clock: Clock
     supervisor: Supervisor

@@ -20,6 +20,7 @@ from orchestrator.providers.addresses import (
     public_address,
     server_url,
 )
+from orchestrator.providers.programs.catalogue import OWN_SETTINGS, PROGRAMS
 from orchestrator.providers.vendors import VENDORS, Quirks, Vendor, vendor_at
 from orchestrator.support.text import nearest
 
@@ -117,6 +118,10 @@ def _with_api(endpoint: Endpoint) -> Endpoint:
 def _provider_endpoint(name: str, settings: Settings, environ: Mapping[str, str]) -> Endpoint:
     _check_provider_name(name, settings)
     entry = settings.providers.get(name, ProviderSettings())
+    if own := sorted(entry.model_fields_set & OWN_SETTINGS):
+        raise ConfigError(
+            f"providers.{name}.{own[0]} is only for {' and '.join(PROGRAMS)}; remove it."
+        )
     vendor = VENDORS.get(name)
     chosen = checked_url(entry.base_url, f"providers.{name}.base_url") if entry.base_url else None
     chosen = chosen or (_overridden_url(vendor, environ) if vendor else None)
@@ -232,7 +237,7 @@ def _check_provider_name(name: str, settings: Settings) -> None:
     if name == CUSTOM or "/" in name:
         raise ConfigError(f"A provider cannot be called {name!r}; choose another name.")
     if name not in settings.providers and name not in VENDORS:
-        closest = nearest(name.lower(), [*settings.providers, *VENDORS, CUSTOM])
+        closest = nearest(name.lower(), [*settings.providers, *VENDORS, *PROGRAMS, CUSTOM])
         raise ConfigError(
             f"The provider {name!r} is unknown; write {closest!r} or add it under `providers`."
         )

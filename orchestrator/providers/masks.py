@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from orchestrator.config.settings import Settings
-from orchestrator.domain.chat import AssistantMessage, ChatModel, ChatRequest, Message, Reply, Usage
+from orchestrator.domain.chat import AssistantMessage, ChatRequest, Message, Reply, Usage, Worker
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.secret_scanner import SecretSpan, find_secrets, load_scanner
@@ -108,7 +108,7 @@ def _looks_random(value: str) -> bool:
 class MaskedModel:
     """A model for one conversation, which is sent no secret that the scanner finds."""
 
-    def __init__(self, model: ChatModel, masks: Masks) -> None:
+    def __init__(self, model: Worker, masks: Masks) -> None:
         self._model, self.spec = model, model.spec
         self._masks = masks
         self._scanned: dict[str, str] = {}
@@ -134,6 +134,9 @@ class MaskedModel:
             messages = list(map(self._hidden, request.messages))
             request = replace(request, system=self._scanned[request.system], messages=messages)
         return await self._model.complete(request)
+
+    async def aclose(self) -> None:
+        await self._model.aclose()
 
     def unanswered(self) -> Usage | None:
         return self._model.unanswered()

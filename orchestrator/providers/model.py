@@ -96,6 +96,9 @@ class RemoteModel:
             self._learned[self.spec.key] = replace(turn.quirks, most_output_tokens=None)
         return self._finished(reply, turn)
 
+    async def aclose(self) -> None:
+        """The connection is shared, and the pool closes it."""
+
     def unanswered(self) -> Usage | None:
         return self._unanswered
 

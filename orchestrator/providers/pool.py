@@ -7,7 +7,8 @@ from functools import cached_property
 import anyio
 
 from orchestrator.config.settings import Settings
-from orchestrator.domain.errors import UsageError
+from orchestrator.domain.chat import WORKER_VARIABLE
+from orchestrator.domain.errors import ProviderError, UsageError
 from orchestrator.domain.models import Inventory, ModelSpec
 from orchestrator.providers import discovery, roster
 from orchestrator.providers.connection import Connection
@@ -15,6 +16,7 @@ from orchestrator.providers.endpoints import Endpoint
 from orchestrator.providers.faults import Failure
 from orchestrator.providers.masks import MaskedModel, Masks, redactor
 from orchestrator.providers.model import RemoteModel
+from orchestrator.providers.programs.worker import ProgramWorker, list_models
 from orchestrator.providers.roster import PoolEntry
 from orchestrator.providers.vendors import Quirks
 from orchestrator.support.threads import off_loop
@@ -34,6 +36,7 @@ class ModelPool:
         self._masks = Masks(self._redact.for_prompts().keys)
         self._named = roster.configured_members(settings, environ)
         self._to_ask = roster.providers_without_models(settings, environ)
+        self._programs = roster.configured_programs(settings, environ)
         self._notes = tuple(roster.configuration_notes(settings))
         self._members = {member.spec.key: member for member in self._named}
         self._inventory: Inventory | None = None
@@ -49,6 +52,8 @@ class ModelPool:
 
     async def inventory(self) -> Inventory:
         """With discovered models. Whoever was down is asked again, as is all if none is usable."""
+        if self._environ.get(WORKER_VARIABLE):
+            raise UsageError("This process was started by a worker, which may not delegate again.")
         async with self._discovering:
             if self._inventory is None or not self._inventory.enabled:
                 self._listings.clear()
@@ -58,7 +63,10 @@ class ModelPool:
             return self._inventory
 
     def open(self, spec: ModelSpec) -> MaskedModel:
-        """A model for one conversation."""
+        """A worker for one conversation. The caller closes it."""
+        if spec.enabled and spec.provider in self._programs:
+            worker = ProgramWorker(spec, self._programs[spec.provider], self._redact)
+            return MaskedModel(worker, self._masks)
         connection = self._connection(spec)
         model = RemoteModel(spec, connection, self._learned, self._members[spec.key].list_price)
         return MaskedModel(model, self._masks)
@@ -91,7 +99,7 @@ class ModelPool:
     async def _take_inventory(self) -> Inventory:
         members = await off_loop(lambda: self._priced)
         began = anyio.current_time()
-        if members or self._to_ask:
+        if members or self._to_ask or self._programs:
             search = await self._ask_providers()
         else:
             search = await discovery.find_endpoints(self._environ)
@@ -102,12 +110,25 @@ class ModelPool:
                 took / _SHARE_OF_TIME_ASKING if took > _UNNOTICED_S else 0
             )
         found = [member for answer in search.found for member in discovery.members_of(answer)]
-        members = roster.named(members + found)
+        on_plans, problems = await self._ask_programs()
+        members = roster.named(members + on_plans + found)
         self._members.update({member.spec.key: member for member in members})
-        notes = (*self._notes, *map(discovery.describe, search.found), *search.skipped)
-        if not (members or search.found or search.skipped):
+        notes = (*self._notes, *problems, *map(discovery.describe, search.found), *search.skipped)
+        if not (members or search.found or search.skipped or problems):
             notes += (discovery.NOTHING_FOUND,)
         return Inventory(tuple(member.spec for member in members), notes)
+
+    async def _ask_programs(self) -> tuple[list[PoolEntry], list[str]]:
+        """The usual models of each program that no model names, and why one gave none."""
+        members, problems = [], []
+        named = {member.spec.provider for member in self._named}
+        for name, installation in self._programs.items():
+            try:
+                if name not in named:
+                    members += [PoolEntry(spec, None) for spec in await list_models(installation)]
+            except ProviderError as error:
+                problems.append(f"{name} gave no models: {error}")
+        return members, problems
 
     async def _ask_providers(self) -> discovery.Search:
         """Those that answered earlier come first, so that their models keep their names."""

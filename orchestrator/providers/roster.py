@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 
-from orchestrator.config.settings import ModelSettings, Settings
+from orchestrator.config.settings import ModelSettings, ProviderSettings, Settings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers.costs import ListPrice, published
 from orchestrator.providers.endpoints import (
+    BUILT_IN_ADDRESSES,
     Endpoint,
     key_remedy,
     model_endpoint,
@@ -17,6 +18,7 @@ from orchestrator.providers.endpoints import (
     provider_endpoint,
     with_provider,
 )
+from orchestrator.providers.programs.catalogue import PROGRAMS, Installation, installation_of
 
 _CODE_NAMES = (
     *("Alpha", "Beta", "Gamma", "Delta", "Epsilon", "Zeta", "Eta", "Theta", "Iota", "Kappa"),
@@ -30,7 +32,7 @@ class PoolEntry:
 
     spec: ModelSpec
     endpoint: Endpoint | None
-    """None for a disabled model."""
+    """None for a disabled model, and for one on a plan."""
     list_price: ListPrice | None = None
     """Set if its price is the published one, which can vary by hour and by size of prompt."""
 
@@ -43,7 +45,7 @@ def configured_members(settings: Settings, environ: Mapping[str, str]) -> list[P
 
 def providers_without_models(settings: Settings, environ: Mapping[str, str]) -> list[Endpoint]:
     """The providers to ask for their lists. A top-level key counts when no model is named."""
-    names = list(settings.providers)
+    names = [name for name in settings.providers if name not in PROGRAMS]
     if not settings.models:
         keys = {"openai": settings.openai_api_key, "openrouter": settings.openrouter_api_key}
         names += [name for name, key in keys.items() if key and name not in names]
@@ -54,6 +56,19 @@ def providers_without_models(settings: Settings, environ: Mapping[str, str]) -> 
             remedy = key_remedy(endpoint, environ)
             raise ConfigError(f"The provider {endpoint.provider!r} has no API key; {remedy}.")
     return unused
+
+
+def program_installation(name: str, settings: Settings, environ: Mapping[str, str]) -> Installation:
+    entry = settings.providers.get(name, ProviderSettings())
+    built_in = environ.get(BUILT_IN_ADDRESSES, "").lower() != "off"
+    return installation_of(PROGRAMS[name], entry, environ, built_in=built_in)
+
+
+def configured_programs(settings: Settings, environ: Mapping[str, str]) -> dict[str, Installation]:
+    """By provider. One whose models are all disabled is not in use."""
+    names = settings.providers.keys() - {model.provider for model in settings.models}
+    names |= {model.provider for model in settings.models if model.enabled}
+    return {n: program_installation(n, settings, environ) for n in PROGRAMS if n in names}
 
 
 def configuration_notes(settings: Settings) -> Iterator[str]:
@@ -73,7 +88,7 @@ def named(members: Sequence[PoolEntry]) -> list[PoolEntry]:
         key = _unused(member.spec.key, keys)
         name = _unused(key if member.spec.name in names else member.spec.name, names)
         code_name = member.spec.code_name or next(code_names)
-        access = member.endpoint.access if member.endpoint else ""
+        access = member.endpoint.access if member.endpoint else member.spec.access
         spec = replace(member.spec, key=key, name=name, code_name=code_name, access=access)
         result.append(replace(member, spec=spec))
     return result
@@ -93,6 +108,8 @@ def priced(member: PoolEntry) -> PoolEntry:
 
 
 def _member(model: ModelSettings, settings: Settings, environ: Mapping[str, str]) -> PoolEntry:
+    if model.provider in PROGRAMS:
+        return PoolEntry(_on_a_plan(model, settings, environ), None)
     endpoint = model_endpoint(model, settings, environ) if model.enabled else None
     prompt, output = model.input_cost_per_1m, model.output_cost_per_1m
     spec = ModelSpec(
@@ -107,6 +124,21 @@ def _member(model: ModelSettings, settings: Settings, environ: Mapping[str, str]
         price=None if prompt is None or output is None else Price(prompt, output),
     )
     return PoolEntry(placed(spec, endpoint) if endpoint else spec, endpoint)
+
+
+def _on_a_plan(model: ModelSettings, settings: Settings, environ: Mapping[str, str]) -> ModelSpec:
+    for setting in ("base_url", "api_key", "input_cost_per_1m", "output_cost_per_1m"):
+        if getattr(model, setting) is not None:
+            raise ConfigError(
+                f"The model {model.name!r} is on a plan, so it takes no {setting}; remove that."
+            )
+    return replace(
+        program_installation(model.provider, settings, environ).model(model.model_id),
+        name=model.name,
+        enabled=model.enabled,
+        code_name=model.code_name,
+        context_window=model.context_window,
+    )
 
 
 def _refuse_duplicates(field: str, values: Iterable[str | None]) -> None:

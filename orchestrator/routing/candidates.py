@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from orchestrator.config.routing import ModelProfile
@@ -52,7 +52,7 @@ class Candidate:
     def may_be_billed(self) -> bool:
         """By the call. Only the user's word puts a model on a plan; a host's is a guess."""
         on_plan = self.billing.source == "configuration" and self.billing.type in _PREPAID
-        return not (self.model.local or on_plan)
+        return not (self.model.local or self.model.plan_value or on_plan)
 
 
 def describe(model: ModelSpec, settings: Settings, assessment: ModelAssessment | None) -> Candidate:
@@ -67,6 +67,8 @@ def describe(model: ModelSpec, settings: Settings, assessment: ModelAssessment |
         "assessment": assessment.billing if assessment else {},
     }
     billing = _billing(names, layers, price)
+    if model.plan_value and billing.source != "configuration":
+        billing = replace(billing, type=BillingType.SUBSCRIPTION, source="plan")
     return Candidate(
         model=model,
         family=family(model.model_id),

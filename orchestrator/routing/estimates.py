@@ -132,15 +132,16 @@ def list_cost(price: Price) -> float:
 def estimate(
     candidates: Sequence[Candidate], weighting: Mapping[str, float], records: Sequence[Record]
 ) -> dict[str, Estimate]:
-    priced = [cost for c in candidates if c.price and (cost := list_cost(c.price))]
+    prices = {c.key: c.model.plan_value or c.price for c in candidates}
+    priced = [cost for price in prices.values() if price and (cost := list_cost(price))]
     usual = median(priced) if priced else _UNPRICED_USD
-    listed = {c.key: list_cost(c.price) if c.price else usual for c in candidates}
+    listed = {key: list_cost(price) if price else usual for key, price in prices.items()}
     priors = {c.key: _prior(skill(c, weighting), listed[c.key] / usual) for c in candidates}
     learned = abilities(priors, records)
     # A plan with a list price of nothing still has a quota to use up.
     assumed = {c.key: listed[c.key] or usual * (c.billing.type in _MARGINAL) for c in candidates}
     paid = [(r.model, r.priced, r.cost_usd) for r in records if r.cost_usd]
-    costs = _corrected(assumed, paid)
+    costs = _plans_first(candidates, _corrected(assumed, paid))
     seconds = _corrected(
         {c.key: _SECONDS * 2 ** ((5 - c.capabilities["speed"]) / 3) for c in candidates},
         [(r.model, r.attempts, r.seconds) for r in records if r.seconds],
@@ -154,6 +155,17 @@ def estimate(
         )
         for c in candidates
     }
+
+
+def _plans_first(candidates: Sequence[Candidate], costs: Mapping[str, float]) -> dict[str, float]:
+    """A plan is paid for already, so its models count for no more than the cheapest metered one.
+
+    They keep their order among themselves, since a larger model uses the plan up sooner.
+    """
+    on_plans = {c.key: costs[c.key] for c in candidates if c.model.plan_value}
+    metered = [costs[c.key] for c in candidates if c.may_be_billed and costs[c.key]]
+    scale = min(min(metered) / max(on_plans.values()), 1) if on_plans and metered else 1
+    return {**costs, **{key: cost * scale for key, cost in on_plans.items()}}
 
 
 def _prior(points: float, relative_price: float) -> float:

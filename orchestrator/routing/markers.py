@@ -17,11 +17,13 @@ _MARKERS = {
     ProviderFault.DEAD_MODEL: (MarkerKind.UNAVAILABLE, 24 * 3_600),
     # Briefly, since the user is about to fix the key.
     ProviderFault.BAD_KEY: (MarkerKind.UNAVAILABLE, 120),
+    ProviderFault.UNUSABLE_PROGRAM: (MarkerKind.UNAVAILABLE, 120),
 }
 _LIMITS = (ProviderFault.THROTTLED, ProviderFault.OUT_OF_QUOTA)
 # Gemini asks for a wait of seconds even when the day's quota is gone.
 _SHORTEST_BELIEVED_WAIT_S = 120
 _LONGEST_LIFETIME_S = 24 * 3_600
+_LONGEST_PLAN_PERIOD_S = 31 * 24 * 3_600
 
 
 def markers_for(
@@ -37,6 +39,8 @@ def markers_for(
     keys = {attempt.model} | (others if _reaches(others, error, standing) else set())
     access = {model.key: model.access for model in models}
     until = now + (_stated_wait(error) or lifetime)
+    if error.resets_at and error.resets_at > now:
+        until = min(error.resets_at, now + _LONGEST_PLAN_PERIOD_S)
     return tuple(Marker(key, kind, until, access.get(key, "")) for key in sorted(keys))
 
 
@@ -46,7 +50,7 @@ def _reaches(others: set[str], error: ProviderError, standing: Sequence[Marker])
         return any(m.kind is MarkerKind.UNRESPONSIVE and m.model in others for m in standing)
     if error.fault in _LIMITS:
         return not error.about_one_model
-    return error.fault is ProviderFault.BAD_KEY
+    return error.fault in (ProviderFault.BAD_KEY, ProviderFault.UNUSABLE_PROGRAM)
 
 
 def _stated_wait(error: ProviderError) -> float | None:

@@ -129,6 +129,7 @@ class Router:
         chosen = next(option for option in options if option.key == first)
         aim = f"{self.policy}: {_AIMS[self.policy]}" if len(options) > 1 else "the only choice"
         guess = f"about ${self.estimates[first].cost:.2g} a try" if chosen.price else "no price"
+        guess = "on your plan" if chosen.model.plan_value else guess
         then = f"if it fails, {', then '.join(later)}" if later else ""
         return self.choose(chosen, note, f"{aim} ({guess})", then, self._lessons(first, *later))
 

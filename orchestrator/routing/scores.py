@@ -78,7 +78,8 @@ def extra_thrift(role: Role, settings: RoutingSettings) -> float:
 def cost_efficiency(candidate: Candidate, price_weight: float) -> float:
     billing, price = candidate.billing, candidate.price
     value = _within_scale(10 / (1 + billing.multiplier) + _BILLING_BONUS[billing.type])
-    if price is None or billing.type not in (BillingType.METERED, BillingType.UNKNOWN):
+    goes_by_price = billing.type in (BillingType.METERED, BillingType.UNKNOWN)
+    if price is None or not (goes_by_price or candidate.model.plan_value):
         return value
     by_price = _within_scale(10 - 2 * math.log2(1 + (price.input + price.output) / 2))
     return (1 - price_weight) * value + price_weight * by_price

@@ -1,6 +1,7 @@
 """The command that hosts and git run as their hook. It imports little, so as to answer quickly."""
 
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from cyclopts import Parameter
 
 from orchestrator.council.changes.stop_hook import StopHook
 from orchestrator.council.changes.turns import Answer, no_verdict
+from orchestrator.domain.chat import WORKER_VARIABLE
 from orchestrator.hosts.hooks.formats import FORMATS, HookCall, read_call, write_answer
 
 
@@ -27,6 +29,8 @@ def hook(
     host
         claude-code, codex, cursor, gemini or git.
     """
+    if os.environ.get(WORKER_VARIABLE):  # its work is judged by the delegation that started it
+        return 0
     # Nothing here may exit with 2, which a host takes for "send the agent back".
     if host == "git":
         from orchestrator.cli.pre_push import judge_push

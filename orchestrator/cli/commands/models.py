@@ -218,6 +218,14 @@ def report(*, common: Common = DEFAULTS) -> int:
         console().print(
             table(("KIND", "COUNT", "COST"), kinds) if kinds else "Nothing has run yet."
         )
+        for plan in reply.plans or ():
+            limit = f" Its limit resets at {plan.limit_resets_at}." if plan.limit_resets_at else ""
+            used = (
+                f"\nOn the plan of {plan.provider}, at no cost: {plan.input_tokens:,} tokens in "
+                f"and {plan.output_tokens:,} out for delegations; {plan.used_week:,} uncached "
+                f"tokens in all this week.{limit}"
+            )
+            console().print(text(used))
         if reply.patches:
             console().print(f"\nPatches applied: {reply.applied_patches} of {reply.patches}.")
         if saved := reply.saving:

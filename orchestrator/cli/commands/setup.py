@@ -39,7 +39,7 @@ def init(
     Parameters
     ----------
     model
-        Take this model, and do not ask.
+        Take this model, and do not ask. `claude-cli` or `codex-cli` takes those of your plan.
     yes
         Take the local models, or else the only vendor's, as is done when there is no terminal.
     base_url
@@ -49,10 +49,11 @@ def init(
     force
         Replace an existing configuration, keeping a copy.
     """
-    from orchestrator.cli.views.model_choice import ask_for_models
+    from orchestrator.cli.views.model_choice import agrees_to, ask_for_models
     from orchestrator.config.documents import save
     from orchestrator.config.loading import read_dotenv
     from orchestrator.council.setup import init as setup
+    from orchestrator.council.setup import plan_offers
 
     path = setup.destination(config, os.environ)
     if not (force or only_print):
@@ -60,17 +61,25 @@ def init(
     environ = {**read_dotenv(path.with_name(".env")), **os.environ}
     search = anyio.run(setup.search, environ, base_url, key_variable)
     offers = setup.offers_of(search.found)
+    installed = [] if base_url else plan_offers.installed_programs(environ)
+    may_ask = sys.stdin.isatty() and not (model or yes or json)
+    wanted = [offer.provider for offer in installed if may_ask and agrees_to(offer)]
+    wanted += filter(plan_offers.names_a_plan, model or ())
+    plans = anyio.run(plan_offers.choose_plans, wanted, environ)
     if model:
-        chosen = [setup.choose(name, search.found) for name in model]
-    elif offers and sys.stdin.isatty() and not (yes or json):
-        chosen = ask_for_models(search.found)
+        chosen = [setup.choose(name, search.found) for name in model if name not in wanted]
+    elif offers and may_ask:
+        chosen = ask_for_models(search.found, may_be_none=bool(plans))
+    elif plans:
+        chosen = []
     else:
         chosen = setup.suggestions(search)
     chosen = list(dict.fromkeys(chosen))
-    content = setup.render(chosen, search.found)
+    content = setup.render(chosen, search.found, plans)
     backup = None if only_print else save(path, content.encode(), back_up=force)
-    keys = [offer.model.key for offer in chosen]
-    warnings = setup.warnings_about(search, chosen)
+    keys = [offer.model.key for offer in chosen] + [m.key for plan in plans for m in plan.models]
+    warnings = setup.warnings_about(search, chosen, plans)
+    warnings += [] if may_ask else plan_offers.left_out(installed, plans)
 
     if json:
         done = {"status": "printed" if only_print else "written", "path": str(path), "models": keys}

@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 
 import anyio
@@ -200,7 +200,8 @@ class ConsultService:
                     history = ProjectHistory(project, secrets, tally.withheld, project.subfolder)
                     toolbox = WithHistory(toolbox, history)
                 toolbox = chat.guarding(toolbox)
-            return await run_consultant(chat, toolbox, plan.job, supervisor, tally)
+            async with aclosing(chat):
+                return await run_consultant(chat, toolbox, plan.job, supervisor, tally)
         except ConfigError as error:
             return ExpertReport(Status.FAILED, str(error))
         except Exception as error:  # one consultant's end must not cost the others their answers

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -159,7 +159,8 @@ async def run_model(
     if context.project.is_repository:
         history = ProjectHistory(context.project, security.secrets, attempt.tally.withheld)
         toolbox = WithHistory(tools, history)
-    return await run_expert(model, model.guarding(toolbox), job, supervisor, attempt.tally)
+    async with aclosing(model):
+        return await run_expert(model, model.guarding(toolbox), job, supervisor, attempt.tally)
 
 
 def _has_room(context: RunContext) -> bool:

@@ -12,6 +12,7 @@ from orchestrator.config.security import ObservabilitySettings
 from orchestrator.council.executions.lookup import ExecutionReply, Lookup
 from orchestrator.council.models import views
 from orchestrator.council.models.inputs import Routing
+from orchestrator.council.models.plan_use import PlanUse, plan_use
 from orchestrator.council.models.plans import CompactPlan
 from orchestrator.council.models.savings import Saving, saving
 from orchestrator.domain.changes import GateResult
@@ -126,6 +127,7 @@ class SpendingReport(Wire):
     patches: int
     applied_patches: int
     saving: Saving | None
+    plans: tuple[PlanUse, ...] | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +221,7 @@ class StatusReader:
             patches=patches,
             applied_patches=applied,
             saving=await off_loop_quick(saving, inputs),
+            plans=await off_loop_quick(plan_use, inputs) or None,
         )
 
     def _running_row(self, execution: Execution) -> RunningRow:

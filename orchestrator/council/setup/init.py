@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from orchestrator.config.loading import load_configuration, user_config_file
 from orchestrator.config.paths import absolute
 from orchestrator.config.settings import Settings
+from orchestrator.council.setup.plan_offers import PlanOffer
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers import discovery
@@ -125,9 +126,11 @@ def choose(name: str, sources: Sequence[ModelListing]) -> Offer:
     raise UsageError(f"{name!r} does not name one model; did you mean {meant}?")
 
 
-def warnings_about(search: Search, chosen: Sequence[Offer]) -> list[str]:
+def warnings_about(
+    search: Search, chosen: Sequence[Offer], plans: Sequence[PlanOffer]
+) -> list[str]:
     warnings = list(search.skipped)
-    if not search.found:
+    if not (search.found or plans):
         warnings.append(_NOTHING_FOUND)
     for source in search.found:
         who = source.endpoint.provider
@@ -156,17 +159,25 @@ def refuse_to_displace(path: Path, environ: Mapping[str, str]) -> None:
         raise UsageError(f"{used[0]} is in use, and {path} would hide it; --force does so.")
 
 
-def render(chosen: Sequence[Offer], sources: Sequence[ModelListing]) -> str:
+def render(
+    chosen: Sequence[Offer], sources: Sequence[ModelListing], plans: Sequence[PlanOffer] = ()
+) -> str:
     """With no model chosen, providers that gave no list are kept, to be asked at each start."""
     silent = [each for each in sources if each.problem and not each.passed_over]
-    used = [offer.source for offer in chosen] or silent
-    providers = {source.endpoint.provider: source for source in used}.values()
+    used = [offer.source for offer in chosen] or ([] if plans else silent)
+    endpoints = {source.endpoint.provider: source for source in used}.values()
+    providers = [row for each in endpoints for row in _provider(each)]
+    for plan in plans:  # by its full path, since an IDE often starts the server with a short PATH
+        providers += [f"{plan.provider}:", f"  command: {_quoted(plan.path)}"]
     parts = [_HEAD]
     if providers:
-        parts.append(_section("providers", [row for each in providers for row in _provider(each)]))
-    if chosen:
+        parts.append(_section("providers", providers))
+    if chosen or plans:
         uses = Counter(offer.model.model_id for offer in chosen)
         rows = [row for offer in chosen for row in _model(offer, uses[offer.model.model_id] > 1)]
+        rows += [
+            row for plan in plans for model in plan.models for row in _naming(model, model.key)
+        ]
         comment = "# Routing picks among these. Prices are US dollars per million tokens.\n"
         parts.append(comment + _section("models", rows))
     return "\n".join([*parts, *([] if providers else [_NO_MODELS]), _TAIL])
@@ -190,9 +201,7 @@ def _model(offer: Offer, is_ambiguous: bool) -> Iterator[str]:
     model, price = offer.model, offer.price
     bare = replace(model, price=None, context_window=None)
     known = priced(PoolEntry(bare, offer.source.endpoint)).spec
-    yield f"- name: {_quoted(model.key if is_ambiguous else model.model_id)}"
-    yield f"  provider: {model.provider}"
-    yield f"  model_id: {_quoted(model.model_id)}"
+    yield from _naming(model, model.key if is_ambiguous else model.model_id)
     if price and (model.local or not known.price):
         why = "it runs on your own server" if model.local else "as its provider lists it today"
         yield f"  input_cost_per_1m: {price.input:g}  # {why}"
@@ -201,6 +210,12 @@ def _model(offer: Offer, is_ambiguous: bool) -> Iterator[str]:
         yield "  # Its price is unknown; give input_cost_per_1m and output_cost_per_1m."
     if model.context_window and model.context_window != known.context_window:
         yield f"  context_window: {model.context_window}"
+
+
+def _naming(model: ModelSpec, name: str) -> Iterator[str]:
+    yield f"- name: {_quoted(name)}"
+    yield f"  provider: {model.provider}"
+    yield f"  model_id: {_quoted(model.model_id)}"
 
 
 def _section(name: str, rows: Sequence[str]) -> str:

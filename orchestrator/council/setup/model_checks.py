@@ -10,6 +10,7 @@ from orchestrator.council.models import views
 from orchestrator.council.models.budget import Allowance, BudgetGuard
 from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.council.setup.findings import Finding, failed, ok, warning
+from orchestrator.council.setup.program_checks import check_program
 from orchestrator.domain.chat import ChatRequest, Reply, UserMessage
 from orchestrator.domain.errors import CouncilError, ProviderError, ProviderFault
 from orchestrator.domain.events import Notify
@@ -49,6 +50,7 @@ _REMEDIES = {
     ProviderFault.CONTEXT_OVERFLOW: _MORE_CONTEXT,
     ProviderFault.NO_TOOL_SUPPORT: _OTHER_MODEL,
     ProviderFault.MALFORMED_CALL: _OTHER_MODEL,
+    ProviderFault.UNUSABLE_PROGRAM: "",
     ProviderFault.REFUSED: "Check its base_url, its key and the model_id.",
 }
 
@@ -79,6 +81,9 @@ async def check_models(
     for finding in _warnings(inputs, policy):
         yield finding
 
+    async for finding in _check_programs(pool, inputs, environ, allowed if live else (), notify):
+        yield finding
+
     sources, skipped = await _sources(settings, environ)
     for note in skipped:
         yield warning("models", note)
@@ -93,6 +98,22 @@ async def check_models(
                 yield await _try_model(
                     pool, inputs, model, self_hosted=is_self_hosted(found.endpoint)
                 )
+
+
+async def _check_programs(
+    pool: ModelPool,
+    inputs: RoutingInputs,
+    environ: Mapping[str, str],
+    to_call: Sequence[ModelSpec],
+    notify: Notify,
+) -> AsyncIterator[Finding]:
+    for name, installation in roster.configured_programs(inputs.settings, environ).items():
+        models = [model for model in inputs.inventory.enabled if model.provider == name]
+        yield (finding := await check_program(installation, models))
+        for model in models:
+            if finding.status == "ok" and model in to_call:
+                notify(f"Calling {model.name}")
+                yield await _try_model(pool, inputs, model, self_hosted=False)
 
 
 def _warnings(inputs: RoutingInputs, policy: RoutePolicy | None) -> Iterator[Finding]:
@@ -119,7 +140,7 @@ async def _sources(
         if member.endpoint:
             named[member.endpoint].append(member.spec.key)
     endpoints = [*named, *roster.providers_without_models(settings, environ)]
-    if endpoints or settings.models:
+    if endpoints or settings.models or settings.providers:
         answers = await discovery.ask(endpoints, redactor(settings, environ), chosen_by_user=True)
         search = discovery.Search(tuple(answers))
     else:
@@ -158,7 +179,7 @@ def _unlisted(found: ModelListing, models: Sequence[ModelSpec]) -> Iterator[Find
 
 
 def _explain(error: ProviderError) -> str:
-    return f"{str(error).rstrip('.')}. {_REMEDIES[error.fault]}"
+    return f"{str(error).rstrip('.')}. {_REMEDIES[error.fault]}".rstrip()
 
 
 async def _try_model(
@@ -215,6 +236,8 @@ async def _ask(
         if usage := remote.unanswered():
             await guard.after_call(usage)
         raise
+    finally:
+        await remote.aclose()
     await guard.after_call(reply.usage)
     calls = reply.message.tool_calls
     return reply, any(call.name == _REPORT.name and code in call.arguments for call in calls)

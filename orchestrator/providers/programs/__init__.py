@@ -1,0 +1,1 @@
+"""Models on a ChatGPT or Claude plan, called through their maker's own program."""
