@@ -1,5 +1,8 @@
 """OpenAI's SDK, for Chat Completions and Responses."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
+
 import httpx2
 import openai
 
@@ -19,18 +22,11 @@ class OpenAIClient(openai.AsyncOpenAI):
         self, path: str, content: bytes | None, timeout: httpx2.Timeout
     ) -> httpx2.Response:
         options = openai.RequestOptions(timeout=timeout)
-        unread: bool = True  # as a literal, it would be typed as the SDK's own stream
-        response: object
+        # The SDK's own types allow a stream only as its own class.
+        send: Callable[..., Awaitable[httpx2.Response]] = self.get
+        if content is not None:
+            send = partial(self.post, content=content)
         try:
-            if content is None:
-                response = await self.get(
-                    path, cast_to=httpx2.Response, options=options, stream=unread
-                )
-            else:
-                response = await self.post(
-                    path, cast_to=httpx2.Response, content=content, options=options, stream=unread
-                )
+            return await send(path, cast_to=httpx2.Response, options=options, stream=True)
         except openai.APIConnectionError as error:
             raise (error.__cause__ or httpx2.TransportError(str(error))) from None
-        assert isinstance(response, httpx2.Response)
-        return response
