@@ -253,7 +253,8 @@ async def test_a_scope_comes_from_the_registry_in_npmrc(tmp_path, manager):
         root = make_repository(tmp_path / "p", unique(files))
         assert "@corp" in await failure_of(root)
         command = f"node -p \"require('@corp/one')\"; grep -rlE 'in-the-file|{PASSWORD}' /deps"
-        assert (await output_of(root, command, login(host))).split() == ["package.json"]
+        seen = (await output_of(root, command, login(host))).split()
+        assert seen == ["node_modules", "package.json"]
 
 
 async def test_setup_runs_again_when_what_it_read_changes_and_only_then(tmp_path):

@@ -43,7 +43,8 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
     if not _names_pytest(package, [*package.dependencies, *main, *for_tests]):
         others = (lines for name, lines in sorted(sets.items()) if not _OTHER_JOB.search(name))
         with_runner = [lines for lines in others if _names_pytest(package, lines)]
-        for_tests += min(with_runner, key=len) if with_runner else []
+        smallest = min(with_runner, key=len) if with_runner else []
+        for_tests += smallest
     return [*package.dependencies, *pipfile, *main, *for_tests]
 
 
