@@ -51,6 +51,7 @@ def build_app() -> App:
         for module, names in modules.items():
             for name in names.split():
                 app.command(f"orchestrator.cli.commands.{module}:{name}", name=name, group=group)
+    app["--help"].group = app["--version"].group = Group("Other", sort_key=len(_COMMANDS))
     app.command("orchestrator.cli.commands.serve:own", name="own", show=False)
     return app
 
