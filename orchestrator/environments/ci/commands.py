@@ -136,7 +136,8 @@ def _without_prefixes(text: str, env: Mapping[str, str]) -> tuple[str, dict[str,
 
 def _split(script: str) -> Iterator[str]:
     pieces: list[str] = []
-    joined = re.sub(r"[ \t]*\\\n\s*", " ", script[:_LONGEST_SCRIPT])
+    script = re.sub(r"(?:`|\$\()which ([\w.-]+)[`)]", r"\1", script[:_LONGEST_SCRIPT])
+    joined = re.sub(r"[ \t]*\\\n\s*", " ", script)
     for piece in _PIECE.finditer(f"{joined}\n"):
         if piece["separator"]:
             if text := "".join(pieces).strip():

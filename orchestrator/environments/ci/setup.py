@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from orchestrator.environments.ci.commands import Command, commands_of
 from orchestrator.environments.ci.github import github_jobs
@@ -15,7 +16,7 @@ from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 
-_ABOUT_TESTS = re.compile(r"test|unit|spec|\bci\b", re.IGNORECASE)
+_ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
     r"e2e|end.to.end|playwright|cypress|selenium|browser|doc(s|um)|release|publish|deploy|nightly"
     r"|lint|format|typ(e|ing)|mypy|bench|fuzz|docker|wheel|downstream|pypy|smoke|lowest|minim|oldest",
@@ -91,12 +92,15 @@ def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) 
     score = 4 if tests else 0
     if not tests and (toolchain in job.versions or not job.versions):
         tests = [command for command in near if command.may_run_tests]
+    title = f"{job.file.rpartition('/')[2]} {job.name}"
+    if not tests and toolchain in job.versions and _ABOUT_TESTS.search(title):
+        score, tests = -2, [replace(command, is_nested=True) for command in near[-1:]]
     if not tests:
         return None
-    title = f"{job.file.rpartition('/')[2]} {job.name}"
-    score += 2 * bool(_ABOUT_TESTS.search(job.name)) - 6 * bool(_ABOUT_OTHER_WORK.search(title))
+    score += 2 * bool(_ABOUT_TESTS.search(title)) - 6 * bool(_ABOUT_OTHER_WORK.search(title))
     score += 8 * job.checks_changes + bool(job.services) + (tests[0].folder == project.root)
-    return _TestJob(job, commands[: commands.index(tests[0])], tests, score)
+    before = takewhile(lambda command: command.text != tests[0].text, commands)
+    return _TestJob(job, list(before), tests, score)
 
 
 def _with(

@@ -52,6 +52,7 @@ _STAND_IN = "stand-in-".ljust(50, "x")
 _NEEDS_DOCKER = re.compile(
     r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
 )
+_NEEDS_A_BROWSER = re.compile(r"playwright install|Cypress binary is missing|Could not find Chrome")
 _NEEDS_INTERNET = re.compile(
     r"failure in name resolution|Name or service not known|Network is unreachable|EAI_AGAIN"
     r"|ENOTFOUND"
@@ -236,6 +237,9 @@ def _folder(text: str, situation: Situation) -> list[Cause]:
 def _out_of_reach(text: str, _: Situation) -> list[Cause]:
     if _NEEDS_DOCKER.search(text):
         return [_no_docker()]
+    if _NEEDS_A_BROWSER.search(text):
+        remedy = "Give a command that needs no browser under `test` in .expert-council.yaml."
+        return [Cause("They need a browser that their runner would download.", remedy)]
     if _NEEDS_INTERNET.search(text):
         remedy = (
             "None is needed: they count neither way. To save time, give a command without "

@@ -320,3 +320,15 @@ def test_no_document_makes_planning_fail(section):
     }
 
     assert project_plan(files).suites
+
+
+@pytest.mark.parametrize("command", ["`which django-admin` test tests", "./do everything"])
+def test_a_job_is_found_by_its_command_or_else_by_its_name(command):
+    files = job(f"""
+        steps:
+          - {{uses: actions/setup-python@v5, with: {{python-version: "3.11"}}}}
+          - uses: supercharge/redis-github-action@1
+          - run: "{command}"
+    """)
+
+    assert [service.kind for service in project_plan(files).needs.services] == ["redis"]
