@@ -33,7 +33,7 @@ _NOT_TAKEN = re.compile(
 )
 _MAKES_A_FILE = ("cp", "ln", "touch", "mkdir")
 _PREPARES = re.compile(
-    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod |alembic .*upgrade"
+    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]|alembic .*upgrade"
     r"|(python[\d.]* )?\S*manage\.py (migrate|collectstatic|compilemessages|createcachetable)"
     r"|(django-admin|python -m django) compilemessages|pybabel compile|flask .*db upgrade"
     r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import join, within
+from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task, split_commands
 
@@ -39,7 +40,8 @@ def _is_for_other_work(line: str) -> bool:
 def _usable(words: Sequence[str], ci: CiHints, package: PythonPackage) -> list[str]:
     if start := next((at + 1 for at, w in enumerate(words) if w in ("pytest", "py.test")), None):
         return ["pytest", *_pytest_arguments(words[start:], ci, package)]
-    if start := next((at + 1 for at, word in enumerate(words) if word == "test"), None):
+    start = next((at + 1 for at, word in enumerate(words) if word == "test"), None)
+    if start and not pytest_settings(package):
         text = " ".join(words[start:])
         settings = re.findall(r"--settings[= ]([\w.]+)", text)
         labels = [*words[start:]] if ci.is_only_command and " -" not in f" {text}" else []
