@@ -106,17 +106,16 @@ async def _stacked(engine: ImageHost, recipes: Sequence[Recipe], notify: Notify)
     # Python comes last, since its version differs most often and its layer is the quickest.
     for recipe in sorted(chosen.values(), key=lambda recipe: recipe.name == "python"):
         below = {"BASE": image} if image else {}
-        for args in (recipe.args, {}) if recipe.args else ({},):
+        for args in _ever_less_exact(recipe.args):
             try:
                 image = await ensure_image(engine, Recipe(recipe.name, {**args, **below}), notify)
             except SandboxError as error:
                 failed[recipe.name] = error
                 continue
             if refusal := failed.pop(recipe.name, None):
-                asked = " ".join(recipe.args.values())
-                gaps.append(
-                    f"The default {recipe.name} is used in place of {asked}: {_short(refusal)}"
-                )
+                asked = " ".join(v for name, v in recipe.args.items() if args.get(name) != v)
+                used = args.get("MANAGER", recipe.name)
+                gaps.append(f"The default {used} is used in place of {asked}: {_short(refusal)}")
             break
     if failed and not image:
         raise next(iter(failed.values()))
@@ -124,6 +123,13 @@ async def _stacked(engine: ImageHost, recipes: Sequence[Recipe], notify: Notify)
     errors = {name: str(error) for name, error in failed.items()}
     risks = (*gaps, *(f"The {name} image could not be built." for name in failed))
     return BuiltImage(image, risks, tuple(gaps), errors)
+
+
+def _ever_less_exact(args: Mapping[str, str]) -> list[Mapping[str, str]]:
+    """Another version of a package manager is of more use than none."""
+    any_manager = {n: v.partition("=")[0] if n == "MANAGER" else v for n, v in args.items()}
+    tries: list[Mapping[str, str]] = [args, any_manager, {}]
+    return [each for at, each in enumerate(tries) if each not in tries[:at]]
 
 
 async def _custom(engine: ImageHost, custom: CustomImage, notify: Notify) -> str:
