@@ -21,6 +21,9 @@ _JSON_START = re.compile(r'\{\s*"(?:name|type|function|arguments|parameters)"')
 _FUNCTION_TAG = re.compile(r"<function=([\w.-]+)>?(.*?)(?:</function>|\Z)", re.DOTALL)
 _PARAMETER_TAG = re.compile(r"<parameter=([\w.-]+)>\n?(.*?)\n?</parameter>", re.DOTALL)
 _WRAPPING = re.compile(r"</?tool_call>|\[TOOL_CALLS\]|<\|python_tag\|>|```\w*\s*```|\[[\s,]*\]")
+# The value ends at the quotes that the next key or the call's end follows, not at a docstring's.
+_TRIPLE_QUOTED = re.compile(r'":\s*"""\n?(.*?)"""(?=\s*(?:,\s*"\w+"\s*:|\}\s*\}))', re.DOTALL)
+_LAST_INDENT = re.compile(r"(?<=\n)[ \t]+\Z")
 _BETWEEN_CALLS = re.compile(r"</?(tool_call|think)>|```\w*|[\s,\]]")
 
 _Written = tuple[int, int, ToolCall]
@@ -79,6 +82,10 @@ def recover_calls(message: AssistantMessage, tools: Sequence[ToolSpec]) -> Assis
     if not message.text.strip():
         return replace(message, tool_calls=_calls_ending(message.reasoning, offered))
     text = message.text
+    if not any(_json_calls(text, offered)) and any(
+        _json_calls(as_json := _requoted(text), offered)
+    ):
+        return recover_calls(replace(message, text=as_json), tools)
     written = list(_tagged_calls(text, offered))
     tagged = bool(written) or "<tool_call>" in text
     written = written or list(_json_calls(text, offered))
@@ -93,6 +100,15 @@ def recover_calls(message: AssistantMessage, tools: Sequence[ToolSpec]) -> Assis
         # A writer has no answer to give in prose. What follows its call is an invented result.
         prose = re.sub(r"```\w*\s*$", "", message.text[: written[0][0]]).strip()
     return replace(message, text=prose, tool_calls=tuple(call for _, _, call in written))
+
+
+def _requoted(text: str) -> str:
+    """Small models write a value of several lines between triple quotes, as Python would."""
+    if text.count('"""') > _MOST_WRITTEN_CALLS:
+        return text
+    return _TRIPLE_QUOTED.sub(
+        lambda found: '": ' + json.dumps(_LAST_INDENT.sub("", found[1])), text
+    )
 
 
 def _calls_ending(reasoning: str, offered: dict[str, ToolSpec]) -> tuple[ToolCall, ...]:

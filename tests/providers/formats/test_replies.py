@@ -220,3 +220,12 @@ def test_a_reply_of_any_shape_decodes(message, usage):
         reply = wire.decode(body, ModelSpec("p/m", "M", "p", "m", "p"))
         assert isinstance(reply.message.text, str)
         assert reply.usage.input_tokens >= 0
+
+
+def test_a_value_between_triple_quotes_is_recovered_with_its_docstring():
+    value = 'def f():\n    """Says "hi"."""\n    return {"a": {}}\n'
+    text = '{"name": "read_file", "arguments": {"path": """\n' + value + '    """\n  }\n}'
+
+    (call,) = recover_calls(AssistantMessage(text), [READ_FILE]).tool_calls
+
+    assert json.loads(call.arguments) == {"path": value}
