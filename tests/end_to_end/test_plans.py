@@ -82,7 +82,9 @@ def test_it_ends_with_an_abort_and_with_its_owner(provider, product):
         execution_id = host.delegate("scout")
         eventually(lambda: plan.server.requests)
         host.call("expert_abort", executionId=execution_id)
-        assert host.result(execution_id)["status"] == "aborted" and plan.processes() == []
+        aborted = host.result(execution_id)
+        assert aborted["status"] == "aborted" and plan.processes() == []
+        assert aborted["executionMetadata"]["usage"]["estimatedCost"] == 0
 
         host.delegate("scout")
         eventually(lambda: len(plan.server.requests) == 2)

@@ -46,13 +46,16 @@ class ProgramWorker:
         self._session: Session | None = None
         self._open_calls: tuple[ToolCall, ...] = ()
         self._failure: ProviderError | None = None
+        self._is_waiting = False
 
     async def complete(self, request: ChatRequest) -> Reply:
         if self._failure:  # the conversation was in the program, and ended with it
             raise self._failure
         try:
             session = await self._send_what_is_new(request)
+            self._is_waiting = True
             reply = await session.next_reply(request.on_activity)
+            self._is_waiting = False
         except ProviderError as error:
             error.args, self._failure = (self._redact(str(error)),), error
             await self.aclose()
@@ -61,10 +64,12 @@ class ProgramWorker:
         return replace(reply, usage=replace(reply.usage, cost_usd=0))
 
     def unanswered(self) -> Usage | None:
-        if self._session is None or not self._session.usage.requests:
+        was_waiting, self._is_waiting = self._is_waiting, False
+        if self._session is None or not was_waiting:
             return None
         usage, self._session.usage = self._session.usage, Usage()
-        return replace(usage, cost_usd=0)
+        # The error of a failed request counts that one itself.
+        return replace(usage, cost_usd=0, requests=usage.requests + (self._failure is None))
 
     async def aclose(self) -> None:
         with anyio.CancelScope(shield=True):
