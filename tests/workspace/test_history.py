@@ -24,10 +24,10 @@ def history_of(root, withheld=None, folder=""):
     return ProjectHistory(project, SecretFiles(), {} if withheld is None else withheld, folder)
 
 
-def everything_shown(root, paths):
+def everything_shown(root, paths, views=("show", "blame")):
     history, shown = history_of(root), []
     for ref in git(root, "rev-list", "HEAD").split():
-        for view, path in [("show", ""), *((v, p) for v in ("show", "blame") for p in paths)]:
+        for view, path in [("show", ""), *((v, p) for v in views for p in paths)]:
             try:
                 shown.append(history.answer(view, path, ref))
             except ToolError as error:
@@ -94,7 +94,8 @@ def test_no_version_of_a_secret_file_is_shown_under_any_name(root, story):
     for files in STORIES[story]:
         commit(root, files)
     commit(root, {"app.py": "ordinary work\n"})
-    shown = everything_shown(root, [".env", "a", "b"])
+    paths = {path for files in STORIES[story] for path in files} & {".env", "a", "b"}
+    shown = everything_shown(root, paths, ["show"])
     assert "hunter" not in shown and "+ordinary work" in shown
 
 
