@@ -69,6 +69,8 @@ class Environment:
     services: tuple[Service, ...] = ()
     service_errors: tuple[str, ...] = ()
     """Why each other service that the tests need is missing."""
+    package_error: str | None = None
+    """Why the image lacks the system packages that were inferred."""
     files: SandboxFiles = field(default_factory=SandboxFiles)
     repairs: tuple[Repair, ...] = ()
 

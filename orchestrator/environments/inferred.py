@@ -1,6 +1,6 @@
 """Writing down what was inferred about a project, as its `.expert-council.yaml`."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import yaml
@@ -15,7 +15,10 @@ from orchestrator.environments.services.service import Account, Service
 
 
 def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Json:
-    """But for the packages that the CI names, of which Debian may not have all."""
+    """But for the CI's packages, which Debian may lack, and values that may be a person's own.
+
+    Those are inferred again on each run.
+    """
     plan = environment.project_plan
 
     def added(kind: RepairKind) -> list[str]:
@@ -25,20 +28,20 @@ def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Js
         **plan.versions_from_ci,
         "packages": added(RepairKind.SYSTEM_PACKAGE),
         "python_packages": added(RepairKind.PYTHON_PACKAGE),
-        "services": [_entry(service) for service in environment.services],
-        "env": dict(plan.needs.env),
+        "services": [_entry(service, plan.needs.ci.services) for service in environment.services],
+        "env": dict(plan.needs.ci.env),
         "prepare": [step for step in plan.needs.steps if step not in failed_steps],
     }
     return {key: value for key, value in keys.items() if value}
 
 
-def _entry(service: Service) -> Json:
+def _entry(service: Service, from_ci: Sequence[Service]) -> Json:
     account = next(iter(service.accounts), Account())
     entry = {
         "name": service.kind,
-        "version": service.offered_version,
+        "version": service.version,
         "user": account.user,
-        "password": account.password,
+        "password": any(account in each.accounts for each in from_ci) and account.password,
         "database": account.database,
         "hosts": list(service.hosts),
         "ports": list(service.ports),

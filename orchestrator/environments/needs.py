@@ -22,7 +22,7 @@ from orchestrator.toolchains.folders import TreeFolder
 class Needs:
     """From the project's CI, its compose files, its own file and the repairs."""
 
-    ci_jobs: tuple[str, ...] = ()
+    ci: CiSetup = field(default_factory=CiSetup)
     services: tuple[Service, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     """For offline containers alone. The variables of `.expert-council.yaml` come on top."""
@@ -32,7 +32,6 @@ class Needs:
     """Commands that run in each new container, from the repository's root."""
     spare_values: Mapping[str, str] = field(default_factory=dict)
     """Variables that the project sets elsewhere. One is given only once a test has missed it."""
-    withheld: frozenset[str] = frozenset()
     risks: tuple[str, ...] = ()
 
 
@@ -59,15 +58,14 @@ def find_needs(
         env = pointing | env
     steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
-    others = ", ".join(compose.not_offered)
+    others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     return Needs(
-        ci_jobs=ci.jobs,
+        ci=ci,
         services=services,
         env=env,
         packages=(*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))),
         steps=tuple(steps),
         spare_values={n: v for each in (compose.env, *in_files) for n, v in each.items() if v},
-        withheld=ci.withheld,
         risks=(
             *filter(None, (service.difference for service in services)),
             *(

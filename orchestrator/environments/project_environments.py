@@ -20,8 +20,8 @@ from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.folders import decode, matcher, within
-from orchestrator.workspace.entries import folders_of
+from orchestrator.toolchains.folders import decode, join, matcher, relative, within
+from orchestrator.workspace.entries import folders_of, parents
 from orchestrator.workspace.sandbox_files import sandbox_files
 from orchestrator.workspace.trees import TreeStore
 
@@ -103,7 +103,7 @@ class ProjectEnvironments:
             declared=part.plan.declared if part else {},
             services=plan.needs.services,
             values=plan.needs.spare_values,
-            withheld=plan.needs.withheld,
+            withheld=plan.needs.ci.withheld,
             is_own_module=self._modules.__contains__,
             is_left_out_folder=self._is_left_out_folder,
         )
@@ -157,8 +157,11 @@ class ProjectEnvironments:
         tree = self.store.view(self.snapshot.tree)
         if folder in folders_of(tree.paths) or folder in tree.paths:
             return False
-        is_ignored = matcher(*decode(tree.read(".gitignore")).splitlines())
-        return is_ignored(f"{folder}/") or os.path.isdir(self.store.project.root / folder)
+        for above in ("", *parents(folder)):
+            rules = decode(tree.read(join(above, ".gitignore"))).splitlines()
+            if matcher(*rules)(f"{relative(folder, above)}/"):
+                return True
+        return os.path.isdir(self.store.project.root / folder)
 
 
 def _set_up_key(root: str, plan: ProjectPlan) -> str:

@@ -1,5 +1,6 @@
 """What to build, install and run for a repository: as detected, or as its own file says."""
 
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -242,7 +243,8 @@ def _parts(
 
 def _with_command_from_ci(plan: ToolchainPlan, ci: CiHints) -> ToolchainPlan:
     """For a project whose manifest does not say how to test it."""
-    if plan.suites or not ci.test_command:
+    # After a pipe or `|| true`, the exit status would be no result.
+    if plan.suites or not ci.test_command or re.search(r"[|&]", ci.test_command):
         return plan
     return replace(plan, suites=(Suite(command=ci.test_command, must_report=False),))
 

@@ -106,11 +106,12 @@ class Provisioner:
         )
         for volume, also_at in installs.volumes:
             spec = with_install(spec, volume, also_at)
+        tree = wanted.patched or wanted.snapshot.tree
         risks = (*plan.risks, *built.risks, *installs.risks, package_error, *services.errors)
         return Environment(
             engine=engine,
             spec=spec,
-            tree=wanted.patched or wanted.snapshot.tree,
+            tree=tree,
             project_plan=plan,
             report=_report(plan, installs, round((time.monotonic() - started) * 1000)),
             risks=tuple(dict.fromkeys(filter(None, risks))),
@@ -122,7 +123,8 @@ class Provisioner:
             stale_inputs=tuple(installs.stale),
             services=tuple(services.ready),
             service_errors=tuple(services.errors),
-            files=wanted.files,
+            package_error=package_error,
+            files=await off_loop(wanted.files.with_templates_of, wanted.store, tree),
             repairs=wanted.repairs,
         )
 

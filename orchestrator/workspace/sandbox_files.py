@@ -8,15 +8,15 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from orchestrator.domain.trees import Omission, Snapshot
-from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, parents
+from orchestrator.domain.trees import Omission, Snapshot, TreeId
+from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, folders_of, parents
 from orchestrator.workspace.exclusions import MIB, SECRET, Marks, in_mib, is_generated
 from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.stand_ins import StandIns
+from orchestrator.workspace.stand_ins import ANY_SECRET_KEY, StandIns
 from orchestrator.workspace.trees import TreeStore
 
 _AMONG_TESTS = re.compile(
@@ -24,11 +24,13 @@ _AMONG_TESTS = re.compile(
     re.IGNORECASE,
 )
 _KEY_OR_CERTIFICATE = re.compile(
-    r".*\.(pem|key|p12|pfx|p8|jks|keystore|ppk|keytab)|(.*/)?(id_[a-z0-9_]+|\.htpasswd)",
+    r".*\.(pem|key|p12|pfx|p8|jks|keystore|keytab)|(.*/)?(id_[a-z0-9_]+)",
     re.IGNORECASE,
 )
 _DOTENV = re.compile(r"(.*/)?(\.env([.-][\w.-]+)?|[\w.-]+\.env)")
-_FOR_DEPLOYMENT = re.compile(r"(?<![a-z])(prod|production|live|staging|vault|keys)(?![a-z])")
+_FOR_DEPLOYMENT = re.compile(
+    r"(?<![a-z])(prod|production|live|staging|release|deploy|deployment|infra|vault)(?![a-z])"
+)
 _TEMPLATE = re.compile(
     r"(.*/)?(\.?env[._-](example|sample|template|dist)|\.?(example|sample)\.env)"
 )
@@ -46,6 +48,17 @@ class SandboxFiles:
     """Links that leave the project, and whose place some of `contents` take."""
     dangling: tuple[Omission, ...] = ()
     """The other links that leave the project, each with where it leads."""
+    templates: dict[str, str] = field(default_factory=dict)
+    """For each `.env` that is made from a file such as `.env.example`, that file."""
+
+    def with_templates_of(self, store: TreeStore, tree: TreeId) -> "SandboxFiles":
+        """A patch that needs a new variable adds it to the template."""
+        contents = dict(self.contents)
+        for path, template in self.templates.items():
+            if (content := store.view(tree).read(template)) and len(content) <= _LARGEST_FILE:
+                filled = _EMPTY_SECRET_KEY.sub(rf"\1={ANY_SECRET_KEY}", _text(content))
+                contents[path] = filled.encode()
+        return replace(self, contents=contents)
 
     @property
     def dotenv(self) -> dict[str, str]:
@@ -56,7 +69,7 @@ class SandboxFiles:
 def sandbox_files(store: TreeStore, snapshot: Snapshot, outside: Sequence[Path]) -> SandboxFiles:
     """`outside` holds the folders that the operator lets links lead to."""
     contents = dict(_committed(store, snapshot))
-    contents = dict(_from_templates(store, snapshot)) | contents
+    templates = {p: t for p, t in _templates(store, snapshot).items() if p not in contents}
     links, dangling = [], []
     for path, target in _links_out(store, snapshot):
         if not any(target.is_relative_to(os.path.realpath(f.expanduser())) for f in outside):
@@ -66,7 +79,9 @@ def sandbox_files(store: TreeStore, snapshot: Snapshot, outside: Sequence[Path])
         else:
             links.append(path)
             contents |= copied
-    return SandboxFiles(contents, tuple(links), tuple(dangling))
+    return SandboxFiles(contents, tuple(links), tuple(dangling), templates).with_templates_of(
+        store, snapshot.tree
+    )
 
 
 def _committed(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
@@ -83,22 +98,27 @@ def _committed(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, byte
         content = _in_last_commit(root, path)
         if content is None or (room := room - len(content)) < 0:
             continue
-        text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+        text = _text(content)
         if path.endswith(".npmrc"):
             yield path, stand_ins.in_npmrc(text).encode()
         elif _DOTENV.fullmatch(path):
             yield path, stand_ins.in_dotenv(text).encode()
-        else:
+        elif b"-----BEGIN " in content or b"\0" in content:  # other text would not be masked
             yield path, content
 
 
+def _text(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def is_for_deployment(path: str) -> bool:
+    return bool(_FOR_DEPLOYMENT.search(path.lower()))
+
+
 def _tests_may_need(path: str) -> bool:
-    name = posixpath.basename(path)
-    if _DOTENV.fullmatch(path):
-        return not _FOR_DEPLOYMENT.search(name.lower())
-    return name == ".npmrc" or bool(
-        _AMONG_TESTS.search(path) and _KEY_OR_CERTIFICATE.fullmatch(path)
-    )
+    is_test_key = _AMONG_TESTS.search(path) and _KEY_OR_CERTIFICATE.fullmatch(path)
+    is_settings = _DOTENV.fullmatch(path) or posixpath.basename(path) == ".npmrc"
+    return bool(is_test_key or is_settings) and not is_for_deployment(path)
 
 
 def _in_last_commit(root: Path, path: str) -> bytes | None:
@@ -116,15 +136,12 @@ def _in_last_commit(root: Path, path: str) -> bytes | None:
     return content
 
 
-def _from_templates(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
-    tree = store.view(snapshot.tree)
-    readable = set(tree.paths) - set(snapshot.ignored or ())
-    for template in sorted(filter(_TEMPLATE.fullmatch, readable), reverse=True):
-        path, content = posixpath.join(posixpath.dirname(template), ".env"), tree.read(template)
-        is_folder = any(other.startswith(f"{path}/") for other in readable)
-        if content and len(content) <= _LARGEST_FILE and path not in readable and not is_folder:
-            text = content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-            yield path, _EMPTY_SECRET_KEY.sub(r"\1=" + "stand-in-".ljust(50, "x"), text).encode()
+def _templates(store: TreeStore, snapshot: Snapshot) -> dict[str, str]:
+    paths = store.view(snapshot.tree).paths
+    templates = sorted(set(filter(_TEMPLATE.fullmatch, paths)) - set(snapshot.ignored or ()))
+    found = {posixpath.join(posixpath.dirname(each), ".env"): each for each in reversed(templates)}
+    taken = {*paths, *folders_of(paths)} if found else set()
+    return {path: template for path, template in found.items() if path not in taken}
 
 
 def _links_out(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, Path]]:

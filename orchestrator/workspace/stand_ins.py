@@ -23,10 +23,16 @@ _NAMES_A_SETTING = re.compile(
     re.IGNORECASE,
 )
 _SWITCH = re.compile(r"true|false|yes|no|on|off|null|none|[01]|\$\{\w+\}|", re.IGNORECASE)
-_ADDRESS = re.compile(r"([\w+:]+://)(?:([^/:@\s]*)(?::(\S*))?@)?([^/?#\s@]*)([^?#\s]*)(\S*)")
+_HOST = r"[\w.${}-]{0,200}(?::[\d$][\w{}]{0,40})?"
+_ADDRESS = re.compile(
+    rf"""([\w+:]{{1,40}}://)(?:([^/:\s"']*)(?::([^\s"']*))?@)?({_HOST}(?:,{_HOST}(?=[/,]))*)"""
+    r"""(/[\w./%+-]*|)(\?[^\s"';,]*|)(?=$|[\s"'\]]|,\s*\w+://)"""
+)
 _WORD = re.compile(r"[A-Z]{0,15}\d{0,5}|[a-z]{0,20}(?:[A-Z][a-z]{2,15})*\d{0,5}[a-z]{0,2}")
 _NPM_LOGIN = re.compile(r"_(auth(Token)?|password)|\b(key|cert|otp|token)\s*$", re.IGNORECASE)
 _SHORTEST, _LONGEST = 12, 128
+_LONGEST_SETTING = 2_000
+ANY_SECRET_KEY = "stand-in-".ljust(50, "x")
 
 
 class StandIns:
@@ -52,13 +58,15 @@ class StandIns:
             if equals and not name.startswith(("#", ";")):
                 is_login = _NPM_LOGIN.search(name)
                 lines.append(
-                    f"{name}={self._made_up(value) if is_login else self._by_shape(value)}"
+                    f"{name}={self._made_up(value) if is_login else self._harmless('', value)}"
                 )
         return "".join(f"{line}\n" for line in lines)
 
     def _harmless(self, name: str, value: str) -> str:
         if _SWITCH.fullmatch(value):
             return value
+        if len(value) > _LONGEST_SETTING:
+            return self._made_up(value)
         is_secret = _SECRET_NAME.search(name) and not _NAMES_A_SETTING.search(name)
         if is_secret and not _ADDRESS.fullmatch(value):
             return self._made_up(value)
@@ -66,7 +74,11 @@ class StandIns:
 
     def _by_shape(self, value: str) -> str:
         rest = _ADDRESS.sub("", value)
-        if not _is_words(rest) or re.search(r"(password|pwd|secret|token|key)\W*[=:]", rest, re.I):
+        if (
+            "://" in rest
+            or not _is_words(rest)
+            or re.search(r"(password|pwd|secret|token|key)\W*[=:]", rest, re.I)
+        ):
             return self._made_up(value)
         if re.search(r"\S:\S+@", rest):  # a login without a scheme
             return self._made_up(value)

@@ -25,9 +25,14 @@ def test_only_committed_test_data_enters_and_as_it_was_committed(tmp_path):
     committed = {
         ".gitignore": "ignored.pem\n",
         ".cursorignore": "marked.pem\n",
-        **dict.fromkeys(("tests/a.pem", "src/test/id_rsa", "pkg/testdata/b.key"), "for tests"),
-        **dict.fromkeys(("deploy/c.pem", "tests/marked.pem", "tests/mine.key"), "private"),
-        **dict.fromkeys(("tests/credentials.json", ".env.production"), "A=1"),
+        **dict.fromkeys(("tests/a.pem", "src/test/id_rsa", "pkg/testdata/b.key"), "-----BEGIN KEY"),
+        **dict.fromkeys(
+            ("c.pem", "infra/test/d.pem", "tests/marked.pem", "tests/mine.key"),
+            "-----BEGIN private",
+        ),
+        **dict.fromkeys(
+            ("tests/credentials.json", "spec/master.key", "deploy/.env", ".env.production"), "A=1"
+        ),
     }
     root = make_repository(tmp_path / "p", committed)
     write_files(
@@ -38,7 +43,7 @@ def test_only_committed_test_data_enters_and_as_it_was_committed(tmp_path):
     found = files_of(root, secrets=SecretFiles((*DEFAULT_PATTERNS, "mine.*")))
 
     assert found.contents == dict.fromkeys(
-        ("tests/a.pem", "src/test/id_rsa", "pkg/testdata/b.key"), b"for tests"
+        ("tests/a.pem", "src/test/id_rsa", "pkg/testdata/b.key"), b"-----BEGIN KEY"
     )
 
 
@@ -121,6 +126,8 @@ _PLACES = (
     "PASSWORD={}", "export STRIPE_SECRET='{}'", "A=1 # {}", "# KEY={}", "URL=redis://:{}@cache",
     'KEY="a\n{}\nb"', "DB=Server=x;Password={}", "U=https://h/x?api_key={}", "DSN=a:{}@tcp(db)/x",
     "{}", "HOOK=https://h/T0/x9Q7{}", "ANY=x9Q7{}", "DSN=https://9f8e7{}@sentry/1",
+    "R=redis://h:6379,password={}", "B=Endpoint=sb://h/;SharedAccessKey={}", "S=smtp://me@x.io:{}@h",
+    "D=sqlserver://db:1433;user=sa;password={}",
 )  # fmt: skip
 
 
@@ -131,3 +138,13 @@ _PLACES = (
 )
 def test_no_secret_value_survives(place, secret):
     assert secret not in StandIns().in_dotenv(place.format(secret)).replace("x" * 8, "")
+
+
+def test_a_patch_may_add_a_variable_to_the_template(tmp_path):
+    store = open_store(make_repository(tmp_path / "p", {".env.example": "A=1"}), tmp_path / "data")
+    snapshot = store.snapshot()
+    patched = store.edit(snapshot.tree, write={".env.example": b"B=2"})
+
+    files = sandbox_files(store, snapshot, ())
+
+    assert files.with_templates_of(store, patched).contents == {".env": b"B=2"}

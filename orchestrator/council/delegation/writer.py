@@ -29,6 +29,10 @@ from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.command_lines import read_command_line
 from orchestrator.workspace.worktree import Worktree
 
+_REPAIRED = (
+    "[This ran in a new container, which has more of what the tests need. Your edits are kept; "
+    "ignored files, /tmp and the data of services are not.]"
+)
 _OUTPUT_LEFT_OUT = (
     "[Tests or a build wrote these files, which stay out of your patch: {}. "
     "If the task needs one in the patch, run `touch` on it.]"
@@ -234,8 +238,9 @@ class WriterSession:
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         if name == INSTALL_TOOL.name:
             return await self._install()
-        if name == "run" and not self._has_background_process:
-            await self._move_to_repaired_environment()
+        if name == "run" and await self._move_to_repaired_environment():
+            outcome = await self.call(name, arguments)
+            return replace(outcome, text=f"{_REPAIRED}\n{outcome.text}")
         container = self._container
         assert container, "an install that leaves no container ends the attempt"
         if name == "run":
@@ -290,12 +295,15 @@ class WriterSession:
                 return replace(outcome, text=f"{note}\n{outcome.text}")
         return outcome
 
-    async def _move_to_repaired_environment(self) -> None:
+    async def _move_to_repaired_environment(self) -> bool:
         """The baseline runs beside the expert, and may find that the tests need more."""
         workplace, container = self._workplace, self._container
-        if container and container.environment.repairs != workplace.environments.repairs:
-            patch = await self._stop_to_go_on()
-            await self.start(patch.tree, await workplace.provision(container.environment.tree))
+        if not container or self._has_background_process:
+            return False
+        if is_outdated := container.environment.repairs != workplace.environments.repairs:
+            repaired = await workplace.provision(container.environment.tree)
+            await self.start((await self._stop_to_go_on()).tree, repaired)
+        return is_outdated
 
     async def _stop_to_go_on(self) -> Patch:
         patch = await self.stop_and_capture()

@@ -100,7 +100,7 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
                 )
             elif not depth:
                 own = own | assigned
-    return found
+    return [command for command in found if command.words]
 
 
 def _folder_after_cd(folder: str, target: str) -> str:

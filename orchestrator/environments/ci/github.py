@@ -2,14 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, product
 from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.expressions import Contexts, expand, may_hold, value_of
-from orchestrator.environments.ci.job import UNKNOWN, CiJob, Step, as_list, read_yaml
-from orchestrator.environments.services.containers import published_ports, service_of_container
+from orchestrator.environments.ci.job import (
+    UNKNOWN,
+    CiJob,
+    Step,
+    as_list,
+    read_yaml,
+    version_in_image,
+)
+from orchestrator.environments.services.containers import (
+    not_offered,
+    published_ports,
+    service_of_container,
+)
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, table
@@ -25,7 +36,6 @@ _VERSION_INPUTS = {
     "dotnet-version": "dotnet", "ruby-version": "ruby", "elixir-version": "elixir",
     "toolchain": "rust",
 }  # fmt: skip
-_LANGUAGE_IMAGES = {"python": "python", "node": "node", "golang": "go", "ruby": "ruby"}
 _SERVICE_ACTION = re.compile(r"postgres|mysql|mariadb|redis|valkey|mongo|memcached")
 _RUNNER = {
     "runner": {"os": "Linux", "arch": "X64", "temp": "/tmp"},
@@ -62,6 +72,15 @@ def _job(top: TreeFolder, path: str, name: str, workflow: Any, job: Any) -> CiJo
         },
         services=tuple(first.services),
         steps=tuple(first.steps),
+        variants=tuple(
+            replace(step, env={**each.env, **step.env})
+            for each in readings[1:]
+            for step in each.steps
+            if step not in first.steps or (each.env != first.env and "$" in step.script)
+        ),
+        not_offered=not_offered(
+            str(dig(each, "image")) for each in table(job, "services").values()
+        ),
         checks_changes=any(each in _ON_CHANGES for each in _names(triggers)),
     )
 
@@ -133,13 +152,12 @@ def _read(top: TreeFolder, workflow: Any, job: Any, contexts: Contexts) -> _Read
         env |= _expanded(table(level, "env"), {**contexts, "env": env})
     contexts, reading = {**contexts, "env": env}, _Reading(env)
     image = expand(dig(job, "container", "image") or job.get("container"), contexts)
-    if (name := image.rpartition("/")[2].partition(":"))[0] in _LANGUAGE_IMAGES:
-        reading.versions[_LANGUAGE_IMAGES[name[0]]] = [name[2]]
+    reading.versions = {name: [*tags] for name, tags in version_in_image(image).items()}
     for host, container in table(job, "services").items():
         service = service_of_container(
             expand(dig(container, "image"), contexts),
             hosts=(host,),
-            env=_expanded(table(container, "env"), contexts),
+            env=_known(_expanded(table(container, "env"), contexts)),
             ports=[expand(port, contexts) for port in items(container, "ports")],
             command=expand(dig(container, "command"), contexts),
         )
@@ -185,7 +203,7 @@ def _read_action(action: str, given: Mapping[str, str], reading: _Reading) -> No
         packages = " ".join(given["packages"].split())
         reading.steps.append(Step(script=f"apt-get install {packages}"))
     if kind := _SERVICE_ACTION.search(name.rpartition("/")[2]):
-        reading.services += filter(None, [_service_of_action(kind[0], given)])
+        reading.services += filter(None, [_service_of_action(kind[0], _known(given))])
 
 
 def _service_of_action(kind: str, given: Mapping[str, str]) -> Service | None:
@@ -205,6 +223,10 @@ def _service_of_action(kind: str, given: Mapping[str, str]) -> Service | None:
         ports=[f"{port}:{port}"] if (port := input_for("port")) else [],
         command=f"--replSet {name}" if (name := input_for("replica-set")) else "",
     )
+
+
+def _known(values: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if UNKNOWN not in value}
 
 
 def _expanded(values: Mapping[str, Any], contexts: Contexts) -> dict[str, str]:

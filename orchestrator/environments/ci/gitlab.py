@@ -4,8 +4,15 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.environments.ci.job import CiJob, Step, as_list, read_yaml
-from orchestrator.environments.services.containers import service_of_container
+from orchestrator.environments.ci.job import (
+    UNKNOWN,
+    CiJob,
+    Step,
+    as_list,
+    read_yaml,
+    version_in_image,
+)
+from orchestrator.environments.services.containers import not_offered, service_of_container
 from orchestrator.environments.variables import substitute
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, table
@@ -14,10 +21,6 @@ _FILE = ".gitlab-ci.yml"
 _MOST_PARENTS = 20
 _MOST_JOBS = 100
 _INHERITED = ("image", "services", "before_script")
-_LANGUAGE_IMAGES = {
-    "python": "python", "node": "node", "golang": "go", "ruby": "ruby", "rust": "rust",
-    "elixir": "elixir", "eclipse-temurin": "jvm", "openjdk": "jvm",
-}  # fmt: skip
 
 
 def gitlab_jobs(top: TreeFolder) -> Iterator[CiJob]:
@@ -56,7 +59,6 @@ def _job(name: str, job: Mapping[str, Any]) -> CiJob:
         text = dig(value, "value") or value
         if isinstance(text, str):
             env[key] = substitute(text, {"CI_PROJECT_DIR": WORKSPACE, **env})
-    language, _, version = _image(job.get("image"), env).rpartition("/")[2].partition(":")
     services = []
     for entry in as_list(job.get("services")):
         image = _image(entry, env)
@@ -70,9 +72,11 @@ def _job(name: str, job: Mapping[str, Any]) -> CiJob:
         file=_FILE,
         name=name,
         env=env,
-        versions={_LANGUAGE_IMAGES[language]: (version,)} if language in _LANGUAGE_IMAGES else {},
+        versions=version_in_image(_image(job.get("image"), env)),
         services=tuple(filter(None, services)),
         steps=(Step(script="\n".join(lines)),),
+        variants=(Step(script="\n".join(lines), env=dict.fromkeys(matrix, UNKNOWN)),),
+        not_offered=not_offered(_image(entry, env) for entry in as_list(job.get("services"))),
         checks_changes=job.get("when") != "manual",
     )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from orchestrator.config.documents import parse_foreign_yaml
@@ -12,6 +13,10 @@ UNKNOWN = "\ufffc"
 """Stands in a text for a value that only the CI system has, such as a secret."""
 
 _LONGEST_FILE = 200_000
+_LANGUAGE_IMAGES = {
+    "python": "python", "node": "node", "golang": "go", "ruby": "ruby", "rust": "rust",
+    "elixir": "elixir", "eclipse-temurin": "jvm", "openjdk": "jvm",
+}  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +39,10 @@ class CiJob:
     """By toolchain: each version of the language that the matrix tests."""
     services: tuple[Service, ...] = ()
     steps: tuple[Step, ...] = ()
+    variants: tuple[Step, ...] = ()
+    """The steps of the matrix's other combinations, each with all its variables."""
+    not_offered: tuple[str, ...] = ()
+    """Servers that the sandbox cannot run, by name."""
     checks_changes: bool = True
     """False if only a schedule, a release or a person starts it."""
 
@@ -41,10 +50,21 @@ class CiJob:
 def read_yaml(top: TreeFolder, path: str) -> Any:
     """None if it is malformed or too long: the tool that owns the file will say so."""
     text = top.text(path)
+    return _parsed(text) if len(text) <= _LONGEST_FILE else None
+
+
+@lru_cache(maxsize=64)
+def _parsed(text: str) -> Any:
     try:
-        return parse_foreign_yaml(text) if len(text) <= _LONGEST_FILE else None
+        return parse_foreign_yaml(text)
     except ValueError:
         return None
+
+
+def version_in_image(image: str) -> dict[str, tuple[str, ...]]:
+    """By toolchain, for a language's usual image."""
+    name, _, tag = image.rpartition("/")[2].partition(":")
+    return {_LANGUAGE_IMAGES[name]: (tag,)} if name in _LANGUAGE_IMAGES else {}
 
 
 def as_list(value: Any) -> list[Any]:

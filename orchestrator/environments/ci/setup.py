@@ -1,20 +1,21 @@
 """What a project's test job sets up, as far as it can be had inside the sandbox. Pure."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from orchestrator.environments.ci.commands import Command, commands_of
 from orchestrator.environments.ci.github import github_jobs
 from orchestrator.environments.ci.gitlab import gitlab_jobs
 from orchestrator.environments.ci.installs import python_installs, services_started, system_packages
 from orchestrator.environments.ci.job import UNKNOWN, CiJob
+from orchestrator.environments.ci.steps import offline_steps
 from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import NAME
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
-from orchestrator.toolchains.folders import TreeFolder, join, relative, within
+from orchestrator.toolchains.folders import TreeFolder, within
 
 _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
@@ -31,18 +32,7 @@ _NOT_TAKEN = re.compile(
     r"|TOXENV|COVERAGE_\w+|\w*COLORS?(_FORCE)?|\w+_PROXY",
     re.IGNORECASE,
 )
-_MAKES_A_FILE = ("cp", "ln", "touch", "mkdir")
-_PREPARES = re.compile(
-    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]|alembic .*upgrade"
-    r"|(python[\d.]* )?\S*manage\.py (migrate|collectstatic|compilemessages|createcachetable)"
-    r"|(django-admin|python -m django) compilemessages|pybabel compile|flask .*db upgrade"
-    r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"
-    r"|php artisan (key:generate|migrate)|(npx |pnpm (exec )?|yarn )prisma (migrate|db push)"
-    r"|(npm run|pnpm( run)?|yarn( run)?|make) [\w:-]*(migrat|seed|db[:-](setup|create|push))"
-    r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
-    r"|setup)[_-]?db)"
-)
-_REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
+_WRAPS_TESTS = re.compile(r"\b(py\.?test|manage\.py test)( |$)")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -57,6 +47,7 @@ class CiSetup:
     versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     packages: tuple[str, ...] = ()
     services: tuple[Service, ...] = ()
+    not_offered: tuple[str, ...] = ()
     steps: tuple[Command, ...] = ()
     """What prepares the tests and needs no network, such as creating a database."""
     hints: Mapping[tuple[str, str], CiHints] = field(default_factory=dict)
@@ -81,8 +72,19 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject]) -> CiSetup:
     for project in projects:
         found = [each for job, commands in jobs if (each := _testing(job, commands, project))]
         if found:
-            setup = _with(setup, max(found, key=lambda each: each.score), found, project, top)
+            best = max(found, key=lambda each: each.score)
+            setup = _with(setup, best, _all_that_may_test(jobs, project), project, top)
     return setup
+
+
+def _all_that_may_test(
+    jobs: Iterable[tuple[CiJob, Sequence[Command]]], project: DetectedProject
+) -> Iterator[Command]:
+    for job, commands in jobs:
+        for command in chain(commands, commands_of(job.variants, {})):
+            is_wrapped = _WRAPS_TESTS.search(command.text) and " install " not in command.text
+            if command.tests(project.toolchain.name) or command.may_run_tests or is_wrapped:
+                yield command
 
 
 def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) -> _TestJob | None:
@@ -106,7 +108,7 @@ def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) 
 def _with(
     setup: CiSetup,
     chosen: _TestJob,
-    others: Sequence[_TestJob],
+    others: Iterable[Command],
     project: DetectedProject,
     top: TreeFolder,
 ) -> CiSetup:
@@ -114,13 +116,12 @@ def _with(
     job, toolchain, first = chosen.job, project.toolchain.name, chosen.tests[0]
     env = {n: v for n, v in first.env.items() if NAME.fullmatch(n) and not _NOT_TAKEN.fullmatch(n)}
     known = {name: value for name, value in env.items() if not re.search(f"[{UNKNOWN}\0]", value)}
-    plain = {(c.folder, c.text) for each in others for c in each.tests}
     hints = CiHints(
         requirements=tuple(python_installs([*chosen.before, first], project.root)),
         test_command=first.text if first.is_plain and first.folder == project.root else None,
-        is_only_command=len(plain) == 1,
+        is_only_command=all((c.folder, c.text) == (first.folder, first.text) for c in others),
     )
-    steps = [step for step in _offline_steps(chosen.before, top) if step not in setup.steps]
+    steps = [step for step in offline_steps(chosen.before, top) if step not in setup.steps]
     return CiSetup(
         jobs=tuple(dict.fromkeys([*setup.jobs, f"{job.file}: {job.name}"])),
         env=known | dict(setup.env),
@@ -128,30 +129,7 @@ def _with(
         versions={toolchain: job.versions.get(toolchain, ())} | dict(setup.versions),
         packages=tuple(sorted({*setup.packages, *system_packages(chosen.before)})),
         services=(*setup.services, *job.services, *services_started(chosen.before)),
+        not_offered=(*setup.not_offered, *job.not_offered),
         steps=(*setup.steps, *steps),
         hints={**setup.hints, (toolchain, project.root): hints},
     )
-
-
-def _offline_steps(commands: Sequence[Command], top: TreeFolder) -> Iterator[Command]:
-    for command in commands:
-        is_known = not command.is_nested and not re.search(f"[{UNKNOWN}\0]|GITHUB_", command.text)
-        if is_known and (_PREPARES.match(command.text) or _adds_a_file(command, top)):
-            own = {n: v for n, v in command.env.items() if re.fullmatch("PG[A-Z]+|MYSQL_PWD", n)}
-            yield replace(command, env={n: v for n, v in own.items() if UNKNOWN not in v})
-
-
-def _adds_a_file(command: Command, top: TreeFolder) -> bool:
-    """One that overwrote a file of the project would hide what a patch does to that file."""
-    words, redirected = command.words, _REDIRECTED.match(command.text)
-    if not redirected and (words[0] not in _MAKES_A_FILE or re.search("[*?|<>]", command.text)):
-        return False
-    target = join(command.folder, redirected[1] if redirected else words[-1])
-    if target.startswith(("/", "..", "~")) and not target.startswith("/tmp/"):
-        return False
-    if words[0] == "cp":  # into a folder, or over one
-        sources = [join(command.folder, word) for word in words[1:-1] if not word.startswith("-")]
-        copied = [(source, p) for source in sources for p in top.paths if within(p, source)]
-        places = (join(target, relative(p, s) or s.rpartition("/")[2]) for s, p in copied)
-        return not top.has(target, *places)
-    return not top.has(target)

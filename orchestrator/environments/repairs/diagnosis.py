@@ -17,6 +17,7 @@ from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import join
+from orchestrator.workspace.stand_ins import ANY_SECRET_KEY
 
 _MODULE = re.compile(
     r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""
@@ -45,10 +46,9 @@ _VARIABLE = re.compile(
 )
 _REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+Field required", re.MULTILINE)
 _MISSING_FILE = re.compile(
-    r"(?:No such file or directory: |no such file or directory, \w+ |Directory )'([^'\n]+)'"
+    r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
 )
 _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
-_STAND_IN = "stand-in-".ljust(50, "x")
 _NEEDS_DOCKER = re.compile(
     r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
 )
@@ -61,7 +61,7 @@ _NEEDS_INTERNET = re.compile(
     re.IGNORECASE,
 )
 _NO_REGISTRY = re.compile(
-    rf"{_NEEDS_INTERNET.pattern}|Connection (refused|timed out)|ECONNREFUSED|ETIMEDOUT"
+    rf"{_NEEDS_INTERNET.pattern}|Connection ?(refused|timed out)|ECONNREFUSED|ETIMEDOUT"
     r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"
     r"|error sending request|certificate verify failed|UnknownIssuer|Could not transfer artifact",
     re.IGNORECASE,
@@ -213,7 +213,7 @@ def _variables(text: str, situation: Situation) -> list[Cause]:
     causes = []
     for name in names:
         is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
-        value = situation.values.get(name) or (_STAND_IN if is_secret else None)
+        value = situation.values.get(name) or (ANY_SECRET_KEY if is_secret else None)
         repair = Repair(RepairKind.VARIABLE, name, value) if value else None
         remedy = in_project_file("env", {name: value or "a value for tests"})
         causes.append(Cause(f"The variable {name} is not set.", remedy, repair))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import unquote, urlsplit
 
 from orchestrator.environments.services.service import Account, Service, kind_named
@@ -42,7 +43,10 @@ def details_in(env: Mapping[str, str], services: Sequence[Service]) -> Iterator[
     yield from (each for each in services_addressed(env) if each.protocol in protocols)
     for service in services:
         for prefix in _PREFIXES[service.protocol]:
-            yield _from_variables(service.kind, prefix, env)
+            found = _from_variables(service.kind, prefix, env)
+            # Templates fill in a Redis password that nothing uses, and it would lock tests out.
+            is_open = service.protocol == "redis" and not service.accounts
+            yield replace(found, accounts=()) if is_open else found
 
 
 def _from_variables(kind: str, prefix: str, env: Mapping[str, str]) -> Service:

@@ -7,20 +7,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from orchestrator.environments.ci.job import as_list, read_yaml
-from orchestrator.environments.services.containers import service_of_container
+from orchestrator.environments.services.containers import not_offered, service_of_container
 from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
 from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.toolchains.manifests import dig, table
+from orchestrator.workspace.sandbox_files import is_for_deployment
 
 _NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
 _FOLDERS = ("", "docker", "tests", "test", ".devcontainer", "dev", "ci", ".ci")
-_FOR_DEPLOYMENT = re.compile(r"prod|deploy|staging|traefik|release|swarm")
 _INIT_FOLDER = "/docker-entrypoint-initdb.d"
-_NOT_OFFERED = re.compile(
-    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|minio|localstack|neo4j"
-    r"|cockroach|oracle|meilisearch|influxdb|couchdb|nats"
-)
 _MOST_FILES = 8
 
 
@@ -37,10 +33,12 @@ class Compose:
 
 def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str]) -> Compose:
     """`dotenv` holds the text of each `.env` file that the sandbox gets, by its path."""
-    services, not_offered, env = [], set[str](), dict[str, str]()
+    services, others, env = [], list[str](), dict[str, str]()
     for folder, containers in _containers(top, roots).items():
         known = read_dotenv(dotenv.get(join(folder, ".env"), ""))
         for name, container in containers.items():
+            if container.get("profiles") and "test" not in str(container["profiles"]):
+                continue  # `docker compose up` would not start it
             own = _environment(container, folder, known, top, dotenv)
             image = substitute(str(container.get("image") or ""), known, "")
             image = image if "build" not in container else _built_from(container, folder, top)
@@ -50,15 +48,15 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
             elif "build" in container:
                 env = own | env
             else:
-                not_offered.update(_NOT_OFFERED.findall(image)[:1])
-    return Compose(services=tuple(services), env=env, not_offered=tuple(sorted(not_offered)))
+                others.append(image)
+    return Compose(services=tuple(services), env=env, not_offered=not_offered(others))
 
 
 def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:
     """By folder and name. The files of one folder add to each other, as an override file does."""
     folders = {join(root, folder) for root in ("", *roots) for folder in _FOLDERS}
     paths = [path for path in top.find(*_NAMES) if posixpath.dirname(path) in folders]
-    paths = [path for path in paths if not _FOR_DEPLOYMENT.search(posixpath.basename(path))]
+    paths = [path for path in paths if not is_for_deployment(posixpath.basename(path))]
     found: dict[str, dict[str, dict[str, Any]]] = {}
     for path in sorted(paths, key=lambda path: (path.count("/"), len(path)))[:_MOST_FILES]:
         containers = found.setdefault(posixpath.dirname(path), {})

@@ -5,7 +5,7 @@ host can follow from it.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -23,6 +23,10 @@ _KINDS_BY_IMAGE = {
 }
 _NAMED_FOR_SOMETHING_ELSE = ("pgvector", "timescaledb", "percona", "keydb", "dragonfly")
 """The number that such an image's tag begins with is not the server's version."""
+_NOT_OFFERED = re.compile(
+    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|minio|localstack|neo4j"
+    r"|cockroach|oracle|meilisearch|influxdb|couchdb|nats"
+)
 _PORT = re.compile(r"(?:.*?(\d{1,5}):)?(\d{1,5})(?:/tcp)?")
 
 
@@ -52,6 +56,11 @@ def service_of_container(
         extensions={"pgvector": ("vector",), "postgis": ("postgis",)}.get(name, ()),
         replica_set=replica_set[1] if replica_set else "",
     )
+
+
+def not_offered(images: Iterable[str]) -> tuple[str, ...]:
+    """The names of the well-known servers among them that no sandbox runs."""
+    return tuple(sorted({found[0] for image in images if (found := _NOT_OFFERED.search(image))}))
 
 
 def published_ports(ports: Any) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,9 @@ No service can be reached from outside its container, so none guards its data: P
 MongoDB take any password. None writes to a disk, so none waits for one.
 """
 
+import hashlib
 import json
+import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 
@@ -16,6 +18,7 @@ _MYSQL_OPTIONS = (
     "--datadir=$DATA --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=0 --skip-log-bin "
     "--performance-schema=0 --innodb-use-native-aio=0 --secure-file-priv="
 )
+_NO_NEW_ROLE = re.compile(r"|postgres|public|none|pg_.*")
 _ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
 # `wait_for COMMAND` returns when that succeeds, and fails if the server has ended.
 _WAIT_FOR = """wait_for() {
@@ -100,7 +103,8 @@ def init_command(service: Service, path: str) -> str:
     if service.protocol == "postgresql":
         login = ["-U", account.user or "postgres", "-d", account.database or "postgres"]
         return shlex.join(["psql", "-Xq", "-h", "localhost", *login, "-f", f"./{path}"])
-    login = ["-uroot", f"--password={_root_password(service)}", *filter(None, [account.database])]
+    password = next(iter(_passwords(service, "root")), "")
+    login = ["-uroot", f"--password={password}", *filter(None, [account.database])]
     return f"{shlex.join(['mysql', *login])} <{shlex.quote(f'./{path}')}"
 
 
@@ -110,7 +114,9 @@ def variables_for(services: Sequence[Service]) -> dict[str, str]:
     env = {"PATH": ":".join(["$PATH", *folders])} if folders else {}
     for service in services:
         if service.protocol == "postgresql":
-            user = next((account.user for account in service.accounts if account.user), "postgres")
+            user = next(
+                (a.user for a in service.accounts if not _NO_NEW_ROLE.fullmatch(a.user)), "postgres"
+            )
             env |= {"PGHOST": "localhost", "PGUSER": user}
         elif service.protocol == "mysql":
             env["MYSQL_UNIX_PORT"] = _MYSQL_SOCKET
@@ -118,8 +124,11 @@ def variables_for(services: Sequence[Service]) -> dict[str, str]:
 
 
 def _postgresql(service: Service) -> Iterator[str]:
-    users = {account.user for account in service.accounts} - {"", "postgres"}
-    owners = {a.database or a.user: a.user or "postgres" for a in reversed(service.accounts)}
+    users = {a.user for a in service.accounts if not _NO_NEW_ROLE.fullmatch(a.user)}
+    owners = {
+        a.database or a.user: a.user if a.user in users else "postgres"
+        for a in reversed(service.accounts)
+    }
     statements = [f'CREATE ROLE "{user}" SUPERUSER LOGIN;' for user in sorted(users)]
     for database, owner in owners.items():
         if database not in ("", "postgres", "template0", "template1"):
@@ -138,17 +147,15 @@ def _postgresql(service: Service) -> Iterator[str]:
 
 
 def _mysql(service: Service) -> Iterator[str]:
-    passwords = {a.user: a.password for a in reversed(service.accounts) if a.user}
     statements = ["DROP USER IF EXISTS ''@'localhost';"]
     databases = dict.fromkeys(a.database for a in service.accounts if a.database)
     statements += [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
-    for user, password in (passwords | {"root": _root_password(service)}).items():
-        text = password.replace("\\", "\\\\").replace("'", "''")
+    for user in dict.fromkeys((*(a.user for a in service.accounts if a.user), "root")):
         for login in (f"'{user}'@'%'", f"'{user}'@'localhost'"):
             statements += [
                 f"CREATE USER IF NOT EXISTS {login};",
-                f"ALTER USER {login} IDENTIFIED BY '{text}';",
                 f"GRANT ALL ON *.* TO {login} WITH GRANT OPTION;",
+                *_setting_passwords(service, user, login),
             ]
     options = f"--no-defaults {_MYSQL_OPTIONS}"
     yield "unset ${!MYSQL_*}"
@@ -166,16 +173,29 @@ def _mysql(service: Service) -> Iterator[str]:
     yield f"mysql --no-defaults -uroot -S {_MYSQL_SOCKET} <<<{_quoted(statements)}"
 
 
-def _root_password(service: Service) -> str:
-    return next((account.password for account in service.accounts if account.user == "root"), "")
+def _setting_passwords(service: Service, user: str, login: str) -> Iterator[str]:
+    """A compose file has the real password, and `.env` its stand-in. MySQL can take two."""
+    texts = [p.replace("\\", "\\\\").replace("'", "''") for p in _passwords(service, user)]
+    if service.kind == "mysql":
+        for text, keeping in zip(texts, ("", "RETAIN CURRENT PASSWORD"), strict=False):
+            yield f"ALTER USER {login} IDENTIFIED BY '{text}' {keeping};"
+    elif texts:
+        ways = (f"mysql_native_password USING PASSWORD('{text}')" for text in texts[:2])
+        yield f"ALTER USER {login} IDENTIFIED VIA {' OR '.join(ways)};"
+
+
+def _passwords(service: Service, *users: str) -> list[str]:
+    return list(
+        dict.fromkeys(a.password for a in service.accounts if a.user in users and a.password)
+    )
 
 
 def _redis(service: Service) -> Iterator[str]:
-    password = next((account.password for account in service.accounts if account.password), "")
-    users = sorted({account.user for account in service.accounts} - {"", "default"})
-    settings = [f"user {user} on nopass ~* &* +@all" for user in users]
-    settings += [f"requirepass {json.dumps(password)}"] if password else []
-    settings += ['save ""', "protected-mode no", f"dir {_DATA}"]
+    settings = ['save ""', "protected-mode no", f"dir {_DATA}"]
+    for user in sorted({account.user or "default" for account in service.accounts}):
+        passwords = _passwords(service, user, *[""] * (user == "default"))
+        hashes = (f"#{hashlib.sha256(each.encode()).hexdigest()}" for each in passwords)
+        settings.append(f"user {user} on {' '.join(hashes) or 'nopass'} ~* &* +@all")
     yield f"{service.kind}-server - <<<{_quoted(settings)} {_IN_BACKGROUND}"
     yield "wait_for port_is_open 6379"
 

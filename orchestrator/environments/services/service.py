@@ -12,6 +12,7 @@ T = TypeVar("T")
 _HOST = re.compile(r"(?!localhost$|[\d.]+$)\w[\w.-]{0,99}", re.ASCII)
 _ACCOUNT_NAME = re.compile(r"[\w@.-]{0,63}", re.ASCII)
 _MOST_OF_EACH = 16
+_OLDEST_WITH_PGVECTOR = (14,)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -132,6 +133,8 @@ class Service:
     def offered_version(self) -> str:
         """The nearest series that can be had. Of two that are equally near, the newer."""
         versions, asked = KINDS[self.kind].versions, numbers(self.version)
+        if "vector" in self.extensions:
+            versions = tuple(each for each in versions if numbers(each) >= _OLDEST_WITH_PGVECTOR)
         if not asked:
             return versions[0]
 

@@ -69,6 +69,7 @@ class PatchReading:
                 *self.after.version_gaps,
                 *self.before.service_errors,
                 *self.after.service_errors,
+                *self._packages_of_one_side(),
             ),
             not_installed=self.after.not_installed,
             missing_packages=tuple(self.before.missing_packages),
@@ -89,6 +90,11 @@ class PatchReading:
         split = self.split
         without_tests = split.with_tests_of(split.base, split.patched)
         return tuple(change.path for change in split.store.changes(split.base, without_tests))
+
+    def _packages_of_one_side(self) -> list[str]:
+        errors = [each.package_error for each in (self.before, self.after) if each.package_error]
+        sentence = "Only one side had its system packages, so the runs cannot be compared: "
+        return [sentence + errors[0]] if len(errors) == 1 else []
 
     def _texts(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes, bytes]]:
         before, after = map(self.split.store.view, (self.split.base, self.split.patched))

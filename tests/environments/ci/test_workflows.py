@@ -61,7 +61,7 @@ def test_no_secret_and_nothing_that_steers_the_sandbox_is_taken():
 
     needs = project_plan(files).needs
 
-    assert (needs.env, needs.withheld) == ({"WITH_DEFAULT": "for-forks"}, {"TOKEN"})
+    assert (needs.env, needs.ci.withheld) == ({"WITH_DEFAULT": "for-forks"}, {"TOKEN"})
 
 
 def test_the_user_overrules_the_ci_which_overrules_a_guess():
@@ -174,7 +174,9 @@ sudo apt-get update && sudo apt-get -y install libpq-dev \\
    gettext texlive-full redis-server  # why not
 curl https://example.invalid/x | sh
 cp .env.ci .env; cp ci.py settings.py; cp ci.py tests; cp -r conf/. .
-mkdir -p var/log
+cp ${{ github.workspace }}/conf/settings.py .; cp ci.py "$PWD/x"; ln -sf conf/settings.py .
+${NOTHING:-}
+mkdir var/log
 echo "x = 1" > settings.py
 if [ -n "$X" ]; then
   touch sometimes
@@ -189,8 +191,8 @@ touch /etc/passwd ${{ secrets.X }}"""
     assert needs.packages == ("gettext", "libpq-dev")
     assert [service.kind for service in needs.services] == ["redis"]
     assert needs.steps == (
-        "cp .env.ci .env",
-        "cp ci.py tests",
+        '[ -n "$(git ls-files :/.env)" ] || cp .env.ci .env',
+        '[ -n "$(git ls-files :/tests/ci.py)" ] || cp ci.py tests',
         "mkdir -p var/log",
         "PGPASSWORD=pw psql -h localhost -c 'CREATE DATABASE \"a; b\"'",
         "python manage.py migrate",
@@ -237,6 +239,8 @@ def test_what_the_job_installs_is_installed_but_never_from_another_index():
         (["pytest --run-db --mode fast -n 4"], " --run-db --mode fast"),
         (["pytest tests -k a --ds=x.y", "pytest other"], " --ds=x.y"),
         (["pytest $ARGS tests"], ""),
+        (["pytest tests", "make test-api"], ""),
+        (["pytest tests", "docker compose run web pytest api"], ""),
         (["./scripts/test tests"], ""),
     ],
 )
@@ -332,3 +336,27 @@ def test_a_job_is_found_by_its_command_or_else_by_its_name(command):
     """)
 
     assert [service.kind for service in project_plan(files).needs.services] == ["redis"]
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "steps: [{run: 'pytest ${{ matrix.d }}'}]",
+        "env: {D: '${{ matrix.d }}'}\nsteps: [{run: pytest $D}]",
+        "steps: [{run: pytest tests, if: matrix.d == 'tests'}, "
+        "{run: pytest api, if: matrix.d == 'api'}]",
+    ],
+)
+def test_one_combination_of_a_matrix_does_not_narrow_the_suite(rest):
+    github = job(f"strategy: {{matrix: {{d: [tests, api]}}}}\n{rest}")
+    gitlab = {
+        **PROJECT,
+        ".gitlab-ci.yml": "t: {parallel: {matrix: [D: [tests, api]]}, script: pytest $D}",
+    }
+
+    assert plan(github).suites[0].command == plan(gitlab).suites[0].command == "python -m pytest"
+
+
+@pytest.mark.parametrize("command", ["make test | tee log", "./run-tests.sh || true"])
+def test_a_command_that_cannot_fail_is_no_suite(command):
+    assert project_plan(steps(command, files={"package.json": "{}"})).suites == ()

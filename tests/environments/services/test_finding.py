@@ -22,6 +22,7 @@ services:
   cache: {image: "valkey/valkey:8", command: valkey-server --requirepass sesame}
   search: {image: "elasticsearch:8"}
   admin: {image: mongo-express}
+  optional: {image: mysql, profiles: [other]}
   web:
     build: .
     environment:
@@ -97,6 +98,7 @@ def test_the_workflow_decides_the_version_and_the_compose_file_adds_its_names():
         ("postgres:9.6", "12", True),
         ("postgis/postgis:16-3.4", "16", False),
         ("ankane/pgvector:v0.5.1", "17", False),
+        ("pgvector/pgvector:pg13", "14", True),
         ("mysql:5.7", "8.4", True),
         ("mysql:8.0.36", "8.0", False),
         ("redis:7-alpine", "7.4", False),
@@ -141,3 +143,11 @@ def test_the_users_list_replaces_what_was_found(text, services):
 def test_a_wrong_entry_is_refused_with_its_remedy(text, remedy):
     with pytest.raises(ConfigError, match=remedy):
         needs({".expert-council.yaml": f"services: {text}"})
+
+
+def test_a_password_in_a_template_does_not_lock_an_open_redis():
+    found = needs(
+        {".expert-council.yaml": "services: redis"}, dotenv={".env": "REDIS_PASSWORD=null"}
+    )
+
+    assert found.services[0].accounts == ()

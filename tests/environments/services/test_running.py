@@ -66,6 +66,8 @@ async def test_an_application_with_postgresql_is_judged(tmp_path):
 
 
 MYSQL = """mysql -h store -P 3399 --protocol=tcp -uclerk "-pit's\\\\x" shop -Ne 'SELECT 6 * 7'"""
+DOTENV = "DB_USER=clerk\nDB_PASSWORD=hunter2\n"
+AS_IN_DOTENV = """. ./.env; mysql -u$DB_USER -p$DB_PASSWORD -Ne 'SELECT 42'"""
 CACHE = "-cli -h cache -a sesame --no-auth-warning incrby a 42"
 MEMCACHED = r"""exec 3<>/dev/tcp/localhost/11211
 printf 'set a 0 0 2\r\n42\r\nget a\r\nquit\r\n' >&3; cat <&3"""
@@ -96,14 +98,18 @@ async def test_each_other_server_answers_under_its_name(tmp_path, store, cache, 
         command: --replSet rs0
         environment: {{MONGO_INITDB_ROOT_USERNAME: root, MONGO_INITDB_ROOT_PASSWORD: pw}}
     """
-    async with open_gate(make_repository(tmp_path / "p", {"compose.yaml": compose})) as judge:
+    async with open_gate(
+        make_repository(tmp_path / "p", {"compose.yaml": compose, ".env": DOTENV})
+    ) as judge:
         environment = await judge.environment()
         assert environment.service_errors == ()
         async with (
             judge.store.leased(judge.snapshot.tree, "gate") as worktree,
             environment.open(worktree) as prepared,
         ):
-            results = [await prepared.sandbox.run(command, 120) for command in commands]
+            results = [
+                await prepared.sandbox.run(command, 120) for command in (*commands, AS_IN_DOTENV)
+            ]
 
     for result in results:
         assert "42" in result.output.split(), result.output

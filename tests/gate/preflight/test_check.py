@@ -23,12 +23,12 @@ def test_program():
 
 def test_files():
     assert Path(".env").read_text() == "TITLE=Shop\\nAPI_KEY=stand-in-1-x\\n"
-    assert Path("tests/data/test.key").read_text() == "for tests"
+    assert Path("tests/data/test.key").read_text() == "-----BEGIN A"
 """
 
 
 def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
-    files = {".env": "TITLE=Shop\nAPI_KEY=s3cret\n", "tests/data/test.key": "for tests"}
+    files = {".env": "TITLE=Shop\nAPI_KEY=s3cret\n", "tests/data/test.key": "-----BEGIN A"}
     write_files(product.project, {**files, "tests/test_needy.py": NEEDY, ".gitignore": "logs/\n"})
     git(product.project, "add", "-A")
     git(product.project, "commit", "-qm", "Needs")

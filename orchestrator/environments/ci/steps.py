@@ -1,0 +1,66 @@
+"""Which commands of a CI job prepare its tests and need no network. Pure."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from orchestrator.domain.tools import WORKSPACE
+from orchestrator.environments.ci.commands import Command
+from orchestrator.environments.ci.job import UNKNOWN
+from orchestrator.toolchains.folders import TreeFolder, join, within
+
+_PREPARES = re.compile(
+    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]|alembic .*upgrade"
+    r"|(python[\d.]* )?\S*manage\.py (migrate|collectstatic|compilemessages|createcachetable)"
+    r"|(django-admin|python -m django) compilemessages|pybabel compile|flask .*db upgrade"
+    r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"
+    r"|php artisan (key:generate|migrate)|(npx |pnpm (exec )?|yarn )prisma (migrate|db push)"
+    r"|(npm run|pnpm( run)?|yarn( run)?|make) [\w:-]*(migrat|seed|db[:-](setup|create|push))"
+    r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
+    r"|setup)[_-]?db)"
+)
+_REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
+
+
+def offline_steps(commands: Sequence[Command], top: TreeFolder) -> Iterator[Command]:
+    for command in commands:
+        if command.is_nested or re.search(f"[{UNKNOWN}\0]|GITHUB_", command.text):
+            continue
+        if text := command.text if _PREPARES.match(command.text) else _adding_files(command, top):
+            own = {n: v for n, v in command.env.items() if re.fullmatch("PG[A-Z]+|MYSQL_PWD", n)}
+            yield replace(
+                command, text=text, env={n: v for n, v in own.items() if UNKNOWN not in v}
+            )
+
+
+def _adding_files(command: Command, top: TreeFolder) -> str | None:
+    """The command in a form that overwrites nothing that the project or a patch holds."""
+    program, *arguments = command.words
+    paths = [word for word in arguments if not word.startswith("-")]
+    if redirected := _REDIRECTED.match(command.text):
+        paths = [redirected[1]]
+    elif program not in ("cp", "ln", "touch", "mkdir") or re.search(r"[*?|<>&${`~]", command.text):
+        return None
+    if program in ("cp", "ln") and len(paths) > 1:
+        *sources, target = paths
+        place = _place(command, target)
+        is_folder = any(path != place and within(path, place) for path in top.paths)
+        paths = [join(target, posixpath.basename(s)) for s in sources] if is_folder else [target]
+    places = [_place(command, path) for path in paths]
+    if not places or any(p.startswith(("/", "..")) and not p.startswith("/tmp/") for p in places):
+        return None
+    if program == "mkdir":
+        return shlex.join(["mkdir", "-p", *paths])
+    if any(within(path, place) for place in places for path in top.paths):
+        return None
+    inside = [f":/{place}" for place in places if not place.startswith("/")]
+    is_tracked = f'[ -n "$({shlex.join(["git", "ls-files", *inside])})" ]'
+    return f"{is_tracked} || {command.text}" if inside else command.text
+
+
+def _place(command: Command, path: str) -> str:
+    """From the repository's root, if it lies inside."""
+    whole = join(WORKSPACE, command.folder, path)
+    return whole[len(WORKSPACE) + 1 :] if within(whole, WORKSPACE) else whole
