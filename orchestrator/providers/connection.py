@@ -39,10 +39,7 @@ class Connection:
 
     async def post(self, path: str, body: Json, stream: ReplyStream) -> Any:
         """The whole reply, whether or not it came as a stream."""
-        whole = _overlaid(body, self.endpoint.extra_body)
-        text = json.dumps(whole, ensure_ascii=False, separators=(",", ":"))
-        # A file that a model reads, such as a host's mcp.json, can hold another provider's key.
-        content = self._redact.for_prompts()(text).encode(errors="replace")
+        content = self._encoded(body)
         client = await self._open()
         reply = await client.exchange(path, content, stream, self._idle_seconds(body))
         self._never_streams = not stream.has_begun
@@ -88,6 +85,17 @@ class Connection:
         client, self._client = self._client, None
         if client:
             await client.close()
+
+    def _encoded(self, body: Json) -> bytes:
+        """A file that a model reads, such as a host's mcp.json, can hold another provider's key.
+
+        What the user configured goes as it is: a header may well repeat the model's name.
+        """
+        extra, redact, fields = self.endpoint.extra_body, self._redact.for_prompts(), []
+        for name, value in _overlaid(body, extra).items():
+            text = json.dumps({name: value}, ensure_ascii=False, separators=(",", ":"))[1:-1]
+            fields.append(text if name == "model" or name in extra else redact(text))
+        return f"{{{','.join(fields)}}}".encode(errors="replace")
 
     def _idle_seconds(self, body: Json) -> float | None:
         """A reply that comes whole is silent until then, so only the caller's deadline ends it."""

@@ -5,6 +5,7 @@ import pytest
 from orchestrator.config.loading import load_configuration
 from orchestrator.config.settings import Settings
 from orchestrator.demo.model_server import fail, say
+from orchestrator.domain.chat import AssistantMessage, UserMessage
 from orchestrator.domain.errors import ConfigError, ProviderError
 from orchestrator.providers.endpoints import provider_endpoint
 from tests.support.conversations import KEY, ask
@@ -63,6 +64,16 @@ async def test_headers_and_fields_are_sent_and_headers_stay_secret(connect, monk
     assert (sent.headers["authorization"], sent.headers["x-team"]) == tuple(headers.values())
     assert {name: sent.body.get(name) for name in extra} == extra
     assert "stream_options" not in sent.body and "x-other" not in sent.headers
+
+
+async def test_a_secret_is_removed_from_the_conversation_and_not_from_the_settings(connect):
+    name, key = "llama-3-3-70b-instruct-prod", "the-key-of-the-gateways-supplier"
+    provider = {"headers": {"X-Deployment": name, "X-Key": key}, "extra_body": {"api_key": key}}
+    model, server = connect([say("ok")], model_id=name, provider=provider)
+    await model.complete(ask(AssistantMessage(f"It is {key}."), UserMessage("Go on.")))
+    (sent,) = server.requests
+    assert (sent.model, sent.body["api_key"]) == (name, key)
+    assert sent.messages[2]["content"] == "It is [redacted]."
 
 
 @pytest.mark.parametrize("vendor", ["azure", "anthropic"])
