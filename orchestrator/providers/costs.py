@@ -111,10 +111,12 @@ def with_estimates(usage: Usage, sent: Json, answer: AssistantMessage) -> Usage:
     return replace(usage, input_tokens=prompt, output_tokens=output, cost_usd=cost, estimated=True)
 
 
-def unfinished(sent: Json, bytes_written: int) -> Usage:
-    """What a request probably used whose reply never came whole."""
-    prompt = _tokens_in(json.dumps(sent, ensure_ascii=False))
-    return Usage(prompt, -(-bytes_written // _BYTES_PER_TOKEN), estimated=True)
+def unfinished(sent: Json, bytes_written: int, told: Usage) -> Usage:
+    """What a request probably used whose reply never came whole. `told` is what it had said."""
+    told = believable(told)
+    prompt = told.input_tokens or _tokens_in(json.dumps(sent, ensure_ascii=False))
+    output = max(told.output_tokens, -(-bytes_written // _BYTES_PER_TOKEN))
+    return replace(told, input_tokens=prompt, output_tokens=output, estimated=True)
 
 
 def _written(answer: AssistantMessage) -> str:

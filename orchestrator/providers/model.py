@@ -167,7 +167,7 @@ class RemoteModel:
             raise
 
     def _count_as_lost(self, turn: _Turn) -> None:
-        usage = unfinished(turn.sent, turn.stream.bytes_written)
+        usage = unfinished(turn.sent, turn.stream.bytes_written, turn.stream.usage_so_far())
         turn.lost += replace(usage, cost_usd=self._cost(usage))
 
     def _drop_replays(self, turn: _Turn) -> bool:

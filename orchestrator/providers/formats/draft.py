@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from io import StringIO
 from typing import Any
 
-from orchestrator.domain.chat import Activity
+from orchestrator.domain.chat import Activity, Usage
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.wire import Json
 from orchestrator.providers.faults import Failure
@@ -42,6 +42,10 @@ class Draft(ABC):
 
     @abstractmethod
     def body(self) -> Json: ...
+
+    def usage_so_far(self) -> Usage:
+        """The counts that came before the end, in a format that sends any."""
+        return Usage()
 
     def close(self) -> None:
         """The server sent `[DONE]`."""

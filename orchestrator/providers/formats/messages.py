@@ -78,7 +78,7 @@ def decode(body: Json, model: ModelSpec) -> Reply | None:
         reasoning="".join(as_text(block.get("thinking")) for block in blocks),
         replay=Replay(model.key, {"blocks": blocks}) if thinks else None,
     )
-    return Reply(message, finish, _usage(as_object(body.get("usage"))))
+    return Reply(message, finish, read_usage(as_object(body.get("usage"))))
 
 
 def _call(block: Json, *, is_cut: bool) -> ToolCall:
@@ -89,7 +89,7 @@ def _call(block: Json, *, is_cut: bool) -> ToolCall:
     return read_call(block.get("id"), {"name": block.get("name"), "arguments": arguments})
 
 
-def _usage(usage: Json) -> Usage:
+def read_usage(usage: Json) -> Usage:
     read = as_count(usage.get("cache_read_input_tokens"))
     written = as_count(usage.get("cache_creation_input_tokens"))
     return Usage(

@@ -1,9 +1,9 @@
 """A streamed reply in Anthropic's Messages."""
 
-from orchestrator.domain.chat import Activity
+from orchestrator.domain.chat import Activity, Usage
 from orchestrator.domain.wire import Json
 from orchestrator.providers.formats.draft import Draft, joined
-from orchestrator.providers.formats.messages import THINKING_BLOCKS
+from orchestrator.providers.formats.messages import THINKING_BLOCKS, read_usage
 from orchestrator.providers.formats.wire import as_count, as_object, as_text
 
 _GROWING_FIELDS = ("text", "thinking", "signature", "partial_json")
@@ -46,6 +46,9 @@ class MessagesDraft(Draft):
     def body(self) -> Json:
         content = list(map(joined, self._blocks.values()))
         return {"content": content, "stop_reason": self._stop_reason, "usage": self._usage}
+
+    def usage_so_far(self) -> Usage:
+        return read_usage(self._usage)
 
     def _add_usage(self, holder: Json) -> None:
         """Later counts are totals, and replace the earlier ones."""

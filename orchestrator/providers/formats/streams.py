@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from orchestrator.domain.chat import Activity
+from orchestrator.domain.chat import Activity, Usage
 from orchestrator.domain.errors import ProviderFault
 from orchestrator.domain.wire import Json
 from orchestrator.providers.faults import Failure, error_in
@@ -36,6 +36,9 @@ class ReplyStream:
     @property
     def bytes_written(self) -> int:
         return self._draft.bytes_written if self._draft else 0
+
+    def usage_so_far(self) -> Usage:
+        return self._draft.usage_so_far() if self._draft else Usage()
 
     def add(self, name: str, data: str) -> Json | None:
         """Takes one server-sent event. Returns the body of an error, if it reports one."""

@@ -94,6 +94,14 @@ async def test_streams_that_all_break_are_still_paid_for(connect):
     assert model.unanswered().output_tokens == 300
 
 
+async def test_a_broken_stream_that_told_its_prompts_tokens_is_charged_for_those(connect):
+    tokens = {"input_tokens": 5, "cache_read_input_tokens": 9_000, "output_tokens": 1}
+    start = event({"type": "message_start", "message": {"usage": tokens}})
+    model, _ = connect([Stream(cut([start])), say("ok")], "anthropic")
+    usage = (await model.complete(ask())).usage
+    assert usage.cache_read_tokens == 9_000 < usage.input_tokens and usage.estimated
+
+
 @pytest.mark.parametrize(
     "events",
     [
