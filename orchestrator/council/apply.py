@@ -10,7 +10,7 @@ from typing import Literal
 import anyio
 
 from orchestrator.config.settings import GateSettings
-from orchestrator.council.delegation.lineage import ancestors, approved_test, with_test
+from orchestrator.council.delegation.lineage import ancestors, approved_test, patch_of, with_test
 from orchestrator.council.executions.lookup import Lookup
 from orchestrator.council.executions.runner import Runner
 from orchestrator.council.merged_checks import merged_checks, no_better_than_each
@@ -70,14 +70,9 @@ class ApplyReply(Wire):
 class _Patch:
     execution_id: str
     subject: Subject
-    parent: TreeId | None
+    change: user_files.NamedPatch
     result: ExpertResult
     store: TreeStore
-
-    @property
-    def change(self) -> user_files.NamedPatch:
-        base, tree = self.subject.snapshot.tree, self.subject.tree
-        return user_files.NamedPatch(self.execution_id, base, tree, self.parent)
 
 
 @dataclass(slots=True)
@@ -170,14 +165,10 @@ class Applier:
         assert subject, "it has a patch"
         self.projects.locate_again(subject.project)
         self.projects.note_use(execution)
-        since = result.since_parent
-        parent = self.runner.executions.get(since.based_on) if since else None
-        earlier = parent.subject if parent and not parent.cleaned else None
-        is_continued = earlier and earlier.snapshot.tree == subject.snapshot.tree
         return _Patch(
             execution_id=execution.id,
             subject=subject,
-            parent=earlier.tree if earlier and is_continued else None,
+            change=patch_of(self.projects, execution),
             result=result,
             store=self.projects.store(subject.project),
         )

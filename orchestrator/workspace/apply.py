@@ -25,8 +25,8 @@ class NamedPatch:
     name: str
     base: TreeId
     tree: TreeId
-    parent: TreeId | None = None
-    """For a follow-up: `base` with the patch that it started from."""
+    earlier: tuple[TreeId, ...] = ()
+    """For a follow-up: `base` with each patch that led to it, the oldest first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +83,8 @@ def apply(
                 if before != after
             ]
             write_swap(swap, folder, store.objects, store.journal)
-        return Applied("applied", _paths(store, [(p.base, p.tree) for p in patches]), moved, wrote)
+        changes = [(merge.current, merge.tree), *((patch.base, patch.tree) for patch in patches)]
+        return Applied("applied", _paths(store, changes), moved, wrote)
 
 
 @explained("undo the patch")
@@ -115,6 +116,20 @@ def reverse_patch(store: TreeStore, *names: str) -> bytes:
     return b"".join(store.patch(step.after, step.before) for step in _history(store, names))
 
 
+def merge_base(store: TreeStore, patch: NamedPatch, files: TreeId) -> TreeId:
+    """The patch's base, with each file of an earlier patch whose change `files` already hold.
+
+    A follow-up may rewrite that change or take it back, which its own diff does not show.
+    """
+    base = patch.base
+    for earlier in patch.earlier:
+        merge = store.merge_with_markers(base, files, earlier)
+        lacking = {*differing_paths(store.objects, files, merge.tree), *merge.unmerged}
+        held = set(differing_paths(store.objects, base, earlier)) - lacking
+        base = store.edit(base, take_from=earlier, take=held)
+    return base
+
+
 def _history(store: TreeStore, names: Sequence[str]) -> list[Swap]:
     records = filter(None, map(store.journal.applied, reversed(names)))
     return [step for record in records for step in record.history()]
@@ -141,14 +156,11 @@ def _merged_patches(store: TreeStore, folder: Folder, patches: Sequence[NamedPat
             raise WorkspaceError(
                 f"The patch touches {path!r}, which no patch may ({reason}); start its task again."
             )
-    current = store.read_current(folder, *(tree for p in patches for tree in (p.base, p.tree)))
+    trees = [tree for patch in patches for tree in (patch.base, *patch.earlier, patch.tree)]
+    current = store.read_current(folder, *trees)
     so_far, steps = current, []
     for patch in patches:
-        merge = _merged(store, [(patch.base, patch.tree)], so_far)
-        if merge.tree is None and patch.parent:
-            # A follow-up may rewrite its parent's lines, and the files may hold those already.
-            holds_parent = store.merge(patch.base, so_far.tree, patch.parent).tree == so_far.tree
-            merge = _merged(store, [(patch.parent, patch.tree)], so_far) if holds_parent else merge
+        merge = _merged(store, [(merge_base(store, patch, so_far.tree), patch.tree)], so_far)
         if merge.tree is None:
             return Preview(current.tree, None, merge.conflicts, in_conflict=patch.name)
         so_far = replace(so_far, tree=merge.tree)

@@ -11,6 +11,7 @@ from orchestrator.workspace.objects import Objects, checked
 _KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
 _SIDES = ("the files as they are now", "the files as they were", "the earlier patch")
 OURS_MARKER, THEIRS_MARKER = f"<<<<<<< {_SIDES[0]}", f">>>>>>> {_SIDES[2]}"
+MARKERS = (OURS_MARKER, f"||||||| {_SIDES[1]}", THEIRS_MARKER)
 _MOST_CONFLICTS = 127  # git's exit status counts them; a higher one is an error
 
 

@@ -13,8 +13,7 @@ from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeI
 from orchestrator.support.files import locked
 from orchestrator.support.threads import off_loop
 from orchestrator.workspace.diffs import (
-    OURS_MARKER,
-    THEIRS_MARKER,
+    MARKERS,
     MarkedMerge,
     Merge,
     list_changes,
@@ -159,10 +158,9 @@ class TreeStore:
 
     def unresolved(self, base: TreeId, tree: TreeId) -> list[str]:
         """The changed files that still hold a marker of `merge_with_markers`."""
-        markers = f"-G^({OURS_MARKER}|{THEIRS_MARKER})"
-        options = ("-r", "-z", "--name-only", "--diff-filter=AM", markers)
+        options = ("-r", "-z", "--name-only", "--diff-filter=AM", "-G^[<|>]{7} ")
         changed = self.objects.git.records("diff-tree", *options, checked(base), checked(tree))
-        view, starts = self.view(tree), (OURS_MARKER.encode(), THEIRS_MARKER.encode())
+        view, starts = self.view(tree), tuple(marker.encode() for marker in MARKERS)
         return [
             path
             for path in changed

@@ -38,7 +38,8 @@ def test_one_conflict_keeps_every_patch_out_and_is_named(root, store, base):
 
 def test_a_follow_up_may_rewrite_its_parents_lines_but_not_the_users(root, store, base):
     parent = NamedPatch("parent", base, edited(store, base, b"line 2\n", b"first\n"))
-    child = NamedPatch("child", base, edited(store, parent.tree, b"first", b"second"), parent.tree)
+    second = edited(store, parent.tree, b"first", b"second")
+    child = NamedPatch("child", base, second, (parent.tree,))
 
     apply(store, [parent])
     assert apply(store, [child]).status == "applied"
@@ -65,3 +66,41 @@ def test_a_merge_marks_the_conflicts_that_it_can_and_names_the_rest(store, base)
     assert (files["lib/util.py"], files["clean"]) == (b"mine", b"new")
     assert store.unresolved(ours, merge.tree) == ["app.py", "both"]
     assert store.unresolved(merge.tree, ours) == []
+
+
+def test_what_a_follow_up_took_back_leaves_files_that_hold_an_earlier_patch(root, store, base):
+    fixed = edited(store, base, b"line 2\n", b"two\n")
+    first = store.edit(edited(store, fixed, b"line 9\n", b"oops\n"), write={"debug.py": b"x"})
+    second = store.edit(fixed, write={"debug.py": b"y"})
+    last = NamedPatch("last", base, fixed, (first, second))
+
+    for held in (first, second):
+        apply(store, [NamedPatch("held", base, held)])
+        assert apply(store, [last]).files == ("app.py", "debug.py")
+        assert store.snapshot().tree == fixed
+        assert undo(store, "last").status == "undone"
+        assert store.snapshot().tree == held
+        undo(store, "held")
+
+    # An edit to one of the parent's files does not keep another in the project.
+    apply(store, [NamedPatch("held", base, first)])
+    (root / "app.py").write_text((root / "app.py").read_text().replace("oops", "mine"))
+    assert apply(store, [last]).status == "applied"
+    assert "mine" in (root / "app.py").read_text() and not (root / "debug.py").exists()
+
+
+def test_a_file_that_became_a_folder_is_left_to_the_expert(store, base):
+    ours = edited(store, base, b"line 2\n", b"mine\n")
+    theirs = store.edit(base, write={"app.py/main.py": b"x"})
+
+    merge = store.merge_with_markers(base, ours, theirs)
+
+    assert (merge.tree, merge.unmerged) == (ours, ("app.py", "app.py/main.py"))
+
+
+def test_the_middle_of_a_conflict_is_a_marker_too(store, base):
+    ours, theirs = (edited(store, base, b"line 2\n", side) for side in (b"mine\n", b"theirs\n"))
+    marked = store.view(store.merge_with_markers(base, ours, theirs).tree).read("app.py")
+    lines = [line for line in marked.splitlines(True) if line[:1] not in b"<>"]
+
+    assert store.unresolved(ours, store.edit(ours, write={"app.py": b"".join(lines)})) == ["app.py"]

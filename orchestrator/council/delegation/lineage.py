@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from orchestrator.council.projects import Projects
 from orchestrator.domain.executions import Execution, ExecutionKind, Subject
 from orchestrator.domain.requests import Assignment
+from orchestrator.workspace.apply import NamedPatch
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,19 @@ def ancestors(projects: Projects, assignment: Assignment) -> list[Ancestor]:
         assignment = projects.files.load_assignment(execution.id)
         found.append(Ancestor(execution, assignment))
     return found
+
+
+def patch_of(projects: Projects, execution: Execution) -> NamedPatch:
+    """With the earlier patches that it continues on the same snapshot."""
+    subject, result = execution.subject, execution.expert_result
+    assert subject, "it has a patch"
+    base, earlier = subject.snapshot.tree, []
+    if result and result.since_parent and not execution.cleaned:
+        for each in reversed(ancestors(projects, projects.files.load_assignment(execution.id))):
+            if (made := each.execution.subject) and made.snapshot.tree == base:
+                earlier.append(made.tree)
+        earlier.append(result.since_parent.start_tree)  # which outlasts the parent's clean-up
+    return NamedPatch(execution.id, base, subject.tree, tuple(dict.fromkeys(earlier)))
 
 
 def approved_test(earlier: Sequence[Ancestor], assignment: Assignment) -> Execution | None:

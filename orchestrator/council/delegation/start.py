@@ -9,16 +9,23 @@ from dataclasses import dataclass, replace
 from orchestrator.council.changes.briefing import with_checked_lines
 from orchestrator.council.delegation.attempt import RunContext
 from orchestrator.council.delegation.grading import AttemptState, Patch
-from orchestrator.council.delegation.lineage import Ancestor, ancestors, approved_test, with_test
+from orchestrator.council.delegation.lineage import (
+    Ancestor,
+    ancestors,
+    approved_test,
+    patch_of,
+    with_test,
+)
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Phase
-from orchestrator.domain.executions import Subject
+from orchestrator.domain.executions import Execution, Subject
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.tools import ProjectToolbox
 from orchestrator.domain.trees import Omission, TreeId, TreeView
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.support.text import clamp, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
+from orchestrator.workspace.apply import merge_base
 from orchestrator.workspace.diffs import OURS_MARKER, THEIRS_MARKER, MarkedMerge
 from orchestrator.workspace.visibility import ProjectVisibility
 
@@ -92,14 +99,14 @@ async def find_start(context: RunContext) -> Start:
             # So that whoever is based on this reader continues from the patch that it read.
             await off_loop_quick(executions.save_patched_tree, context.execution.id, subject.tree)
     start = Start(subject=subject, earlier_work=(_ONLY_A_TEST,) if assignment.goal else ())
-    if parent is None or parent.expert_result is None:
-        return start
-    return await off_loop(_continued, context, start, parent.expert_result, earlier)
+    return await off_loop(_continued, context, start, parent, earlier) if parent else start
 
 
 def _continued(
-    context: RunContext, start: Start, result: ExpertResult, earlier: Subject | None
+    context: RunContext, start: Start, parent: Execution, earlier: Subject | None
 ) -> Start:
+    if (result := parent.expert_result) is None:
+        return start
     assignment, projects, subject = context.assignment, context.projects, start.subject
     lineage = ancestors(projects, assignment)
     told = [*_earlier_tasks(assignment.task, lineage), *_describe_result(result)]
@@ -107,7 +114,9 @@ def _continued(
         diff = clamp(projects.diff(earlier).decode(errors="replace"), _DIFF_CHARACTERS)
         if assignment.rebase:
             store = projects.store(subject.project)
-            carried = store.merge_with_markers(earlier.snapshot.tree, subject.tree, earlier.tree)
+            base = merge_base(store, patch_of(projects, parent), subject.tree)
+            base = store.without_secrets(base)
+            carried = store.merge_with_markers(base, subject.tree, earlier.tree)
             store.keep(context.execution.id, carried.tree)
             start = replace(start, carried=carried)
             told += [f"This patch was made for older files:\n{diff}", *_describe_merge(carried)]
