@@ -104,7 +104,7 @@ def _build_schema() -> Json:
     effect="records",
     own_schema=_delegate_schema(),
     core="role task workspace against acceptanceCommand acceptanceFiles mustPass mayChangeTests "
-    "basedOn rebase goal against",
+    "basedOn rebase goal",
     calls_models=True,
     needs_workspace=_lacks_absolute("workspace"),
 )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from orchestrator.cli.durations import timeout_in_ms
-from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, has_patch, resolve
+from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, resolve
 from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
 from orchestrator.cli.views.diff_stat import diff_stat_view
 from orchestrator.cli.views.result import (
@@ -139,7 +139,8 @@ def apply(
     call = parse(tool_arguments.ApplyCall, {"execution_ids": [execution, *more], **arguments})
 
     def fits(candidate: Execution) -> bool:
-        return candidate.applied if undo else candidate.writes and has_patch(candidate)
+        # A writer that made no patch is refused, or an older task's patch would take its place.
+        return candidate.applied if undo else candidate.writes
 
     async def ask(services: Services) -> "ApplyReply":
         ids = [await resolve(services, given, common, fits) for given in call.ids]

@@ -212,7 +212,8 @@ def rebase(execution: IdOrLast, /, *, terms: Terms = _NO_TERMS, common: Common =
         raise UsageError("The patch to carry is ID; leave out --based-on.")
 
     async def work(services: Services, follower: Follower) -> Sequence[Member]:
-        carrying = replace(terms, based_on=await resolve(services, execution, common), rebase=True)
+        found = await resolve(services, execution, common, lambda each: each.writes)
+        carrying = replace(terms, based_on=found, rebase=True)
         assignment = carrying.assignment(**REBASE_DEFAULTS)
         return [await run_one(services.delegator, assignment, common.caller, follower.follow)]
 
