@@ -315,3 +315,9 @@ def test_every_alternative_of_a_poetry_python_is_kept(python, applies):
 @pytest.mark.parametrize("constraint", ["latest", "===1.0", ">2,<1"])
 def test_a_constraint_that_poetry_cannot_meet_is_left_to_the_installer(constraint):
     assert from_poetry({"a": constraint}) == [f"a ({constraint})"]
+
+
+def test_a_version_for_another_python_is_not_what_a_repair_adds():
+    files = {"tests/x-requirements.txt": "mock==1; python_version < '3'\nsix<2", "test_a.py": ""}
+
+    assert plan(files).declared == {"mock": "mock", "six": "six<2"}

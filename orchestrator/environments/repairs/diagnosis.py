@@ -145,6 +145,8 @@ def _python_package(text: str, situation: Situation) -> list[Cause]:
             Cause(cause, in_project_file("python_packages", [line]), repair if is_small else None)
         ]
 
+    if "PluginValidationError" in text and "can not be found in the hookspec" in text:
+        return adding("A plugin of pytest is too old for its newest release.", "pytest<9")
     if _ASYNC_TEST.search(text):
         return adding("No plugin runs the async tests.", "pytest-asyncio")
     if (fixture := _FIXTURE.search(text)) and fixture[1] in tables.PYTEST_FIXTURES:

@@ -160,6 +160,8 @@ def _mysql(service: Service) -> Iterator[str]:
     options = f"--no-defaults {_MYSQL_OPTIONS}"
     yield "unset ${!MYSQL_*}"
     if service.kind == "mariadb":
+        # Debian's own settings name a socket in a folder that is read-only here.
+        yield f"printf '[client]\\nsocket={_MYSQL_SOCKET}\\n' >~/.my.cnf"
         options += " --innodb-log-file-size=8M --character-set-server=utf8mb4"
         yield (
             f"mariadb-install-db {options} --auth-root-authentication-method=normal "

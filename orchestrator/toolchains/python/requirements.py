@@ -96,7 +96,9 @@ class Requirements:
             lines += (
                 x for each in (*package.groups.values(), *package.extras.values()) for x in each
             )
-        plain = filter(is_from_registry, map(_clean, lines))
+        plain = list(filter(is_from_registry, map(_clean, lines)))
+        # A version that is meant for another Python says nothing, but the name still does.
+        plain = [*(name_of(x) or "" for x in plain), *(x for x in plain if ";" not in x)]
         return {name: line for line in plain if (name := name_of(line)) and name not in self.own}
 
     def _expand(
