@@ -321,3 +321,19 @@ def test_a_version_for_another_python_is_not_what_a_repair_adds():
     files = {"tests/x-requirements.txt": "mock==1; python_version < '3'\nsix<2", "test_a.py": ""}
 
     assert plan(files).declared == {"mock": "mock", "six": "six<2"}
+
+
+@pytest.mark.parametrize(
+    ("files", "paths"),
+    [
+        ({}, ""),
+        ({"Makefile": "lint:\n\tuv run ruff check --config ruff.toml app/"}, " app"),
+        ({"Makefile": "ruff check app", ".github/workflows/a.yml": "- run: ruff check"}, ""),
+        ({"Makefile": "ruff check app $(MORE)"}, ""),
+        ({"Makefile": "ruff check app", ".pre-commit-config.yaml": "- id: ruff"}, ""),
+    ],
+)
+def test_a_linter_runs_on_what_the_project_runs_it_on(files, paths):
+    (ruff,) = plan({"ruff.toml": "", "app/a.py": "", "benchmarks/b.py": "", **files}).linters
+
+    assert ruff.command.endswith(f"concise{paths}")

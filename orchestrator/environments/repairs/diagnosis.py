@@ -201,6 +201,7 @@ def _service(text: str, situation: Situation) -> list[Cause]:
     entry = {key: value for key, value in entry.items() if value}
     details = [*service.hosts, *map(str, service.ports), *service.extensions]
     details += filter(None, (account.user, account.database) if account else ())
+    details += ["no password"] * service.needs_no_password
     name = service.kind + (f" with {', '.join(details)}" if details else "")
     remedy = in_project_file("services", [entry if len(entry) > 1 else service.kind])
     return [Cause(cause, remedy, Repair(RepairKind.SERVICE, name, service=service))]

@@ -44,6 +44,9 @@ _POSTGRESQL_NAME = re.compile(
 )
 _MYSQL_DATABASE = re.compile(r"Unknown database '([\w@.-]+)'")
 _EXTENSION = re.compile(r'extension "(\w+)" is not available|/extension/(\w+)\.control')
+_NO_PASSWORD_GIVEN = re.compile(
+    r"NOAUTH |(redis|valkey).*AuthenticationError: Authentication required"
+)
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
 
 
@@ -66,6 +69,8 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
     if (found := _EXTENSION.search(text)) and (name := found[1] or found[2]) in EXTENSIONS:
         service = Service(kind="postgresql", extensions=(name,))
         return [(f"PostgreSQL lacks the extension {name}.", service)]
+    if _NO_PASSWORD_GIVEN.search(text):
+        return [("Redis asks for a password.", Service(kind="redis", needs_no_password=True))]
     if _REPLICA_SET.search(text):
         return [("MongoDB is no replica set.", Service(kind="mongodb", replica_set="rs0"))]
     return _unreachable(text)

@@ -196,6 +196,7 @@ def _redis(service: Service) -> Iterator[str]:
     settings = ['save ""', "protected-mode no", f"dir {_DATA}"]
     for user in sorted({account.user or "default" for account in service.accounts}):
         passwords = _passwords(service, user, *[""] * (user == "default"))
+        passwords = [] if service.needs_no_password else passwords
         hashes = (f"#{hashlib.sha256(each.encode()).hexdigest()}" for each in passwords)
         settings.append(f"user {user} on {' '.join(hashes) or 'nopass'} ~* &* +@all")
     yield f"{service.kind}-server - <<<{_quoted(settings)} {_IN_BACKGROUND}"

@@ -122,6 +122,8 @@ class Service:
     accounts: tuple[Account, ...] = ()
     extensions: tuple[str, ...] = ()
     replica_set: str = ""
+    needs_no_password: bool = False
+    """For Redis: the tests give none, whatever a compose file sets."""
     init_scripts: tuple[str, ...] = ()
     """Files of the repository that fill a new database."""
 
@@ -175,6 +177,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
             accounts=_distinct(filter(_is_usable, accounts)),
             extensions=tuple(sorted({*first.extensions, *service.extensions})),
             replica_set=first.replica_set or service.replica_set,
+            needs_no_password=first.needs_no_password or service.needs_no_password,
             init_scripts=_distinct((*first.init_scripts, *service.init_scripts)),
         )
     return _without_port_clashes(list(by_protocol.values()))

@@ -14,7 +14,6 @@ from orchestrator.domain.test_results import Case, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import (
-    Linter,
     ProjectContext,
     ReportParser,
     Suite,
@@ -22,7 +21,6 @@ from orchestrator.toolchains.base import (
     ToolchainPlan,
 )
 from orchestrator.toolchains.folders import decode, join, relative, within
-from orchestrator.toolchains.manifests import dig, read_ini
 from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings_module
 from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import (
@@ -30,8 +28,8 @@ from orchestrator.toolchains.python.layout import (
     holds_tests,
     pytest_settings,
     python_layout,
-    words,
 )
+from orchestrator.toolchains.python.linters import linters_of
 from orchestrator.toolchains.python.packages import PythonPackage, version_range
 from orchestrator.toolchains.python.requirements import Requirements, name_of
 from orchestrator.toolchains.python.selection import LOCKFILES
@@ -71,7 +69,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     chosen, own = _chosen_env(before), _env(site, before.packages)
     suites = _suites(site, before)
     django = [suite.folder for suite in suites if not suite.command.startswith(_PYTEST)]
-    linters = _linters(base[0])
+    linters = linters_of(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
     reader = ReportParser(
         parse=parse_pytest, env={"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
@@ -181,25 +179,6 @@ def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
     if not tests or (usual and (not others or pytest_settings(package))):
         return []
     return ["-o", f"python_files={' '.join(TEST_FILES)}"]
-
-
-def _linters(package: PythonPackage) -> dict[str, Linter]:
-    folder, tool = package.folder, package.pyproject.get("tool")
-    ini = read_ini(folder.text("tox.ini")) | package.setup_cfg
-    ini |= read_ini(folder.text("mypy.ini") or folder.text(".mypy.ini"))
-    linters = {}
-    mypy = ini.get("mypy", dig(tool, "mypy"))
-    if mypy is not None:
-        knows = any(words(dig(mypy, key)) for key in ("files", "packages", "modules"))
-        paths = ["src"] if "src" in package.sources else []
-        paths = paths or [m for m in package.modules if folder.has(f"{m}/__init__.py")] or ["."]
-        command = ["mypy", "--no-pretty", "--no-color-output", *([] if knows else paths)]
-        linters["mypy"] = Linter(command=shlex.join(command), types=True)
-    if dig(tool, "ruff") is not None or folder.has("ruff.toml", ".ruff.toml"):
-        linters["ruff"] = Linter(command="ruff check --no-fix --no-cache --output-format concise")
-    elif "flake8" in ini or folder.has(".flake8"):
-        linters["flake8"] = Linter(command="flake8")
-    return linters
 
 
 def _recipe(package: PythonPackage) -> tuple[Recipe, str | None]:

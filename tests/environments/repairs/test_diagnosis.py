@@ -40,6 +40,7 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ("No such file or directory: 'redis-server'", ["service redis"]),
         ("redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379. Connection refused.", ["service redis"]),
         ("Error -3 connecting to cache:6380. Temporary failure\nredis", ["service redis with cache, 6380"]),
+        ("redis.exceptions.AuthenticationError: Authentication required.", ["service redis with no password"]),
         ("Skipped: Redis is not running", ["service redis"]),
         ("connect ECONNREFUSED 127.0.0.1:27017", ["service mongodb"]),
         ("pymysql.err.OperationalError: (2003, \"Can't connect to MySQL server on 'localhost'", ["service mysql"]),
