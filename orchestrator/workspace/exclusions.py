@@ -47,6 +47,7 @@ _ENCRYPTING = re.compile(r"filter=(git-crypt|crypt|transcrypt)(-.*)?")
 _ANY_FILTER = re.compile(r"filter=.*|[-!]?filter")
 _ATTRIBUTE_LINE = re.compile(r'\s*(?:"(?P<quoted>(?:[^"\\]|\\.)*)"|(?P<plain>[^#\s]\S*))(.*)')
 _READ_RULE = re.compile(r"Read\((.+)\)")
+GRADLE_PROPERTIES = "gradle.properties"
 # Most builds need their gradle.properties, so its name alone does not make it secret.
 _GRADLE_CREDENTIAL = re.compile(
     r"^(?![^=\n]*(project|module|organization|cache|public)[._-]?key[ \t]*=)"
@@ -77,6 +78,10 @@ def is_cache(name: str) -> bool:
 
 def is_generated(name: str) -> bool:
     return name in _DEPENDENCIES or is_cache(name)
+
+
+def sets_gradle_credential(properties: str) -> bool:
+    return bool(_GRADLE_CREDENTIAL.search(properties))
 
 
 def own_folders(paths: Paths, root: Path) -> tuple[str, ...]:
@@ -167,10 +172,10 @@ class Marks:
                     continue
                 if lines:
                     yield _Mark(prefix, _compiled(lines), f"marked secret in {prefix}{name}")
-        if "gradle.properties" in names:
+        if GRADLE_PROPERTIES in names:
             with suppress(OSError):
-                if _GRADLE_CREDENTIAL.search(_text(Path(folder, "gradle.properties")) or ""):
-                    yield _Mark(prefix, _compiled(["/gradle.properties"]), "holds a credential")
+                if sets_gradle_credential(_text(Path(folder, GRADLE_PROPERTIES)) or ""):
+                    yield _Mark(prefix, _compiled([f"/{GRADLE_PROPERTIES}"]), "holds a credential")
 
     def _patterns(self, folder: Path, name: str) -> list[str]:
         text = _text(_local_attributes(folder) if name == ".git" else folder / name)

@@ -41,6 +41,10 @@ class StandIns:
     def __init__(self) -> None:
         self._by_value: dict[str, str] = {}
 
+    @property
+    def replaced(self) -> set[str]:
+        return set(self._by_value)
+
     def in_dotenv(self, text: str) -> str:
         lines = []
         for binding in parse_stream(io.StringIO(text)):
@@ -113,6 +117,12 @@ class StandIns:
                 made = f"stand-in-{len(self._by_value) + 1}-".ljust(length, "x")
             self._by_value[value] = made
         return self._by_value[value]
+
+
+def secrets_in_dotenv(text: str) -> set[str]:
+    stand_ins = StandIns()
+    stand_ins.in_dotenv(text)
+    return stand_ins.replaced
 
 
 def _is_words(text: str) -> bool:

@@ -85,6 +85,10 @@ STORIES = {
     "moved to an ignored secret": [{"a": LEAK}, {".gitignore": ".env\n", "a": None, ".env": LATER}],
     "marked later": [{"a": LEAK}, {"a": None, "b": LATER}, {".cursorignore": "b\n"}],
     "ignored later": [{"a": LEAK}, {"a": None, ".gitignore": "a\n"}],
+    "a credential taken out of gradle.properties": [
+        {"lib/gradle.properties": "signingPassword=hunter\n"},
+        {"lib/gradle.properties": "org.gradle.caching=true\n"},
+    ],
     "a file that became a folder": [{"a": "plain\n"}, {"a": None, "a/.env": LEAK}],
 }
 
@@ -114,6 +118,26 @@ def test_a_rename_that_is_not_committed_or_made_in_a_merge_counts(root):
     with pytest.raises(ToolError, match="another name of a secret file"):
         history_of(root, withheld).answer("show", "b")
     assert withheld == {"b": "another name of a secret file"}
+
+
+def test_a_value_that_was_moved_to_a_secret_file_is_not_shown(root):
+    code = 'engine = "postgres"\nhost = "db.internal"\npassword = {}\n'
+    commit(root, {"a.py": code.format('"hunter-one"'), "gradle.properties": "caching=true\n"})
+    moved = "DB_PASSWORD=hunter-one\nDB_HOST=db.internal\nTEST_PASSWORD=postgres\n"
+    files = {".gitignore": ".env\n", ".env": moved, "a.py": code.format("env()")}
+    commit(root, files, "Move hunter-one out")
+
+    shown = everything_shown(root, ["a.py"]) + history_of(root).answer("log")
+
+    assert "hunter" not in shown and "+caching=true" in shown
+    assert ' engine = "postgres"\n host = "db.internal"\n-password = "[withheld]"' in shown
+
+
+def test_a_path_is_never_read_as_the_id_of_an_object(root):
+    commit(root, {".env": LEAK, "notes-gabcd": "a real file\n"})
+    blob = git(root, "rev-parse", "HEAD:.env").strip()
+    shown = everything_shown(root, [f"v1-g{blob[:7]}", "notes-gabcd"])
+    assert "hunter" not in shown and "1\ta real file" in shown
 
 
 def test_only_the_commits_of_head_and_only_paths_inside(root, tmp_path):

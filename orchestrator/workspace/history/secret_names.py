@@ -1,30 +1,34 @@
 """Finding the other names that secret files have had, since a rename does not make one public."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from orchestrator.workspace.entries import object_id
-from orchestrator.workspace.git import Git, repository_at
+from orchestrator.workspace.exclusions import GRADLE_PROPERTIES, sets_gradle_credential
+from orchestrator.workspace.git import Git
 from orchestrator.workspace.history.commits import FileChange, changes_in, sizes_of
+from orchestrator.workspace.history.secrets_on_disk import LARGEST_COMPARED
 
 _EMPTY = object_id("blob", b"")
-_LARGEST_COMPARED = 256 * 1024
 _SHORTEST_TELLING_LINE = 6
 # Far below git's 50%: a wrong match only withholds one more file's history.
 _RENAMES_AND_COPIES = ("-m", "-B", "-C30%", "-l0")
-_NOT_WALKED = ("node_modules", ".venv", ".tox", "__pycache__", "target")
 
 
 def secret_names(
-    git: Git, root: Path, commits: Sequence[str], is_secret: Callable[[str], bool]
+    git: Git,
+    root: Path,
+    changes: Sequence[FileChange],
+    on_disk: Sequence[bytes],
+    is_secret: Callable[[str], bool],
 ) -> set[str]:
-    """The paths in `commits` that are secret, or that shared their content with one that is."""
-    changes, is_secret = changes_in(git, commits, "-c"), cache(is_secret)
+    """The paths in `changes` that are secret, or that shared their content with one that is."""
+    is_secret = cache(is_secret)
     names = {change.path for change in changes if is_secret(change.path)}
-    names |= _moved_out_of_git(git, root, changes, is_secret)
+    names |= _moved_out_of_git(git, root, changes, on_disk)
     linked = _same_content(changes)
     examined: set[str] = set()
     # Git looks for renames only in the commits that touch a secret, which are few.
@@ -38,6 +42,22 @@ def secret_names(
     return names
 
 
+def with_old_credentials(git: Git, changes: Iterable[FileChange]) -> set[str]:
+    """The files that are secret by their content in some version, whatever they hold now."""
+    versions = {
+        (change.path, name)
+        for change in changes
+        if change.path.rpartition("/")[2] == GRADLE_PROPERTIES
+        for name in filter(None, (change.old, change.new))
+    }
+    contents = git.blobs(name for _, name in versions)
+    return {
+        path
+        for (path, _), content in zip(versions, contents, strict=True)
+        if content and sets_gradle_credential(content.decode(errors="replace"))
+    }
+
+
 def _same_content(changes: Iterable[FileChange]) -> list[set[str]]:
     paths = defaultdict(set)
     for change in changes:
@@ -47,10 +67,9 @@ def _same_content(changes: Iterable[FileChange]) -> list[set[str]]:
 
 
 def _moved_out_of_git(
-    git: Git, root: Path, changes: Sequence[FileChange], is_secret: Callable[[str], bool]
+    git: Git, root: Path, changes: Sequence[FileChange], on_disk: Sequence[bytes]
 ) -> set[str]:
     """`mv settings.ini .env` is no rename in any commit, if `.env` is ignored or not committed."""
-    on_disk = list(_secrets_on_disk(root, is_secret))
     if not on_disk:
         return set()
     exact = {object_id("blob", content) for content in on_disk} - {_EMPTY}
@@ -59,22 +78,13 @@ def _moved_out_of_git(
     newest = {change.path: change.new or change.old for change in reversed(changes)}
     gone = {path: name for path, name in newest.items() if name and not _exists(root / path)}
     sizes = sizes_of(git, gone.values())
-    small = [path for path, name in gone.items() if 0 < sizes.get(name, 0) <= _LARGEST_COMPARED]
+    small = [path for path, name in gone.items() if 0 < sizes.get(name, 0) <= LARGEST_COMPARED]
     secret_lines = set().union(*map(_telling_lines, on_disk))
     for path, content in zip(small, git.blobs(gone[path] for path in small), strict=True):
         lines = _telling_lines(content or b"")
         if lines and 2 * len(lines & secret_lines) >= len(lines):
             found.add(path)
     return found
-
-
-def _secrets_on_disk(root: Path, is_secret: Callable[[str], bool]) -> Iterator[bytes]:
-    skipped = (f"--exclude={name}/" for name in _NOT_WALKED)
-    for path in repository_at(root).records("ls-files", "-z", "--cached", "--others", *skipped):
-        with suppress(OSError):
-            file = root / path
-            if is_secret(path) and file.is_file() and file.stat().st_size <= _LARGEST_COMPARED:
-                yield file.read_bytes()
 
 
 def _exists(path: Path) -> bool:

@@ -6,8 +6,10 @@ import tempfile
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import islice
+from functools import cached_property
+from itertools import filterfalse, islice
 from pathlib import Path
+from typing import Literal
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.tools import WORKSPACE
@@ -16,7 +18,8 @@ from orchestrator.workspace.entries import folders_of, is_safe
 from orchestrator.workspace.exclusions import SECRET, Marks, ignored_among
 from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.history.commits import FileChange, bare_view, changes_in, sizes_of
-from orchestrator.workspace.history.secret_names import secret_names
+from orchestrator.workspace.history.secret_names import secret_names, with_old_credentials
+from orchestrator.workspace.history.secrets_on_disk import SecretsOnDisk, secrets_on_disk
 from orchestrator.workspace.objects import Objects
 from sandbox_tools.read_tools import LINE_CHARACTERS, PAGE_CHARACTERS, PAGE_ROWS, whole_words
 from sandbox_tools.secret_files import SecretFiles
@@ -29,6 +32,7 @@ _LARGEST_FILE = 2 * 2**20
 _REF = re.compile(r"\w[\w./+~^-]{0,200}")
 _BLAME_HEADER = re.compile(r"([0-9a-f]{40,64}) \d+ (\d+)")
 _OTHER_NAME = "another name of a secret file"
+_OLD_CREDENTIAL = "it has held a credential"
 _IGNORED = "ignored by git"
 
 
@@ -44,7 +48,7 @@ class ProjectHistory:
         self._prefix = f"{folder}/" if folder else ""
         self._marks = Marks(project.root)
         self._commits: list[str] = []
-        self._secret_names: set[str] | None = None
+        self._secret_names: dict[str, str] | None = None
 
     def answer(self, view: str, path: str = "", ref: str = "", offset: int = 0) -> str:
         views = {"log": self._log, "blame": self._blame, "show": self._show}
@@ -63,19 +67,19 @@ class ProjectHistory:
         options = ["--format=%h %as %an: %s", f"--max-count={offset + _LOG_ROWS + 1}"]
         scope = ["--follow", "--", path] if path else []
         rows = _lines(git.run("log", *options, commit, *scope))
-        return _page(rows, offset, _LOG_ROWS) or "No commit changed that path."
+        return self._page(rows, offset, _LOG_ROWS) or "No commit changed that path."
 
     def _blame(self, git: Git, commit: str, path: str, offset: int) -> str:
         self._content(git, commit, path)
-        return _page(
+        return self._page(
             _blame_rows(_lines(git.run("blame", "--porcelain", commit, "--", path))), offset
         )
 
     def _show(self, git: Git, commit: str, path: str, offset: int) -> str:
-        if _kind(git, commit, path) == "blob":
+        if _id_of(git, "blob", commit, path):
             rows = (f"{n}\t{line}" for n, line in enumerate(self._content(git, commit, path), 1))
-            return _page(rows, offset) or "[The file is empty]"
-        return _page(self._commit_rows(git, commit, path), offset)
+            return self._page(rows, offset) or "[The file is empty]"
+        return self._page(self._commit_rows(git, commit, path), offset)
 
     def _commit_rows(self, git: Git, commit: str, path: str) -> Iterator[str]:
         first_parent = git.line("rev-parse", "--verify", "--quiet", f"{commit}^") or ""
@@ -95,14 +99,21 @@ class ProjectHistory:
             yield from ("", f"=== {self._headline(change)}")
             yield from _diff(git, change)
 
+    def _page(self, rows: Iterable[str], offset: int, most: int = PAGE_ROWS) -> str:
+        values = self._secrets_on_disk.values
+        return _page((_without(values, row) for row in rows), offset, most)
+
+    @cached_property
+    def _secrets_on_disk(self) -> SecretsOnDisk:
+        return secrets_on_disk(self._root, self._is_secret)
+
     def _headline(self, change: FileChange) -> str:
         kind = "modified" if change.old and change.new else "added" if change.new else "deleted"
         return f"{kind} {change.path.removeprefix(self._prefix)}"
 
     def _content(self, git: Git, commit: str, path: str) -> list[str]:
-        if _kind(git, commit, path) != "blob":
+        if not (name := _id_of(git, "blob", commit, path)):
             raise ToolError("`path` must name a file that exists in that commit; see the log.")
-        name = git.line("rev-parse", "--verify", f"{commit}:{path}") or ""
         if (lines := _text(git, name)) is None:
             raise ToolError("That file is binary or too large to show.")
         return lines
@@ -136,7 +147,7 @@ class ProjectHistory:
         return self._prefix + path
 
     def _refuse_if_withheld(self, git: Git, path: str, commit: str) -> None:
-        if _kind(git, commit, path) == "tree":  # each file in it is judged by itself
+        if _id_of(git, "tree", commit, path):  # each file in it is judged by itself
             return
         if reason := self._reasons(git, [path]).get(path):
             shown = path.removeprefix(self._prefix)
@@ -146,12 +157,23 @@ class ProjectHistory:
     def _reasons(self, git: Git, paths: Collection[str]) -> dict[str, str]:
         """Why no version of a file is shown, for each that is withheld."""
         if self._secret_names is None:
-            self._secret_names = secret_names(
-                git, self._root, self._commits, lambda path: bool(self._why_secret(path))
+            changes = changes_in(git, self._commits, "-c")
+            once = filterfalse(self._secrets.exempts, with_old_credentials(git, changes))
+            known = dict.fromkeys(once, _OLD_CREDENTIAL)
+            names = secret_names(
+                git,
+                self._root,
+                changes,
+                self._secrets_on_disk.contents,
+                lambda path: path in known or self._is_secret(path),
             )
+            self._secret_names = dict.fromkeys(names, _OTHER_NAME) | known
         reasons = dict.fromkeys(self._ignored(paths), _IGNORED)
-        reasons |= dict.fromkeys(self._secret_names.intersection(paths), _OTHER_NAME)
+        reasons |= {path: why for path in paths if (why := self._secret_names.get(path))}
         return reasons | {path: why for path in paths if (why := self._why_secret(path))}
+
+    def _is_secret(self, path: str) -> bool:
+        return bool(self._why_secret(path))
 
     def _why_secret(self, path: str) -> str | None:
         if self._secrets.matches(path) or self._secrets.lists(f"{self._root}/{path}"):
@@ -175,8 +197,11 @@ class ProjectHistory:
             return ignored_among(untracked, rules, empty, self._project)
 
 
-def _kind(git: Git, commit: str, path: str) -> str | None:
-    return git.line("cat-file", "-t", f"{commit}:{path}")
+def _id_of(git: Git, kind: Literal["blob", "tree"], commit: str, path: str) -> str | None:
+    """Never by `COMMIT:PATH`, which git reads as the object `1234` if it ends in `-g1234`."""
+    entries = git.records("ls-tree", "-z", commit, "--", path) if path else []
+    _, found, name = entries[0].partition("\t")[0].split() if entries else ("", "", "")
+    return name if found == kind else None
 
 
 def _lines(output: bytes) -> list[str]:
@@ -227,7 +252,13 @@ def _day(seconds: str) -> str:
     return "undated"
 
 
-def _page(rows: Iterable[str], offset: int, most: int = PAGE_ROWS) -> str:
+def _without(values: Iterable[str], row: str) -> str:
+    for value in values:
+        row = row.replace(value, "[withheld]")
+    return row
+
+
+def _page(rows: Iterable[str], offset: int, most: int) -> str:
     shown: list[str] = []
     room = PAGE_CHARACTERS
     for row in islice(rows, offset, None):
