@@ -30,7 +30,12 @@ def reindented(
     pairs = [(_indent(a), _indent(b)) for a, b in zip(old, found, strict=True) if a.strip()]
     indents = b"".join(real for _, real in pairs)
     uses_tabs = b"\t" in indents if indents else prefers_tabs
-    readings = _readings(pairs, new, uses_tabs)
+    if all(typed == real for typed, real in pairs):  # only trailing blanks differed
+        readings = {tuple(new): 0}
+    elif _may_begin_mid_line(pairs, new):
+        return None
+    else:
+        readings = _readings(pairs, new, uses_tabs)
     if not readings and old[0].strip() and not _indent(old[0]):
         # Copied from the middle of its first line, so the others stand where they really do.
         first = _indent(found[0]) + new[0] if new and new[0].strip() else b""
@@ -47,11 +52,19 @@ def reindented(
     ]
 
 
+def _may_begin_mid_line(pairs: Sequence[tuple[bytes, bytes]], new: Sequence[bytes]) -> bool:
+    """One line without its indent cannot show whether the later lines of `new` have theirs."""
+    later = [line for line in new if line.strip()][1:]
+    return len(pairs) == 1 and not pairs[0][0] and bool(later) and all(map(_indent, later))
+
+
 def _readings(
     pairs: Sequence[tuple[bytes, bytes]], new: Sequence[bytes], uses_tabs: bool
 ) -> dict[tuple[bytes, ...], int]:
     """For each width of a tab that explains the difference: the lines, and how far they moved."""
     readings: dict[tuple[bytes, ...], int] = {}
+    # Whoever typed the file's tabs means spaces as spaces, as in a comment or a string.
+    means_spaces = any(b"\t" in typed for typed, _ in pairs)
     for width in _TAB_WIDTHS:
         shifts = {
             len(real.expandtabs(width)) - len(typed.expandtabs(width)) for typed, real in pairs
@@ -62,11 +75,12 @@ def _readings(
         for line in new:
             typed = _indent(line)
             columns = len(typed.expandtabs(width)) + shift
+            can_be_tabs = not (means_spaces and b" " in typed)
             if not line.strip():
                 lines.append(b"")
             elif typed in seen:
                 lines.append(seen[typed] + line.lstrip(_BLANKS))
-            elif columns < 0 or (uses_tabs and columns % width):
+            elif columns < 0 or (uses_tabs and (columns % width or not can_be_tabs)):
                 break
             else:
                 indent = b"\t" * (columns // width) if uses_tabs else b" " * columns

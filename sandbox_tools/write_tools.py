@@ -96,8 +96,8 @@ def _replace_loosely(
     """For an `old` that fits one run of whole lines, but for its indentation or trailing blanks."""
     takes_line_break = len(old) > 1 and not old[-1].strip()
     if takes_line_break:
-        if new[-1].strip():
-            return None  # it would join the next line
+        if new[-1] != old[-1]:
+            return None  # it would join the next line, or indent it
         old, new = old[:-1], new[:-1]
     mark = codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b""
     rows = data[len(mark) :].split(b"\n")

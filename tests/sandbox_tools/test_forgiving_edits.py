@@ -25,6 +25,8 @@ NESTED = "class A:\n\tdef f():\n\t\treturn 1\n"
         ("a\n  b\n", "    a\n      b", "    a\n      c", "a\n  c\n"),
         ("a  \nb\n", "a\nb", "a\nc", "a  \nc\n"),
         ("a\n\tb\nc\n", "    b\n", "", "a\nc\n"),
+        ("\ta \n\tb\n", "\ta\n\tb", "\t`\n  text\n`\n\tb", "\t`\n  text\n`\n\tb\n"),
+        ("a:\n  b \n", "b\n", "b\nc\n", "a:\n  b \n  c\n"),
         (
             NESTED,
             "def f():\n    return 1",
@@ -47,6 +49,9 @@ def test_an_edit_is_placed_as_the_file_is_indented(before, old, new, after):
         ("a\n b\n", "     b", "     b\nc", "The nearest lines"),
         ("a\n\tb\n", "    b", "    b\n     c", "The nearest lines"),
         ("a\n\tb\nc\n", "    b\n", "    d", "The nearest lines"),
+        ("a:\n  b \n", "b\n", "b\n  c\n", "The nearest lines"),
+        ("\ta\n\t\tb\n", "a\n\tb", "a\n\t/* c\n\t  d */", "The nearest lines"),
+        ("    a\n    b\n    c\n", "  a\n  b\n  ", "  a\n  if d:\n    ", "The nearest lines"),
     ],
 )
 def test_an_edit_whose_meaning_is_in_doubt_changes_nothing(tmp_path, content, old, new, said):
