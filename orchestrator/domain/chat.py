@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Protocol
 
+from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.models import ModelSpec
 from orchestrator.domain.tools import ToolSpec
 
@@ -122,6 +123,8 @@ class Reply:
     message: AssistantMessage
     finish_reason: str | None
     usage: Usage
+    limit: ProviderError | None = None
+    """Set if the plan is used up with this reply, so that a further one might cost money."""
 
 
 class Worker(Protocol):

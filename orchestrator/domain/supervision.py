@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from orchestrator.domain.chat import Usage
+from orchestrator.domain.errors import ProviderError
 from orchestrator.domain.events import Event
 from orchestrator.domain.interactions import Answer, Question
 from orchestrator.domain.results import Step
@@ -46,6 +47,10 @@ class Supervisor(Protocol):
         ...
 
     async def after_call(self, usage: Usage) -> None: ...
+
+    async def note_limit(self, limit: ProviderError) -> None:
+        """A reply has shown that the model's plan is used up."""
+        ...
 
     async def ask(self, question: Question) -> Answer | None:
         """Waits for the host. None if nobody answered in time."""

@@ -154,6 +154,8 @@ class Loop:
             self.tally.last_text = message.text
             self.supervisor.emit(Event(EventKind.ASSISTANT_TEXT, message.text))
         await self._book(reply.usage)
+        if reply.limit:
+            await self.supervisor.note_limit(reply.limit)
 
     def _hear(self, activity: Activity) -> None:
         self.tally.has_streamed = True

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from orchestrator.domain.errors import ConfigError
@@ -20,6 +21,16 @@ def host_of(address: str) -> str:
     """With its port. Other tools' variables may lack the scheme, or be no address at all."""
     authority = re.split(r"[/?#]", address.strip().split("://", 1)[-1])[0]
     return authority.rpartition("@")[2].lower().removesuffix(":443")
+
+
+def is_local_host(host: str) -> bool:
+    """Takes what `host_of` gives."""
+    name = re.sub(r":\d*$", "", host).strip("[]")
+    try:
+        address = ip_address(name)
+    except ValueError:
+        return f".{name}".endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
 
 
 def checked_url(text: str, what: str) -> str:

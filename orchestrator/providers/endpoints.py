@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
-from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from pydantic import SecretStr
@@ -17,6 +16,7 @@ from orchestrator.providers.addresses import (
     api_at,
     checked_url,
     host_of,
+    is_local_host,
     public_address,
     server_url,
 )
@@ -301,12 +301,7 @@ def placed(spec: ModelSpec, endpoint: Endpoint, relayed_to: str = "") -> ModelSp
 
 
 def has_local_host(endpoint: Endpoint) -> bool:
-    host = urlsplit(endpoint.base_url).hostname or ""
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return f".{host}".endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
+    return is_local_host(host_of(endpoint.base_url))
 
 
 def is_self_hosted(endpoint: Endpoint) -> bool:

@@ -31,12 +31,23 @@ def markers_for(
 ) -> tuple[Marker, ...]:
     """Only a provider's own error marks; what a report says about errors never does."""
     error = attempt.provider_error
-    if error is None or error.fault not in _MARKERS:
+    return markers_after(error, attempt.model, models, now, standing) if error else ()
+
+
+def markers_after(
+    error: ProviderError,
+    failed: str,
+    models: Sequence[ModelSpec],
+    now: float,
+    standing: Sequence[Marker] = (),
+) -> tuple[Marker, ...]:
+    """`failed` is the key of the model that met the error."""
+    if error.fault not in _MARKERS:
         return ()
     kind, lifetime = _MARKERS[error.fault]
-    accounts = {model.account for model in models if model.key == attempt.model}
-    others = {model.key for model in models if model.account in accounts} - {attempt.model}
-    keys = {attempt.model} | (others if _reaches(others, error, standing) else set())
+    accounts = {model.account for model in models if model.key == failed}
+    others = {model.key for model in models if model.account in accounts} - {failed}
+    keys = {failed} | (others if _reaches(others, error, standing) else set())
     access = {model.key: model.access for model in models}
     until = now + (_stated_wait(error) or lifetime)
     if error.resets_at and error.resets_at > now:

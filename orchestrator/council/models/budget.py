@@ -1,15 +1,26 @@
 """The limits that every model call passes, whoever makes it."""
 
+from contextlib import suppress
+
 from orchestrator.config.settings import BudgetSettings
 from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.domain.chat import Usage
-from orchestrator.domain.errors import BudgetExceeded, ConfigError
+from orchestrator.domain.errors import (
+    BudgetExceeded,
+    ConfigError,
+    ProviderError,
+    ProviderFault,
+)
+from orchestrator.domain.experience import MarkerKind
 from orchestrator.domain.interactions import Answer, Question
 from orchestrator.domain.models import ModelSpec, Price
 from orchestrator.providers.costs import cost_of
 from orchestrator.routing.candidates import describe
 from orchestrator.routing.constraints import limits_of, over_cap
+from orchestrator.routing.markers import markers_after
 from orchestrator.store.accounts import add_spending, spent_today
+from orchestrator.store.database import StoreError
+from orchestrator.support.text import timestamp
 from orchestrator.support.threads import off_loop_quick
 
 # That of a strong hosted model. It counts towards the default cap, and is never reported as a cost.
@@ -33,6 +44,24 @@ def check_token_caps(inputs: RoutingInputs, model: ModelSpec) -> None:
     if reason := over_cap(model, policy, inputs.accounts.tokens_used(inputs.today())):
         path = inputs.paths.route_policy
         raise BudgetExceeded(f"{model.key} is {reason}; wait, or raise the cap in {path}.")
+
+
+def check_plan_limit(inputs: RoutingInputs, model: ModelSpec) -> None:
+    """Past its limit a plan may go on for money, so it is not even tried."""
+    for marker in inputs.markers() if model.plan_value else ():
+        if (marker.model, marker.kind) == (model.key, MarkerKind.QUOTA_EXHAUSTED):
+            raise ProviderError(
+                ProviderFault.OUT_OF_QUOTA,
+                f"Your plan's limit is reached until {timestamp(marker.until)}; use another "
+                f"model, or clear that with `expert-council reset {model.provider}`.",
+                requests=0,
+                about_one_model=True,
+                resets_at=marker.until,
+            )
+
+
+def mark_plan_limit(inputs: RoutingInputs, model: ModelSpec, limit: ProviderError) -> None:
+    inputs.accounts.mark(markers_after(limit, model.key, inputs.inventory.models, inputs.clock()))
 
 
 def charge(inputs: RoutingInputs, model: ModelSpec, usage: Usage) -> None:
@@ -113,6 +142,10 @@ class BudgetGuard:
         self._allowance.add(usage, may_be_billed=candidate.may_be_billed)
         await off_loop_quick(charge, self._inputs, self._model, usage)
 
+    async def note_limit(self, limit: ProviderError) -> None:
+        with suppress(StoreError):  # the reply is paid for, and worth more than the marker
+            await off_loop_quick(mark_plan_limit, self._inputs, self._model, limit)
+
     async def ask(self, question: Question) -> Answer | None:
         """A consultant has no host to ask."""
         return None
@@ -120,3 +153,4 @@ class BudgetGuard:
     def _check_shared_limits(self) -> None:
         check_daily_budget(self._inputs)
         check_token_caps(self._inputs, self._model)
+        check_plan_limit(self._inputs, self._model)

@@ -6,12 +6,12 @@ import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
-from urllib.parse import urlsplit
 
 from orchestrator.config.settings import ProviderSettings
 from orchestrator.domain.chat import WORKER_VARIABLE
 from orchestrator.domain.errors import ConfigError, ProviderError, ProviderFault
 from orchestrator.domain.models import ModelSpec, Price
+from orchestrator.providers.addresses import host_of, is_local_host
 
 OWN_SETTINGS = frozenset({"command", "home"})
 # What a program needs to find its own login and the network. No key and no token is among them.
@@ -40,6 +40,8 @@ class Program:
     sign_in: str
     home_variable: str
     address_variable: str | None = None
+    key_variables: tuple[str, ...] = ()
+    """With one of these, the program would send that key to the address, and not its sign-in."""
 
 
 CLAUDE = Program(
@@ -51,6 +53,7 @@ CLAUDE = Program(
     sign_in="auth login",
     home_variable="CLAUDE_CONFIG_DIR",
     address_variable="ANTHROPIC_BASE_URL",
+    key_variables=("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
 )
 CODEX = Program(
     provider="codex-cli",
@@ -71,14 +74,14 @@ class Installation:
     program: Program
     command: str
     environment: Mapping[str, str] = field(repr=False, hash=False)
-    switched_off: bool = False
-    """The user named no command or address, and the operator forbade built-in addresses."""
+    refusal: str | None = None
+    """Why it may not be started, if it may not."""
 
     def locate(self) -> str:
         """Blocks. Raises ProviderError if it is not installed."""
         name = self.program.provider
-        if self.switched_off:
-            raise unusable(f"Built-in addresses are off, so {name} needs its own `command`.")
+        if self.refusal:
+            raise unusable(self.refusal)
         # A relative entry of PATH would be a folder of the repository that the user is in.
         folders = filter(os.path.isabs, self.environment.get("PATH", os.defpath).split(os.pathsep))
         if found := shutil.which(self.command, path=os.pathsep.join(folders)):
@@ -102,7 +105,7 @@ class Installation:
     def model(self, model_id: str) -> ModelSpec:
         program = self.program
         address = self.environment.get(program.address_variable or "", "")
-        host = urlsplit(address).netloc.rpartition("@")[2] or program.host
+        host = host_of(address) or program.host
         home = self.environment.get(program.home_variable)
         return ModelSpec(
             key=f"{program.provider}/{model_id}",
@@ -139,8 +142,23 @@ def installation_of(
         environment[program.home_variable] = os.path.expanduser(entry.home)
         if not os.path.isabs(environment[program.home_variable]):
             raise ConfigError(f"{section}.home must be a folder's full path.")
-    is_named = entry.command or program.address_variable in environment
-    return Installation(program, command, environment, not (built_in or is_named))
+    refusal = _address_of_a_key(program, environ)
+    if not (built_in or entry.command or program.address_variable in environment):
+        refusal = f"Built-in addresses are off, so {program.provider} needs its own `command`."
+    return Installation(program, command, environment, refusal)
+
+
+def _address_of_a_key(program: Program, environ: Mapping[str, str]) -> str | None:
+    """The program gets no key, so it would send its sign-in to a service meant to have the key."""
+    host = host_of(environ.get(program.address_variable or "", ""))
+    key = next((name for name in program.key_variables if environ.get(name, "").strip()), None)
+    if key is None or host in ("", program.host) or is_local_host(host):
+        return None
+    return (
+        f"`{program.command}` is not used, because it would send your plan's sign-in to {host}, "
+        f"which is set up for {key}; unset {program.address_variable} for Expert Council, or "
+        f"{key} if that address may have the sign-in."
+    )
 
 
 def unusable(message: str) -> ProviderError:

@@ -4,14 +4,16 @@ import json
 import shlex
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from orchestrator import __version__
-from orchestrator.domain.chat import Activity, ToolCall, Usage
+from orchestrator.domain.chat import Activity, ToolCall
 from orchestrator.domain.errors import ProviderError, ProviderFault
 from orchestrator.domain.wire import Json
-from orchestrator.providers.formats.wire import as_count, as_object, as_objects, as_text, parsed
+from orchestrator.providers.formats.messages import read_usage
+from orchestrator.providers.formats.wire import as_object, as_objects, as_text, parsed
 from orchestrator.providers.programs.catalogue import CLAUDE, Installation, unconfined
 from orchestrator.providers.programs.process import Channel, output_of, started
 from orchestrator.providers.programs.session import Launch, Session, as_time
@@ -183,11 +185,7 @@ class _ClaudeSession(Session):
 
     def _count(self) -> None:
         tokens, self._tokens = self._tokens, {}
-        fresh, read, written, output = (
-            as_count(tokens.get(f"{kind}_tokens"))
-            for kind in ("input", "cache_read_input", "cache_creation_input", "output")
-        )
-        self.usage += Usage(fresh + read + written, output, read, written, requests=bool(tokens))
+        self.usage += replace(read_usage(tokens), requests=int(bool(tokens)))
 
     def _take_blocks(self, message: Json) -> None:
         self._begin(message)

@@ -104,7 +104,7 @@ class Session(ABC):
         usage, self.usage = self.usage, Usage()
         calls = tuple(draft.calls.values())
         said = AssistantMessage("\n\n".join(draft.texts), calls, "\n\n".join(draft.reasoning))
-        return Reply(said, "tool_calls" if calls else "stop", usage)
+        return Reply(said, "tool_calls" if calls else "stop", usage, self.limit)
 
     def _asked_for(self, call: ToolCall, request: Any) -> None:
         self._waiting[call.id] = request

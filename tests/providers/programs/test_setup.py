@@ -9,12 +9,13 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
 from orchestrator.council.services import open_services
 from orchestrator.council.setup.program_checks import check_program
-from orchestrator.demo.model_server import call, calls, say
-from orchestrator.domain.errors import ConfigError, UsageError
+from orchestrator.demo.model_server import call, calls, raw, say
+from orchestrator.domain.errors import ConfigError, ProviderError, UsageError
 from orchestrator.providers.pool import ModelPool
 from orchestrator.providers.roster import program_installation
+from orchestrator.support.text import timestamp
 from tests.support.consulting import Consulting, only
-from tests.support.plans import MODELS, PROVIDERS, open_plan
+from tests.support.plans import MODELS, PROVIDERS, RESETS_AT, limit_reached, open_plan
 from tests.support.projects import write_files
 
 pytestmark = pytest.mark.anyio
@@ -72,6 +73,42 @@ async def test_a_consultant_on_a_plan_keeps_to_its_tool_budget(provider, tmp_pat
     assert (reader["analysis"], scribe["analysis"]) == ("See a.txt:1.", "Yes.")
     assert "\\tsecond" in plan.sent(2) and "\\tthird" not in plan.sent(2)
     assert "Answer the question now" in plan.sent(2) and plan.processes() == []
+
+
+async def test_an_answer_on_paid_extra_usage_is_the_last_until_the_reset(tmp_path):
+    def billed(request):
+        body = b"".join(plan.server.render(say("Yes."), request).pieces)
+        headers = {"content-type": "text/event-stream", **limit_reached("claude-cli").headers}
+        headers["anthropic-ratelimit-unified-overage-status"] = "allowed"
+        return raw(body, headers=headers)
+
+    answers = []
+    with open_plan("claude-cli", tmp_path, [billed, billed]) as plan:
+        settings = Settings.model_validate(plan.settings | {"parallel_timeout": 600})
+        configuration = Configuration(
+            settings=settings, paths=Paths.under(tmp_path / "data"), environ=plan.environ
+        )
+        for _ in range(2):  # as two processes would
+            async with open_services(configuration) as services:
+                reply = await Consulting(services).consult({"question": "Is?"}, default_root=None)
+                answers.append(json.dumps(reply))
+
+    assert "Yes." in answers[0] and f"limit is reached until {timestamp(RESETS_AT)}" in answers[1]
+    assert len(plan.server.requests) == 1
+
+
+@pytest.mark.parametrize("key", ["ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"])
+def test_the_sign_in_does_not_go_to_an_address_that_was_set_for_a_key(key):
+    def locate(address, **more):
+        settings = Settings.model_validate({"providers": {"claude-cli": {"command": "/bin/true"}}})
+        environ = {"ANTHROPIC_BASE_URL": address, **more}
+        return program_installation("claude-cli", settings, environ).locate()
+
+    with pytest.raises(ProviderError, match=f"gateway.test.*{key}"):
+        locate("https://me:sesame@gateway.test/anthropic", **{key: "k"})
+    assert locate("https://gateway.test")
+    assert locate("https://api.anthropic.com", **{key: "k"})
+    assert locate("http://127.0.0.1:4000", **{key: "k"})
 
 
 @pytest.mark.parametrize(
