@@ -6,7 +6,7 @@ import re
 import stat
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from orchestrator.domain.errors import UsageError
@@ -203,9 +203,9 @@ class LastCommit:
         self._differing: list[tuple[Git, dict[str, TreeEntry]]] = []
 
     def store(
-        self, carried: Collection[str], revision: str = "HEAD", *, may_be_crlf: bool = True
+        self, carried: Collection[str], revision: str, *, may_be_crlf: Callable[[str], bool]
     ) -> TreeId:
-        """`may_be_crlf` is false where git is known to convert no line endings."""
+        """`may_be_crlf` is false for a path whose line endings git is known to leave alone."""
         self._may_be_crlf = may_be_crlf
         if not self._compare("", revision):
             raise UsageError(
@@ -248,12 +248,12 @@ class LastCommit:
             for (path, entry), content in zip(entries.items(), contents, strict=True):
                 on_disk = next(present).content if path in self._on_disk else b""
                 if content is not None and entry.mode != SYMLINK:
-                    content = self._as_checked_out(git, content, on_disk)
+                    content = self._as_checked_out(git, path, content, on_disk)
                 if content is None:
                     self.omitted[path] = _NOT_FETCHED
                 yield path, None if content is None else Blob(entry.mode, content)
 
-    def _as_checked_out(self, git: Git, content: bytes, on_disk: bytes) -> bytes | None:
+    def _as_checked_out(self, git: Git, path: str, content: bytes, on_disk: bytes) -> bytes | None:
         """Does what LFS and line-ending conversion did to the user's copy, running neither."""
         if (pointer := _LFS_POINTER.fullmatch(content)) and content != on_disk:
             digest = pointer[1].decode()
@@ -266,6 +266,11 @@ class LastCommit:
             large = stored.read_bytes()
             return large if hashlib.sha256(large).hexdigest() == digest else None
         mostly_crlf = 2 * on_disk.count(b"\r\n") > on_disk.count(b"\n")
-        if self._may_be_crlf and mostly_crlf and b"\r" not in content and b"\0" not in content:
+        if (
+            self._may_be_crlf(path)
+            and mostly_crlf
+            and b"\r" not in content
+            and b"\0" not in content
+        ):
             return content.replace(b"\n", b"\r\n")
         return content

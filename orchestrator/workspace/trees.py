@@ -1,6 +1,6 @@
 """One project's trees and worktrees. Blocking, and safe across threads and processes."""
 
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -57,7 +57,7 @@ class TreeStore:
         carry: Sequence[str] = (),
         *,
         revision: str = "HEAD",
-        may_be_crlf: bool = True,
+        may_be_crlf: Callable[[str], bool] = lambda _: True,
     ) -> Snapshot:
         """`carry` names ignored files to bring along, in the patterns of a .gitignore.
 

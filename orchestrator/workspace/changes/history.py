@@ -1,7 +1,7 @@
 """Questions about the commits of the user's repository. All block, and none writes."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from orchestrator.domain.errors import UsageError
@@ -93,8 +93,8 @@ class History:
             "rev-list", f"--max-count={most}", "--oneline", "--no-merges", head, f"^{base}"
         )
 
-    def converts_line_endings(self) -> bool:
-        """Whether git may check a file out with CRLF that it stores with LF."""
+    def converts_line_endings(self) -> Callable[[str], bool]:
+        """Tells of a path whether git may check it out with CRLF, and store it with LF."""
         user_settings = {
             "GIT_CONFIG_NOSYSTEM": "0",
             "GIT_CONFIG_GLOBAL": os.environ.get("GIT_CONFIG_GLOBAL")
@@ -102,11 +102,15 @@ class History:
         }
         reader = Git(self._git.directory, self._root, user_settings)
         if (reader.line("config", "--get", "core.autocrlf") or "false").lower() != "false":
-            return True
-        return self._git.succeeds(
+            return lambda _: True
+        if not self._git.succeeds(
             *("grep", "--cached", "--quiet", "-E", "[[:space:]](text|eol=|crlf)"),
             *("--", ":(glob)**/.gitattributes"),
-        )
+        ):
+            return lambda _: False
+        not_text = (":(attr:!text !eol !crlf)", ":(attr:-text)")
+        as_stored = set(self._git.records("ls-files", "-z", "--", *not_text))
+        return lambda path: path not in as_stored
 
     def _is_shallow(self) -> bool:
         return self._git.line("rev-parse", "--is-shallow-repository") == "true"

@@ -190,7 +190,8 @@ class _Index:
             blob = self._folder.read(path, self._limit)
         if blob is None:
             return stamp_of(status)
-        if self._may_be_crlf and _blob_id(blob.content.replace(b"\r\n", b"\n"), staged) == staged:
+        with_lf = blob.content.replace(b"\r\n", b"\n")
+        if self._may_be_crlf(path) and _blob_id(with_lf, staged) == staged:
             return staged
         return _blob_id(blob.content, staged)
 

@@ -205,6 +205,14 @@ def test_line_endings_are_a_change_unless_git_converts_them(root):
     assert Read(root).change.is_empty
 
 
+def test_an_attribute_excuses_the_line_endings_only_of_its_own_files(root):
+    commit(root, {".gitattributes": "*.bat text eol=crlf\n", "run.bat": "one\n"})
+
+    write_files(root, {"app.py": "one\r\n", "run.bat": "one\r\n"})
+
+    assert (Read(root).changed, Read(root).untested) == ({"app.py": "modified"}, [])
+
+
 def patch_of(root, files):
     git(write_files(root, files), "add", "-A")
     patch = git(root, "diff", "--cached", "--binary", "-M").encode()
