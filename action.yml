@@ -50,8 +50,10 @@ runs:
       shell: bash
       working-directory: ${{ inputs.workspace }}
       env:
-        AGAINST: ${{ inputs.against || github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+        AGAINST: ${{ inputs.against }}
         HEAD: ${{ inputs.head }}
+        BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
         BEFORE: ${{ github.event.before }}
         DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       run: |
@@ -67,6 +69,11 @@ runs:
           if git rev-parse --quiet --verify --end-of-options "$1^{commit}"; then return; fi
           git fetch --quiet --end-of-options origin "${1#origin/}" && git rev-parse FETCH_HEAD
         }
+        # The event's base can be older than the one that GitHub merged the pull request into.
+        if [ -n "$PULL_HEAD" ] && [ "$(git rev-parse --quiet --verify "$GITHUB_SHA^2")" = "$PULL_HEAD" ]; then
+          BASE=$GITHUB_SHA^1
+        fi
+        AGAINST=${AGAINST:-$BASE}
         if [ -n "$AGAINST" ]; then
           against=$(fetched "$AGAINST") || against=$AGAINST
         else
@@ -97,4 +104,6 @@ runs:
         while read -r test; do
           if [ -n "$test" ]; then flags+=("--may-change=$test"); fi
         done <<<"$MAY_CHANGE"
-        "$RUNNER_TEMP/expert-council/bin/expert-council" gate "${flags[@]}"
+        # Progress and errors can quote the pull request, and the runner obeys commands on stderr too.
+        as_text() { sed -u -e 's/^/gate: /' -e 's/##\[/## [/g' >&2; }
+        { "$RUNNER_TEMP/expert-council/bin/expert-council" gate "${flags[@]}" 2>&1 >&3 | as_text; } 3>&1

@@ -115,6 +115,33 @@ def test_a_push_is_compared_with_what_was_there_or_else_the_default_branch(produ
     assert shared == (earlier if before == "the base" else main)
 
 
+def test_what_the_base_gained_since_is_not_the_pull_requests(product):
+    old_base = branch_with(product, {"calc.py": BROKEN})
+    tip = git(product.project, "rev-parse", "HEAD").strip()
+    git(product.project, "checkout", "-q", "main")
+    git(product.project, "commit", "-qm", "Another's", "--allow-empty")
+    base = git(product.project, "rev-parse", "HEAD").strip()
+    git(product.project, "merge", "-q", "--no-edit", "topic")
+    event = {"pull_request": {"base": {"sha": old_base}, "head": {"sha": tip}}}
+    job = Job(product, "pull_request", event)
+
+    assert job.run(ACTION["runs"]["steps"][1]).returncode == 0
+
+    assert job.context["steps"]["change"]["outputs"]["against"] == base
+
+
+def test_progress_and_errors_are_no_workflow_commands(product):
+    job = Job(product, "push", {})
+    script = "#!/bin/sh\necho ::notice::ours\nprintf ' ::warning::a\\nb ##[error]c\\n' >&2\nexit 2"
+    program = "expert-council/bin/expert-council"
+    (write_files(job.temp, {program: script}) / program).chmod(0o755)
+
+    done = job.run(ACTION["runs"]["steps"][2])
+
+    assert (done.returncode, done.stdout) == (2, "::notice::ours\n")
+    assert done.stderr == "gate:  ::warning::a\ngate: b ## [error]c\n"
+
+
 def test_an_event_that_runs_for_the_base_is_refused(product):
     done = Job(product, "pull_request_target", {}).run(ACTION["runs"]["steps"][1])
 
