@@ -111,7 +111,8 @@ def _fail(message: str, code: int) -> int:
     complain(message)
     if "--json" in sys.argv:
         print_json({"status": "error", "message": message})
-    return code
+    # A host takes 2 for "send the agent back", and would do so for ever.
+    return 1 if sys.argv[1:2] == ["hook"] and sys.argv[2:3] != ["git"] else code
 
 
 def _accept_any_text() -> None:

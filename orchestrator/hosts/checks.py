@@ -65,7 +65,7 @@ def _check_hooks(name: str, document: Document) -> Iterator[Finding]:
         return
     events = {entry.event for entry in entries}
     problems = [
-        *(_why_it_cannot_run(shlex.split(entry.command)) for entry in entries),
+        *(_why_it_cannot_run(shlex.split(e.command)) for e in entries if e.is_only_ours),
         *(f"has no hook for {e}" for e in (form.stop_event, form.prompt_event) if e not in events),
     ]
     if document.section().get("disableAllHooks") is True:

@@ -70,7 +70,13 @@ def _plan(
     if name != "pi" and "archive-v0" in Path(launch.command[0]).parts:
         warnings.append("This copy is in uv's cache, which gets pruned; use `uv tool install`.")
     if name == "git":
-        return [_git_hook(launch, old)], warnings
+        script = _git_hook(launch, old)
+        if ".git" not in (real := Path(os.path.realpath(script.path))).parts:
+            warnings.append(
+                f"{real} is outside .git, so it may get committed, and every repository that "
+                f"uses it is judged; `{NAME} uninstall git` takes our lines out."
+            )
+        return [script], warnings
     host, planned = describe_host(name, launch, environ), dict[Path, _NewFile]()
     if server := host.server:
         content, replaces = with_entry(server, old(server.file) or b"")
@@ -78,8 +84,8 @@ def _plan(
     if hook and host.hooks:
         first = planned.get(host.hooks) or _NewFile("hook", host.hooks, old(host.hooks) or b"")
         document = Document(host.hooks, first.content)
-        add_hooks(document, FORMATS[name], launch.hook_command(name))
-        planned[host.hooks] = replace(first, content=document.content)
+        back_up = add_hooks(document, FORMATS[name], launch.hook_command(name)) or first.back_up
+        planned[host.hooks] = replace(first, content=document.content, back_up=back_up)
     if host.skills:
         path = host.skills / NAME / SKILL.name
         planned[path] = _NewFile("skill", path, SKILL.read_bytes(), back_up=True)

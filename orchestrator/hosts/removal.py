@@ -11,12 +11,13 @@ from orchestrator.hosts.catalogue import Host, Registration, places_of
 from orchestrator.hosts.files import Document, read, write
 from orchestrator.hosts.hooks import pre_push
 from orchestrator.hosts.hooks.formats import FORMATS
-from orchestrator.hosts.hooks.registration import remove_hooks
+from orchestrator.hosts.hooks.registration import our_entries, remove_hooks
 from orchestrator.hosts.installation import REMOTE_KEYS, SKILL
 from orchestrator.hosts.names import NAME, HookHost
 
 
 def uninstall(name: HookHost, environ: Mapping[str, str], *, only_hook: bool) -> Json:
+    warnings = []
     if name == "git":
         files = _from_git()
     else:
@@ -24,8 +25,14 @@ def uninstall(name: HookHost, environ: Mapping[str, str], *, only_hook: bool) ->
         files = _from_documents(name, host, only_hook=only_hook)
         if host.skills and not only_hook:
             files += _skill(host.skills / NAME / SKILL.name)
+        if host.hooks:
+            left = our_entries(Document(host.hooks, read(host.hooks) or b""), FORMATS[name])
+            warnings = [
+                f"In {host.hooks}, a command of your own runs our hook at {entry.event}; edit it."
+                for entry in left
+            ]
     status = "uninstalled" if files else "unchanged"
-    return {"status": status, "host": name, "files": files, "warnings": []}
+    return {"status": status, "host": name, "files": files, "warnings": warnings}
 
 
 def _from_documents(name: str, host: Host, *, only_hook: bool) -> list[Json]:
@@ -64,6 +71,9 @@ def _skill(path: Path) -> list[Json]:
     if content is None:
         return []
     done = {"kind": "skill", "path": str(path), "status": "removed"}
+    if path.parent.is_symlink():  # what it leads to is a checkout, or the user's own copy
+        path.parent.unlink()
+        return [done]
     if content != SKILL.read_bytes():
         names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         done["backup"] = str(shutil.copy(path, next(n for n in names if not n.exists())))

@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import subprocess
 from typing import get_args
 
 import pytest
@@ -10,6 +11,8 @@ from hypothesis import given, seed
 from hypothesis import strategies as st
 
 from orchestrator.hosts.checks import check_hosts
+from orchestrator.hosts.hooks.pre_push import with_our_lines
+from orchestrator.hosts.installation import SKILL
 from orchestrator.hosts.names import HostName
 from orchestrator.support import jsonc
 from tests.support.projects import git, make_repository
@@ -93,6 +96,68 @@ def test_what_the_user_added_to_our_parts_is_kept_in_a_backup(user):
     assert kept[user.home / skill["backup"]] == b"My own words"
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "make lint && expert-council hook claude-code",
+        "DOCKER_HOST=x /bin/expert-council hook claude-code",
+        "expert-council hook claude-code;say",
+    ],
+)
+def test_a_command_of_the_users_that_calls_ours_is_left_alone(user, command):
+    hooks = {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}
+    file = user.write(".claude/settings.json", json.dumps({"hooks": hooks}))
+
+    user.run("install", "claude-code", "--hook")
+    assert jsonc.parse(file.read_text())["hooks"]["Stop"] == hooks["Stop"]
+    assert findings()["claude-code hook"][0] == "ok"
+
+    assert "a command of your own" in user.run("uninstall", "claude-code").err
+    assert jsonc.parse(file.read_text()) == {"hooks": hooks}
+
+
+def test_a_hooks_command_that_is_replaced_is_kept_in_a_backup(user):
+    old = '{"hooks": {"stop": [{"command": "expert-council hook cursor --config mine.yaml"}]}}'
+    user.write(".cursor/hooks.json", old)
+
+    user.run("install", "cursor", "--hook")
+
+    assert (user.home / ".cursor/hooks.json.1.bak").read_text() == old
+
+
+def test_a_linked_skill_loses_only_its_link(user):
+    checkout = user.write("checkout/SKILL.md", SKILL.read_bytes())
+    link = user.write(".codex/skills/other", "").with_name("expert-council")
+    link.symlink_to(checkout.parent)
+
+    user.run("uninstall", "codex")
+
+    assert (checkout.exists(), link.is_symlink()) == (True, False)
+
+
+def test_a_wrong_flag_does_not_send_an_agent_back(user):
+    assert "--verbose" in user.run("hook", "claude-code", "--verbose", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("name", "program", "ending"),
+    [
+        ("pre-push", "#!/bin/sh\nexit 1\n", (1, "")),
+        ("pre-push", "#!/an/interpreter/that/is/gone\n", (0, "refs\n")),
+        ("pre-commit", "#!/bin/sh\nexit 1\n", (0, "refs\n")),  # a link to the same script
+    ],
+)
+def test_only_a_failed_push_ends_the_users_script(user, name, program, ending):
+    ours, script = user.write("expert-council", program), user.home / name
+    script.write_bytes(with_our_lines(script, b"#!/bin/sh -e\ncat\n", [str(ours), "hook", "git"]))
+    for file in (ours, script):
+        file.chmod(0o755)
+
+    done = subprocess.run([script], input="refs\n", capture_output=True, text=True)
+
+    assert (done.returncode, done.stdout) == ending
+
+
 def test_a_refusal_changes_no_file(user):
     user.write(".claude/settings.json", '{"hooks": {"Stop": {}}}')
     before = user.files()
@@ -132,7 +197,7 @@ def test_the_git_hook_goes_where_git_looks_and_spoils_no_other_program(user, pro
     git(project, "config", "core.hooksPath", "hooks")
     script = project / "hooks/pre-push"
 
-    user.run("install", "git", "--hook")
+    assert "outside .git" in user.run("install", "git", "--hook").err
     assert os.access(script, os.X_OK)
     user.run("uninstall", "git")
     assert not script.exists()

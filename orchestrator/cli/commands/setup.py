@@ -191,9 +191,10 @@ def uninstall(host: HookHost, /, *, hook: bool = False, json: _Json = False) -> 
     reply = removal.uninstall(host, os.environ, only_hook=hook)
     if json:
         print_json(reply)
-    elif reply["files"]:
-        _show_files(reply)
-    else:
+        return 0
+    warn(*reply["warnings"])
+    _show_files(reply)
+    if not (reply["files"] or reply["warnings"]):
         console().print(f"There is nothing of ours to take out of {host}.")
     return 0
 

@@ -11,19 +11,22 @@ from orchestrator.domain.errors import ConfigError, UsageError
 
 EMPTY_SCRIPT = b"#!/bin/sh\n"
 _BLOCK = re.compile(rb"^# expert-council: begin\n.*?^# expert-council: end\n", re.M | re.S)
-_COMMAND = re.compile(rb"^ *printf .*? \| (.*) \|\| exit 1$", re.M)
+_COMMAND = re.compile(rb"^ *printf .*? \| (.*?) \|\| \[ \$\? .*$", re.M)
 _SHELL = re.compile(rb"#!.*\b(ba|da|k|z)?sh\b[^\r]*")
-# A program that is gone must not stop every push.
+# Other hooks may be links to the same script. A program that is gone, or that cannot start, must
+# not stop every push.
 _LINES = """\
 # expert-council: begin
-pushed_refs=$(cat)
-if [ -x {program} ]; then
-  printf '%s\\n' "$pushed_refs" | {command} || exit 1
-fi
-if [ -n "$pushed_refs" ]; then exec <<PUSHED_REFS
+case ${{0##*/}} in pre-push*)
+  pushed_refs=$(cat)
+  if [ -x {program} ]; then
+    printf '%s\\n' "$pushed_refs" | {command} || [ $? -ne 1 ] || exit 1
+  fi
+  if [ -n "$pushed_refs" ]; then exec <<PUSHED_REFS
 $pushed_refs
 PUSHED_REFS
-fi
+  fi
+esac
 # expert-council: end
 """
 

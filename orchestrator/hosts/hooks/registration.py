@@ -12,6 +12,10 @@ from orchestrator.hosts.hooks.formats import HookFormat
 from orchestrator.support import jsonc
 
 _OURS = re.compile(r"(expert-council|orchestrator\.cli)['\"]? hook ")
+_WORD = r"""(?:[^\s'";&|<>()`]|'[^']*'|"[^"]*")+"""
+_ONLY_OURS = re.compile(
+    rf"{_WORD}(?: (?:-P )?-m orchestrator\.cli)? hook [\w-]+(?: --config {_WORD})?"
+)
 _PROMPT_LIMIT_S = 60
 
 
@@ -24,6 +28,11 @@ class Entry:
     keys: tuple[str | int, ...]
     """The way to it, or to its group if it is the only one there."""
     command_keys: tuple[str | int, ...]
+
+    @property
+    def is_only_ours(self) -> bool:
+        """If not, the user has put it into a command of their own, which we never edit."""
+        return bool(_ONLY_OURS.fullmatch(self.command))
 
 
 def our_entries(document: Document, form: HookFormat) -> Iterator[Entry]:
@@ -38,17 +47,17 @@ def our_entries(document: Document, form: HookFormat) -> Iterator[Entry]:
                     yield Entry(event, command, keys, (*own, "command"))
 
 
-def add_hooks(document: Document, form: HookFormat, command: Sequence[str]) -> None:
-    """An earlier entry gets the new command, and keeps its other settings."""
-    line = shlex.join(command)
+def add_hooks(document: Document, form: HookFormat, command: Sequence[str]) -> bool:
+    """Whether an earlier entry's command was replaced. It keeps its other settings."""
+    line, replaces = shlex.join(command), False
     for key, value in form.file_defaults.items():
         if key not in document.section():
             document.text = jsonc.put(document.text, [key], value)
     for event, seconds in ((form.prompt_event, _PROMPT_LIMIT_S), (form.stop_event, TIME_LIMIT_S)):
         entries = [entry for entry in our_entries(document, form) if entry.event == event]
         for entry in entries:
-            if entry.command != line:
-                document.text = jsonc.put(document.text, entry.command_keys, line)
+            if entry.is_only_ours and entry.command != line:
+                document.text, replaces = jsonc.put(document.text, entry.command_keys, line), True
         if entries:
             continue
         hook: Json = {"command": line, "timeout": seconds * form.timeout_per_second}
@@ -60,10 +69,11 @@ def add_hooks(document: Document, form: HookFormat, command: Sequence[str]) -> N
             document.text = jsonc.append(document.text, ["hooks", event], item)
         else:
             raise document.refusal(f"has no list at hooks.{event}", "fix it")
+    return replaces
 
 
 def remove_hooks(document: Document, form: HookFormat) -> None:
-    while entry := next(our_entries(document, form), None):
+    while entry := next((each for each in our_entries(document, form) if each.is_only_ours), None):
         document.text = jsonc.remove(document.text, entry.keys)
         if not document.section("hooks")[entry.event]:
             document.text = jsonc.remove(document.text, ["hooks", entry.event])
