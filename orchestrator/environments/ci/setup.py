@@ -32,6 +32,7 @@ _NOT_TAKEN = re.compile(
     r"|TOXENV|COVERAGE_\w+|\w*COLORS?(_FORCE)?|\w+_PROXY",
     re.IGNORECASE,
 )
+_ONLY_IN_CI = re.compile(f"[{UNKNOWN}\0]|^/(usr|opt|home)/")
 _WRAPS_TESTS = re.compile(r"\b(py\.?test|manage\.py test)( |$)")
 
 
@@ -115,7 +116,7 @@ def _with(
     """Where two jobs disagree, the earlier one wins."""
     job, toolchain, first = chosen.job, project.toolchain.name, chosen.tests[0]
     env = {n: v for n, v in first.env.items() if NAME.fullmatch(n) and not _NOT_TAKEN.fullmatch(n)}
-    known = {name: value for name, value in env.items() if not re.search(f"[{UNKNOWN}\0]", value)}
+    known = {name: value for name, value in env.items() if not _ONLY_IN_CI.search(value)}
     hints = CiHints(
         requirements=tuple(python_installs([*chosen.before, first], project.root)),
         test_command=first.text if first.is_plain and first.folder == project.root else None,

@@ -31,7 +31,8 @@ _ASYNC_TEST = re.compile(
 )
 _LIBRARY = re.compile(r"([\w.+-]+?)(?:-0)?(?:\.so[\d.]*)?'?: cannot open shared object")
 _PROGRAM = re.compile(
-    r"No such file or directory: '([\w.+-]+)'|([\w.+-]+): (?:command )?not found"
+    r"No such file or directory: '(?:/usr/[\w./]*bin/)?([\w.+-]+)'"
+    r"|([\w.+-]+): (?:command )?not found"
     r"|spawn(?:Sync)? (\S+) ENOENT"
     r'|exec: "([\w.+-]+)": executable file not found|Can.t find (msgfmt|xgettext)'
     r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"

@@ -52,22 +52,26 @@ def install_script(service: Service) -> str:
     folder, version = folder_of(service), service.offered_version
     packages = [f"{KINDS[service.kind].package}={version}", "socat"]
     packages += [EXTENSIONS[name] for name in service.extensions]
-    packages += {"mysql": [f"mysql-client={version}"], "mongodb": ["pymongo"]}.get(service.kind, [])
+    packages += {
+        "postgresql": ["tzdata"],  # some builds need it, and do not say so
+        "mysql": [f"mysql-client={version}"],
+        "mongodb": ["pymongo"],
+    }.get(service.kind, [])
     empty_data = {
         "postgresql": "initdb -D $DATA -U postgres -A trust -E UTF8 --locale=en_US.UTF-8 --no-sync",
         "mysql": f"mysqld --no-defaults --initialize-insecure {_MYSQL_OPTIONS} {_ONLY_MYSQL}",
-        "mongodb": "mongod --version",
     }
     return "\n".join(
         (
             shlex.join(["conda-forge-install", f"{folder}/programs", *packages]),
             f"export PATH={folder}/programs/bin:$PATH DATA={folder}/data",
-            empty_data.get(service.kind, f"{service.kind}-server --version"),
+            empty_data.get(service.kind, ":"),
             f"mkdir -p $DATA && chmod -R a+rX {folder}/*",
             # Tests may call these. The rest, such as a Python, must not take the project's place.
             f"mkdir {folder}/bin && cd {folder}/programs/bin",
             "for name in *; do case $name in psql|pg_*|pgbench|postgres|initdb|create[du]*|drop*"
             f"|mysql*|redis-*|valkey-*|mongo*) ln -s $PWD/$name {folder}/bin/;; esac; done",
+            start_script(Service(kind=service.kind, version=version)),
         )
     )
 

@@ -50,6 +50,7 @@ def test_no_secret_and_nothing_that_steers_the_sandbox_is_taken():
           TOKEN: ${{ secrets.TOKEN }}
           WITH_DEFAULT: ${{ secrets.KEY || 'for-forks' }}
           PATH: /nowhere
+          INITDB: /usr/lib/postgresql/12/bin/initdb
           LD_PRELOAD: evil.so
           PIP_INDEX_URL: https://elsewhere.invalid
           COUNCIL_REPORTS: /dev/null
@@ -61,7 +62,7 @@ def test_no_secret_and_nothing_that_steers_the_sandbox_is_taken():
 
     needs = project_plan(files).needs
 
-    assert (needs.env, needs.ci.withheld) == ({"WITH_DEFAULT": "for-forks"}, {"TOKEN"})
+    assert (needs.env, needs.ci.withheld) == ({"WITH_DEFAULT": "for-forks"}, {"TOKEN", "INITDB"})
 
 
 def test_the_user_overrules_the_ci_which_overrules_a_guess():

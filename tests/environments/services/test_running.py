@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.anyio, pytest.mark.docker, pytest.mark.slow]
 COMPOSE = """
 services:
   db:
-    image: pgvector/pgvector:pg17
+    image: pgvector/pgvector:pg14
     ports: ["5544:5432"]
     env_file: .env
     volumes: [./schema.sql:/docker-entrypoint-initdb.d/schema.sql]
@@ -59,10 +59,10 @@ async def test_an_application_with_postgresql_is_judged(tmp_path):
 
     assert (check.ok, check.problems, check.parts[0].passed) == (True, (), 3)
     assert [(s.name, s.version, s.hosts) for s in check.services] == [
-        ("postgresql", "17", ("localhost", "db"))
+        ("postgresql", "14", ("localhost", "db"))
     ]
     assert (bug.verdict, bug.broken) == ("failed", ("test_shop.py::test_add",))
-    assert "PostgreSQL 17 is running" in advice
+    assert "PostgreSQL 14 is running" in advice
 
 
 MYSQL = """mysql -h store -P 3399 --protocol=tcp -uclerk "-pit's\\\\x" shop -Ne 'SELECT 6 * 7'"""
