@@ -1,11 +1,12 @@
 """Installing a service's programs, once for all projects, into a volume."""
 
 import shlex
+from dataclasses import replace
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
 from orchestrator.environments.install_cache import InstallCache, Installed, size_of
-from orchestrator.environments.services.scripts import folder_of, install_script
+from orchestrator.environments.services.scripts import folder_of, install_script, start_script
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.downloads import masked
@@ -33,14 +34,20 @@ async def install_service(
         image = await ensure_image(engine, Recipe("base"), notify)
         title = f"{KINDS[service.kind].title} {service.offered_version}"
         notify(f"Installing {title}. This is needed only once, and takes about a minute")
-        volume = Volume(name=name, target=folder, writable=True)
-        spec = ContainerSpec(image, volumes=(volume,), network=True, credentials=True)
-        async with engine.open(spec, None) as sandbox:
-            result = await sandbox.run(f"bash -ec {shlex.quote(script)}", timeout_s)
-            if result.exit_code or result.timed_out:
-                said = clamp_tail(one_line(masked(result.output, engine.settings)), 400)
-                raise SandboxError(f"{title} could not be installed: {said or 'no time was left'}")
-            return Installed(name, size=await size_of(sandbox, folder))
+        volume = Volume(name=name, target=folder)
+        online = ContainerSpec(
+            image, volumes=(replace(volume, writable=True),), network=True, credentials=True
+        )
+        # It is started once to see that it can run here. It takes any password, so not online.
+        trial = ContainerSpec(image, volumes=(volume,)), start_script(Service(kind=service.kind))
+        for spec, command in ((online, script), trial):
+            async with engine.open(spec, None) as sandbox:
+                result = await sandbox.run(f"bash -ec {shlex.quote(command)}", timeout_s)
+                if result.exit_code or result.timed_out:
+                    said = clamp_tail(one_line(masked(result.output, engine.settings)), 400)
+                    raise SandboxError(f"{title} could not be installed: {said or 'out of time'}")
+                size = await size_of(sandbox, folder)
+        return Installed(name, size=size)
 
     installed = await cache.get(digest("service", script), fill, lambda _: True)
     return Volume(name=installed.volume, target=folder)

@@ -48,7 +48,7 @@ def folder_of(service: Service) -> str:
 
 
 def install_script(service: Service) -> str:
-    """Also makes the empty data that each start copies, and shows that the server runs here."""
+    """Also makes the empty data that each start copies."""
     folder, version = folder_of(service), service.offered_version
     packages = [f"{KINDS[service.kind].package}={version}", "socat"]
     packages += [EXTENSIONS[name] for name in service.extensions]
@@ -71,7 +71,6 @@ def install_script(service: Service) -> str:
             f"mkdir {folder}/bin && cd {folder}/programs/bin",
             "for name in *; do case $name in psql|pg_*|pgbench|postgres|initdb|create[du]*|drop*"
             f"|mysql*|redis-*|valkey-*|mongo*) ln -s $PWD/$name {folder}/bin/;; esac; done",
-            start_script(Service(kind=service.kind, version=version)),
         )
     )
 
