@@ -167,13 +167,15 @@ def project_file(tree: TreeView) -> ProjectFile:
     return ProjectFile()
 
 
-def carry_patterns(root: Path) -> tuple[str, ...]:
-    """Read from disk, since the snapshot depends on it."""
+def carry_patterns(root: Path, commit: str | None = None) -> tuple[str, ...]:
+    """Read from disk, since the snapshot depends on it. `root` may be a copy from `commit`."""
     files = [root / name for name in (*NAMES, _WORKTREE_INCLUDE)]
     files = [path for path in files if path.is_file() and not path.is_symlink()]
     patterns: tuple[str, ...] = ()
     if own := next((path for path in files if path.name in NAMES), None):
-        patterns = validate(ProjectFile, read_document(own), str(own)).carry
+        name = f"{own.name} in the base, commit {commit[:7]}" if commit else str(own)
+        document = parse_document(own.read_bytes(), name) if commit else read_document(own)
+        patterns = validate(ProjectFile, document, name).carry
     if (include := root / _WORKTREE_INCLUDE) in files:
         lines = decode(include.read_bytes()[:_LONGEST_INCLUDE]).splitlines()
         # What the host has installed would not work in a container.

@@ -15,6 +15,18 @@ _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&|~$]|^[#+-]")
 # What would mention a person, or link to an issue or a site.
 _LINKING = re.compile(r"@|#(?=\d)|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
+RUN_NAMES = {
+    "baseline": "without the patch",
+    "original": "patch, existing tests",
+    "own": "patch, its own tests",
+    "own on base": "its own tests, without its code",
+    "mustPass": "patch, the tests that must pass",
+    "acceptance on base": "check, without the patch",
+    "acceptance": "check, with the patch",
+    "acceptance with own tests": "check, with the patch and its own tests",
+    "acceptance with own tests on base": "check, with its own tests and without its code",
+}
+
 
 def size(stat: DiffStat) -> str:
     return f"{stat.files} file{'s' * (stat.files != 1)}, +{stat.insertions} -{stat.deletions}"
@@ -25,7 +37,7 @@ def markdown(result: GateResult) -> str:
     if gate is None:
         return f"## Expert Council: no verdict\n\n{prose(result.summary)}\n"
     about = f"Judged: {prose(result.change)} ({size(result.diff_stat)})."
-    about += f" Basis: {gate.basis}." if gate.basis else ""
+    about += f" Basis: {gate.basis}." if gate.basis not in (None, "none") else ""
     about += f" Acceptance check: {gate.acceptance}." if gate.acceptance else ""
     parts = [f"## Expert Council: {gate.verdict}", prose(gate.reason), about]
     for heading, items in (
@@ -81,7 +93,8 @@ def _more_backticks(text: str, least: int) -> str:
 
 def _runs_table(runs: Sequence[GateRun]) -> str:
     rows = [
-        f"| {run.name} | {prose(run.command)} | {run.passed} | {run.failed + run.errors} "
+        f"| {RUN_NAMES.get(run.name.removesuffix(' lint'), run.name)} | "
+        f"{prose(run.command)} | {run.passed} | {run.failed + run.errors} "
         f"| {run.skipped} | {'-' if run.exit_code is None else run.exit_code} |"
         for run in runs
     ]

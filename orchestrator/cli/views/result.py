@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from orchestrator.cli.views.change import size
+from orchestrator.cli.views.change import RUN_NAMES, size
 from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.terminal import (
@@ -39,17 +39,6 @@ _BASES = {
     Basis.CHECK: "the check that you named",
     Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
     Basis.OWN_TESTS: "tests that the patch added or changed",
-}
-_RUNS = {
-    "baseline": "without the patch",
-    "original": "patch, existing tests",
-    "own": "patch, its own tests",
-    "own on base": "its own tests, without its code",
-    "mustPass": "patch, the tests that must pass",
-    "acceptance on base": "check, without the patch",
-    "acceptance": "check, with the patch",
-    "acceptance with own tests": "check, with the patch and its own tests",
-    "acceptance with own tests on base": "check, with its own tests and without its code",
 }
 _DIFF_STYLES = (
     ("diff --git ", "bold"),
@@ -249,7 +238,7 @@ def _before_and_after(change: ChangedAssertion) -> Text:
 def _run_label(run: GateRun, runs: Sequence[GateRun]) -> str:
     """With the command, where the name alone does not say what ran."""
     side = run.name.removesuffix(" lint")
-    label = _RUNS.get(side, side)
+    label = RUN_NAMES.get(side, side)
     if side != run.name or sum(other.name == run.name for other in runs) > 1:
         return f"{label} ({clamp(one_line(run.command), _COMMAND_CHARACTERS)})"
     return label

@@ -119,10 +119,7 @@ def _failure(result: GateResult, gate: GateReport, more: str) -> str:
         f"Output of {clamp(each.name, 120)}:\n{clamp_tail(each.output, 500)}"
         for each in (result.failures or ())[:_OUTPUTS_SHOWN]
     ]
-    parts.append(
-        "Fix the code, and change a test only if the task demands it. If the user wants it this "
-        f"way, say so and leave it. {more} shows more."
-    )
+    parts.append(f"Fix the code, and change a test only if the task demands it. {more} shows more.")
     return "\n\n".join(parts)
 
 

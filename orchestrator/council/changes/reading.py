@@ -69,7 +69,7 @@ def read_change(
 ) -> ChangeToJudge:
     base, tip, ends_in_working_files, description = find_range(project, against, head)
     with settings_of(store, base) as settings:
-        carry = carry_patterns(settings)
+        carry = carry_patterns(settings, base)
         after = (
             working_side(store, carry) if ends_in_working_files else commit_side(store, tip, carry)
         )
@@ -96,7 +96,7 @@ def read_patch_change(
         else:
             commit = _history(project).require(ref)
             with settings_of(store, commit) as settings:
-                base = commit_side(store, commit, carry_patterns(settings)).snapshot
+                base = commit_side(store, commit, carry_patterns(settings, commit)).snapshot
         try:
             difference = with_patch(store, base, patch)
         except PatchDoesNotApply as failure:

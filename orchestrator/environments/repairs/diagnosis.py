@@ -108,7 +108,7 @@ def causes_of_install_error(text: str) -> list[Cause]:
 
 def in_project_file(key: str, value: object) -> str:
     """A remedy that can be pasted."""
-    return f"Add to .expert-council.yaml: {key}: {json.dumps(value)}"
+    return f"In .expert-council.yaml, add or extend this key: {key}: {json.dumps(value)}"
 
 
 def _system_package(text: str, package: str) -> Cause:

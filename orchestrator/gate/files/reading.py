@@ -4,10 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
+from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.requests import Checks, Goal
 from orchestrator.domain.trees import Change, Omission, TreeId
 from orchestrator.domain.verdicts import ChangedAssertion
 from orchestrator.environments.environment import Environment
+from orchestrator.environments.project_file import NAMES, project_file
 from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertions
 from orchestrator.gate.files.flags import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles
@@ -70,6 +72,7 @@ class PatchReading:
                 *self.before.service_errors,
                 *self.after.service_errors,
                 *self._packages_of_one_side(),
+                *self._broken_settings(),
             ),
             not_installed=self.after.not_installed,
             missing_packages=tuple(self.before.missing_packages),
@@ -95,6 +98,14 @@ class PatchReading:
         errors = [each.package_error for each in (self.before, self.after) if each.package_error]
         sentence = "Only one side had its system packages, so the runs cannot be compared: "
         return [sentence + errors[0]] if len(errors) == 1 else []
+
+    def _broken_settings(self) -> list[str]:
+        try:
+            if any(change.path in NAMES for change in self.changes):
+                project_file(self.split.store.view(self.split.patched))
+        except ConfigError as error:
+            return [f"After it, no change could be tested: {error}"]
+        return []
 
     def _texts(self, paths: Sequence[str]) -> Iterator[tuple[str, bytes, bytes]]:
         before, after = map(self.split.store.view, (self.split.base, self.split.patched))

@@ -43,9 +43,11 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     if reasons and not problems:
         remedy = in_project_file("test", "the command that runs your tests")
         problems = [Problem(cause=reasons[0], remedy=remedy)]
+    red = sum(part.failed for part in parts)
+    already = f" Those that already fail ({red:,}) count against no patch." if red else ""
     return Preflight(
         ok=not reasons,
-        reason=" ".join(reasons) or "The tests run on the project's own code.",
+        reason=" ".join(reasons) or f"The tests run on the project's own code.{already}",
         parts=parts,
         problems=tuple(problems),
         toolchains=tuple(f"{p.name} ({p.plan.manager}) in {p.root or '.'}" for p in plan.parts),

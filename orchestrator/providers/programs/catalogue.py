@@ -86,6 +86,11 @@ class Installation:
         folders = filter(os.path.isabs, self.environment.get("PATH", os.defpath).split(os.pathsep))
         if found := shutil.which(self.command, path=os.pathsep.join(folders)):
             return found
+        if os.sep in self.command:
+            raise unusable(
+                f"`{self.command}` is not installed there, or cannot be run; correct "
+                f"providers.{name}.command."
+            )
         raise unusable(
             f"`{self.command}` is not installed, or not on this process's PATH; install it, or "
             f"give its full path in providers.{name}.command."

@@ -14,7 +14,7 @@ from orchestrator.domain.errors import ProviderError, ProviderFault
 from orchestrator.domain.wire import Json
 from orchestrator.providers.formats.messages import read_usage
 from orchestrator.providers.formats.wire import as_object, as_objects, as_text, parsed
-from orchestrator.providers.programs.catalogue import CLAUDE, Installation, unconfined
+from orchestrator.providers.programs.catalogue import CLAUDE, Installation, unconfined, unusable
 from orchestrator.providers.programs.process import Channel, output_of, started
 from orchestrator.providers.programs.session import Launch, Session, as_time
 from orchestrator.support.text import clamp, listing, one_line
@@ -62,6 +62,8 @@ async def list_models(_: Installation) -> list[str]:
 
 async def check_sign_in(installation: Installation) -> None:
     status = as_object(parsed((await output_of(installation, "auth", "status"))[1]))
+    if "loggedIn" not in status:
+        raise unusable(f"`{installation.command} auth status` gave no answer; run it to see why.")
     if not status.get("loggedIn"):
         raise installation.signed_out()
     if not status.get("subscriptionType"):

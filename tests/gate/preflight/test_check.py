@@ -79,7 +79,9 @@ async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
     }
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         check = await judge.preflight()
+        typo = await judge.judge({".expert-council.yaml": "servces: [redis]"})
 
+    assert typo.verdict == "needs-review" and "unknown key 'servces'" in typo.reason
     api, cli = check.parts
     assert (check.ok, api.ready, cli.ready, cli.passed, cli.failed) == (False, False, True, 1, 0)
     assert api.cause == "About 10 of 11 tests could not run. The variable API_TITLE is not set."
