@@ -58,6 +58,7 @@ def find_needs(
         env = pointing | env
     steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
+    steps += [each.name for each in repaired(RepairKind.STEP)]
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     return Needs(
         ci=ci,

@@ -6,6 +6,7 @@ Each rule reads one kind of error. The first that recognises the text decides.
 import json
 import posixpath
 import re
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
@@ -88,7 +89,16 @@ class Situation:
 
 def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
-    for rule in (_library, _python_package, _program, _service, _variables, _folder, _out_of_reach):
+    for rule in (
+        _library,
+        _python_package,
+        _program,
+        _service,
+        _variables,
+        _folder,
+        _step,
+        _out_of_reach,
+    ):
         if causes := rule(text, situation):
             return causes
     return _build_needs(text) if re.search("fatal error|failed to run custom build", text) else []
@@ -235,6 +245,20 @@ def _folder(text: str, situation: Situation) -> list[Cause]:
             cause = f"The folder {folder} is missing, since git does not hold it."
             remedy = in_project_file("carry", [f"/{folder}/"])
             return [Cause(cause, remedy, Repair(RepairKind.FOLDER, folder))]
+    return []
+
+
+def _step(text: str, situation: Situation) -> list[Cause]:
+    for sign, (missing, command) in tables.STEPS.items():
+        if sign in text:
+            line = (
+                f"(cd {shlex.quote(f'./{situation.root}')} && {command})"
+                if situation.root
+                else command
+            )
+            return [
+                Cause(missing, in_project_file("prepare", [line]), Repair(RepairKind.STEP, line))
+            ]
     return []
 
 

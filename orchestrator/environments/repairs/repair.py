@@ -14,6 +14,7 @@ class RepairKind(StrEnum):
     SERVICE = "service"
     FOLDER = "folder"
     VARIABLE = "variable"
+    STEP = "step"
 
     @property
     def may_be_the_task(self) -> bool:

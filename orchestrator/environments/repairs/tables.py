@@ -103,3 +103,10 @@ SERVICE_PROGRAMS = _table("""
     pg_dump=postgresql createdb=postgresql redis-server=redis redis-cli=redis mongod=mongodb
     valkey-server=valkey mysqld=mysql memcached
 """)
+STEPS = {
+    "Missing staticfiles manifest entry": (
+        "Django's static files have not been collected.",
+        "python manage.py collectstatic --noinput",
+    ),
+}
+"""By what an error says: its cause, and the command that prepares a container."""

@@ -50,6 +50,7 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ('extension "vector" is not available', ["service postgresql with vector"]),
         ("No such file or directory: '/workspace/logs/app.log'", ["folder logs"]),
         ("RuntimeError: Frontend directory '/workspace/logs' does not exist", ["folder logs"]),
+        ("ValueError: Missing staticfiles manifest entry for 'a.css'", ["step python manage.py collectstatic --noinput"]),
         (NOT_SET.format("API_URL"), ["variable API_URL"]),
         ("ImproperlyConfigured: Set the STRIPE_KEY environment variable", ["variable STRIPE_KEY"]),
         ("2 validation errors for Settings\nsecret_key\n  Field required\napi_url\n  Field required", ["variable SECRET_KEY", "variable API_URL"]),
