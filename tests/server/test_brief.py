@@ -18,6 +18,7 @@ def test_any_result_of_a_patch_fits_and_keeps_its_verdict_and_a_flag(
     gate = {"verdict": "needs-review", "basis": "none", "reason": reason, "flags": flags}
     gate |= dict.fromkeys(("broken", "stillFailing", "flaky", "untested"), others)
     result = {"status": "partial", "summary": summary, "risks": others, "gate": gate}
+    result["filesChanged"] = ["calc.py"]
     top = {"executionId": "exec_0123456789ab", "status": "completed", "verdict": "needs-review"}
 
     made = brief(top | {"reason": reason, "result": result, "diff": "+" * 9_000})

@@ -325,4 +325,4 @@ def test_a_projects_skill_is_offered_only_when_trusted(product):
 
         assert ("house-style" in host.call("expert_inspect")["skills"]) is bool(trusted)
 
-        assert ("house-style" in text_sent(model.requests[0])) is bool(trusted)
+        assert ("How we review" in text_sent(model.requests[0])) is bool(trusted)
