@@ -4,6 +4,14 @@ from enum import StrEnum
 
 from pydantic import Field
 
+from orchestrator.domain.lines import (
+    Advice,
+    LeftoverName,
+    LineCounts,
+    MarkedLines,
+    ToRead,
+    WeakTest,
+)
 from orchestrator.domain.wire import Wire
 
 
@@ -103,6 +111,15 @@ class GateReport(Wire):
     """The folders whose tests ran."""
     untested: tuple[str, ...] | None = None
     """Changed source files that nothing compiled or tested."""
+    advice: Advice | None = None
+    """It and the line evidence below are None until measured, and where that is turned off."""
+    lines: LineCounts | None = None
+    to_read: tuple[ToRead, ...] | None = None
+    marked_lines: tuple[MarkedLines, ...] | None = None
+    weak_tests: tuple[WeakTest, ...] | None = None
+    newly_held: tuple[MarkedLines, ...] | None = None
+    """For a patch that only adds tests: existing lines that only those tests hold."""
+    leftover_names: tuple[LeftoverName, ...] | None = None
     runs: tuple[GateRun, ...] = ()
     log_path: str | None = None
     environment_broken: bool | None = None
