@@ -1,0 +1,1 @@
+"""Line evidence: which changed lines the tests run, and which they hold."""

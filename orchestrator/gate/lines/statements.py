@@ -1,0 +1,265 @@
+"""The statements that a change to one file touches, and the file with each alone undone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
+
+from orchestrator.gate.lines.syntax.matching import Matching, compare
+from orchestrator.gate.lines.syntax.mutations import mutation
+from orchestrator.gate.lines.syntax.names import bound_names
+from orchestrator.gate.lines.syntax.source import Edit, parse
+from orchestrator.gate.lines.syntax.undoing import (
+    neighbours,
+    undo_addition,
+    undo_deletion,
+    undo_edit,
+    undo_move,
+)
+from orchestrator.gate.lines.syntax.units import Unit
+
+_MOST_BYTES_OF_VARIANTS = 16_000_000
+_DIRECTIVE = re.compile(rb"\s*(//go:|// \+build|//export |#!/|#.*coding[:=])")
+_COMMENT_SIGNS = {
+    b"#": ".py .pyi .rb .sh .bash .pl .pm .ex .exs .yaml .yml .toml",
+    b"//": ".js .jsx .mjs .cjs .ts .tsx .go .rs .java .kt .scala .cs .c .h .cc .cpp .php .swift",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedStatement:
+    """A statement that was added, edited, moved or deleted. Lines are those of the patched file."""
+
+    lines: tuple[int, ...]
+    """Its changed lines; none for a deletion. Of several on one line, the weakest counts."""
+    start: int
+    end: int
+    """A test reaches the statement if it runs a line from `start` to `end`."""
+    undone: bytes | None
+    """The file with this statement alone undone. None where that is known not to run."""
+    mutated: bytes | None
+    """The file with one small mutation of it, for when `undone` does not compile or is None."""
+    next_line: int = 0
+    """For a deletion, the line that follows it."""
+
+
+@dataclass(frozen=True, slots=True)
+class FileChange:
+    """Comments, docstrings, layout, lone brackets and Rust's inline tests are in neither list."""
+
+    path: str
+    statements: tuple[ChangedStatement, ...]
+    other_lines: tuple[int, ...]
+    """Changed lines that cannot be measured, such as declarations and other languages."""
+
+
+def read_change(path: str, before: bytes, after: bytes) -> FileChange:
+    if before == after:
+        return FileChange(path, (), ())
+    if after and (old := parse(path, before)) and (new := parse(path, after)):
+        with suppress(RecursionError):  # generated code can nest without end
+            if not old.root.is_error and not new.root.is_error:
+                return _Changes(Matching(old, new)).read(path)
+    return _read_as_text(path, before, after)
+
+
+class _Changes:
+    def __init__(self, matching: Matching) -> None:
+        self._matching = matching
+        self._after = matching.after
+        self._statements: dict[Unit, ChangedStatement] = {}
+        self._other: dict[Unit, Sequence[int]] = {}
+        self._room = _MOST_BYTES_OF_VARIANTS
+
+    def read(self, path: str) -> FileChange:
+        matching = self._matching
+        added = [unit for unit in matching.new_units if unit not in matching.twin]
+        for unit in matching.new_units:
+            if old := matching.twin.get(unit):
+                self._read_kept(old, unit)
+            elif not unit.is_keyword_only:
+                self._read_added(unit)
+        for unit in reversed(added):
+            self._read_header(unit)
+        deletions = filter(None, map(self._read_deleted, matching.old_units))
+        statements = dict.fromkeys([*self._statements.values(), *deletions])
+        other = {line for lines in self._other.values() for line in lines}
+        return FileChange(
+            path,
+            tuple(sorted(statements, key=lambda each: min(each.lines, default=each.next_line))),
+            tuple(
+                sorted(other.union(_new_directives(matching.before.content, self._after.content)))
+            ),
+        )
+
+    def _read_kept(self, old: Unit, new: Unit) -> None:
+        is_moved = self._matching.is_moved(new)
+        if old.texts == new.texts:
+            if is_moved and (new.is_declaration or new.is_import or new.is_keyword_only):
+                self._other[new] = list(new.lines())[:1]
+            elif is_moved:
+                self._add(new, list(new.lines()), undo_move(old, new, self._matching), [])
+            return
+        lines = list(new.lines()) if is_moved else _differing_lines(old, new)
+        if new.is_import:
+            self._read_import(new, lines, old)
+        elif new.is_declaration:
+            # A default value or a base class can be put back, but a type cannot.
+            can_undo = new.is_scope and old.key == new.key and not new.source.language.is_compiled
+            self._add(new, lines, undo_edit(old, new) if can_undo else [], [])
+        else:
+            self._add(new, lines, undo_edit(old, new), mutation(new, lines))
+
+    def _read_added(self, new: Unit) -> None:
+        lines = list(new.lines())
+        if new.is_import:
+            self._read_import(new, lines, None)
+        elif new.is_declaration or _declares_a_function(new):
+            self._other[new] = lines
+        else:
+            self._add(new, lines, undo_addition(new, self._matching), mutation(new, lines))
+
+    def _read_import(self, new: Unit, lines: list[int], old: Unit | None) -> None:
+        """In Python an import is a statement, and its mutation takes a new name's value away."""
+        names, old_names = set(bound_names(new)), set(bound_names(old)) if old else set()
+        if old and names < old_names and self._are_no_longer_used(old_names - names):
+            return
+        undone, mutated, end = [], [], new.node.end_byte
+        if new.source.language.name == "python":
+            undone = undo_edit(old, new) if old and names == old_names else []
+            if len(added := names - old_names) == 1:
+                mutated = [Edit(end, end, b"; %s = None" % added.pop())]
+        self._add(new, lines, undone, mutated)
+
+    def _read_header(self, new: Unit) -> None:
+        """A new header that has no undoing of its own stands or falls with a statement in it."""
+        changed = [u for u in new.descendants() if u in self._statements or u in self._other]
+        if new.is_keyword_only:
+            if new.children and not changed:  # it only regroups old statements
+                self._other[new] = [self._after.line_at(new.node.start_byte)]
+            return
+        if new not in self._other or new.is_declaration or _declares_a_function(new):
+            return
+        if any(each in self._matching.twin for each in new.descendants()):
+            return
+        measured = [self._statements[each] for each in changed if each in self._statements]
+        if measured:
+            has_cases = new.children[0].node.type.endswith(("_arm", "_case", "case_clause"))
+            lines = tuple(self._other.pop(new))
+            self._statements[new] = replace(measured[0 if has_cases else -1], lines=lines)
+
+    def _read_deleted(self, old: Unit) -> ChangedStatement | None:
+        matching = self._matching
+        if old in matching.twin or old.parent not in matching.twin:
+            return None
+        if old.is_keyword_only and not old.children:
+            return None
+        if old.is_import and self._are_no_longer_used(set(bound_names(old))):
+            return None
+        previous, following = neighbours(old, matching)
+        parent = matching.twin[old.parent]
+        if previous:
+            next_line = self._after.lines_of(previous.node)[1] + 1
+        else:
+            next_line = self._after.lines_of(
+                (following or next(iter(parent.children), parent)).node
+            )[0]
+        near = previous or following or parent
+        start, end = self._reach(near) if near.parent else (1, self._after.last_line)
+        can_undo = not (old.is_declaration or old.is_import or _is_in_broken_code(old))
+        undone = self._variant(undo_deletion(old, matching)) if can_undo else None
+        return ChangedStatement((), start, end, undone, None, min(next_line, self._after.last_line))
+
+    def _are_no_longer_used(self, names: set[bytes]) -> bool:
+        """Such an import goes with the code that used it, which is judged in its own right."""
+        before, after = self._matching.before.words, self._after.words
+        return bool(names) and all(before[name] > 1 and name not in after for name in names)
+
+    def _add(self, unit: Unit, lines: list[int], undoing: list[Edit], mutating: list[Edit]) -> None:
+        if _is_in_broken_code(unit):
+            undoing, mutating = [], []
+        undone, mutated = self._variant(undoing), self._variant(mutating)
+        if lines and undone is None and mutated is None:
+            self._other[unit] = lines
+            return
+        next_line = 0 if lines else self._after.line_at(unit.node.start_byte)
+        start, end = self._reach(unit)
+        self._statements[unit] = ChangedStatement(
+            tuple(lines), start, end, undone, mutated, next_line
+        )
+
+    def _variant(self, edits: list[Edit]) -> bytes | None:
+        if not edits or self._room < 0:
+            return None
+        self._room -= len(self._after.content)
+        return self._after.edited(edits)
+
+    def _reach(self, unit: Unit) -> tuple[int, int]:
+        while unit.is_entry and unit.parent:
+            unit = unit.parent
+        language, node = unit.source.language, unit.node
+        is_in_function = any(
+            each.core.type.startswith(("function_", "method_")) for each in unit.ancestors()
+        )
+        if language.is_compiled and not is_in_function:  # no tool counts a constant as run
+            return 1, self._after.last_line
+        if node.type == "decorator" and node.parent:
+            node = node.parent
+        return self._after.lines_of(node)
+
+
+def _declares_a_function(unit: Unit) -> bool:
+    """As `const f = () => {` does."""
+    value = unit.core.child_by_field_name("value") if not unit.is_entry else None
+    is_function = value is not None and value.type in ("arrow_function", "function_expression")
+    return is_function and any(not child.is_entry for child in unit.children)
+
+
+def _is_in_broken_code(unit: Unit) -> bool:
+    for each in (unit, *unit.ancestors()):
+        if each.parent and each.node.has_error:
+            return True
+        if each.is_scope:
+            break
+    return False
+
+
+def _differing_lines(old: Unit, new: Unit) -> list[int]:
+    lines = new.lines()
+    runs = compare(list(old.lines().values()), list(lines.values()))
+    return [line for same, _, _, c, d in runs if not same for line in list(lines)[c:d]]
+
+
+def _new_directives(before: bytes, after: bytes) -> Iterator[int]:
+    """Comments that a compiler or the system obeys."""
+    old = set(_lines(before))
+    for number, line in enumerate(_lines(after), 1):
+        if line not in old and _DIRECTIVE.match(line):
+            yield number
+
+
+def _lines(content: bytes) -> list[bytes]:
+    return content.replace(b"\r\n", b"\n").removesuffix(b"\n").split(b"\n") if content else []
+
+
+def _read_as_text(path: str, before: bytes, after: bytes) -> FileChange:
+    if b"\0" in after:
+        return FileChange(path, (), (1,))
+    suffix = PurePosixPath(path).suffix
+    signs = tuple(sign for sign, known in _COMMENT_SIGNS.items() if suffix in known.split())
+
+    def says_something(line: bytes) -> bool:
+        is_comment = line.lstrip().startswith(signs) and b"\r" not in line
+        return bool(line.strip()) and (not is_comment or _DIRECTIVE.match(line) is not None)
+
+    old, new = _lines(before), _lines(after)
+    deletions: list[ChangedStatement] = []
+    other: list[int] = []
+    for same, a, b, c, d in compare(old, new):
+        added = [] if same else [at + 1 for at in range(c, d) if says_something(new[at])]
+        other += added
+        if not same and not added and any(map(says_something, old[a:b])):
+            line = max(min(d + 1, len(new)), 1)
+            deletions.append(ChangedStatement((), line, line, None, None, line))
+    return FileChange(path, tuple(deletions), tuple(other))
