@@ -13,7 +13,7 @@ import docker
 from benchmarks.rig import paired, rig, seconds, show
 from benchmarks.worktrees import git, make_repository
 from orchestrator.demo.model_server import HttpRequest, Turn, call, calls
-from orchestrator.sandbox.docker.engine import STORE_LABEL
+from orchestrator.sandbox.engine import STORE_LABEL
 from tests.support.product import BUGGY, FINISH, FIX, ProductFixture, eventually
 
 _numbers = count()

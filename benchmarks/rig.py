@@ -12,7 +12,7 @@ from pathlib import Path
 
 import docker
 
-from orchestrator.sandbox.docker.engine import STORE_LABEL
+from orchestrator.sandbox.engine import STORE_LABEL
 from tests.support.product import ProductFixture
 
 

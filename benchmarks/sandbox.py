@@ -25,8 +25,8 @@ import anyio
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.docker.engine import Engine, Tenant
-from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.engine import Engine, Tenant
+from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_custom_image, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.workspace.location import locate

@@ -11,14 +11,12 @@ from orchestrator.domain.executions import Subject
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
-from orchestrator.sandbox.docker.engine import Tenant
-from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.engine import Tenant
+from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import (
     ImageInfo,
     Recipe,
     ensure_image,
-    list_images,
-    prune_images,
     recipe_names,
 )
 from orchestrator.support.threads import off_loop
@@ -69,9 +67,9 @@ class Sandboxes:
         return [await ensure_image(engine, Recipe(name), notify) for name in wanted]
 
     async def images(self) -> Sequence[ImageInfo]:
-        return await list_images(await self.engines.pick())
+        return await (await self.engines.pick()).images.listing()
 
     async def prune(self) -> list[str]:
         engine = await self.engines.pick()
         await self.provisioner.evict(engine)
-        return await prune_images(engine)
+        return await engine.images.prune()

@@ -21,7 +21,7 @@ from orchestrator.environments.repairs.repair import Repair
 from orchestrator.environments.services.scripts import init_command, start_script
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.sandbox.container import Container
-from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.text import clamp_tail, one_line
 from orchestrator.support.threads import off_loop

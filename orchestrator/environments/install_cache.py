@@ -1,9 +1,9 @@
 """Installs, kept in the engine's volumes.
 
-Each try gets a volume of its own. It counts only once an empty second volume marks it as ready,
-so one that was cut short is never used. A file on the host describes each volume, and says when
-it was last used. A key has several if a script read files that differed. Which files a
-script has read is told by their access times.
+Each try gets a volume of its own. It counts only once it is sealed, so one that was cut short is
+never used. A file on the host describes each volume, and says when it was last used. A key has
+several if a script read files that differed. Which files a script has read is told by their
+access times.
 """
 
 import math
@@ -22,14 +22,13 @@ from pydantic import TypeAdapter
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.tools import WORKSPACE, Sandbox
-from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import VolumeInfo
 from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
 
 KEY_LABEL = "expert-council.install"
 _RECORD_LABEL = "expert-council.record"
-_READY = "-ready"
 _GRACE_S = 6 * 3600
 """A volume this fresh may be under way, or between two containers of a run."""
 
@@ -106,12 +105,10 @@ class InstallCache:
     async def evict(self, max_age_s: float, max_bytes: int) -> None:
         volumes = [volume for volume in await self._engine.volumes() if KEY_LABEL in volume.labels]
         used = {volume.name: self._last_used(volume) for volume in volumes}
-        records = (v.labels[_RECORD_LABEL] for v in volumes if _RECORD_LABEL in v.labels)
+        records = (v.labels[_RECORD_LABEL] for v in volumes if v.sealed)
         sizes = {each.volume: each.size for each in map(_INSTALLED.validate_json, records)}
         for name in expired(sizes, used, _now(), max_age_s, max_bytes):
-            # The engine refuses to remove one that is in use.
-            if await self._engine.remove_volume(name):
-                await self._engine.remove_volume(name + _READY)
+            await self._engine.remove_volume(name)  # which leaves one that is in use
         for record in self._folder.glob("*.json"):
             with suppress(FileNotFoundError):
                 if _now() - record.stat().st_mtime > max(max_age_s, _GRACE_S):
@@ -137,16 +134,15 @@ class InstallCache:
         return [
             _INSTALLED.validate_json(volume.labels[_RECORD_LABEL])
             for volume in sorted(volumes, key=lambda volume: volume.name)
-            if volume.labels.get(KEY_LABEL) == key and _RECORD_LABEL in volume.labels
+            if volume.labels.get(KEY_LABEL) == key and volume.sealed
         ]
 
     async def _usable(
         self, installs: Sequence[Installed], is_current: Callable[[Installed], bool]
     ) -> Installed | None:
-        has = self._engine.has_volume
         for each in installs:
             current = (each.expires or math.inf) > _now() and await off_loop(is_current, each)
-            if current and await has(each.volume + _READY) and await has(each.volume):
+            if current and await self._engine.has_volume(each.volume):
                 return each
         return None
 
@@ -160,7 +156,7 @@ class InstallCache:
                 await self._engine.remove_volume(volume)
             raise
         labels = {KEY_LABEL: key, _RECORD_LABEL: _INSTALLED.dump_json(installed).decode()}
-        await self._engine.create_volume(volume + _READY, labels)
+        await self._engine.seal_volume(volume, labels)
         return installed
 
 
@@ -175,13 +171,14 @@ def expired(
     max_age_s: float,
     max_bytes: int,
 ) -> list[str]:
-    """Those left half done, those too old, and the least recently used beyond the size."""
+    """Those left half done, those too old, and the least recently used beyond the size.
+
+    Only a finished install has an entry in `sizes`.
+    """
     names, total = [], 0
     for name in sorted(last_used, key=lambda name: -last_used[name]):
-        if name.endswith(_READY) and name.removesuffix(_READY) in last_used:
-            continue
         idle, size = now - last_used[name], sizes.get(name, 0)
-        unwanted = name + _READY not in last_used or idle > max_age_s or total + size > max_bytes
+        unwanted = name not in sizes or idle > max_age_s or total + size > max_bytes
         if unwanted and idle > _GRACE_S:
             names.append(name)
         else:

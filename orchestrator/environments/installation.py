@@ -27,8 +27,8 @@ from orchestrator.environments.install_cache import (
     state_of,
 )
 from orchestrator.environments.project_plan import Setup, Subproject
-from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.downloads import download_variables, has_credentials, masked
+from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop

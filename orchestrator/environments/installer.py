@@ -10,7 +10,7 @@ from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.events import Notify
 from orchestrator.environments.install_cache import InstallCache, Installed
 from orchestrator.environments.installation import Installation, InstallRequest, missing_in
-from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, clamp_tail, one_line
 from orchestrator.support.threads import off_loop

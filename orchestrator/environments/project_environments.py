@@ -17,7 +17,7 @@ from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import Situation, causes_of_install_error
 from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within

@@ -23,7 +23,7 @@ from orchestrator.environments.repairs.repair import Repair
 from orchestrator.environments.services.packages import install_service, system_packages_of
 from orchestrator.environments.services.scripts import variables_for
 from orchestrator.environments.services.service import Service
-from orchestrator.sandbox.docker.engine import Engine
+from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest

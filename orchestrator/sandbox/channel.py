@@ -1,15 +1,13 @@
 """Requests to one container's resident, over its attached stdio. No reply is trusted."""
 
+import copy
 import json
 import secrets
-import socket
-import struct
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 import anyio
 import anyio.to_thread
@@ -20,10 +18,7 @@ from sandbox_tools.messages import LENGTHS, encode
 
 T = TypeVar("T")
 
-_FRAME = struct.Struct(">BxxxI")  # the engine's own framing: a stream's number and a length
-_STDOUT = 1
 _FIELDS_LIMIT = 64 << 10
-_CHUNK = 256 << 10
 _POLL_S = 0.05
 _GRACE_S = 15
 
@@ -36,19 +31,39 @@ class ResidentReply:
     data: bytes
 
 
+class Oversized(Exception):
+    """The engine announced more output at once than any reply needs."""
+
+
+class Stdio(Protocol):
+    """A container's attached streams. Blocks, and raises OSError once they have ended."""
+
+    def send(self, data: bytes, timeout: float) -> None: ...
+
+    def receive(self, timeout: float) -> tuple[bytes, bytes]:
+        """What has arrived on stdout and on stderr, which may be nothing."""
+
+    def shut_down(self) -> None:
+        """Ends the container's input. Any thread may call it, also during `receive`."""
+
+    def release(self) -> None:
+        """Frees the connection, once nobody reads it."""
+
+    def explain(self, said: str, *, ended: bool) -> SandboxError | None:
+        """Why the streams ended or fell silent, if the engine can tell. `said` was on stderr."""
+
+
 class Channel:
     """One exchange at a time, each on one worker thread, since TLS sockets cannot be shared."""
 
-    def __init__(self, attached: Any, greeting: bytes = b"") -> None:
-        self._attached = attached
-        self._socket = getattr(attached, "_sock", attached)
+    def __init__(self, stdio: Stdio, greeting: bytes = b"") -> None:
+        self._stdio = stdio
         self._greeting = greeting
         self._lock = threading.Lock()
         self._workers = anyio.CapacityLimiter(1)  # a long command must not use up the shared pool
-        self._frames = bytearray()
         self._stdout = bytearray()
         self._stderr = bytearray()
-        self._failure: str | None = None
+        self._failure: SandboxError | None = None
 
     async def request(
         self,
@@ -82,23 +97,21 @@ class Channel:
         return value
 
     def reject(self, what: str) -> NoReturn:
-        self._fail(f"The sandbox sent {what} and is no longer trusted; run the task again.")
+        message = f"The sandbox sent {what} and is no longer trusted; run the task again."
+        self._fail(SandboxError(message))
 
     def close(self) -> None:
         """Ends the resident's input, and with it the container. A waiting request then fails."""
-        self._failure = self._failure or "The sandbox has been closed; open another."
-        with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+        self._failure = self._failure or SandboxError("The sandbox has been closed; open another.")
+        self._stdio.shut_down()
         if self._lock.acquire(blocking=False):  # else its descriptor is still being read
-            with suppress(OSError, ValueError):
-                self._attached._response.close()
-                self._socket.close()
+            self._stdio.release()
             self._lock.release()
 
-    def _fail(self, message: str) -> NoReturn:
-        self._failure = self._failure or message
+    def _fail(self, error: SandboxError) -> NoReturn:
+        self._failure = self._failure or error
         self.close()
-        raise SandboxError(self._failure)
+        raise copy.copy(self._failure)
 
     def _exchange(
         self,
@@ -111,7 +124,7 @@ class Channel:
     ) -> ResidentReply:
         with self._lock:
             if self._failure:
-                raise SandboxError(self._failure)
+                raise copy.copy(self._failure)
             if cancelled.is_set():
                 return ResidentReply({}, b"")
             try:
@@ -138,35 +151,23 @@ class Channel:
                 self._send(encode({"op": "cancel", "id": request_id}))
                 deadline, told = min(deadline, time.monotonic() + _GRACE_S), True
             if time.monotonic() > deadline:
-                self._fail("The sandbox stopped answering; check the engine, then run it again.")
+                silent = "The sandbox stopped answering; check the engine, then run it again."
+                self._fail(self._stdio.explain("", ended=False) or SandboxError(silent))
             self._receive()
         if reply.fields.get("id") != request_id:
             self.reject("a reply that was not asked for")
         return reply
 
     def _send(self, data: bytes) -> None:
-        self._socket.settimeout(4 * _GRACE_S)
-        self._socket.sendall(data)
-        self._socket.settimeout(_POLL_S)
+        self._stdio.send(data, 4 * _GRACE_S)
 
     def _receive(self) -> None:
         try:
-            chunk = self._socket.recv(_CHUNK)
-        except TimeoutError:
-            return
-        if not chunk:
-            self._died()
-        self._frames += chunk
-        while len(self._frames) >= _FRAME.size:
-            stream, size = _FRAME.unpack_from(self._frames)
-            if size > 16 * _CHUNK:
-                self.reject("more than a reply may hold")
-            if len(self._frames) < (end := _FRAME.size + size):
-                break
-            (self._stdout if stream == _STDOUT else self._stderr).extend(
-                self._frames[_FRAME.size : end]
-            )
-            del self._frames[:end]
+            stdout, stderr = self._stdio.receive(_POLL_S)
+        except Oversized:
+            self.reject("more than a reply may hold")
+        self._stdout += stdout
+        self._stderr += stderr
         if len(self._stderr) > _FIELDS_LIMIT:
             self.reject("a flood of errors")
 
@@ -192,4 +193,5 @@ class Channel:
     def _died(self) -> NoReturn:
         said = clamp_tail(one_line(self._stderr.decode(errors="replace")), 400)
         cause = said or "it was killed, ran out of memory, or lost its engine"
-        self._fail(f"The sandbox's container ended ({cause}); run the task again.")
+        ended = SandboxError(f"The sandbox's container ended ({cause}); run the task again.")
+        self._fail(self._failure or self._stdio.explain(said, ended=True) or ended)

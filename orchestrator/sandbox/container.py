@@ -136,6 +136,11 @@ class Container:
         reply = await self._channel.request("read", request, timeout=_PATIENCE_S, limit=limit)
         return reply.data if self._channel.field(reply, "found", bool) else None
 
+    async def variables(self) -> dict[str, str]:
+        """Those that a command starts with."""
+        listing = (await self.run("cat /proc/$$/environ; true", 30)).output
+        return dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
+
     async def sync(self) -> None:
         if self._copy:
             await self._copy.fetch()

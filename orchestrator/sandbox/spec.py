@@ -41,3 +41,5 @@ class VolumeInfo:
     labels: Mapping[str, str]
     created: float
     """Seconds since the epoch."""
+    sealed: bool
+    """False while it is being filled, and if that was cut short."""

@@ -15,7 +15,7 @@ import pytest
 from pytest_docker.plugin import DockerComposeExecutor, get_docker_services
 
 from orchestrator.demo.scenario import SAMPLE, TASK
-from orchestrator.sandbox.docker.engine import STORE_LABEL
+from orchestrator.sandbox.engine import STORE_LABEL
 from tests.support.deploying import STORE_ID, TOKEN, Remote, built, remove_volumes
 from tests.support.product import eventually
 

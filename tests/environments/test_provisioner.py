@@ -103,7 +103,7 @@ async def test_an_install_past_a_limit_is_evicted_and_made_again(tmp_path, monke
     async with alone(root, settings={"security": {"workspaceProvisioning": limit}}) as judge:
         await judge.environment()
         await judge.provisioner.evict(judge.engine)
-        assert len(await volume_names(judge)) == 2
+        assert len(await volume_names(judge)) == 1
         later = time.time() + 2 * DAY
         with monkeypatch.context() as patched:
             patched.setattr("orchestrator.environments.install_cache._now", lambda: later)
@@ -115,9 +115,8 @@ async def test_an_install_past_a_limit_is_evicted_and_made_again(tmp_path, monke
 
 def test_eviction_goes_by_age_and_size_and_spares_what_may_be_in_use():
     idle_days = {"busy": 0, "recent": 1, "large": 2, "small": 3, "old": 20, "torn": 1, "going": 0}
-    sizes = {"busy": 50, "recent": 30, "large": 30, "small": 5}
-    marks = {f"{name}-ready": 0 for name in ("busy", "recent", "large", "small", "old")}
-    used = {name: -days * DAY for name, days in (idle_days | marks).items()}
+    sizes = {"busy": 50, "recent": 30, "large": 30, "small": 5, "old": 0}
+    used = {name: -days * DAY for name, days in idle_days.items()}
     assert sorted(expired(sizes, used, 0, 14 * DAY, 100)) == ["large", "old", "torn"]
 
 

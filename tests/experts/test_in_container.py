@@ -7,8 +7,8 @@ import pytest
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.demo.model_server import call, calls
-from orchestrator.sandbox.docker.engine import Tenant
-from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.engine import Tenant
+from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.workspace.location import locate

@@ -5,15 +5,11 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.sandbox.docker.engine import Tenant
-from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.engine import Tenant
+from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec
-from orchestrator.workspace.location import locate
-from orchestrator.workspace.trees import TreeStore
-from sandbox_tools.secret_files import SecretFiles
-from tests.support.engines import second_engine
-from tests.support.projects import write_files
+from tests.support.engines import second_engine, small_tree_store
 
 
 @pytest.fixture(scope="session")
@@ -52,9 +48,7 @@ def local(make_engines):
 
 @pytest.fixture
 def tree_store(tmp_path):
-    root = write_files(tmp_path / "project", {"app.py": "answer = 41\n", "docs/a.md": "# A\n"})
-    (root / "outward").symlink_to("../../../../elsewhere")
-    return TreeStore(Paths.under(tmp_path / "data"), locate(root), SecretFiles())
+    return small_tree_store(tmp_path)
 
 
 @pytest.fixture

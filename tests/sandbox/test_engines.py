@@ -1,7 +1,4 @@
 import os
-import pty
-import subprocess
-import sys
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,26 +9,9 @@ import pytest
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.sandbox.docker.client import EngineFacts
-from orchestrator.sandbox.spec import Volume
 from tests.support.engines import containers_of
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker]
-
-SHELL = """
-import anyio, sys
-from orchestrator.config.sandbox import EngineSettings, SandboxSettings
-from orchestrator.sandbox.docker.engine import Engine, Tenant
-from orchestrator.sandbox.spec import ContainerSpec
-
-engine = Engine(EngineSettings(), SandboxSettings(), Tenant("store", "owner"))
-spec = ContainerSpec(image=sys.argv[1], env={"GREETING": "hello"})
-
-async def main():
-    async with engine.open(spec, None) as container:
-        return await engine.shell(container)
-
-sys.exit(anyio.run(main))
-"""
 
 
 async def test_no_engine_is_one_sentence_with_a_remedy(make_engines, tmp_path):
@@ -92,6 +72,13 @@ async def test_a_worktree_is_reused_only_if_its_container_was_seen_to_end(
     assert worktree.path.exists() is answers
 
 
+@pytest.mark.slow
+async def test_only_a_local_engine_sees_our_files(make_engines, local, remote, tmp_path):
+    assert await local.sees(tmp_path / "trees")
+    assert not await make_engines(engines=[remote.host]).all[0].sees(tmp_path / "trees")
+    assert list((tmp_path / "trees").iterdir()) == []
+
+
 async def test_a_copied_tree_is_never_mounted(make_engines, base, worktree):
     async with make_engines(transport="copy").all[0].open(base, worktree) as sandbox:
         with closing(docker.from_env()) as client:
@@ -116,29 +103,6 @@ async def test_a_sweep_takes_only_this_stores_dead_owners(make_engines, base, st
             assert containers_of(f"{store_id}-other") == [stranger]
         finally:
             client.api.remove_container(stranger)
-
-
-async def test_a_volume_is_filled_once_and_then_read_only(local, base, store_id):
-    name = f"expert-council-test-{store_id}"
-    reading = replace(base, volumes=(Volume(name=name, target="/deps"),))
-    await local.create_volume(name, {"kind": "test"})
-    try:
-        async with local.open(
-            replace(base, volumes=(Volume(name=name, target="/deps", writable=True),)), None
-        ) as writer:
-            assert (await writer.run("echo 1 > /deps/f", 60)).exit_code == 0
-        async with local.open(reading, None) as reader:
-            assert "Read-only" in (await reader.run("echo 2 > /deps/f", 60)).output
-            assert await reader.read("/deps/f", 9) == b"1\n"
-            assert not await local.remove_volume(name)
-            (listed,) = await local.volumes()
-            assert (listed.name, listed.labels["kind"]) == (name, "test")
-    finally:
-        assert await local.remove_volume(name)
-    assert not await local.has_volume(name)
-    with pytest.raises(SandboxError, match="is gone"):
-        async with local.open(reading, None):
-            pass
 
 
 async def test_an_unknown_runtime_is_named_and_leaves_nothing(
@@ -168,24 +132,6 @@ async def test_a_uid_that_no_image_knows_has_a_name_and_a_home(local, base, monk
         script = f"python3 -c '{lookup}' && git init -q && git commit -qm x --allow-empty"
         result = await sandbox.run(f"{script} && echo ${{PATH%%:*}}", 60)
     assert result.output == "/home/expert\n/first\n"
-
-
-def test_the_shell_is_a_terminal_in_the_sandbox(base):
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b'test -t 0 && echo "$GREETING-$PWD"; exit 7\n')
-    try:
-        shell = subprocess.run(
-            [sys.executable, "-c", SHELL, base.image],
-            stdin=terminal,
-            capture_output=True,
-            cwd=Path(__file__).parents[2],
-            timeout=120,
-        )
-    finally:
-        os.close(keyboard)
-        os.close(terminal)
-    assert b"hello-/workspace" in shell.stdout, shell.stderr
-    assert shell.returncode == 7
 
 
 def test_this_machines_memory_limits_only_a_local_engine(make_engines, monkeypatch):

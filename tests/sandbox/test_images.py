@@ -9,8 +9,6 @@ from orchestrator.sandbox.images.catalogue import (
     Recipe,
     ensure_custom_image,
     ensure_image,
-    list_images,
-    prune_images,
     with_packages,
 )
 from orchestrator.sandbox.spec import ContainerSpec
@@ -113,6 +111,6 @@ async def test_pruning_keeps_the_current_images_and_those_of_others(make_engines
     with closing(docker.DockerClient(remote.host)) as client:
         client.api.tag(base.image, "expert-council/base", "older")
         client.api.tag(base.image, "someone/else", "1")
-        assert await prune_images(engine) == ["expert-council/base:older"]
-        assert [image.tag for image in await list_images(engine)] == [base.image]
+        assert await engine.images.prune() == ["expert-council/base:older"]
+        assert [image.tag for image in await engine.images.listing()] == [base.image]
         assert client.api.images("someone/else")

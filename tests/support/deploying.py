@@ -10,7 +10,8 @@ from fastmcp import Client
 from fastmcp.client.transports import StreamableHttpTransport
 
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
-from orchestrator.sandbox.docker.engine import STORE_LABEL, Engine, Tenant
+from orchestrator.sandbox.docker.engine import DockerEngine
+from orchestrator.sandbox.engine import STORE_LABEL, Tenant
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from tests.support.host import PATIENCE_S
 
@@ -45,7 +46,7 @@ class Remote:
 
 
 def local_engine():
-    return Engine(EngineSettings(), SandboxSettings(), Tenant("deploy-tests", "deploy-tests"))
+    return DockerEngine(EngineSettings(), SandboxSettings(), Tenant("deploy-tests", "deploy-tests"))
 
 
 def built(recipe):

@@ -1,22 +1,73 @@
-"""A second Docker engine, which cannot see the tests' files and may be stopped at will."""
+"""Looking at an engine, and a second one that cannot see the tests' files and may be stopped."""
 
 import json
 import os
 import secrets
 import shutil
 import subprocess
+import sys
+import textwrap
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import anyio
 import docker
 import pytest
 
-from tests.support.product import eventually
+from orchestrator.config.paths import Paths
+from orchestrator.workspace.location import locate
+from orchestrator.workspace.trees import TreeStore
+from sandbox_tools.secret_files import SecretFiles
+from tests.support.host import PATIENCE_S
+from tests.support.product import REPOSITORY, eventually
+from tests.support.projects import write_files
 
 # With no bridge, dockerd deletes docker0 in its network namespace. Outside a namespace of its
 # own, that would cut off the machine's engine.
 _ISOLATED = ["unshare", "--net", "--mount", "setpriv", "--pdeathsig", "TERM"]
 _HIDE_THEN_RUN = 'mount -t tmpfs hidden "$1" && shift && exec dockerd "$@"'
+_OWNER = """
+import anyio, pathlib, sys
+repository, settings, data, store, image = sys.argv[1:]
+sys.path.insert(0, repository)
+from orchestrator.config.paths import Paths
+from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.sandbox.engine import Tenant
+from orchestrator.sandbox.engine_pool import EnginePool
+from orchestrator.sandbox.spec import ContainerSpec
+
+async def main():
+    given, paths = SandboxSettings.model_validate_json(settings), Paths.under(pathlib.Path(data))
+    engine = await EnginePool(given, paths, Tenant(store, "owner")).pick()
+{}
+sys.exit(anyio.run(main))
+"""
+
+
+def owner_command(script, settings, data, store_id, image):
+    """Runs `script`, which may await and has `engine` and `image`, in a process of its own."""
+    program = _OWNER.format(textwrap.indent(textwrap.dedent(script), "    "))
+    arguments = [REPOSITORY, settings.model_dump_json(), data, store_id, image]
+    return [sys.executable, "-c", program, *arguments]
+
+
+async def owners_on(engine):
+    """The owner of each of its store's containers, on an engine of any kind."""
+    owners = []
+    await engine.sweep(lambda owner: not owners.append(owner))
+    return owners
+
+
+async def until_empty(engine):
+    with anyio.fail_after(PATIENCE_S):
+        while await owners_on(engine):
+            await anyio.sleep(0.2)
+
+
+def small_tree_store(tmp_path):
+    root = write_files(tmp_path / "project", {"app.py": "answer = 41\n", "docs/a.md": "# A\n"})
+    (root / "outward").symlink_to("../../../../elsewhere")
+    return TreeStore(Paths.under(tmp_path / "data"), locate(root), SecretFiles())
 
 
 def containers_of(store_id, host=None):

@@ -20,8 +20,8 @@ from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.project_file import carry_patterns
 from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
-from orchestrator.sandbox.docker.engine import Tenant
-from orchestrator.sandbox.docker.engine_pool import EnginePool
+from orchestrator.sandbox.engine import Tenant
+from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from tests.support.installs import shared_store_id

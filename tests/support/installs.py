@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import docker
 
-from orchestrator.sandbox.docker.engine import STORE_LABEL
+from orchestrator.sandbox.engine import STORE_LABEL
 
 _VARIABLE = "GATE_TESTS_STORE"
 

@@ -14,7 +14,7 @@ import pytest
 import yaml
 
 from orchestrator.demo.model_server import call, calls
-from orchestrator.sandbox.docker.engine import STORE_LABEL
+from orchestrator.sandbox.engine import STORE_LABEL
 from orchestrator.store.database import Database
 from tests.support.host import PATIENCE_S, Host
 from tests.support.projects import make_repository

@@ -2,7 +2,7 @@
 
 import re
 import subprocess
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from pathlib import Path
 
 from orchestrator.config.compositions import read_compositions
@@ -15,10 +15,7 @@ from orchestrator.council.setup.findings import Finding, failed, ok, warning
 from orchestrator.council.setup.model_checks import check_models
 from orchestrator.domain.errors import ConfigError, CouncilError
 from orchestrator.domain.events import Notify
-from orchestrator.sandbox.docker.engine import Engine
-from orchestrator.sandbox.docker.engine_pool import EnginePool
-from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, list_images, recipe_names
-from orchestrator.sandbox.spec import ContainerSpec
+from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.support.threads import off_loop
 
 # From this release on, git can be told to ignore the user's own settings.
@@ -103,39 +100,6 @@ async def _check_sandboxes(
     if settings.security.workspace_strategy == "read-only":
         yield ok("engine", "None is needed: security.workspaceStrategy is read-only.")
         return
-    addresses = settings.sandbox.engines or (None,)
-    for engine, address in zip(engines.all, addresses, strict=True):
-        transport = (address and address.transport) or settings.sandbox.transport
-        check = "engine"
-        try:
-            facts = await engine.facts()
-            yield ok(check, f"{engine.name}: {facts.cores} cores, {facts.running} containers")
-            check = "images"
-            await ensure_image(engine, Recipe("base"), notify)
-            yield ok(check, " ".join(_describe_images([i.tag for i in await list_images(engine)])))
-            check = "worktree"
-            yield await _check_transport(engine, transport, paths.worktrees)
-        except CouncilError as error:
-            yield failed(check, error)
-
-
-def _describe_images(tags: list[str]) -> Iterator[str]:
-    present = {tag.partition("/")[2].partition(":")[0] for tag in tags}
-    yield f"On the engine: {', '.join(name for name in recipe_names() if name in present)}."
-    if missing := [name for name in recipe_names() if name not in present]:
-        yield f"Built on first use, or by `expert-council images build`: {', '.join(missing)}."
-
-
-async def _check_transport(engine: Engine, transport: str, folder: Path) -> Finding:
-    if transport != "copy" and await engine.sees(folder):
-        return ok("worktree", f"A container reads and writes {folder}.")
-    if transport == "mount":
-        return failed(
-            "worktree",
-            f"A container cannot see {folder}; share that folder with the engine, "
-            "or set sandbox.transport to auto.",
-        )
-    image = await ensure_image(engine, Recipe("base"), lambda _: None)
-    async with engine.open(ContainerSpec(image), None):
-        why = "as configured" if transport == "copy" else f"since it cannot see {folder}"
-        return ok("worktree", f"A container starts, and trees are copied to it, {why}.")
+    for engine in engines.all:
+        async for check in engine.examine(paths.worktrees, notify):
+            yield (ok if check.passed else failed)(check.name, check.message)

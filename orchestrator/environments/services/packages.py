@@ -8,8 +8,8 @@ from orchestrator.domain.events import Notify
 from orchestrator.environments.install_cache import InstallCache, Installed, size_of
 from orchestrator.environments.services.scripts import folder_of, install_script, start_script
 from orchestrator.environments.services.service import KINDS, Service
-from orchestrator.sandbox.docker.engine import Engine
 from orchestrator.sandbox.downloads import masked
+from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest

@@ -119,7 +119,7 @@ class TestRunner:
 
 async def _require_engine(run_spec: RunSpec) -> None:
     """Raises if it was the engine that died."""
-    await run_spec.environment.engine.has_volume("expert-council-probe")
+    await run_spec.environment.engine.load()
 
 
 class _Session:

@@ -5,14 +5,15 @@ import tempfile
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import anyio
 
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
-from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.errors import CouncilError, SandboxError
+from orchestrator.domain.events import Notify
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.domain.wire import Json
 from orchestrator.sandbox.channel import Channel
@@ -24,50 +25,40 @@ from orchestrator.sandbox.docker.client import (
     EngineRefusal,
     unless_status,
 )
-from orchestrator.sandbox.docker.container_config import (
-    container_config,
-    resident_code,
-    start_request,
-)
-from orchestrator.sandbox.images.catalogue import Recipe, ensure_image, runnable
+from orchestrator.sandbox.docker.container_config import container_config
+from orchestrator.sandbox.docker.images import DockerImages
+from orchestrator.sandbox.docker.stdio import DockerStdio
+from orchestrator.sandbox.engine import OWNER_LABEL, STORE_LABEL, EngineCheck, Load, Tenant
+from orchestrator.sandbox.images.catalogue import Recipe, describe_images, ensure_image
 from orchestrator.sandbox.mount_points import folders_above, mountable
 from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
+from orchestrator.sandbox.startup import resident_code, start_request
 from orchestrator.support.threads import off_loop
 from orchestrator.workspace.worktree import Worktree
-from sandbox_tools.secret_files import DEFAULT_PATTERNS
 
 if TYPE_CHECKING:
     from docker import APIClient
 
-STORE_LABEL = "expert-council.store"
-OWNER_LABEL = "expert-council.owner"
-
 _STARTS_AT_ONCE = 4  # more than this makes every start slower, and the last no sooner
 _START_TIMEOUT_S = 120
+_REMOTE = ("tcp://", "ssh://", "http://", "https://")
 _PROBE = "/.probe"
 _PRIVATE_TREE: Json = {"Type": "volume", "Target": WORKSPACE}
 
 
-@dataclass(frozen=True, slots=True)
-class Tenant:
-    """Whose containers these are, and which files their tools refuse."""
-
-    store_id: str
-    owner: str
-    secret_files: tuple[str, ...] = DEFAULT_PATTERNS
-    secret_exemptions: tuple[str, ...] = ()
-
-
-class Engine:
+class DockerEngine:
     """One Docker engine, which starts containers over worktrees."""
 
     def __init__(self, address: EngineSettings, settings: SandboxSettings, tenant: Tenant) -> None:
         self.connection = DockerClient(address)
         self.name = self.connection.name
         self.settings = settings
+        self.images = DockerImages(self.connection, settings)
+        self.is_remote = self.name.startswith(_REMOTE)
         self._tenant = tenant
-        self._labels = {STORE_LABEL: tenant.store_id, OWNER_LABEL: tenant.owner}
-        self._mounts = {"mount": True, "copy": False}.get(address.transport or settings.transport)
+        self._labels = tenant.labels
+        self._transport = address.transport or settings.transport
+        self._mounts = {"mount": True, "copy": False}.get(self._transport)
         """Whether trees are mounted. None until a container has shown if they can be."""
         self._facts: EngineFacts | None = None
         self._starts = anyio.Semaphore(_STARTS_AT_ONCE)
@@ -79,11 +70,14 @@ class Engine:
             self._facts = await self.connection.facts()
         return self._facts
 
+    async def load(self) -> Load:
+        facts = await self.facts(fresh=True)
+        return Load(facts.running, facts.cores)
+
     @asynccontextmanager
     async def open(
-        self, spec: ContainerSpec, worktree: Worktree | None
+        self, spec: ContainerSpec, worktree: Worktree | None, notify: Notify | None = None
     ) -> AsyncIterator[Container]:
-        """When the block has been left, nothing writes to the worktree, or it is retired."""
         container: Container | None = None
 
         def retire_if_spoilt() -> None:
@@ -108,11 +102,9 @@ class Engine:
             yield container
 
     async def shell(self, container: Container) -> int:
-        """A shell on this process's terminal. Gives its exit code."""
         from orchestrator.sandbox.docker.terminal import interact
 
-        listing = (await container.run("cat /proc/$$/environ; true", 30)).output
-        env = dict(entry.split("=", 1) for entry in listing.split("\0") if "=" in entry)
+        env = await container.variables()
         return await self.connection.ask(lambda api: interact(api, container.id, env))
 
     async def sees(self, folder: Path) -> bool:
@@ -123,24 +115,23 @@ class Engine:
             return await self._probed(stack, spec, _PRIVATE_TREE, folder) is not None
 
     async def has_volume(self, name: str) -> bool:
-        return await self.connection.ask(lambda api: volumes.exists(api, name))
+        return await self.connection.ask(lambda api: volumes.is_sealed(api, name))
 
     async def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
         labels = {**labels, STORE_LABEL: self._tenant.store_id}
         await self.connection.ask(lambda api: api.create_volume(name, labels=dict(labels)))
 
+    async def seal_volume(self, name: str, labels: Mapping[str, str]) -> None:
+        await self.create_volume(name + volumes.SEAL, labels)
+
     async def remove_volume(self, name: str) -> bool:
-        """False if it is missing or in use."""
         return await self.connection.ask(lambda api: volumes.remove(api, name, set(self._ending)))
 
     async def volumes(self) -> list[VolumeInfo]:
-        """Those that this store made."""
         label = f"{STORE_LABEL}={self._tenant.store_id}"
         return await self.connection.ask(lambda api: volumes.labelled(api, label))
 
     async def sweep(self, is_alive: Callable[[str], bool]) -> None:
-        """Removes this store's containers whose owner is dead."""
-
         def job(api: "APIClient") -> None:
             label = f"{STORE_LABEL}={self._tenant.store_id}"
             for container in api.containers(all=True, filters={"label": label}):
@@ -149,10 +140,36 @@ class Engine:
 
         await self.connection.ask(job)
 
-    def close(self) -> None:
-        """Ends every container that is still open."""
+    async def examine(self, worktrees: Path, notify: Notify) -> AsyncIterator[EngineCheck]:
+        check = "engine"
+        try:
+            load = await self.load()
+            yield EngineCheck(
+                check, f"{self.name}: {load.cores} cores, {load.containers} containers"
+            )
+            check = "images"
+            image = await ensure_image(self, Recipe("base"), notify)
+            yield EngineCheck(check, describe_images(await self.images.listing()))
+            check = "worktree"
+            yield EngineCheck(check, await self._try_transport(image, worktrees))
+        except CouncilError as error:
+            yield EngineCheck(check, str(error), passed=False)
+
+    async def aclose(self) -> None:
         for channel in self._channels:
             channel.close()
+
+    async def _try_transport(self, image: str, folder: Path) -> str:
+        if self._transport != "copy" and await self.sees(folder):
+            return f"A container reads and writes {folder}."
+        if self._transport == "mount":
+            raise SandboxError(
+                f"A container cannot see {folder}; share that folder with the engine, "
+                "or set sandbox.transport to auto."
+            )
+        async with self.open(ContainerSpec(image), None):
+            why = "as configured" if self._transport == "copy" else f"since it cannot see {folder}"
+            return f"A container starts, and trees are copied to it, {why}."
 
     async def _mounted(
         self, stack: AsyncExitStack, spec: ContainerSpec, tree: Path
@@ -194,17 +211,15 @@ class Engine:
     async def _running(
         self, spec: ContainerSpec, mounts: list[Json], copied: Path | None = None
     ) -> AsyncIterator[Container]:
-        image, python = await runnable(self, spec.image)
+        image, python = await self.images.runnable(spec.image)
         spec = replace(spec, image=image)
         facts = await self.facts()
         config = container_config(spec, python, mounts, self._labels, self.settings, facts)
-        request = start_request(spec, python, self.settings)
-        request["secrets"] = [self._tenant.secret_files, self._tenant.secret_exemptions]
-        request["copied"] = copied is not None
+        request = start_request(spec, python, self.settings, self._tenant, copied=bool(copied))
         async with self._starts:
             # Not abandoned on cancellation, or nobody would know the container's id.
             container_id, attached = await off_loop(self._start, spec, config)
-        channel = Channel(attached, greeting=resident_code())
+        channel = Channel(DockerStdio(attached), greeting=resident_code())
         copy = CopiedTree(copied, channel, self.settings.disk_mb) if copied else None
         container = Container(container_id, channel, self.settings, copy)
         self._channels.add(channel)

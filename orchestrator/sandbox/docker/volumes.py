@@ -1,4 +1,7 @@
-"""Named volumes of one engine. Blocks."""
+"""Named volumes of one engine. Blocks.
+
+A volume's labels cannot change, so an empty second volume seals it and holds the later ones.
+"""
 
 import io
 import tarfile
@@ -11,6 +14,12 @@ from orchestrator.sandbox.spec import VolumeInfo
 
 if TYPE_CHECKING:
     from docker import APIClient
+
+SEAL = "-ready"
+
+
+def is_sealed(api: "APIClient", name: str) -> bool:
+    return exists(api, name + SEAL) and exists(api, name)
 
 
 def exists(api: "APIClient", name: str) -> bool:
@@ -27,19 +36,26 @@ def remove(api: "APIClient", name: str, ending: Container[str]) -> bool:
                 api.wait(user["Id"], timeout=60, condition="removed")
     with unless_status(404, 409):
         api.remove_volume(name)
+        with unless_status(404):
+            api.remove_volume(name + SEAL)
         return True
     return False
 
 
 def labelled(api: "APIClient", label: str) -> list[VolumeInfo]:
+    """A seal whose volume is gone is listed as an unsealed volume, so that it gets removed."""
     found = api.volumes(filters={"label": label}).get("Volumes") or []
+    labels = {volume["Name"]: volume.get("Labels") or {} for volume in found}
+    seals = {name + SEAL for name in labels}
     return [
         VolumeInfo(
-            name=volume["Name"],
-            labels=volume.get("Labels") or {},
+            name=name,
+            labels={**labels[name], **labels.get(name + SEAL, {})},
             created=datetime.fromisoformat(volume["CreatedAt"]).timestamp(),
+            sealed=name + SEAL in labels,
         )
         for volume in found
+        if (name := volume["Name"]) not in seals
     ]
 
 

@@ -1,4 +1,4 @@
-"""One contract, for a tree that is mounted and for one that is copied to another engine."""
+"""Commands, tools, and the tree that they change."""
 
 import hashlib
 import os
@@ -7,33 +7,17 @@ import anyio
 import pytest
 
 from orchestrator.domain.errors import SandboxError
-from tests.support.engines import containers_of
-from tests.support.product import eventually
+from tests.support.engines import until_empty
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 SLEEPERS = "pgrep -c -x sleep"
 
 
-@pytest.fixture(params=["mounted", pytest.param("copied", marks=pytest.mark.slow)])
-def host(request):
-    return request.getfixturevalue("remote").host if request.param == "copied" else None
-
-
 @pytest.fixture
-def make_engine(make_engines, host):
-    return lambda **settings: make_engines(engines=[{"host": host}], **settings).all[0]
-
-
-@pytest.fixture
-async def sandbox(make_engine, base, worktree):
-    async with make_engine().open(base, worktree) as opened:
+async def sandbox(engine, base, worktree):
+    async with engine.open(base, worktree) as opened:
         yield opened
-
-
-async def test_only_a_local_engine_sees_our_files(make_engine, host, tmp_path):
-    assert await make_engine().sees(tmp_path / "trees") is (host is None)
-    assert list((tmp_path / "trees").iterdir()) == []
 
 
 async def test_the_tree_arrives_with_its_git_and_comes_back_unchanged(sandbox, worktree):
@@ -116,13 +100,13 @@ async def test_read_takes_only_a_regular_file_within_the_limit(sandbox):
         assert await sandbox.read(path, 2) is None
 
 
-async def test_work_is_kept_when_the_run_is_cancelled(make_engine, base, worktree, host, store_id):
+async def test_work_is_kept_when_the_run_is_cancelled(engine, base, worktree):
     with anyio.CancelScope() as scope:
-        async with make_engine().open(base, worktree) as sandbox:
+        async with engine.open(base, worktree) as sandbox:
             scope.deadline = anyio.current_time() + 2
             await sandbox.run("while true; do echo line >> log; sleep 0.01; done", 900)
     written = (worktree.path / "log").read_text()
-    eventually(lambda: not containers_of(store_id, host))
+    await until_empty(engine)
     assert written.startswith("line\n")
     assert (worktree.path / "log").read_text() == written
     with pytest.raises(SandboxError, match="closed"):
@@ -150,8 +134,8 @@ async def test_the_disk_limit_stops_a_writer_who_may_then_tidy_up(make_engine, b
     ],
     ids=["empty files", "very long paths"],
 )
-async def test_the_disk_limit_counts_what_has_no_size_to_see(make_engines, base, worktree, fill):
-    async with make_engines(disk_mb=2).all[0].open(base, worktree) as sandbox:
+async def test_the_disk_limit_counts_what_has_no_size_to_see(make_engine, base, worktree, fill):
+    async with make_engine(disk_mb=2).open(base, worktree) as sandbox:
         result = await sandbox.run(fill, 120, {"LONG": "d" * 250})
     assert (result.exit_code, result.limits) == (137, ("disk",))
     worktree.release()

@@ -10,12 +10,12 @@ import anyio
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
-from orchestrator.sandbox.docker.engine import Engine, Tenant
+from orchestrator.sandbox.docker.engine import DockerEngine
+from orchestrator.sandbox.engine import Engine, Tenant
 
 _ROOM_IN_MEMORY = 512 << 20
 _ROOM_ON_DISK = 512 << 20
 _TIME_TO_START_S = 3
-_REMOTE = ("tcp://", "ssh://", "http://", "https://")
 
 
 class EnginePool:
@@ -23,7 +23,9 @@ class EnginePool:
 
     def __init__(self, settings: SandboxSettings, paths: Paths, tenant: Tenant) -> None:
         addresses = settings.engines or (EngineSettings(),)
-        self.all = tuple(Engine(address, settings, tenant) for address in addresses)
+        self.all: tuple[Engine, ...] = tuple(
+            DockerEngine(address, settings, tenant) for address in addresses
+        )
         self._settings = settings
         self._paths = paths
         self._picked: deque[tuple[float, Engine]] = deque(maxlen=256)
@@ -34,7 +36,7 @@ class EnginePool:
 
         async def look(engine: Engine) -> None:
             try:
-                live[engine] = await engine.facts(fresh=True)
+                live[engine] = await engine.load()
             except SandboxError as error:
                 errors.append(str(error))
 
@@ -49,7 +51,9 @@ class EnginePool:
         coming = [engine for when, engine in self._picked if now - when < _TIME_TO_START_S]
         chosen = min(
             (engine for engine in self.all if engine in live),
-            key=lambda engine: (live[engine].running + coming.count(engine)) / live[engine].cores,
+            key=lambda engine: (
+                (live[engine].containers + coming.count(engine)) / live[engine].cores
+            ),
         )
         self._picked.append((now, chosen))
         return chosen
@@ -71,10 +75,10 @@ class EnginePool:
         existing = next(path for path in (folder, *folder.parents) if path.exists())
         needed = min(self._settings.memory_mb << 20, _ROOM_IN_MEMORY)
         # Worktrees are always here, but a remote engine's containers use its own memory.
-        is_remote = any(engine.name.startswith(_REMOTE) for engine in self.all)
+        is_remote = any(engine.is_remote for engine in self.all)
         has_memory = is_remote or psutil.virtual_memory().available >= needed
         return has_memory and psutil.disk_usage(str(existing)).free >= _ROOM_ON_DISK
 
     async def aclose(self) -> None:
         for engine in self.all:
-            engine.close()
+            await engine.aclose()
