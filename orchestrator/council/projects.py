@@ -11,7 +11,7 @@ from orchestrator.config.security import SecuritySettings
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Caller, Execution, Subject
 from orchestrator.domain.trees import Project
-from orchestrator.store.execution_files import PATCH, ExecutionFiles
+from orchestrator.store.execution_files import PATCH, ExecutionFiles, attempt_patch
 from orchestrator.store.executions import Executions
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
@@ -70,8 +70,7 @@ class Projects:
         self.executions.save_snapshot(execution_id, subject.snapshot)
 
     def save_attempt(self, execution_id: str, subject: Subject, number: int) -> None:
-        name = f"attempt-{number}-{subject.tree[:7]}.patch"
-        self.files.write(execution_id, name, self.diff(subject))
+        self.files.write(execution_id, attempt_patch(number, subject.tree), self.diff(subject))
 
     def save_patch(self, execution_id: str, subject: Subject) -> None:
         """Makes it the execution's own: the one that is shown and applied."""

@@ -57,6 +57,8 @@ class Execution:
     task: str | None = None
     description: str | None = None
     role: Role | None = None
+    based_on: str | None = None
+    """The execution that it continues or reviews."""
     project: Project | None = None
     created_at: float = field(default_factory=time.time)
     finished_at: float | None = None
@@ -99,3 +101,7 @@ class Execution:
     @property
     def elapsed_ms(self) -> int:
         return round(((self.finished_at or time.time()) - self.created_at) * 1000)
+
+
+def short_id(execution_id: str) -> str:
+    return execution_id.removeprefix("exec_")[:8]

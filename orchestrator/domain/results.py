@@ -116,6 +116,8 @@ class AttemptSummary(Wire):
     summary: str
     last_steps: tuple[Step, ...] | None = None
     """Only of an attempt that fell short."""
+    rival_patch: str | None = None
+    """The name of its patch's file, beside `patch_path`, unless that is the one handed over."""
 
 
 class UsageSummary(Wire):

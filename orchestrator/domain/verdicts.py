@@ -74,6 +74,20 @@ class Failure(Wire):
     output: str
 
 
+RUN_NAMES = {
+    "baseline": "without the patch",
+    "original": "patch, existing tests",
+    "own": "patch, its own tests",
+    "own on base": "its own tests, without its code",
+    "mustPass": "patch, the tests that must pass",
+    "acceptance on base": "check, without the patch",
+    "acceptance": "check, with the patch",
+    "acceptance with own tests": "check, with the patch and its own tests",
+    "acceptance with own tests on base": "check, with its own tests and without its code",
+}
+"""The gate's runs, as a person reads them."""
+
+
 class GateRun(Wire):
     """One command that the gate ran on one tree, with its counts."""
 

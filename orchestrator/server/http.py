@@ -1,15 +1,10 @@
-"""The server over HTTP: where it listens, and who is let in."""
+"""The server over HTTP: its address and token, and who is let in."""
 
-import errno
 import hmac
-import ipaddress
 import logging
 import re
-import socket
 from collections.abc import Mapping
-from contextlib import nullcontext
 from dataclasses import dataclass, field
-from urllib.parse import urlsplit
 
 import uvicorn
 from starlette.datastructures import Headers
@@ -20,15 +15,20 @@ from orchestrator.council.services import Services
 from orchestrator.domain.errors import ConfigError, UsageError
 from orchestrator.domain.tool_arguments import ToolList
 from orchestrator.server.lifecycle import Transport, assemble
+from orchestrator.server.listening import (
+    HOSTS,
+    Server,
+    accepted_hosts,
+    host_of,
+    is_loopback,
+    joined,
+    listen,
+)
 
 TOKEN = "EXPERT_COUNCIL_HTTP_TOKEN"
-HOSTS = "EXPERT_COUNCIL_HTTP_HOSTS"
 
 _log = logging.getLogger(__name__)
 _ADDRESS = re.compile(r"(?:(?P<host>[\w.-]+|\[[0-9a-f:.]+\])?:)?(?P<port>\d{1,5})", re.A | re.I)
-_HOST_NAME = re.compile(r"[\w.:-]+", re.ASCII)
-_LOOPBACK = frozenset({"localhost", "127.0.0.1", "::1"})
-_EVERY_INTERFACE = frozenset({"0.0.0.0", "::"})
 _SHORTEST_TOKEN = 16
 _NEW_TOKEN = "such as the output of `openssl rand -hex 32`"
 
@@ -37,13 +37,13 @@ def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Tr
     """Takes the port at once, so that a wrong set-up fails before any state is touched."""
     host, port = _parse(address)
     token = _token(environ)
-    hosts = _LOOPBACK | _named_hosts(environ) | ({host} - _EVERY_INTERFACE)
-    if not has_root and not _is_loopback(host):
+    hosts = accepted_hosts(host, environ)
+    if not has_root and not is_loopback(host):
         raise UsageError(
-            f"Other machines could reach {_joined(host, port)}, and name any folder of this one; "
+            f"Other machines could reach {joined(host, port)}, and name any folder of this one; "
             "add --root with the folder that holds your projects."
         )
-    listener = _listen(host, port)
+    listener = listen(host, port, "--http")
 
     async def transport(services: Services, listed: ToolList) -> None:
         # We check Host and Origin; FastMCP's refusals would name its own settings.
@@ -56,16 +56,10 @@ def over_http(address: str, environ: Mapping[str, str], *, has_root: bool) -> Tr
             access_log=False,
             server_header=False,
         )
-        _log.info("Serving at http://%s/mcp", _joined(host, listener.getsockname()[1]))
-        await _Server(config).serve([listener])
+        _log.info("Serving at http://%s/mcp", joined(host, listener.getsockname()[1]))
+        await Server(config).serve([listener])
 
     return transport
-
-
-class _Server(uvicorn.Server):
-    def capture_signals(self) -> nullcontext[None]:  # type: ignore[override]
-        """Signals are `serving`'s, which stores running work and waits for no open request."""
-        return nullcontext()
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,9 +76,9 @@ class _AccessCheck:
         if scope["path"] == "/health":  # under any name, since a probe uses the bare address
             return JSONResponse({"status": "ok"})
         headers = Headers(scope=scope)
-        if _host_of("//" + headers.get("host", "")) not in self.hosts:
+        if host_of("//" + headers.get("host", "")) not in self.hosts:
             return _refusal(421, f"The server does not go by this name; add it to {HOSTS}.")
-        if "origin" in headers and _host_of(headers["origin"]) not in self.hosts:
+        if "origin" in headers and host_of(headers["origin"]) not in self.hosts:
             return _refusal(403, f"Pages of this origin are refused; add its host to {HOSTS}.")
         scheme, _, offered = headers.get("authorization", "").partition(" ")
         is_right = hmac.compare_digest(offered.strip().encode(), self.token.encode())
@@ -98,13 +92,6 @@ def _refusal(status: int, message: str, headers: Mapping[str, str] | None = None
     return JSONResponse({"status": "error", "message": message}, status, headers)
 
 
-def _host_of(url: str) -> str:
-    try:
-        return urlsplit(url).hostname or ""
-    except ValueError:
-        return ""
-
-
 def _parse(address: str) -> tuple[str, int]:
     match = _ADDRESS.fullmatch(address.strip())
     if not match or int(match["port"]) > 65_535:
@@ -112,13 +99,6 @@ def _parse(address: str) -> tuple[str, int]:
             f"--http {address!r} is not [HOST:]PORT; write it like 8765 or 0.0.0.0:8765."
         )
     return (match["host"] or "127.0.0.1").strip("[]").lower(), int(match["port"])
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _token(environ: Mapping[str, str]) -> str:
@@ -133,38 +113,3 @@ def _token(environ: Mapping[str, str]) -> str:
             f"{_NEW_TOKEN}."
         )
     return token
-
-
-def _named_hosts(environ: Mapping[str, str]) -> set[str]:
-    hosts = set()
-    for entry in environ.get(HOSTS, "").replace(",", " ").split():
-        is_bare_ipv6 = entry.count(":") > 1 and not {"[", "/"} & set(entry)
-        host = entry.lower() if is_bare_ipv6 else _host_of(entry if "//" in entry else f"//{entry}")
-        if not _HOST_NAME.fullmatch(host):
-            raise ConfigError(
-                f"{HOSTS} holds {entry!r}, which is not one host; list each name or address."
-            )
-        hosts.add(host)
-    return hosts
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        bound = socket.create_server((host, port), family=family)
-    except OSError as error:
-        where = _joined(host, port)
-        if error.errno == errno.EADDRINUSE:
-            problem = f"{where} is in use; stop what listens there, or give --http another port."
-        else:
-            problem = (
-                f"Cannot listen on {where} ({error.strerror}); "
-                "give --http an address of this machine and a port above 1023."
-            )
-        raise UsageError(problem) from error
-    # With the protocol named, asyncio turns off Nagle's algorithm, which delays small replies.
-    return socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP, bound.detach())
-
-
-def _joined(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -84,13 +84,17 @@ def _today() -> str:
 
 
 def spent_today(database: Database) -> float:
-    rows = database.query("SELECT usd FROM spending WHERE day = ?", (_today(),))
-    return float(rows[0]["usd"]) if rows else 0.0
+    return float(database.query("SELECT total(usd) FROM spending WHERE day = ?", (_today(),))[0][0])
 
 
-def add_spending(database: Database, usd: float) -> None:
+def spent_since(database: Database, first: date) -> dict[tuple[date, str], float]:
+    """By UTC day and model."""
+    rows = database.query("SELECT * FROM spending WHERE day >= ?", (first.isoformat(),))
+    return {(date.fromisoformat(day), model): usd for day, model, usd in rows}
+
+
+def add_spending(database: Database, model: str, usd: float) -> None:
     database.execute(
-        "INSERT INTO spending VALUES (?, ?)"
-        " ON CONFLICT (day) DO UPDATE SET usd = usd + excluded.usd",
-        (_today(), usd),
+        "INSERT INTO spending VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET usd = usd + excluded.usd",
+        (_today(), model, usd),
     )

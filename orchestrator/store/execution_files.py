@@ -16,6 +16,11 @@ _ASSIGNMENT = "assignment.json"
 _LAST_USE = "last-use"
 
 
+def attempt_patch(number: int, tree: str) -> str:
+    """The name of the file that holds one attempt's patch."""
+    return f"attempt-{number}-{tree[:7]}.patch"
+
+
 class ExecutionFiles:
     """The folders of all executions."""
 

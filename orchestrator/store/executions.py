@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -25,6 +25,12 @@ from orchestrator.store.database import Database, StoreError
 
 _SNAPSHOT = TypeAdapter(Snapshot)
 _RUNNING = "finished_at IS NULL"
+_ASKING = f"({_RUNNING} AND question IS NOT NULL AND answer IS NULL AND abort_reason IS NULL)"
+_SEARCHED = """printf('%s %s %s %s %s %s %s %s', id, coalesce(role, kind), description, root,
+    iif(applied, 'applied', ''), json_extract(progress, '$.model'),
+    replace(json_extract(result, '$.model', '$.status', '$.judgement', '$.gate.verdict',
+        '$.gate.advice'), 'null', ''),
+    task)"""
 
 
 class KindTotal(Wire):
@@ -71,6 +77,26 @@ class Executions:
         unstored = dict(self._unstored)
         stored = self._select("finished_at IS NOT NULL ORDER BY finished_at DESC LIMIT ?", limit)
         return [*unstored.values(), *(each for each in stored if each.id not in unstored)][:limit]
+
+    def search(self, words: Sequence[str], limit: int, skip: int) -> tuple[list[Execution], int]:
+        """Some of those that hold every word, in any case, and how many there are in all.
+
+        Those that wait for an answer come first, then the other running ones, then the newest.
+        """
+        condition = " AND ".join([f"{_SEARCHED} GLOB ?"] * len(words)) or "1"
+        rows = self._database.query(
+            f"SELECT id FROM executions WHERE {condition}"
+            f" ORDER BY {_ASKING} DESC, {_RUNNING} DESC, created_at DESC",
+            [_glob_for(word) for word in words],
+        )
+        found = [
+            each for (key,) in rows[skip : skip + limit] for each in self._select("id = ?", key)
+        ]
+        return found, len(rows)
+
+    def based_on(self, execution_id: str) -> list[Execution]:
+        """Those that continue or review it, the oldest first."""
+        return self._select("based_on = ? ORDER BY created_at", execution_id)
 
     def expired(self, finished_before: float) -> list[Execution]:
         return self._select("cleaned = 0 AND finished_at < ?", finished_before)
@@ -183,6 +209,16 @@ class Executions:
         return [_execution(row) for row in rows]
 
 
+def _glob_for(word: str) -> str:
+    """SQLite's LIKE knows the cases of ASCII letters only."""
+
+    def either_case(letter: str) -> str:
+        forms = {form for form in (letter, letter.lower(), letter.upper()) if len(form) == 1}
+        return f"[{''.join(forms)}]" if len(forms) > 1 or letter in "*?[" else letter
+
+    return f"*{''.join(map(either_case, word))}*"
+
+
 def _new_row(execution: Execution) -> dict[str, object]:
     project = execution.project
     return {
@@ -193,6 +229,7 @@ def _new_row(execution: Execution) -> dict[str, object]:
         "task": execution.task,
         "description": execution.description,
         "role": execution.role,
+        "based_on": execution.based_on,
         "root": project and str(project.root),
         "subfolder": project and project.subfolder,
         "is_repository": project and project.is_repository,
@@ -211,6 +248,7 @@ def _execution(row: sqlite3.Row) -> Execution:
         task=row["task"],
         description=row["description"],
         role=row["role"] and Role(row["role"]),
+        based_on=row["based_on"],
         project=row["root"]
         and Project(Path(row["root"]), row["subfolder"], bool(row["is_repository"])),
         created_at=row["created_at"],

@@ -5,6 +5,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from orchestrator.support.files import is_locked
+
 
 class Owners:
     """This process's own name as an owner, and whether another is still running."""
@@ -16,7 +18,12 @@ class Owners:
         self._lock = FileLock(self._folder / self.me, thread_local=False)
         self._lock.acquire()
 
+    def holds_lock(self, owner: str) -> bool:
+        """Like `is_alive`, for a caller that must write nothing."""
+        return is_locked(self._folder / owner)
+
     def is_alive(self, owner: str) -> bool:
+        """Removes the lock's file of a dead one."""
         if owner == self.me:
             return True
         path = self._folder / owner

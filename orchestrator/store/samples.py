@@ -96,5 +96,10 @@ class Samples:
         sql = "SELECT DISTINCT model FROM samples WHERE execution_id = ? AND outcome != 'excused'"
         return [model for (model,) in self._database.query(sql, (execution_id,))]
 
+    def costs_of(self, execution_id: str) -> dict[tuple[int, str], float | None]:
+        """By the attempt's number and model."""
+        sql = "SELECT number, model, cost_usd FROM samples WHERE execution_id = ?"
+        return {(n, model): cost for n, model, cost in self._database.query(sql, (execution_id,))}
+
     def totals(self) -> list[sqlite3.Row]:
         return self._database.query(_TOTALS)

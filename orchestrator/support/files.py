@@ -5,6 +5,7 @@ import json
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -58,6 +59,25 @@ def try_lock(path: Path, patience_s: float = 0) -> BaseFileLock | None:
     except Timeout:
         return None
     return lock
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a live process holds the lock. Unlike taking it, this changes no file."""
+    if sys.platform == "win32":  # which removes a lock's file with the lock
+        lock = try_lock(path)
+        if lock:
+            lock.release()
+        return lock is None
+    import fcntl
+
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
 
 
 def digest(*values: object) -> str:

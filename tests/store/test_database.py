@@ -15,7 +15,7 @@ from orchestrator.store.database import Database
 from orchestrator.store.accounts import add_spending
 database = Database(pathlib.Path(sys.argv[1]))
 for _ in range(50):
-    add_spending(database, 1)
+    add_spending(database, 'model', 1)
 """
 OWN = """
 import sys, pathlib

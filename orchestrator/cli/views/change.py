@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.results import DiffStat, ExpertResult, Status
-from orchestrator.domain.verdicts import Failure, GateReport, GateRun, Verdict
+from orchestrator.domain.verdicts import RUN_NAMES, Failure, GateReport, GateRun, Verdict
 from orchestrator.support.text import first_few, one_line, printable
 
 _LISTED = 20
@@ -14,18 +14,6 @@ _IN_PROPERTY = _IN_MESSAGE + ":,"
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&|~$]|^[#+-]")
 # What would mention a person, or link to an issue or a site.
 _LINKING = re.compile(r"@|#(?=\d)|:(?=//)|(?<=www)\.", re.IGNORECASE)
-
-RUN_NAMES = {
-    "baseline": "without the patch",
-    "original": "patch, existing tests",
-    "own": "patch, its own tests",
-    "own on base": "its own tests, without its code",
-    "mustPass": "patch, the tests that must pass",
-    "acceptance on base": "check, without the patch",
-    "acceptance": "check, with the patch",
-    "acceptance with own tests": "check, with the patch and its own tests",
-    "acceptance with own tests on base": "check, with its own tests and without its code",
-}
 
 
 def size(stat: DiffStat) -> str:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from orchestrator.cli.views.change import RUN_NAMES, size
+from orchestrator.cli.views.change import size
 from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.terminal import (
@@ -25,7 +25,14 @@ from orchestrator.domain.changes import GateResult
 from orchestrator.domain.consultations import ConsultResult, Perspective
 from orchestrator.domain.preflight import CheckResult
 from orchestrator.domain.results import ExpertResult, FailureType, Result, Status
-from orchestrator.domain.verdicts import Basis, ChangedAssertion, GateReport, GateRun, Verdict
+from orchestrator.domain.verdicts import (
+    RUN_NAMES,
+    Basis,
+    ChangedAssertion,
+    GateReport,
+    GateRun,
+    Verdict,
+)
 from orchestrator.support.text import clamp, first_few, one_line
 
 if TYPE_CHECKING:

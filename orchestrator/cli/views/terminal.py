@@ -9,8 +9,11 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Table
 from rich.text import Text
 
+from orchestrator.domain.executions import short_id as short_id
 from orchestrator.domain.wire import Json
 from orchestrator.support.text import one_line, printable
+from orchestrator.support.units import dollars as dollars
+from orchestrator.support.units import duration as duration
 
 _UNWRAPPED = 10_000
 STYLES = {
@@ -114,18 +117,3 @@ def note(message: object) -> None:
 
 def name_hosts(hosts: Sequence[str]) -> None:
     console(stderr=True).print(text(f"Code goes to {', '.join(hosts)}.", "dim"), soft_wrap=True)
-
-
-def duration(milliseconds: float | None) -> str:
-    seconds = (milliseconds or 0) / 1000
-    return f"{seconds:.1f}s" if seconds < 60 else f"{seconds // 60:.0f}m{int(seconds % 60):02}s"
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "-"
-    return f"${amount:.2f}" if amount >= 0.1 or amount == 0 else f"${amount:.4f}"
-
-
-def short_id(execution_id: str) -> str:
-    return execution_id.removeprefix("exec_")[:8]

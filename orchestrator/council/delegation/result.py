@@ -19,7 +19,7 @@ from orchestrator.domain.results import (
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import GateRun
 from orchestrator.experts.toolboxes import describe_withheld
-from orchestrator.store.execution_files import PATCH
+from orchestrator.store.execution_files import PATCH, attempt_patch
 from orchestrator.support.text import clamp, describe_list
 
 
@@ -52,7 +52,7 @@ def assemble_result(
         tool_calls=sum(attempt.grade.tool_calls for attempt in attempts),
         tool_errors=sum(attempt.grade.tool_errors for attempt in attempts),
         attention=tuple(monitor.attention) or None,
-        attempt_history=tuple(map(_attempt_summary, attempts)),
+        attempt_history=tuple(_attempt_summary(attempt, chosen) for attempt in attempts),
         persistence_errors=tuple(monitor.store_errors) or None,
         files_changed_error=chosen.capture_error,
         provisioning=provisioning,
@@ -105,7 +105,8 @@ def _summary(attempt: AttemptState) -> str:
     return attempt.report.summary
 
 
-def _attempt_summary(attempt: AttemptState) -> AttemptSummary:
+def _attempt_summary(attempt: AttemptState, chosen: AttemptState) -> AttemptSummary:
+    rival = attempt.patch if attempt.changes and attempt is not chosen else None
     fell_short = attempt.grade.status is not Status.SUCCESS
     return AttemptSummary(
         attempt=attempt.number,
@@ -116,6 +117,7 @@ def _attempt_summary(attempt: AttemptState) -> AttemptSummary:
         duration_ms=attempt.duration_ms,
         summary=clamp(attempt.grade.explanation, 300),
         last_steps=tuple(attempt.tally.last_steps) or None if fell_short else None,
+        rival_patch=attempt_patch(attempt.number, rival.tree) if rival else None,
     )
 
 

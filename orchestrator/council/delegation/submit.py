@@ -169,6 +169,7 @@ class Delegator:
             task=task,
             description=description and self.runner.redact(description),
             role=assignment.role,
+            based_on=parent.id if parent else None,
             project=project,
             progress=Progress(model=first.model.key),
         )

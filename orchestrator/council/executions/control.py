@@ -47,12 +47,15 @@ class Control:
             progress=progress_of(replace(execution, abort_reason=reason)),
         )
 
-    async def respond(self, call: RespondCall) -> ExecutionReply:
+    async def respond(self, call: RespondCall, question_round: int | None = None) -> ExecutionReply:
+        """With `question_round`, an answer to an earlier question is not taken for a later one."""
         execution = await self.lookup.find(call.execution_id)
         if execution is None:
             return await self.lookup.not_found(call.execution_id)
         reply = partial(ControlReply, execution_id=execution.id)
         if pending := execution.open_question:
+            if question_round not in (None, pending.round):
+                return reply(status="no-pending", message="That question is no longer open.")
             kind = pending.request.kind
             if kind != call.response.kind:
                 return reply(status="kind-mismatch", kind=kind, message=f"Answer with kind {kind}.")

@@ -69,7 +69,7 @@ def charge(inputs: RoutingInputs, model: ModelSpec, usage: Usage) -> None:
     weighted = (uncached + usage.output_tokens) * inputs.candidate(model).billing.multiplier
     inputs.accounts.add_tokens(model.account, inputs.today(), weighted)
     if usage.cost_usd:
-        add_spending(inputs.database, usage.cost_usd)
+        add_spending(inputs.database, model.key, usage.cost_usd)
 
 
 def reserve_slot(inputs: RoutingInputs, slot_id: str, model: ModelSpec) -> bool:

@@ -34,3 +34,17 @@ CREATE INDEX executions_to_clean ON executions (finished_at) WHERE cleaned = 0;
 
 CREATE TABLE events (id INTEGER PRIMARY KEY, execution_id TEXT NOT NULL, event TEXT NOT NULL);
 CREATE INDEX events_by_execution ON events (execution_id, id);
+
+ALTER TABLE executions ADD COLUMN based_on TEXT;
+CREATE INDEX executions_by_parent ON executions (based_on) WHERE based_on IS NOT NULL;
+
+-- What was spent before models were recorded has an empty one.
+CREATE TABLE spending_by_model (
+    day TEXT NOT NULL,
+    model TEXT NOT NULL,
+    usd REAL NOT NULL,
+    PRIMARY KEY (day, model)
+);
+INSERT INTO spending_by_model SELECT day, '', usd FROM spending;
+DROP TABLE spending;
+ALTER TABLE spending_by_model RENAME TO spending;
