@@ -35,6 +35,8 @@ def isolated_user(tmp_path_factory, monkeypatch):
             monkeypatch.delenv(name)
     # Discovery then contacts no vendor and no default local port, only what a test names.
     monkeypatch.setenv("EXPERT_COUNCIL_BUILT_IN_ADDRESSES", "off")
+    # Its runs would add seconds to every verdict, so only its own tests turn it on.
+    monkeypatch.setenv("AI_COUNCIL_LINE_EVIDENCE", '{"enabled": false}')
     # Otherwise each of the hundreds of processes that the tests start compiles the product again.
     monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     user = tmp_path_factory.mktemp("user")

@@ -47,6 +47,6 @@ async def _fails(services: Services, push: Push, caller: Caller) -> bool:
     if change.is_empty:
         return False
     await services.cleanup.tidy()
-    execution_id, result = await services.judge.judge(change, call, caller)
+    execution_id, result = await services.judge.judge(change, call, caller, verdict_only=True)
     show_change(console(stderr=True), execution_id, result)
     return result.status is Status.FAILED

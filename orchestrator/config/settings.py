@@ -170,6 +170,15 @@ class GateSettings(Section):
         return verdict
 
 
+class LineEvidenceSettings(Section):
+    """The runs after a verdict that find which changed lines need reading."""
+
+    enabled: bool = Field(True, description="Whether to measure [line evidence](lines.md).")
+    budget_ms: int | None = Field(
+        None, ge=1, description="Its time; by default 10 s, or half the suite's if that is more."
+    )
+
+
 class BudgetSettings(Section):
     """The spending limits."""
 
@@ -224,6 +233,7 @@ class Settings(Section):
     security: SecuritySettings = Field(default_factory=SecuritySettings)
     sandbox: SandboxSettings = Field(default_factory=SandboxSettings)
     gate: GateSettings = Field(default_factory=GateSettings)
+    line_evidence: LineEvidenceSettings = Field(default_factory=LineEvidenceSettings)
     budget: BudgetSettings = Field(default_factory=BudgetSettings)
 
 

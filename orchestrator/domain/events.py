@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from pydantic import ConfigDict
 
+from orchestrator.domain.verdicts import Verdict
 from orchestrator.domain.wire import Wire
 
 Notify = Callable[[str], None]
@@ -21,6 +22,8 @@ class Phase(StrEnum):
     WORKING = "working"
     ASKING = "asking"
     GATE = "gate"
+    MEASURING = "measuring"
+    """The verdict is in, and its line evidence is not."""
 
 
 class EventKind(StrEnum):
@@ -117,6 +120,8 @@ class Progress(Wire):
     model: str | None = None
     attempt: int = 1
     last_action: str | None = None
+    verdict: Verdict | None = None
+    """While its line evidence is measured."""
     deadline: float | None = None
     """When the attempt's time runs out, while its clock is running."""
     message_count: int = 0

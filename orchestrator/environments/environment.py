@@ -18,7 +18,7 @@ from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
 from orchestrator.environments.repairs.repair import Repair
-from orchestrator.environments.services.scripts import init_command, start_script
+from orchestrator.environments.services.scripts import REMOVE_DATA, init_command, start_script
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.engine import Engine
@@ -114,6 +114,28 @@ class Environment:
                 if result.exit_code or result.timed_out:
                     failures[name] = clamp_tail(result.output, 3_000)
             yield PreparedSandbox(sandbox, failures)
+
+    async def renew(self, sandbox: Container, *, has_changed: bool) -> None:
+        """For another run in a used container: empty services, and builds of the changed source."""
+        parts = self.project_plan.parts
+        own = [step for name, step in self.steps.items() if name not in {p.title for p in parts}]
+        starts_again = bool(self.services or (own and has_changed))
+        if starts_again:
+            await sandbox.stop()
+            await sandbox.run(REMOVE_DATA, self.timeout_s)
+            for service in self.services:
+                await self._start(sandbox, service)
+        builds = [self.line(p.plan.rebuild, p.root, p.plan.env) for p in parts if p.plan.rebuild]
+        for command in (*builds * has_changed, *own * starts_again):
+            await sandbox.run(command, self.timeout_s)
+
+    @property
+    def builds_source(self) -> bool:
+        """Whether tests may run what a step made of the source, and not the source itself."""
+        plan = self.project_plan
+        return bool(
+            plan.file.prepare or plan.needs.steps or any(p.plan.rebuild for p in plan.parts)
+        )
 
     def line(self, command: str, folder: str, env: Mapping[str, str]) -> str:
         """A plan's command. The variables that the user or the CI gave are left as they are."""

@@ -18,7 +18,7 @@ from orchestrator.environments.services.service import (
     kind_named,
     merged,
 )
-from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.folders import decode, join
 from orchestrator.workspace.exclusions import is_generated
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
@@ -51,6 +51,12 @@ def _no_commands(globs: tuple[str, ...]) -> tuple[str, ...]:
             f"it takes patterns of files, not {command!r}; a command belongs under `test`"
         )
     return globs
+
+
+def _inside(path: str) -> str:
+    if not (plain := join(path)) or plain.startswith(("/", "../")) or plain == "..":
+        raise ValueError("give a file's path from the repository's root, such as build/lcov.info")
+    return plain
 
 
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)]
@@ -122,6 +128,19 @@ def _as_services(value: Any) -> Any:
     return [{"name": each.strip()} if isinstance(each, str) else each for each in entries]
 
 
+class CoverageEntry(Section):
+    """The key `coverage`."""
+
+    report: Annotated[_Text, AfterValidator(_inside)] = Field(
+        description="The LCOV or Cobertura file that the command writes."
+    )
+    command: _Commands = Field((), description="By default, the test commands.")
+
+
+def _as_coverage(value: Any) -> Any:
+    return {"report": value} if isinstance(value, str) else value
+
+
 class ProjectFile(Section):
     """Where a key can be None, that means `as detected`, and an empty list means `none`."""
 
@@ -142,6 +161,9 @@ class ProjectFile(Section):
         (), description="Files that are tests or their data, whatever their names."
     )
     not_tests: _Globs = Field((), description="Files that are source, whatever their names.")
+    coverage: Annotated[CoverageEntry | None, BeforeValidator(_as_coverage)] = Field(
+        None, description="A coverage `report`, and its `command`, for line evidence."
+    )
     typecheck: _Commands | None = Field(None, description="The type check, or `false`.")
     lint: _Commands | None = Field(None, description="The linter, or `false`.")
     python: _Version | None = Field(None, description="The version of Python.")

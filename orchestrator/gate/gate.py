@@ -18,6 +18,7 @@ from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.files.reading import PatchReading, read_patch
+from orchestrator.gate.lines.judged import Judged
 from orchestrator.gate.preflight.report import preflight_report
 from orchestrator.gate.report import gate_report, log_text
 from orchestrator.gate.runs.acceptance import AcceptanceCheck
@@ -48,6 +49,8 @@ class Gate:
         self._store, self._base = environments.store, environments.snapshot.tree
         self._test_runner = TestRunner(self._store, settings.timeout_ms / 1000, self._base)
         self._baselines = Baselines(paths.data / "baselines", self._test_runner, self._needs_repair)
+        self.judged: dict[TreeId, Judged] = {}
+        """What each patch's verdict was made from, for its line evidence."""
 
     async def judge(
         self,
@@ -81,6 +84,7 @@ class Gate:
         decision = await off_loop(decide, evidence)
         if checks.has_check and decision.check is None:  # it had failed before the check's turn
             decision = replace(decision, check=CheckOutcome.NOT_RUN)
+        self.judged[patched] = Judged(reading, evidence, checks, start)
         await off_loop(_write, log_path, log_text(decision, collector.runs))
         return await off_loop(gate_report, decision, evidence, reading, collector.runs, log_path)
 

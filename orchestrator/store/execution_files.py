@@ -4,15 +4,18 @@ import json
 import shutil
 from contextlib import suppress
 from pathlib import Path
+from typing import TypeVar
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Result
 from orchestrator.support.files import write_whole
 
+ResultT = TypeVar("ResultT", bound=Result)
 PATCH = "changes.patch"
 RESULT = "result.json"
 _ASSIGNMENT = "assignment.json"
+_DECIDED = "decided.json"
 _LAST_USE = "last-use"
 
 
@@ -43,6 +46,16 @@ class ExecutionFiles:
     def save_result(self, execution_id: str, result: Result) -> None:
         with suppress(OSError):  # a copy for people; the database has the one that counts
             self.write(execution_id, RESULT, json.dumps(result.to_json()).encode())
+
+    def save_decided(self, execution_id: str, result: Result) -> None:
+        """A result that lacks only its line evidence."""
+        self.write(execution_id, _DECIDED, result.model_dump_json(exclude_none=True).encode())
+
+    def load_decided(self, execution_id: str, kind: type[ResultT]) -> ResultT | None:
+        try:
+            return kind.model_validate_json((self.folder(execution_id) / _DECIDED).read_bytes())
+        except (OSError, ValueError):
+            return None
 
     def note_use(self, execution_id: str) -> None:
         with suppress(OSError):

@@ -221,6 +221,8 @@ class ToolchainPlan:
 
     What it writes into the tree stays out of the patch.
     """
+    rebuild: str | None = None
+    """The part of `prepare` that makes what tests run from the source, so must follow an edit."""
     locate: str | None = None
     """Prints a line `name path` for each of the project's modules, to catch an installed copy."""
     suites: tuple[Suite, ...] = ()

@@ -20,6 +20,7 @@ from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.project_file import carry_patterns
 from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
+from orchestrator.gate.lines.measure import with_line_evidence
 from orchestrator.sandbox.engine import Tenant
 from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.workspace.location import locate
@@ -72,6 +73,7 @@ class Judge:
             subfolder=self.subfolder,
         )
         self.gate = Gate(settings.gate, self.paths, self.environments)
+        self.settings = settings
         self.notes = []
         self.log = self.paths.data / "gate.log"
 
@@ -90,6 +92,12 @@ class Judge:
         return await self.gate.judge(
             patched, Checks(**checks), self.log, self.notes.append, parent=start
         )
+
+    async def measure(self, files, **checks):
+        """The verdict, with its line evidence."""
+        report = await self.judge(files, **checks)
+        judged = self.gate.judged[self.tree(files)]
+        return await with_line_evidence(report, judged, self.settings.line_evidence)
 
     async def preflight(self):
         return await self.gate.preflight(self.notes.append)

@@ -62,7 +62,9 @@ def judge_work(folder: Path, config: Path | None, turn: Turn, fingerprint: str) 
         if turn.last and turn.last.trees == trees:
             return replace(turn.last, fingerprint=fingerprint)
         await services.cleanup.tidy()
-        execution_id, result = await services.judge.judge(change, GateCall(), Caller())
+        execution_id, result = await services.judge.judge(
+            change, GateCall(), Caller(), verdict_only=True
+        )
         return _outcome(execution_id, result, Outcome(fingerprint=fingerprint, trees=trees))
 
     return _in_project(folder, config, judge)

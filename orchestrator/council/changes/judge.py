@@ -9,6 +9,7 @@ import anyio
 
 from orchestrator.config.settings import Settings
 from orchestrator.council.changes.reading import ChangeToJudge, read_change, read_patch_change
+from orchestrator.council.executions.measuring import add_line_evidence
 from orchestrator.council.executions.monitor import Monitor
 from orchestrator.council.executions.runner import Runner
 from orchestrator.council.projects import Projects
@@ -57,12 +58,12 @@ class Judge:
         return await off_loop(read_patch_change, store, project, patch, call.against)
 
     async def judge(
-        self, change: ChangeToJudge, call: GateCall, caller: Caller
+        self, change: ChangeToJudge, call: GateCall, caller: Caller, *, verdict_only: bool = False
     ) -> tuple[str, GateResult]:
-        """Gives the id under which it is recorded too."""
+        """Gives the id under which it is recorded too. `verdict_only` leaves out line evidence."""
         await self._require_engine(change, call)
         execution = self._execution(change, caller)
-        work = partial(self._evaluate, change, call)
+        work = partial(self._evaluate, change, call, verdict_only=verdict_only)
         return execution.id, await self.runner.run_here(execution, work)
 
     async def judge_if_possible(
@@ -91,7 +92,7 @@ class Judge:
         return execution.id
 
     async def _evaluate(
-        self, change: ChangeToJudge, call: GateCall, monitor: Monitor
+        self, change: ChangeToJudge, call: GateCall, monitor: Monitor, *, verdict_only: bool = False
     ) -> GateResult:
         result, minimum = await self._record(change, monitor.execution.id), self._minimum(call)
         if not _needs_tests(change, call, minimum):
@@ -118,6 +119,9 @@ class Judge:
             failures=report.failures or None,
             provisioning=base.report,
         )
+        if self.settings.line_evidence.enabled and not verdict_only:
+            judged = gate.judged[subject.tree]
+            result = await add_line_evidence(result, judged, self.runner, monitor)
         return await off_loop_quick(with_text_changed, result, self.runner.redact)
 
     async def _record(self, change: ChangeToJudge, execution_id: str) -> GateResult:

@@ -39,7 +39,7 @@ from orchestrator.support.text import iso_time
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.history.views import ProjectHistory
 
-_HOLDS_CONTAINER = (Phase.WORKING, Phase.GATE)
+_HOLDS_CONTAINER = (Phase.WORKING, Phase.GATE, Phase.MEASURING)
 
 
 @dataclass(slots=True)

@@ -11,6 +11,7 @@ from orchestrator.council.delegation.result import as_aborted, assemble_result
 from orchestrator.council.delegation.retry import Attempts
 from orchestrator.council.delegation.start import Start, find_start, open_read_tools
 from orchestrator.council.delegation.writer import WriterWorkplace
+from orchestrator.council.executions.measuring import add_line_evidence
 from orchestrator.council.executions.runner import Interruption, describe_fault
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import CouncilError
@@ -28,6 +29,8 @@ class Delegation:
         self._workplace: WriterWorkplace | None = None
         self._start = Start(subject=None)
         self._judged: GateResult | None = None
+        self._result: ExpertResult | None = None
+        """Once nothing but line evidence is left, so that an abort no longer changes it."""
 
     async def run(self) -> None:
         if self._context.assignment.role.writes:
@@ -66,6 +69,18 @@ class Delegation:
                 # 6. Accept it, or choose the model that tries next.
                 specs = await attempts.choose_next(workplace.has_success_check)
             background.cancel_scope.cancel()
+        # 7. Find the lines of the chosen patch that need reading.
+        await self._measure(workplace)
+
+    async def _measure(self, workplace: WriterWorkplace) -> None:
+        context, attempts = self._context, self._attempts
+        judged = workplace.judged(attempts.best()) if attempts.made else None
+        if judged and context.settings.line_evidence.enabled:
+            self._result = result = await self.conclude(Interruption())
+            if result.gate:
+                self._result = await add_line_evidence(
+                    result, judged, context.runner, context.monitor
+                )
 
     async def _run_reader(self) -> None:
         context, attempts = self._context, self._attempts
@@ -86,6 +101,10 @@ class Delegation:
 
     async def conclude(self, interruption: Interruption) -> ExpertResult:
         """Stores the best attempt's patch, however the work has ended."""
+        if self._result:
+            metadata = self._result.execution_metadata
+            ended = metadata.with_changes(duration_ms=self._context.execution.elapsed_ms)
+            return self._result.with_changes(execution_metadata=ended)
         context, attempts, workplace = self._context, self._attempts, self._workplace
         fault = describe_fault(interruption.error) if interruption.error else None
         chosen = attempts.best() if attempts.made else attempts.unstarted(fault)

@@ -24,6 +24,7 @@ from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS
+from orchestrator.gate.lines.judged import Judged
 from orchestrator.support.text import describe_list, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.command_lines import read_command_line
@@ -137,6 +138,9 @@ class WriterWorkplace:
             parent=self.start.tree,
             goal=context.assignment.goal,
         )
+
+    def judged(self, attempt: AttemptState) -> Judged | None:
+        return self._gate.judged.get(attempt.patch.tree) if attempt.patch and attempt.gate else None
 
     async def compare(self, candidates: Sequence[AttemptState]) -> None:
         """Runs each self-tested patch against the new tests of the others."""

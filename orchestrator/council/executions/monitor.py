@@ -9,9 +9,11 @@ from dataclasses import replace
 import anyio
 
 from orchestrator.config.security import SecuritySettings
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.events import Attention, Event, EventKind, Phase, Progress, RecordedEvent
 from orchestrator.domain.executions import Execution
+from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.wire import with_text_changed
 from orchestrator.store.database import StoreError
@@ -46,6 +48,8 @@ class Monitor:
         self.execution = execution
         self.model, self.attempt = execution.progress.model, execution.progress.attempt
         self.deadline: float | None = None
+        self.decided: ExpertResult | GateResult | None = None
+        """The result without its line evidence. It stands if measuring that is cut short."""
         self.tallies: list[Tally] = []
         self.attention: list[Attention] = []
         self.store_errors: list[str] = []
@@ -130,6 +134,7 @@ class Monitor:
             model=self.model,
             attempt=self.attempt,
             last_action=self._last_action,
+            verdict=self.decided.gate.verdict if self.decided and self.decided.gate else None,
             deadline=self.deadline,
             message_count=sum(tally.messages for tally in self.tallies),
             last_assistant_text=last_text and clamp(self._redact(last_text), 500),

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from orchestrator.council.executions.runner import bare_result
 from orchestrator.council.projects import Projects
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.executions import Execution, Subject
 from orchestrator.domain.results import DiffStat, ExpertResult, Result, Status, UsageSummary
@@ -16,6 +17,9 @@ _NO_VERDICT = "The recovered patch has no verdict. Those of other attempts, if a
 
 def interrupted_result(execution: Execution, projects: Projects) -> Result:
     """For an execution whose owner died, with the patch that it had made so far."""
+    kind = ExpertResult if execution.role else GateResult
+    if decided := projects.files.load_decided(execution.id, kind):
+        return decided
     progress = execution.progress
     summary = f"Interrupted: the process that ran it ended during the {progress.phase} phase."
     if said := progress.last_assistant_text:

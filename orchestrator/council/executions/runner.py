@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import anyio
 from anyio.abc import TaskGroup
@@ -193,6 +193,9 @@ class Runner:
         async def conclude(interruption: Interruption) -> Result:
             if outcome and isinstance(outcome[0], Result):
                 return outcome[0]
+            if monitor.decided:
+                outcome.append(cast(ResultT, monitor.decided))
+                return monitor.decided
             if interruption.error:
                 outcome.append(interruption.error)
                 return bare_result(execution, Status.FAILED, describe_fault(interruption.error))

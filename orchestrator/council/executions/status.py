@@ -79,6 +79,7 @@ class RunningRow(Wire):
     role: Role | None
     status: Literal["running"] = "running"
     phase: Phase
+    verdict: Verdict | None
     model: str | None
     attempt: int
     elapsed_ms: int
@@ -235,6 +236,7 @@ class StatusReader:
             kind=execution.kind,
             role=execution.role,
             phase=progress.phase,
+            verdict=progress.verdict,
             model=progress.model,
             attempt=progress.attempt,
             elapsed_ms=execution.elapsed_ms,

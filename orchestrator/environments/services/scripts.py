@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from orchestrator.environments.services.service import EXTENSIONS, KINDS, Account, Service
 
 _DATA = "/tmp/council/services"
+REMOVE_DATA = f"rm -rf {_DATA}"
+"""Once every service has been killed."""
 _MYSQL_SOCKET = f"{_DATA}/mysql.sock"
 _MYSQL_OPTIONS = (
     "--datadir=$DATA --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=0 --skip-log-bin "

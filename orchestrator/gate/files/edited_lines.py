@@ -31,6 +31,17 @@ def changed_assertions(path: str, before: bytes, after: bytes) -> Iterator[Chang
             )
 
 
+def added_lines(before: bytes, after: bytes) -> set[int]:
+    """The numbers of the new and the edited lines that are not blank."""
+    old, new = decode(before).split("\n"), decode(after).split("\n")
+    return {
+        first + at
+        for _, first, added in _differences(old, new)
+        for at, line in enumerate(added)
+        if line.strip()
+    }
+
+
 def adds_an_exit(before: bytes, after: bytes) -> bool:
     """Whether the file now ends its process as it loads, before any check of it could fail."""
     new_lines = set(decode(after).splitlines()) - set(decode(before).splitlines())

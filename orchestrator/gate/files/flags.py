@@ -66,6 +66,10 @@ def patch_flags(
     return [f"{kind}: {names(items, 20)}" for kind, items in found.items() if items]
 
 
+def flagged_kind(path: str) -> str | None:
+    return next((kind for kind, globs in _KINDS.items() if matcher(*globs)(path.lower())), None)
+
+
 def disallowed_paths(
     changes: Sequence[Change], allowed: Sequence[str], subfolder: str
 ) -> tuple[str, ...]:

@@ -28,12 +28,14 @@ class HiddenFiles:
 
     def lay_over(self, tree: TreeId) -> TreeId:
         """Of a file that also holds source, only the tests are taken."""
-        view, written = self.store.view(tree), dict(self.files)
-        for path, content in self.files.items():
-            separator = None if self.kinds.is_test(path) else separator_of(self.kinds, path)
-            if separator and (code := view.read(path)) is not None:
-                written[path] = blended(separator, code, content)
-        return self.store.edit(tree, write=written)
+        view = self.store.view(tree)
+        return self.store.edit(tree, write={p: self.over(p, view.read(p)) for p in self.files})
+
+    def over(self, path: str, code: bytes | None) -> bytes:
+        """What one of these files becomes, laid over a file that holds `code`."""
+        separator = None if self.kinds.is_test(path) else separator_of(self.kinds, path)
+        content = self.files[path]
+        return blended(separator, code, content) if separator and code is not None else content
 
     def for_suites(self, tree: TreeId) -> TreeId:
         return self.lay_over(tree) if self.replace_tests else tree

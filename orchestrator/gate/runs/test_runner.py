@@ -238,18 +238,24 @@ class _Session:
     async def _execute(
         self, job: Job, command: str, env: Mapping[str, str], limit_s: float
     ) -> tuple[CommandResult, dict[str, bytes]]:
-        sandbox = self._sandbox
-        await sandbox.run(f"rm -rf {_REPORTS} && mkdir -p {_REPORTS}", 60)
-        line = self._line(command, job.folder, {**job.env, **env, "COUNCIL_REPORTS": _REPORTS})
-        result = await sandbox.run(line, limit_s, on_output=self._progress_of(job, limit_s))
-        await sandbox.run(f"cd {_REPORTS} && find . -type f >../listing", 60)
-        listing = decode(await sandbox.read(f"{SCRATCH}/listing", 2**20))
-        files, room = {}, _REPORT_LIMIT
-        for name in sorted(listing.splitlines())[:_MAX_REPORTS]:
-            if (content := await sandbox.read(f"{_REPORTS}/{name}", room)) is not None:
-                files[name.removeprefix("./")] = content
-                room -= len(content)
-        return result, files
+        line = self._line(command, job.folder, {**job.env, **env})
+        return await run_reporting(self._sandbox, line, limit_s, self._progress_of(job, limit_s))
+
+
+async def run_reporting(
+    sandbox: Sandbox, line: str, limit_s: float, on_output: Callable[[bytes], None] | None = None
+) -> tuple[CommandResult, dict[str, bytes]]:
+    """Also gives what the command wrote to $COUNCIL_REPORTS."""
+    await sandbox.run(f"rm -rf {_REPORTS} && mkdir -p {_REPORTS}", 60)
+    result = await sandbox.run(line, limit_s, {"COUNCIL_REPORTS": _REPORTS}, on_output)
+    await sandbox.run(f"cd {_REPORTS} && find . -type f >../listing", 60)
+    listing = decode(await sandbox.read(f"{SCRATCH}/listing", 2**20))
+    files, room = {}, _REPORT_LIMIT
+    for name in sorted(listing.splitlines())[:_MAX_REPORTS]:
+        if (content := await sandbox.read(f"{_REPORTS}/{name}", room)) is not None:
+            files[name.removeprefix("./")] = content
+            room -= len(content)
+    return result, files
 
 
 def read_lint(result: CommandResult, text: str) -> Lint:

@@ -75,6 +75,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         helpers=helpers(*_HELPERS) | {"chains.json": _chains([*packages, *patched])},
         prepare=" && ".join(link * installs + builds) or None,
+        rebuild=" && ".join(builds) or None,
         suites=_suites(site, root, [*members, *apart]),
         reader=_reader(site, root),
         linters=_linters(site, root),

@@ -1,0 +1,84 @@
+"""What a run with one statement undone has shown. Pure."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+
+_UNDEFINED = re.compile(
+    r"name '(\w+)' is not defined|(?:local|free) variable '(\w+)'|cannot import name '(\w+)'"
+    r"|No module named '([\w.]+)'|(?<!'NoneType' object )has no attribute '(\w+)'"
+    r"|ReferenceError: (?:Cannot access ')?([\w$]+)|([\w$]+)\)? is not a (?:function|constructor)"
+    r"|provide an export named '([\w$]+)'|Cannot find (?:module|package) '(.+?)'"
+)
+_NOT_COMPILED = re.compile(
+    r"^(?:E\s+)?(?:IndentationError|TabError)|^(?:E\s+)?SyntaxError: (?:invalid syntax|Unexpected "
+    r"identifier|Identifier )|could not compile|Couldn't compile the test|\[build failed\]"
+    r"|^\S+\.go:\d+:\d+: |error TS\d+",
+    re.MULTILINE,
+)
+_CHECKER = re.compile(
+    r"\b(\w*lint|ruff|flake8|mypy|pyright|black|isort|tsc|tsd|typecheck|prettier|biome|xo|standard"
+    r"|clippy|vet|\w*fmt|staticcheck|format|build|c8|nyc|coverage)\b"
+)
+
+
+class Effect(Enum):
+    """Of undoing a statement."""
+
+    NOTICED = auto()
+    UNNOTICED = auto()
+    INVALID = auto()
+    """It does not compile or leaves a name undefined, so any test would have failed."""
+    HUNG = auto()
+    UNCLEAR = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """One run's effect, and the tests that it rests on."""
+
+    effect: Effect
+    failed: frozenset[str] = frozenset()
+    ran: frozenset[str] = frozenset()
+    """What must run again without the undoing, since a test may need those before it."""
+
+
+def undefined_names(text: str) -> set[str]:
+    return {name for names in _UNDEFINED.findall(text) for name in names if name}
+
+
+def passing_tests(report: SuiteReport) -> set[str]:
+    """An exit status counts as a test only where there is no other, and never a linter's."""
+    passed = [case for case in report.cases.values() if case.outcome is Outcome.PASSED]
+    if any(not case.exit_only for case in report.cases.values()):
+        return {case.id for case in passed if not case.exit_only}
+    return {case.id for case in passed if not _CHECKER.search(case.id)}
+
+
+def read_trial(report: SuiteReport, tests: Collection[str], old_errors: Collection[str]) -> Trial:
+    """`tests` all passed with the patch. `old_errors` are undefined names that the patch mends."""
+    red = [case for case in report.cases.values() if case.outcome.red]
+    failed = [case for case in red if case.id in tests and not case.group]
+    if any(_is_invalid(case, old_errors) for case in failed):
+        return Trial(Effect.INVALID)
+    names = frozenset(case.id for case in failed)
+    if report.end is End.INTERRUPTED and not failed:
+        return Trial(Effect.HUNG, ran=frozenset(tests))
+    if failed:
+        return Trial(Effect.NOTICED, names, frozenset(t for t in tests if t in report.cases))
+    found = [report.find(test) for test in tests]
+    if any(case and case.group and case.fails for case in found):
+        return Trial(Effect.INVALID)
+    if all(case is not None for case in found):
+        return Trial(Effect.UNNOTICED)
+    # A conftest.py that does not load leaves no report at all.
+    has_run = any(not case.exit_only for case in report.cases.values())
+    return Trial(Effect.UNCLEAR if has_run else Effect.INVALID)
+
+
+def _is_invalid(case: Case, old_errors: Collection[str]) -> bool:
+    names = undefined_names(case.detail)
+    return bool(_NOT_COMPILED.search(case.detail)) or any(n not in old_errors for n in names)

@@ -1,0 +1,97 @@
+"""A statement that is being measured, and what is known of it so far. Pure."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from orchestrator.domain.lines import LineState
+from orchestrator.gate.lines.statements import ChangedStatement
+from orchestrator.toolchains.coverage.tool import ANY_TEST, Coverage
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """The state of some lines."""
+
+    state: LineState
+    why: str = ""
+    """Why they need reading."""
+    own_tests: frozenset[str] = frozenset()
+    """The patch's own tests that hold them, if no other test was seen to."""
+
+
+NOT_MEASURABLE = Finding(LineState.UNKNOWN, "not measured: no statement that can be undone")
+OUT_OF_TIME = Finding(LineState.UNKNOWN, "not measured: time ran out")
+NOT_RUN = Finding(LineState.NOT_RUN, "no test runs it")
+ONLY_RUN = Finding(LineState.RUN, "a test runs it, and it cannot be undone alone")
+
+
+@dataclass(slots=True, eq=False)
+class Target:
+    """It changes as the runs go on."""
+
+    path: str
+    statement: ChangedStatement
+    variants: list[bytes]
+    """The file with the statement undone, then with it mutated. One that is invalid is dropped."""
+    is_counted: bool = False
+    """Whether a coverage tool could tell if it ran."""
+    is_run: bool = False
+    reaching: set[str] = field(default_factory=set)
+    """The tests that run it, or may."""
+    unaffected: set[str] = field(default_factory=set)
+    holders: set[str] = field(default_factory=set)
+    is_unclear: bool = False
+
+    @property
+    def reach(self) -> range:
+        return range(self.statement.start, self.statement.end + 1)
+
+    def scopes(self, coverage: Coverage) -> set[str] | None:
+        """Those that ran it. None if it was not counted."""
+        lines = coverage.get(self.path, {})
+        counted = [lines[line] for line in self.reach if line in lines]
+        return {scope for scopes in counted for scope in scopes} if counted else None
+
+    @property
+    def untried(self) -> set[str]:
+        return self.reaching - self.unaffected - self.holders
+
+    def finding(self, own: Collection[str], cut_short: Finding | None) -> Finding:
+        """`cut_short` says why not every test was looked at, if so."""
+        if self.holders:
+            is_own = all(test in own for test in self.holders)
+            return Finding(LineState.HELD, own_tests=frozenset(self.holders if is_own else ()))
+        if self.is_run and not self.variants:
+            return ONLY_RUN
+        state = LineState.RUN if self.is_run else LineState.UNKNOWN
+        if self.is_unclear:
+            return Finding(state, "the tests gave no steady result for it")
+        if self.reaching and not self.untried:
+            return Finding(state, "no test notices if it is undone")
+        if self.is_run:
+            return Finding(state, "a test runs it, and time ran out before all were tried")
+        return cut_short or (NOT_RUN if self.is_counted else NOT_MEASURABLE)
+
+
+def target_of(path: str, statement: ChangedStatement) -> Target:
+    variants = [each for each in (statement.undone, statement.mutated) if each is not None]
+    return Target(path, statement, variants)
+
+
+def by_scope(tests: Iterable[str]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for test in tests:
+        for scope in _scopes_of(test):
+            found.setdefault(scope, set()).add(test)
+    return found
+
+
+def function_of(test: str) -> str:
+    """Its id without parameters, which is as fine as a runner selects."""
+    return test.partition("[")[0] if "::" in test else test
+
+
+def _scopes_of(test: str) -> Iterator[str]:
+    yield from (ANY_TEST, test)
+    pieces = test.split("::")
+    yield from ("::".join(pieces[:length]) for length in range(1, len(pieces)))

@@ -1,0 +1,1 @@
+"""Which tests run which lines, from each language's own means of measuring that."""

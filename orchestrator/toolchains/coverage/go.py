@@ -1,0 +1,75 @@
+"""Go: `go test -cover`, with a profile for each package's tests."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Collection, Iterator
+
+from orchestrator.domain.tools import WORKSPACE
+from orchestrator.toolchains.coverage.tool import FOLDER, OUTPUT, CoverageTool, Hit, Wanted, script
+from orchestrator.toolchains.folders import join, relative
+
+_MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
+_BLOCK = re.compile(r"(.+):(\d{1,9})\.\d+,(\d{1,9})\.\d+ \d+ (\d+)")
+_PLAIN = re.compile(r"\w[\w./~+-]*")
+_EVERY_PACKAGE = " ./... "
+_MOST_PACKAGES = 500
+
+
+class GoCoverage(CoverageTool):
+    """Its flags travel in GOFLAGS, so they also reach a command that the user wrote."""
+
+    suffixes = (".go",)
+    result = f"{OUTPUT}/go"
+
+    def files(self) -> dict[str, str]:
+        return {f"{FOLDER}/go_exec.sh": script("go_exec.sh")}
+
+    def before(self, wanted: Wanted, *, stops_early: bool) -> str:
+        flags = ["-vet=off", *["-failfast"] * stops_early]
+        packages = {self._package(posixpath.dirname(path)) for path in wanted}
+        if named := ",".join(sorted(filter(_PLAIN.fullmatch, packages))):
+            flags += [f"-coverpkg={named}", f"-exec={FOLDER}/go_exec.sh"]
+        return f'export GOFLAGS="$GOFLAGS {" ".join(flags)}"'
+
+    def after(self, wanted: Wanted) -> str:
+        return (
+            f'for each in {OUTPUT}/go-*; do cat "$each/folder" "$each/profile"; done >{self.result}'
+        )
+
+    def read(self, text: str, wanted: Wanted) -> Iterator[Hit]:
+        paths = {
+            f"{self._package(posixpath.dirname(path))}/{posixpath.basename(path)}": path
+            for path in wanted
+        }
+        scope, linked = "", set()
+        for line in text.splitlines():
+            if line.startswith(WORKSPACE):
+                scope = self._package(relative(line, WORKSPACE))
+            elif (block := _BLOCK.fullmatch(line)) and (path := paths.get(block[1])):
+                linked.add(path)
+                lines = (n for n in range(int(block[2]), int(block[3]) + 1) if n in wanted[path])
+                yield from ((path, n, scope if block[4] != "0" else None) for n in lines)
+        for path in wanted.keys() - linked if "mode: " in text else ():
+            # A test may build a program and start it, and variables are never counted.
+            source = self.tree.text(path)
+            if re.search(r"^func .*\{$", source, re.M) and not re.search(
+                r"^package main\b", source, re.M
+            ):
+                yield from ((path, n, None) for n in wanted[path])
+
+    def narrowed(self, command: str, tests: Collection[str]) -> str:
+        """Otherwise the tests of every package are compiled, to run none of them."""
+        packages = sorted({test.partition("::")[0] for test in tests})
+        if not 0 < len(packages) <= _MOST_PACKAGES or not all(map(_PLAIN.fullmatch, packages)):
+            return command
+        is_go = command.startswith("go test ")
+        return command.replace(_EVERY_PACKAGE, f" {shlex.join(packages)} ", int(is_go))
+
+    def _package(self, folder: str) -> str:
+        """Its import path, which starts the ids of its tests."""
+        root = folder
+        while root and not self.tree.has(join(root, "go.mod")):
+            root = posixpath.dirname(root)
+        module = _MODULE.search(self.tree.text(join(root, "go.mod")))
+        return join(module[1], relative(folder, root)) if module else ""
