@@ -1,6 +1,5 @@
 """The runs of line evidence on one patch, in the order in which they are worth their time."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -60,7 +59,7 @@ class Experiment:
         changes_source = any(each.statements or each.other_lines for each in self.patch.sources)
         return bool(self._known.new) and not changes_source
 
-    async def run(self, deadline: float) -> None:
+    async def run(self, deadline: float, budget_s: float) -> None:
         hidden, environment = self._reading.hidden, self._reading.after
         targets = await off_loop(self._measurable)
         has_work = targets or self._known.new or (self._plan.file.coverage and self.patch.sources)
@@ -81,7 +80,11 @@ class Experiment:
             )
             await session.install_tools()
             search = Search(
-                session=session, known=self._known, deadline=deadline, may_test=self._may_test
+                session=session,
+                known=self._known,
+                deadline=deadline,
+                budget_s=budget_s,
+                may_test=self._may_test,
             )
             if self.only_adds_tests:
                 await self._find_newly_held(search, wanted)
@@ -122,9 +125,8 @@ class Experiment:
         return target.finding(self._known.own, self.cut_short)
 
     async def _find_held(self, search: Search, targets: Sequence[Target], wanted: Wanted) -> None:
-        budget_s, paths = search.deadline - time.monotonic(), list(wanted)
         seen, has_tried_own, is_complete = list[Covered](), False, True
-        for step in await off_loop(plan_steps, self._jobs, self._known, paths, budget_s):
+        for step in await off_loop(plan_steps, self._jobs, self._known, wanted, search.budget_s):
             unheld = [each for each in targets if not each.holders and each.variants]
             if not unheld:
                 break

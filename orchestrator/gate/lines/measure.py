@@ -56,7 +56,7 @@ async def _measure(report: GateReport, judged: Judged, budget_s: float) -> GateR
     else:
         try:
             with anyio.move_on_after(deadline - time.monotonic()):
-                await experiment.run(deadline)
+                await experiment.run(deadline, budget_s)
         except (CouncilError, OSError, NotWritten) as error:
             _log.warning("Line evidence was cut short: %s", error)
             experiment.cut_short = Finding(LineState.UNKNOWN, "not measured: the container failed")

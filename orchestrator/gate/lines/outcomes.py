@@ -66,7 +66,7 @@ def read_trial(report: SuiteReport, tests: Collection[str], old_errors: Collecti
         return Trial(Effect.INVALID)
     names = frozenset(case.id for case in failed)
     if report.end is End.INTERRUPTED and not failed:
-        return Trial(Effect.HUNG, ran=frozenset(tests))
+        return Trial(Effect.HUNG)
     if failed:
         return Trial(Effect.NOTICED, names, frozenset(t for t in tests if t in report.cases))
     found = [report.find(test) for test in tests]

@@ -16,7 +16,8 @@ from orchestrator.toolchains.coverage.tool import ANY_TEST, Coverage, Wanted
 _SHORT_SUITE = 1 / 6
 """Of the budget. A longer suite starts with its likeliest tests."""
 _FEW_TESTS, _FEW_SECONDS = 10, 0.5
-_HANG_FACTOR, _HANG_GRACE_S = 3, 1
+_HANG_FACTOR, _HANG_GRACE = 3, 1 / 10
+"""A run is stopped after so many times its usual length, and this share of the budget."""
 _CONTROL_FACTOR = 1.3
 
 
@@ -47,7 +48,6 @@ class _Control:
 
     seconds: float
     noticed: list[tuple[Target, frozenset[str]]] = field(default_factory=list)
-    hung: list[tuple[Target, float]] = field(default_factory=list)
 
 
 def plan_steps(
@@ -76,6 +76,7 @@ class Search:
     session: LineSession
     known: KnownTests
     deadline: float
+    budget_s: float
     may_test: Callable[[Job, str], bool]
     """Whether a command may depend on a file, for where coverage says nothing."""
     _controls: dict[frozenset[str], _Control] = field(default_factory=dict)
@@ -148,7 +149,7 @@ class Search:
             if self.left_s < (1 + _CONTROL_FACTOR) * self._last_s:
                 return
             usual_s = self._seconds.get(tests, covered.seconds)
-            limit_s = min(_HANG_GRACE_S + _HANG_FACTOR * usual_s, self.left_s * 0.6)
+            limit_s = min(_HANG_GRACE * self.budget_s + _HANG_FACTOR * usual_s, self.left_s * 0.8)
             report = await self.session.run(
                 covered.job,
                 tests,
@@ -172,8 +173,8 @@ class Search:
 
     def _record(self, target: Target, tests: frozenset[str], trial: Trial, seconds: float) -> None:
         if trial.effect is Effect.HUNG:
-            usual_s = self._seconds.get(tests, seconds / _HANG_FACTOR)
-            self._controls.setdefault(trial.ran, _Control(usual_s)).hung.append((target, seconds))
+            # It holds nothing: the tests may only have been slow, and would have passed.
+            target.is_unclear = target.has_hung = True
             return
         self._last_s = min(seconds, self._last_s * 2 or seconds)
         if trial.effect is Effect.NOTICED:
@@ -198,10 +199,6 @@ class Search:
             for target, failed in control.noticed:
                 target.holders |= failed & passed
                 target.is_unclear = failed.isdisjoint(passed)
-            for target, waited_s in control.hung:
-                # Otherwise it may only have been slow.
-                if tests <= passed and waited_s > _HANG_FACTOR * report.duration_ms / 1000:
-                    target.holders |= (tests & self.known.own) or tests
 
 
 def _words(paths: Iterable[str]) -> set[str]:

@@ -41,6 +41,7 @@ class Target:
     unaffected: set[str] = field(default_factory=set)
     holders: set[str] = field(default_factory=set)
     is_unclear: bool = False
+    has_hung: bool = False
 
     @property
     def reach(self) -> range:
@@ -64,6 +65,8 @@ class Target:
         if self.is_run and not self.variants:
             return ONLY_RUN
         state = LineState.RUN if self.is_run else LineState.UNKNOWN
+        if self.has_hung:
+            return Finding(state, "with it undone, the tests did not end in time")
         if self.is_unclear:
             return Finding(state, "the tests gave no steady result for it")
         if self.reaching and not self.untried:

@@ -34,7 +34,8 @@ class RustCoverage(CoverageTool):
     def before(self, wanted: Wanted, *, stops_early: bool) -> str:
         profiles = f"{OUTPUT}/rust-others/%m.profraw" if wanted else "/dev/null"
         return (
-            f"export RUSTC_WORKSPACE_WRAPPER={FOLDER}/rust_compile.sh LLVM_PROFILE_FILE={profiles}; "
+            f"export RUSTC_WORKSPACE_WRAPPER={FOLDER}/rust_compile.sh; "
+            f"export LLVM_PROFILE_FILE={profiles}; "
             "for host in X86_64 AARCH64; do name=CARGO_TARGET_${host}_UNKNOWN_LINUX_GNU_RUNNER; "
             f'old=$(printenv $name) && export $name="{FOLDER}/rust_run.sh $old"; done'
         )
