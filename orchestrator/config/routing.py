@@ -112,6 +112,12 @@ class RoutingSettings(Section):
     local_learning_max_adjustment: float = Field(
         1, ge=0, le=10, description="The most points that results move a score; 0 ends learning."
     )
+    false_pass_with_check: float = Field(
+        0.1, ge=0, le=1, description="The share of wrong patches that pass the gate with a check."
+    )
+    false_pass_without_check: float = Field(
+        0.75, ge=0, le=1, description="The share of wrong patches that pass it without one."
+    )
     api_price_weight: float = Field(
         0.35, ge=0, le=1, description="The share of the list price in a model's cost score."
     )

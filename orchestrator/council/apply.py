@@ -25,6 +25,7 @@ from orchestrator.domain.trees import TreeId
 from orchestrator.domain.verdicts import CheckOutcome, GateReport, Verdict
 from orchestrator.domain.wire import Wire
 from orchestrator.store.database import StoreError
+from orchestrator.store.samples import Samples
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace import apply as user_files
 from orchestrator.workspace.location import stopped_operation
@@ -103,6 +104,7 @@ class Applier:
     runner: Runner
     projects: Projects
     sandboxes: Sandboxes
+    samples: Samples
     _rechecks: dict[tuple[str, ...], _Recheck] = field(default_factory=dict)
 
     async def apply(self, call: ApplyCall, patience_s: float = math.inf) -> ApplyReply:
@@ -302,6 +304,7 @@ class Applier:
         if applied.wrote:
             with suppress(StoreError):  # undo goes by the journal
                 self._record_state(patches)
+                self._tell_routing(patches, kept=True)
         return applied
 
     def _undo(self, patches: Sequence[_Patch]) -> ApplyReply:
@@ -323,7 +326,12 @@ class Applier:
             return reply(status="refused", message=message)
         with suppress(StoreError):
             self._record_state(patches)
+            self._tell_routing(patches, kept=False)
         return reply(status="undone")
+
+    def _tell_routing(self, patches: Sequence[_Patch], *, kept: bool) -> None:
+        for patch in patches:
+            self.samples.set_kept(patch.execution_id, kept, patch.result.model)
 
     def _record_state(self, patches: Sequence[_Patch]) -> None:
         """Copies from the journal under its lock, so that calls that race cannot leave it wrong."""

@@ -168,7 +168,14 @@ class Services:
     def applier(self) -> "Applier":
         from orchestrator.council.apply import Applier
 
-        return Applier(self.settings.gate, self.lookup, self.runner, self.projects, self.sandboxes)
+        return Applier(
+            self.settings.gate,
+            self.lookup,
+            self.runner,
+            self.projects,
+            self.sandboxes,
+            self.routing.samples,
+        )
 
     @cached_property
     def checker(self) -> "Checker":

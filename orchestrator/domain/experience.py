@@ -46,6 +46,18 @@ class Record:
         return self.succeeded + self.failed
 
 
+@dataclass(frozen=True, slots=True)
+class GateRecord:
+    """What became of the patches that the gate judged, either with a check or without one."""
+
+    caught: int = 0
+    passed: int = 0
+    taken: int = 0
+    """Of those passed, the ones that the user applied or gave feedback on."""
+    found_wrong: int = 0
+    """Of those taken, the ones that were undone or reported as wrong."""
+
+
 class MarkerKind(StrEnum):
     """Why a model is left alone."""
 

@@ -7,7 +7,11 @@ from orchestrator.domain.requests import CostPolicy
 from orchestrator.routing.estimates import Curve, Estimate, expect, tasks_left
 
 _WELL_KNOWN = 0.8
-"""The doubt that is left after some twenty attempts."""
+"""The doubt that is left after some ten attempts."""
+_MARGIN = 0.35
+"""Cheap first tries turn out worse than their estimates, the more so the weaker the gate."""
+_WORTH_OF_A_RESCUE = 2
+"""What a result may cost after the strongest model has failed, in results of that model."""
 _LOOKAHEAD = 3
 _SHORTLIST = 4
 
@@ -33,12 +37,13 @@ def best_cascade(
     """What to try after `failed`. Among equals, the earlier of `options` wins.
 
     `balanced` and `speed` solve as many of the tasks that are left as the strongest option would,
-    less `slack` of them. `false_pass` is the share of wrong patches that pass, and so end an
-    order unsolved.
+    less `slack` of them, with a margin on the first try; if no order does, they solve the most.
+    `false_pass` is the share of wrong patches that pass, and so end an order unsolved.
     """
     left = tasks_left(model.curve for model in failed)
     alone = {option.key: expect(left, option.curve) for option in options}
-    floor = max(alone.values()) * (1 - slack) * (1 - 1e-9)
+    strongest = max(alone.values())
+    margin = 0 if failed else _MARGIN * false_pass * (1 - strongest)
 
     options = _shortlist(options, alone, policy)
     length = min(length, _LOOKAHEAD, len(options))
@@ -47,6 +52,7 @@ def best_cascade(
         return min(cascades, key=lambda c: _rounded(-c.success, c.cost))
     if policy is CostPolicy.ECONOMY:
         return min(cascades, key=lambda c: _rounded(c.cost / c.success, -c.success))
+    floor = min(strongest * (1 - slack) + margin, max(c.success for c in cascades)) * (1 - 1e-9)
     good = [cascade for cascade in cascades if cascade.success >= floor]
     if policy is CostPolicy.SPEED:
         return min(good, key=lambda c: _rounded(c.seconds, c.cost))
@@ -54,7 +60,7 @@ def best_cascade(
 
 
 def is_wasteful(option: Estimate, failed: Sequence[Estimate], others: Sequence[Estimate]) -> bool:
-    """Whether the strongest model has failed, and a result from `option` costs more than its own.
+    """Whether the strongest model has failed, and a result from `option` costs too much.
 
     Only a long record can show that. A little-known model is always worth its try.
     """
@@ -62,7 +68,8 @@ def is_wasteful(option: Estimate, failed: Sequence[Estimate], others: Sequence[E
     if strongest not in failed or option.ability.doubt > _WELL_KNOWN or not strongest.cost:
         return False
     chance = expect(tasks_left(model.curve for model in failed), option.curve)
-    return option.cost / chance > strongest.cost / expect(tasks_left([]), strongest.curve)
+    usual = strongest.cost / expect(tasks_left([]), strongest.curve)
+    return option.cost / chance > _WORTH_OF_A_RESCUE * usual
 
 
 def _caught(left: Curve, curve: Curve, false_pass: float) -> Curve:

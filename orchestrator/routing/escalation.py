@@ -63,11 +63,7 @@ def next_step(router: Router, attempts: Sequence[AttemptGrade]) -> Step:
         return Step("stop", f"No untried model can take the role. {others}".strip())
 
     options, note = _suited(router, options, latest)
-    failed = [
-        a.model
-        for a in attempts
-        if outcome_of(a, has_success_check=router.has_success_check) is AttemptOutcome.FAILED
-    ]
+    failed = [a.model for a in attempts if outcome_of(a) is AttemptOutcome.FAILED]
     length = router.models_left(made, escalations + 1)
     choice = router.pick(options, failed, length=length, note=note)
     if router.gives_up(choice.model.key, options, failed):
@@ -132,7 +128,7 @@ def is_suppliers_fault(attempt: AttemptGrade) -> bool:
     return attempt.failure_type is FailureType.PROVIDER_ERROR
 
 
-def outcome_of(attempt: AttemptGrade, *, has_success_check: bool) -> AttemptOutcome:
+def outcome_of(attempt: AttemptGrade) -> AttemptOutcome:
     if attempt.blameless or attempt.status is Status.ABORTED:
         return AttemptOutcome.EXCUSED
     if is_suppliers_fault(attempt) or attempt.failure_type in NOBODY_COULD:
@@ -141,8 +137,6 @@ def outcome_of(attempt: AttemptGrade, *, has_success_check: bool) -> AttemptOutc
         return AttemptOutcome.OPEN
     if attempt.status is not Status.SUCCESS:
         return AttemptOutcome.FAILED
-    # Where a check could have shown the task done and did not, the expert's own tests are a claim.
-    own_tests_suffice = attempt.verdict is Verdict.SELF_TESTED and not has_success_check
+    # The expert's own tests are a claim: they pass its wrong patches too.
     is_proven = attempt.verdict is Verdict.PROVEN and attempt.basis is not Basis.EXISTING_TESTS
-    shown = is_proven or own_tests_suffice
-    return AttemptOutcome.CONFIRMED if shown else AttemptOutcome.CLAIMED
+    return AttemptOutcome.CONFIRMED if is_proven else AttemptOutcome.CLAIMED

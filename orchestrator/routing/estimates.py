@@ -12,6 +12,7 @@ from functools import cached_property
 from operator import mul
 from statistics import NormalDist, median
 
+from orchestrator.config.routing import RoutingSettings
 from orchestrator.domain.experience import Record
 from orchestrator.domain.models import Price
 from orchestrator.domain.profiles import BillingType
@@ -21,22 +22,18 @@ from orchestrator.routing.scores import skill
 Curve = Sequence[float]
 """One number for each difficulty."""
 
-FALSE_PASS_WITH_CHECK = 0.1
-FALSE_PASS_WITHOUT_CHECK = 0.75
-"""The share of wrong patches taken to pass, with and without a check that shows the task done."""
-
 # Equally likely. The spread is wide because models mostly fail the same tasks.
 _DIFFICULTIES = tuple(NormalDist(0, 3.5).inv_cdf((step + 0.5) / 9) for step in range(9))
-_PRIOR_DOUBT = 1.5
+_PRIOR_DOUBT = 1.0
 _FITTING_ROUNDS = 5
 # An attempt as assumed until some have been measured.
 _INPUT_MILLIONS, _OUTPUT_MILLIONS, _SECONDS, _UNPRICED_USD = 0.15, 0.01, 300, 0.25
 _PRIOR_ATTEMPTS = 5
 """How many measured attempts weigh as much as that assumption."""
 
-_ORDINARY_ABILITY = 0.5
+_ORDINARY_ABILITY = 1.25
 _ABILITY_PER_POINT = 0.6
-_ABILITY_PER_DOUBLING = 0.3
+_ABILITY_PER_DOUBLING = 0.6
 _MOST_FROM_PRICE = 1.0
 
 # What using a model costs at the margin, as a share of its list price.
@@ -70,7 +67,9 @@ def expect(shares: Curve, values: Curve) -> float:
     return total
 
 
-def abilities(priors: Mapping[str, float], records: Sequence[Record]) -> dict[str, Ability]:
+def abilities(
+    priors: Mapping[str, float], records: Sequence[Record], settings: RoutingSettings
+) -> dict[str, Ability]:
     """The most probable ability of each model, by Fisher scoring from its prior."""
     means = dict(priors)
     records = [record for record in records if record.model in priors]
@@ -85,7 +84,7 @@ def abilities(priors: Mapping[str, float], records: Sequence[Record]) -> dict[st
         for record in records:
             chance = expect(left[record.after], curves[record.model])
             slope = expect(left[record.after], slopes[record.model])
-            push, information = _evidence(record, chance)
+            push, information = _evidence(record, chance, settings)
             pull[record.model] += slope * push
             precision[record.model] += slope**2 * information
         for key in means:
@@ -93,12 +92,12 @@ def abilities(priors: Mapping[str, float], records: Sequence[Record]) -> dict[st
     return {key: Ability(mean, precision[key] ** -0.5) for key, mean in means.items()}
 
 
-def _evidence(record: Record, chance: float) -> tuple[float, float]:
+def _evidence(record: Record, chance: float, settings: RoutingSettings) -> tuple[float, float]:
     """The slope and the curvature of the log-likelihood in `chance`."""
     push, information = -record.failed / (1 - chance), record.failed / (1 - chance) ** 2
     for passes, false_pass in (
-        (record.confirmed, FALSE_PASS_WITH_CHECK),
-        (record.claimed, FALSE_PASS_WITHOUT_CHECK),
+        (record.confirmed, settings.false_pass_with_check),
+        (record.claimed, settings.false_pass_without_check),
     ):
         weight = (1 - false_pass) / (false_pass + (1 - false_pass) * chance)
         push += passes * weight
@@ -130,14 +129,17 @@ def list_cost(price: Price) -> float:
 
 
 def estimate(
-    candidates: Sequence[Candidate], weighting: Mapping[str, float], records: Sequence[Record]
+    candidates: Sequence[Candidate],
+    weighting: Mapping[str, float],
+    records: Sequence[Record],
+    settings: RoutingSettings,
 ) -> dict[str, Estimate]:
     prices = {c.key: c.model.plan_value or c.price for c in candidates}
     priced = [cost for price in prices.values() if price and (cost := list_cost(price))]
     usual = median(priced) if priced else _UNPRICED_USD
     listed = {key: list_cost(price) if price else usual for key, price in prices.items()}
     priors = {c.key: _prior(skill(c, weighting), listed[c.key] / usual) for c in candidates}
-    learned = abilities(priors, records)
+    learned = abilities(priors, records, settings)
     # A plan with a list price of nothing still has a quota to use up.
     assumed = {c.key: listed[c.key] or usual * (c.billing.type in _MARGINAL) for c in candidates}
     paid = [(r.model, r.priced, r.cost_usd) for r in records if r.cost_usd]

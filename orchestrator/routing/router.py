@@ -7,7 +7,7 @@ from functools import cached_property
 
 from orchestrator.config.settings import Settings
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.experience import MarkerKind, Record
+from orchestrator.domain.experience import GateRecord, MarkerKind, Record
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import Choice, PlannedExpert
@@ -15,12 +15,8 @@ from orchestrator.routing import scores
 from orchestrator.routing.candidates import Candidate, lookup
 from orchestrator.routing.cascade import best_cascade, is_wasteful
 from orchestrator.routing.constraints import Constraints, composition_entry, exclusion
-from orchestrator.routing.estimates import (
-    FALSE_PASS_WITH_CHECK,
-    FALSE_PASS_WITHOUT_CHECK,
-    Estimate,
-    estimate,
-)
+from orchestrator.routing.estimates import Estimate, estimate
+from orchestrator.routing.false_passes import false_pass_rate
 from orchestrator.support.text import grouped, listing
 
 _AIMS = {
@@ -52,6 +48,7 @@ class Router:
     has_success_check: bool
     constraints: Constraints = field(default_factory=Constraints)
     records: Sequence[Record] = ()
+    gate_record: GateRecord = field(default_factory=GateRecord)
     colleagues: Sequence[Candidate] = ()
     pin: str | None = None
     planned: PlannedExpert | None = None
@@ -81,7 +78,18 @@ class Router:
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
         records = self.records if self.settings.routing.local_learning_max_adjustment else ()
-        return estimate(self.candidates, self._weights, records)
+        return estimate(self.candidates, self._weights, records, self.settings.routing)
+
+    @cached_property
+    def false_pass(self) -> float:
+        routing = self.settings.routing
+        measured = (
+            routing.false_pass_with_check
+            if self.has_success_check
+            else routing.false_pass_without_check
+        )
+        learns = routing.local_learning_max_adjustment
+        return false_pass_rate(measured, self.gate_record) if learns else measured
 
     def choose_models(self, count: int = 1) -> tuple[Choice, ...]:
         """Models to try at once, of different families while there are any."""
@@ -119,9 +127,7 @@ class Router:
             [self.estimates[option.key] for option in options],
             self._estimates_of(failed),
             length=length,
-            false_pass=FALSE_PASS_WITH_CHECK
-            if self.has_success_check
-            else FALSE_PASS_WITHOUT_CHECK,
+            false_pass=self.false_pass,
             policy=self.policy,
             slack=scores.extra_thrift(self.role, self.settings.routing),
         )

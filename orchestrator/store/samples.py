@@ -3,7 +3,7 @@
 import json
 import sqlite3
 
-from orchestrator.domain.experience import AttemptOutcome, Record
+from orchestrator.domain.experience import AttemptOutcome, GateRecord, Record
 from orchestrator.domain.results import AttemptGrade, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Verdict
@@ -13,7 +13,27 @@ from orchestrator.store.database import Database
 _REMEMBERED = 2_000
 
 # The host's word replaces the gate's, so no attempt counts twice.
-_RESULT = "CASE feedback WHEN 1 THEN 'confirmed' WHEN 0 THEN 'failed' ELSE outcome END"
+# An apply is only a claim, since `run --apply` applies a patch that nobody has read.
+_RESULT = """CASE
+    WHEN feedback = 1 THEN 'confirmed'
+    WHEN feedback = 0 OR kept = 0 THEN 'failed'
+    WHEN kept = 1 AND outcome != 'confirmed' THEN 'claimed'
+    ELSE outcome END"""
+
+# The attempt that the host was handed is its model's best one.
+_DELIVERED = """(
+    SELECT id FROM samples WHERE execution_id = ? AND model = coalesce(?, model)
+    AND outcome != 'excused' ORDER BY merit DESC, number DESC, id LIMIT 1
+)"""
+
+_GATE_RECORD = f"""
+    SELECT total(verdict = 'failed' AND result = 'failed'), total(passed),
+        total(passed AND coalesce(feedback, kept) IS NOT NULL), total(passed AND result = 'failed')
+    FROM (
+        SELECT *, {_RESULT} AS result, outcome IN ('confirmed', 'claimed') AS passed FROM samples
+        WHERE had_check = ? AND verdict IS NOT NULL ORDER BY id DESC LIMIT ?
+    )
+"""
 
 _RECORDS = f"""
     SELECT model, after, sum(result = 'confirmed'), sum(result = 'claimed'), sum(result = 'failed'),
@@ -45,7 +65,13 @@ class Samples:
         self._database = database
 
     def add(
-        self, execution_id: str, role: Role, attempt: AttemptGrade, outcome: AttemptOutcome
+        self,
+        execution_id: str,
+        role: Role,
+        attempt: AttemptGrade,
+        outcome: AttemptOutcome,
+        *,
+        had_check: bool,
     ) -> None:
         usage = attempt.usage
         merit = 10 * (attempt.status is Status.SUCCESS)
@@ -64,6 +90,7 @@ class Samples:
                 "after": json.dumps([model for (model,) in earlier]),
                 "outcome": outcome,
                 "verdict": attempt.verdict,
+                "had_check": had_check,
                 "merit": merit,
                 "cost_usd": usage.cost_usd,
                 "duration_ms": attempt.duration_ms,
@@ -80,13 +107,17 @@ class Samples:
             )
 
     def give_feedback(self, execution_id: str, passed: bool, model: str | None) -> None:
-        """It is about the attempt that the host was handed: that model's best one."""
-        self._database.execute(
-            "UPDATE samples SET feedback = ? WHERE id = (SELECT id FROM samples"
-            " WHERE execution_id = ? AND model = coalesce(?, model) AND outcome != 'excused'"
-            " ORDER BY merit DESC, number DESC, id LIMIT 1)",
-            (passed, execution_id, model),
-        )
+        sql = f"UPDATE samples SET feedback = ? WHERE id = {_DELIVERED}"
+        self._database.execute(sql, (passed, execution_id, model))
+
+    def set_kept(self, execution_id: str, kept: bool, model: str | None) -> None:
+        """The user applied the patch, or undid it."""
+        sql = f"UPDATE samples SET kept = ? WHERE id = {_DELIVERED}"
+        self._database.execute(sql, (kept, execution_id, model))
+
+    def gate_record(self, *, had_check: bool) -> GateRecord:
+        (row,) = self._database.query(_GATE_RECORD, (had_check, _REMEMBERED))
+        return GateRecord(*map(int, row))
 
     def records(self, role: Role) -> tuple[Record, ...]:
         rows = self._database.query(_RECORDS, (role, _REMEMBERED))

@@ -2,12 +2,14 @@
 
 import json
 import random
+from functools import partial
 
 import pytest
 
 from benchmarks import replay
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.requests import CostPolicy
+from orchestrator.domain.verdicts import Verdict
 from tests.support.routing import WORKER, failed, open_routing, proven
 
 __all__ = ["open_routing"]
@@ -49,26 +51,42 @@ def test_a_wrong_patch_that_passes_the_gate_is_not_counted_as_resolved(outcomes,
     assert found["resolved_pct"] < 65
 
 
+def test_a_weak_gate_costs_fewer_tasks_if_the_router_is_told_or_sees_undos(outcomes, capsys):
+    def resolved(*flags):
+        found = figures(capsys, outcomes, "--false-accept", "0.7", *flags)
+        assert found["points_p10"] < found["points_p90"]
+        return found["resolved_pct"]
+
+    misled = resolved("--assumed", "0.1")
+    assert resolved("--assumed", "0.1", "--undone", "1") > misled + 5
+    assert resolved() > misled
+
+
 def test_the_replay_decides_as_the_product_does_with_its_store(outcomes, open_routing):
     costs = {name: cost for name, (_, cost) in MODELS.items()}
     routing = open_routing(replay.specs(costs), retry={"correctedRetriesPerModel": 0})
-    learner = replay.Learner(costs, CostPolicy.BALANCED)
+    learner = replay.Learner(costs, CostPolicy.BALANCED, 0.1)
     for n, task in enumerate(replay.read_tasks(outcomes)[::5]):
         replayed, attempts = [], []
 
-        def attempt(name, task=task, replayed=replayed):
+        undone = n % 3 == 0
+
+        def attempt(name, task=task, replayed=replayed, undone=undone):
             replayed.append(name)
-            return bool(task[name].resolved), task[name].cost
+            passed = bool(task[name].resolved)
+            return replay.Seen(passed, task[name].cost, passed and undone)
 
         learner(attempt)
         choice = routing.first()
         while choice:
             result = task[choice.model.key]
-            ending = proven if result.resolved else failed
+            ending = proven if result.resolved else partial(failed, verdict=Verdict.FAILED)
             usage = Usage(cost_usd=result.cost)
             attempts.append(ending(choice.model, len(attempts) + 1, usage=usage))
             routing.record(f"exec_{n}", WORKER, attempts[-1], has_success_check=True)
             choice = routing.after(*attempts).choice
+        if result.resolved:
+            routing.inputs.samples.set_kept(f"exec_{n}", not undone, attempts[-1].model)
         assert [attempt.model for attempt in attempts] == replayed
 
 

@@ -232,7 +232,8 @@ def report(*, common: Common = DEFAULTS) -> int:
             compared = (
                 f"Estimated {'saving' if saved.saved_usd >= 0 else 'extra cost'}: "
                 f"{dollars(abs(saved.saved_usd))}. One attempt at each task by "
-                f"{saved.compared_with} would have cost {dollars(saved.would_have_cost_usd)}."
+                f"the strongest model, {saved.compared_with}, would have cost "
+                f"{dollars(saved.would_have_cost_usd)}."
             )
             console().print(text(compared))
 

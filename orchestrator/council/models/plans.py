@@ -234,6 +234,7 @@ def _choose_experts(
             has_success_check=True,
             constraints=constraints,
             records=records,
+            gate_record=inputs.samples.gate_record(had_check=True),
             colleagues=tuple(chosen_so_far),
         )
         if router.eligible:

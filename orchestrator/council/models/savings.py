@@ -1,9 +1,13 @@
-"""What the work so far would have cost on the dearest model. Everything here blocks."""
+"""What the work so far would have cost on the strongest model. Everything here blocks."""
 
 from orchestrator.council.models.inputs import RoutingInputs
 from orchestrator.domain.chat import Usage
+from orchestrator.domain.models import ModelSpec
+from orchestrator.domain.requests import CostPolicy
+from orchestrator.domain.roles import Role
 from orchestrator.domain.wire import Wire
 from orchestrator.providers.costs import cost_of
+from orchestrator.routing.router import Router
 
 
 class Saving(Wire):
@@ -15,7 +19,7 @@ class Saving(Wire):
 
 
 def saving(inputs: RoutingInputs) -> Saving | None:
-    """None unless every attempt has a price, and there was a choice of models."""
+    """None unless every attempt and that model have a price, and there was a choice of models."""
     rows, models = inputs.samples.totals(), inputs.inventory.enabled
     if len(models) <= 1 or not rows or any(row["cost_usd"] is None for row in rows):
         return None
@@ -28,12 +32,25 @@ def saving(inputs: RoutingInputs) -> Saving | None:
         output_tokens=tokens("output_tokens"),
         cache_read_tokens=tokens("cache_read_tokens"),
     )
-    costs = {model.key: cost for model in models if (cost := cost_of(usage, model.price))}
-    if not costs:
+    strongest = _strongest(inputs)
+    if strongest is None or not (cost := cost_of(usage, strongest.price)):
         return None
-    dearest, spent = max(costs, key=costs.__getitem__), sum(row["cost_usd"] for row in rows)
+    spent = sum(row["cost_usd"] for row in rows)
     return Saving(
-        compared_with=dearest,
-        would_have_cost_usd=round(costs[dearest], 6),
-        saved_usd=round(costs[dearest] - spent, 6),
+        compared_with=strongest.key,
+        would_have_cost_usd=round(cost, 6),
+        saved_usd=round(cost - spent, 6),
     )
+
+
+def _strongest(inputs: RoutingInputs) -> ModelSpec | None:
+    """The worker that routing takes to be the likeliest to succeed, even if it is down just now."""
+    router = Router(
+        settings=inputs.settings,
+        candidates=inputs.candidates(),
+        role=Role.WORKER,
+        policy=CostPolicy.QUALITY,
+        has_success_check=True,
+        records=inputs.samples.records(Role.WORKER),
+    )
+    return router.pick(router.eligible).model if router.eligible else None

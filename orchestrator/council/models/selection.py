@@ -88,6 +88,7 @@ class ModelSelector:
                 max_cost_usd=assignment.max_cost_usd,
             ),
             records=inputs.samples.records(role),
+            gate_record=inputs.samples.gate_record(had_check=has_success_check),
             colleagues=[c for c in candidates if c.key in authors and not role.writes],
             pin=assignment.model,
             planned=next((e for e in plan.experts if e.role is role), None) if plan else None,
@@ -112,8 +113,8 @@ def learn_from(
     """Returns the keys of the models that the attempt got marked as out of service."""
     if markers := markers_for(attempt, inputs.inventory.models, inputs.clock(), inputs.markers()):
         inputs.accounts.mark(markers)
-    outcome = outcome_of(attempt, has_success_check=has_success_check)
-    inputs.samples.add(execution_id, role, attempt, outcome)
+    outcome = outcome_of(attempt)
+    inputs.samples.add(execution_id, role, attempt, outcome, had_check=has_success_check)
     return tuple(marker.model for marker in markers)
 
 

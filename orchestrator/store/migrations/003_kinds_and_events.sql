@@ -48,3 +48,7 @@ CREATE TABLE spending_by_model (
 INSERT INTO spending_by_model SELECT day, '', usd FROM spending;
 DROP TABLE spending;
 ALTER TABLE spending_by_model RENAME TO spending;
+
+ALTER TABLE samples ADD COLUMN had_check INTEGER;
+-- 1 while the attempt's patch is applied, and 0 once it is undone.
+ALTER TABLE samples ADD COLUMN kept INTEGER;

@@ -121,7 +121,7 @@ def test_a_pin_cannot_race_against_itself(open_routing):
 
 
 def test_candidates_are_of_different_families_while_there_are_any(open_routing):
-    routing = open_routing([model("x/gpt-mini", 0.1), model("y/o4", 0.2), model("z/qwen3", 3)])
+    routing = open_routing([model("x/gpt-mini", 0.1), model("y/o4", 0.1), model("z/qwen3", 3)])
 
     def choose_models(count):
         return routing.choose_models(

@@ -22,7 +22,7 @@ from tests.support.routing import (
 
 __all__ = ["open_routing"]
 
-SIBLING = model("a/sibling", 0.3)
+SIBLING = model("a/sibling", 0.2)
 
 
 @pytest.mark.parametrize("kind", [FailureType.TEST_FAILURE, FailureType.TOOL_CALL_ERROR])

@@ -2,8 +2,10 @@
 
 import pytest
 
+from orchestrator.council.models.savings import saving
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.errors import ProviderFault
+from orchestrator.domain.experience import GateRecord
 from orchestrator.domain.results import FailureType, Status
 from orchestrator.domain.verdicts import Verdict
 from tests.support.routing import CHEAP, DEAR, WORKER, failed, model, open_routing, outage, proven
@@ -112,6 +114,78 @@ def test_a_patch_that_needs_review_counts_once_it_is_reviewed(open_routing):
     assert "no results yet" in routing.first().reason
     routing.feedback("exec_1", True)
     assert "a/cheap solved 1 of 1" in routing.first().reason
+
+
+def test_an_undo_counts_against_a_model_until_it_is_applied_again_or_vouched_for(open_routing):
+    routing = open_routing()
+    run(routing, "exec_1", proven(CHEAP))
+    for kept in (True, False, True, False):
+        routing.inputs.samples.set_kept("exec_1", kept, CHEAP.key)
+        assert f"a/cheap solved {int(kept)} of 1" in routing.first().reason
+    routing.feedback("exec_1", True)
+    assert "a/cheap solved 1 of 1" in routing.first().reason
+
+
+def test_a_patch_applied_against_the_gate_counts_as_solved(open_routing):
+    routing = open_routing()
+    run(routing, "exec_1", failed(CHEAP, status=Status.PARTIAL, verdict=Verdict.FAILED))
+    routing.inputs.samples.set_kept("exec_1", True, CHEAP.key)
+    assert "a/cheap solved 1 of 1" in routing.first().reason
+    assert routing.inputs.samples.gate_record(had_check=True) == GateRecord()
+
+
+def test_undos_of_another_models_patches_end_the_trust_in_checks(open_routing):
+    routing, gone = open_routing(), model("z/gone", 1)
+    samples = routing.inputs.samples
+    run(routing, "caught", failed(gone, verdict=Verdict.FAILED), proven(gone, 2))
+    for n in range(20):
+        run(routing, f"exec_{n}", proven(gone))
+        samples.set_kept(f"exec_{n}", True, gone.key)
+    assert routing.first().model == CHEAP
+    for n in range(15):
+        samples.set_kept(f"exec_{n}", False, gone.key)
+    assert samples.gate_record(had_check=True) == GateRecord(1, 21, 20, 15)
+    assert samples.gate_record(had_check=False) == GateRecord()
+    assert routing.first().model == DEAR
+    assert open_routing(routing={"localLearningMaxAdjustment": 0}).first().model == CHEAP
+
+
+def test_applies_alone_never_make_a_cheap_first_try_safe_without_a_check(open_routing):
+    routing, gone = open_routing(), model("z/gone", 1)
+    for n in range(50):
+        for attempt in (failed(gone, verdict=Verdict.FAILED), proven(gone, 2)):
+            routing.record(f"exec_{n}", WORKER, attempt, has_success_check=False)
+        routing.inputs.samples.set_kept(f"exec_{n}", True, gone.key)
+    assert routing.first(has_success_check=False).model == DEAR
+
+
+def test_the_measured_rates_decide_whether_a_cheap_model_goes_first(open_routing):
+    routing = open_routing(routing={"falsePassWithCheck": 0.6, "falsePassWithoutCheck": 0.05})
+    assert routing.first().model == DEAR
+    assert routing.first(has_success_check=False).model == CHEAP
+
+
+def test_a_cheap_model_stays_first_where_nearly_every_task_is_solved(open_routing):
+    routing = open_routing()
+    for n in range(200):
+        run(routing, f"cheap_{n}", proven(CHEAP))
+        run(routing, f"dear_{n}", proven(DEAR))
+    assert routing.first().model == CHEAP
+
+
+def test_the_saving_is_against_the_strongest_model_and_not_the_dearest(open_routing):
+    able = model("b/able", 1)
+    routing = open_routing([CHEAP, able, DEAR])
+    run(routing, "first", proven(CHEAP, usage=Usage(input_tokens=1_000_000, cost_usd=0.2)))
+    assert saving(routing.inputs).to_json() == {
+        "comparedWith": DEAR.key,
+        "wouldHaveCostUsd": 5,
+        "savedUsd": 4.8,
+    }
+    usage = Usage(input_tokens=1_000, cost_usd=0.01)
+    for n in range(10):
+        run(routing, f"exec_{n}", failed(DEAR, usage=usage), proven(able, 2, usage=usage))
+    assert saving(routing.inputs).compared_with == able.key
 
 
 def test_the_report_survives_a_restart_with_every_count(open_routing):

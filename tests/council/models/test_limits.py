@@ -121,7 +121,7 @@ def test_tokens_are_weighted_by_the_multiplier_and_cached_ones_are_free(open_rou
 
 @pytest.mark.parametrize(("cap", "days_held"), [("dailyTokenCap", 0), ("weeklyTokenCap", 4)])
 def test_a_cap_holds_the_whole_provider_until_its_utc_boundary(open_routing, cap, days_held):
-    sibling = model("a/sibling", 0.3)
+    sibling = model("a/sibling", 0.2)
     routing = open_routing([CHEAP, sibling, DEAR])
     routing.set_policy(providers={"a": {cap: 100}})
     routing.spend(CHEAP, 100)

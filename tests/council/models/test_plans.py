@@ -112,14 +112,15 @@ def test_a_composition_binds_its_session_and_its_file_is_never_written(open_rout
     "unbind", [{"constraints": {"costPolicy": "economy"}}, {"composition": "auto"}]
 )
 def test_the_later_of_a_build_and_an_edit_decides_the_binding(open_routing, unbind):
-    routing = open_routing([CHEAP, MIDDLING, DEAR])
+    middling = model("b/middling", 3)
+    routing = open_routing([CHEAP, middling, DEAR])
     rosters = {"strong": {WORKER: ["Dear"]}, "fair": {WORKER: ["Middling"]}}
     routing.set_compositions({"default": "strong"}, **rosters)
     assert routing.first().model == DEAR
     routing.council(**unbind)
     assert routing.first().model == CHEAP
     routing.set_compositions({"default": {"name": "fair"}}, **rosters)
-    assert routing.first().model == MIDDLING
+    assert routing.first().model == middling
 
 
 def test_deny_wins_over_a_composition_and_the_role_is_reported_unstaffed(open_routing):
