@@ -6,7 +6,7 @@ SLOW := slow or languages
 # The tests start hundreds of processes, which would each compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test-quick test test-slow check clean
+.PHONY: demo test-quick test test-slow chromium check clean
 
 demo: $(READY)
 	$(BIN)/expert-council demo
@@ -18,9 +18,16 @@ test: $(READY)
 	$(BIN)/expert-council images build python
 	$(BIN)/pytest -n 3 --dist worksteal -m "not ($(SLOW))"
 
-test-slow: $(READY)
+test-slow: $(READY) chromium
 	$(BIN)/expert-council images build --all
 	$(BIN)/pytest -n 2 --dist loadfile -m "$(SLOW)"
+
+# The page's tests need it.
+chromium:
+	@command -v chromium >/dev/null || { \
+		apt-get update -qq && DEBIAN_FRONTEND=noninteractive \
+		apt-get install -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null; \
+	} || { echo "Install chromium and put it on PATH; on Debian, run: sudo make chromium"; exit 1; }
 
 check: $(READY)
 	$(BIN)/ruff check .

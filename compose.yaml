@@ -1,6 +1,6 @@
-# The MCP server over HTTP. See docs/deployment.md.
+# The MCP server over HTTP, and the page. See docs/deployment.md.
 services:
-  council:
+  council: &council
     build: &build
       context: .
       dockerfile: deploy/Dockerfile
@@ -41,6 +41,15 @@ services:
     restart: unless-stopped
     # Running experts get up to 20 s to store their patches.
     stop_grace_period: 30s
+
+  page:
+    <<: *council
+    command: [expert-council, ui, --no-open, --hide-secret, --host, 0.0.0.0, --port, "${EXPERT_COUNCIL_PAGE_PORT:-8767}"]
+    ports:
+      # The same port on both sides, so that the address that it prints works outside.
+      - "127.0.0.1:${EXPERT_COUNCIL_PAGE_PORT:-8767}:${EXPERT_COUNCIL_PAGE_PORT:-8767}"
+    healthcheck:
+      disable: true
 
   scripted-model:
     profiles: [demo]

@@ -19,6 +19,7 @@ _COMMANDS = {
         "patches": "diff apply",
         "consult": "consult",
         "executions": "status",
+        "ui": "ui",
     },
     "Set-up": {
         "setup": "init doctor install uninstall",

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 import subprocess
 import time
 import uuid
@@ -11,6 +12,7 @@ from pathlib import Path
 from threading import Thread
 
 import docker
+import httpx2
 import pytest
 from pytest_docker.plugin import DockerComposeExecutor, get_docker_services
 
@@ -50,6 +52,11 @@ class Deployment:
         return done.output.decode().strip()
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
 @pytest.fixture(scope="session")
 def docker_compose_command():
     has_plugin = subprocess.run(["docker", "compose", "version"], capture_output=True)
@@ -71,6 +78,7 @@ def deployment(checkout, tmp_path, docker_compose_command, monkeypatch):
         "CONFIG_DIR": "./deploy/demo",
         "BASE_IMAGE": built("base"),
         "PUBLISH": "127.0.0.1:0",
+        "PAGE_PORT": str(free_port()),
     }
     if os.environ.get("DOCKER_HOST", "").startswith("unix://"):
         variables["ENGINE_SOCKET"] = os.environ["DOCKER_HOST"].removeprefix("unix://")
@@ -127,6 +135,13 @@ def test_a_task_goes_through_siblings_to_a_verdict_and_an_apply(deployment, requ
         remote.call("expert_wait", executionIds=[execution_id], timeoutMs=280_000)
     result = remote.call("expert_result", executionId=execution_id)["result"]
     assert result.get("gate", {}).get("verdict") == "proven", result
+
+    eventually(lambda: b"The page is up" in deployment.compose.execute("logs page"))
+    printed = deployment.compose.execute("exec -T page expert-council ui", ignore_stderr=True)
+    address = printed.decode().strip()
+    assert address.partition("=")[2].encode() not in deployment.compose.execute("logs page")
+    with httpx2.Client(trust_env=False, follow_redirects=True, timeout=60) as browser:
+        assert "divmod" in browser.get(f"{browser.get(address).url}runs/{execution_id}").text
 
     server = deployment.server
     (state,) = (mount for mount in server.attrs["Mounts"] if mount["Type"] == "volume")

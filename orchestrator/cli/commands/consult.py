@@ -7,6 +7,7 @@ from cyclopts import Parameter
 
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.piped_input import read_piped_input
+from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.result import show_consult_totals, show_perspective
 from orchestrator.cli.views.terminal import (
     console,
@@ -101,5 +102,6 @@ def consult(
     if result.status is not Status.SUCCESS:  # each model's own failure is on the screen already
         raise CouncilError("No model answered.")
     show_consult_totals(result)
+    link_to_page(configuration.paths, execution_id)
     note(f"To read it again: expert-council result {short_id(execution_id)}")
     return 0

@@ -11,6 +11,7 @@ from cyclopts import Parameter
 from orchestrator.cli.acceptance_files import read_acceptance_files
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.change import annotations, markdown
+from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.result import show_change
 from orchestrator.cli.views.terminal import console, print_json
 from orchestrator.config.paths import absolute
@@ -105,7 +106,9 @@ def gate(*, flags: ChangeFlags = NO_FLAGS, github: bool = False, common: Common 
     async def judge(services: Services) -> tuple[str, GateResult]:
         await services.cleanup.tidy()
         change = await flags.read(services, call, common)
-        return await services.judge.judge(change, call, common.caller)
+        execution_id, result = await services.judge.judge(change, call, common.caller)
+        link_to_page(services.paths, execution_id)
+        return execution_id, result
 
     execution_id, result = with_services(common.load(), judge)
     if github:

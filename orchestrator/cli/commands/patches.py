@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -11,6 +12,7 @@ from orchestrator.cli.durations import timeout_in_ms
 from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, resolve
 from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
 from orchestrator.cli.views.diff_stat import diff_stat_view
+from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.result import (
     applied_rows,
     show_diff,
@@ -18,6 +20,7 @@ from orchestrator.cli.views.result import (
     verdict_rows,
 )
 from orchestrator.cli.views.terminal import console, duration, labelled, note, print_json, text
+from orchestrator.config.paths import absolute
 from orchestrator.council.executions.lookup import ExecutionReply
 from orchestrator.council.executions.status import ProgressReply, ResultReply
 from orchestrator.council.services import Services
@@ -34,11 +37,18 @@ if TYPE_CHECKING:
     from orchestrator.council.check import VerifyReply
 
 
-def result(execution: IdOrLast, /, *, common: Common = DEFAULTS) -> int:
+def result(execution: IdOrLast, /, *, html: Path | None = None, common: Common = DEFAULTS) -> int:
     """Show the result of a delegation, a gate run, a consultation or a check.
 
-    Example: `expert-council result 3fa9`
+    Examples: `expert-council result 3fa9`, `expert-council result 3fa9 --html review.html`
+
+    Parameters
+    ----------
+    html
+        Write it to this file instead, as a page that needs no server or network.
     """
+    if html:
+        return _export(execution, html, common)
     call = parse(
         tool_arguments.ResultCall,
         {"execution_id": execution, "detail": "full", "include_progress": True},
@@ -46,7 +56,10 @@ def result(execution: IdOrLast, /, *, common: Common = DEFAULTS) -> int:
 
     async def ask(services: Services) -> ExecutionReply:
         found = await resolve(services, execution, common, lambda _: True)
-        return await services.status.result(call.with_changes(execution_id=found))
+        reply = await services.status.result(call.with_changes(execution_id=found))
+        if reply.status != "not-found":
+            link_to_page(services.paths, reply.execution_id)
+        return reply
 
     def show(reply: ExecutionReply) -> None:
         if isinstance(reply, ProgressReply):
@@ -55,6 +68,25 @@ def result(execution: IdOrLast, /, *, common: Common = DEFAULTS) -> int:
             show_result(console(), reply.execution_id, reply.result, applied=bool(reply.applied))
 
     return answer(common, ask, show)
+
+
+def _export(given: str, file: Path, common: Common) -> int:
+    from orchestrator.page.views.run import as_one_file
+
+    async def read(services: Services) -> tuple[str, str]:
+        found = await services.lookup.require(
+            await resolve(services, given, common, lambda _: True)
+        )
+        return found.id, await off_loop(as_one_file, services, found)
+
+    execution_id, page = with_services(common.load(), read)
+    path = absolute(file)
+    path.write_bytes(page.encode())
+    if common.json:
+        print_json({"executionId": execution_id, "htmlPath": str(path)})
+    else:
+        console().print(text(f"Wrote {path}."), soft_wrap=True)
+    return 0
 
 
 def diff(

@@ -7,6 +7,7 @@ from orchestrator.cli.commands.gate import NO_FLAGS, ChangeFlags, as_json
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.change import markdown, review_markdown
 from orchestrator.cli.views.live_run import Follower
+from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.result import show_review
 from orchestrator.cli.views.terminal import console, print_json
 from orchestrator.council.changes.review import Review, choose_reviewers, review_change
@@ -64,7 +65,9 @@ def review(
         async def follow(execution_id: str, hosts: Sequence[str]) -> Execution:
             return await follower().follow(execution_id, hosts)
 
-        return await review_change(services.judge, delegator, change, call, chosen, caller, follow)
+        done = await review_change(services.judge, delegator, change, call, chosen, caller, follow)
+        link_to_page(services.paths, done.execution_id)
+        return done
 
     done = with_services(common.load(), perform)
     results = [member.result for member in done.reviewers]

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from orchestrator.cli.views import terminal
 from orchestrator.cli.views.flag_names import with_flag_names
+from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.questions import answer_from, question_view
 from orchestrator.cli.views.terminal import dollars, duration, line, state
 from orchestrator.council.services import Services
@@ -46,6 +47,7 @@ class Follower:
             self._hosts.update(hosts)
             terminal.name_hosts(hosts)
         self._execution = await self._services.lookup.require(execution_id)
+        link_to_page(self._services.paths, execution_id)
         previous = signal.signal(signal.SIGINT, self._interrupt)
         try:
             while (pending := await self._spin(execution_id)) is not None:

@@ -1,0 +1,1 @@
+"""What each page shows. Everything here blocks, and only reads."""
