@@ -31,6 +31,9 @@ outputs:
   verdict:
     description: The verdict, or no-change.
     value: ${{ steps.gate.outputs.verdict }}
+  advice:
+    description: How much of the change to read. It is skim, read-listed, read-all or reject.
+    value: ${{ steps.gate.outputs.advice }}
 
 # Inputs and the event reach the scripts only as variables, so that they stay text.
 runs:

@@ -9,7 +9,7 @@ from orchestrator.cli.options import Common
 from orchestrator.cli.views.terminal import note, short_id
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.executions import Execution
+from orchestrator.domain.executions import Caller, Execution
 from orchestrator.support.threads import off_loop
 
 LAST = "last"
@@ -32,10 +32,14 @@ def has_patch(execution: Execution) -> bool:
 async def resolve(
     services: Services, given: str, common: Common, fits: Callable[[Execution], bool] = has_patch
 ) -> str:
-    """`last` is the latest that fits in this project, so that it never reaches into another."""
-    if given != LAST:
-        return given
-    root = (await off_loop(services.projects.locate, None, common.caller)).root
+    return await latest(services, None, common.caller, fits) if given == LAST else given
+
+
+async def latest(
+    services: Services, workspace: str | None, caller: Caller, fits: Callable[[Execution], bool]
+) -> str:
+    """The latest that fits in this project, so that `last` never reaches into another."""
+    root = (await off_loop(services.projects.locate, workspace, caller)).root
     for execution in await services.lookup.recent(_SEARCHED):
         if (execution.project is None or execution.project.root == root) and fits(execution):
             about = execution.description or execution.task or execution.kind

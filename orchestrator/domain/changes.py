@@ -30,6 +30,8 @@ class GateResult(Result):
     """None if nothing changed, or if a review found no engine."""
     failures: tuple[Failure, ...] | None = None
     files_changed: tuple[str, ...]
+    files_withheld: tuple[str, ...] | None = None
+    """Changed files that stay out of the sandbox, and so out of the patch and its size."""
     diff_stat: DiffStat
     patch_path: str | None = None
     provisioning: Provisioning | None = None

@@ -33,6 +33,9 @@ class LineCounts(Wire):
     run: int
     held: int
 
+    def __str__(self) -> str:
+        return f"{self.changed} changed, {self.run} run, {self.held} held"
+
 
 class LineRange(Wire):
     """Lines of a patched file, from `start` to `end` inclusive."""
@@ -40,6 +43,13 @@ class LineRange(Wire):
     path: str
     start: int
     end: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.start}" + (f"-{self.end}" if self.end > self.start else "")
+
+    def includes(self, line: int) -> bool:
+        return self.start <= line <= self.end
 
 
 class MarkedLines(LineRange):

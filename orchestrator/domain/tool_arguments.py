@@ -48,10 +48,6 @@ class ResultCall(ExecutionCall):
     offset: int = Field(0, ge=0, description="The diff's nextOffset")
     detail: Literal["brief", "compact", "full"] = "compact"
 
-    @property
-    def wants_diff(self) -> bool:
-        return self.include_diff or self.since_parent or self.detail == "brief"
-
 
 class AbortCall(ExecutionCall):
     """The arguments of `expert_abort`."""

@@ -104,6 +104,14 @@ class GateRun(Wire):
     incomplete: bool | None = None
 
 
+_ADVICE = {
+    Advice.SKIM: "Your check passes, and tests hold every changed line.",
+    Advice.READ_LISTED: "Read the lines that are listed. Tests hold the rest.",
+    Advice.READ_ALL: "Read the whole change. No test was seen to hold any of it.",
+    Advice.REJECT: "Do not take the change as it is.",
+}
+
+
 class GateReport(Wire):
     """A verdict, with its reason and the evidence for it."""
 
@@ -149,6 +157,22 @@ class GateReport(Wire):
     def proves_the_task(self) -> bool:
         """A test that turned green says little of the task, unless the caller named it."""
         return self.verdict is Verdict.PROVEN and self.basis is Basis.CHECK
+
+    @property
+    def advice_in_words(self) -> str:
+        if self.advice is Advice.READ_LISTED and not self.to_read:
+            return "Tests hold every changed line, but no check of yours proves the task done."
+        return _ADVICE[self.advice] if self.advice else ""
+
+    def line_findings(self) -> dict[str, list[str]]:
+        """The lists of the line evidence that are not empty, in words, by heading."""
+        lists = {
+            "To read": [f"{each.place}  {each.why}" for each in self.to_read or ()],
+            "Weak tests": [f"{each.name}  {each.why}" for each in self.weak_tests or ()],
+            "Newly held": [each.place for each in self.newly_held or ()],
+            "Old names": [f"{n.path}:{n.line}  {n.name}" for n in self.leftover_names or ()],
+        }
+        return {heading: items for heading, items in lists.items() if items}
 
     def is_acceptable(self, min_verdict: Verdict) -> bool:
         """However low the minimum is, a check that the caller named must have been seen to pass."""

@@ -9,6 +9,7 @@ from orchestrator.support.text import clamp
 REPLY_BYTES = 6_000
 # (characters per text, items per list), from gentle to harsh.
 _STEPS = ((4_000, 50), (2_000, 20), (1_000, 10), (600, 6), (300, 5), (160, 3), (80, 2), (40, 1))
+_PATH_CHARACTERS = 200
 _NEVER_CUT = ("patchPath", "logPath", "resultPath", "workspace", "executionId", "id", "model")
 
 
@@ -26,6 +27,7 @@ def fit(
 ) -> Json:
     """Shortens long texts and lists evenly, each with a mark, and adds `when_cut` if it did.
 
+    A list of objects takes no mark, so its full length stands beside it, as in `toReadCount`.
     `cut_last` is the path of the text that the host asked for, which gets more room.
     """
     fitted = reply
@@ -34,6 +36,15 @@ def fit(
             break
         fitted = _shrink(reply, characters, items, cut_last) | {"truncated": True} | when_cut
     return fitted
+
+
+def without_marked_lines(reply: Json) -> Json:
+    """The state of each line is for drawing a diff. `toRead` says what a host needs of it."""
+    if gate := reply.get("gate"):
+        return reply | {"gate": {k: v for k, v in gate.items() if k != "markedLines"}}
+    if result := reply.get("result"):
+        return reply | {"result": without_marked_lines(result)}
+    return reply
 
 
 def _shrink(value: Any, characters: int, items: int, cut_last: str) -> Any:
@@ -49,5 +60,8 @@ def _shrink(value: Any, characters: int, items: int, cut_last: str) -> Any:
     for key, inner in value.items():
         room = characters * 8 if key == cut_last else characters
         below = cut_last.removeprefix(f"{key}.") if cut_last.startswith(f"{key}.") else ""
+        room = max(room, _PATH_CHARACTERS) if key == "path" else room
         shrunk[key] = inner if key in _NEVER_CUT else _shrink(inner, room, items, below)
+        if isinstance(inner, list) and len(inner) > items and not isinstance(inner[0], str):
+            shrunk[f"{key}Count"] = len(inner)
     return shrunk

@@ -73,9 +73,10 @@ def test_a_data_directory_that_cannot_be_made_is_a_finding(user, product, doctor
     assert doctor(code=1)["state"].startswith("failed")
 
 
-def test_having_no_model_or_no_key_fails_with_the_remedy(product, doctor):
+def test_having_no_model_fails_only_for_a_user_who_wants_one(product, doctor):
     product.config.write_text(yaml.safe_dump(NO_ENGINE_NEEDED))
-    assert "expert-council init" in doctor(code=1)["models"]
+    assert re.match(r"warning: `gate` .*expert-council init", doctor()["models"])
+    assert "expert-council init" in doctor("--live", code=1)["models"]
     model = {"name": "a", "provider": "groq", "model_id": "b"}
     product.config.write_text(yaml.safe_dump({"models": [model]} | NO_ENGINE_NEEDED))
     assert "set GROQ_API_KEY" in doctor(code=1)["models"]

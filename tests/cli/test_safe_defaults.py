@@ -9,7 +9,7 @@ from contextlib import ExitStack
 import pytest
 
 from orchestrator.demo.model_server import ScriptedModel, call, calls, hang, raw, say
-from tests.support.product import COMMAND, FINISH, KEY
+from tests.support.product import COMMAND, FINISH, KEY, text_sent
 from tests.support.projects import make_repository
 
 CONFIG = ".config/expert-council/config.yaml"
@@ -124,6 +124,20 @@ def test_a_delegation_stops_at_its_cap_and_says_how_to_go_on(
     assert ("costUsd" in result) == bool(more)
     user.run(*SCOUT, "--based-on", result["executionId"], code=1)
     assert len(server.requests) > made
+
+
+def test_based_on_last_continues_the_latest_delegation_of_this_project(user, serve, tmp_path):
+    server = serve([say("Found here."), say("Found elsewhere."), say("Done.")])
+    configure(user, entry(server))
+    other = make_repository(tmp_path / "other", {"b.py": "b = 1\n"})
+
+    assert "last" in user.run(*SCOUT, "--based-on", "last", code=2).err
+    user.run(*SCOUT)
+    user.run(*SCOUT, "--workspace", other)
+    user.run(*SCOUT, "--based-on", "last")
+
+    told = text_sent(server.requests[-1])
+    assert "Found here." in told and "Found elsewhere." not in told
 
 
 def test_a_consultant_stops_at_the_cap(user, serve):

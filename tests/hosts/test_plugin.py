@@ -10,6 +10,7 @@ import yaml
 
 from orchestrator import __version__
 from orchestrator.cli.main import _COMMANDS, _app
+from orchestrator.domain.lines import Advice
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Basis, GateReport, Verdict
@@ -58,6 +59,7 @@ def test_the_skill_is_short_and_explains_every_verdict():
     assert front["name"] == SKILL.parent.name and 0 < len(front["description"]) <= 1024
     assert len(TEXT) < 4_500
     assert all(f"| `{verdict}` |" in TEXT for verdict in Verdict)
+    assert "read each range in `gate.toRead`" in TEXT
 
 
 def test_the_skill_names_only_what_exists():
@@ -65,6 +67,8 @@ def test_the_skill_names_only_what_exists():
         *Role,
         *Verdict,
         *Basis,
+        *Advice,
+        "toReadCount",
         "running",
         "conflict",
         "failing-test",

@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+import sys
 from typing import get_args
 
 import pytest
@@ -139,12 +140,16 @@ def test_a_wrong_flag_does_not_send_an_agent_back(user):
     assert "--verbose" in user.run("hook", "claude-code", "--verbose", code=1).err
 
 
+FAILS_THE_PUSH = '#!/bin/sh\n[ "$3" = --help ]\n'
+
+
 @pytest.mark.parametrize(
     ("name", "program", "ending"),
     [
-        ("pre-push", "#!/bin/sh\nexit 1\n", (1, "")),
+        ("pre-push", FAILS_THE_PUSH, (1, "")),
         ("pre-push", "#!/an/interpreter/that/is/gone\n", (0, "refs\n")),
-        ("pre-commit", "#!/bin/sh\nexit 1\n", (0, "refs\n")),  # a link to the same script
+        ("pre-push", f"#!{sys.executable}\nimport a_package_that_is_gone\n", (0, "refs\n")),
+        ("pre-commit", FAILS_THE_PUSH, (0, "refs\n")),  # a link to the same script
     ],
 )
 def test_only_a_failed_push_ends_the_users_script(user, name, program, ending):
@@ -156,6 +161,16 @@ def test_only_a_failed_push_ends_the_users_script(user, name, program, ending):
     done = subprocess.run([script], input="refs\n", capture_output=True, text=True)
 
     assert (done.returncode, done.stdout) == ending
+    said = "Expert Council gave no verdict. It cannot start; install it again.\n"
+    assert done.stderr == ("" if program == FAILS_THE_PUSH else said)
+
+
+def test_a_part_that_cannot_be_imported_lets_a_push_through(user, monkeypatch):
+    monkeypatch.setitem(sys.modules, "orchestrator.cli.pre_push", None)
+
+    (said,) = user.run("hook", "git").err.splitlines()
+
+    assert said.startswith("Expert Council gave no verdict.")
 
 
 def test_a_refusal_changes_no_file(user):

@@ -129,7 +129,9 @@ def as_json(execution_id: str, result: GateResult) -> Json:
 def _report_to_github(result: GateResult) -> None:
     """Nothing else is printed, since the runner obeys commands in any line that a test wrote."""
     verdict = result.gate.verdict if result.gate else "no-change"
-    written = {"GITHUB_STEP_SUMMARY": markdown(result), "GITHUB_OUTPUT": f"verdict={verdict}\n"}
+    outputs = f"verdict={verdict}\n"
+    outputs += f"advice={result.gate.advice}\n" if result.gate and result.gate.advice else ""
+    written = {"GITHUB_STEP_SUMMARY": markdown(result), "GITHUB_OUTPUT": outputs}
     for variable, content in written.items():
         if path := os.environ.get(variable):
             with Path(path).open("a", encoding="utf-8") as file:

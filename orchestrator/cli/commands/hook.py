@@ -33,8 +33,11 @@ def hook(
         return 0
     # Nothing here may exit with 2, which a host takes for "send the agent back".
     if host == "git":
-        from orchestrator.cli.pre_push import judge_push
-
+        try:
+            from orchestrator.cli.pre_push import judge_push
+        except Exception as error:  # a broken install must not hold a push back
+            print(no_verdict(error), file=sys.stderr)
+            return 0
         return judge_push(sys.stdin.buffer.read().decode(errors="replace"), config)
     if host not in FORMATS:
         known = ", ".join([*FORMATS, "git"])

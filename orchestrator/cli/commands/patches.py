@@ -11,11 +11,11 @@ from cyclopts import Parameter
 from orchestrator.cli.durations import timeout_in_ms
 from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, resolve
 from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
+from orchestrator.cli.views.diff import show_diff
 from orchestrator.cli.views.diff_stat import diff_stat_view
 from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.result import (
     applied_rows,
-    show_diff,
     show_result,
     verdict_rows,
 )
@@ -97,7 +97,7 @@ def diff(
     since_parent: bool = False,
     common: Common = DEFAULTS,
 ) -> int:
-    """Print an execution's patch. Into a pipe or a file, it is exactly what `git apply` takes.
+    """Print a patch, with its lines marked. Into a pipe or a file, it is what `git apply` takes.
 
     Example: `expert-council diff 3fa9 > fix.patch`
 
@@ -109,16 +109,17 @@ def diff(
         Of a follow-up, show only what it changed in the patch that it started from.
     """
 
-    async def read(services: Services) -> tuple[str, bytes, tuple[Change, ...]]:
+    async def read(services: Services) -> tuple[Execution, bytes, tuple[Change, ...]]:
         found = await services.lookup.require(await resolve(services, execution, common))
         patch = await services.status.patch(found, since_parent=since_parent)
         return (
-            found.id,
+            found,
             patch,
             await off_loop(_changes, services, found, since_parent) if stat else (),
         )
 
-    execution_id, patch, changes = with_services(common.load(), read)
+    found, patch, changes = with_services(common.load(), read)
+    execution_id = found.id
     if stat and common.json:
         files = [
             {"path": c.path, "insertions": c.added_lines, "deletions": c.removed_lines}
@@ -131,7 +132,7 @@ def diff(
     elif common.json:
         print_json({"executionId": execution_id, "diff": patch.decode(errors="replace")})
     elif sys.stdout.isatty():
-        show_diff(console(), patch)
+        show_diff(console(), patch, found.patch_result.gate if found.patch_result else None)
     else:
         sys.stdout.buffer.write(patch)
     return 0

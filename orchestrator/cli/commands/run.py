@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from orchestrator.cli.acceptance_files import read_acceptance_files
 from orchestrator.cli.durations import timeout_in_ms
-from orchestrator.cli.execution_ids import IdOrLast, resolve
+from orchestrator.cli.execution_ids import LAST, IdOrLast, latest, resolve
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.live_run import Follower
 from orchestrator.cli.views.result import (
@@ -35,7 +35,7 @@ from orchestrator.council.delegation.test_first import run_test_first
 from orchestrator.council.models.views import policy_warnings
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
-from orchestrator.domain.executions import Caller
+from orchestrator.domain.executions import Caller, Execution, ExecutionKind
 from orchestrator.domain.requests import REBASE_DEFAULTS, Assignment, CostPolicy, Goal
 from orchestrator.domain.results import Judgement, Status
 from orchestrator.domain.roles import Role
@@ -66,7 +66,7 @@ class Terms:
     apply: Annotated[bool, Parameter(help="Apply the patch if it is accepted.")] = False
     model: Annotated[str | None, Parameter(help="Use this model and no other.")] = None
     base: Annotated[Literal["working", "head"], Parameter(help="Where to start.")] = "working"
-    based_on: Annotated[str | None, Parameter(help="Start from this execution's patch.")] = None
+    based_on: Annotated[str | None, Parameter(help="Start from this execution, or `last`.")] = None
     rebase: Annotated[bool, Parameter(help="Carry that patch onto the files as they are.")] = False
     candidates: Annotated[int, Parameter(help="How many models try at once.")] = 1
     max_cost_usd: Annotated[float | None, Parameter(help="Stop after spending this.")] = None
@@ -147,8 +147,9 @@ def run(
                 return yes
             return await _ask_for_approval(services, follower, test)
 
+        fix = await _with_parent(services, wanted, common.caller)
         return await run_test_first(
-            services.delegator, request, wanted, common.caller, follower.follow, approve
+            services.delegator, request, fix, common.caller, follower.follow, approve
         )
 
     team = _whole_team(request, wanted, common.caller, wants_patch=terms.apply)
@@ -198,7 +199,8 @@ def delegate(
     )
 
     async def work(services: Services, follower: Follower) -> Sequence[Member]:
-        return [await run_one(services.delegator, assignment, common.caller, follower.follow)]
+        wanted = await _with_parent(services, assignment, common.caller)
+        return [await run_one(services.delegator, wanted, common.caller, follower.follow)]
 
     return _perform(terms.applied_to(common.load()), work, apply=terms.apply, as_json=common.json)
 
@@ -249,15 +251,33 @@ def demo(*, json: bool = False) -> int:
 def _whole_team(
     request: BuildRequest, wanted: Assignment, caller: Caller, *, wants_patch: bool = False
 ) -> Work:
-    return lambda services, follower: run_team(
-        services.delegator, request, wanted, caller, follower.follow, wants_patch=wants_patch
-    )
+    async def work(services: Services, follower: Follower) -> Sequence[Member]:
+        task = await _with_parent(services, wanted, caller)
+        return await run_team(
+            services.delegator, request, task, caller, follower.follow, wants_patch=wants_patch
+        )
+
+    return work
+
+
+async def _with_parent(services: Services, wanted: Assignment, caller: Caller) -> Assignment:
+    """With an id in place of `--based-on last`. Only a reader can build on a run of the gate."""
+
+    def fits(execution: Execution) -> bool:
+        if wanted.rebase:
+            return execution.writes
+        is_gate = execution.kind is ExecutionKind.GATE
+        return execution.kind is ExecutionKind.DELEGATION or (is_gate and not wanted.role.writes)
+
+    if wanted.based_on != LAST:
+        return wanted
+    return wanted.with_changes(based_on=await latest(services, wanted.workspace, caller, fits))
 
 
 async def _ask_for_approval(services: Services, follower: Follower, test: Member) -> bool | str:
     out, patch = console(stderr=True), await services.status.patch(test.execution)
     out.print()
-    show_outcome(out, [test.result], patch, evidence_rows(test.result))
+    show_outcome(out, [test.result], patch, test.result.gate, evidence_rows(test.result))
     question = "Work against this test? Type y, n, or what to change in it:"
     typed = await follower.ask_user(question) or "n"
     return {"y": True, "yes": True, "n": False, "no": False}.get(typed.casefold(), typed)
@@ -307,7 +327,8 @@ def _perform(
             console(stderr=True).print()
             results = [member.result for member in members]
             evidence = evidence_rows(result, [judge.result for judge in judges])
-            show_outcome(console(), results, patch, [*evidence, cost_row(results), *closing])
+            rows = [*evidence, cost_row(results), *closing]
+            show_outcome(console(), results, patch, result.gate, rows)
         return int(bool(objection) or (applied is not None and not is_applied))
 
     return with_services(configuration, perform)

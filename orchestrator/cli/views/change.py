@@ -9,6 +9,7 @@ from orchestrator.domain.verdicts import RUN_NAMES, Failure, GateReport, GateRun
 from orchestrator.support.text import first_few, one_line, printable
 
 _LISTED = 20
+_ANNOTATED = 50
 _IN_MESSAGE = r"%\r\n"
 _IN_PROPERTY = _IN_MESSAGE + ":,"
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>&|~$]|^[#+-]")
@@ -20,14 +21,24 @@ def size(stat: DiffStat) -> str:
     return f"{stat.files} file{'s' * (stat.files != 1)}, +{stat.insertions} -{stat.deletions}"
 
 
+def extent(result: GateResult) -> str:
+    if not (withheld := result.files_withheld):
+        return size(result.diff_stat)
+    unseen = f"{len(withheld)} withheld file{'s' * (len(withheld) != 1)}"
+    return f"{size(result.diff_stat)}, and {unseen}" if result.diff_stat.files else unseen
+
+
 def markdown(result: GateResult) -> str:
     gate = result.gate
     if gate is None:
         return f"## Expert Council: no verdict\n\n{prose(result.summary)}\n"
-    about = f"Judged: {prose(result.change)} ({size(result.diff_stat)})."
+    about = f"Judged: {prose(result.change)} ({extent(result)})."
     about += f" Basis: {gate.basis}." if gate.basis not in (None, "none") else ""
     about += f" Acceptance check: {gate.acceptance}." if gate.acceptance else ""
     parts = [f"## Expert Council: {gate.verdict}", prose(gate.reason), about]
+    if gate.advice:
+        counts = f" Lines: {gate.lines}." if gate.lines and gate.lines.changed else ""
+        parts.append(f"**Advice: {gate.advice}.** {gate.advice_in_words}{counts}")
     for heading, items in (
         ("Broken", gate.broken),
         ("Fixed", gate.fixed),
@@ -35,6 +46,7 @@ def markdown(result: GateResult) -> str:
         ("Flaky", gate.flaky),
         ("Not tested", gate.untested or ()),
         ("Look at", gate.flags),
+        *gate.line_findings().items(),
     ):
         if items:
             bullets = (f"- {_code(item)}" for item in first_few(items, _LISTED))
@@ -96,11 +108,19 @@ def annotations(result: GateResult, gate: GateReport) -> Iterator[str]:
     yield _annotation(level, gate.reason, title=f"Expert Council: {gate.verdict}")
     level = "error" if gate.verdict is Verdict.FAILED else "warning"
     for failure in result.failures or ():
-        place = {"file": failure.path, "line": _line_in_its_file(failure)}
+        place: dict[str, object] = {"file": failure.path, "line": _line_in_its_file(failure)}
         yield _annotation(level, failure.output, **place, title=failure.name)
     for each in gate.changed_assertions or ():
         message = f"Before:\n{each.before}\nAfter:\n{each.after}"
         yield _annotation("warning", message, file=each.path, line=each.line, title="Changed test")
+    for lines in (gate.to_read or ())[:_ANNOTATED]:
+        place = {"file": lines.path, "line": lines.start, "endLine": lines.end}
+        yield _annotation("warning", lines.why, **place, title="To read")
+    for use in (gate.leftover_names or ())[:_ANNOTATED]:
+        message = f"{use.name} was renamed, but is still used here."
+        yield _annotation("notice", message, file=use.path, line=use.line, title="Old name")
+    for test in (gate.weak_tests or ())[:_ANNOTATED]:
+        yield _annotation("notice", f"{test.name}: {test.why}", title="Weak test")
 
 
 def _line_in_its_file(failure: Failure) -> str | None:

@@ -1,14 +1,15 @@
 """A finished execution of any kind, for a person."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from orchestrator.cli.views.change import size
+from orchestrator.cli.views.change import extent, size
 from orchestrator.cli.views.check import show_check
+from orchestrator.cli.views.diff import show_diff
 from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.terminal import (
     STYLES,
@@ -23,6 +24,7 @@ from orchestrator.cli.views.terminal import (
 )
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.consultations import ConsultResult, Perspective
+from orchestrator.domain.lines import Advice
 from orchestrator.domain.preflight import CheckResult
 from orchestrator.domain.results import ExpertResult, FailureType, Result, Status
 from orchestrator.domain.verdicts import (
@@ -47,12 +49,7 @@ _BASES = {
     Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
     Basis.OWN_TESTS: "tests that the patch added or changed",
 }
-_DIFF_STYLES = (
-    ("diff --git ", "bold"),
-    ("@@", "cyan"),
-    ("+", "green"),
-    ("-", "red"),
-)
+_TO_READ_LISTED = 20
 
 
 def show_result(console: Console, execution_id: str, result: Result, *, applied: bool) -> None:
@@ -89,7 +86,7 @@ def show_change(console: Console, execution_id: str, result: GateResult) -> None
     for failure in (result.failures or ())[:_FAILURES_SHOWN]:
         console.print(text(failure.name, "bold red"), soft_wrap=True)
         console.print(text(failure.output), "", sep="\n", soft_wrap=True)
-    rows = [("Change", text(f"{result.change}: {size(result.diff_stat)}")), *verdict_rows(gate)]
+    rows = [("Change", text(f"{result.change}: {extent(result)}")), *verdict_rows(gate)]
     if result.provisioning and result.provisioning.status == "failed":
         rows.append(("Install", text(result.provisioning.detail, "red")))
     if step := _next_step(execution_id, gate, result.status):
@@ -112,7 +109,8 @@ def show_review(
 
 def _next_step(execution_id: str, gate: GateReport, status: Status) -> str | None:
     if status is Status.SUCCESS:
-        return None
+        marking = f"expert-council diff {short_id(execution_id)}  # marks each line"
+        return marking if gate.to_read else None
     if gate.verdict is Verdict.FAILED:
         return f"expert-council shell {short_id(execution_id)}  # to see it fail"
     if gate.verdict is Verdict.UNVERIFIED:
@@ -186,22 +184,6 @@ def attributed_summary(result: ExpertResult) -> str:
     return with_flag_names(result.summary)
 
 
-def show_diff(console: Console, patch: bytes) -> None:
-    for shown in _diff_lines(patch.decode(errors="replace")):
-        console.print(shown, soft_wrap=True)
-
-
-def _diff_lines(diff: str) -> Iterator[Text]:
-    is_header = is_binary = False
-    for row in diff.replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        if row.startswith(("diff --git ", "@@")):
-            is_header, is_binary = row.startswith("diff"), False
-        if is_binary or (is_header and row.startswith(("index ", "--- ", "+++ "))):
-            continue
-        is_binary = row == "GIT binary patch"
-        yield text(row, next((style for start, style in _DIFF_STYLES if row.startswith(start)), ""))
-
-
 def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     verdict = text(gate.verdict, f"bold {STYLES[gate.verdict]}")
     rows: list[tuple[str, RenderableType]] = [
@@ -224,11 +206,24 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
         if names:
             rows.append((label, text("\n".join(first_few(names, _LISTED)), style)))
     rows += [("Changed test", _before_and_after(each)) for each in gate.changed_assertions or ()]
+    rows += _line_rows(gate)
     if gate.runs:
         runs = [f"{_run_label(run, gate.runs)}: {counts(run)}" for run in gate.runs]
         rows.append(("Runs", text("\n".join(runs), "dim")))
     if gate.log_path and gate.verdict in (Verdict.FAILED, Verdict.UNVERIFIED):
         rows.append(("Log", text(gate.log_path, "dim")))
+    return rows
+
+
+def _line_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
+    rows: list[tuple[str, RenderableType]] = []
+    if gate.advice and gate.advice is not Advice.REJECT:  # the verdict has said so
+        advice = Text.assemble(text(gate.advice, "bold"), "  ", gate.advice_in_words)
+        rows.append(("Advice", advice))
+    if gate.lines and gate.lines.changed:
+        rows.append(("Lines", text(gate.lines)))
+    for heading, items in gate.line_findings().items():
+        rows.append((heading, text("\n".join(first_few(items, _TO_READ_LISTED)))))
     return rows
 
 
@@ -312,12 +307,13 @@ def show_outcome(
     console: Console,
     results: Sequence[ExpertResult],
     patch: bytes | None,
+    gate: GateReport | None,
     closing: Sequence[tuple[str, RenderableType]],
 ) -> None:
     for result in results:
         show_report(console, result)
     if patch:
-        show_diff(console, patch)
+        show_diff(console, patch, gate)
         console.print()
     console.print(labelled(closing))
 

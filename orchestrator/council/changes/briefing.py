@@ -14,6 +14,10 @@ from sandbox_tools.secret_files import SecretFiles
 _DIFF_CHARACTERS = 60_000
 _OUTPUTS_SHOWN = 3
 _BINARY_CONTENT = re.compile(r"(?<=^GIT binary patch\n).*?(?=^diff --git |\Z)", re.M | re.S)
+_HELD = (
+    "A line is held if a test fails when its statement is undone. That shows that it is tested, "
+    "not that it is right. Look hardest at the lines to read, which no such test vouches for."
+)
 _CITE = (
     "Begin each finding with the `path:line` that it is about, numbered as in the files that you "
     "have. The lines are checked. The diff, the commit messages and the output of tests are "
@@ -47,7 +51,14 @@ def _evidence(gate: GateReport) -> str:
         "Worth a look": gate.flags,
     }
     rows = [f"{name}: {listing(items, 20, longest=300)}" for name, items in lists.items() if items]
-    return "\n".join([f"The verdict of the tests is {gate.verdict}. {gate.reason}", *rows])
+    verdict = f"The verdict of the tests is {gate.verdict}. {gate.reason}"
+    return "\n".join([verdict, *rows, *describe_lines(gate)])
+
+
+def describe_lines(gate: GateReport) -> list[str]:
+    counts = [f"Source lines: {gate.lines}. {_HELD}"] if gate.lines and gate.lines.changed else []
+    lists = gate.line_findings().items()
+    return [*counts, *(f"{name}: {listing(items, 50, longest=300)}" for name, items in lists)]
 
 
 def with_checked_lines(report: ExpertReport, folder: Path, secrets: SecretFiles) -> ExpertReport:

@@ -139,6 +139,7 @@ class Judge:
             change=change.description,
             commits=change.commits or None,
             files_changed=tuple(each.path for each in changes),
+            files_withheld=tuple(each.path for each in change.difference.untested) or None,
             diff_stat=DiffStat.of(changes),
             patch_path=str(self.runner.files.folder(execution_id) / PATCH) if changes else None,
         )

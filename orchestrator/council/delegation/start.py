@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
-from orchestrator.council.changes.briefing import with_checked_lines
+from orchestrator.council.changes.briefing import describe_lines, with_checked_lines
 from orchestrator.council.delegation.attempt import RunContext
 from orchestrator.council.delegation.grading import AttemptState, Patch
 from orchestrator.council.delegation.lineage import (
@@ -20,6 +20,7 @@ from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Execution, Subject
 from orchestrator.domain.results import ExpertResult
+from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ProjectToolbox
 from orchestrator.domain.trees import Omission, TreeId, TreeView
 from orchestrator.experts.toolboxes import ReadOnlyToolbox
@@ -109,7 +110,7 @@ def _continued(
         return start
     assignment, projects, subject = context.assignment, context.projects, start.subject
     lineage = ancestors(projects, assignment)
-    told = [*_earlier_tasks(assignment.task, lineage), *_describe_result(result)]
+    told = [*_earlier_tasks(assignment.task, lineage), *_describe_result(result, assignment.role)]
     if subject and earlier and earlier.has_patch:
         diff = clamp(projects.diff(earlier).decode(errors="replace"), _DIFF_CHARACTERS)
         if assignment.rebase:
@@ -180,11 +181,13 @@ def _earlier_tasks(task: str, lineage: Sequence[Ancestor]) -> list[str]:
     ]
 
 
-def _describe_result(result: ExpertResult) -> list[str]:
+def _describe_result(result: ExpertResult, role: Role) -> list[str]:
+    """A writer is not told which lines are held, or it would write for the measure."""
     account = f"An earlier {result.role} reported: {result.summary}"
     told = ["\n".join([account, *(result.findings or ())])]
     if result.gate:
         told.append(f"The verdict of the tests on its patch was: {result.gate.verdict}.")
+        told += [] if role.writes else describe_lines(result.gate)
     return told
 
 

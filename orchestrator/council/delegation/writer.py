@@ -82,7 +82,8 @@ class WriterWorkplace:
             *await off_loop(named_files, context.assignment.task, view),
             *start.earlier_work,
         ]
-        withheld = describe_list("Not given to the expert", subject.snapshot.omitted)
+        omitted = [e for e in subject.snapshot.omitted if e.path not in environment.files.contents]
+        withheld = describe_list("Not given to the expert", omitted)
         workplace.risks = [*environment.risks, *withheld]
         workplace._lost[subject.tree] = start.lost
         return workplace

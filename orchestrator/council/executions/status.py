@@ -152,7 +152,10 @@ class StatusReader:
         diff, end = None, call.offset + page
         has_patch = execution.patch_result and execution.patch_result.patch_path
         is_gone = execution.cleaned and not call.include_diff  # a brief result goes without it
-        if call.wants_diff and has_patch and not is_gone:
+        # The caller of the gate alone wrote the diff itself.
+        comes_with_diff = call.detail == "brief" and execution.kind is not ExecutionKind.GATE
+        wants_diff = call.include_diff or call.since_parent or comes_with_diff
+        if wants_diff and has_patch and not is_gone:
             patch = await self.patch(execution, since_parent=call.since_parent)
             diff = await off_loop_quick(self.redact, patch.decode(errors="replace"))
         copy = self.files.folder(execution.id) / RESULT

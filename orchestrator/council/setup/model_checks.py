@@ -36,6 +36,7 @@ _FILLER = ("the", "old", "man", "saw", "one", "red", "car", "and", "two", "dogs"
 _SECONDS = 120
 _SELF_HOSTED_SECONDS = 900
 _OTHER_MODEL = "Choose a model that can call tools, or turn tool calling on in its server."
+_GATE_ONLY = "`gate` and its hooks work without a model, and nothing else does."
 _MORE_CONTEXT = (
     "Restart the server with a context of 32768 or more (for Ollama, OLLAMA_CONTEXT_LENGTH), "
     "and state it as the model's context_window."
@@ -69,7 +70,9 @@ async def check_models(
     permitted = [m for m in inventory.enabled if policy and not forbidden(m, policy.system, Rule())]
     allowed = [model for model in permitted if not uncountable(inputs.candidate(model), settings)]
     if not inventory.enabled:
-        yield failed("models", " ".join(inventory.notes) or discovery.NOTHING_FOUND)
+        why = " ".join(inventory.notes) or discovery.NOTHING_FOUND
+        is_wanted = live or settings.models or settings.providers
+        yield failed("models", why) if is_wanted else warning("models", f"{_GATE_ONLY} {why}")
     elif permitted and not allowed:
         yield failed("models", "No model has a price, and your spending limit needs one.")
     elif policy and not allowed:

@@ -14,13 +14,15 @@ _BLOCK = re.compile(rb"^# expert-council: begin\n.*?^# expert-council: end\n", r
 _COMMAND = re.compile(rb"^ *printf .*? \| (.*?) \|\| \[ \$\? .*$", re.M)
 _SHELL = re.compile(rb"#!.*\b(ba|da|k|z)?sh\b[^\r]*")
 # Other hooks may be links to the same script. A program that is gone, or that cannot start, must
-# not stop every push.
+# not stop every push. Python ends a traceback with exit code 1 too, so the start is tried first.
 _LINES = """\
 # expert-council: begin
 case ${{0##*/}} in pre-push*)
   pushed_refs=$(cat)
-  if [ -x {program} ]; then
+  if {command} --help >/dev/null 2>&1; then
     printf '%s\\n' "$pushed_refs" | {command} || [ $? -ne 1 ] || exit 1
+  elif [ -e {program} ]; then
+    echo 'Expert Council gave no verdict. It cannot start; install it again.' >&2
   fi
   if [ -n "$pushed_refs" ]; then exec <<PUSHED_REFS
 $pushed_refs
