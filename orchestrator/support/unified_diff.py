@@ -19,18 +19,22 @@ class DiffRow:
     text: str
     """With its sign."""
     path: str = ""
-    """From the first hunk on: the patched file's path, or a deleted file's."""
+    """The patched file's path, or a deleted file's. In a rename, only from `rename to` on."""
     old_line: int = 0
     new_line: int = 0
     """For a line that one side lacks, that side's number is of the line that follows."""
+    is_crlf: bool = False
+    """A carriage return was taken from the end of `text`."""
 
 
 def diff_rows(diff: str) -> Iterator[DiffRow]:
     path, old, new, is_header, is_binary = "", 0, 0, True, False
-    for text in diff.replace("\r\n", "\n").removesuffix("\n").split("\n") if diff else ():
+    for whole in diff.removesuffix("\n").split("\n") if diff else ():
+        text = whole.removesuffix("\r")
         if text.startswith("diff --git "):
-            path, is_header, is_binary = "", True, False
-            yield DiffRow("file", text)
+            both, is_header, is_binary = text.removeprefix("diff --git "), True, False
+            path = unquoted(both[len(both) // 2 + 1 :]).partition("/")[2]
+            yield DiffRow("file", text, path)
         elif is_binary:
             continue
         elif hunk := _HUNK.match(text):
@@ -40,17 +44,21 @@ def diff_rows(diff: str) -> Iterator[DiffRow]:
             yield DiffRow("hunk", text, path)
         elif is_header:
             if text.startswith(("--- ", "+++ ")) and text[4:] != "/dev/null":
-                path = _unquoted(text[4:].removesuffix("\t")).partition("/")[2]
+                path = unquoted(text[4:].removesuffix("\t")).partition("/")[2]
+            elif text.startswith("rename to "):
+                path = unquoted(text.removeprefix("rename to "))
             is_binary = text == "GIT binary patch"
-            yield DiffRow("header", text)
+            yield DiffRow("header", text, path)
         elif kind := _KINDS.get(text[:1]):
-            yield DiffRow(kind, text, path, old, new)
+            yield DiffRow(kind, text, path, old, new, text != whole)
             old, new = old + (kind != "added"), new + (kind != "removed")
         else:
             yield DiffRow("note", text, path)
 
 
-def _unquoted(name: str) -> str:
+def unquoted(name: str) -> str:
+    """A file's name, from the form in which git prints it."""
     if not name.startswith('"'):
         return name
-    return escape_decode(name[1:-1].encode(), "replace")[0].decode(errors="replace")
+    escaped = name[1:-1].encode(errors="surrogateescape")
+    return escape_decode(escaped, "replace")[0].decode(errors="surrogateescape")

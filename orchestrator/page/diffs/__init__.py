@@ -1,1 +1,1 @@
-"""A patch as rows to show: parsed, coloured, and marked with its line evidence."""
+"""A patch as rows to show: grouped, coloured, and marked with its line evidence."""

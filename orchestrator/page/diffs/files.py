@@ -1,12 +1,9 @@
-"""Reading the patches that git wrote for us."""
+"""A patch's rows, grouped by file and hunk."""
 
-import re
 from dataclasses import dataclass, field
-from typing import Literal
 
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)(?:,\d+)? @@")
-_ESCAPED = re.compile(rb"\\([0-7]{3}|.)")
-_LETTER_ESCAPES = dict(zip(b"abtnvfr", b"\a\b\t\n\v\f\r", strict=True))
+from orchestrator.support.unified_diff import RowKind, diff_rows, unquoted
+
 _MODES = {"100644": "a plain file", "100755": "executable", "120000": "a symbolic link"}
 
 
@@ -14,7 +11,7 @@ _MODES = {"100644": "a plain file", "100755": "executable", "120000": "a symboli
 class Line:
     """One line of a hunk."""
 
-    kind: Literal["added", "removed", "context"]
+    kind: RowKind
     text: str
     old: int
     new: int
@@ -46,67 +43,35 @@ class FileDiff:
 
 def files_of(patch: str) -> list[FileDiff]:
     files: list[FileDiff] = []
-    old = new = 0
-    # Only a line feed ends a line for git, and each line of a hunk starts with its sign.
-    for row in patch.split("\n"):
-        if row.startswith("diff --git "):
-            files.append(FileDiff(_path_in(row.removeprefix("diff --git "))))
-        elif not (row and files):
-            continue
-        elif found := _HUNK.match(row):
-            old, new = int(found[1]), int(found[2])
-            new += f"+{new},0 @@" in found[0]  # an empty side names the line before it
-            files[-1].hunks.append(Hunk(row.removesuffix("\r")))
-        elif not files[-1].hunks:
-            _read_header(row, files[-1])
-        elif row.startswith("\\"):
+    for row in diff_rows(patch):
+        if row.kind == "file":
+            files.append(FileDiff(row.path))
+        elif row.kind == "header":
+            files[-1].path = row.path
+            files[-1].notes += _notes_in(row.text)
+        elif row.kind == "hunk":
+            files[-1].hunks.append(Hunk(row.text))
+        elif row.kind == "note":
             last = files[-1].hunks[-1].lines[-1]
             last.text += "\r" if last.ending else ""
             last.ending = "no newline"
         else:
-            files[-1].hunks[-1].lines.append(_line(row, old, new))
-            old, new = old + (row[0] != "+"), new + (row[0] != "-")
+            ending = "CRLF" if row.is_crlf else ""
+            line = Line(row.kind, row.text[1:], row.old_line, row.new_line, ending)
+            files[-1].hunks[-1].lines.append(line)
     return files
 
 
-def _line(row: str, old: int, new: int) -> Line:
-    text, ending = (row[1:-1], "CRLF") if row.endswith("\r") else (row[1:], "")
-    if row[0] == "+":
-        return Line("added", text, old, new, ending)
-    return Line("removed" if row[0] == "-" else "context", text, old, new, ending)
-
-
-def _read_header(row: str, file: FileDiff) -> None:
-    mode = row.rpartition(" ")[2]
-    if row.startswith("new file mode "):
-        file.notes += ["new"] if mode == "100644" else ["new", _MODES.get(mode, mode)]
-    elif row.startswith("deleted file mode "):
-        file.notes.append("deleted")
-    elif row.startswith("new mode "):
-        file.notes.append(f"now {_MODES.get(mode, mode)}")
-    elif row.startswith("index ") and mode == "120000":
-        file.notes.append(_MODES[mode])
-    elif row.startswith("rename from "):
-        file.notes.append(f"renamed from {_unquoted(row.removeprefix('rename from '))}")
-    elif row.startswith("rename to "):
-        file.path = _unquoted(row.removeprefix("rename to "))
-    elif row == "GIT binary patch":
-        file.notes.append("binary, so its content is not shown")
-
-
-def _path_in(both: str) -> str:
-    """Of `a/NAME b/NAME`. The two differ only in a rename, whose own header corrects this."""
-    return _unquoted(both[len(both) // 2 + 1 :]).removeprefix("b/")
-
-
-def _unquoted(name: str) -> str:
-    def byte(found: re.Match[bytes]) -> bytes:
-        given = found[1]
-        return bytes(
-            [int(given, 8) if len(given) == 3 else _LETTER_ESCAPES.get(given[0], given[0])]
-        )
-
-    if not name.startswith('"'):
-        return name
-    quoted = name[1:-1].encode(errors="surrogateescape")
-    return _ESCAPED.sub(byte, quoted).decode(errors="surrogateescape")
+def _notes_in(header: str) -> list[str]:
+    mode = header.rpartition(" ")[2]
+    if header.startswith("new file mode "):
+        return ["new"] if mode == "100644" else ["new", _MODES.get(mode, mode)]
+    if header.startswith("deleted file mode "):
+        return ["deleted"]
+    if header.startswith("new mode "):
+        return [f"now {_MODES.get(mode, mode)}"]
+    if header.startswith("index ") and mode == "120000":
+        return [_MODES[mode]]
+    if header.startswith("rename from "):
+        return [f"renamed from {unquoted(header.removeprefix('rename from '))}"]
+    return ["binary, so its content is not shown"] if header == "GIT binary patch" else []
