@@ -1,5 +1,6 @@
 """The two commands. Each subcommand's module is imported only when it is needed."""
 
+import gc
 import io
 import os
 import sys
@@ -9,6 +10,9 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnknownCommandError, 
 
 from orchestrator import __version__
 from orchestrator.domain.errors import CouncilError, UsageError
+
+_OBJECTS_PER_COLLECTION = 20_000
+"""Imports and test reports make many objects that live on, and Python would walk them every 700."""
 
 # By heading in the help, then by module: the commands.
 _COMMANDS = {
@@ -37,6 +41,7 @@ _COMMANDS = {
 
 def main() -> NoReturn:
     _accept_any_text()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if sys.argv[1:2] == ["help"]:
         sys.argv[1:] = [*sys.argv[2:], "--help"]
     app = build_app()
@@ -93,6 +98,7 @@ def _run(app: App) -> NoReturn:
         code = _fail(f"{error}; check the path, its permissions and the disk's space.", 1)
     except KeyboardInterrupt:
         code = 1
+    gc.freeze()  # or Python walks every object once more as it ends
     sys.exit(code)
 
 

@@ -1,17 +1,19 @@
-"""Installs this tree's packages, editable and offline, into a folder on the venv's path."""
+"""Installs this tree's packages, editable and offline, into a folder on the venv's path.
+
+It runs in every container, so it imports a module only where that is needed.
+"""
 
 from __future__ import annotations
 
-import configparser
 import json
 import os
 import re
-import subprocess
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 # An optional extension that does not compile still leaves the build green.
 COMPILER_ERROR = re.compile(r"^\S+\.(?:c|cc|cpp|h|hpp|pyx):[\d:]+ (?:fatal )?error.*", re.MULTILINE)
@@ -23,6 +25,9 @@ def build(package: dict[str, Any], deps: str, site: Path) -> bool:
     if package["reuse_links"] and links.exists():
         unpack(str(links), site, package["may_add_plugins"])
         return True
+    import subprocess
+    import tempfile
+
     tools = f"{deps}/build"
     env = {**os.environ, "PYTHONPATH": tools, "PATH": f"{tools}/bin:{os.environ['PATH']}"}
     script = str(Path(__file__).with_name("council_build.py"))
@@ -46,6 +51,8 @@ def build(package: dict[str, Any], deps: str, site: Path) -> bool:
 
 
 def unpack(wheel: str, site: Path, may_add_plugins: bool) -> None:
+    import zipfile
+
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
         names = archive.namelist()
@@ -60,6 +67,8 @@ def unpack(wheel: str, site: Path, may_add_plugins: bool) -> None:
 
 
 def add_entry_points(site: Path, file: Path, may_add_plugins: bool) -> None:
+    import configparser
+
     points = configparser.ConfigParser(delimiters=["="], interpolation=None)
     points.optionxform = str  # type: ignore[assignment, method-assign]
     points.read(file)

@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import gc
 import os
 import re
 from pathlib import Path
@@ -14,6 +15,10 @@ import pytest
 from council_report import WORKSPACE, Log, Selection, loaded_files, take_lines
 
 UNEXPECTED_PASS = re.compile(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success")
+
+# All that exists by now is pytest's own. Walking it in each collection took a fifth of a short run.
+if hasattr(gc, "freeze"):
+    gc.freeze()
 
 
 def pytest_configure(config: Any) -> None:
