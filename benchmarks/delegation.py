@@ -14,7 +14,7 @@ from benchmarks.rig import paired, rig, seconds, show
 from benchmarks.worktrees import git, make_repository
 from orchestrator.demo.model_server import HttpRequest, Turn, call, calls
 from orchestrator.sandbox.engine import STORE_LABEL
-from tests.support.product import BUGGY, FINISH, FIX, ProductFixture, eventually
+from tests.support.product import BUGGY, FINISH, FIX, USUAL_REPEATS, ProductFixture, eventually
 
 _numbers = count()
 
@@ -26,7 +26,10 @@ def settled(product: ProductFixture) -> None:
 
 def to_verdict(product: ProductFixture, *, edited: bool) -> dict[str, float]:
     """`edited`: the user's files change between delegations, so no baseline is cached."""
-    product.script(lambda request: FINISH if request.messages[-1]["role"] == "tool" else FIX)
+    product.script(
+        lambda request: FINISH if request.messages[-1]["role"] == "tool" else FIX,
+        gate=USUAL_REPEATS,
+    )
     host = product.serve()
     host.work()
     image = product.json("check")["image"]

@@ -155,6 +155,12 @@ class GateSettings(Section):
     timeout_ms: int = Field(
         600_000, ge=1_000, description="The time that one run of a suite or a check may take."
     )
+    failure_repeats: int = Field(
+        6,
+        ge=1,
+        le=20,
+        description="How often a test that keeps failing is run again, to see if it is flaky.",
+    )
     lint: bool = Field(
         True, description="Whether new findings of declared type checks and linters fail a patch."
     )

@@ -47,7 +47,9 @@ class Gate:
         self._lint = settings.lint
         self._environments = environments
         self._store, self._base = environments.store, environments.snapshot.tree
-        self._test_runner = TestRunner(self._store, settings.timeout_ms / 1000, self._base)
+        self._test_runner = TestRunner(
+            self._store, settings.timeout_ms / 1000, self._base, settings.failure_repeats
+        )
         self._baselines = Baselines(paths.data / "baselines", self._test_runner, self._needs_repair)
         self.judged: dict[TreeId, Judged] = {}
         """What each patch's verdict was made from, for its line evidence."""

@@ -17,7 +17,7 @@ each_program = pytest.mark.parametrize("provider", PROVIDERS)
 
 def serve(product, plan):
     """With the plan beside whatever models the product's script has."""
-    settings = yaml.safe_load(product.config.read_text()) or {"providers": {}, "models": []}
+    settings = {"providers": {}, "models": []} | yaml.safe_load(product.config.read_text())
     settings["providers"] |= plan.settings["providers"]
     settings["models"] += plan.settings["models"]
     product.config.write_text(yaml.safe_dump(settings))

@@ -12,6 +12,7 @@ import pytest
 from tests.support import generated
 from tests.support.gates import open_gate
 from tests.support.generated_files import LANGUAGES
+from tests.support.product import USUAL_REPEATS
 from tests.support.projects import make_repository
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker, pytest.mark.languages]
@@ -30,7 +31,8 @@ async def test_no_verdict_is_wrong(name, seed, tmp_path):
     for number in range(TASKS):
         task = generated.task(base, f"{name} {seed} {number}")
         hangs = any(unit.code == "hangs" for unit in (*base.units, *task.patched.units))
-        async with open_gate(root, {"gate": {"timeout_ms": 15_000}} if hangs else {}) as judge:
+        limit = {"timeout_ms": 15_000} if hangs else {}
+        async with open_gate(root, {"gate": USUAL_REPEATS | limit}) as judge:
             report = await judge.judge(
                 language.files(task.patched, moment), **language.checks_of(task)
             )

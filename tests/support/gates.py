@@ -26,6 +26,7 @@ from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
 from tests.support.installs import shared_store_id
+from tests.support.product import with_few_repeats
 from tests.support.projects import make_repository
 
 
@@ -110,7 +111,7 @@ class Judge:
 @asynccontextmanager
 async def open_gate(root, settings=None, *, data=None, store_id=None):
     """`settings` is a mapping, as in the configuration file."""
-    settings = Settings.model_validate(settings or {})
+    settings = Settings.model_validate(with_few_repeats(settings or {}))
     data = data or Path(f"{locate(Path(root)).root}.data")
     engines = EnginePool(
         settings.sandbox, Paths.under(data), Tenant(store_id or shared_store_id(), "tests")

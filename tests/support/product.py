@@ -13,6 +13,7 @@ import docker
 import pytest
 import yaml
 
+from orchestrator.config.settings import GateSettings
 from orchestrator.demo.model_server import call, calls
 from orchestrator.sandbox.engine import STORE_LABEL
 from orchestrator.store.database import Database
@@ -35,6 +36,7 @@ BUGGY = {
 FIX = calls(call("edit_file", path="calc.py", old="a - b", new="a + b"))
 BREAK = calls(call("edit_file", path="calc.py", old="a * 2", new="a * 3"))
 FINISH = calls(call("finish", summary="Done."))
+USUAL_REPEATS = {"failure_repeats": GateSettings().failure_repeats}
 
 
 def eventually(condition, seconds=PATIENCE_S):
@@ -43,6 +45,11 @@ def eventually(condition, seconds=PATIENCE_S):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.05)
     return value
+
+
+def with_few_repeats(settings):
+    """Few tests are about flaky ones, and repeating a failure is most of a small gate run."""
+    return {**settings, "gate": {"failure_repeats": 1, **settings.get("gate", {})}}
 
 
 def text_sent(request):
@@ -63,7 +70,7 @@ class ProductFixture:
             "EXPERT_COUNCIL_WORKSPACE": str(self.project),
         }
         self._stack = stack
-        self.config.write_text("")
+        self.config.write_text(yaml.safe_dump(with_few_repeats({})))
         self.store_id = store_id
         with closing(Database(self.data / "council.db")) as database:
             database.execute("UPDATE meta SET value = ? WHERE key = 'store_id'", (store_id,))
@@ -84,7 +91,7 @@ class ProductFixture:
         ]
         providers = {"local": {"base_url": self.model.base_url, "api_key": KEY}}
         self.config.write_text(
-            yaml.safe_dump({"providers": providers, "models": models} | settings)
+            yaml.safe_dump({"providers": providers, "models": models} | with_few_repeats(settings))
         )
         return self.model
 

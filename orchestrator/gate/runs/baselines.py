@@ -112,6 +112,7 @@ class Baselines:
             run_spec.only and {suite: sorted(tests) for suite, tests in run_spec.only.items()},
             list(run_spec.first),
             self._test_runner.budget_s,
+            self._test_runner.failure_repeats,
         )
 
 

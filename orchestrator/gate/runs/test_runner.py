@@ -33,7 +33,7 @@ _FINDING = re.compile(r"^\s*\S*[\w/]\.\w+(:\d+|\(\d+)(?!.*: note:).*", re.MULTIL
 _CRASH = re.compile(r"^Traceback \(most recent|INTERNAL ERROR|panicked at", re.MULTILINE)
 _NOT_RUN = (126, 127)
 # A coin toss passes for steady once in 64 tries, on each side.
-_MOST_REPEATS = 6
+_REPEATS_IN_DOUBT = 6
 _REPEAT_BUDGET_S = 10
 _LEAST_PATIENCE_S = 60
 _SLOWDOWN = 10
@@ -68,6 +68,7 @@ class TestRunner:
     store: TreeStore
     budget_s: float
     base: TreeId
+    failure_repeats: int = _REPEATS_IN_DOUBT
     notify: Notify | None = None
     """Is told how far a long command has come."""
 
@@ -131,6 +132,7 @@ class _Session:
         self._sandbox = sandbox
         self._run_spec = run_spec
         self._budget_s, self._notify = runner.budget_s, runner.notify
+        self._failure_repeats = runner.failure_repeats
         self._line = run_spec.environment.line
 
     async def locate(self, run: Run) -> Run:
@@ -170,7 +172,7 @@ class _Session:
         }
         tests = {test for tests in selection.values() for test in tests}
         deadline, second = time.monotonic() + _REPEAT_BUDGET_S, None
-        for repeat in range(1, _MOST_REPEATS + 1):
+        for repeat in range(1, max(_REPEATS_IN_DOUBT, self._failure_repeats) + 1):
             again = await self.suites(selection, repeat)
             second = second or again
             run = replace(
@@ -181,7 +183,7 @@ class _Session:
             selection = {
                 suite: chosen
                 for suite, chosen in selection.items()
-                if any(self._is_in_doubt(run, again[suite], test) for test in chosen)
+                if any(self._is_in_doubt(run, again[suite], test, repeat) for test in chosen)
             }
             if not selection or (
                 time.monotonic() > deadline and (repeat > 1 or not run.inconsistent)
@@ -189,7 +191,7 @@ class _Session:
                 break
         return run
 
-    def _is_in_doubt(self, run: Run, report: SuiteReport, test: str) -> bool:
+    def _is_in_doubt(self, run: Run, report: SuiteReport, test: str, repeats: int) -> bool:
         if test in run.flaky:
             return False
         # Where one test is flaky, its neighbours may have been steady by luck.
@@ -197,7 +199,7 @@ class _Session:
             return True
         case = report.find(test)
         is_red = case is not None and case.outcome.red and not case.group
-        return is_red and self._run_spec.repeats_failures
+        return is_red and self._run_spec.repeats_failures and repeats < self._failure_repeats
 
     async def _suite(self, job: Job, only: Collection[str], repeat: int) -> SuiteReport:
         suite = job.suite

@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.domain.requests import Checks
 from tests.support.gates import open_gate
+from tests.support.product import USUAL_REPEATS
 from tests.support.projects import make_repository
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker]
@@ -22,7 +23,8 @@ def test_coin(toss):
 def test_steady():
     pass
 """
-    async with open_gate(make_repository(tmp_path / "p", {"test_coin.py": tests})) as judge:
+    root = make_repository(tmp_path / "p", {"test_coin.py": tests})
+    async with open_gate(root, {"gate": USUAL_REPEATS}) as judge:
         report = await judge.judge({"README": "Coins.\n"})
     assert report.verdict == "no-regression" and len(report.flaky) > 2
     assert all("test_coin[" in test for test in report.flaky)
@@ -105,3 +107,18 @@ def test_coin(toss):
     rename = {"old.py": None, "new.py": "VALUE = 1\n", "test_coin.py": tests.replace("old", "new")}
     async with open_gate(root) as judge:
         assert (await judge.judge(rename)).verdict == "needs-review"
+
+
+async def test_a_test_that_fails_six_times_and_then_passes_proves_nothing(tmp_path):
+    test = """\
+import calc
+
+def test_late():
+    with open("/tmp/runs", "a") as count:
+        count.write("x")
+        assert calc.ok or count.tell() > 6
+"""
+    root = make_repository(tmp_path / "p", {"calc.py": "ok = False\n", "test_calc.py": test})
+    async with open_gate(root, {"gate": USUAL_REPEATS}) as judge:
+        report = await judge.judge({"calc.py": "ok = True\n"})
+    assert (report.verdict, report.flaky) == ("no-regression", ("test_calc.py::test_late",))
