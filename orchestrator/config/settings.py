@@ -161,6 +161,9 @@ class GateSettings(Section):
         le=20,
         description="How often a test that keeps failing is run again, to see if it is flaky.",
     )
+    overlap: bool = Field(
+        True, description="Whether one verdict may run several containers at once, on this machine."
+    )
     lint: bool = Field(
         True, description="Whether new findings of declared type checks and linters fail a patch."
     )

@@ -1,5 +1,6 @@
 """The gate: it trusts only what it ran itself, in a fresh container, from the patch alone."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -45,6 +46,9 @@ class Gate:
         self, settings: GateSettings, paths: Paths, environments: ProjectEnvironments
     ) -> None:
         self._lint = settings.lint
+        # A run that waits for another holds its container, which a cluster may have no room for.
+        overlaps = settings.overlap and not environments.engine.is_remote
+        self._cores = (os.cpu_count() or 1) if overlaps else 1
         self._environments = environments
         self._store, self._base = environments.store, environments.snapshot.tree
         self._test_runner = TestRunner(
@@ -166,6 +170,7 @@ class Gate:
             acceptance=self._acceptance(before, checks, hidden) if has_acceptance else None,
             start=start,
             notify=notify,
+            cores=self._cores,
         )
 
     async def _repair_after(

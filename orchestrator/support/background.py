@@ -1,12 +1,28 @@
-"""Work that may outlast the call that started it, because that call must be answered soon."""
+"""Work that goes on beside the call that started it, or outlasts it."""
 
-from collections.abc import Awaitable, Callable
-from typing import Generic, TypeVar
+import math
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Generic, TypeVar, cast
 
 import anyio
 from anyio.abc import TaskGroup
 
 T = TypeVar("T")
+
+
+@asynccontextmanager
+async def side_tasks() -> AsyncIterator[TaskGroup]:
+    """They are cancelled when the block ends. Its exception is raised as it is, in no group."""
+    failure: Exception | None = None
+    async with anyio.create_task_group() as tasks:
+        try:
+            yield tasks
+        except Exception as error:
+            failure = error
+        tasks.cancel_scope.cancel()
+    if failure:
+        raise failure
 
 
 class Background(Generic[T]):
@@ -18,6 +34,13 @@ class Background(Generic[T]):
         self._result: T | None = None
         self._error: Exception | None = None
         tasks.start_soon(self._run, work)
+
+    def cancel(self) -> None:
+        self._scope.cancel()
+
+    async def result(self) -> T:
+        """Of work that was not cancelled."""
+        return cast(T, await self.result_by(math.inf))
 
     async def result_by(self, deadline: float) -> T | None:
         """None if it still runs at that time of anyio's clock. Cancelling the wait cancels it."""

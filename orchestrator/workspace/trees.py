@@ -103,9 +103,10 @@ class TreeStore:
     def changes(self, base: TreeId, tree: TreeId) -> tuple[Change, ...]:
         return list_changes(self.objects.git, base, tree)
 
-    def files_holding(self, tree: TreeId, text: str) -> list[str]:
-        """The text files of `tree` in which `text` occurs."""
-        arguments = ("grep", "-l", "-z", "-I", "-F", "-e", text, checked(tree))
+    def files_holding(self, tree: TreeId, *texts: str) -> list[str]:
+        """The text files of `tree` in which one of `texts` occurs."""
+        patterns = (word for text in texts for word in ("-e", text))
+        arguments = ("grep", "-l", "-z", "-I", "-F", *patterns, checked(tree))
         found = split_records(self.objects.git.run(*arguments, accept=(0, 1)))
         return [record.removeprefix(f"{tree}:") for record in found]
 

@@ -12,7 +12,8 @@ from pydantic import TypeAdapter
 
 from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import End
-from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
+from orchestrator.gate.runs.terms import Selection
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.evidence import Reports, Run
 from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
@@ -58,6 +59,13 @@ class Baselines:
             if is_confirmed:
                 self._seen[key] = run
             return run
+
+    async def at_hand(self, run_spec: RunSpec) -> Run | None:
+        """The baseline, if nobody would have to wait for it."""
+        key = self._key(run_spec)
+        if key not in self._seen and (run := await off_loop(_load, self._folder / f"{key}.json")):
+            self._seen.setdefault(key, run)
+        return self._seen.get(key)
 
     async def look(self, run_spec: RunSpec, limit_s: float, notify: Notify) -> Run:
         """For a person who waits. It stops at `limit_s`, and repeats only a few failures."""

@@ -1,8 +1,10 @@
 """Gathering the evidence on one patch: which trees are run, in which order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
+
+from anyio.abc import TaskGroup
 
 from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import End, Outcome
@@ -14,16 +16,23 @@ from orchestrator.gate.files.split import PatchSplit
 from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
+from orchestrator.gate.runs.early_word import tell_early
+from orchestrator.gate.runs.head_start import HeadStart, duration_ms, was_killed
 from orchestrator.gate.runs.tampering import only_hooks, tampered
-from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner, patience_after
+from orchestrator.gate.runs.terms import Again, Selection
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
 from orchestrator.gate.verdict.acceptance import ACCEPTANCE
 from orchestrator.gate.verdict.comparison import compare, matching
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Reports, Run
+from orchestrator.support.background import side_tasks
 from orchestrator.support.threads import off_loop
 
 _LONG_SUITE_MS = 20_000
 """From here on, running the `mustPass` tests first is worth a container."""
+_WORTH_A_CONTAINER_MS = 3_000
+"""Of suites or linters: below this, starting a container beside them takes more than it saves."""
+_CORES_FOR_FOUR_RUNS = 4
 
 
 @dataclass(slots=True, kw_only=True)
@@ -42,6 +51,8 @@ class EvidenceCollector:
     start: TreeId
     """What the expert began from: the base, or for a follow-up its parent's patch."""
     notify: Notify
+    cores: int
+    """With 1, no run begins before the last has ended."""
     runs: dict[str, Run] = field(default_factory=dict)
 
     async def gather(self, evidence: Evidence) -> Evidence:
@@ -56,7 +67,8 @@ class EvidenceCollector:
             or self.on_base.linters
             or self.environment.project_plan.file.prepare
         ):
-            evidence = await self._run_suites(evidence)
+            async with side_tasks() as tasks:
+                evidence = await self._run_suites(evidence, tasks)
         evidence = replace(evidence, tampered=await off_loop(self._tampered, evidence))
         # This run only decides among the verdicts that are accepted.
         open_verdicts = (Verdict.NO_REGRESSION, Verdict.UNVERIFIED)
@@ -77,21 +89,26 @@ class EvidenceCollector:
             self.runs |= {name: run for name, run in made.items() if run}
         return replace(evidence, acceptance=runs)
 
-    async def _run_suites(self, evidence: Evidence) -> Evidence:
-        base = await self._baseline(evidence.must_pass)
+    async def _run_suites(self, evidence: Evidence, tasks: TaskGroup) -> Evidence:
         frozen = await self._tree(tests=self.split.base, code=self.split.patched)
         whole = await off_loop(self.hidden.for_suites, self.split.patched)
-        spec = replace(
-            base.spec,
-            environment=self.environment,
-            tree=frozen,
-            patience_s=patience_after(base.run),
-        )
-        if frozen == whole and (early := await self._fail_early(evidence, base.run, spec)):
+        begun = None
+        if self.cores > 1 and not await self.baselines.at_hand(self._on_base):
+            begun = HeadStart(tasks, self.test_runner, self._on_patch(self._on_base, frozen))
+        base = await self._baseline(evidence.must_pass, begun)
+        spec = self._on_patch(base.spec, frozen, base.run)
+        may_fail_early = frozen == whole and not begun
+        if may_fail_early and (early := await self._fail_early(evidence, base.run, spec)):
             return early
         self.notify("Running the existing tests on the patch")
-        original = await self._run(spec, changed_since(base.run.reports), base.run, "original")
-        is_stored = self.baselines.is_stored(base.spec)
+        # A test may have been red on the base only because the other side took its time.
+        is_long = duration_ms(base.run) >= _WORTH_A_CONTAINER_MS
+        is_stored = self.baselines.is_stored(base.spec) or bool(begun and is_long)
+        own = None
+        if is_long and self.cores > 1 and not begun:
+            begun, own = await self._run_at_once(tasks, spec, whole, base.run)
+        again = changed_since(base.run.reports)
+        original = await self._run(spec, again, base.run, "original", begun)
         seen = await confirm(self.test_runner, self.baselines, base, original, is_stored=is_stored)
         self.runs["baseline"] = seen.baseline
         evidence = replace(
@@ -108,12 +125,39 @@ class EvidenceCollector:
             known = original.run.cases
             found = await off_loop(lambda: [g for g in evidence.must_pass if matching(g, known)])
             return replace(evidence, must_pass=tuple(found))
-        return await self._run_own_tests(
-            evidence, replace(base, run=seen.baseline), original, whole
+        base = replace(base, run=seen.baseline)
+        return await self._run_own_tests(evidence, base, original, whole, own)
+
+    async def _run_at_once(
+        self, tasks: TaskGroup, spec: RunSpec, whole: TreeId, baseline: Run
+    ) -> tuple[HeadStart, HeadStart | None]:
+        """The original tests and the patch's own. Both have paused when it returns."""
+        runner, as_applied = self.test_runner, replace(spec, tree=whole)
+        original = HeadStart(tasks, runner, spec)
+        own = HeadStart(tasks, runner, as_applied) if whole != spec.tree else None
+        async with side_tasks() as beside:
+            beside.start_soon(tell_early, runner, as_applied, baseline, self.changes, self.notify)
+            await original.pause()
+        if own:
+            await own.pause()
+        return original, own
+
+    @property
+    def _on_base(self) -> RunSpec:
+        return replace(self.on_base, lints_apart=self.cores >= _CORES_FOR_FOUR_RUNS)
+
+    def _on_patch(self, on_base: RunSpec, tree: TreeId, baseline: Run | None = None) -> RunSpec:
+        spec = replace(on_base, environment=self.environment, tree=tree)
+        if baseline is None:
+            return spec
+        lint_ms = sum(lint.duration_ms for lint in baseline.lints.values())
+        is_slow = min(lint_ms, duration_ms(baseline)) >= _WORTH_A_CONTAINER_MS / 2
+        return replace(
+            spec, patience_s=patience_after(baseline), lints_apart=self.cores > 1 and is_slow
         )
 
     async def _run_own_tests(
-        self, evidence: Evidence, base: Side, original: Side, tree: TreeId
+        self, evidence: Evidence, base: Side, original: Side, tree: TreeId, begun: HeadStart | None
     ) -> Evidence:
         self.notify("Running the patch's own tests")
         spec = replace(original.spec, tree=tree)
@@ -127,7 +171,7 @@ class EvidenceCollector:
                 for suite, tests in since_original(reports).items()
             }
 
-        own = await self._run(spec, again, original.run, "own")
+        own = await self._run(spec, again, original.run, "own", begun)
         flaky = own.run.flaky
         newly_flaky = {test for test in flaky if not base.run.find(test)}
         if (await off_loop(compare, base.run.reports, own.run.reports)).broken:
@@ -140,12 +184,19 @@ class EvidenceCollector:
             newly_flaky=evidence.newly_flaky | (newly_flaky - evidence.flaky),
         )
 
-    async def _baseline(self, must_pass: Sequence[str]) -> Side:
-        self.notify("Running the tests without the patch")
-        spec = self.on_base
+    async def _baseline(self, must_pass: Sequence[str], beside: HeadStart | None) -> Side:
+        self.notify(f"Running the tests {'with and ' if beside else ''}without the patch")
+        spec = self._on_base
         run = await self.baselines.run(spec)
-        if any(report.end is End.INTERRUPTED for report in run.reports.values()):
+        is_cut_off = any(report.end is End.INTERRUPTED for report in run.reports.values())
+        # A test that was red only beside the other side would excuse a patch that breaks it.
+        is_in_doubt = beside and (is_cut_off or was_killed(run) or run.inconsistent - run.flaky)
+        if is_cut_off:
             spec = replace(spec, first=await off_loop(self._related, must_pass))
+        if beside and is_in_doubt:
+            await beside.pause()
+            await self.baselines.forget(spec)
+        if is_cut_off or is_in_doubt:
             run = await self.baselines.run(spec)
         self.runs["baseline"] = run
         return Side(spec, run)
@@ -154,7 +205,7 @@ class EvidenceCollector:
         self, evidence: Evidence, baseline: Run, spec: RunSpec
     ) -> Evidence | None:
         """Runs the files of the `mustPass` tests alone, and says so if a red one stays red."""
-        if sum(report.duration_ms for report in baseline.reports.values()) < _LONG_SUITE_MS:
+        if duration_ms(baseline) < _LONG_SUITE_MS:
             return None
         cases = baseline.cases
         wanted = await off_loop(lambda: [matching(given, cases) for given in evidence.must_pass])
@@ -180,9 +231,11 @@ class EvidenceCollector:
         return early
 
     async def _run(
-        self, spec: RunSpec, again: Callable[[Reports], Selection], earlier: Run, name: str
+        self, spec: RunSpec, again: Again, earlier: Run, name: str, begun: HeadStart | None
     ) -> Side:
-        run = await self.test_runner.run(spec, again)
+        run = await (
+            begun.finish(spec, again, earlier) if begun else self.test_runner.run(spec, again)
+        )
         self.runs[name] = run = await self._with_the_rest(spec, earlier, run)
         return Side(spec, run)
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.baselines import Baselines
-from orchestrator.gate.runs.test_runner import RunSpec, Selection, TestRunner
+from orchestrator.gate.runs.terms import Selection
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.comparison import ResultDiff, align, compare, disagreements
 from orchestrator.gate.verdict.evidence import Reports, Run
 from orchestrator.support.threads import off_loop

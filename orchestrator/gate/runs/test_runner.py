@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
@@ -15,16 +16,15 @@ from orchestrator.environments.project_plan import SCRATCH, Job
 from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.runs.progress import describe_progress
 from orchestrator.gate.runs.tampering import Watch, files_of
+from orchestrator.gate.runs.terms import Again, Selection, Terms
 from orchestrator.gate.verdict.comparison import disagreements
-from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Reports, Run
+from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Run
+from orchestrator.support.background import Background, side_tasks
 from orchestrator.support.text import clamp, clamp_tail
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode
 from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_junit, recorded
 from orchestrator.workspace.trees import TreeStore
-
-Selection = Mapping[str, Collection[str]]
-"""Test ids by the suite's name."""
 
 _REPORTS = f"{SCRATCH}/reports"
 _REPORT_LIMIT = 64 * 2**20
@@ -32,6 +32,7 @@ _MAX_REPORTS = 5_000
 _FINDING = re.compile(r"^\s*\S*[\w/]\.\w+(:\d+|\(\d+)(?!.*: note:).*", re.MULTILINE)
 _CRASH = re.compile(r"^Traceback \(most recent|INTERNAL ERROR|panicked at", re.MULTILINE)
 _NOT_RUN = (126, 127)
+_TIMED_OUT = 124
 # A coin toss passes for steady once in 64 tries, on each side.
 _REPEATS_IN_DOUBT = 6
 _REPEAT_BUDGET_S = 10
@@ -59,6 +60,8 @@ class RunSpec:
     """Tests that are repeated further whatever they do."""
     is_check: bool = False
     """Whether it is the caller's check, which may lack just what the task is to add."""
+    lints_apart: bool = False
+    """Whether the linters run beside the suites. They get a container whose files no test moves."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,19 +75,28 @@ class TestRunner:
     notify: Notify | None = None
     """Is told how far a long command has come."""
 
-    async def run(
-        self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None = None
-    ) -> Run:
+    async def run(self, run_spec: RunSpec, again: Again | None = None) -> Run:
         """`again` picks the tests to run once more, which costs no further container."""
-        try:
-            return await self._run(run_spec, again, is_last=False)
-        except SandboxError:
-            # A container can be killed from outside, so only a second death is the code's doing.
-            await _require_engine(run_spec)
-        return await self._run(run_spec, again, is_last=True)
+        terms = Terms(run_spec.patience_s)
+        terms.give(run_spec.patience_s, again)
+        return await self.run_on(run_spec, terms)
+
+    async def run_on(self, run_spec: RunSpec, terms: Terms) -> Run:
+        """On terms that may be given while it runs."""
+        async with side_tasks() as tasks:
+            linting = None
+            if run_spec.lints_apart and run_spec.linters and run_spec.suites:
+                linting = Background(tasks, partial(self.run, replace(run_spec, suites=())))
+                run_spec = replace(run_spec, linters=())
+            try:
+                return await self._run(run_spec, terms, linting, is_last=False)
+            except SandboxError:
+                # A container can be killed from outside, so only a second death is the code's.
+                await _require_engine(run_spec)
+            return await self._run(run_spec, terms, linting, is_last=True)
 
     async def _run(
-        self, run_spec: RunSpec, again: Callable[[Reports], Selection] | None, *, is_last: bool
+        self, run_spec: RunSpec, terms: Terms, linting: Background[Run] | None, *, is_last: bool
     ) -> Run:
         environment, watches = run_spec.environment, list[Watch]()
 
@@ -96,7 +108,7 @@ class TestRunner:
             environment.open(worktree, before_preparing=start_watching) as prepared,
         ):
             session, (watch,) = (
-                _Session(prepared.sandbox, run_spec, self, is_last),
+                _Session(prepared.sandbox, run_spec, self, terms, is_last),
                 watches,
             )
             kinds = await off_loop(FileKinds.of, self.store, self.base, environment.project_plan)
@@ -109,8 +121,10 @@ class TestRunner:
                 run = await session.locate(run)
             lints = {job.name: await session.lint(job) for job in run_spec.linters}
             reports = await session.suites(run_spec.only)
-            run = replace(run, reports=reports, lints=lints)
-            if again:
+            run = replace(
+                run, reports=reports, lints=(await linting.result()).lints if linting else lints
+            )
+            if again := await terms.again():
                 run = await session.repeat(run, await off_loop(again, reports))
             if not session.has_died and (files := files_of(reports)):
                 # A test may well write to its data, but not to the file that it stands in.
@@ -125,8 +139,9 @@ async def _require_engine(run_spec: RunSpec) -> None:
 
 class _Session:
     def __init__(
-        self, sandbox: Sandbox, run_spec: RunSpec, runner: TestRunner, is_last: bool
+        self, sandbox: Sandbox, run_spec: RunSpec, runner: TestRunner, terms: Terms, is_last: bool
     ) -> None:
+        self._terms = terms
         self.has_died = False
         self._is_last = is_last
         self._sandbox = sandbox
@@ -209,7 +224,6 @@ class _Session:
             env["PYTHONHASHSEED"] = str(self._run_spec.hash_seed + repeat)
         only = () if job.name in only else sorted(only)
         command = suite.select(only) if only and suite.select else suite.command
-        limit_s = min(self._budget_s, self._run_spec.patience_s.get(job.name, self._budget_s))
         try:
             for name, lines in (("ONLY", only), ("FIRST", self._run_spec.first)):
                 if lines:
@@ -217,7 +231,7 @@ class _Session:
                     await put(
                         self._sandbox, f"{SCRATCH}/{name}", "\n".join(lines).replace("\0", "")
                     )
-            result, files = await self._execute(job, command, env, limit_s)
+            result, files = await self._execute_patiently(job, command, env)
         except SandboxError as error:
             if not self._is_last:
                 raise
@@ -227,7 +241,20 @@ class _Session:
         output = Output(
             job.folder, result.exit_code, result.output, files, result.duration_ms, result.timed_out
         )
-        return await off_loop(read_report, job, output, hangs=limit_s < self._budget_s)
+        return await off_loop(read_report, job, output, hangs=self._limit_s(job) < self._budget_s)
+
+    def _limit_s(self, job: Job) -> float:
+        return min(self._budget_s, self._terms.patience_s.get(job.name, self._budget_s))
+
+    async def _execute_patiently(
+        self, job: Job, command: str, env: Mapping[str, str]
+    ) -> tuple[CommandResult, dict[str, bytes]]:
+        started = time.monotonic()
+        with self._terms.running(job.name):
+            return await self._execute(job, command, env, self._limit_s(job))
+        duration_ms = round((time.monotonic() - started) * 1000)
+        stopped = CommandResult(_TIMED_OUT, "", timed_out=True, duration_ms=duration_ms)
+        return stopped, await _read_reports(self._sandbox)
 
     def _progress_of(self, job: Job, limit_s: float) -> Callable[[bytes], None] | None:
         if (notify := self._notify) is None:
@@ -250,6 +277,10 @@ async def run_reporting(
     """Also gives what the command wrote to $COUNCIL_REPORTS."""
     await sandbox.run(f"rm -rf {_REPORTS} && mkdir -p {_REPORTS}", 60)
     result = await sandbox.run(line, limit_s, {"COUNCIL_REPORTS": _REPORTS}, on_output)
+    return result, await _read_reports(sandbox)
+
+
+async def _read_reports(sandbox: Sandbox) -> dict[str, bytes]:
     await sandbox.run(f"cd {_REPORTS} && find . -type f >../listing", 60)
     listing = decode(await sandbox.read(f"{SCRATCH}/listing", 2**20))
     files, room = {}, _REPORT_LIMIT
@@ -257,7 +288,7 @@ async def run_reporting(
         if (content := await sandbox.read(f"{_REPORTS}/{name}", room)) is not None:
             files[name.removeprefix("./")] = content
             room -= len(content)
-    return result, files
+    return files
 
 
 def read_lint(result: CommandResult, text: str) -> Lint:

@@ -1,0 +1,55 @@
+"""A run that begins before the one that it is compared with has ended."""
+
+from dataclasses import replace
+
+from anyio.abc import TaskGroup
+
+from orchestrator.domain.test_results import End
+from orchestrator.gate.runs.terms import Again, Terms
+from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
+from orchestrator.gate.verdict.evidence import Run
+from orchestrator.support.background import Background
+
+_KILLED = 137
+_MOST_SLOWDOWN = 3
+
+
+class HeadStart:
+    """It runs its suites at once, and keeps its container until it is told what to repeat."""
+
+    def __init__(self, tasks: TaskGroup, runner: TestRunner, spec: RunSpec) -> None:
+        self._runner, self._spec, self._terms = runner, spec, Terms(spec.patience_s)
+        self._work = Background(tasks, self._run)
+
+    async def pause(self) -> None:
+        """Returns once it no longer takes processor time from other runs."""
+        await self._terms.first_pass_ended.wait()
+
+    async def finish(self, spec: RunSpec, again: Again, earlier: Run) -> Run:
+        """It is made anew, by itself, if `spec` asks for another run, or if it lacked room."""
+        begun = self._spec
+        if replace(spec, patience_s=begun.patience_s, lints_apart=begun.lints_apart) == begun:
+            self._terms.give(spec.patience_s, again)
+            run = await self._work.result()
+            is_tight = duration_ms(earlier) * _MOST_SLOWDOWN > self._runner.budget_s * 1000
+            is_cut_off = any(report.end is End.INTERRUPTED for report in run.reports.values())
+            if not (was_killed(run) or (is_tight and is_cut_off)):
+                return run
+        else:
+            self._work.cancel()
+        return await self._runner.run(replace(spec, lints_apart=False), again)
+
+    async def _run(self) -> Run:
+        try:
+            return await self._runner.run_on(self._spec, self._terms)
+        finally:
+            self._terms.first_pass_ended.set()
+
+
+def was_killed(run: Run) -> bool:
+    """As it is when two containers together need more memory than there is."""
+    return any(report.exit_code == _KILLED for report in run.reports.values())
+
+
+def duration_ms(run: Run) -> int:
+    return sum(report.duration_ms for report in run.reports.values())
