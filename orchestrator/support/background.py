@@ -35,11 +35,12 @@ class Background(Generic[T]):
         self._error: Exception | None = None
         tasks.start_soon(self._run, work)
 
-    def cancel(self) -> None:
+    async def stop(self) -> None:
         self._scope.cancel()
+        await self._ended.wait()
 
     async def result(self) -> T:
-        """Of work that was not cancelled."""
+        """Of work that was not stopped."""
         return cast(T, await self.result_by(math.inf))
 
     async def result_by(self, deadline: float) -> T | None:

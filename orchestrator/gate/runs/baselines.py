@@ -14,11 +14,12 @@ from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.terms import Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
+from orchestrator.gate.runs.type_cache import TypeCache
 from orchestrator.gate.verdict.evidence import Reports, Run
 from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
 
-_OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock)")
+_OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock|tgz)")
 _FORMAT = 7
 _WORTH_REPEATING = 20
 _KEEP_S = 24 * 3600
@@ -52,7 +53,7 @@ class Baselines:
             run = self._seen.get(key) or await off_loop(_load, file)
             if run is None:
                 # What fails is confirmed now, while the expert works, and not when it is fixed.
-                run = await self._test_runner.run(run_spec, again)
+                run = await self._test_runner.run(self._keeping_cache(run_spec), again)
                 self._made.add(key)
                 if is_confirmed and not _has_crashed(run):
                     await off_loop(_save, file, run)
@@ -89,13 +90,24 @@ class Baselines:
                 return run
             if run_spec.linters:
                 notify("Running the linters")
-                run = replace(run, lints=(await runner.run(replace(run_spec, suites=()))).lints)
+                linting = replace(self._keeping_cache(run_spec), suites=())
+                run = replace(run, lints=(await runner.run(linting)).lints)
             is_complete = all(report.end is End.COMPLETE for report in run.reports.values())
             if not _has_crashed(run):
                 await off_loop(
                     _save, whole if is_complete and are_few(run.reports) else partial, run
                 )
             return run
+
+    def type_cache(self, run_spec: RunSpec, run: Run) -> TypeCache:
+        """That of this baseline. Its file is missing if there is none."""
+        return TypeCache(self._cache_file(run_spec), run.lints)
+
+    def _keeping_cache(self, run_spec: RunSpec) -> RunSpec:
+        return replace(run_spec, keeps_type_cache_at=self._cache_file(run_spec))
+
+    def _cache_file(self, run_spec: RunSpec) -> Path:
+        return self._folder / f"{self._key(run_spec)}.tgz"
 
     def is_stored(self, run_spec: RunSpec) -> bool:
         """Whether that baseline comes from an earlier execution, and may be out of date."""

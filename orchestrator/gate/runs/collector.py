@@ -152,8 +152,12 @@ class EvidenceCollector:
             return spec
         lint_ms = sum(lint.duration_ms for lint in baseline.lints.values())
         is_slow = min(lint_ms, duration_ms(baseline)) >= _WORTH_A_CONTAINER_MS / 2
+        is_same_install = self.environment.spec == on_base.environment.spec
         return replace(
-            spec, patience_s=patience_after(baseline), lints_apart=self.cores > 1 and is_slow
+            spec,
+            patience_s=patience_after(baseline),
+            lints_apart=self.cores > 1 and is_slow,
+            type_cache=self.baselines.type_cache(on_base, baseline) if is_same_install else None,
         )
 
     async def _run_own_tests(
@@ -194,7 +198,7 @@ class EvidenceCollector:
         if is_cut_off:
             spec = replace(spec, first=await off_loop(self._related, must_pass))
         if beside and is_in_doubt:
-            await beside.pause()
+            await beside.drop()
             await self.baselines.forget(spec)
         if is_cut_off or is_in_doubt:
             run = await self.baselines.run(spec)

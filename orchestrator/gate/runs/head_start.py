@@ -19,24 +19,27 @@ class HeadStart:
 
     def __init__(self, tasks: TaskGroup, runner: TestRunner, spec: RunSpec) -> None:
         self._runner, self._spec, self._terms = runner, spec, Terms(spec.patience_s)
+        self._is_dropped = False
         self._work = Background(tasks, self._run)
 
     async def pause(self) -> None:
         """Returns once it no longer takes processor time from other runs."""
         await self._terms.first_pass_ended.wait()
 
+    async def drop(self) -> None:
+        """`finish` then makes the run anew."""
+        self._is_dropped = True
+        await self._work.stop()
+
     async def finish(self, spec: RunSpec, again: Again, earlier: Run) -> Run:
-        """It is made anew, by itself, if `spec` asks for another run, or if it lacked room."""
-        begun = self._spec
-        if replace(spec, patience_s=begun.patience_s, lints_apart=begun.lints_apart) == begun:
+        """It is made anew, by itself, if it was dropped or lacked room. `spec` adds patience."""
+        if not self._is_dropped:
             self._terms.give(spec.patience_s, again)
             run = await self._work.result()
             is_tight = duration_ms(earlier) * _MOST_SLOWDOWN > self._runner.budget_s * 1000
             is_cut_off = any(report.end is End.INTERRUPTED for report in run.reports.values())
             if not (was_killed(run) or (is_tight and is_cut_off)):
                 return run
-        else:
-            self._work.cancel()
         return await self._runner.run(replace(spec, lints_apart=False), again)
 
     async def _run(self) -> Run:

@@ -3,8 +3,10 @@
 import re
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
@@ -17,7 +19,14 @@ from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.runs.progress import describe_progress
 from orchestrator.gate.runs.tampering import Watch, files_of
 from orchestrator.gate.runs.terms import Again, Selection, Terms
-from orchestrator.gate.verdict.comparison import disagreements
+from orchestrator.gate.runs.type_cache import (
+    TypeCache,
+    cache_env,
+    drop_cache,
+    has_cache,
+    keep_cache,
+)
+from orchestrator.gate.verdict.comparison import disagreements, new_findings
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Run
 from orchestrator.support.background import Background, side_tasks
 from orchestrator.support.text import clamp, clamp_tail
@@ -62,6 +71,9 @@ class RunSpec:
     """Whether it is the caller's check, which may lack just what the task is to add."""
     lints_apart: bool = False
     """Whether the linters run beside the suites. They get a container whose files no test moves."""
+    type_cache: TypeCache | None = None
+    keeps_type_cache_at: Path | None = None
+    """Only for a run on the base."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,10 +115,12 @@ class TestRunner:
         async def start_watching(sandbox: Sandbox) -> None:
             watches.append(await Watch.start(sandbox, environment.timeout_s))
 
-        async with (
-            self.store.leased(run_spec.tree, "gate") as worktree,
-            environment.open(worktree, before_preparing=start_watching) as prepared,
-        ):
+        async with AsyncExitStack() as stack:
+            worktree = await stack.enter_async_context(self.store.leased(run_spec.tree, "gate"))
+            if run_spec.type_cache and has_cache(run_spec.linters):
+                await off_loop(run_spec.type_cache.bring, worktree.path)
+            opening = environment.open(worktree, before_preparing=start_watching)
+            prepared = await stack.enter_async_context(opening)
             session, (watch,) = (
                 _Session(prepared.sandbox, run_spec, self, terms, is_last),
                 watches,
@@ -119,7 +133,7 @@ class TestRunner:
             )
             if run_spec.only is None:
                 run = await session.locate(run)
-            lints = {job.name: await session.lint(job) for job in run_spec.linters}
+            lints = await session.lints()
             reports = await session.suites(run_spec.only)
             run = replace(
                 run, reports=reports, lints=(await linting.result()).lints if linting else lints
@@ -161,9 +175,26 @@ class _Session:
         foreign = tuple(name for name, path in modules.items() if not path.startswith(own))
         return replace(run, modules=modules, foreign=foreign)
 
-    async def lint(self, job: Job) -> Lint:
+    async def lints(self) -> dict[str, Lint]:
+        spec, lints = self._run_spec, {}
+        cache = spec.type_cache if has_cache(spec.linters) else None
+        if cache:
+            await cache.restore(self._sandbox)
+        for job in spec.linters:
+            lint = await self._lint(job)
+            counts = cache and (lint.crashed or new_findings(cache.lints, {job.name: lint}))
+            if counts and has_cache([job]):
+                await drop_cache(self._sandbox, job)  # what is held against a patch needs no cache
+                lint = await self._lint(job)
+            lints[job.name] = lint
+        if spec.keeps_type_cache_at and has_cache(spec.linters):
+            await keep_cache(self._sandbox, spec.keeps_type_cache_at)
+        return lints
+
+    async def _lint(self, job: Job) -> Lint:
+        command, env = recorded(job.command), cache_env(job)
         for _ in range(2):  # a failure that names no line may be the tool's own
-            result, files = await self._execute(job, recorded(job.command), {}, self._budget_s)
+            result, files = await self._execute(job, command, env, self._budget_s)
             lint = await off_loop(read_lint, result, decode(files.get("output")))
             if not lint.exit_code or result.timed_out or any(lint.findings):
                 break

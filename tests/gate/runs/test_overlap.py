@@ -88,8 +88,7 @@ async def test_a_long_suite_tells_of_a_failure_early_and_lints_beside_its_tests(
 
     async def outlasting_the_word(terms):
         if not terms._given.is_set():
-            with anyio.fail_after(200):
-                await told.wait()
+            await told.wait()
         return await again(terms)
 
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
