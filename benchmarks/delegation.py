@@ -16,6 +16,8 @@ from orchestrator.demo.model_server import HttpRequest, Turn, call, calls
 from orchestrator.sandbox.engine import STORE_LABEL
 from tests.support.product import BUGGY, FINISH, FIX, USUAL_REPEATS, ProductFixture, eventually
 
+# The default settings. Line evidence follows the verdict, so without it a run ends with that.
+TO_THE_VERDICT = {"gate": USUAL_REPEATS, "line_evidence": {"enabled": False}}
 _numbers = count()
 
 
@@ -27,8 +29,7 @@ def settled(product: ProductFixture) -> None:
 def to_verdict(product: ProductFixture, *, edited: bool) -> dict[str, float]:
     """`edited`: the user's files change between delegations, so no baseline is cached."""
     product.script(
-        lambda request: FINISH if request.messages[-1]["role"] == "tool" else FIX,
-        gate=USUAL_REPEATS,
+        lambda request: FINISH if request.messages[-1]["role"] == "tool" else FIX, **TO_THE_VERDICT
     )
     host = product.serve()
     host.work()
