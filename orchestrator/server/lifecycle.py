@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, NoReturn
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _log = logging.getLogger(__name__)
 _TIDY_AFTER_SECONDS = 0.5
 _FLUSH_SECONDS = 20
+_THREAD_TURN_SECONDS = 0.001
+"""A reply waits this long, after each row and read, for a thread that parses a large report."""
 
 Transport = Callable[[Services, ToolList], Awaitable[None]]
 
@@ -50,6 +53,7 @@ async def serve(configuration: Configuration, transport: Transport, listed: Tool
         "FASTMCP_CHECK_FOR_UPDATES": "off",
         "FASTMCP_LOG_ENABLED": "false",
     }
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
     async with open_services(configuration) as services:
         _start_logging(services.settings, services.pool.redact)  # a wrong model entry ends us now
         for warning in services.warnings:
