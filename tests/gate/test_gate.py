@@ -175,10 +175,11 @@ async def test_two_projects_in_one_repository_each_get_their_own_tests(tmp_path)
 async def test_code_that_takes_down_two_containers_is_to_blame(tmp_path):
     files = {".expert-council.yaml": "toolchain: none\ntest: sh test.sh\n", "test.sh": ". ./a.sh\n"}
     async with open_gate(make_repository(tmp_path / "p", {**files, "a.sh": "true\n"})) as judge:
+        await judge.gate.baseline(Checks())
         started = count_containers(judge)
         report = await judge.judge({"a.sh": "kill -9 -1\n"})
     assert (report.verdict, report.environment_broken) == ("failed", None)
-    assert len(started) == 3  # the baseline, and two tries
+    assert len(started) == 2
 
 
 async def test_hidden_files_that_no_suite_covers_prove_nothing(tmp_path):

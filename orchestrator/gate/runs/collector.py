@@ -30,7 +30,7 @@ from orchestrator.support.threads import off_loop
 
 _LONG_SUITE_MS = 20_000
 """From here on, running the `mustPass` tests first is worth a container."""
-_WORTH_A_CONTAINER_MS = 3_000
+_WORTH_A_CONTAINER_MS = 5_000
 """Of suites or linters: below this, starting a container beside them takes more than it saves."""
 _CORES_FOR_FOUR_RUNS = 4
 

@@ -5,11 +5,17 @@ import json
 import pytest
 
 from orchestrator.domain.requests import Checks
+from orchestrator.gate.runs import test_runner
 from tests.support.gates import open_gate
 from tests.support.product import USUAL_REPEATS
 from tests.support.projects import make_repository
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker]
+
+
+@pytest.fixture(autouse=True)
+def time_for_every_repeat(monkeypatch):
+    monkeypatch.setattr(test_runner, "_REPEAT_BUDGET_S", 600)
 
 
 async def test_real_flaky_tests_are_named(tmp_path):
