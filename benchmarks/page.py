@@ -81,7 +81,7 @@ def main() -> None:
     ):
         runs, home = StoredRuns(services, Path(folder, "bills")), address.partition("?")[0]
         copy_runs(runs, one_of_each(runs)["proven"])
-        diffs = [long_diff(runs, number) for number in range(2 * ROUNDS + 3)]
+        diffs = [long_diff(runs, number) for number in range(3 * ROUNDS + 4)]
         tab = browser.new_page(viewport={"width": 1600, "height": 900})
         tab.goto(address)
         tab.goto("about:blank")
@@ -90,6 +90,9 @@ def main() -> None:
             "sent": lambda url: seconds(lambda: client.get(url).raise_for_status()),
             "drawn": partial(drawn, tab),
         }
+
+        def refreshed(url: str) -> float:
+            return seconds(lambda: client.get(url, headers={"X-Shown-Version": "none"}))
 
         def compare(name: str, path: Callable[[], str]) -> dict[str, object]:
             Path(folder, f"{name}.html").write_bytes(client.get(home + path()).content)
@@ -106,6 +109,13 @@ def main() -> None:
             compare("list", lambda: "")
             | compare("search", lambda: "?q=proven+cents")
             | compare("diff", diffs.pop)
+            | {
+                "all_colours_sent_s": paired(
+                    lambda: refreshed(home + diffs.pop()),
+                    lambda: refreshed(f"{static}diff.html"),
+                    ROUNDS,
+                )
+            }
         )
 
 

@@ -22,8 +22,13 @@ def main() -> None:
     large = [fix, calls(call("finish", summary=said))]
     with rig() as product, served_page(product.environment()) as address, chromium() as browser:
         project = make_repository(copytree(SAMPLE, product.folder / "bills"), {})
-        product.script({"small": small, "large": large}, prices=[0.2, 3])
-        product.cli("run", TASK, "--accept", "pytest", "--cwd", project)
+        product.script(
+            {"small": small, "large": large}, prices=[0.2, 3], line_evidence={"budget_ms": 300_000}
+        )
+        _, progress = product.start(
+            "run", TASK, "--accept", "pytest", "--cwd", project
+        ).communicate()
+        print(progress)
         tab = browser.new_page(viewport={"width": 1280, "height": 760}, device_scale_factor=1.25)
         tab.goto(address)
         tab.get_by_role("link", name="Fix split").click()

@@ -153,7 +153,8 @@ def test_a_refresh_keeps_a_half_typed_answer(site, tab):
 
 def test_markup_stays_text_and_every_page_is_readable_narrow_and_wide(site, tab):
     places = {
-        "failed": ["#changes td.code", "#failure-1 pre", "#verdict li"],
+        "failed": ["#changes td.code", "#failure-1 pre", "#verdict li", "#transcript pre"],
+        "check": ["#readiness .prose"],
         "proven": ["h1", "#verdict blockquote", ".assertion pre", "#reviews .prose", "#After-1"],
         "consult": ["#answers .prose"],
         "asking": ["#question h2", "#question button"],

@@ -3,6 +3,7 @@ from datetime import date, timedelta
 
 import pytest
 
+from orchestrator.domain.events import Phase, Progress
 from orchestrator.page.views.listing import PER_PAGE, list_runs
 from orchestrator.page.views.run import read_run
 from orchestrator.page.views.spend import plot_of
@@ -71,14 +72,23 @@ async def test_a_finished_run_is_sent_again_only_if_it_changed(client, runs):
 
 
 async def test_what_a_model_says_while_it_works_is_not_shown_by_default(client, runs):
-    run = runs.start(
-        "Fix", progress=runs.start("").progress.with_changes(last_assistant_text="Psst")
-    )
+    run = runs.start("Fix", progress=Progress(phase="working", last_assistant_text="Psst"))
 
     page = await client.get(f"runs/{run.id}")
 
     assert "The model is at work" in page.text
     assert "Psst" not in page.text
+
+
+async def test_a_run_is_shown_in_every_phase_and_its_verdict_as_soon_as_it_is_in(client, runs):
+    for phase in Phase:
+        verdict = "proven" if phase is Phase.MEASURING else None
+        run = runs.start("Fix", progress=Progress(phase=phase, verdict=verdict))
+
+        page = await client.get(f"runs/{run.id}")
+
+        assert page.status_code == 200
+        assert ("The verdict is" in page.text) == bool(verdict)
 
 
 async def test_bad_addresses_get_a_page_that_says_so(client):

@@ -3,13 +3,16 @@
 import time
 from dataclasses import replace
 
+from orchestrator.domain.changes import GateResult
 from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.events import Progress, RecordedEvent
 from orchestrator.domain.executions import Caller, Execution, ExecutionKind
 from orchestrator.domain.interactions import PendingInteraction
+from orchestrator.domain.preflight import CheckResult
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.roles import Role
 from orchestrator.store.accounts import add_spending
+from orchestrator.store.streams import stream_path
 from orchestrator.support.text import iso_time
 from tests.support.projects import git, make_repository, write_files
 
@@ -131,6 +134,8 @@ def one_of_each(runs, extra=""):
         "proven": _proven(runs, extra),
         "failed": _failed(runs, extra),
         "consult": _consult(runs, extra),
+        "gate": _gate(runs, extra),
+        "check": _check(runs, extra),
         "no-model": runs.finish(
             runs.start(f"Upgrade the payment client{extra}", minutes_ago=3_000),
             status="failed",
@@ -217,6 +222,12 @@ def _proven(runs, extra):
 
 def _failed(runs, extra):
     run = runs.start(f"Speed up split{extra}", minutes_ago=200)
+    said = [
+        RecordedEvent(kind=kind, text=f"Hm.{extra}") for kind in ("assistant_text", "tool_output")
+    ]
+    stream = stream_path(runs.services.paths.streams, run.id)
+    stream.parent.mkdir(parents=True, exist_ok=True)
+    stream.write_text("".join(event.model_dump_json() + "\n" for event in said) + '{"half')
     name = f"notes{extra.replace('/', '')}.txt"
     return runs.finish(
         run,
@@ -233,6 +244,45 @@ def _failed(runs, extra):
         ),
         metadata={"failure_type": "test_failure"},
     )
+
+
+def _gate(runs, extra):
+    change = f"the working files against HEAD{extra}"
+    run = runs.start(change, kind=ExecutionKind.GATE, role=None, minutes_ago=300)
+    runs.services.projects.save_patch(run.id, runs.changed({"bills.py": BEFORE + "# Done.\n"}))
+    result = GateResult(
+        status="success",
+        summary="No test changed its result.",
+        change=change,
+        gate=runs.gate(run, "no-regression", "No test changed its result."),
+        files_changed=["bills.py"],
+        diff_stat={"files": 1, "insertions": 1, "deletions": 0},
+        patch_path="changes.patch",
+    )
+    runs.services.executions.finish(run.id, result)
+    return run
+
+
+def _check(runs, extra):
+    run = runs.start(None, kind=ExecutionKind.CHECK, role=None, minutes_ago=400)
+    lists = "toolchains ci_jobs services repairs stand_ins runs failing flaky risks"
+    part = {"name": f"api{extra}", "ready": False, "passed": 3, "failed": 9, "skipped": 0}
+    problem = {"cause": f"No module named yaml{extra}", "remedy": f"Declare `pyyaml`.{extra}"}
+    preflight = dict.fromkeys(lists.split(), ()) | {
+        "ok": False,
+        "reason": "Most tests fail before any change.",
+        "parts": [part | {"duration_ms": 900}],
+        "problems": [problem | {"tests": [f"test_load{extra}"], "count": 9}],
+        "image": "python",
+        "provisioning": {"status": "ready"},
+        "loads_from": {},
+        "inferred": {},
+    }
+    result = CheckResult(
+        status="failed", summary="Not ready.", workspace=".", preflight=preflight, left_out=()
+    )
+    runs.services.executions.finish(run.id, result)
+    return run
 
 
 def _consult(runs, extra):

@@ -9,6 +9,7 @@ from orchestrator.domain.executions import Execution, ExecutionKind
 from orchestrator.domain.results import Status
 from orchestrator.domain.verdicts import GateReport
 from orchestrator.page.text import counted
+from orchestrator.page.views.timeline import PHASES
 from orchestrator.support.text import valid_unicode
 
 PER_PAGE = 50
@@ -54,6 +55,10 @@ class Summary:
             return expert.judgement
         is_reader = run.role is not None and not run.writes  # whose verdict is another run's
         return self.gate.verdict if self.gate and not is_reader else run.result.status
+
+    @property
+    def doing(self) -> str:
+        return PHASES.get(self.execution.progress.phase, "The model is at work")
 
     @property
     def model(self) -> str | None:

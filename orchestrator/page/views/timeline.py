@@ -8,12 +8,14 @@ from orchestrator.domain.events import EventKind, Phase, RecordedEvent
 from orchestrator.domain.executions import Execution
 from orchestrator.domain.results import AttemptSummary
 
-_PHASES: dict[str | None, str] = {
+PHASES: dict[str | None, str] = {
     Phase.SNAPSHOT: "Copying your files",
     Phase.PROVISIONING: "Installing",
     Phase.QUEUED: "Waiting for its turn",
     Phase.GATE: "Testing",
+    Phase.MEASURING: "Finding the lines to read",
 }
+"""All but those in which a model works, which a timeline shows as attempts."""
 _REMARKS: dict[str, str] = {
     EventKind.INTERACTION_OPENED: "Asked a question",
     EventKind.INTERACTION_ANSWERED: "Question closed",
@@ -58,8 +60,8 @@ def timeline(execution: Execution, events: Sequence[RecordedEvent], costs: Costs
         key = (event.attempt, event.model or "")
         if phase and event.kind in (EventKind.PHASE, EventKind.DELEGATION_FINAL):
             phase.duration_ms, phase = at_ms - (phase.at_ms or 0), None
-        if event.kind == EventKind.PHASE and event.phase in _PHASES:
-            entries.append(phase := Entry(at_ms, _PHASES[event.phase]))
+        if event.kind == EventKind.PHASE and event.phase in PHASES:
+            entries.append(phase := Entry(at_ms, PHASES[event.phase]))
         elif event.kind == EventKind.STARTED:
             attempt(key, at_ms)
         elif event.kind == EventKind.TOOL_FINISHED:
