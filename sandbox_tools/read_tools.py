@@ -226,7 +226,13 @@ def _output(command: Sequence[str], folder: str) -> Iterator[str]:
         command, cwd=folder, stdin=subprocess.DEVNULL, stdout=pipe, stderr=pipe
     ) as process:
         assert process.stdout and process.stderr
-        deadline = threading.Timer(_DEADLINE_S, process.kill)
+        is_late = threading.Event()  # on Windows, a killed search exits like one with no match
+
+        def stop() -> None:
+            is_late.set()
+            process.kill()
+
+        deadline = threading.Timer(_DEADLINE_S, stop)
         deadline.daemon = True
         deadline.start()
         try:
@@ -235,7 +241,7 @@ def _output(command: Sequence[str], folder: str) -> Iterator[str]:
             complaint = process.stderr.read(2_000).decode(errors="replace").strip()
         finally:
             deadline.cancel()
-    if process.returncode < 0:
+    if is_late.is_set() or process.returncode < 0:
         raise ToolError("The search took too long or was stopped; narrow it with a glob.")
     if process.returncode == 2 and complaint:
         raise ToolError(f"{complaint}\nEscape ( ) [ ] {{ }} with a backslash to match them.")

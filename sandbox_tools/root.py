@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Protocol
 
 from sandbox_tools.secret_files import SecretFiles, is_git_metadata
@@ -24,6 +24,11 @@ class Visibility(Protocol):
     def shown_though_ignored(self) -> Sequence[str]:
         """The files and folders that may be seen although an ignore rule covers them."""
         ...
+
+
+def on_same_drive(folder: PurePath, path: PurePath) -> bool:
+    """Ask this first: merely to look `//host/share` up, Windows sends the user's login there."""
+    return path.drive.lower() == folder.drive.lower()
 
 
 class Root:
@@ -46,10 +51,13 @@ class Root:
     def resolve(self, name: str) -> Path:
         """The real path, which need not exist. Refuses whatever is outside, secret or hidden."""
         named = self.path / self._without_root(Path(name))
+        outside = ToolError(f"{name} is outside the workspace; give a path relative to its root.")
+        if not on_same_drive(self.path, named):
+            raise outside
         real = Path(os.path.realpath(named))
         # A symlink loop ends `realpath` early, and what follows the loop is left unresolved.
         if not real.is_relative_to(self.path) or Path(os.path.realpath(real)) != real:
-            raise ToolError(f"{name} is outside the workspace; give a path relative to its root.")
+            raise outside
         # A folder may be called `credentials` or `.env` without being a secret file.
         slash = "/" if real.is_dir() else ""
         spellings = [real, Path(os.path.normpath(named))]

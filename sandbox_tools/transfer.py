@@ -22,7 +22,6 @@ _HEADER = struct.Struct(">BHqHI")
 _CLOCK_TICK_NS = 12_000_000
 _COST_OF_AN_ENTRY = 1024
 _STAGING = ".expert-council-arriving"
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class BadTransfer(Exception):
@@ -173,10 +172,11 @@ class Receiver:
     @contextmanager
     def _parent(self, path: str) -> Iterator[tuple[int, str]]:
         *folders, name = path.split("/")
-        descriptor = os.open(self._root, os.O_RDONLY | os.O_DIRECTORY)
+        flags = os.O_RDONLY | os.O_DIRECTORY
+        descriptor = os.open(self._root, flags)
         try:
             for folder in folders:
-                inner = os.open(folder, _FOLDER, dir_fd=descriptor)
+                inner = os.open(folder, flags | os.O_NOFOLLOW, dir_fd=descriptor)
                 os.close(descriptor)
                 descriptor = inner
             yield descriptor, name

@@ -10,6 +10,7 @@ from cyclopts import App, CycloptsError, Group, Parameter, UnknownCommandError, 
 
 from orchestrator import __version__
 from orchestrator.domain.errors import CouncilError, UsageError
+from orchestrator.domain.platforms import is_windows
 
 _OBJECTS_PER_COLLECTION = 20_000
 """Imports and test reports make many objects that live on, and Python would walk them every 700."""
@@ -83,6 +84,8 @@ def _app(name: str, summary: str) -> App:
 
 
 def _run(app: App) -> NoReturn:
+    if is_windows():  # or a `git.exe` in the user's repository would be run in place of git
+        os.environ["NoDefaultCurrentDirectoryInExePath"] = "1"  # noqa: SIM112
     try:
         code = app(sys.argv[1:], exit_on_error=False, print_error=False) or 0
         sys.stdout.flush()

@@ -1,7 +1,6 @@
 """The tools that run in this process, and the list of those of writers."""
 
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -48,7 +47,9 @@ INSTALL_TOOL = ToolSpec(
 
 def host_ripgrep() -> str:
     """The `ripgrep` package's, which is not on PATH when this is installed as an isolated tool."""
-    return shutil.which("rg", path=str(Path(sys.executable).parent)) or "rg"
+    # Not by `shutil.which`, which on Windows looks in the current folder first.
+    beside = (Path(sys.executable).with_name(name) for name in ("rg", "rg.exe"))
+    return next((str(path) for path in beside if os.access(path, os.X_OK)), "rg")
 
 
 def _specs(names: Iterable[str]) -> list[ToolSpec]:

@@ -14,6 +14,7 @@ from orchestrator.config.loading import (
     user_config_file,
 )
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.platforms import require_posix
 from orchestrator.domain.wire import Json
 from orchestrator.hosts.catalogue import Launch, Registration, describe_host, describe_launch
 from orchestrator.hosts.files import Document, read, write
@@ -62,6 +63,8 @@ def _plan(
     name: HookHost, config: Path | None, environ: Mapping[str, str], old: Reader, *, hook: bool
 ) -> tuple[list[_NewFile], list[str]]:
     """Every file is read before one is written, so that a refusal changes nothing."""
+    if hook or name == "git":
+        require_posix()  # a hook runs the gate
     if hook and name != "git" and name not in FORMATS:
         raise UsageError(f"{name} has no stop hook; those of {', '.join(FORMATS)} are known.")
     configuration = load_configuration(config, environ)

@@ -10,6 +10,7 @@ import anyio
 from orchestrator.config.paths import Paths
 from orchestrator.config.sandbox import EngineSettings, SandboxSettings
 from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.platforms import require_posix
 from orchestrator.sandbox.docker.engine import DockerEngine
 from orchestrator.sandbox.engine import Engine, Tenant
 
@@ -32,6 +33,7 @@ class EnginePool:
 
     async def pick(self) -> Engine:
         """The live engine with the fewest containers to a core."""
+        require_posix()
         live, errors = {}, []
 
         async def look(engine: Engine) -> None:

@@ -1,12 +1,15 @@
 """Running the server, with its log, until its host goes away or a signal says to stop."""
 
+import asyncio
 import gc
 import json
 import logging
+import math
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, NoReturn
 
 import anyio
@@ -70,9 +73,26 @@ async def _tidy(services: Services) -> None:
 
 
 async def _exit_on_signal(services: Services, *, task_status: TaskStatus[None]) -> None:
-    with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+    with _stop_signals() as signals:
         task_status.started()
         await _stop(services, f"The server got {(await anext(signals)).name}.")
+
+
+@contextmanager
+def _stop_signals() -> Iterator[AsyncIterator[signal.Signals]]:
+    if sys.platform != "win32":
+        with anyio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+            yield signals
+    else:  # the event loop takes no signal handlers there
+        loop = asyncio.get_running_loop()
+        send, receive = anyio.create_memory_object_stream[signal.Signals](math.inf)
+
+        def forward(number: int, _: object) -> None:
+            loop.call_soon_threadsafe(send.send_nowait, signal.Signals(number))
+
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGBREAK):
+            signal.signal(number, forward)
+        yield receive
 
 
 async def _stop(services: Services, reason: str) -> NoReturn:

@@ -1,6 +1,7 @@
 """Which processes are alive. A file lock tells, where pids and heartbeats would lie."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -30,7 +31,8 @@ class Owners:
         if not path.exists():
             return False
         try:
-            with FileLock(path, blocking=False):
+            # Windows deletes no file that is open. There the lock removes its own.
+            with FileLock(path, blocking=False), suppress(PermissionError):
                 path.unlink(missing_ok=True)
         except Timeout:
             return True
@@ -38,4 +40,5 @@ class Owners:
 
     def close(self) -> None:
         self._lock.release()
-        (self._folder / self.me).unlink(missing_ok=True)
+        with suppress(PermissionError):
+            (self._folder / self.me).unlink(missing_ok=True)

@@ -206,9 +206,11 @@ def _make_room(own: Path, size: int, ceiling: int) -> bool:
     for path, status in streams:
         if excess <= 0:
             break
-        with suppress(FileNotFoundError), path.open("rb") as file:
-            file.seek(max(status.st_size - 2_000, 0))
-            if b'"kind":"delegation_final"' in file.read():
+        with suppress(FileNotFoundError, PermissionError):  # Windows deletes no file that is open
+            with path.open("rb") as file:
+                file.seek(max(status.st_size - 2_000, 0))
+                ending = file.read()
+            if b'"kind":"delegation_final"' in ending:
                 path.unlink()
                 excess -= status.st_size
     return excess <= 0

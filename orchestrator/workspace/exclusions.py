@@ -87,7 +87,8 @@ def sets_gradle_credential(properties: str) -> bool:
 def own_folders(paths: Paths, root: Path) -> tuple[str, ...]:
     """Those of our own folders that lie in the project, each with a closing slash."""
     folders = (paths.data.resolve(), paths.worktrees.resolve())
-    return tuple(f"{own.relative_to(root)}/" for own in folders if own.is_relative_to(root))
+    inside = (own.relative_to(root) for own in folders if own.is_relative_to(root))
+    return tuple(f"{own.as_posix()}/" for own in inside)
 
 
 def holds_dependencies(folder: Path) -> bool:

@@ -7,11 +7,12 @@ import stat
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
-
-from xattr import xattr
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from orchestrator.workspace.entries import SYMLINK, Blob, mode_of, parents
+
+if TYPE_CHECKING:
+    from xattr import xattr
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP, errno.ENAMETOOLONG)
 # The file system has no extended attributes, or this one is the system's to read or set.
@@ -146,7 +147,9 @@ class Folder:
                 attributes.set(name, value)
 
     @contextmanager
-    def _extended(self, path: str) -> Iterator[xattr]:
+    def _extended(self, path: str) -> Iterator["xattr"]:
+        from xattr import xattr  # Windows has none, and imports this module too
+
         parent, name = self._locate(path)
         descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
         try:

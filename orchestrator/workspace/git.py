@@ -127,7 +127,7 @@ class Git:
                     process_group=0,  # Ctrl-C is for us: git must finish storing the patch
                 )
             except FileNotFoundError as error:
-                if error.filename != "git":
+                if error.filename not in ("git", None):  # Windows names no file
                     raise
                 raise WorkspaceError("git is not on the PATH; install it.") from error
             with process:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError, WorkspaceError
+from orchestrator.domain.platforms import require_posix
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
 from orchestrator.support.threads import off_loop
@@ -40,6 +41,7 @@ class TreeStore:
     def __init__(
         self, paths: Paths, project: Project, secrets: SecretFiles, limits: Limits | None = None
     ) -> None:
+        require_posix()
         key = file_name(str(project.root))
         self.project = project
         self.rules = Rules(secrets, limits or Limits(), Marks(project.root).against)

@@ -18,6 +18,7 @@ from orchestrator.workspace.entries import folders_of, parents
 from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import Objects
+from sandbox_tools.root import on_same_drive
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError
 
@@ -153,7 +154,7 @@ def _names_in(text: str) -> Iterator[str]:
 
 def _meant(start: Path, name: str) -> Iterator[Path]:
     name = name.removesuffix("**")
-    if not name or "\0" in name:
+    if not name or "\0" in name or not on_same_drive(start, start / name):
         return
     found = [name] if os.path.lexists(start / name) else []
     # Pasted code is full of stars, so a glob must begin with a folder's name.

@@ -36,6 +36,7 @@ from orchestrator.council.models.views import policy_warnings
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Caller, Execution, ExecutionKind
+from orchestrator.domain.platforms import require_posix
 from orchestrator.domain.requests import REBASE_DEFAULTS, Assignment, CostPolicy, Goal
 from orchestrator.domain.results import Judgement, Status
 from orchestrator.domain.roles import Role
@@ -236,6 +237,7 @@ def demo(*, json: bool = False) -> int:
     """
     from orchestrator.demo.scenario import TASK, prepared_demo
 
+    require_posix()
     notice = "The model's replies are scripted. The container, the tests and the verdict are real."
     console(stderr=json).print(text(notice, "italic"), text(f"Task: {TASK}\n"), sep="\n")
     with (

@@ -1,9 +1,7 @@
 """Staying with a running expert: its steps as they happen, its questions, and Ctrl-C."""
 
 import os
-import select
 import signal
-import sys
 from collections.abc import Sequence
 
 import anyio
@@ -13,6 +11,7 @@ from rich.text import Text
 
 from orchestrator.cli.views import terminal
 from orchestrator.cli.views.flag_names import with_flag_names
+from orchestrator.cli.views.keyboard import Keyboard
 from orchestrator.cli.views.page_link import link_to_page
 from orchestrator.cli.views.questions import answer_from, question_view
 from orchestrator.cli.views.terminal import dollars, duration, line, state
@@ -39,7 +38,7 @@ class Follower:
         self._arguments = ""
         self._hosts: set[str] = set()
         self._interrupted = False
-        self._keyboard = _Keyboard()
+        self._keyboard = Keyboard()
         services.runner.listener = self._hear
 
     async def follow(self, execution_id: str, hosts: Sequence[str]) -> Execution:
@@ -136,21 +135,3 @@ class Follower:
         shown = Text(" ").join([Text(" "), *parts])
         shown.plain = self._services.redact(shown.plain).rstrip()
         self._console.print(shown, no_wrap=True, overflow="ellipsis")
-
-
-class _Keyboard:
-    """Lines from stdin without ever blocking, whether it is a terminal, a pipe or closed."""
-
-    def __init__(self) -> None:
-        self._typed = b""
-        self.is_open = sys.stdin is not None
-
-    def next_line(self) -> str | None:
-        if b"\n" not in self._typed and self.is_open and select.select([sys.stdin], [], [], 0)[0]:
-            chunk = os.read(sys.stdin.fileno(), 4096)
-            self.is_open = bool(chunk)
-            self._typed += chunk or (b"\n" if self._typed else b"")
-        if b"\n" not in self._typed:
-            return None
-        first, _, self._typed = self._typed.partition(b"\n")
-        return first.decode(errors="replace").strip()

@@ -16,6 +16,7 @@ from orchestrator.council.changes.turns import (
     ended,
 )
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.platforms import require_posix
 from orchestrator.workspace.changes.fingerprint import fingerprint
 from orchestrator.workspace.changes.history import History
 from orchestrator.workspace.location import locate
@@ -36,6 +37,7 @@ class StopHook:
     @classmethod
     def at(cls, folder: Path, session: str, config: Path | None) -> "StopHook | None":
         """None outside a repository: agents are started in any folder, however large."""
+        require_posix()
         try:
             project = locate(folder)
         except UsageError:

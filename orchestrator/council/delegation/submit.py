@@ -23,6 +23,7 @@ from orchestrator.council.sandboxes import Sandboxes
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Progress
 from orchestrator.domain.executions import Caller, Execution, ExecutionKind
+from orchestrator.domain.platforms import require_posix
 from orchestrator.domain.requests import LONGEST_TASK, MOST_TESTS_NAMED, Assignment
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
@@ -134,6 +135,8 @@ class Delegator:
     async def _accept(
         self, inputs: RoutingInputs, assignment: Assignment, caller: Caller
     ) -> _Accepted:
+        if assignment.role.writes or assignment.against or assignment.base == "head":
+            require_posix()  # each of them needs a snapshot
         if assignment.has_check and not (assignment.role.writes or assignment.against):
             raise UsageError(
                 f"A {assignment.role} makes no patch to check; leave out acceptanceCommand, "

@@ -15,6 +15,7 @@ from orchestrator.council.setup.findings import Finding, failed, ok, warning
 from orchestrator.council.setup.model_checks import check_models
 from orchestrator.domain.errors import ConfigError, CouncilError
 from orchestrator.domain.events import Notify
+from orchestrator.domain.platforms import NEEDS_WSL, is_windows
 from orchestrator.sandbox.engine_pool import EnginePool
 from orchestrator.support.threads import off_loop
 
@@ -82,7 +83,7 @@ def _check_routing_files(paths: Paths, report: Callable[[Finding], None]) -> Rou
 
 def _check_git() -> Finding:
     try:
-        said = subprocess.check_output(["git", "--version"], text=True, timeout=30).strip()
+        said = subprocess.check_output(["git", "--version"], encoding="utf-8", timeout=30).strip()
     except (OSError, subprocess.SubprocessError) as error:
         return failed("git", f"git does not run ({error}); install it, and put it on the PATH.")
     if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
@@ -95,6 +96,9 @@ async def _check_sandboxes(
 ) -> AsyncIterator[Finding]:
     settings, paths = configuration.settings, configuration.paths
     yield ok("state", paths.data)
+    if is_windows():
+        yield warning("engine", NEEDS_WSL)
+        return
     if not engines.has_room():
         yield warning("room", "Memory or disk is short, so writers will queue; free some.")
     if settings.security.workspace_strategy == "read-only":

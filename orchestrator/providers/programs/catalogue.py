@@ -11,6 +11,7 @@ from orchestrator.config.settings import ProviderSettings
 from orchestrator.domain.chat import WORKER_VARIABLE
 from orchestrator.domain.errors import ConfigError, ProviderError, ProviderFault
 from orchestrator.domain.models import ModelSpec, Price
+from orchestrator.domain.platforms import is_windows
 from orchestrator.providers.addresses import host_of, is_local_host
 
 OWN_SETTINGS = frozenset({"command", "home"})
@@ -80,6 +81,11 @@ class Installation:
     def locate(self) -> str:
         """Blocks. Raises ProviderError if it is not installed."""
         name = self.program.provider
+        if is_windows():  # nothing there would end the program with us
+            raise unusable(
+                f"`{self.program.command}` cannot be a worker on Windows; use a model with a key, "
+                "or install Expert Council in WSL2."
+            )
         if self.refusal:
             raise unusable(self.refusal)
         # A relative entry of PATH would be a folder of the repository that the user is in.

@@ -42,9 +42,9 @@ def bare_view(root: Path) -> Iterator[Git]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "refs").mkdir()
-        (folder / "HEAD").write_text("ref: refs/heads/unused\n")
+        (folder / "HEAD").write_bytes(b"ref: refs/heads/unused\n")
         is_sha256 = user.line("rev-parse", "--show-object-format") == "sha256"
-        (folder / "config").write_text(_CONFIG.format("sha256" if is_sha256 else "sha1"))
+        (folder / "config").write_bytes(_CONFIG.format("sha256" if is_sha256 else "sha1").encode())
         if shallow.is_file():
             shutil.copyfile(shallow, folder / "shallow")
         environment = {"GIT_OBJECT_DIRECTORY": str(objects), "GIT_LITERAL_PATHSPECS": "1"}

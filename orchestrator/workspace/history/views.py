@@ -176,7 +176,7 @@ class ProjectHistory:
         return bool(self._why_secret(path))
 
     def _why_secret(self, path: str) -> str | None:
-        if self._secrets.matches(path) or self._secrets.lists(f"{self._root}/{path}"):
+        if self._secrets.matches(path) or self._secrets.lists(f"{self._root.as_posix()}/{path}"):
             return SECRET
         return None if self._secrets.exempts(path) else self._marks.against(path)
 
