@@ -100,6 +100,8 @@ class Build:
     """Whether the operator's Debian mirror suits it."""
     trusted: bool = False
     """Whether no repository has a say in what runs, so that it may have the credentials."""
+    pulls: bool = False
+    """Whether it may name images that the engine lacks, and so needs the registries' logins."""
 
     @property
     def executables(self) -> frozenset[str]:
@@ -130,25 +132,31 @@ def pull(api: "APIClient", image: str, notify: Notify) -> None:
     """Does nothing if the engine has the image."""
     from docker.errors import DockerException
 
+    from orchestrator.sandbox.images.logins import Logins
+
+    logins = Logins()
     try:
         if has_image(api, image):
             return
         if image.startswith(f"{REPOSITORY}/"):  # on a registry, anyone may hold that name
             raise SandboxError(f"The image {image} is gone; run the task again to build it.")
         notify(f"Pulling {one_line(image)}")
-        errors = [e["error"] for e in api.pull(image, stream=True, decode=True) if "error" in e]
+        events = api.pull(image, auth_config=logins.for_image(image), stream=True, decode=True)
+        errors = [event["error"] for event in events if "error" in event]
     except DockerException as error:
         errors = [str(getattr(error, "explanation", error))]
     if errors:
         raise SandboxError(
             f"The image {one_line(image)} cannot be pulled ({clamp(one_line(errors[0]), 300)}); "
-            "correct its name, or fetch it with `docker pull` or `docker load`."
+            f"correct its name, or fetch it with `docker pull` or `docker load`.{logins.hint()}"
         )
 
 
 def run_build(
     api: "APIClient", build: Build, tag: str, settings: SandboxSettings, notify: Notify
 ) -> None:
+    from orchestrator.sandbox.images.logins import Logins, build_with
+
     usual = _USUAL_TIMES.get(build.name, "one to two minutes")
     notify(f"Building the {build.name} image. This is needed only once, and takes {usual}")
     private = build.trusted and has_credentials(settings)
@@ -166,6 +174,8 @@ def run_build(
         **{f".expert-council-build/{name}": data for name, data in files.items()},
         ".expert-council-build.Dockerfile": dockerfile.encode(),
     }
+    logins = Logins()
+    build_with(api, logins.every() if build.pulls else {})
     events = api.build(
         fileobj=_archive(context, build.executables),
         custom_context=True,
@@ -184,7 +194,7 @@ def run_build(
                 f"The {build.name} image could not be built "
                 f"({first_error(lines, event['error'])}); "
                 "if a download failed, check the network and sandbox.ca_bundle, sandbox.proxy "
-                "and sandbox.mirrors."
+                f"and sandbox.mirrors.{logins.hint()}"
             )
         for line in map(one_line, masked(event.get("stream", ""), settings).splitlines()):
             if re.match(r"step \d+/\d+ ?: RUN", line, re.IGNORECASE):

@@ -107,7 +107,12 @@ async def ensure_custom_image(
         return await engine.images.ensure(NamedImage(image), notify)
     text = dockerfile.removeprefix("\ufeff").replace("\r\n", "\n")
     build = Build(
-        name="project", dockerfile=text, files=files or {}, args=args or {}, bookworm=False
+        name="project",
+        dockerfile=text,
+        files=files or {},
+        args=args or {},
+        bookworm=False,
+        pulls=True,
     )
     return await engine.images.ensure(build, notify)
 
