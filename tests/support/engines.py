@@ -78,8 +78,9 @@ def containers_of(store_id, host=None):
 
 
 class SecondEngine:
-    def __init__(self, folder, hidden):
+    def __init__(self, folder, hidden, options):
         self.host = f"unix://{folder}/docker.sock"
+        self._options = options
         self._folder = folder
         self._hidden = hidden
         self._process = None
@@ -90,7 +91,6 @@ class SecondEngine:
             driver = machine.info()["Driver"]
         name = self._folder.name
         configuration = {
-            "hosts": [self.host],
             "data-root": str(self._folder / "data"),
             "exec-root": str(self._folder / "run"),
             "pidfile": str(self._folder / "pid"),
@@ -99,6 +99,8 @@ class SecondEngine:
             "bridge": "none",
             **dict.fromkeys(("iptables", "ip-forward", "ip-masq"), False),
             **({"storage-driver": driver} if driver == "fuse-overlayfs" else {}),
+            **self._options,
+            "hosts": [self.host, *self._options.get("hosts", ())],
         }
         path = self._folder / "daemon.json"
         path.write_text(json.dumps(configuration))
@@ -116,6 +118,9 @@ class SecondEngine:
             )
         eventually(self._answers)
 
+    def in_its_network(self, *command):
+        return ["nsenter", f"--net=/proc/{self._process.pid}/ns/net", *command]
+
     def stop(self):
         if self._process:
             self._process.terminate()
@@ -124,7 +129,7 @@ class SecondEngine:
 
     def load(self, *images):
         """Copies images over from the machine's engine, since this one has no network."""
-        with closing(docker.from_env()) as machine, closing(self.client()) as second:
+        with closing(docker.from_env(timeout=600)) as machine, closing(self.client()) as second:
             for image in images:
                 list(second.api.load_image(machine.api.get_image(image)))
 
@@ -139,14 +144,17 @@ class SecondEngine:
 
 
 @contextmanager
-def second_engine(hidden, images=()):
-    """`hidden` is a folder that looks empty to it, such as `tmp_path_factory.getbasetemp()`."""
+def second_engine(hidden, images=(), options=None):
+    """`hidden` is a folder that looks empty to it, such as `tmp_path_factory.getbasetemp()`.
+
+    `options` are added to its daemon.json.
+    """
     if os.getuid() != 0 or not shutil.which("dockerd"):
         pytest.skip("a second engine needs root and dockerd on this host")
     # A socket's path must be short, and containerd refuses a name with two separators in a row.
     folder = Path(f"/tmp/engine-{secrets.token_hex(4)}")
     folder.mkdir(mode=0o700)
-    engine = SecondEngine(folder, hidden)
+    engine = SecondEngine(folder, hidden, options or {})
     try:
         engine.start()
         engine.load(*images)

@@ -1,6 +1,7 @@
 """Reaching one engine through the Docker SDK, whose errors stop here."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ T = TypeVar("T")
 _REQUEST_TIMEOUT_S = 300
 _PROBE_TIMEOUT_S = 10
 _STAND_IN_FOR_ROOT = 10_001
+_TLS_FAULT = re.compile(r"(?<=\[SSL: )\w+")
 
 
 class EngineRefusal(SandboxError):
@@ -70,14 +72,13 @@ class DockerClient:
     @contextmanager
     def client(self, timeout: int = _REQUEST_TIMEOUT_S) -> Iterator["APIClient"]:
         """A client for one job, since the SDK's pools are not safe between threads. Blocks."""
-        import docker
         from docker.errors import APIError, DockerException
         from urllib3.exceptions import HTTPError
 
+        from orchestrator.sandbox.docker.connecting import connect
+
         try:
-            api = docker.from_env(
-                version=self._version, timeout=timeout, environment=self._environment()
-            ).api
+            api = connect(self._environment(), self._version, timeout)
             self._version = api.api_version
             with api:
                 yield api
@@ -116,6 +117,11 @@ class DockerClient:
     def _unreachable(self, error: Exception) -> str:
         engine = "The container engine" + ("" if self.name == "default" else f" at {self.name}")
         detail = clamp(one_line(str(error)), 200)
+        if tls := _TLS_FAULT.search(str(error)):
+            return (
+                f"{engine} did not agree on TLS ({tls[0]}); check ca.pem, cert.pem and key.pem in "
+                "its cert_path, and that its certificate names this host."
+            )
         if "Permission denied" in detail:
             return f"{engine} refuses this user; join the docker group, or use rootless Docker."
         if "No such file" in detail or "Connection refused" in str(error):

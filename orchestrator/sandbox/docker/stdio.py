@@ -47,7 +47,8 @@ class DockerStdio:
 
     def shut_down(self) -> None:
         with suppress(OSError):
-            self._socket.shutdown(socket.SHUT_RDWR)
+            # A TLS socket's own method would let another thread's `send` go on unencrypted.
+            socket.socket.shutdown(self._socket, socket.SHUT_RDWR)
 
     def release(self) -> None:
         with suppress(OSError, ValueError):

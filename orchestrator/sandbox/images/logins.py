@@ -36,7 +36,7 @@ class Logins:
         registries = {*self._config.auths, *self._config.cred_helpers}
         if (helper := self._config.creds_store) and self._is_installed(helper):
             with self._asking(helper):
-                registries.update(Store(helper).list())
+                registries.update(Store(helper).list())  # type: ignore[no-untyped-call]
         found = {registry: self._for_registry(registry) for registry in sorted(registries)}
         logins = {registry: login for registry, login in found.items() if login}
         return {auth.convert_to_hostname(name): login for name, login in logins.items()} | logins

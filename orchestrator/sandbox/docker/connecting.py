@@ -1,0 +1,33 @@
+"""The SDK's client for an address: a socket, TCP with or without TLS, or SSH. Blocks."""
+
+from collections.abc import Mapping
+
+from docker import APIClient
+from docker.constants import MINIMUM_DOCKER_API_VERSION
+from docker.context import ContextAPI
+from docker.utils import kwargs_from_env
+from requests.utils import get_environ_proxies
+
+from orchestrator.sandbox.docker.ssh import SshAdapter
+
+
+def connect(environment: Mapping[str, str], version: str | None, timeout: int) -> APIClient:
+    """Without a `version`, the engine is asked for its own."""
+    if version is None:
+        # The SDK would ask while it is constructed, before the changes below are made.
+        with connect(environment, MINIMUM_DOCKER_API_VERSION, timeout) as api:
+            version = api.version(api_version=False)["ApiVersion"]
+    options = kwargs_from_env(dict(environment))
+    if "base_url" not in options:
+        options = ContextAPI.kwargs_from_context(environment=environment) | options
+    address = options.get("base_url", "")
+    if address.startswith("ssh://"):
+        api = APIClient("unix:///ssh", version, timeout)
+        api.mount("http+docker://", SshAdapter(address))
+    else:
+        api = APIClient(version=version, timeout=timeout, **options)
+    # Otherwise REQUESTS_CA_BUNDLE would be trusted in place of the engine's own authority.
+    api.trust_env = False
+    if api.base_url.startswith(("http://", "https://")):
+        api.proxies = get_environ_proxies(api.base_url)
+    return api
