@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     Reply = tuple[Fields, bytes]
 
 _PR_SET_DUMPABLE = 4
+_RLIMIT_CORE = 4
 
 
 class Resident:
@@ -192,7 +193,10 @@ def _end(reason: str) -> NoReturn:
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # which a first process ignores
     resident = Resident()
-    if ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
+    libc = ctypes.CDLL(None)
+    # Not left to the engine: a pod has no such setting, and Podman would drop its own defaults.
+    libc.setrlimit(_RLIMIT_CORE, (ctypes.c_ulong * 2)(0, 0))
+    if libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0) != 0:
         _end("its runtime cannot shield the resident from commands")
     _in_background(resident.listen)
     try:

@@ -134,7 +134,9 @@ def tls(stack, folder):
 
 
 def gvisor(stack, folder):
-    runtimes = {"runsc": {"path": str(unpacked(folder, "runsc") / "usr/bin/runsc")}}
+    # On a recent kernel, Debian's runsc takes every network namespace for the host's, and refuses.
+    program = unpacked(folder, "runsc") / "usr/bin/runsc"
+    runtimes = {"runsc": {"path": str(program), "runtimeArgs": ["--network=none"]}}
     engine = start_docker(stack, folder, runtimes=runtimes)
     return {"engines": [engine.host], "runtime": "runsc"}, []
 
@@ -146,7 +148,9 @@ def podman(stack, folder):
     settings.mkdir(parents=True)
     (settings / "policy.json").write_bytes((root / "etc/containers/policy.json").read_bytes())
     (settings / "containers.conf").write_text(
-        '[containers]\nnetns = "host"\ndefault_ulimits = []\n'
+        '[containers]\nnetns = "host"\n'
+        # Its own defaults are more than a root without CAP_SYS_RESOURCE can give.
+        'default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]\n'
         f'seccomp_profile = "{root}/usr/share/containers/seccomp.json"\n'
         f'[engine]\nconmon_path = ["{root}/usr/bin/conmon"]\nruntime = "runc"\n'
         'cgroup_manager = "cgroupfs"\nevents_logger = "file"\n'

@@ -61,7 +61,6 @@ def container_config(
             "MemorySwap": memory,
             "NanoCpus": int(min(settings.cpus, facts.cores) * 1e9) if facts.limits_cpu else 0,
             "PidsLimit": settings.processes,
-            "Ulimits": [{"Name": "core", "Soft": 0, "Hard": 0}],
             "Runtime": settings.runtime or "",
         },
     }
