@@ -2,6 +2,9 @@
 
 Being first means that no command can kill it, that every orphan comes to it, and that nothing
 outlives it. No other process holds its stdio, and it cannot be inspected through /proc.
+
+gVisor lets a command kill it and open its stdio, though not its memory. So a reply's id begins with
+that of the first request: a command that takes a later request from stdin still cannot answer it.
 """
 
 from __future__ import annotations
@@ -50,10 +53,13 @@ class Resident:
     def listen(self) -> None:
         """On a thread of its own, so that the host's death is noticed whatever else is going on."""
         source = sys.stdin.buffer
+        key = ""  # the first request's id, which no command can have seen
         try:
             while len(lengths := source.read(LENGTHS.size)) == LENGTHS.size:
                 text, data = (source.read(size) for size in LENGTHS.unpack(lengths))
                 request = json.loads(text)
+                request["id"] = key + request["id"]
+                key = key or request["id"]
                 if request["op"] == "cancel":
                     self._cancelled = request["id"]
                     self._runner.wake()
@@ -191,7 +197,8 @@ def _end(reason: str) -> NoReturn:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # which a first process ignores
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)  # gVisor delivers them even to a first process
     resident = Resident()
     libc = ctypes.CDLL(None)
     # Not left to the engine: a pod has no such setting, and Podman would drop its own defaults.

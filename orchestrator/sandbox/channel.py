@@ -59,6 +59,9 @@ class Channel:
     def __init__(self, stdio: Stdio, greeting: bytes = b"") -> None:
         self._stdio = stdio
         self._greeting = greeting
+        self._key = ""
+        """The first request's id. No command has seen it, and every reply's id begins with it."""
+        self._reply_id = ""
         self._lock = threading.Lock()
         self._workers = anyio.CapacityLimiter(1)  # a long command must not use up the shared pool
         self._stdout = bytearray()
@@ -130,6 +133,8 @@ class Channel:
             try:
                 self._send(self._greeting + encode(message, data))
                 self._greeting = b""
+                self._reply_id = self._key + message["id"]
+                self._key = self._key or message["id"]
                 deadline = time.monotonic() + timeout
                 reply = self._await_reply(message["id"], deadline, limit, cancelled)
                 while on_interim and reply.fields.get("interim") and time.monotonic() < deadline:
@@ -154,7 +159,7 @@ class Channel:
                 silent = "The sandbox stopped answering; check the engine, then run it again."
                 self._fail(self._stdio.explain("", ended=False) or SandboxError(silent))
             self._receive()
-        if reply.fields.get("id") != request_id:
+        if reply.fields.get("id") != self._reply_id:
             self.reject("a reply that was not asked for")
         return reply
 

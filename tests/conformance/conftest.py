@@ -69,6 +69,24 @@ def engine(make_engine):
 
 
 @pytest.fixture
+def on_gvisor(sandbox_settings):
+    """Where it differs, docs/sandbox.md says so and a test of its own shows how."""
+    return sandbox_settings().runtime == "runsc"
+
+
+@pytest.fixture
+def only_gvisor(on_gvisor):
+    if not on_gvisor:
+        pytest.skip("only gVisor does this")
+
+
+@pytest.fixture
+def not_gvisor(on_gvisor):
+    if on_gvisor:
+        pytest.skip("gVisor has a kernel of its own")
+
+
+@pytest.fixture
 def worktree(tmp_path):
     tree_store = small_tree_store(tmp_path)
     with tree_store.lease(tree_store.snapshot().tree, purpose="expert") as leased:

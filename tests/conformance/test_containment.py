@@ -26,18 +26,21 @@ async def test_nothing_of_the_hosts_environment_gets_in(make_engine, base, monke
 async def test_a_command_has_no_privilege_and_writes_only_to_its_tree(engine, base, worktree):
     async with engine.open(base, worktree) as sandbox:
         status = (await sandbox.run("cat /proc/self/status", 60)).output
+        # PR_GET_NO_NEW_PRIVS, which gVisor leaves out of the status.
+        ask = "import ctypes; print(ctypes.CDLL(None).prctl(39, 0, 0, 0, 0))"
+        assert (await sandbox.run(f"python3 -c '{ask}'; ulimit -Hc", 60)).output == "1\n0\n"
         folders = "/ /etc /usr/bin /var/tmp /opt /workspace/.. /workspace /tmp ~"
         writable = await sandbox.run(f"for d in {folders}; do touch $d/x 2>&- && echo $d; done", 60)
         await sandbox.run("echo KEY=canary > .env", 60)
         secret = await sandbox.call("read_file", {"path": ".env"})
     assert "CapBnd:\t0000000000000000" in status
-    assert "NoNewPrivs:\t1" in status
     assert writable.output.split() == ["/workspace", "/tmp", "/home/expert"]
     assert "\nUid:\t0\t" not in status or (worktree.path / "x").stat().st_uid != 0  # rootless
     assert not secret.ok
     assert "canary" not in secret.text
 
 
+@pytest.mark.usefixtures("not_gvisor")
 async def test_a_command_can_neither_speak_for_the_resident_nor_kill_it(engine, base):
     async with engine.open(base, None) as sandbox:
         attempts = "echo forged > /proc/1/fd/1; cat /proc/1/fd/0; cat /proc/1/mem"
@@ -46,6 +49,7 @@ async def test_a_command_can_neither_speak_for_the_resident_nor_kill_it(engine, 
         assert (await sandbox.run("echo alive", 60)).output == "alive\n"
 
 
+@pytest.mark.usefixtures("not_gvisor")
 async def test_exhausted_memory_and_processes_are_named(make_engine, base):
     spawn = "import os\nfor _ in range(200): os.posix_spawn('/bin/sleep', ['sleep', '900'], {})"
     async with make_engine(memory_mb=96, processes=32).open(base, None) as sandbox:
@@ -59,6 +63,7 @@ async def test_exhausted_memory_and_processes_are_named(make_engine, base):
         assert (after.output, after.limits) == ("alive\n", ())
 
 
+@pytest.mark.usefixtures("not_gvisor")
 async def test_a_container_gets_no_more_cores_than_it_is_allowed(make_engine, base):
     async with make_engine(cpus=0.5).open(base, None) as sandbox:
         quota = await sandbox.run("cat /sys/fs/cgroup/cpu{.max,/cpu.cfs_quota_us} 2>&-", 60)

@@ -35,6 +35,8 @@ async def test_listeners_are_out_of_reach_without_a_network(local, base):
     ("misdeed", "complaint"),
     [
         ("os.write(1, encode({'id': 'guess', 'code': 0, 'limits': []}))", "not asked for"),
+        # The id as it came on stdin, which gVisor lets a command read.
+        ("os.write(1, encode({'id': request['id'][-16:], 'code': 0, 'limits': []}))", "not asked"),
         ("os.write(1, encode({'id': request['id'], 'code': 'zero'}))", "malformed"),
         ("os.write(1, LENGTHS.pack(9999, 0) + b'[' * 9999)", "malformed"),
         ("while True: os.write(1, b'y' * 65536)", "more than a reply may hold"),

@@ -40,14 +40,16 @@ def unpacked(folder, *packages):
     return folder / "root"
 
 
-def with_libraries(root):
-    return {**os.environ, "LD_LIBRARY_PATH": ":".join(map(str, root.glob("usr/lib/*-linux-*")))}
+def as_if_installed(root):
+    """Commands for a private mount namespace."""
+    overlays = (f"mount -t overlay -o lowerdir={root}{at}:{at} own {at}" for at in ("/usr", "/etc"))
+    return "; ".join((*overlays, "mount -t tmpfs own /run"))
 
 
 @contextmanager
-def running(command, log, is_ready, env):
+def running(command, log, is_ready):
     with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=output, env=env)
+        process = subprocess.Popen(command, stdout=output, stderr=output)
 
     def answers():
         assert process.poll() is None, log.read_text()
@@ -87,7 +89,7 @@ def ssh(stack, folder):
     for name in ("host_key", "user_key"):
         run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / name)
     (folder / "known_hosts").write_text(f"127.0.0.1 {(folder / 'host_key.pub').read_text()}")
-    (folder / "passwd").write_text(f"root:*:0:0::{folder}:/bin/sh\nsshd:*:99:99::/:/bin/false\n")
+    (root / "etc/passwd").write_text(f"root:*:0:0::{folder}:/bin/sh\nsshd:*:99:99::/:/bin/false\n")
     (folder / "sshd_config").write_text(
         f"ListenAddress 127.0.0.1\nHostKey {folder}/host_key\nStrictModes no\nPidFile none\n"
         f"AuthorizedKeysFile {folder}/user_key.pub\nSetEnv DOCKER_HOST={engine.host}\n"
@@ -100,13 +102,10 @@ def ssh(stack, folder):
     (folder / "bin/ssh").write_text(f'#!/bin/sh\nexec /usr/bin/ssh -F {folder}/ssh_config "$@"\n')
     (folder / "bin/ssh").chmod(0o755)
     script = (
-        f"mount -t tmpfs run /run; mkdir /run/sshd; mount --bind {folder}/passwd /etc/passwd; "
-        f"exec {root}/usr/sbin/sshd -D -e -f {folder}/sshd_config"
+        f"{as_if_installed(root)}; mkdir /run/sshd; exec /usr/sbin/sshd -De -f {folder}/sshd_config"
     )
     command, log = engine.in_its_network(*_PRIVATE_MOUNTS, script), folder / "sshd.log"
-    stack.enter_context(
-        running(command, log, lambda: "listening" in log.read_text(), with_libraries(root))
-    )
+    stack.enter_context(running(command, log, lambda: "listening" in log.read_text()))
     prefix = engine.in_its_network("env", f"PATH={folder}/bin:{os.environ['PATH']}")
     return {"engines": ["ssh://root@Builder"]}, prefix
 
@@ -144,30 +143,20 @@ def gvisor(stack, folder):
 def podman(stack, folder):
     packages = ("podman", "conmon", "golang-github-containers-common", "libgpgme11", "libsubid4")
     root, host = unpacked(folder, *packages), f"unix://{folder}/podman.sock"
-    settings = folder / ".config/containers"
-    settings.mkdir(parents=True)
-    (settings / "policy.json").write_bytes((root / "etc/containers/policy.json").read_bytes())
-    (settings / "containers.conf").write_text(
-        '[containers]\nnetns = "host"\n'
+    (root / "etc/containers/containers.conf").write_text(
+        '[containers]\nnetns = "host"\n'  # builds use it, and it is the engine's own namespace
         # Its own defaults are more than a root without CAP_SYS_RESOURCE can give.
         'default_ulimits = ["nofile=4096:4096", "nproc=4096:4096"]\n'
-        f'seccomp_profile = "{root}/usr/share/containers/seccomp.json"\n'
-        f'[engine]\nconmon_path = ["{root}/usr/bin/conmon"]\nruntime = "runc"\n'
-        'cgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
+        '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
         f'[network]\nnetwork_config_dir = "{folder}/networks"\n'
     )
-    environment = with_libraries(root) | {
-        "HOME": str(folder),
-        "CONTAINERS_CONF": str(settings / "containers.conf"),
-    }
     script = (
-        "for each in /run /var/lib /dev/shm; do mount -t tmpfs private $each; done; "
-        f"exec {root}/usr/bin/podman --root {folder}/storage --storage-driver overlay "
-        f"system service --time 0 {host}"
+        f"{as_if_installed(root)}; mount -t tmpfs own /var/lib; mount -t tmpfs own /dev/shm; "
+        f"exec podman --root {folder}/storage --storage-driver overlay system service -t 0 {host}"
     )
-    command = ["unshare", "--net", *_PRIVATE_MOUNTS, script]
-    is_ready = (folder / "podman.sock").exists
-    stack.enter_context(running(command, folder / "podman.log", is_ready, environment))
+    # It would hand its own proxy, with any login in it, to every container.
+    command = ["env", "ftp_proxy=canary.invalid", "unshare", "--net", *_PRIVATE_MOUNTS, script]
+    stack.enter_context(running(command, folder / "podman.log", (folder / "podman.sock").exists))
     load_base(host)
     return {"engines": [host]}, []
 

@@ -50,6 +50,7 @@ class EngineFacts:
     cores: int
     rootless: bool
     limits_cpu: bool
+    is_podman: bool = False
 
     @property
     def user(self) -> tuple[int, int]:
@@ -103,6 +104,7 @@ class DockerClient:
             cores=info.get("NCPU") or 1,
             rootless="name=rootless" in (info.get("SecurityOptions") or ()),
             limits_cpu=bool(info.get("CpuCfsQuota")),
+            is_podman="BuildahVersion" in info,
         )
 
     def _environment(self) -> dict[str, str]:

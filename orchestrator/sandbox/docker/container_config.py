@@ -9,6 +9,8 @@ from orchestrator.sandbox.docker.client import EngineFacts
 from orchestrator.sandbox.spec import HOME, ContainerSpec
 from orchestrator.sandbox.startup import ENVIRONMENT, resident_command, scratch_bytes
 
+_ON_PODMAN = {"/var/tmp": "ro"}  # or it adds a writable one, whose size has no limit
+
 
 def container_config(
     spec: ContainerSpec,
@@ -55,7 +57,7 @@ def container_config(
             "CapDrop": ["ALL"],
             "SecurityOpt": ["no-new-privileges"],
             "ReadonlyRootfs": True,
-            "Tmpfs": {"/tmp": scratch, HOME: scratch},
+            "Tmpfs": {"/tmp": scratch, HOME: scratch, **(_ON_PODMAN if facts.is_podman else {})},
             "Mounts": [*mounts, *volumes],
             "Memory": memory,
             "MemorySwap": memory,

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import json
 import os
+import re
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from docker import APIClient
 
 _BUILD_TIMEOUT_S = 3600
+_PODMANS_PREFIX = re.compile(r"^(localhost|docker\.io)/")  # of what it loads, and what it builds
 
 # $0 holds the optional packages. A server's package adds a user, for whom no free id is found
 # while libnss-unknown names them all; and it must not start its server.
@@ -90,7 +92,7 @@ class DockerImages:
         found = [
             ImageInfo(tag, image["Size"], image["Created"])
             for image in images
-            for tag in (name.removeprefix("localhost/") for name in image.get("RepoTags") or ())
+            for tag in {_PODMANS_PREFIX.sub("", name) for name in image.get("RepoTags") or ()}
             if tag.startswith(f"{REPOSITORY}/")
         ]
         return sorted(found, key=lambda image: image.tag)
