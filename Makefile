@@ -35,6 +35,11 @@ check: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Not in .ci/run. It needs root and Debian's packages, and takes minutes for each engine.
+.PHONY: test-engines
+test-engines: $(READY)
+	$(BIN)/python -m tests.support.other_engines $(ENGINES)
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "uv>=0.9,<1"

@@ -154,8 +154,7 @@ def podman(stack, folder):
         f"{as_if_installed(root)}; mount -t tmpfs own /var/lib; mount -t tmpfs own /dev/shm; "
         f"exec podman --root {folder}/storage --storage-driver overlay system service -t 0 {host}"
     )
-    # It would hand its own proxy, with any login in it, to every container.
-    command = ["env", "ftp_proxy=canary.invalid", "unshare", "--net", *_PRIVATE_MOUNTS, script]
+    command = ["unshare", "--net", *_PRIVATE_MOUNTS, script]
     stack.enter_context(running(command, folder / "podman.log", (folder / "podman.sock").exists))
     load_base(host)
     return {"engines": [host]}, []
