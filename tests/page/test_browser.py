@@ -95,7 +95,7 @@ def test_a_live_run_is_followed_answered_read_applied_and_undone_by_keyboard(pro
         tab.keyboard.press("Enter")
         press_with_keyboard(tab, "Plus")
 
-        expect(tab.locator(".lead .badge")).to_contain_text("proven")
+        expect(tab.locator(".lead > .badge")).to_contain_text("proven")
         assert "Plus" in text_sent(model.requests[1]).rpartition("\n")[2]
         expect(tab.locator("#timeline")).to_contain_text("Asked a question")
         expect(tab.locator("#tests")).to_contain_text("2 passed")
@@ -133,6 +133,21 @@ def test_keys_step_through_what_is_left_to_read(site, tab):
         expect(tab.locator(":focus")).to_contain_text(f" {lines} ")
         expect(tab.locator(":focus")).to_be_in_viewport()
         expect(tab.locator("#position")).to_have_text(f"{place} of 3 to read")
+
+
+def test_the_end_of_a_long_diff_can_be_reached_and_gets_its_colours(site, tab):
+    place = {"path": "long.py", "start": 990, "end": 990, "why": "no test runs it"}
+    gate = {"verdict": "no-regression", "reason": "", "to_read": [place]}
+    content = "".join(f"x = {number}\n" for number in range(1, 1_000))
+    run = site.runs.finish(site.runs.start("Long"), {"long.py": content}, gate=gate)
+    tab.goto(site.address)
+    tab.goto(f"{site.pages['list']}runs/{run.id}")
+
+    tab.keyboard.press("n")
+
+    expect(tab.locator(".to-read .code .n")).to_have_text("990")
+    expect(tab.locator(".to-read")).to_be_in_viewport()
+    expect(tab.locator(":focus")).to_contain_text("no test runs it")
 
 
 def test_a_refresh_keeps_a_half_typed_answer(site, tab):

@@ -15,6 +15,7 @@ from orchestrator.support.text import printable, valid_unicode
 
 MOST_LINES = 30_000
 """A browser cannot lay out many more."""
+_LONG = 500
 _SOME_ARE_HELD = (Advice.SKIM, Advice.READ_LISTED)
 RangeT = TypeVar("RangeT", bound=LineRange)
 
@@ -53,6 +54,7 @@ class MarkedDiff:
     """If not, every hunk is left to read."""
     stop_count: int
     lacks_colours: bool
+    is_long: bool
 
 
 def mark_patch(patch: str, gate: GateReport | None, most_coloured: int) -> MarkedDiff:
@@ -78,6 +80,7 @@ def mark_patch(patch: str, gate: GateReport | None, most_coloured: int) -> Marke
         is_measured=is_measured,
         stop_count=len(gate.to_read or ()) if gate and is_measured else hunk_count,
         lacks_colours=shown > most_coloured,
+        is_long=shown > _LONG,
     )
 
 
