@@ -96,7 +96,7 @@ def test_every_command_works_or_refuses_in_one_sentence(product, tmp_path):
     for line in ("--help", "consult Why?", "status", "models", "report", "install cursor"):
         done = cli(product, *line.split())
         assert (done.returncode, "Traceback" in done.stderr) == (0, False), line + done.stderr
-    for line in ("run Fix.", "gate", "review", "check", "images list", "demo", "install git"):
+    for line in ("run Fix.", "gate", "review", "check", "images list", "demo", "install git", "ui"):
         done = cli(product, *line.split())
         assert (done.returncode, " ".join(done.stderr.split())) == (2, f"error: {NEEDS_WSL}"), line
     stop = json.dumps({"hook_event_name": "Stop", "session_id": "s", "cwd": str(product.project)})

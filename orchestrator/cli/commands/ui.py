@@ -12,6 +12,7 @@ from orchestrator.cli.views.terminal import console, text, warn
 from orchestrator.config.loading import load_configuration
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError
+from orchestrator.domain.platforms import require_posix
 from orchestrator.page.address import Address, current_address, opener_file
 
 _HIGHEST_PORT = 65_535
@@ -44,6 +45,7 @@ def ui(
     config
         The configuration file.
     """
+    require_posix()
     if not 0 <= port <= _HIGHEST_PORT:
         raise UsageError(f"--port {port} is no port; give one from 1024 to {_HIGHEST_PORT}.")
     if not (host := host.strip("[] ").lower()):
