@@ -114,9 +114,10 @@ class DiskLimit:
             self._ceiling = None
         elif self._used > before:
             processes.signal_all(signal.SIGKILL)
-            self._reached = True
+            # Until the last kill is reported, what the disk loses may be others' doing.
+            was_reported, self._reached = not self._reached, True
             self._ceiling = self._ceiling or 2 * self._used
-            if self._used > self._ceiling:
+            if self._used > self._ceiling and was_reported:
                 self._give_up()
 
     def _free_space(self) -> list[int]:
