@@ -51,6 +51,7 @@ def main() -> None:
         settings = {
             "providers": {"demo": {"base_url": model.base_url}},
             "models": [entry | {"input_cost_per_1m": 0.3, "output_cost_per_1m": 1.2}],
+            "line_evidence": {"budget_ms": 300_000},  # so that a busy machine marks every line too
         }
         (folder / "config.yaml").write_text(yaml.safe_dump(settings))
         variables = {
