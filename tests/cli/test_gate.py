@@ -1,5 +1,7 @@
 """The gate alone, with no model, no key and no configuration."""
 
+import json
+
 import pytest
 
 from tests.support.host import Refused
@@ -30,6 +32,26 @@ def test_a_change_that_breaks_a_test_fails_whatever_settings_it_brings(product):
     assert product.cli("result", row["id"]).stdout == shown
     assert "+    return a * 3" in product.cli("diff", row["id"]).stdout
     assert "your own change" in product.json("apply", row["id"], code=1)["message"]
+
+    host = product.serve()
+    waited = host.text("expert_wait", executionIds=[row["id"]], includeResult=True)
+    (brief,) = json.loads(waited)["results"]
+    assert len(waited.encode()) <= 1_200 and "diff" not in brief
+    (failure,) = brief["result"]["failures"]
+    assert failure["name"] == "test_calc.py::test_double" and "12 == 8" in failure["output"]
+    asked = host.call("expert_result", executionId=row["id"], detail="brief", includeDiff=True)
+    assert "+    return a * 3" in asked["diff"]
+
+
+def test_a_change_to_a_withheld_file_alone_is_not_shown_as_no_files(product):
+    git(write_files(product.project, {".env": "PASSWORD=one\n"}), "add", "-f", ".env")
+    git(product.project, "commit", "-qm", "Add the settings")
+    write_files(product.project, {".env": "PASSWORD=two\n"})
+
+    done = product.cli("gate", code=1)
+
+    assert "against HEAD: 1 withheld file\n" in done.stdout
+    assert "0 files" not in done.stdout and "the expert" not in done.stdout + done.stderr
 
 
 def test_a_host_has_a_patch_judged_by_its_check(product):

@@ -212,6 +212,8 @@ def test_verify_runs_in_a_container_on_the_patch_or_the_workspace(product):
 
 
 def test_no_key_reaches_a_container_a_result_a_log_or_the_stored_state(product):
+    git(write_files(product.project, {"app/.env": "PORT=80\n"}), "add", "-f", "app/.env")
+    git(product.project, "commit", "-qm", "Add a file whose stand-in the container gets")
     write_files(product.project, {".env": "TOKEN=file-canary\n"})
     look = calls(
         call("run", command="env; cat .env /proc/*/environ; git log -p"), text=f"Key {KEY}"
@@ -229,7 +231,7 @@ def test_no_key_reaches_a_container_a_result_a_log_or_the_stored_state(product):
     _, result = host.work(task=f"Fix add. My key is {KEY}", taskDescription=KEY)
     host.close()
 
-    assert ".env" in " ".join(result["risks"])
+    assert ".env" in " ".join(result["risks"]) and "app/.env" not in " ".join(result["risks"])
     assert "canary" not in text_sent(model.requests[-1]).replace(f"Key {KEY}", "")
     for path, content in {**contents(product.data), host.log: host.log.read_bytes()}.items():
         assert KEY.encode() not in content, path
