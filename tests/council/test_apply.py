@@ -10,12 +10,14 @@ import pytest
 
 from orchestrator.council.delegation.start import find_start
 from orchestrator.council.executions.runner import bare_result
+from orchestrator.domain.experience import AttemptOutcome, GateRecord
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import DiffStat, SinceParent, Status
 from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.verdicts import GateReport
 from orchestrator.workspace.diffs import MarkedMerge
 from tests.support.product import COMMAND
+from tests.support.routing import CHEAP, WORKER, proven
 from tests.support.services import record_writer
 
 pytestmark = pytest.mark.anyio
@@ -41,6 +43,16 @@ def finish(services, files, parent=None):
     )
     services.executions.finish(execution.id, result)
     return services.executions.get(execution.id)
+
+
+async def test_routing_learns_from_an_apply_and_from_its_undo(services):
+    execution, samples = finish(services, {"answer": b"one\n"}), services.routing.samples
+    services.executions.amend(execution.id, execution.expert_result.with_changes(model=CHEAP.key))
+    samples.add(execution.id, WORKER, proven(CHEAP), AttemptOutcome.CONFIRMED, had_check=True)
+    for undo in (False, True):
+        await services.applier.apply(ApplyCall(execution_id=execution.id, undo=undo))
+        expected = GateRecord(passed=1, taken=1, found_wrong=int(undo))
+        assert samples.gate_record(had_check=True) == expected
 
 
 @pytest.mark.parametrize("is_cleaned_up", [False, True])

@@ -47,7 +47,6 @@ def test_a_fix_is_proven_applied_and_undone_without_touching_git_or_other_edits(
     calc = product.project / "calc.py"
     assert contents(product.project) == before | {calc: before[calc].replace(b"a - b", b"a + b")}
     assert host.call("expert_apply", executionId=execution_id, undo=True)["status"] == "undone"
-    assert product.json("report")["total"]["accepted"] == 0, "routing learns from the undo"
     assert contents(product.project) == before
 
     assert host.call("expert_cleanup", executionId=execution_id)["status"] == "cleaned"
