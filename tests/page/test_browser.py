@@ -14,7 +14,7 @@ from orchestrator.demo.model_server import call, calls
 from orchestrator.page.address import current_address, opener_file
 from tests.support.browsing import chromium, served_page, served_store
 from tests.support.host import PATIENCE_S
-from tests.support.product import BUGGY, COMMAND, FINISH, FIX, text_sent
+from tests.support.product import BUGGY, COMMAND, FINISH, FIX
 from tests.support.stored_runs import BEFORE, StoredRuns, one_of_each
 
 pytestmark = pytest.mark.slow
@@ -96,7 +96,8 @@ def test_a_live_run_is_followed_answered_read_applied_and_undone_by_keyboard(pro
         press_with_keyboard(tab, "Plus")
 
         expect(tab.locator(".lead > .badge")).to_contain_text("proven")
-        assert "Plus" in text_sent(model.requests[1]).rpartition("\n")[2]
+        answers = [m["content"] for m in model.requests[1].messages if m["role"] == "tool"]
+        assert "Plus" in answers[-1]
         expect(tab.locator("#timeline")).to_contain_text("Asked a question")
         expect(tab.locator("#tests")).to_contain_text("2 passed")
         tab.keyboard.press("p")
