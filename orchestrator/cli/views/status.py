@@ -8,6 +8,7 @@ from rich.text import Text
 from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.questions import question_view
 from orchestrator.cli.views.terminal import dollars, duration, line, short_id, state, table
+from orchestrator.domain.events import Progress
 from orchestrator.domain.executions import Execution
 from orchestrator.domain.results import FailureType, Result, Status
 from orchestrator.domain.roles import Role
@@ -25,7 +26,7 @@ def running_table(console: Console, executions: Sequence[Execution]) -> Renderab
         [
             *_who(console, execution, execution.progress.model),
             line(execution.progress.attempt),
-            state(execution.progress.phase),
+            _phase(execution.progress),
             line(duration(execution.elapsed_ms)),
             line(dollars(execution.progress.cost_usd)),
             line(execution.progress.last_action or ""),
@@ -44,6 +45,10 @@ def running_table(console: Console, executions: Sequence[Execution]) -> Renderab
         if execution.open_question
     ]
     return Group(_fitted(console, headings, rows), *warnings, *questions)
+
+
+def _phase(progress: Progress) -> Text:
+    return Text(", ").join(state(each) for each in (progress.verdict, progress.phase) if each)
 
 
 def finished_table(console: Console, executions: Sequence[Execution]) -> RenderableType:

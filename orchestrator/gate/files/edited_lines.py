@@ -13,8 +13,9 @@ _LONGEST = 600
 _MOST_LINES_COMPARED = 5_000
 _IMPORT = re.compile(r"\s*($|import |from \S+ import |use |(const|let) .*= require\(|require )")
 _DEFINITION = re.compile(
-    r"\s*(@|#|//|(pub |async )*(def|class|fn|func|function|mod) |(it|test|describe)\b)"
+    r"\s*(@|#\[|(pub |async )*(def|class|fn|func|function|mod) |(it|test|describe)\b)"
 )
+_COMMENT = re.compile(r"\s*(#(?!\[)|//)")
 _DECORATOR = re.compile(r"\s*(@|#\[)")
 _NAME = re.compile(r"^\s*(?:async )?(?:def|class) (\w+)", re.MULTILINE)
 _EXIT = re.compile(r"(raise SystemExit|sys\.exit|os\._exit|process\.exit|exit|quit)\b(?! *=)")
@@ -67,7 +68,7 @@ def _differences(
 def _only_adds_tests(removed: Sequence[str], added: Sequence[str], known: set[str]) -> bool:
     if not all(map(_IMPORT.match, removed)):
         return False
-    code = [line for line in added if not _IMPORT.match(line)]
+    code = [line for line in added if not _IMPORT.match(line) and not _COMMENT.match(line)]
     return not code or (
         _DEFINITION.match(code[0]) is not None
         and _DECORATOR.match(code[-1]) is None  # it would belong to the existing test below

@@ -30,6 +30,7 @@ def test_a_new_test_is_no_edit(after):
         (TESTS.replace("== 2", "== 5"), (5, "assert tax(10) == 2", "assert tax(10) == 5")),
         (TESTS.replace("    assert", "    return\n    assert"), (5, "", "return")),
         (TESTS.replace("def test", "@skip\ndef test"), (4, "", "@skip")),
+        (f"{TESTS}    # Why.\n    assert tax(0) == 0\n", (6, "", "# Why.\n    assert tax(0) == 0")),
         (f"{TESTS}def test_tax(): ...\n", (6, "", "def test_tax(): ...")),
     ],
 )
