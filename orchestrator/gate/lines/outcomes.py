@@ -60,13 +60,13 @@ def passing_tests(report: SuiteReport) -> set[str]:
 
 def read_trial(report: SuiteReport, tests: Collection[str], old_errors: Collection[str]) -> Trial:
     """`tests` all passed with the patch. `old_errors` are undefined names that the patch mends."""
+    if report.end is End.INTERRUPTED:  # the test that was under way is reported as red
+        return Trial(Effect.HUNG)
     red = [case for case in report.cases.values() if case.outcome.red]
     failed = [case for case in red if case.id in tests and not case.group]
     if any(_is_invalid(case, old_errors) for case in failed):
         return Trial(Effect.INVALID)
     names = frozenset(case.id for case in failed)
-    if report.end is End.INTERRUPTED and not failed:
-        return Trial(Effect.HUNG)
     if failed:
         return Trial(Effect.NOTICED, names, frozenset(t for t in tests if t in report.cases))
     found = [report.find(test) for test in tests]

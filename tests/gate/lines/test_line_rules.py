@@ -1,5 +1,6 @@
 """The pure parts of line evidence: what a run shows, what is listed, and the advice."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import anyio
@@ -75,7 +76,7 @@ def failing(detail):
         (failing("error: could not compile `calc`"), Effect.INVALID),
         (SuiteReport.of([Case("t.py", Outcome.ERROR, group=True)]), Effect.INVALID),
         (SuiteReport(end=End.CRASHED), Effect.INVALID),
-        (SuiteReport(end=End.INTERRUPTED), Effect.HUNG),
+        (replace(failing("The test never ended."), end=End.INTERRUPTED), Effect.HUNG),
         (SuiteReport.of([Case("t.py::a", Outcome.PASSED)]), Effect.UNNOTICED),
         (SuiteReport.of([Case("t.py::other", Outcome.FAILED)]), Effect.UNCLEAR),
     ],
