@@ -101,6 +101,10 @@ def _build_schema() -> Json:
     return schema
 
 
+def _with_defaults(assignment: Json) -> Json:
+    return REBASE_DEFAULTS | assignment if assignment.get("rebase") else assignment
+
+
 @Entry(
     effect="records",
     own_schema=_delegate_schema(),
@@ -113,14 +117,15 @@ async def expert_delegate(services: Services, given: Json, caller: Caller) -> Js
     """Start an expert on `role` and `task`. Returns an executionId."""
     shared = {key: value for key, value in given.items() if key != "assignments"}
     if "assignments" not in given:
-        defaults = REBASE_DEFAULTS if given.get("rebase") else {}
-        assignments: tuple[Assignment, ...] = (parse(Assignment, defaults | given),)
+        assignments: tuple[Assignment, ...] = (parse(Assignment, _with_defaults(given)),)
     elif "role" in given or "task" in given:
         raise UsageError("Both assignments and a role or task were given; give one or the other.")
     else:
         listed = given["assignments"]
         if isinstance(listed, list):
-            listed = [shared | each if isinstance(each, dict) else each for each in listed]
+            listed = [
+                _with_defaults(shared | each) if isinstance(each, dict) else each for each in listed
+            ]
         assignments = parse(arguments.Batch, {"assignments": listed}).assignments
     delegator = await services.get(lambda s: s.delegator)
     reply = (await delegator.delegate(assignments, caller)).to_json()

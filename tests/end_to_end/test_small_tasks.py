@@ -89,6 +89,8 @@ def test_patches_are_gated_together_and_one_that_conflicts_is_rebased(product):
     assert both["files"] == ["calc.py", "extra.py", "test_extra.py"]
     assert [run["name"] for run in both["gate"]["runs"]].count("original") == 1
 
+    with pytest.raises(Refused, match="exec_nowhere"):  # not for want of a role and a task
+        host.call("expert_delegate", assignments=[{"basedOn": "exec_nowhere", "rebase": True}])
     rebased = product.json("rebase", comment, "--apply")
     assert "These files hold conflicts" in text_sent(model.requests[-3])
     assert "It leaves conflict markers in calc.py" in text_sent(model.requests[-2])
