@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from orchestrator.domain.errors import SandboxError
+from orchestrator.sandbox.images import logins
 from orchestrator.sandbox.images.build import PYTHON_LABEL, Build
 from orchestrator.sandbox.images.catalogue import ensure_custom_image
 
@@ -37,6 +38,17 @@ def asked(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     return tmp_path / "asked"
+
+
+def test_a_helper_that_never_answers_is_given_up(tmp_path, monkeypatch):
+    os.mkfifo(keyring := tmp_path / "keyring")
+    (tmp_path / "docker-credential-good").write_text(f"#!/bin/sh\ncat {keyring}\n")
+    monkeypatch.setattr(logins, "_HELPER_TIMEOUT_S", 0.1)
+    found = logins.Logins()
+
+    assert found.for_image("good.invalid/image") == {}
+    assert "docker-credential-good" in found.hint()
+    keyring.write_text("")
 
 
 class Refusing(BaseHTTPRequestHandler):

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 _REQUEST_TIMEOUT_S = 300
 _PROBE_TIMEOUT_S = 10
+_SSH_PROBE_TIMEOUT_S = 45
+"""Longer than ssh waits for its host, so that its own complaint is the one shown."""
 _STAND_IN_FOR_ROOT = 10_001
 _TLS_FAULT = re.compile(r"(?<=\[SSL: )\w+")
 
@@ -96,7 +98,8 @@ class DockerClient:
         return await off_loop_cancellable(run)
 
     async def facts(self) -> EngineFacts:
-        info: dict[str, Any] = await self.ask(lambda api: api.info(), _PROBE_TIMEOUT_S)
+        timeout = _SSH_PROBE_TIMEOUT_S if self.name.startswith("ssh://") else _PROBE_TIMEOUT_S
+        info: dict[str, Any] = await self.ask(lambda api: api.info(), timeout)
         if info.get("OSType", "linux") != "linux":
             raise SandboxError(f"The engine {self.name} runs Windows containers; switch to Linux.")
         return EngineFacts(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from docker import APIClient
 from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.context import ContextAPI
+from docker.errors import DockerException
 from docker.utils import kwargs_from_env
 from requests.utils import get_environ_proxies
 
@@ -16,7 +17,9 @@ def connect(environment: Mapping[str, str], version: str | None, timeout: int) -
     if version is None:
         # The SDK would ask while it is constructed, before the changes below are made.
         with connect(environment, MINIMUM_DOCKER_API_VERSION, timeout) as api:
-            version = api.version(api_version=False)["ApiVersion"]
+            answer = api.version(api_version=False)
+        if not (isinstance(answer, dict) and (version := answer.get("ApiVersion"))):
+            raise DockerException("what answers there is not a container engine")
     options = kwargs_from_env(dict(environment))
     if "base_url" not in options:
         options = ContextAPI.kwargs_from_context(environment=environment) | options

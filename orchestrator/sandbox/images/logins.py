@@ -5,8 +5,9 @@ needed. Here that login is left out, and is named only if the pull or the build 
 """
 
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from docker import auth
@@ -19,6 +20,9 @@ from orchestrator.support.text import listing, one_line
 if TYPE_CHECKING:
     from docker import APIClient
 
+_HELPER_TIMEOUT_S = 30.0
+"""Enough to unlock a keyring. The SDK itself would wait for ever."""
+
 
 class Logins:
     """Asks the credential helpers for one pull or build, and remembers which of them failed."""
@@ -26,6 +30,7 @@ class Logins:
     def __init__(self) -> None:
         self._config: Any = auth.load_config()
         self._failed: list[str] = []
+        self._stuck: set[str] = set()
 
     def for_image(self, image: str) -> Json:
         """Empty if there is none."""
@@ -35,8 +40,7 @@ class Logins:
         """By registry. Only the builder can tell which of them a Dockerfile pulls from."""
         registries = {*self._config.auths, *self._config.cred_helpers}
         if (helper := self._config.creds_store) and self._is_installed(helper):
-            with self._asking(helper):
-                registries.update(Store(helper).list())  # type: ignore[no-untyped-call]
+            registries.update(self._ask(helper, Store(helper).list))  # type: ignore[no-untyped-call]
         found = {registry: self._for_registry(registry) for registry in sorted(registries)}
         logins = {registry: login for registry, login in found.items() if login}
         return {auth.convert_to_hostname(name): login for name, login in logins.items()} | logins
@@ -54,8 +58,7 @@ class Logins:
     def _for_registry(self, registry: str) -> Json:
         helper = self._config.get_credential_store(registry)
         if helper is None or self._is_installed(helper):
-            with self._asking(helper):
-                return dict(self._config.resolve_authconfig(registry) or {})
+            return self._ask(helper, lambda: self._config.resolve_authconfig(registry))
         return {}
 
     def _is_installed(self, helper: str) -> bool:
@@ -63,12 +66,23 @@ class Logins:
             self._failed.append(helper)
         return bool(found)
 
-    @contextmanager
-    def _asking(self, helper: str) -> Iterator[None]:
-        try:
-            yield
-        except (DockerException, StoreError, ValueError, LookupError, TypeError):
-            self._failed.append(helper)  # not what it printed, which may be half a login
+    def _ask(self, helper: str, question: Callable[[], Json | None]) -> Json:
+        answers: list[Json] = []
+
+        def ask() -> None:
+            # What a failed helper printed is dropped, since it may be half a login.
+            with suppress(DockerException, StoreError, ValueError, LookupError, TypeError):
+                answers.append(dict(question() or {}))
+
+        if helper not in self._stuck:
+            asking = threading.Thread(target=ask, daemon=True)
+            asking.start()
+            asking.join(_HELPER_TIMEOUT_S)
+            if asking.is_alive():
+                self._stuck.add(helper)
+        if not answers:
+            self._failed.append(helper)
+        return answers[0] if answers else {}
 
 
 class _Given(auth.AuthConfig):
