@@ -115,8 +115,11 @@ class Environment:
                     failures[name] = clamp_tail(result.output, 3_000)
             yield PreparedSandbox(sandbox, failures)
 
-    async def renew(self, sandbox: Container, *, has_changed: bool) -> None:
-        """For another run in a used container: empty services, and builds of the changed source."""
+    async def renew(self, sandbox: Container, *, has_changed: bool) -> bool:
+        """For another run in a used container: empty services, and builds of the changed source.
+
+        Returns whether every step succeeded.
+        """
         parts = self.project_plan.parts
         own = [step for name, step in self.steps.items() if name not in {p.title for p in parts}]
         starts_again = bool(self.services or (own and has_changed))
@@ -126,8 +129,9 @@ class Environment:
             for service in self.services:
                 await self._start(sandbox, service)
         builds = [self.line(p.plan.rebuild, p.root, p.plan.env) for p in parts if p.plan.rebuild]
-        for command in (*builds * has_changed, *own * starts_again):
-            await sandbox.run(command, self.timeout_s)
+        commands = (*builds * has_changed, *own * starts_again)
+        results = [await sandbox.run(command, self.timeout_s) for command in commands]
+        return not any(result.exit_code or result.timed_out for result in results)
 
     @property
     def builds_source(self) -> bool:

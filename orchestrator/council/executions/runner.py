@@ -193,15 +193,15 @@ class Runner:
         async def conclude(interruption: Interruption) -> Result:
             if outcome and isinstance(outcome[0], Result):
                 return outcome[0]
-            if monitor.decided:
+            if interruption.error and monitor.decided:
                 outcome.append(cast(ResultT, monitor.decided))
                 return monitor.decided
             if interruption.error:
                 outcome.append(interruption.error)
                 return bare_result(execution, Status.FAILED, describe_fault(interruption.error))
             summary = f"Aborted: {interruption.abort_reason or 'Its caller went away.'}"
-            outcome.append(Aborted(summary))
-            return bare_result(execution, Status.ABORTED, summary)
+            outcome.append(Aborted(summary))  # so that it starts nothing more, such as reviewers
+            return monitor.decided or bare_result(execution, Status.ABORTED, summary)
 
         return self._register(monitor, run, conclude)
 

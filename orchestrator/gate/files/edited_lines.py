@@ -9,6 +9,9 @@ from orchestrator.gate.files.kinds import is_code
 from orchestrator.support.text import clamp, printable, valid_unicode
 from orchestrator.toolchains.folders import decode
 
+Difference = tuple[Sequence[str], int, Sequence[str]]
+"""The lines removed, the number of the first line added, and the lines added."""
+
 _LONGEST = 600
 _MOST_LINES_COMPARED = 5_000
 _IMPORT = re.compile(r"\s*($|import |from \S+ import |use |(const|let) .*= require\(|require )")
@@ -23,13 +26,19 @@ _EXIT = re.compile(r"(raise SystemExit|sys\.exit|os\._exit|process\.exit|exit|qu
 
 def changed_assertions(path: str, before: bytes, after: bytes) -> Iterator[ChangedAssertion]:
     """Each change to an existing test file, except new tests and the imports that they need."""
+    for removed, line, added in edits_to_tests(path, before, after):
+        yield ChangedAssertion(
+            path=valid_unicode(path), line=line, before=_shown(removed), after=_shown(added)
+        )
+
+
+def edits_to_tests(path: str, before: bytes, after: bytes) -> Iterator[Difference]:
+    """The same changes, uncut."""
     old, new = decode(before).splitlines(), decode(after).splitlines()
     known = set(_NAME.findall("\n".join(old)))
     for removed, line, added in _differences(old, new):
         if not (is_code(path) and _only_adds_tests(removed, added, known)):
-            yield ChangedAssertion(
-                path=valid_unicode(path), line=line, before=_shown(removed), after=_shown(added)
-            )
+            yield removed, line, added
 
 
 def added_lines(before: bytes, after: bytes) -> set[int]:
@@ -43,15 +52,24 @@ def added_lines(before: bytes, after: bytes) -> set[int]:
     }
 
 
+def lines_after_deletions(before: bytes, after: bytes) -> set[int]:
+    """Where text was removed, and none took its place."""
+    old, new = decode(before).split("\n"), decode(after).split("\n")
+    last = max(len(new) - (new[-1] == ""), 1)
+    return {
+        min(first, last)
+        for removed, first, added in _differences(old, new)
+        if "".join(removed).strip() and not "".join(added).strip()
+    }
+
+
 def adds_an_exit(before: bytes, after: bytes) -> bool:
     """Whether the file now ends its process as it loads, before any check of it could fail."""
     new_lines = set(decode(after).splitlines()) - set(decode(before).splitlines())
     return any(map(_EXIT.match, new_lines))
 
 
-def _differences(
-    old: Sequence[str], new: Sequence[str]
-) -> Iterator[tuple[Sequence[str], int, Sequence[str]]]:
+def _differences(old: Sequence[str], new: Sequence[str]) -> Iterator[Difference]:
     start = next(
         (at for at, (a, b) in enumerate(zip(old, new, strict=False)) if a != b),
         min(len(old), len(new)),

@@ -12,6 +12,7 @@ _UNDEFINED = re.compile(
     r"|No module named '([\w.]+)'|(?<!'NoneType' object )has no attribute '(\w+)'"
     r"|ReferenceError: (?:Cannot access ')?([\w$]+)|([\w$]+)\)? is not a (?:function|constructor)"
     r"|provide an export named '([\w$]+)'|Cannot find (?:module|package) '(.+?)'"
+    r"|(\w+)\(\) (?:missing \d+ required|takes .{1,30} argument|got (?:an unexpected|multiple))"
 )
 _NOT_COMPILED = re.compile(
     r"^(?:E\s+)?(?:IndentationError|TabError)|^(?:E\s+)?SyntaxError: (?:invalid syntax|Unexpected "
@@ -31,7 +32,7 @@ class Effect(Enum):
     NOTICED = auto()
     UNNOTICED = auto()
     INVALID = auto()
-    """It does not compile or leaves a name undefined, so any test would have failed."""
+    """It does not compile, or a name or call no longer resolves, so any test would have failed."""
     HUNG = auto()
     UNCLEAR = auto()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from orchestrator.domain.lines import ToRead
-from orchestrator.gate.files.edited_lines import added_lines, changed_assertions
+from orchestrator.gate.files.edited_lines import added_lines, edits_to_tests, lines_after_deletions
 from orchestrator.gate.files.flags import flagged_kind
 from orchestrator.gate.files.kinds import holds_tests, is_code
 from orchestrator.gate.files.reading import PatchReading
@@ -94,12 +94,12 @@ def _read(path: str, old: bytes, new: bytes, *, has_room: bool) -> FileChange:
 
 def _edits_to_tests(path: str, old: bytes, new: bytes) -> Iterator[ToRead]:
     last = max(len(decode(new).splitlines()), 1)
-    for each in changed_assertions(path, old, new):
-        start = min(each.line, last)
-        end = min(start + each.after.count("\n"), last)
+    for _, line, added in edits_to_tests(path, old, new):
+        start = min(line, last)
+        end = min(start + max(len(added) - 1, 0), last)
         yield ToRead(path=path, start=start, end=end, why="edits an existing test")
 
 
 def _changed_lines(path: str, old: bytes, new: bytes, why: str) -> list[ToRead]:
-    lines = added_lines(old, new) or [1]
+    lines = added_lines(old, new) | lines_after_deletions(old, new) or {1}
     return ranges_to_read({(path, line): why for line in lines})

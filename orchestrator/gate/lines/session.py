@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
 
-from orchestrator.domain.test_results import SuiteReport
+from orchestrator.domain.test_results import End, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.environment import Environment, put
 from orchestrator.environments.project_plan import Job
@@ -61,6 +61,7 @@ class LineSession:
     tools: Sequence[CoverageTool]
     _swapped: Files = field(default_factory=dict)
     _is_used: bool = False
+    _is_built: bool = True
 
     async def install_tools(self) -> None:
         scripts = {path: text for tool in self.tools for path, text in tool.files().items()}
@@ -100,6 +101,8 @@ class LineSession:
         stops_early: bool = False,
     ) -> SuiteReport:
         await self._begin(files)
+        if files and not self._is_built:  # the tests would run what was built before
+            return SuiteReport(end=End.CRASHED)
         before = [tool.before({}, stops_early=stops_early) for tool in self.tools]
         before += [f"export COUNCIL_STOP={OUTPUT}/failed"] * stops_early
         return await self._run(job, tests, before, limit_s)
@@ -126,7 +129,8 @@ class LineSession:
                 await self._write(path, content)
         self._swapped = files
         if self._is_used or has_changed:
-            await self.environment.renew(self.sandbox, has_changed=has_changed)
+            is_renewed = await self.environment.renew(self.sandbox, has_changed=has_changed)
+            self._is_built = is_renewed and (has_changed or self._is_built)
         self._is_used = True
         await self.sandbox.run(f"rm -rf {OUTPUT} && mkdir {OUTPUT}", _STEP_S)
 

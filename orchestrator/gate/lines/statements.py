@@ -85,12 +85,11 @@ class _Changes:
         deletions = filter(None, map(self._read_deleted, matching.old_units))
         statements = dict.fromkeys([*self._statements.values(), *deletions])
         other = {line for lines in self._other.values() for line in lines}
+        other.update(_changed_directives(matching.before.content, self._after.content))
         return FileChange(
             path,
             tuple(sorted(statements, key=lambda each: min(each.lines, default=each.next_line))),
-            tuple(
-                sorted(other.union(_new_directives(matching.before.content, self._after.content)))
-            ),
+            tuple(sorted(other)),
         )
 
     def _read_kept(self, old: Unit, new: Unit) -> None:
@@ -123,7 +122,8 @@ class _Changes:
     def _read_import(self, new: Unit, lines: list[int], old: Unit | None) -> None:
         """In Python an import is a statement, and its mutation takes a new name's value away."""
         names, old_names = set(bound_names(new)), set(bound_names(old)) if old else set()
-        if old and names < old_names and self._are_no_longer_used(old_names - names):
+        only_drops_names = old and names < old_names and set(new.texts) <= set(old.texts)
+        if only_drops_names and self._are_no_longer_used(old_names - names):
             return
         undone, mutated, end = [], [], new.node.end_byte
         if new.source.language.name == "python":
@@ -136,10 +136,13 @@ class _Changes:
         """A new header that has no undoing of its own stands or falls with a statement in it."""
         changed = [u for u in new.descendants() if u in self._statements or u in self._other]
         if new.is_keyword_only:
-            if new.children and not changed:  # it only regroups old statements
+            only_regroups = new.children and not changed
+            if only_regroups or _is_an_empty_default(new):
                 self._other[new] = [self._after.line_at(new.node.start_byte)]
             return
         if new not in self._other or new.is_declaration or _declares_a_function(new):
+            return
+        if new.core.type == "with_statement":  # its body may pass without the lock that it takes
             return
         if any(each in self._matching.twin for each in new.descendants()):
             return
@@ -153,7 +156,7 @@ class _Changes:
         matching = self._matching
         if old in matching.twin or old.parent not in matching.twin:
             return None
-        if old.is_keyword_only and not old.children:
+        if old.is_keyword_only and not old.children and not _is_an_empty_default(old):
             return None
         if old.is_import and self._are_no_longer_used(set(bound_names(old))):
             return None
@@ -216,6 +219,11 @@ def _declares_a_function(unit: Unit) -> bool:
     return is_function and any(not child.is_entry for child in unit.children)
 
 
+def _is_an_empty_default(unit: Unit) -> bool:
+    """In Go's `select` it decides whether the statement waits."""
+    return unit.core.type == "default_case" and not unit.children
+
+
 def _is_in_broken_code(unit: Unit) -> bool:
     for each in (unit, *unit.ancestors()):
         if each.parent and each.node.has_error:
@@ -231,12 +239,18 @@ def _differing_lines(old: Unit, new: Unit) -> list[int]:
     return [line for same, _, _, c, d in runs if not same for line in list(lines)[c:d]]
 
 
-def _new_directives(before: bytes, after: bytes) -> Iterator[int]:
-    """Comments that a compiler or the system obeys."""
-    old = set(_lines(before))
-    for number, line in enumerate(_lines(after), 1):
-        if line not in old and _DIRECTIVE.match(line):
-            yield number
+def _changed_directives(before: bytes, after: bytes) -> Iterator[int]:
+    """Comments that a compiler or the system obeys. For a deleted one, the line that follows."""
+    old, new = _lines(before), _lines(after)
+    if not any(map(_DIRECTIVE.match, (*old, *new))):
+        return
+    for same, a, b, c, d in compare(old, new):
+        if same:
+            continue
+        added = [at + 1 for at in range(c, d) if _DIRECTIVE.match(new[at])]
+        yield from added
+        if not added and any(map(_DIRECTIVE.match, old[a:b])):
+            yield min(c + 1, len(new))
 
 
 def _lines(content: bytes) -> list[bytes]:

@@ -17,7 +17,7 @@ from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.early_word import tell_early
-from orchestrator.gate.runs.head_start import HeadStart, duration_ms, was_killed
+from orchestrator.gate.runs.head_start import HeadStart, duration_ms, may_have_lacked_room
 from orchestrator.gate.runs.tampering import only_hooks, tampered
 from orchestrator.gate.runs.terms import Again, Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
@@ -194,7 +194,9 @@ class EvidenceCollector:
         run = await self.baselines.run(spec)
         is_cut_off = any(report.end is End.INTERRUPTED for report in run.reports.values())
         # A test that was red only beside the other side would excuse a patch that breaks it.
-        is_in_doubt = beside and (is_cut_off or was_killed(run) or run.inconsistent - run.flaky)
+        is_in_doubt = beside and (
+            is_cut_off or may_have_lacked_room(run) or run.inconsistent - run.flaky
+        )
         if is_cut_off:
             spec = replace(spec, first=await off_loop(self._related, must_pass))
         if beside and is_in_doubt:

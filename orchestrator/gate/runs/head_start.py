@@ -1,5 +1,6 @@
 """A run that begins before the one that it is compared with has ended."""
 
+import re
 from dataclasses import replace
 
 from anyio.abc import TaskGroup
@@ -11,6 +12,7 @@ from orchestrator.gate.verdict.evidence import Run
 from orchestrator.support.background import Background
 
 _KILLED = 137
+_NO_MEMORY = re.compile(r"SIGKILL|signal: killed|MemoryError|[Oo]ut of memory|Cannot allocate")
 _MOST_SLOWDOWN = 3
 
 
@@ -38,7 +40,7 @@ class HeadStart:
             run = await self._work.result()
             is_tight = duration_ms(earlier) * _MOST_SLOWDOWN > self._runner.budget_s * 1000
             is_cut_off = any(report.end is End.INTERRUPTED for report in run.reports.values())
-            if not (was_killed(run) or (is_tight and is_cut_off)):
+            if not (may_have_lacked_room(run) or (is_tight and is_cut_off)):
                 return run
         return await self._runner.run(replace(spec, lints_apart=False), again)
 
@@ -49,9 +51,12 @@ class HeadStart:
             self._terms.first_pass_ended.set()
 
 
-def was_killed(run: Run) -> bool:
-    """As it is when two containers together need more memory than there is."""
-    return any(report.exit_code == _KILLED for report in run.reports.values())
+def may_have_lacked_room(run: Run) -> bool:
+    """Two containers together may need more memory or time than there is."""
+    return any(lint.crashed for lint in run.lints.values()) or any(
+        report.exit_code == _KILLED or (report.exit_code and _NO_MEMORY.search(report.output))
+        for report in run.reports.values()
+    )
 
 
 def duration_ms(run: Run) -> int:

@@ -12,7 +12,7 @@ from orchestrator.config.settings import LineEvidenceSettings
 from orchestrator.domain.lines import LineState, ToRead
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.verdicts import GateReport
-from orchestrator.gate.lines import rules
+from orchestrator.gate.lines import patch_lines, rules
 from orchestrator.gate.lines.measure import budget_s, with_line_evidence
 from orchestrator.gate.lines.outcomes import Effect, passing_tests, read_trial
 from orchestrator.gate.lines.targets import Finding
@@ -61,6 +61,19 @@ def test_a_long_list_is_shortened_and_loses_no_line():
     assert [(each.start, each.end) for each in rules.to_read(lines, [])] == [(1, 1_999)]
 
 
+def test_a_long_edit_to_a_test_is_listed_whole():
+    old, new = ("def test_a():\n" + f"    assert total(1, 2) == {n}\n" * 40 for n in (3, 4))
+
+    (edit,) = patch_lines._edits_to_tests("test_a.py", old.encode(), new.encode())
+    assert (edit.start, edit.end) == (2, 41)
+
+
+def test_a_deletion_in_prose_is_listed_beside_an_edit():
+    old, new = b"Be brief.\na\nb\nNever push.\nc\n", b"Be plain.\na\nb\nc\n"
+
+    assert [each.start for each in patch_lines._changed_lines("A.md", old, new, "")] == [1, 4]
+
+
 def failing(detail):
     return SuiteReport.of([Case("t.py::a", Outcome.FAILED, detail=detail)])
 
@@ -72,6 +85,9 @@ def failing(detail):
         (failing("AttributeError: 'NoneType' object has no attribute 'x'"), Effect.NOTICED),
         (failing("NameError: name 'mended' is not defined"), Effect.NOTICED),
         (failing("NameError: name 'total' is not defined"), Effect.INVALID),
+        (failing("TypeError: g() missing 1 required positional argument: 'rate'"), Effect.INVALID),
+        (failing("TypeError: g() takes 1 positional argument but 2 were given"), Effect.INVALID),
+        (failing("TypeError: g() got an unexpected keyword argument 'rate'"), Effect.INVALID),
         (failing("ReferenceError: total is not defined"), Effect.INVALID),
         (failing("error: could not compile `calc`"), Effect.INVALID),
         (SuiteReport.of([Case("t.py", Outcome.ERROR, group=True)]), Effect.INVALID),

@@ -106,10 +106,27 @@ def test_layout_comments_and_docstrings_are_no_change():
     assert (change.statements, change.other_lines) == ((), ())
 
 
+SELECT = "package a\nfunc f() {\n\tselect {\n\tcase <-c:\n\t\tg()\n%s\t}\n}\n"
+
+
+def test_deleting_an_empty_default_is_a_deletion():
+    assert read("a.go", SELECT % "\tdefault:\n", SELECT % "").statements
+
+
+def test_a_new_with_is_not_held_by_its_body():
+    change = read("a.py", "a()\n", "a()\nwith db.lock() as held:\n    db.save()\n")
+    assert change.other_lines == (2,)
+
+
 @pytest.mark.parametrize(
     ("path", "before", "after"),
     [
         ("a.py", "x = (1)\n", "x = (1,)\n"),
+        ("a.py", "timeout = 30\n", "timeout = 30,\n"),
+        ("a.py", "a, = rows\n", "a = rows\n"),
+        ("a.py", "from json import loads, dumps\ndumps(loads)\n", "from pickle import loads\n"),
+        ("a.go", SELECT % "", SELECT % "\tdefault:\n"),
+        ("a.go", "package a\n//go:embed x.txt\nvar x string\n", "package a\nvar x string\n"),
         ("a.py", 'x = "a b"\n', 'x = "a  b"\n'),
         ("a.py", "# a\n", "# a\rrun()\n"),
         ("a.py", "a()\nb()\n", "try:\n    a()\nfinally:\n    b()\n"),

@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 _WRAPPERS = ("expression_statement", "lexical_declaration", "variable_declaration")
 _GO_GROUPS = ("var_declaration", "const_declaration")
 _PREFIXES = ("decorator", "attribute_item")
-_WHERE_A_LAST_COMMA_COUNTS = ("tuple", "subscript", "token_tree", "array")
+_WHERE_A_LAST_COMMA_COUNTS = (
+    "tuple",
+    "subscript",
+    "token_tree",
+    "array",
+    "expression_list",
+    "pattern_list",
+)
 _NOT_ENTRIES = (
     "jsx_opening_element",
     "jsx_closing_element",
