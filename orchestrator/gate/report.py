@@ -1,5 +1,6 @@
 """Putting runs and decisions into words: for the caller, the expert and the log."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -175,10 +176,13 @@ def _without_hidden(finding: Finding, evidence: Evidence, hidden: HiddenFiles) -
     return replace(finding, details=visible) if visible else Finding(finding.verdict, _HIDDEN)
 
 
+_LIKE_A_HEADING = re.compile(r"^(?=--- |=== )", re.MULTILINE)
+
+
 def log_text(decision: Decision, runs: NamedRuns) -> str:
     parts = [f"{decision.verdict}: {decision.reason}"]
     parts += [
-        f"--- {name}\n{detail}"
+        f"--- {name}\n{_LIKE_A_HEADING.sub(' ', detail)}"
         for f in decision.findings
         for name, detail in f.details.items()
         if detail

@@ -122,13 +122,18 @@ async def _undo(services: Services, execution: Execution, _: Form) -> Outcome:
 
 async def _write(services: Services, call: ApplyCall) -> Outcome:
     reply = await (await services.get(lambda s: s.applier)).apply(call)
-    may_force = reply.status == "refused" and not (call.force or call.undo)
+    is_refused = reply.status == "refused" and not call.undo
+    could_not_test = is_refused and reply.tree_moved and not (reply.gate or reply.verdict)
     return Outcome(
         status=reply.status,
         message=reply.message,
         files=reply.files,
         gate=reply.gate,
-        override="force" if may_force else None,
+        override="untested"
+        if could_not_test
+        else "force"
+        if is_refused and not call.force
+        else None,
         to_rebase=reply.to_rebase is not None,
     )
 

@@ -110,7 +110,7 @@ class _Pages:
         view = read_run(
             self.services, execution, _COLOURED_AT_FIRST if shown is None else MOST_LINES
         )
-        version = "" if view.lacks_colours else version
+        version = "" if view.lacks_colours and shown is None else version
         page = render("run.html", home=self.home, view=view, outcome=outcome, version=version)
         return HTMLResponse(page)
 

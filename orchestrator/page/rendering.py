@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from orchestrator.domain.executions import short_id
 from orchestrator.page import text
+from orchestrator.support.text import counted
 from orchestrator.support.units import dollars, duration
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -46,7 +47,7 @@ _environment.globals |= {"style": _STYLE, "script": _SCRIPT, "content_policy": C
 _environment.filters |= {
     each.__name__: each
     for each in (
-        *(text.age, text.clock, text.code, text.counted, text.local_time, text.path, text.prose),
+        *(text.age, text.clock, text.code, counted, text.local_time, text.path, text.prose),
         *(dollars, duration, short_id),
     )
 }

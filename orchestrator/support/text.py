@@ -64,6 +64,10 @@ def listing(items: Iterable[str], most: int = 12, *, longest: int = 100) -> str:
     return ", ".join(names[:most]) + rest if names else "none"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def grouped(reasons: Mapping[str, str]) -> str:
     """Each reason once, after the models that share it."""
     models: dict[str, list[str]] = {}

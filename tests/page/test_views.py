@@ -4,8 +4,9 @@ from datetime import date, timedelta
 import pytest
 
 from orchestrator.domain.events import Phase, Progress
+from orchestrator.domain.requests import Assignment
 from orchestrator.page.views.listing import PER_PAGE, list_runs
-from orchestrator.page.views.run import read_run
+from orchestrator.page.views.run import as_one_file, read_run
 from orchestrator.page.views.spend import plot_of
 from tests.support.stored_runs import one_of_each
 
@@ -109,3 +110,21 @@ def test_the_plot_loses_no_cost_however_many_models_there_are():
     assert plot.totals == {"m8": 9, "m7": 8, "m6": 7, "m5": 6, "m4": 5, "Other models": 10}
     assert [sum(day.values()) for day in plot.days.values()][-4:] == [0, 18, 15, 12]
     assert plot.top == 20
+
+
+async def test_an_export_holds_no_secret_and_no_hidden_test(runs):
+    run, password = runs.start("Connect"), "q7Rw2xLm9Zk4Tb8v"
+    runs.finish(
+        run,
+        {"db.py": f'URL = "postgresql://shop:{password}@db.example.com/shop"\n'},
+        gate=runs.gate(run, "failed", "It broke a test.", "assert hidden_rule(7)", broken=["t"]),
+    )
+
+    def exported():
+        return as_one_file(runs.services, runs.services.executions.get(run.id))
+
+    assert "hidden_rule" in exported() and password not in exported()
+    files = [{"path": "test_hidden.py", "content": "assert hidden_rule(7)"}]
+    given = {"role": run.role, "task": run.task, "acceptance_files": files}
+    runs.services.files.save_assignment(run.id, Assignment.model_validate(given))
+    assert "hidden_rule" not in exported()

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.results import DiffStat, ExpertResult, Status
 from orchestrator.domain.verdicts import RUN_NAMES, Failure, GateReport, GateRun, Verdict
-from orchestrator.support.text import first_few, one_line, printable
+from orchestrator.support.text import counted, first_few, one_line, printable
 
 _LISTED = 20
 _ANNOTATED = 50
@@ -18,13 +18,13 @@ _LINKING = re.compile(r"@|#(?=\d)|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
 def size(stat: DiffStat) -> str:
-    return f"{stat.files} file{'s' * (stat.files != 1)}, +{stat.insertions} -{stat.deletions}"
+    return f"{counted(stat.files, 'file')}, +{stat.insertions} -{stat.deletions}"
 
 
 def extent(result: GateResult) -> str:
     if not (withheld := result.files_withheld):
         return size(result.diff_stat)
-    unseen = f"{len(withheld)} withheld file{'s' * (len(withheld) != 1)}"
+    unseen = counted(len(withheld), "withheld file")
     return f"{size(result.diff_stat)}, and {unseen}" if result.diff_stat.files else unseen
 
 

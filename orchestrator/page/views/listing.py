@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass
 
+from orchestrator.council.executions.recovery import awaits_its_patch
 from orchestrator.council.services import Services
 from orchestrator.domain.consultations import ConsultResult
 from orchestrator.domain.executions import Execution, ExecutionKind
 from orchestrator.domain.results import Status
 from orchestrator.domain.verdicts import GateReport
-from orchestrator.page.text import counted
 from orchestrator.page.views.timeline import PHASES
-from orchestrator.support.text import valid_unicode
+from orchestrator.support.text import counted, valid_unicode
 
 PER_PAGE = 50
 _MOST_WORDS, _LONGEST_WORD, _LONGEST_TITLE = 12, 200, 160
@@ -28,6 +28,10 @@ class Summary:
     @property
     def is_running(self) -> bool:
         return self.execution.result is None and not self.is_orphan
+
+    @property
+    def can_be_recovered(self) -> bool:
+        return self.is_orphan or awaits_its_patch(self.execution)
 
     @property
     def title(self) -> str:
