@@ -1,8 +1,10 @@
 """After a rename, the places that still use the old name."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
+from pathlib import PurePosixPath
 
 from orchestrator.domain.lines import LeftoverName
 from orchestrator.domain.trees import Change, TreeId, TreeView
@@ -34,14 +36,15 @@ def leftover_names(
     """A name that is still defined somewhere, as an alias or by other code, is not reported."""
     before, after = store.view(base), store.view(patched)
     edited = [change.path for change in changes if change.kind == "modified"][:_MOST_FILES]
-    names = dict.fromkeys(
-        name for path in edited for name in renamed(_lines(before, path), _lines(after, path))
-    )
+    names = {
+        name: path for path in edited for name in renamed(_lines(before, path), _lines(after, path))
+    }
     leftovers: list[LeftoverName] = []
     for name in islice(names, _MOST_NAMES):
         paths = [p for p in store.files_holding(patched, name.decode()) if not _HISTORY.search(p)]
         files = {path: _lines(after, path) for path in paths[:_MOST_FILES]}
-        leftovers += islice(uses(name, files), _MOST_USES_OF_A_NAME)
+        module = os.fsencode(PurePosixPath(names[name]).stem)
+        leftovers += islice(uses(name, files, module), _MOST_USES_OF_A_NAME)
     return tuple(leftovers)
 
 
@@ -61,11 +64,13 @@ def renamed(old: Sequence[bytes], new: Sequence[bytes]) -> Iterator[bytes]:
                 yield name
 
 
-def uses(name: bytes, files: dict[str, list[bytes]]) -> Iterator[LeftoverName]:
+def uses(name: bytes, files: dict[str, list[bytes]], module: bytes = b"") -> Iterator[LeftoverName]:
     """A name that is also an ordinary word counts only where it is called or imported."""
     word = rb"(?<![\w$-])" + re.escape(name) + rb"(?![\w$-])"
     is_ordinary = re.fullmatch(rb"[A-Za-z][a-z]*", name)
-    use = re.compile(rb"(?<!\.)%s\(|\b(import|use) .*%s" % (word, word) if is_ordinary else word)
+    forms = [rb"(?<!\.)%s\(" % word, rb"\b(import|use) .*" + word]
+    forms += [rb"\b%s\.%s\(" % (re.escape(module), word)] if module else []
+    use = re.compile(b"|".join(forms) if is_ordinary else word)
     alias = re.compile(rb"^\s*%s *=(?!=)|\bas +%s" % (word, word))
     found = [
         (path, number, line)
