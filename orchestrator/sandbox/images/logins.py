@@ -40,7 +40,7 @@ class Logins:
         """By registry. Only the builder can tell which of them a Dockerfile pulls from."""
         registries = {*self._config.auths, *self._config.cred_helpers}
         if (helper := self._config.creds_store) and self._is_installed(helper):
-            registries.update(self._ask(helper, Store(helper).list))  # type: ignore[no-untyped-call]
+            registries.update(self._ask(helper, Store(helper).list))
         found = {registry: self._for_registry(registry) for registry in sorted(registries)}
         logins = {registry: login for registry, login in found.items() if login}
         return {auth.convert_to_hostname(name): login for name, login in logins.items()} | logins
