@@ -23,11 +23,11 @@ def rig() -> Iterator[ProductFixture]:
         os.environ["EXPERT_COUNCIL_DATA_DIR"] = f"{folder}/data"
         os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
         store_id = f"benchmark-{os.path.basename(folder)}"
-        stack.callback(_remove_volumes, store_id)
+        stack.callback(remove_volumes, store_id)
         yield ProductFixture(Path(folder), stack, store_id)
 
 
-def _remove_volumes(store_id: str) -> None:
+def remove_volumes(store_id: str) -> None:
     with closing(docker.from_env()) as client:
         for volume in client.volumes.list(filters={"label": f"{STORE_LABEL}={store_id}"}):
             with suppress(docker.errors.APIError):
