@@ -6,7 +6,7 @@ SLOW := slow or languages
 # The tests start hundreds of processes, which would each compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test-quick test test-slow chromium check clean
+.PHONY: demo test-quick test test-slow test-cluster chromium check clean
 
 demo: $(READY)
 	$(BIN)/expert-council demo
@@ -29,6 +29,12 @@ chromium:
 		apt-get install -qq --no-install-recommends chromium fonts-dejavu-core >/dev/null; \
 	} || { echo "Install chromium and put it on PATH; on Debian, run: sudo make chromium"; exit 1; }
 
+test-cluster: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraints constraints.txt \
+		--requirements pyproject.toml --extra kubernetes
+	$(BIN)/expert-council images build python
+	$(BIN)/python -m tests.cluster.local $(BIN)/pytest tests/conformance tests/cluster
+
 check: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -48,4 +54,4 @@ $(READY): pyproject.toml constraints.txt
 	touch $@
 
 clean:
-	rm -rf .venv dist
+	rm -rf .venv .cluster dist

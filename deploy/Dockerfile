@@ -1,4 +1,4 @@
-# The server, for compose.yaml. BASE is any Debian bookworm image.
+# The server, for compose.yaml and kubernetes/server.yaml. BASE is any Debian bookworm image.
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
 
@@ -20,12 +20,17 @@ ENV SSL_CERT_FILE=/etc/ssl/certs/ca-certificates.crt \
     EXPERT_COUNCIL_DATA_DIR=/var/lib/expert-council
 
 # Dependencies first, so that a change to the source does not install them again.
+ARG EXTRA=""
 COPY pyproject.toml constraints.txt /usr/src/expert-council/
 RUN cd /usr/src/expert-council \
  && python3 -m venv "$VIRTUAL_ENV" \
  && pip install --no-cache-dir --cert "$SSL_CERT_FILE" --only-binary :all: "uv>=0.9,<1" \
- && uv pip install --no-cache --compile-bytecode -c constraints.txt -r pyproject.toml
+ && uv pip install --no-cache --compile-bytecode -c constraints.txt -r pyproject.toml \
+      ${EXTRA:+--extra "$EXTRA"}
 COPY . /usr/src/expert-council/
 RUN uv pip install --no-cache --compile-bytecode --no-deps /usr/src/expert-council
+
+# The user of kubernetes/server.yaml.
+RUN echo "server:x:10001:10001::/home/server:/bin/sh" >>/etc/passwd
 
 CMD ["expert-council", "serve", "--http", "0.0.0.0:8765"]

@@ -21,6 +21,7 @@ _COUNTERS = {
     "processes": (b"max", ("pids.events", "pids/pids.events")),
 }
 _GLANCE_S = 0.1
+_COUNT_EVERY_S = 0.25
 _LONGEST_WITHOUT_MEASURING_S = 60
 _LEAST_COST = 4096  # of an empty file too, since a disk also runs out of inodes
 _LONGEST_FOLDER = 4096 - 257  # in a longer one, a file's path may be too long to look up
@@ -49,6 +50,39 @@ class KernelLimits:
                 reached.append(limit)
             self._seen[limit] = count
         return reached
+
+
+class ProcessLimit:
+    """Counts processes and threads where the engine cannot. Passing it kills every command."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._reached = False
+
+    def watch(self) -> None:
+        killed: set[int] = set()  # they take a while to go, and must not cost the next command
+        while True:
+            time.sleep(_COUNT_EVERY_S)
+            living = processes.living()
+            killed &= living
+            if sum(map(_threads_of, living - killed)) > self._most:
+                self._reached = True
+                processes.signal_all(signal.SIGSTOP)
+                killed = processes.living()
+                processes.signal_all(signal.SIGKILL)
+
+    def newly_reached(self) -> list[str]:
+        if not self._reached:
+            return []
+        self._reached = False
+        return ["processes"]
+
+
+def _threads_of(pid: int) -> int:
+    try:
+        return len(os.listdir(f"/proc/{pid}/task"))
+    except OSError:
+        return 0
 
 
 class DiskLimit:

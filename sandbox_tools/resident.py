@@ -19,7 +19,7 @@ import sys
 import threading
 
 from sandbox_tools import processes
-from sandbox_tools.limits import DiskLimit, KernelLimits
+from sandbox_tools.limits import DiskLimit, KernelLimits, ProcessLimit
 from sandbox_tools.messages import LENGTHS, encode
 from sandbox_tools.processes import BoundedOutput, Runner
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
+    from sandbox_tools.scrambler import Scrambler
     from sandbox_tools.toolset import Tool
     from sandbox_tools.transfer import Receiver
 
@@ -49,6 +50,8 @@ class Resident:
         self._cancelled: str | None = None
         self._tools: dict[str, Tool] = {}
         self._receiver: Receiver | None = None
+        self._scrambler: Scrambler | None = None
+        self._processes: ProcessLimit | None = None
 
     def listen(self) -> None:
         """On a thread of its own, so that the host's death is noticed whatever else is going on."""
@@ -81,11 +84,18 @@ class Resident:
         while True:
             request, data = self._requests.get()
             fields, data = operations[request["op"]](request, data)
-            _reply(request, fields, data)
+            self._reply(request, fields, data)
 
     def _start(self, request: Fields, _: bytes) -> Reply:
         """Every thread starts here, since later there may be no room for one."""
         self._setup = request
+        if key := request.get("output_key"):
+            from sandbox_tools.scrambler import Scrambler
+
+            self._scrambler = Scrambler(key)
+        if most := request.get("process_limit"):
+            self._processes = ProcessLimit(most)
+            _in_background(self._processes.watch)
         self._env = _overlay(dict(os.environ), request["env"])
         for path, text in request["files"].items():
             with open(path, "w", encoding="latin-1") as file:
@@ -125,7 +135,7 @@ class Resident:
         output = BoundedOutput(request["keep"])
 
         def report() -> None:
-            _reply(request, {"interim": True}, output.kept())
+            self._reply(request, {"interim": True}, output.kept())
 
         code = self._runner.run(
             request["command"],
@@ -174,12 +184,13 @@ class Resident:
         return {"quiet": processes.kill_all_but(set())}, b""
 
     def _limits_reached(self) -> list[str]:
-        return self._kernel.newly_reached() + self._disk.newly_reached()
+        counted = self._processes.newly_reached() if self._processes else []
+        return self._kernel.newly_reached() + self._disk.newly_reached() + counted
 
-
-def _reply(request: Fields, fields: Fields, data: bytes) -> None:
-    sys.stdout.buffer.write(encode({"id": request["id"], **fields}, data))
-    sys.stdout.buffer.flush()
+    def _reply(self, request: Fields, fields: Fields, data: bytes) -> None:
+        message = encode({"id": request["id"], **fields}, data)
+        sys.stdout.buffer.write(self._scrambler.apply(message) if self._scrambler else message)
+        sys.stdout.buffer.flush()
 
 
 def _overlay(env: dict[str, str], extra: dict[str, str]) -> dict[str, str]:

@@ -136,7 +136,10 @@ class Checker:
         environments = await self.sandboxes.environments(subject)
         environment = await environments.provision(subject.tree, notify=self.runner.notify)
         lease = environments.store.leased(subject.tree, "expert", head=subject.snapshot.tree)
-        async with lease as worktree, environment.open(worktree) as prepared:
+        async with (
+            lease as worktree,
+            environment.open(worktree, notify=self.runner.notify) as prepared,
+        ):
             yield prepared, environment
 
     async def _subject_of(self, execution_id: str) -> Subject:

@@ -23,6 +23,14 @@ class SandboxError(CouncilError):
     """The engine or a container failed. A command that exits non-zero is data, not this."""
 
 
+class SandboxLost(SandboxError):
+    """A container was taken away, or the connection to it broke. What ran in it had no part."""
+
+
+class LostWhileSaving(SandboxLost):
+    """Some of a command's changes had reached the worktree, so it cannot just be run again."""
+
+
 class BudgetExceeded(CouncilError):
     """Another model call would pass a spending limit."""
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 
 from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.domain.trees import TreeId
@@ -99,9 +100,10 @@ class Environment:
         self,
         worktree: Worktree,
         before_preparing: Callable[[Sandbox], Awaitable[None]] | None = None,
+        notify: Notify | None = None,
     ) -> AsyncIterator[PreparedSandbox]:
         """The one way to get a container in which the project is ready to run."""
-        async with self.engine.open(self.spec, worktree) as sandbox:
+        async with self.engine.open(self.spec, worktree, notify) as sandbox:
             await _put_files(sandbox, self.files)
             for service in self.services:
                 await self._start(sandbox, service)

@@ -23,6 +23,7 @@ from pydantic import TypeAdapter
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.sandbox.engine import Engine
+from orchestrator.sandbox.losses import again_if_lost
 from orchestrator.sandbox.spec import VolumeInfo
 from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
@@ -89,7 +90,7 @@ class InstallCache:
         async with exclusive(self._folder / f"{key}.lock"):
             found = await self._usable(self._recorded(key), is_current)
             found = found or await self._usable(await self._listed(key), is_current)
-            found = found or await self._fill(key, fill)
+            found = found or await again_if_lost(lambda: self._fill(key, fill))
             with suppress(OSError):  # on a full disk the engine's own list still finds it
                 self._record(found.volume).write_bytes(_INSTALLED.dump_json(found))
             return found

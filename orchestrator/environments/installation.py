@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from orchestrator.config.sandbox import SandboxSettings
+from orchestrator.domain.events import Notify
 from orchestrator.domain.tools import WORKSPACE, CommandResult
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import (
@@ -177,10 +178,10 @@ class Installation:
     """One try at a request, into a volume."""
 
     def __init__(
-        self, engine: Engine, request: InstallRequest, volume: str, timeout_s: float
+        self, engine: Engine, request: InstallRequest, volume: str, timeout_s: float, notify: Notify
     ) -> None:
         self._engine, self._request, self._volume = engine, request, volume
-        self._timeout_s = timeout_s
+        self._timeout_s, self._notify = timeout_s, notify
         self._answers: list[str] = []
         self.reads: Reads = ()
         self.size = 0
@@ -212,7 +213,7 @@ class Installation:
         tree, taken = await off_loop(request.tree, access.visibility, hidden)
         async with (
             request.store.leased(tree, "gate") as worktree,
-            self._engine.open(self._spec(step), worktree) as sandbox,
+            self._engine.open(self._spec(step), worktree, self._notify) as sandbox,
         ):
             await put_helpers(sandbox, [request.part])
             if self._answers:

@@ -41,7 +41,8 @@ class Installer:
             until, failure = self._failures.get(attempt, (0, ""))
             if until > time.monotonic():
                 raise InstallFailed(failure)
-            installation = Installation(engine, request, volume, self._settings.timeout_ms / 1000)
+            timeout_s = self._settings.timeout_ms / 1000
+            installation = Installation(engine, request, volume, timeout_s, notify)
             async with self._slots:
                 notify(f"Installing the {request.part.name} dependencies")
                 result = await installation.run()

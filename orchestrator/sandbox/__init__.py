@@ -1,1 +1,1 @@
-"""Docker engines, their containers and their images."""
+"""Containers and their images, on Docker engines or in a Kubernetes cluster."""

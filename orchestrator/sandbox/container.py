@@ -8,7 +8,7 @@ from typing import Any
 import anyio
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.errors import LostWhileSaving, SandboxError, SandboxLost
 from orchestrator.domain.tools import CommandResult, ToolOutcome
 from orchestrator.sandbox.channel import Channel, ResidentReply
 from orchestrator.support.text import without_escapes
@@ -54,9 +54,12 @@ class CopiedTree:
         async with self._fetching:
             self._receiver.begin()
             batch = await self._next_batch(first=True)
-            while batch:
-                await self._take(batch)
-                batch = await self._next_batch(first=False)
+            try:
+                while batch:
+                    await self._take(batch)
+                    batch = await self._next_batch(first=False)
+            except SandboxLost as error:
+                raise LostWhileSaving(str(error)) from error
 
     async def _next_batch(self, *, first: bool) -> bytes:
         reply = await self._channel.request(

@@ -20,13 +20,17 @@ _TIME_TO_START_S = 3
 
 
 class EnginePool:
-    """Every configured engine, or the local one."""
+    """The cluster, or every configured engine, or the local one."""
 
     def __init__(self, settings: SandboxSettings, paths: Paths, tenant: Tenant) -> None:
         addresses = settings.engines or (EngineSettings(),)
-        self.all: tuple[Engine, ...] = tuple(
-            DockerEngine(address, settings, tenant) for address in addresses
-        )
+        self.all: tuple[Engine, ...]
+        if settings.kubernetes:
+            from orchestrator.sandbox.kubernetes.engine import KubernetesEngine
+
+            self.all = (KubernetesEngine(settings.kubernetes, settings, paths, tenant),)
+        else:
+            self.all = tuple(DockerEngine(address, settings, tenant) for address in addresses)
         self._settings = settings
         self._paths = paths
         self._picked: deque[tuple[float, Engine]] = deque(maxlen=256)

@@ -59,7 +59,7 @@ async def test_exhausted_memory_and_processes_are_named(make_engine, base):
         crowd = await sandbox.run(f'python3 -c "{spawn}" && sleep 50', 60)
         assert crowd.limits == ("processes",)
         assert "limit of 32 processes" in crowd.output
-        after = await sandbox.run("kill -9 -1; echo alive", 60)
+        after = await sandbox.run("kill -9 -1 2>&-; echo alive", 60)
         assert (after.output, after.limits) == ("alive\n", ())
 
 
@@ -91,12 +91,12 @@ async def test_a_sandbox_reaches_its_own_services_under_their_names(engine, base
             assert (await sandbox.run(connect, 60)).exit_code == 0
 
 
-async def test_a_container_ends_with_its_owner(engine, base, store_id, tmp_path):
+async def test_a_container_ends_with_its_owner(engine, base, store_id, paths):
     script = """
     async with engine.open(ContainerSpec(image), None) as sandbox:
         await sandbox.run("sleep 900", 900, on_output=lambda _: print("running", flush=True))
     """
-    command = owner_command(script, engine.settings, tmp_path, store_id, base.image)
+    command = owner_command(script, engine.settings, paths.data, store_id, base.image)
     with subprocess.Popen(command, stdout=subprocess.PIPE) as owner:
         try:
             assert owner.stdout.readline() == b"running\n"

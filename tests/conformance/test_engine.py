@@ -78,7 +78,7 @@ async def test_every_check_of_doctor_passes(engine, base, tmp_path):
     assert {"engine", "images"} < {check.name for check in checks}
 
 
-def test_the_shell_is_a_terminal_in_the_sandbox(sandbox_settings, base, store_id, tmp_path):
+def test_the_shell_is_a_terminal_in_the_sandbox(sandbox_settings, base, store_id, paths):
     script = """
     async with engine.open(ContainerSpec(image, env={"GREETING": "hello"}), None) as container:
         return await engine.shell(container)
@@ -86,7 +86,7 @@ def test_the_shell_is_a_terminal_in_the_sandbox(sandbox_settings, base, store_id
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b'test -t 0 && echo "$GREETING-$PWD"; exit 7\n')
     try:
-        command = owner_command(script, sandbox_settings(), tmp_path, store_id, base.image)
+        command = owner_command(script, sandbox_settings(), paths.data, store_id, base.image)
         shell = subprocess.run(command, stdin=terminal, capture_output=True, timeout=120)
     finally:
         os.close(keyboard)

@@ -13,7 +13,7 @@ import anyio
 from orchestrator.council.delegation.attempt import RunContext
 from orchestrator.council.delegation.grading import AttemptState, Patch
 from orchestrator.council.delegation.start import Start, named_files
-from orchestrator.domain.errors import CouncilError, WorkspaceError
+from orchestrator.domain.errors import CouncilError, LostWhileSaving, SandboxLost, WorkspaceError
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.requests import Checks
@@ -25,6 +25,7 @@ from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS
 from orchestrator.gate.lines.judged import Judged
+from orchestrator.sandbox.losses import again_if_lost
 from orchestrator.support.text import describe_list, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.command_lines import read_command_line
@@ -34,6 +35,11 @@ _REPAIRED = (
     "[This ran in a new container, which has more of what the tests need. Your edits are kept; "
     "ignored files, /tmp and the data of services are not.]"
 )
+_REPLACED = (
+    "[The container was lost, through no fault of yours, and a new one has started. Your edits are "
+    "kept; running processes, ignored files, /tmp and the data of services are not.]"
+)
+_PARTLY_SAVED = "This call's output is gone, and some of its changes may be. Look at the files."
 _OUTPUT_LEFT_OUT = (
     "[Tests or a build wrote these files, which stay out of your patch: {}. "
     "If the task needs one in the patch, run `touch` on it.]"
@@ -213,6 +219,7 @@ class WriterSession:
         self._workplace, self._attempt = workplace, attempt
         self._container: _OpenContainer | None = None
         self._patch: Patch | None = None
+        self._notify = workplace.context.monitor.notify
         self._has_background_process = False
         provisioning = workplace.context.settings.security.workspace_provisioning
         may_install = provisioning.install_dependencies != "off"
@@ -226,9 +233,13 @@ class WriterSession:
         return self._workplace.red_tests
 
     async def start(self, tree: TreeId, environment: Environment) -> None:
+        await again_if_lost(lambda: self._start(tree, environment), self._notify)
+
+    async def _start(self, tree: TreeId, environment: Environment) -> None:
         worktree, stack = await self._workplace.lease(tree), AsyncExitStack()
         try:
-            prepared = await stack.enter_async_context(environment.open(worktree))
+            opening = environment.open(worktree, notify=self._notify)
+            prepared = await stack.enter_async_context(opening)
             await prepared.sandbox.sync()
             await off_loop(worktree.settle)  # what preparing wrote stays out of the patch
         except BaseException:
@@ -243,15 +254,31 @@ class WriterSession:
     async def call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         if name == INSTALL_TOOL.name:
             return await self._install()
-        if name == "run" and await self._move_to_repaired_environment():
-            outcome = await self.call(name, arguments)
-            return replace(outcome, text=f"{_REPAIRED}\n{outcome.text}")
+        notes = [_REPAIRED] if name == "run" and await self._move_to_repaired_environment() else []
+        first = self._container
+        assert first, "an install that leaves no container ends the attempt"
+
+        async def call_in_new_container() -> ToolOutcome:
+            await self._start((await self._stop_to_go_on()).tree, first.environment)
+            return await self._call(name, arguments)
+
+        try:
+            outcome = await self._call(name, arguments)
+        except SandboxLost:  # the worktree holds all but this call's changes
+            outcome = await again_if_lost(call_in_new_container, self._notify)
+            notes.append(_REPLACED)
+        return replace(outcome, text="\n".join((*notes, outcome.text)))
+
+    async def _call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         container = self._container
-        assert container, "an install that leaves no container ends the attempt"
-        if name == "run":
-            outcome = await self._run(container, arguments)
-        else:
-            outcome = await container.sandbox.call(name, arguments)
+        assert container
+        try:
+            if name == "run":
+                outcome = await self._run(container, arguments)
+            else:
+                outcome = await container.sandbox.call(name, arguments)
+        except LostWhileSaving:
+            outcome = ToolOutcome(_PARTLY_SAVED)  # no error of the model's
         # So that capture knows when it leaves out a file that the expert wrote.
         authorship = container.worktree.authorship.after(name, arguments)
         if (outcome.ok or name == "run") and authorship != container.worktree.authorship:

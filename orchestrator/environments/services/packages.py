@@ -41,7 +41,7 @@ async def install_service(
         # It is started once to see that it can run here. It takes any password, so not online.
         trial = ContainerSpec(image, volumes=(volume,)), start_script(Service(kind=service.kind))
         for spec, command in ((online, script), trial):
-            async with engine.open(spec, None) as sandbox:
+            async with engine.open(spec, None, notify) as sandbox:
                 result = await sandbox.run(f"bash -ec {shlex.quote(command)}", timeout_s)
                 if result.exit_code or result.timed_out:
                     said = clamp_tail(one_line(masked(result.output, engine.settings)), 400)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.errors import SandboxError, SandboxLost
 from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
@@ -28,6 +28,7 @@ from orchestrator.gate.runs.type_cache import (
 )
 from orchestrator.gate.verdict.comparison import disagreements, new_findings
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Run
+from orchestrator.sandbox.losses import again_if_lost
 from orchestrator.support.background import Background, side_tasks
 from orchestrator.support.text import clamp, clamp_tail
 from orchestrator.support.threads import off_loop
@@ -100,12 +101,15 @@ class TestRunner:
             if run_spec.lints_apart and run_spec.linters and run_spec.suites:
                 linting = Background(tasks, partial(self.run, replace(run_spec, suites=())))
                 run_spec = replace(run_spec, linters=())
+            run = partial(self._run, run_spec, terms, linting)
             try:
-                return await self._run(run_spec, terms, linting, is_last=False)
+                return await again_if_lost(partial(run, is_last=False), self.notify)
+            except SandboxLost:
+                raise
             except SandboxError:
                 # A container can be killed from outside, so only a second death is the code's.
                 await _require_engine(run_spec)
-            return await self._run(run_spec, terms, linting, is_last=True)
+            return await again_if_lost(partial(run, is_last=True), self.notify)
 
     async def _run(
         self, run_spec: RunSpec, terms: Terms, linting: Background[Run] | None, *, is_last: bool
@@ -119,7 +123,7 @@ class TestRunner:
             worktree = await stack.enter_async_context(self.store.leased(run_spec.tree, "gate"))
             if run_spec.type_cache and has_cache(run_spec.linters):
                 await off_loop(run_spec.type_cache.bring, worktree.path)
-            opening = environment.open(worktree, before_preparing=start_watching)
+            opening = environment.open(worktree, start_watching, self.notify)
             prepared = await stack.enter_async_context(opening)
             session, (watch,) = (
                 _Session(prepared.sandbox, run_spec, self, terms, is_last),
@@ -264,7 +268,7 @@ class _Session:
                     )
             result, files = await self._execute_patiently(job, command, env)
         except SandboxError as error:
-            if not self._is_last:
+            if not self._is_last or isinstance(error, SandboxLost):
                 raise
             await _require_engine(self._run_spec)
             self.has_died = True  # code under test can take its container down

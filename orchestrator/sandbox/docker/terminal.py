@@ -4,18 +4,15 @@ import os
 import select
 import shutil
 import socket
-import termios
-import tty
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.sandbox.docker.client import unless_status
+from orchestrator.sandbox.raw_terminal import STDIN, STDOUT, raw_terminal
 
 if TYPE_CHECKING:
     from docker import APIClient
 
-_STDIN, _STDOUT = 0, 1
 _SHELL = "command -v bash >/dev/null && exec bash -i; exec sh -i"
 
 
@@ -32,33 +29,20 @@ def interact(api: "APIClient", container_id: str, env: Mapping[str, str]) -> int
     attached: Any = api.exec_start(session, tty=True, socket=True)
     link: socket.socket = getattr(attached, "_sock", attached)
     size, typing = None, True
-    with _raw_terminal():
+    with raw_terminal():
         while True:
             if (now := shutil.get_terminal_size()) != size:
                 size = now
                 with unless_status(404, 409, 500):  # the shell has not begun, or has ended
                     api.exec_resize(session, height=size.lines, width=size.columns)
-            sources = [link.fileno(), *([_STDIN] if typing else [])]
+            sources = [link.fileno(), *([STDIN] if typing else [])]
             ready, _, _ = select.select(sources, [], [], 0.2)
-            if _STDIN in ready:
-                keys = os.read(_STDIN, 4096)
+            if STDIN in ready:
+                keys = os.read(STDIN, 4096)
                 typing = bool(keys)
                 link.sendall(keys or b"\nexit\n")
             if link.fileno() in ready:
                 if not (shown := link.recv(65536)):
                     break
-                os.write(_STDOUT, shown)
+                os.write(STDOUT, shown)
     return int(api.exec_inspect(session)["ExitCode"] or 0)
-
-
-@contextmanager
-def _raw_terminal() -> Iterator[None]:
-    if not os.isatty(_STDIN):
-        yield
-        return
-    before = termios.tcgetattr(_STDIN)
-    tty.setraw(_STDIN, termios.TCSANOW)
-    try:
-        yield
-    finally:
-        termios.tcsetattr(_STDIN, termios.TCSADRAIN, before)

@@ -1,0 +1,1 @@
+"""The engine that runs containers as the pods of a Kubernetes cluster."""
