@@ -34,7 +34,14 @@ class LineCounts(Wire):
     held: int
 
     def __str__(self) -> str:
-        return f"{self.changed} changed, {self.run} run, {self.held} held"
+        """In counts that add up, so that no line seems run which was not."""
+        counts = {
+            "held": self.held,
+            "only run": self.run - self.held,
+            "not seen to run": self.changed - self.run,
+        }
+        said = ", ".join(f"{count} {state}" for state, count in counts.items() if count)
+        return f"{self.changed} changed: {said}" if said else "none changed"
 
 
 class LineRange(Wire):

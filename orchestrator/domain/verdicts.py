@@ -1,5 +1,6 @@
 """What the gate concluded, and the evidence for it."""
 
+from collections.abc import Callable
 from enum import StrEnum
 
 from pydantic import Field
@@ -164,13 +165,18 @@ class GateReport(Wire):
             return "Tests hold every changed line, but no check of yours proves the task done."
         return _ADVICE[self.advice] if self.advice else ""
 
-    def line_findings(self) -> dict[str, list[str]]:
-        """The lists of the line evidence that are not empty, in words, by heading."""
+    def line_findings(
+        self, worded: Callable[[str, str], str] = "{}  {}".format
+    ) -> dict[str, list[str]]:
+        """The lists of the line evidence that are not empty, by heading.
+
+        `worded` joins a place or a test to what is said of it, which may be nothing.
+        """
         lists = {
-            "To read": [f"{each.place}  {each.why}" for each in self.to_read or ()],
-            "Weak tests": [f"{each.name}  {each.why}" for each in self.weak_tests or ()],
-            "Newly held": [each.place for each in self.newly_held or ()],
-            "Old names": [f"{n.path}:{n.line}  {n.name}" for n in self.leftover_names or ()],
+            "To read": [worded(each.place, each.why) for each in self.to_read or ()],
+            "Weak tests": [worded(each.name, each.why) for each in self.weak_tests or ()],
+            "Newly held": [worded(each.place, "").rstrip() for each in self.newly_held or ()],
+            "Old names": [worded(f"{n.path}:{n.line}", n.name) for n in self.leftover_names or ()],
         }
         return {heading: items for heading, items in lists.items() if items}
 

@@ -19,6 +19,7 @@ from orchestrator.domain.wire import parse
 Form = Mapping[str, str]
 # An apply that has to test a merge takes longer, and the page then shows that it is under way.
 _PATIENCE_S = 2
+_MAY_TEST = "If your files have changed since the run, the patch is tested with them first."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,7 +38,7 @@ class Outcome:
 
 @dataclass(slots=True)
 class _Action:
-    outcome: Outcome = field(default_factory=lambda: Outcome(status="running"))
+    outcome: Outcome
     key: str = field(default_factory=lambda: secrets.token_hex(4))
     ended: anyio.Event = field(default_factory=anyio.Event)
 
@@ -53,7 +54,8 @@ class Actions:
         """Gives the key of its outcome. It goes on if the browser leaves."""
         action = self._latest.get(execution.id)
         if action is None or action.ended.is_set():
-            action = self._latest[execution.id] = _Action()
+            under_way = Outcome(status="running", message=_MAY_TEST if name == "apply" else None)
+            action = self._latest[execution.id] = _Action(under_way)
             self._services.runner.tasks.start_soon(self._run, action, name, execution, form)
         with anyio.move_on_after(_PATIENCE_S):
             await action.ended.wait()

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from orchestrator.domain.executions import short_id
 from orchestrator.page import text
+from orchestrator.page.button_names import with_button_names
 from orchestrator.support.text import counted
 from orchestrator.support.units import dollars, duration
 
@@ -48,7 +49,7 @@ _environment.filters |= {
     each.__name__: each
     for each in (
         *(text.age, text.clock, text.code, counted, text.local_time, text.path, text.prose),
-        *(dollars, duration, short_id),
+        *(dollars, duration, short_id, with_button_names),
     )
 }
 

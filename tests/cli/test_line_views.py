@@ -2,6 +2,7 @@
 
 import io
 import random
+import re
 
 from rich.console import Console
 
@@ -88,6 +89,7 @@ def test_the_diff_marks_each_line_in_words():
     assert rows[7].startswith("> not-run +        return") and "\x1b" not in rows[7]
     assert rows[-2] == ">         --- LIMIT"
     assert rows[-1].startswith("> marks what to read")
+    assert "undone" not in rows[-1], "a line can be `run` though it was never undone"
 
 
 def test_a_diff_without_line_evidence_has_no_margin():
@@ -125,12 +127,30 @@ def test_the_terminal_markdown_and_a_reviewer_are_told_the_same():
     terminal = shown(show_change, "exec_0123456789ab", judged())
 
     for told in (terminal, markdown(judged()), "\n".join(describe_lines(GATE))):
-        assert "4 changed, 2 run, 1 held" in told
-        assert "calc.py:3-5 no test holds it" in " ".join(told.split())
+        assert "4 changed: 1 held, 1 only run, 2 not seen to run" in told
+        assert re.search("calc.py:3-5[`: ]+no test holds it", told)
         assert all(each in told for each in ("test_new", "old.py:7-9", "README.md:12"))
     assert "read-listed  Read the lines that are listed." in terminal
     assert "expert-council diff 01234567" in terminal
     assert "**Advice: read-listed.** Read the lines" in markdown(judged())
+
+
+def test_markdown_sets_places_as_code_and_gives_reasons_and_the_basis_in_words():
+    weak = [{"name": "test_a[x  y]", "why": "<b> @you"}]
+    rows = markdown(judged(GateReport(**dict(GATE) | {"weak_tests": weak, "basis": "own-tests"})))
+
+    assert "\n- `calc.py:3-5`: no test holds it\n" in rows
+    assert "\n- `test_a[x y]`: \\<b\\> @&#8203;you\n" in rows
+    assert "\n- `old.py:7-9`\n" in rows
+    assert "The verdict rests on tests that the patch added or changed." in rows
+
+
+def test_a_project_of_one_part_is_not_told_of_parts():
+    def told(*parts):
+        return shown(show_change, "exec_0123456789ab", judged(GATE.with_changes(parts=parts)))
+
+    assert "Parts tested" not in told(".")
+    assert "Parts tested" in told("api")
 
 
 def test_nobody_is_sent_to_an_empty_list():

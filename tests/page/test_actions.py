@@ -1,9 +1,11 @@
 import math
 import re
 
+import anyio
 import pytest
 
-from orchestrator.domain.tool_arguments import ApplyCall
+from orchestrator.domain.verdicts import GateReport
+from orchestrator.page.actions import Actions
 from tests.support.services import leave_worktree, record_writer
 from tests.support.stored_runs import AFTER, BEFORE
 
@@ -30,12 +32,12 @@ def patched(runs, verdict):
     return runs.finish(runs.start("Fix split"), {"bills.py": AFTER}, gate=gate)
 
 
-async def test_a_failed_patch_gets_the_tools_refusal_and_needs_a_second_choice(runs, act):
+async def test_a_failed_patch_is_refused_and_needs_a_second_choice(runs, act):
     run, file = patched(runs, "failed"), runs.root / "bills.py"
-    refusal = await runs.services.applier.apply(ApplyCall(execution_id=run.id))
 
     notice, buttons = await act(run, "apply")
-    assert refusal.message in notice
+    assert "Its verdict is failed" in notice
+    assert "if it is right, choose “Apply anyway”." in notice
     assert "override" in buttons
     assert file.read_text() == BEFORE
 
@@ -49,6 +51,7 @@ async def test_neither_apply_nor_undo_overwrites_the_users_edit(runs, act):
     file.write_text("mine\n")
     notice, buttons = await act(run, "apply", override="untested")
     assert "expert-council rebase" in notice
+    assert "basedOn" not in notice
     assert "override" not in buttons
     assert file.read_text() == "mine\n"
 
@@ -65,10 +68,40 @@ async def test_a_merge_that_cannot_be_tested_is_written_only_if_the_user_says_so
     runs.services.files.write(run.id, "assignment.json", assignment)
     (runs.root / "new.py").write_text("x = 1\n")
 
-    assert "Apply untested" in (await act(run, "apply"))[0]
+    notice, buttons = await act(run, "apply")
+    assert "choose “Apply untested”" in notice
+    assert "override" in buttons
     assert (runs.root / "bills.py").read_text() == BEFORE
     assert "has no verdict" in (await act(run, "apply", override="untested"))[0]
     assert (runs.root / "bills.py").read_text() == AFTER
+
+
+async def test_a_refused_merge_says_what_was_tested_before_it_names_a_verdict(
+    runs, act, monkeypatch
+):
+    """Or "Its verdict is failed" would contradict the run's own verdict, just below."""
+
+    async def failing(*_):
+        return GateReport(verdict="failed", reason="It breaks test_new.")
+
+    monkeypatch.setattr("orchestrator.council.apply.Applier._judge", failing)
+    run = patched(runs, "proven")
+    (runs.root / "new.py").write_text("x = 1\n")
+
+    notice, _ = await act(run, "apply")
+
+    assert notice.index("with your files as they are now") < notice.index("Its verdict is failed")
+
+
+@pytest.mark.parametrize("name", ["apply", "undo"])
+async def test_only_an_apply_that_is_under_way_speaks_of_testing(runs, monkeypatch, name):
+    monkeypatch.setattr("orchestrator.page.actions._PATIENCE_S", 0)
+    monkeypatch.setattr(Actions, "_run", lambda *_: anyio.sleep(0))
+    actions, run = Actions(runs.services), patched(runs, "proven")
+
+    outcome = actions.outcome(run, await actions.perform(name, run, {}))
+
+    assert (outcome.status, "tested" in (outcome.message or "")) == ("running", name == "apply")
 
 
 async def test_an_answer_goes_only_to_the_question_that_was_shown(runs, act):

@@ -92,6 +92,12 @@ async def test_a_run_is_shown_in_every_phase_and_its_verdict_as_soon_as_it_is_in
         assert ("The verdict is" in page.text) == bool(verdict)
 
 
+async def test_the_list_says_in_words_what_a_run_is_doing(client, runs):
+    runs.start("Fix", progress=Progress(phase=Phase.GATE))
+
+    assert "· testing" in (await client.get("")).text
+
+
 async def test_bad_addresses_get_a_page_that_says_so(client):
     for path, status in {"runs/<b>": 404, "nothing": 404, "?page=-1": 200, "?page=²": 200}.items():
         page = await client.get(path)

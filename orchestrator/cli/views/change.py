@@ -5,9 +5,14 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.results import DiffStat, ExpertResult, Status
-from orchestrator.domain.verdicts import RUN_NAMES, Failure, GateReport, GateRun, Verdict
+from orchestrator.domain.verdicts import RUN_NAMES, Basis, Failure, GateReport, GateRun, Verdict
 from orchestrator.support.text import counted, first_few, one_line, printable
 
+BASES = {
+    Basis.CHECK: "the check that you named",
+    Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
+    Basis.OWN_TESTS: "tests that the patch added or changed",
+}
 _LISTED = 20
 _ANNOTATED = 50
 _IN_MESSAGE = r"%\r\n"
@@ -33,23 +38,24 @@ def markdown(result: GateResult) -> str:
     if gate is None:
         return f"## Expert Council: no verdict\n\n{prose(result.summary)}\n"
     about = f"Judged: {prose(result.change)} ({extent(result)})."
-    about += f" Basis: {gate.basis}." if gate.basis not in (None, "none") else ""
+    about += f" The verdict rests on {BASES[gate.basis]}." if gate.basis in BASES else ""
     about += f" Acceptance check: {gate.acceptance}." if gate.acceptance else ""
     parts = [f"## Expert Council: {gate.verdict}", prose(gate.reason), about]
     if gate.advice:
         counts = f" Lines: {gate.lines}." if gate.lines and gate.lines.changed else ""
         parts.append(f"**Advice: {gate.advice}.** {gate.advice_in_words}{counts}")
-    for heading, items in (
-        ("Broken", gate.broken),
-        ("Fixed", gate.fixed),
-        ("Failing with and without it", gate.still_failing),
-        ("Flaky", gate.flaky),
-        ("Not tested", gate.untested or ()),
-        ("Look at", gate.flags),
-        *gate.line_findings().items(),
-    ):
+    named = {
+        "Broken": gate.broken,
+        "Fixed": gate.fixed,
+        "Failing with and without it": gate.still_failing,
+        "Flaky": gate.flaky,
+        "Not tested": gate.untested or (),
+        "Look at": gate.flags,
+    }
+    lists = {heading: [_code(name) for name in names] for heading, names in named.items()}
+    for heading, items in (lists | gate.line_findings(_finding)).items():
         if items:
-            bullets = (f"- {_code(item)}" for item in first_few(items, _LISTED))
+            bullets = (f"- {item}" for item in first_few(items, _LISTED))
             parts += [f"**{heading}**", "\n".join(bullets)]
     for each in gate.changed_assertions or ():
         rows = [f"- {row}" for row in each.before.splitlines()]
@@ -74,6 +80,10 @@ def prose(text: str) -> str:
     """One line that Markdown shows as it is."""
     escaped = _MARKDOWN_SIGN.sub(r"\\\g<0>", one_line(text))
     return _LINKING.sub(r"\g<0>&#8203;", escaped)
+
+
+def _finding(place: str, said: str) -> str:
+    return f"{_code(place)}: {prose(said)}" if said else _code(place)
 
 
 def _code(text: str) -> str:

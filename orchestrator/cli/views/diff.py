@@ -14,7 +14,7 @@ from orchestrator.support.unified_diff import DiffRow, diff_rows
 _STYLES = {"file": "bold", "hunk": "cyan", "added": "green", "removed": "red"}
 _STATE_STYLES = {LineState.HELD: "dim", LineState.NOT_RUN: "bold yellow"}
 _MARK_WIDTH = max(map(len, LineState))
-_LEGEND = "> marks what to read. held: a test fails without it. run: no test noticed it undone."
+_LEGEND = "> marks what to read. held: a test fails without it. run: it runs, but is not held."
 
 
 def show_diff(console: Console, patch: bytes, gate: GateReport | None = None) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from orchestrator.cli.views.change import extent, size
+from orchestrator.cli.views.change import BASES, extent, size
 from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.diff import show_diff
 from orchestrator.cli.views.flag_names import with_flag_names
@@ -29,7 +29,6 @@ from orchestrator.domain.preflight import CheckResult
 from orchestrator.domain.results import ExpertResult, FailureType, Result, Status
 from orchestrator.domain.verdicts import (
     RUN_NAMES,
-    Basis,
     ChangedAssertion,
     GateReport,
     GateRun,
@@ -44,11 +43,6 @@ _LISTED = 8
 _FAILURES_SHOWN = 3
 _FILES_LISTED = 50
 _COMMAND_CHARACTERS = 60
-_BASES = {
-    Basis.CHECK: "the check that you named",
-    Basis.EXISTING_TESTS: "existing tests, which nobody tied to the task; read the diff",
-    Basis.OWN_TESTS: "tests that the patch added or changed",
-}
 _TO_READ_LISTED = 20
 
 
@@ -189,10 +183,11 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     rows: list[tuple[str, RenderableType]] = [
         ("Verdict", Text.assemble(verdict, "  ", text(with_flag_names(gate.reason))))
     ]
-    if gate.basis in _BASES:
-        rows.append(("Basis", text(f"{gate.basis}: {_BASES[gate.basis]}")))
+    if gate.basis in BASES:
+        rows.append(("Basis", text(f"{gate.basis}: {BASES[gate.basis]}")))
     if gate.acceptance:
         rows.append(("Acceptance", text(gate.acceptance)))
+    parts = [part or "." for part in gate.parts or ()]
     for label, names, style in (
         ("Fixed", gate.fixed, "green"),
         ("Broken", gate.broken, "red"),
@@ -200,7 +195,7 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
         ("Red before", [t for t in gate.still_failing if t not in (gate.new_failing or ())], "dim"),
         ("Flaky", gate.flaky, "yellow"),
         ("Look at", gate.flags, "yellow"),
-        ("Parts tested", [part or "." for part in gate.parts or ()], "dim"),
+        ("Parts tested", parts if parts != ["."] else (), "dim"),
         ("Not tested", gate.untested or (), "yellow"),
     ):
         if names:
