@@ -72,7 +72,7 @@ class Target:
         if self.reaching and not self.untried:
             return Finding(state, "no test notices if it is undone")
         if self.is_run:
-            return Finding(state, "a test runs it, and time ran out before all were tried")
+            return Finding(state, "a test runs it; time ran out before every test was tried")
         return cut_short or (NOT_RUN if self.is_counted else NOT_MEASURABLE)
 
 
