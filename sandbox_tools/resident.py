@@ -177,7 +177,7 @@ class Resident:
 
     def _changes(self, request: Fields, _: bytes) -> Reply:
         if request["first"]:
-            self._batches = self._sender.batches()
+            self._batches = self._sender.batches(again=request["again"])
         return {}, next(self._batches, b"")
 
     def _stop(self, _: Fields, __: bytes) -> Reply:

@@ -66,12 +66,15 @@ class Sender:
     def __init__(self, root: str) -> None:
         self._root = root
         self._sent: dict[str, object] = {}
+        self._last_paths: list[str] = []
 
     def skip_what_is_there(self) -> None:
         self._sent = {path: _stamp(status) for path, status in self._scan().items()}
 
-    def batches(self) -> Iterator[bytes]:
-        """What differs from the last time. Unless read to its end, it will all be sent again."""
+    def batches(self, *, again: bool = False) -> Iterator[bytes]:
+        """What differs from the last time. With `again`, also what was sent then."""
+        if again:
+            self._sent |= dict.fromkeys(self._last_paths)
         batch = bytearray()
         present = self._scan()
         for frame in self._frames(present):
@@ -97,7 +100,8 @@ class Sender:
     def _frames(self, present: dict[str, os.stat_result]) -> Iterator[Frame]:
         gone = sorted(self._sent.keys() - present.keys(), reverse=True)
         changed = [path for path in present if self._sent.get(path) != _stamp(present[path])]
-        self._sent |= dict.fromkeys((*gone, *changed))
+        self._last_paths = [*gone, *changed]
+        self._sent |= dict.fromkeys(self._last_paths)  # until all of it has been read
         yield from (Frame(FrameKind.GONE, path) for path in gone)
         folders = [path for path in changed if stat.S_ISDIR(present[path].st_mode)]
         yield from (Frame(FrameKind.FOLDER, path) for path in folders)

@@ -27,10 +27,6 @@ class SandboxLost(SandboxError):
     """A container was taken away, or the connection to it broke. What ran in it had no part."""
 
 
-class LostWhileSaving(SandboxLost):
-    """Some of a command's changes had reached the worktree, so it cannot just be run again."""
-
-
 class BudgetExceeded(CouncilError):
     """Another model call would pass a spending limit."""
 

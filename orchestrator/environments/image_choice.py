@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.errors import SandboxError, SandboxLost
 from orchestrator.domain.events import Notify
 from orchestrator.sandbox.images.catalogue import (
     ImageHost,
@@ -109,6 +109,8 @@ async def _stacked(engine: ImageHost, recipes: Sequence[Recipe], notify: Notify)
         for args in _ever_less_exact(recipe.args):
             try:
                 image = await ensure_image(engine, Recipe(recipe.name, {**args, **below}), notify)
+            except SandboxLost:  # it says nothing of what was being built
+                raise
             except SandboxError as error:
                 failed[recipe.name] = error
                 continue

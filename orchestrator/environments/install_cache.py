@@ -87,10 +87,14 @@ class InstallCache:
 
     async def get(self, key: str, fill: Fill, is_current: Callable[[Installed], bool]) -> Installed:
         """`is_current` may block."""
-        async with exclusive(self._folder / f"{key}.lock"):
+
+        async def find_or_fill() -> Installed:
             found = await self._usable(self._recorded(key), is_current)
             found = found or await self._usable(await self._listed(key), is_current)
-            found = found or await again_if_lost(lambda: self._fill(key, fill))
+            return found or await self._fill(key, fill)
+
+        async with exclusive(self._folder / f"{key}.lock"):
+            found = await again_if_lost(find_or_fill)
             with suppress(OSError):  # on a full disk the engine's own list still finds it
                 self._record(found.volume).write_bytes(_INSTALLED.dump_json(found))
             return found

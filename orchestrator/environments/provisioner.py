@@ -8,7 +8,7 @@ import anyio
 
 from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
-from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.errors import SandboxError, SandboxLost
 from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
@@ -189,6 +189,8 @@ class Provisioner:
             try:
                 built = with_packages(engine, image, own, notify, optional=found, trusted=trusted)
                 return await built, None
+            except SandboxLost:  # it says nothing of what was being built
+                raise
             except SandboxError as failure:
                 error = self._note_error(key, failure)
         return await with_packages(engine, image, own, notify, trusted=trusted), error
@@ -253,6 +255,8 @@ class Provisioner:
                     volume = await install_service(engine, cache, service, timeout_s, notify)
                     done.volumes += [volume] if volume else []
                     done.ready.append(service)
+            except SandboxLost:  # it says nothing of what was being built
+                raise
             except SandboxError as failure:
                 error = self._note_error(key, failure)
             done.errors += [error] if error else []

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
 
 import anyio
 
 from orchestrator.config.sandbox import SandboxSettings
-from orchestrator.domain.errors import LostWhileSaving, SandboxError, SandboxLost
+from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.tools import CommandResult, ToolOutcome
 from orchestrator.sandbox.channel import Channel, ResidentReply
 from orchestrator.support.text import without_escapes
@@ -38,6 +39,8 @@ class CopiedTree:
         self._disk_mb = disk_mb
         self._receiver = Receiver(self._root, disk_mb << 20)
         self._fetching = anyio.Lock()
+        self._is_behind = False
+        """The last transfer was not saved whole."""
 
     async def put(self) -> None:
         batches = Sender(self._root).batches()
@@ -51,25 +54,10 @@ class CopiedTree:
                 return
 
     async def fetch(self) -> None:
-        async with self._fetching:
-            self._receiver.begin()
-            batch = await self._next_batch(first=True)
-            try:
-                while batch:
-                    await self._take(batch)
-                    batch = await self._next_batch(first=False)
-            except SandboxLost as error:
-                raise LostWhileSaving(str(error)) from error
-
-    async def _next_batch(self, *, first: bool) -> bytes:
-        reply = await self._channel.request(
-            "changes", {"first": first}, timeout=_BATCH_TIMEOUT_S, limit=BATCH_LIMIT
-        )
-        return reply.data
-
-    async def _take(self, batch: bytes) -> None:
         try:
-            await off_loop(self._receiver.take, batch)
+            async with self._fetching:
+                with SpooledTemporaryFile(BATCH_LIMIT, dir=self._root) as waiting:
+                    await self._fetch_through(waiting)
         except BadTransfer as error:
             self._channel.reject(str(error))
         except TooMuch as error:
@@ -82,6 +70,33 @@ class CopiedTree:
             raise SandboxError(
                 f"The sandbox's changes cannot be saved ({cause}); check the data directory's disk."
             ) from error
+
+    async def _fetch_through(self, waiting: IO[bytes]) -> None:
+        """Nothing is written until all has come: half of a move would lose the files moved."""
+        sizes: list[int] = []
+        again, self._is_behind = self._is_behind, True
+        while batch := await self._next_batch(first=not sizes, again=again):
+            sizes.append(await off_loop(waiting.write, batch))
+            # Each but the last holds a megabyte or more.
+            if max(len(sizes) - 1, waiting.tell() / 2**20) > self._disk_mb:
+                break
+        if sizes:
+            await off_loop(self._take, waiting, sizes)
+        if batch:
+            raise TooMuch
+        self._is_behind = False
+
+    def _take(self, waiting: IO[bytes], sizes: list[int]) -> None:
+        waiting.seek(0)
+        self._receiver.begin()
+        for size in sizes:
+            self._receiver.take(waiting.read(size))
+
+    async def _next_batch(self, *, first: bool, again: bool) -> bytes:
+        reply = await self._channel.request(
+            "changes", {"first": first, "again": again}, timeout=_BATCH_TIMEOUT_S, limit=BATCH_LIMIT
+        )
+        return reply.data
 
 
 class Container:

@@ -134,8 +134,13 @@ async def test_without_the_client_the_extra_is_named(tmp_path, monkeypatch):
 
 @pytest.mark.anyio
 @pytest.mark.parametrize(("error", "tries"), [(SandboxLost, 9), (SandboxError, 1)])
-async def test_only_a_loss_is_tried_again_and_not_for_ever(error, tries):
-    made = []
+async def test_only_a_loss_is_tried_again_and_not_for_ever(error, tries, monkeypatch):
+    made, pauses = [], []
+
+    async def pause(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr("anyio.sleep", pause)
 
     async def work():
         made.append(error)
@@ -144,6 +149,7 @@ async def test_only_a_loss_is_tried_again_and_not_for_ever(error, tries):
     with pytest.raises(error):
         await again_if_lost(work)
     assert len(made) == tries
+    assert (sum(pauses) > 60) == (tries > 1)
 
 
 @settings(derandomize=True, max_examples=30, deadline=None)

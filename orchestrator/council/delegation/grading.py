@@ -50,6 +50,8 @@ class AttemptState:
     gate: GateReport | None = None
     fault: str | None = None
     """What went wrong on our side: the engine, a container, the disk."""
+    lost_its_sandbox: bool = False
+    """The wait for another was on the expert's clock."""
     other_candidates_passed: int = 0
     """How many other candidates' new tests its patch passes."""
     grade: AttemptGrade = field(init=False)
@@ -92,7 +94,9 @@ def grade(attempt: AttemptState, min_verdict: Verdict) -> AttemptGrade:
         # If the patch is proven although the expert never said it was done, the caller decides.
         is_proven = gate is not None and gate.proves_the_task
         status = Status.PARTIAL if attempt.changes else report.status
-        return (excused if is_proven else graded)(status=status, failure_type=report.failure_type)
+        was_delayed = attempt.lost_its_sandbox and report.failure_type is FailureType.TIMEOUT
+        cut_short = excused if is_proven else partial(graded, blameless=was_delayed)
+        return cut_short(status=status, failure_type=report.failure_type)
     if not attempt.writes:
         return graded(status=report.status, failure_type=report.failure_type)
     if not (attempt.patch and attempt.patch.changes and attempt.patch.is_new):

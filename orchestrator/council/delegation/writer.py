@@ -13,7 +13,7 @@ import anyio
 from orchestrator.council.delegation.attempt import RunContext
 from orchestrator.council.delegation.grading import AttemptState, Patch
 from orchestrator.council.delegation.start import Start, named_files
-from orchestrator.domain.errors import CouncilError, LostWhileSaving, SandboxLost, WorkspaceError
+from orchestrator.domain.errors import CouncilError, SandboxLost, WorkspaceError
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.requests import Checks
@@ -39,7 +39,6 @@ _REPLACED = (
     "[The container was lost, through no fault of yours, and a new one has started. Your edits are "
     "kept; running processes, ignored files, /tmp and the data of services are not.]"
 )
-_PARTLY_SAVED = "This call's output is gone, and some of its changes may be. Look at the files."
 _OUTPUT_LEFT_OUT = (
     "[Tests or a build wrote these files, which stay out of your patch: {}. "
     "If the task needs one in the patch, run `touch` on it.]"
@@ -265,6 +264,7 @@ class WriterSession:
         try:
             outcome = await self._call(name, arguments)
         except SandboxLost:  # the worktree holds all but this call's changes
+            self._attempt.lost_its_sandbox = True
             outcome = await again_if_lost(call_in_new_container, self._notify)
             notes.append(_REPLACED)
         return replace(outcome, text="\n".join((*notes, outcome.text)))
@@ -272,13 +272,10 @@ class WriterSession:
     async def _call(self, name: str, arguments: Mapping[str, Any]) -> ToolOutcome:
         container = self._container
         assert container
-        try:
-            if name == "run":
-                outcome = await self._run(container, arguments)
-            else:
-                outcome = await container.sandbox.call(name, arguments)
-        except LostWhileSaving:
-            outcome = ToolOutcome(_PARTLY_SAVED)  # no error of the model's
+        if name == "run":
+            outcome = await self._run(container, arguments)
+        else:
+            outcome = await container.sandbox.call(name, arguments)
         # So that capture knows when it leaves out a file that the expert wrote.
         authorship = container.worktree.authorship.after(name, arguments)
         if (outcome.ok or name == "run") and authorship != container.worktree.authorship:

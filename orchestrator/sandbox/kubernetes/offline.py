@@ -86,7 +86,8 @@ class OfflineCheck:
 
             async with run(replace(plain, network=Network.CONTROL), notify) as control:
                 is_reachable = await _reaches(control.container, address, _CONTROL_TRIES_S)
-            async with run(plain, notify) as sandbox:
+            # From another node, a firewall between nodes could pass for the policy.
+            async with run(replace(plain, node=control.node), notify) as sandbox:
                 is_online = await _reaches(sandbox.container, address, _SANDBOX_TRIES_S)
             # Had the listener gone meanwhile, no pod would have reached it.
             is_reachable &= await _reaches(listener.container, address, _SANDBOX_TRIES_S)

@@ -138,3 +138,10 @@ def _storage(spec: ContainerSpec, settings: SandboxSettings) -> tuple[list[Json]
         volumes.append({"name": name, "persistentVolumeClaim": source})
         mounts += [{"name": name, "mountPath": u.target, "readOnly": not u.writable} for u in uses]
     return volumes, mounts
+
+
+def on_node(name: str) -> Json:
+    """Unlike `nodeName`, this waits for room there."""
+    term = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [name]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    return {"affinity": {"nodeAffinity": required}}

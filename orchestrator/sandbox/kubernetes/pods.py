@@ -21,6 +21,7 @@ from orchestrator.sandbox.kubernetes.lease import Lease
 from orchestrator.sandbox.kubernetes.pod_config import (
     START_LIMIT_S,
     Network,
+    on_node,
     pod_metadata,
     pod_spec,
 )
@@ -43,6 +44,8 @@ class PodRequest:
     python: str
     network: Network
     tree: Path | None = None
+    node: str | None = None
+    """By default the cluster chooses."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,7 @@ class RunningPod:
 
     container: Container
     address: str
+    node: str
 
 
 class Pods:
@@ -68,12 +72,13 @@ class Pods:
         name = f"sandbox-{secrets.token_hex(6)}"
         manifest = {
             "metadata": pod_metadata(name, request.spec, request.network, self._tenant),
-            "spec": pod_spec(request.spec, request.python, self._where, self._settings),
+            "spec": pod_spec(request.spec, request.python, self._where, self._settings)
+            | (on_node(request.node) if request.node else {}),
         }
         try:
             pod = await self._await_start(await self._create(manifest, notify), notify)
             async with self._attached(pod, request) as container:
-                yield RunningPod(container, pod["status"]["podIP"])
+                yield RunningPod(container, pod["status"]["podIP"], pod["spec"]["nodeName"])
         finally:
             with anyio.CancelScope(shield=True), suppress(SandboxError):  # or the lease removes it
                 self._lease.discard(name)

@@ -101,3 +101,10 @@ async def test_a_claim_without_a_change_is_contradicted_first(services):
 
     assert result.summary == "The expert changed nothing. Its own account: I fixed it."
     assert (result.patch_path, result.files_changed) == (None, ())
+
+
+@pytest.mark.parametrize("was_lost", [True, False])
+def test_running_out_of_time_after_a_lost_sandbox_counts_against_no_model(was_lost):
+    graded = attempt("failed", TIMED_OUT, lost_its_sandbox=was_lost).grade
+
+    assert (graded.blameless, graded.final) == (was_lost, False)
