@@ -245,7 +245,7 @@ def test_an_aborted_attempt_is_paid_for_in_the_report_and_blames_nobody(product)
 
 def test_run_without_a_check_starts_with_the_likeliest_model(product):
     (product.project / "test_calc.py").unlink()
-    weak, strong = ({"coding": score, "reasoning": score} for score in (6, 10))
+    weak, strong = ({"coding": score, "reasoning": score} for score in (8, 10))
     model = product.script(
         {"cheap": [FIX, FINISH], "dear": [FIX, FINISH]},
         profiles={"models": {"local/cheap": weak, "local/dear": strong}},

@@ -36,9 +36,9 @@ async def judge(tmp_path_factory):
 def count_containers(judge):
     started, open_container = [], judge.engine.open
 
-    def counting(spec, worktree):
+    def counting(spec, *rest):
         started.extend([] if spec.network else [spec])
-        return open_container(spec, worktree)
+        return open_container(spec, *rest)
 
     judge.engine.open = counting
     return started
