@@ -337,3 +337,12 @@ def test_a_linter_runs_on_what_the_project_runs_it_on(files, paths):
     (ruff,) = plan({"ruff.toml": "", "app/a.py": "", "benchmarks/b.py": "", **files}).linters
 
     assert ruff.command.endswith(f"concise{paths}")
+
+
+@pytest.mark.parametrize(
+    ("hooks", "linters"), [("", 1), ("- id: ruff", 0), ("- id: ruff\n- id: flake8", 1)]
+)
+def test_settings_left_behind_by_a_move_to_ruff_start_no_flake8(hooks, linters):
+    files = {"setup.cfg": "[flake8]\n", "a.py": "", ".pre-commit-config.yaml": hooks}
+
+    assert len(plan(files).linters) == linters

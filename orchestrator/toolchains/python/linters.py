@@ -28,16 +28,30 @@ def linters_of(package: PythonPackage) -> dict[str, Linter]:
         linters["mypy"] = Linter(command=shlex.join(command), types=True)
     if dig(tool, "ruff") is not None or folder.has("ruff.toml", ".ruff.toml"):
         linters["ruff"] = Linter(command=shlex.join([*_RUFF, *_paths_given_to("ruff", folder)]))
-    elif "flake8" in ini or folder.has(".flake8"):
+    elif ("flake8" in ini or folder.has(".flake8")) and not _has_left_flake8(folder):
         linters["flake8"] = Linter(
             command=shlex.join(["flake8", *_paths_given_to("flake8", folder)])
         )
     return linters
 
 
+def _has_left_flake8(folder: TreeFolder) -> bool:
+    """Projects that move to Ruff often leave Flake8's settings behind."""
+    return _is_run("ruff", folder) and not _is_run("flake8", folder)
+
+
+def _is_run(linter: str, folder: TreeFolder) -> bool:
+    commands = folder.all_text(*_HOLD_COMMANDS)
+    return _is_a_hook(linter, folder) or bool(re.search(_STARTS[linter], commands, re.MULTILINE))
+
+
+def _is_a_hook(linter: str, folder: TreeFolder) -> bool:
+    return bool(re.search(rf"id: {linter}(?!-format)", folder.top.text(".pre-commit-config.yaml")))
+
+
 def _paths_given_to(linter: str, folder: TreeFolder) -> list[str]:
     """None for the whole project, which is so unless each of its own commands names less."""
-    if re.search(rf"id: {linter}(?!-format)", folder.top.text(".pre-commit-config.yaml")):
+    if _is_a_hook(linter, folder):
         return []
     paths: set[str] = set()
     commands = folder.all_text(*_HOLD_COMMANDS)
