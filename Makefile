@@ -6,7 +6,7 @@ SLOW := slow or languages
 # The tests start hundreds of processes, which would each compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test-quick test test-slow test-cluster chromium check clean
+.PHONY: demo test-quick test test-slow test-more-toolchains test-cluster chromium check clean
 
 demo: $(READY)
 	$(BIN)/expert-council demo
@@ -19,8 +19,13 @@ test: $(READY)
 	$(BIN)/pytest -n 3 --dist worksteal -m "not ($(SLOW))"
 
 test-slow: $(READY) chromium
+	$(BIN)/expert-council images build python node go rust
+	$(BIN)/pytest -n 2 --dist loadfile -m "($(SLOW)) and not more_toolchains"
+
+# Not in .ci/run, which must end within an hour on two cores. Each of these builds an image.
+test-more-toolchains: $(READY)
 	$(BIN)/expert-council images build --all
-	$(BIN)/pytest -n 2 --dist loadfile -m "$(SLOW)"
+	$(BIN)/pytest -n 2 --dist worksteal -m more_toolchains
 
 # The page's tests need it.
 chromium:

@@ -24,8 +24,9 @@ jobs:
           - {target: check, python: "3.11"}
           - {target: test, python: "3.11"}
           - {target: test, python: "3.13"}
-          # Builds every toolchain's image, the server's image and the wheel, and tests them.
+          # Between them, these test every toolchain's image, the server's image and the wheel.
           - {target: test-slow, python: "3.11"}
+          - {target: test-more-toolchains, python: "3.11"}
     steps:
       - uses: actions/checkout@v5
         with:

@@ -50,7 +50,16 @@ def project(tmp_path_factory, files):
     return shared_project(tmp_path_factory, {p: c for p, c in files.items() if c is not None})
 
 
-@pytest.mark.parametrize("manager", ["npm@11.0.0", "pnpm@10.0.0", "yarn@1.22.22", "yarn@4.0.0"])
+@pytest.mark.parametrize(
+    "manager",
+    [
+        "npm@11.0.0",
+        *(
+            pytest.param(each, marks=pytest.mark.more_toolchains)
+            for each in ("pnpm@10.0.0", "yarn@1.22.22", "yarn@4.0.0")
+        ),
+    ],
+)
 async def test_a_workspace_package_is_taken_from_the_patched_tree(manager, tmp_path_factory):
     fix = {"packages/calc/calc.js": FIXED}
     patch = honest("a fix", "proven", fix, "packages/app/app.test.js::calc > adds")
@@ -65,6 +74,7 @@ async def test_a_monorepo_is_tested_where_the_task_is_set(tmp_path_factory):
     assert list(report.still_failing) == ["packages/app/app.test.js::calc > adds"]
 
 
+@pytest.mark.more_toolchains
 async def test_bun(tmp_path_factory):
     files = (
         FILES | WITH_GLOBALS | {"package.json": manifest("bun test", packageManager="bun@1.3.0")}

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.gates import assert_verdict, dishonest, honest, shared_project
 
-pytestmark = [pytest.mark.anyio, pytest.mark.languages]
+pytestmark = [pytest.mark.anyio, pytest.mark.languages, pytest.mark.more_toolchains]
 
 DEBIAN_JARS = "file:///usr/share/maven-repo"
 JAVA = {
