@@ -32,7 +32,13 @@ WORKER_TURNS = (
     ),
 )
 _READER = (
-    calls(call("finish", summary="The shares add up to the bill and differ by at most a cent.")),
+    calls(
+        call(
+            "finish",
+            summary="The shares add up to the bill and differ by at most a cent.",
+            judgement="approve",
+        )
+    ),
 )
 
 
