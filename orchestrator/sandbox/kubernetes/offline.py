@@ -84,11 +84,13 @@ class OfflineCheck:
             address = str(ipaddress.ip_address(listener.address))
             await listener.container.run(_LISTEN, 60, {"ADDRESS": address})
 
-            async with run(replace(plain, network=Network.CONTROL), notify) as control:
-                is_reachable = await _reaches(control.container, address, _CONTROL_TRIES_S)
-            # From another node, a firewall between nodes could pass for the policy.
-            async with run(replace(plain, node=control.node), notify) as sandbox:
+            # First, or it might get the control's address while the rules for that still stand.
+            async with run(plain, notify) as sandbox:
                 is_online = await _reaches(sandbox.container, address, _SANDBOX_TRIES_S)
+            # From another node, a firewall between nodes could pass for the policy.
+            beside = replace(plain, network=Network.CONTROL, node=sandbox.node)
+            async with run(beside, notify) as control:
+                is_reachable = await _reaches(control.container, address, _CONTROL_TRIES_S)
             # Had the listener gone meanwhile, no pod would have reached it.
             is_reachable &= await _reaches(listener.container, address, _SANDBOX_TRIES_S)
 
