@@ -18,10 +18,10 @@ from pathlib import Path
 from kubernetes import client, config
 
 PODS = "10.244.0.0/16"
+POLICIES = "/apis/networking.k8s.io/v1/networkpolicies"
 PATHS = {
     "pods": "/api/v1/pods",
     "namespaces": "/api/v1/namespaces",
-    "policies": "/apis/networking.k8s.io/v1/networkpolicies",
     "claims": "/api/v1/persistentvolumeclaims",
     "volumes": "/api/v1/persistentvolumes",
 }
@@ -142,6 +142,9 @@ def main(folder):
         changed.clear()
         try:
             state = {kind: list(found.values()) for kind, found in objects.items()}
+            # Read anew for each pod, since a watch that misses one leaves every pod open.
+            request = api.param_serialize("GET", POLICIES, auth_settings=["BearerToken"])
+            state["policies"] = json.load(api.call_api(*request).response)["items"]
             if (rules := ruleset(state)) != applied:
                 subprocess.run(["nft", "-f", "-"], input=rules, text=True, check=True)
                 applied = rules
