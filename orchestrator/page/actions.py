@@ -7,6 +7,7 @@ from typing import Literal
 
 import anyio
 
+from orchestrator.council.apply import ApplyReply
 from orchestrator.council.executions.runner import describe_fault
 from orchestrator.council.services import Services
 from orchestrator.domain.errors import SandboxError, UsageError
@@ -17,6 +18,7 @@ from orchestrator.domain.verdicts import GateReport
 from orchestrator.domain.wire import parse
 
 Form = Mapping[str, str]
+Override = Literal["force", "untested"]
 # An apply that has to test a merge takes longer, and the page then shows that it is under way.
 _PATIENCE_S = 2
 _MAY_TEST = "If your files have changed since the run, the patch is tested with them first."
@@ -31,7 +33,7 @@ class Outcome:
     files: tuple[str, ...] = ()
     gate: GateReport | None = None
     """Of the merge with the user's files, if that was tested."""
-    override: Literal["force", "untested"] | None = None
+    override: Override | None = None
     """What the user may choose after this refusal."""
     to_rebase: bool = False
 
@@ -124,20 +126,22 @@ async def _undo(services: Services, execution: Execution, _: Form) -> Outcome:
 
 async def _write(services: Services, call: ApplyCall) -> Outcome:
     reply = await (await services.get(lambda s: s.applier)).apply(call)
-    is_refused = reply.status == "refused" and not call.undo
-    could_not_test = is_refused and reply.tree_moved and not (reply.gate or reply.verdict)
     return Outcome(
         status=reply.status,
         message=reply.message,
         files=reply.files,
         gate=reply.gate,
-        override="untested"
-        if could_not_test
-        else "force"
-        if is_refused and not call.force
-        else None,
+        override=_override_after(call, reply),
         to_rebase=reply.to_rebase is not None,
     )
+
+
+def _override_after(call: ApplyCall, reply: ApplyReply) -> Override | None:
+    if reply.status != "refused" or call.undo:
+        return None
+    if reply.tree_moved and not (reply.gate or reply.verdict):  # the merge could not be tested
+        return "untested"
+    return None if call.force else "force"
 
 
 async def _recover(services: Services, execution: Execution, _: Form) -> Outcome:
