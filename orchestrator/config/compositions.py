@@ -65,3 +65,11 @@ def read_compositions(path: Path) -> Compositions:
     if not path.exists():
         return Compositions()
     return validate(Compositions, read_document(path), str(path))
+
+
+def may_bind(path: Path, session: str) -> bool:
+    """Whether a file that does not load might keep this session to certain models."""
+    try:
+        return session.encode() in path.read_bytes().replace(b"\0", b"")
+    except OSError:
+        return True

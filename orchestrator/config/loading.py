@@ -15,7 +15,7 @@ from orchestrator.config.documents import read_document, validate
 from orchestrator.config.paths import Paths, absolute
 from orchestrator.config.settings import Settings, refuse_unintended_openrouter
 from orchestrator.domain.errors import ConfigError
-from orchestrator.domain.wire import fold_key
+from orchestrator.domain.wire import Section, fold_key
 
 _PREFIX = "AI_COUNCIL_"
 _PLACEHOLDER = re.compile(r"\$\{(\w+)\}")
@@ -76,8 +76,7 @@ def load_configuration(
     for name, data in layers:
         if data:
             expanded, missing = _expand(data, variables)
-            layer = validate(Settings, expanded, name)
-            chosen |= {key: getattr(layer, key) for key in layer.model_fields_set}
+            chosen = _laid_over(chosen, validate(Settings, expanded, name), name)
             if missing and not unset:
                 unset = (
                     f"{name} uses {missing[0]}, which is not set; export it, "
@@ -94,6 +93,21 @@ def load_configuration(
         warnings=tuple(_warnings(settings, variables, paths)),
         unset=unset,
     )
+
+
+def _laid_over(below: Mapping[str, Any], layer: Section, name: str) -> dict[str, Any]:
+    """Key by key, so that a variable for one key leaves the rest of its section as it was."""
+    merged = dict(below)
+    for key, value in _given(layer).items():
+        if isinstance(value, Section) and isinstance(old := below.get(key), type(value)):
+            merged[key] = validate(type(value), _laid_over(_given(old), value, name), name)
+        else:
+            merged[key] = value
+    return merged
+
+
+def _given(section: Section) -> dict[str, Any]:
+    return {key: getattr(section, key) for key in section.model_fields_set}
 
 
 def read_dotenv(path: Path) -> dict[str, str]:

@@ -119,7 +119,9 @@ class ProvisioningSettings(Section):
     """How a project's dependencies are installed."""
 
     mode: Literal["auto", "none", "custom"] = Field(
-        "auto", description="Install what the manifests ask for, nothing, or also run `command`."
+        "auto",
+        description="Install what the manifests ask for, nothing, or those and `command`, "
+        "which replaces the project's `setup`.",
     )
     command: _Argv = Field((), description="The install command of `mode: custom`.")
     verify_command: _Argv = Field(

@@ -115,13 +115,17 @@ def _outside_pool(model: ModelSpec, role: Role, composition: Composition | None)
     return None
 
 
+def why_disabled(candidate: Candidate) -> str | None:
+    if not candidate.model.enabled or candidate.profile.disabled:
+        return "disabled in the configuration"
+    return "disabled by its billing entry" if candidate.billing.disabled else None
+
+
 def _unfit(candidate: Candidate, role: Role, settings: Settings, window: int | None) -> str | None:
     model, profile = candidate.model, candidate.profile
     least = settings.routing.minimum_worker_tool_reliability
-    if not model.enabled or profile.disabled:
-        return "disabled in the configuration"
-    if candidate.billing.disabled:
-        return "disabled by its billing entry"
+    if why := why_disabled(candidate):
+        return why
     if role in profile.incompatible_roles:
         return "its profile lists this role as incompatible"
     if role.writes and settings.security.workspace_strategy == "read-only":

@@ -239,3 +239,19 @@ def test_openrouter_stays_the_default_where_the_file_points_to_no_other(load, st
 @pytest.mark.parametrize("key", ["enabled: false", "base_url: 'http://127.0.0.1:9/v1'"])
 def test_a_model_that_is_disabled_or_has_an_address_needs_no_provider(load, key):
     assert load(f"{LOCAL}models: [{{name: A, model_id: a, {key}}}]").settings.models
+
+
+def test_a_variable_for_one_key_leaves_the_rest_of_its_section(load):
+    content = """
+        security: {secret_files: [pay.csv], workspace_provisioning: {install_dependencies: "off"}}
+        sandbox: {kubernetes: {registry: r.example}}
+    """
+    given = {"expertLifetime": "detached", "workspaceProvisioning": {"timeoutMs": 60_000}}
+
+    loaded = load(content, AI_COUNCIL_SECURITY=json.dumps(given)).settings.security
+
+    assert ("pay.csv" in loaded.secret_files, loaded.expert_lifetime) == (True, "detached")
+    provisioning = loaded.workspace_provisioning
+    assert (provisioning.install_dependencies, provisioning.timeout_ms) == ("off", 60_000)
+    with pytest.raises(ConfigError, match="runtime_class"):
+        load(content, AI_COUNCIL_SANDBOX='{"runtime": "runsc"}')

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
-from orchestrator.config.compositions import Composition, Compositions, read_compositions
+from orchestrator.config.compositions import Composition, Compositions, may_bind, read_compositions
 from orchestrator.config.documents import read_document
 from orchestrator.config.paths import Paths
 from orchestrator.config.route_policy import RoutePolicy, read_route_policy
@@ -27,6 +27,7 @@ from orchestrator.routing.constraints import (
     forbidden,
     session_rule,
     uncountable,
+    why_disabled,
 )
 from orchestrator.store.accounts import Accounts
 from orchestrator.store.database import Database
@@ -64,11 +65,13 @@ class RoutingInputs:
         raise UsageError(f"No council has the id {plan_id!r}; the latest are: {recent}.")
 
     def why_barred(self, model: ModelSpec, session: str) -> str | None:
-        """Why the route policy or a spending limit keeps a session from this model."""
-        policy = self.policy()
+        """Why a setting, the route policy or a spending limit keeps a session from this model."""
+        policy, candidate = self.policy(), self.candidate(model)
         rule = session_rule(policy, session, self.clock())
-        return forbidden(model, policy.system, rule) or uncountable(
-            self.candidate(model), self.settings
+        return (
+            why_disabled(candidate)
+            or forbidden(model, policy.system, rule)
+            or uncountable(candidate, self.settings)
         )
 
     def candidate(self, model: ModelSpec) -> Candidate:
@@ -122,6 +125,8 @@ class RoutingInputs:
         """That of the session's last build, unless the file's binding was edited since."""
         since = self.clock() - SESSION_LIFETIME_S
         saved, problem = self.compositions()
+        if problem and may_bind(self.paths.compositions, session):
+            raise ConfigError(f"Nothing is routed until the compositions are fixed. {problem}")
         binding = saved.sessions.get(session)
         lapsed = binding and binding.updated_at and binding.updated_at.timestamp() < since
         in_file = binding.name if binding and not lapsed else None

@@ -264,3 +264,23 @@ def test_the_example_policy_and_compositions_load():
     assert read_route_policy(EXAMPLES / "route-policy.json").providers["acme"].max_concurrency == 2
     (everyday,) = read_compositions(EXAMPLES / "council-compositions.json").compositions
     assert everyday.roles[Role.REVIEWER][0].reasoning_level == "high"
+
+
+def test_a_corrupt_compositions_file_does_not_lift_its_own_binding(open_routing):
+    routing = open_routing()
+    routing.set_compositions({"default": "strong"}, strong={"worker": ["Dear"]})
+    with pytest.raises(ConfigError, match="Nothing is routed"):
+        routing.first()
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"profiles": {"models": {CHEAP.key: {"disabled": True}}}},
+        {"billing": {"providers": {CHEAP.provider: {"disabled": True}}}},
+    ],
+)
+def test_a_disabled_model_is_not_consulted(open_routing, settings):
+    inputs = open_routing(**settings).inputs
+    assert "disabled" in inputs.why_barred(CHEAP, "default")
+    assert inputs.why_barred(DEAR, "default") is None
