@@ -3,8 +3,11 @@
 import importlib
 import importlib.machinery
 import json
+import select
 import sys
 from types import ModuleType
+
+_NEEDED_SOON = ("subprocess", "ctypes", "hashlib", "queue", "struct", "typing", "pathlib", "shutil")
 
 
 class SourceImporter:
@@ -25,6 +28,14 @@ class SourceImporter:
         exec(compile(self._sources[module.__name__], module.__name__, "exec"), vars(module))
 
 
+def use_the_wait() -> None:
+    """A pod runs for a while before the cluster says so, and only then is it sent anything."""
+    for name in _NEEDED_SOON:
+        if not select.select([sys.stdin], [], [], 0)[0]:
+            importlib.import_module(name)
+
+
 if __name__ == "__main__":
+    use_the_wait()
     sys.meta_path.insert(0, SourceImporter(json.loads(sys.stdin.buffer.readline())))
     importlib.import_module("sandbox_tools.resident").main()

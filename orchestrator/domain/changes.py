@@ -29,6 +29,8 @@ class GateResult(Result):
     gate: GateReport | None = None
     """None if nothing changed, or if a review found no engine."""
     failures: tuple[Failure, ...] | None = None
+    acceptance_files: tuple[str, ...] | None = None
+    """Their paths. `failures` and the gate's reason may quote them, so no model gets those."""
     files_changed: tuple[str, ...]
     files_withheld: tuple[str, ...] | None = None
     """Changed files that stay out of the sandbox, and so out of the patch and its size."""

@@ -1,6 +1,6 @@
 """A project's files as immutable values. A patch is the difference between two trees."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NewType, Protocol
@@ -21,6 +21,10 @@ class TreeView(Protocol):
 
     def read(self, path: str) -> bytes | None:
         """None unless the path is a regular file."""
+        ...
+
+    def read_each(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The regular files among them, for the cost of about one `read`."""
         ...
 
 

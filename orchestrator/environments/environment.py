@@ -59,6 +59,8 @@ class Environment:
     timeout_s: float
     install_errors: Mapping[str, str] = field(default_factory=dict)
     """By the `deps` of each sub-project whose install failed."""
+    install_fallbacks: tuple[str, ...] = ()
+    """What an install that went through had to do without, such as the locked versions."""
     version_gaps: tuple[str, ...] = ()
     """A sentence for each language whose wanted version is not in the image."""
     not_installed: tuple[str, ...] = ()

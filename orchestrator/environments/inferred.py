@@ -25,7 +25,7 @@ def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Js
         return sorted({repair.name for repair in environment.repairs if repair.kind is kind})
 
     keys = {
-        **plan.versions_from_ci,
+        **({} if plan.image else plan.versions_from_ci),
         "packages": added(RepairKind.SYSTEM_PACKAGE),
         "python_packages": added(RepairKind.PYTHON_PACKAGE),
         "services": [_entry(service, plan.needs.ci.services) for service in environment.services],

@@ -1,7 +1,7 @@
 """What each container of an install gets. Toolchains only say what kind of step it runs."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -74,3 +74,6 @@ class MaskedTree:
 
     def read(self, path: str) -> bytes | None:
         return None if path in self._unreadable else self._tree.read(path)
+
+    def read_each(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        return self._tree.read_each(path for path in paths if path not in self._unreadable)

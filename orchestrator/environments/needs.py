@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.environments.ci.setup import CiSetup
+from orchestrator.environments.dockerfiles import dockerfile_variables
 from orchestrator.environments.project_file import ProjectFile
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.addresses import (
@@ -59,6 +60,7 @@ def find_needs(
     steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
     steps += [each.name for each in repaired(RepairKind.STEP)]
+    elsewhere = (dockerfile_variables(top, roots), compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     return Needs(
         ci=ci,
@@ -66,7 +68,7 @@ def find_needs(
         env=env,
         packages=(*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))),
         steps=tuple(steps),
-        spare_values={n: v for each in (compose.env, *in_files) for n, v in each.items() if v},
+        spare_values={n: v for each in elsewhere for n, v in each.items() if v},
         risks=(
             *filter(None, (service.difference for service in services)),
             *(

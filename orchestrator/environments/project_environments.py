@@ -11,7 +11,7 @@ import anyio
 from orchestrator.domain.events import Notify
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_file import project_file
+from orchestrator.environments.project_file import carried_files
 from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import Situation, causes_of_install_error
@@ -121,16 +121,11 @@ class ProjectEnvironments:
 
     def _on_base(self) -> Wanted:
         store, snapshot = self.store, self.snapshot
-        ignored: Iterable[str] | None = snapshot.ignored
-        if ignored is None:
-            tree = store.view(snapshot.tree)
-            patterns = (pattern.removeprefix("./") for pattern in project_file(tree).carry)
-            ignored = filter(matcher(*patterns), tree.paths)
         return Wanted(
             store=store,
             snapshot=snapshot,
             files=sandbox_files(store, snapshot, self._provisioner.linked_folders),
-            ignored=frozenset(ignored),
+            ignored=carried_files(store.view(snapshot.tree), snapshot),
             scope=(self.subfolder,),
         )
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from orchestrator.config.documents import parse_document, read_document, validate
-from orchestrator.domain.trees import TreeView
+from orchestrator.domain.trees import Snapshot, TreeView
 from orchestrator.domain.wire import Section
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import (
@@ -18,7 +18,7 @@ from orchestrator.environments.services.service import (
     kind_named,
     merged,
 )
-from orchestrator.toolchains.folders import decode, join
+from orchestrator.toolchains.folders import decode, join, matcher
 from orchestrator.workspace.exclusions import is_generated
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
@@ -187,6 +187,14 @@ def project_file(tree: TreeView) -> ProjectFile:
         if (content := tree.read(name)) is not None:
             return validate(ProjectFile, parse_document(content, name), name)
     return ProjectFile()
+
+
+def carried_files(tree: TreeView, snapshot: Snapshot) -> frozenset[str]:
+    """The ignored files in a snapshot's tree. If those are unknown, all that `carry` matches."""
+    if snapshot.ignored is not None:
+        return frozenset(snapshot.ignored)
+    patterns = (pattern.removeprefix("./") for pattern in project_file(tree).carry)
+    return frozenset(filter(matcher(*patterns), tree.paths))
 
 
 def carry_patterns(root: Path, commit: str | None = None) -> tuple[str, ...]:

@@ -22,7 +22,7 @@ from orchestrator.toolchains.chains import run_every_part
 from orchestrator.toolchains.detection import DetectedProject, detect, foreign_folders
 from orchestrator.toolchains.folders import LanguageVersions, TreeFolder, join, relative, within
 from orchestrator.toolchains.reports import merged
-from orchestrator.toolchains.versions import version_from_ci
+from orchestrator.toolchains.versions import numbers, version_from_ci
 
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
@@ -60,6 +60,10 @@ class Job:
     env: Mapping[str, str] = field(default_factory=dict)
     suite: Suite | None = None
     label: str = ""
+    files_option: str = ""
+    """As `Linter.files_option`."""
+    only_files: tuple[str, ...] = ()
+    """How the paths end that a linter is to check. Empty for all."""
 
     @property
     def name(self) -> str:
@@ -115,6 +119,8 @@ def plan_project(
     """
     top, file = TreeFolder(base), project_file(base)
     image, risks = _image(top, file, settings)
+    if image and file.versions:
+        risks += (f"A custom image keeps its own version of {', '.join(file.versions)}.",)
     installs = settings.mode != "none" and not (settings.strategy == "as-code" and image)
     own_install = [shlex.join(settings.command)] if settings.mode == "custom" else file.setup
     setup = Setup(all_of(own_install)) if installs and own_install else None
@@ -125,6 +131,8 @@ def plan_project(
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
     ci = read_ci(top, found) if file.read_ci else CiSetup()
     tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
+    if older := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
+        tested.setdefault("python", min(older, key=numbers))
     versions = LanguageVersions(chosen=file.versions, tested=tested)
     top, patched_top = replace(top, versions=versions), TreeFolder(patched, versions=versions)
     shared = ProjectContext(
@@ -296,7 +304,13 @@ def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
 
 def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
     detected = [
-        Job(command=linter.command, folder=part.root, env=part.plan.env, label=linter.label)
+        Job(
+            command=linter.command,
+            folder=part.root,
+            env=part.plan.env,
+            label=linter.label,
+            files_option=linter.files_option,
+        )
         for part in parts
         for linter in part.plan.linters
         if (file.typecheck if linter.types else file.lint) is None

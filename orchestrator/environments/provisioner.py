@@ -65,6 +65,7 @@ class _Installs:
     """Each with the further places at which it is mounted."""
     stale: list[str] = field(default_factory=list)
     risks: list[str] = field(default_factory=list)
+    fallbacks: list[str] = field(default_factory=list)
 
 
 @dataclass(slots=True)
@@ -117,6 +118,7 @@ class Provisioner:
             risks=tuple(dict.fromkeys(filter(None, risks))),
             timeout_s=self._settings.timeout_ms / 1000,
             install_errors=installs.errors,
+            install_fallbacks=tuple(installs.fallbacks),
             version_gaps=built.version_gaps,
             not_installed=tuple(installs.refused),
             missing_packages=installs.missing,
@@ -239,6 +241,7 @@ class Provisioner:
                 if wanted.patched:
                     done.stale += request.read_by_hooks(installed.reads, wanted.scope[1:])
                 done.risks += installed.risks
+                done.fallbacks += installed.risks if request.install.may_fall_back else ()
                 done.missing |= installed.missing
         return done
 

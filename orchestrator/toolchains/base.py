@@ -111,6 +111,8 @@ class Install:
     """The command in short, for people."""
     wanted: frozenset[str] | None = None
     """Each package with the version asked for. By default, each line of `files` counts as one."""
+    may_fall_back: bool = False
+    """Whether a risk that it prints means that it installed other packages than were asked for."""
     hidden: tuple[str, ...] = ()
     """Source that a script step has no need for."""
     unwatched: tuple[str, ...] = ()
@@ -174,6 +176,8 @@ class Linter:
     types: bool = False
     label: str = ""
     """The command as a person would type it, if `command` has plumbing."""
+    files_option: str = ""
+    """If it judges each file by itself: the option that takes patterns of the files to check."""
 
 
 InlineTests = Callable[[str, bytes], Mapping[str, str]]
@@ -238,6 +242,8 @@ class ToolchainPlan:
     """The patched manifests' hooks that run on install, by name. Changed ones are flagged."""
     version_gap: str | None = None
     """A sentence, if the language differs from the project's pin by more than a patch release."""
+    install_gaps: tuple[str, ...] = ()
+    """A sentence for each change that the install leaves out, and that no test run would miss."""
     risks: tuple[str, ...] = ()
     """A version that is not met, scripts that could not be suppressed, a refused dependency."""
 

@@ -75,7 +75,7 @@ def _packages(tree: TreeFolder, projects: Sequence[DetectedProject]) -> Iterator
         files.get(posixpath.dirname(path), []).append(path)
     is_manifest = matcher(*dict.fromkeys(manifests))
     for folder, own in files.items():
-        texts = {path: decode(tree.read(path)).replace("\\", "/") for path in own}
+        texts = {path: decode(text).replace("\\", "/") for path, text in tree.read_each(own)}
         declared = [_declared(path, text) for path, text in texts.items() if is_manifest(path)]
         names = {posixpath.basename(folder), *(name for each in declared for name in each)}
         text = "\n".join(texts.values())

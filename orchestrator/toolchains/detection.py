@@ -29,6 +29,7 @@ _SAMPLES = (
     "*{{*}}*/",
 )  # fmt: skip
 _MOST_FOREIGN = 50
+_BUILDS = r"setuptools|distutils|skbuild|cx_Freeze|(?<!def )(?<![\w.])setup\("
 _TEST_FOLDERS = ("test/", "tests/", "testing/")
 
 
@@ -125,10 +126,16 @@ def _own(
     return (path for path in tree.matching(*patterns) if not is_foreign(path))
 
 
+def _is_module(tree: TreeFolder, path: str) -> bool:
+    """An application's own `core/setup.py` builds nothing."""
+    text = tree.text(path) if path.endswith("/setup.py") else ""
+    return bool(text) and not re.search(_BUILDS, text)
+
+
 def _projects(
     toolchain: Toolchain, tree: TreeFolder, is_foreign: Callable[[str], bool]
 ) -> list[DetectedProject]:
-    manifests = list(_own(tree, toolchain.manifests, is_foreign))
+    manifests = [p for p in _own(tree, toolchain.manifests, is_foreign) if not _is_module(tree, p)]
     # A manifest among tests is a sample's, unless it is a test project of its own.
     is_test = matcher(*_TEST_FOLDERS)
     own = [p for p in manifests if not is_test(p) or p.endswith("proj")] or manifests

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -92,7 +93,14 @@ class TreeFolder:
         return "\n".join(map(self.text, self.find(*patterns)))
 
     def contents(self, paths: Iterable[str]) -> dict[str, bytes]:
-        return {path: content for path in paths if (content := self.read(path)) is not None}
+        return dict(self.read_each(paths))
+
+    def read_each(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        spellings = defaultdict(list)
+        for path in filter(self._may_hold, paths):
+            spellings[join(self.root, path)].append(path)
+        for whole, content in self.tree.read_each(spellings):
+            yield from ((path, content) for path in spellings[whole])
 
     def into(self, folder: str) -> "TreeFolder":
         return replace(self, root=join(self.root, folder)) if folder else self

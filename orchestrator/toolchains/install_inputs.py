@@ -21,9 +21,13 @@ class InstallInputs:
 
     files: dict[str, bytes]
     risks: tuple[str, ...] = ()
+    refused: tuple[str, ...] = ()
+    """The paths that the risks are about."""
 
     def __or__(self, other: "InstallInputs") -> "InstallInputs":
-        return InstallInputs(self.files | other.files, self.risks + other.risks)
+        return InstallInputs(
+            self.files | other.files, self.risks + other.risks, self.refused + other.refused
+        )
 
 
 def vet(site: ProjectContext, patterns: Iterable[str], powers: Powers) -> InstallInputs:
@@ -31,16 +35,18 @@ def vet(site: ProjectContext, patterns: Iterable[str], powers: Powers) -> Instal
     patterns = tuple(patterns)
     files = site.base.contents(site.base.find(*patterns))
     known = {power for path in files for power in powers(site.base.text(path))}
-    risks = []
+    refused = []
     for path, content in site.patched.contents(site.patched.find(*patterns)).items():
         if known.issuperset(powers(site.patched.text(path))):
             files[path] = content
         else:
-            risks.append(
-                f"The install leaves out the changes to {join(site.base.root, path)}, since they "
-                "do more than name packages from the registry."
-            )
-    return InstallInputs(files, tuple(risks))
+            refused.append(path)
+    risks = (
+        f"The install leaves out the changes to {join(site.base.root, path)}, since they "
+        "do more than name packages from the registry."
+        for path in refused
+    )
+    return InstallInputs(files, tuple(risks), tuple(refused))
 
 
 def from_base(site: ProjectContext, *patterns: str) -> InstallInputs:

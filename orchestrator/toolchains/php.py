@@ -75,6 +75,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             if name.startswith(("pre-", "post-"))
         },
         version_gap=version_gap,
+        install_gaps=inputs.risks,
         risks=(*filter(None, [version_gap]), *inputs.risks),
     )
 

@@ -4,6 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from orchestrator.config.security import ProvisioningSettings, SecuritySettings
+from orchestrator.environments.repairs.repair import Repair, RepairKind
 from tests.support.trees import project_plan
 
 PYTHON = {"pyproject.toml": "[tool.mypy]\n"}
@@ -55,6 +56,22 @@ def test_a_devcontainer_image_is_used_unless_the_operator_says_otherwise():
     assert project_plan(files, image="ours:2").image.name == "ours:2"
 
 
+def test_a_version_that_the_project_file_names_is_reported_where_an_image_decides():
+    files = PYTHON | DEVCONTAINER | {".expert-council.yaml": "python: '3.11'\n"}
+    assert "version of python" in project_plan(files).risks[-1]
+    assert "version of python" in project_plan(files, image="ours:2").risks[0]
+
+
+def test_a_dockerfiles_variables_are_kept_for_a_test_that_misses_them():
+    lines = (
+        "ARG V=3.12.4", "FROM python:${V}-slim AS app", "env OLD two words",
+        'ENV MODE="a b" \\', "  HOME_DIR=$UNKNOWN/x", "ENV OPEN='quote",
+    )  # fmt: skip
+    needs = project_plan(PYTHON | {"Dockerfile": "\r\n".join(lines)}).needs
+    expected = {"V": "3.12.4", "PYTHON_VERSION": "3.12.4", "OLD": "two words", "MODE": "a b"}
+    assert (needs.spare_values, needs.env) == (expected, {})
+
+
 def test_the_patch_cannot_choose_the_image():
     assert project_plan(PYTHON, DEVCONTAINER).image is None
 
@@ -71,3 +88,10 @@ def test_an_environment_that_is_not_used_is_reported(files, says):
     drawn = project_plan(PYTHON | files)
     assert drawn.image is None
     assert says in drawn.risks[0]
+
+
+@pytest.mark.parametrize(("pin", "version"), [(None, "3.9"), ("3.12", "3.12")])
+def test_a_repair_chooses_python_only_where_the_project_does_not(pin, version):
+    repairs = [Repair(RepairKind.PYTHON_VERSION, each) for each in ("3.10", "3.9")]
+    (part,) = project_plan(PYTHON | {".python-version": pin}, repairs=repairs).parts
+    assert part.plan.recipe.args["PYTHON_VERSION"] == version

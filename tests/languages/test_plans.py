@@ -319,3 +319,28 @@ def test_each_dotnet_test_platform_is_asked_for_its_report(project, settings, ar
 def test_clippy_runs_where_the_project_uses_it(files, arguments):
     labels = [linter.label for linter in plan({"Cargo.toml": CRATE, **files}).linters]
     assert labels == ([f"cargo clippy --workspace {arguments}"] if arguments else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "is_left_out"),
+    [
+        ("pnpm-workspace.yaml", "catalog: {a: 1}", "catalog: {a: 2}", True),
+        (
+            "package.json",
+            '{"pnpm": {"overrides": {}}}',
+            '{"pnpm": {"overrides": {"a": "2"}}}',
+            True,
+        ),
+        ("package.json", "{}", '{"dependencies": {"a": "github:x/a"}}', True),
+        ("vendor/a.tgz", "one", "two", True),
+        ("test/sample.tgz", "one", "two", False),
+        ("src/patches/a.js", "one", "two", False),
+        ("test/fixtures/x/.npmrc", "one", "two", False),
+        ("test/fixtures/x/package.json", "{}", '{"dependencies": {"a": "github:x/a"}}', False),
+        ("package.json", "{}", '{"dependencies": {"a": "2"}}', False),
+    ],
+)
+def test_a_change_that_nodes_install_leaves_out_is_a_gap(name, old, new, is_left_out):
+    base = {"package.json": '{"dependencies": {"a": "file:vendor/a.tgz"}}', name: old}
+    member = {"packages/b/package.json": '{"dependencies": {"c": "1"}}'}
+    assert bool(plan(base | member, {name: new}).install_gaps) is is_left_out

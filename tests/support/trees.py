@@ -20,6 +20,9 @@ class MemoryTree:
     def read(self, path):
         return self._files.get(path)
 
+    def read_each(self, paths):
+        return ((path, self._files[path]) for path in paths if path in self._files)
+
 
 def project_plan(
     files, patch=None, *, version=None, scope=("",), dotenv=None, repairs=(), **settings

@@ -101,3 +101,12 @@ def test_other_peoples_tests_are_not_run():
     (suite,) = project_plan(files).suites
 
     assert suite.command == "python -m pytest --ignore=examples/b --ignore=vectors"
+
+
+def test_a_module_that_is_called_setup_makes_no_project():
+    files = {
+        "pyproject.toml": "",
+        "app/core/setup.py": "import django\n\n\ndef setup():\n    django.setup()\n",
+        "plugin/setup.py": "from setuptools import setup\n\nsetup()\n",
+    }
+    assert [each.members for each in detect(TreeFolder(MemoryTree(files)))] == [("plugin",)]

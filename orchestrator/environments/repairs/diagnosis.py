@@ -26,6 +26,7 @@ _MODULE = re.compile(
 _ASKS_FOR = re.compile(
     r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
 )
+_FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(
     r"async def functions are not natively supported|'asyncio' not found in `markers`"
@@ -91,6 +92,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
     for rule in (
         _library,
+        _newer_python,
         _python_package,
         _program,
         _service,
@@ -143,6 +145,23 @@ def _library(text: str, _: Situation) -> list[Cause]:
         Cause(
             cause,
             f"Name the Debian package that holds {name} under `packages` in .expert-council.yaml.",
+        )
+    ]
+
+
+def _newer_python(text: str, _: Situation) -> list[Cause]:
+    errors = "\n".join(re.findall(r"(?:Import|ModuleNotFound|Attribute)Error: .*", text))
+    version = next((v for sign, v in tables.LAST_PYTHON.items() if re.search(sign, errors)), None)
+    if version is None:
+        return []
+    # In the project's own code, putting that right may well be the task.
+    is_in_dependency = "/site-packages/" in "".join(_FRAME.findall(text)[-1:])
+    return [
+        Cause(
+            f"Some code needs what Python had only up to {version}.",
+            in_project_file("python", version),
+            Repair(RepairKind.PYTHON_VERSION, version) if is_in_dependency else None,
+            is_environment=is_in_dependency,
         )
     ]
 

@@ -62,6 +62,14 @@ LIBRARY_MESSAGES = {
     "No module named 'tkinter'": "libtk8.6",
 }
 """Of Python packages that look for their library themselves."""
+LAST_PYTHON = {
+    r"cannot import name '\w+' from 'collections' |module 'collections' has no attribute": "3.9",
+    r"cannot import name 'gcd' from 'fractions'|'HTMLParser' object has no attribute 'une": "3.8",
+    r"\b(getargspec|formatargspec)\b|module 'asyncio' has no attribute 'coroutine'": "3.10",
+    r"No module named '(imp|asyncore|smtpd)'|has no attribute '(ImpImporter|wrap_socket)'": "3.11",
+    r"No module named '(cgi|crypt|imghdr|pipes|telnetlib|audioop|lib2to3)'": "3.12",
+}
+"""By the error that old code gives on a later one."""
 BUILD_NEEDS = {
     r"pg_config|libpq-fe\.h|-lpq\b": "libpq-dev",
     r"mysql_config|MYSQLCLIENT_CFLAGS|mariadb_config|mysql\.h": "libmariadb-dev-compat",

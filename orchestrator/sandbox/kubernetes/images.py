@@ -89,7 +89,8 @@ class RegistryImages:
         except ImageMissing as error:
             raise SandboxError(
                 f"The nodes cannot pull {name}, and no engine is here to build it; push it with "
-                f"`expert-council images build` where Docker runs. {error}"
+                "`expert-council images build`, or `check` in the project, where Docker runs. "
+                f"{why} {error}"
             ) from error
         self._pushed[tag] = name, "system"
         return tag

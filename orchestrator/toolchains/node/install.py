@@ -22,6 +22,8 @@ _COMMANDS = {
     "bun": "bun install --ignore-scripts",
 }
 _PATCH_DECIDES = (*KINDS, "name", "version", "bin", "workspaces", "overrides", "resolutions")
+_NAMED_INPUTS = (".tgz", ".tar.gz", ".tar", ".patch")
+_BASE_DECIDES = ("pnpm", "patchedDependencies", "catalog", "catalogs")
 _SETTINGS = (
     ".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".pnpmfile.cjs", "pnpm-workspace.yaml",
     "bun.lockb", "patches/", "**/.yarn/patches/", "*.tgz", "*.tar.gz", "*.tar", "*.patch",
@@ -111,6 +113,31 @@ def node_install(
         also_at=(_beside(site), join(WORKSPACE, home.folder.root, "node_modules")),
     )
     return install, inputs.risks
+
+
+def install_gaps(site: ProjectContext, packages: Sequence[NodePackage]) -> tuple[str, ...]:
+    """What the patch changes of the packages' settings and sources, which the install ignores."""
+    base, patched = site.base, site.patched
+    places = [package.place for package in packages]
+    manifests = [path for place in places if patched.has(path := join(place, "package.json"))]
+    said = "".join(map(patched.text, [*manifests, "pnpm-workspace.yaml"]))
+    # An archive or a patch file that no manifest names may be a test's data.
+    settings = [
+        path
+        for path in sorted({*base.find(*_SETTINGS), *patched.find(*_SETTINGS)})
+        if any(path == join(place, name) for place in places for name in _SETTINGS)
+        or (path.endswith(_NAMED_INPUTS) and f"/{posixpath.basename(path)}" in said)
+    ]
+    changed = [path for path in settings if base.read(path) != patched.read(path)]
+    locks = [f"/{join(place, name)}" for place in places for name in LOCKFILES]
+    changed += vet(site, locks, _locked_places).refused
+    known = {place for path in base.find("package.json") for place in _places(base.text(path))}
+    for path in manifests:
+        old, new = read_json(base.text(path)), read_json(text := patched.text(path))
+        if not known.issuperset(_places(text)):
+            changed.append(path)
+        changed += (f"`{key}` in {path}" for key in _BASE_DECIDES if old.get(key) != new.get(key))
+    return tuple(f"The install leaves out the changes to {what}." for what in changed)
 
 
 def volume_command(site: ProjectContext, helper: str) -> str:

@@ -18,7 +18,7 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.chains import rewrite_chain
 from orchestrator.toolchains.folders import TreeFolder, decode, join
 from orchestrator.toolchains.node.hooks import HOOKS, hooks_of
-from orchestrator.toolchains.node.install import node_install, volume_command
+from orchestrator.toolchains.node.install import install_gaps, node_install, volume_command
 from orchestrator.toolchains.node.layout import find_test_files, node_layout
 from orchestrator.toolchains.node.managers import conda_package, offline_settings, script_command
 from orchestrator.toolchains.node.packages import NodePackage, in_build_order
@@ -88,6 +88,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             if package.script(hook)
         },
         version_gap=gap,
+        install_gaps=install_gaps(site, [root, *members, *apart]) if installs else (),
         risks=(gap, *refused) if gap else refused,
     )
 

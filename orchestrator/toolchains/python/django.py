@@ -49,7 +49,7 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
         return None
     if pytest_settings(package) or folder.find("conftest.py"):
         return None
-    tests = [decode(folder.read(path)) for path in folder.find("test*.py", "*_test.py")]
+    tests = [decode(text) for _, text in folder.read_each(folder.find("test*.py", "*_test.py"))]
     with_classes = sum(bool(re.search(r"^[ \t]+(async )?def test", t, re.M)) for t in tests)
     with_functions = sum(bool(re.search(r"^(async )?def test", t, re.M)) for t in tests)
     if with_functions > with_classes or any(re.search(r"(import|from) pytest", t) for t in tests):

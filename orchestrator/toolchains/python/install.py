@@ -119,6 +119,7 @@ class InstallPlanner:
         return Install(
             steps=tuple(steps),
             files={**site.base.contents(inputs), _SPEC: json.dumps(spec).encode()},
+            may_fall_back=True,
             label=shlex.join(["uv", "pip", "install", *spec["requirements"]]),
             wanted=frozenset([*wanted, *self.after.pins, *self.after.overrides, *spec["build"]]),
         )

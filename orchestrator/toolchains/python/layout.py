@@ -103,10 +103,13 @@ def _misnamed(base: TreeFolder, patched: TreeFolder, tests: Sequence[str]) -> li
     candidates = [
         path
         for tree in (base, patched)
-        for path in tree.matching(*sorted(by_name))
-        if path.endswith(".py") and not path.endswith("conftest.py")
-        if not re.search("(^|/)tests/", path) and (tree is base or not base.has(path))
-        if not holds_tests(tree.read(path))
+        for path, content in tree.read_each(
+            path
+            for path in tree.matching(*sorted(by_name))
+            if path.endswith(".py") and not path.endswith("conftest.py")
+            if not re.search("(^|/)tests/", path) and (tree is base or not base.has(path))
+        )
+        if not holds_tests(content)
     ]
     in_a_package = {
         path
@@ -129,8 +132,8 @@ def _module_of(path: str) -> str:
 
 def _imported_by_product(base: TreeFolder, tests: Sequence[str]) -> set[str]:
     imported: set[str] = set()
-    for path in base.find("*.py", *(f"!{pattern}" for pattern in tests)):
-        for module, listed in _IMPORT.findall(decode(base.read(path))):
+    for path, content in base.read_each(base.find("*.py", *(f"!{each}" for each in tests))):
+        for module, listed in _IMPORT.findall(decode(content)):
             if module.startswith("."):
                 dots = len(module) - len(module.lstrip("."))
                 package = path.removeprefix("src/").split("/")[:-dots]

@@ -29,8 +29,10 @@ def linters_of(package: PythonPackage) -> dict[str, Linter]:
     if dig(tool, "ruff") is not None or folder.has("ruff.toml", ".ruff.toml"):
         linters["ruff"] = Linter(command=shlex.join([*_RUFF, *_paths_given_to("ruff", folder)]))
     elif ("flake8" in ini or folder.has(".flake8")) and not _has_left_flake8(folder):
+        chooses_files = "filename" in f"{ini.get('flake8')} {folder.text('.flake8')}"
         linters["flake8"] = Linter(
-            command=shlex.join(["flake8", *_paths_given_to("flake8", folder)])
+            command=shlex.join(["flake8", *_paths_given_to("flake8", folder)]),
+            files_option="" if chooses_files else "--filename",
         )
     return linters
 

@@ -74,6 +74,9 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     reader = ReportParser(
         parse=parse_pytest, env={"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
     )
+    refused = tuple(
+        f"Not installed, since it is not from the registry: {r}" for r in planner.refused
+    )
     return ToolchainPlan(
         recipe=recipe,
         manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
@@ -95,10 +98,8 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             if package.is_built
         },
         version_gap=version_gap,
-        risks=(
-            *filter(None, [version_gap]),
-            *(f"Not installed, since it is not from the registry: {r}" for r in planner.refused),
-        ),
+        install_gaps=refused,
+        risks=(*filter(None, [version_gap]), *refused),
     )
 
 

@@ -80,7 +80,7 @@ def _only_named_like_tests(folder: TreeFolder, modules: Modules) -> Iterator[str
         use = rf"\b{re.escape(name)}::"
         if name not in ("test", "tests"):
             use += rf"|\bpub mod {re.escape(name)}\b"
-        users = (folder.read(each) or b"" for each in modules.product - suspects)
+        users = folder.contents(modules.product - suspects).values()
         if path in modules.roots or any(_uses(content, use) for content in users):
             yield path
 

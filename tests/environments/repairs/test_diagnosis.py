@@ -109,3 +109,17 @@ def test_install_errors(error, cause):
     (found,) = causes_of_install_error(error)
 
     assert cause in found.text
+
+
+@pytest.mark.parametrize(
+    ("place", "is_repaired"),
+    [("/deps/lib/site-packages/old/maps.py", True), ("shop/maps.py", False)],
+)
+def test_only_a_dependency_that_needs_an_older_python_gets_one(place, is_repaired):
+    error = (
+        f"/deps/lib/site-packages/_pytest/python.py:5: in load\n{place}:16: in <module>\n"
+        "E   ImportError: cannot import name 'Mapping' from 'collections' (/usr/lib/__init__.py)"
+    )
+    (cause,) = causes_of_test_error(error, SITUATION)
+    assert cause.remedy.endswith('python: "3.9"')
+    assert bool(cause.repair) is is_repaired

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 MOST_TRIES = 40
 
-Attempt = Callable[["list[str]", "list[str]"], "str | None"]
-"""Installs the requirements under the constraints. Gives the error, or None."""
+if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
+    Attempt = Callable[[list[str], list[str]], str | None]
+    """Installs the requirements under the constraints. Gives the error, or None."""
 
 
 def name_of(line: str) -> str:

@@ -1,0 +1,37 @@
+"""The variables that a project's own Dockerfiles set, which its tests may take for granted."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from orchestrator.toolchains.folders import TreeFolder, join
+
+_INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
+_OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
+_REFERENCE = re.compile(r"\$\{?(\w+)\}?")
+
+
+def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str]:
+    """A value that depends on something unknown is left out."""
+    found: dict[str, str] = {}
+    for root in dict.fromkeys(["", *roots]):
+        text = re.sub(r"\\[ \t]*\r?\n", " ", top.text(join(root, "Dockerfile")))
+        for instruction, rest in _INSTRUCTION.findall(text):
+            known = _REFERENCE.sub(lambda name: found.get(name[1], name[0]), rest)
+            found.update((n, v) for n, v in _set_by(instruction.upper(), known) if "$" not in v)
+    return found
+
+
+def _set_by(instruction: str, arguments: str) -> Iterator[tuple[str, str]]:
+    if instruction == "FROM":
+        if image := _OFFICIAL_IMAGE.search(arguments):  # each sets its language's version
+            yield f"{image[1].upper()}_VERSION", image[2]
+        return
+    with suppress(ValueError):  # an open quote
+        words = shlex.split(arguments)
+        if words[1:] and "=" not in words[0]:
+            yield words[0], " ".join(words[1:])
+        else:
+            pairs = (word.partition("=") for word in words)
+            yield from ((name, value) for name, _, value in pairs if value)
