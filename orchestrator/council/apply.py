@@ -10,7 +10,13 @@ from typing import Literal
 import anyio
 
 from orchestrator.config.settings import GateSettings
-from orchestrator.council.delegation.lineage import ancestors, approved_test, patch_of, with_test
+from orchestrator.council.delegation.lineage import (
+    ancestors,
+    approved_test,
+    continued,
+    patch_of,
+    with_test,
+)
 from orchestrator.council.executions.lookup import Lookup
 from orchestrator.council.executions.runner import Runner
 from orchestrator.council.merged_checks import merged_checks, no_better_than_each
@@ -246,6 +252,7 @@ class Applier:
             raise SandboxError(
                 f"{error} The patch has to be tested first; force it with recheck off to skip that."
             ) from error
+        parent = None if patches[1:] else await off_loop(self._parent, first, asked[0], now, merged)
         reports = []
         for number, checks in enumerate(merged_checks(asked)):
             reports.append(
@@ -256,6 +263,7 @@ class Applier:
                     self.runner.notify,
                     task="\n".join(assignment.task for assignment in asked),
                     lost=[lost for patch in patches for lost in patch.result.lost_files or ()],
+                    parent=parent,
                     goal=asked[0].goal if all(assignment.goal for assignment in asked) else None,
                 )
             )
@@ -282,6 +290,23 @@ class Applier:
             test = approved_test(ancestors(self.projects, assignment), assignment)
             now = with_test(self.projects, now, test)
         return now
+
+    def _parent(
+        self, patch: _Patch, asked: Assignment, now: Subject, merged: TreeId
+    ) -> TreeId | None:
+        """The patch that a follow-up continues, on the files as they are now."""
+        if asked.rebase:
+            return None
+        if since := patch.result.since_parent:
+            tree = since.start_tree
+        elif (earlier := continued(ancestors(self.projects, asked))) and earlier.patched_tree:
+            tree = earlier.patched_tree
+        else:
+            return None
+        # If that cannot be told apart from the follow-up, no test counts as the follow-up's own.
+        return (
+            patch.store.merge(patch.subject.snapshot.tree, now.snapshot.tree, tree).tree or merged
+        )
 
     def _objection(self, gate: GateReport, call: ApplyCall) -> str | None:
         if call.force:

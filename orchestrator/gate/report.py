@@ -29,7 +29,7 @@ _HIDDEN = "A check that you cannot see fails. Read the task again for what is mi
 def gate_report(
     decision: Decision, evidence: Evidence, reading: PatchReading, runs: NamedRuns, log_path: Path
 ) -> GateReport:
-    before, after, last = reading.before, reading.after, evidence.own or evidence.original
+    before, after, last = reading.before, reading.after, evidence.last
     assertions = list(reading.changed_assertions())
     flags = [
         *patch_flags(
@@ -164,7 +164,7 @@ def _without_hidden(finding: Finding, evidence: Evidence, hidden: HiddenFiles) -
         return Finding(finding.verdict, _HIDDEN)
     if not any(finding.details.values()) or not hidden.replace_tests:
         return finding
-    last, visible = evidence.own or evidence.original, {}
+    last, visible = evidence.last, {}
     holds_data = len(hidden.with_tests) < len(hidden.files)  # which any test may print
     for name, detail in finding.details.items():
         quotes_it = any(path.rpartition("/")[2] in detail for path in hidden.files)

@@ -2,13 +2,16 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TypeVar
 
 from orchestrator.config.paths import Paths
 from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import Result
+from orchestrator.domain.trees import Omission, TreeId
 from orchestrator.support.files import write_whole
 
 ResultT = TypeVar("ResultT", bound=Result)
@@ -22,6 +25,10 @@ _LAST_USE = "last-use"
 def attempt_patch(number: int, tree: str) -> str:
     """The name of the file that holds one attempt's patch."""
     return f"attempt-{number}-{tree[:7]}.patch"
+
+
+def _lost(tree: TreeId) -> str:
+    return f"lost-{tree}.json"
 
 
 class ExecutionFiles:
@@ -56,6 +63,22 @@ class ExecutionFiles:
             return kind.model_validate_json((self.folder(execution_id) / _DECIDED).read_bytes())
         except (OSError, ValueError):
             return None
+
+    def save_lost(self, execution_id: str, tree: TreeId, lost: Iterable[Omission]) -> None:
+        """The expert's work that `tree` lacks, for when no result can say so."""
+        if entries := list(map(asdict, lost)):
+            self.write(execution_id, _lost(tree), json.dumps(entries).encode())
+        else:
+            (self.folder(execution_id) / _lost(tree)).unlink(missing_ok=True)
+
+    def load_lost(self, execution_id: str, tree: TreeId) -> tuple[Omission, ...]:
+        try:
+            entries = json.loads((self.folder(execution_id) / _lost(tree)).read_bytes())
+        except FileNotFoundError:
+            return ()
+        except ValueError:  # a power cut can leave it empty
+            return (Omission(".", "the record of what was left out is damaged"),)
+        return tuple(Omission(**entry) for entry in entries)
 
     def note_use(self, execution_id: str) -> None:
         with suppress(OSError):

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from orchestrator.domain.trees import Omission, Project, TreeId
+from orchestrator.domain.trees import Change, Omission, Project, TreeId
 from orchestrator.workspace import exclusions, run_output
 from orchestrator.workspace.entries import (
     EXECUTABLE,
@@ -112,6 +112,14 @@ class Capture:
     omitted: tuple[Omission, ...] = ()
     lost: tuple[Omission, ...] = ()
     """What is left out although it is, or may be, the expert's work."""
+
+    def all_lost(
+        self, earlier: Iterable[Omission], since: Iterable[Change]
+    ) -> tuple[Omission, ...]:
+        """What was lost `earlier` stays lost, unless one of the changes `since` made up for it."""
+        changed = {change.path for change in since}
+        still = (each for each in earlier if each.path not in changed)
+        return tuple(dict.fromkeys([*still, *self.lost]))
 
 
 class Differences:

@@ -34,24 +34,19 @@ def locate(path: Path, allowed_roots: Sequence[Path] = (), paths: Paths | None =
         )
     if ".git" in folder.parts:
         raise UsageError(f"The workspace {folder} is inside .git; name your project's folder.")
-    roots = [_real(root) for root in allowed_roots]
-
-    def is_allowed(candidate: Path) -> bool:
-        return not roots or any(candidate.is_relative_to(root) for root in roots)
-
-    if not is_allowed(folder):
+    if not is_allowed(folder, allowed_roots):
         raise UsageError(
             f"The workspace {folder} is outside security.allowedWorkspaceRoots; "
             "add it there or name another folder."
         )
     project = Project(folder)
     for top in (folder, *folder.parents):
-        if _is_too_wide(top) or not is_allowed(top):
+        if _is_too_wide(top) or not is_allowed(top, allowed_roots):
             break
         if is_repository(top):
             project = Project(top, "/".join(folder.relative_to(top).parts), is_repository=True)
             break
-    _refuse_dot_folders(project, path, roots)
+    _refuse_dot_folders(project, path, [_real(root) for root in allowed_roots])
     if paths:
         _refuse_own_state(project, paths)
     return project
@@ -97,6 +92,10 @@ def _refuse_own_state(project: Project, paths: Paths) -> None:
 
 def _is_repository_inside(project: Project, folder: Path) -> bool:
     return project.is_repository and folder in project.root.parents
+
+
+def is_allowed(real_path: Path, allowed_roots: Sequence[Path]) -> bool:
+    return not allowed_roots or any(real_path.is_relative_to(_real(root)) for root in allowed_roots)
 
 
 def is_repository(folder: Path) -> bool:

@@ -268,11 +268,13 @@ class _View:
         self.paths = tuple(self._files)
 
     def read(self, path: str) -> bytes | None:
-        entry = self._files.get(path)
-        if entry is None or entry.mode == SYMLINK:
-            return None
-        (blob,) = self._objects.blobs([entry])
-        return blob.content
+        return dict(self.read_each([path])).get(path)
+
+    def read_each(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        files = self._files
+        regular = [path for path in paths if path in files and files[path].mode != SYMLINK]
+        blobs = self._objects.blobs(files[path] for path in regular)
+        return zip(regular, (blob.content for blob in blobs), strict=True)
 
 
 def _omissions(reasons: Mapping[str, str]) -> tuple[Omission, ...]:

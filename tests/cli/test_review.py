@@ -83,3 +83,15 @@ def test_a_reader_with_against_returns_the_verdict_of_the_callers_check(product)
 
     assert (result["gate"]["verdict"], result["gate"]["basis"]) == ("proven", "check")
     assert (result["judgement"], result.get("patchPath")) == ("approve", None)
+
+
+def test_a_reader_learns_nothing_of_hidden_acceptance_files(product):
+    model = product.script([opinion("reject")])
+    write_files(product.project, {"calc.py": f"{BUGGY['calc.py']}# a remark\n"})
+    hidden = {"path": "test_canary.py", "content": "def test_canary():\n    assert 'canary' == 1\n"}
+
+    _, result = product.serve().work("reviewer", against="main", acceptanceFiles=[hidden])
+
+    told = text_sent(model.requests[0])
+    assert "canary" in result["gate"]["reason"]
+    assert "failed" in told and "canary" not in told

@@ -14,6 +14,7 @@ from tests.support.projects import git, make_repository, write_files
 
 CHECK = "sh ./check"
 EDIT = calls(call("write_file", path="answer", content="new\n"))
+CART = calls(call("write_file", path="lib/cart.js", content="x"))
 DAY_S = 86_400
 
 
@@ -48,8 +49,7 @@ def test_a_move_into_an_ignored_folder_deletes_nothing_and_needs_review(product)
 
 
 def test_a_written_file_that_the_patch_lacks_holds_back_its_follow_up_too(product):
-    cart = calls(call("write_file", path="lib/cart.js", content="x"))
-    host, execution_id, result = work(product, cart, FINISH, run("echo x > more"))
+    host, execution_id, result = work(product, CART, FINISH, run("echo x > more"))
 
     _, follow_up = host.work(basedOn=execution_id)
 
@@ -166,3 +166,73 @@ def test_a_follow_up_does_not_get_a_file_that_was_marked_secret_meanwhile(produc
 
     seen = text_sent(product.model.requests[3])
     assert "No such file" in seen and "canary" not in seen
+
+
+def test_a_reader_between_two_writers_does_not_hide_what_the_patch_lacks(product):
+    approval = calls(call("finish", summary="Read it.", judgement="approve"))
+    host, execution_id, _ = work(product, CART, FINISH, approval, run("echo x > more"))
+
+    review, _ = host.work("reviewer", basedOn=execution_id)
+    _, follow_up = host.work(basedOn=review)
+
+    assert follow_up["filesChanged"] == ["answer", "more"]
+    assert follow_up["gate"]["verdict"] == "needs-review"
+
+
+def test_a_crash_in_the_gate_does_not_hide_what_the_patch_lacks(product):
+    write_files(product.project, {"check": "grep -q new answer && sleep 600\n"})
+    product.script([EDIT, CART, FINISH])
+    host = product.serve()
+    execution_id = host.delegate(acceptanceCommand=CHECK)
+    eventually(lambda: product.json("status")["running"][0]["phase"] == "gate")
+
+    host.process.kill()
+    host.process.wait()
+
+    result = product.serve().result(execution_id)
+    assert result["lostFiles"] == [{"path": "lib/cart.js", "reason": "ignored by git"}]
+
+
+def test_one_models_loss_is_not_charged_to_the_next(product):
+    product.script(
+        {"weak": [CART, *[FINISH] * 9], "strong": [EDIT, FINISH]}, retry={"max_attempts": 4}
+    )
+
+    _, result = product.serve().work(acceptanceCommand=CHECK)
+
+    assert (result["model"], result["gate"]["verdict"]) == ("local/strong", "proven")
+
+
+def test_a_follow_up_that_ended_early_still_hands_on_its_parents_patch(product):
+    host, execution_id, _ = work(product, FINISH, run("echo x > more"))
+    early, refused = host.work(basedOn=execution_id, acceptanceCommand="no-such-program")
+
+    _, follow_up = host.work(basedOn=early, acceptanceCommand=CHECK)
+
+    assert (refused["status"], follow_up["filesChanged"]) == ("failed", ["answer", "more"])
+
+
+def test_readers_get_no_carried_file_that_the_task_does_not_name(product):
+    files = {".worktreeinclude": "lib/\n", "lib/pay.csv": "canary\n", "lib/named.csv": "shown\n"}
+    write_files(product.project, files)
+    reads = calls(*(call("read_file", path=path) for path in ("lib/pay.csv", "lib/named.csv")))
+    approval = calls(call("finish", summary="Read it.", judgement="approve"))
+    host, execution_id, _ = work(product, FINISH, reads, approval)
+
+    host.work("reviewer", basedOn=execution_id, task="Compare it with lib/named.csv.")
+
+    seen = text_sent(product.model.requests[-1])
+    assert "shown" in seen and "canary" not in seen
+
+
+def test_a_follow_up_gets_the_report_of_a_reader_whose_parent_changed_nothing(product):
+    review = calls(call("finish", summary="It needs a canary.", judgement="reject"))
+    product.script(lambda request: review if "Review it" in text_sent(request)[-3_000:] else FINISH)
+    host = product.serve()
+    empty, _ = host.work(acceptanceCommand=CHECK)
+    read, _ = host.work("reviewer", basedOn=empty, task="Review it.")
+    asked = len(product.model.requests)
+
+    host.work(basedOn=read)
+
+    assert "It needs a canary." in text_sent(product.model.requests[asked])

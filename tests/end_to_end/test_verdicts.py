@@ -71,3 +71,15 @@ def test_a_red_test_that_nobody_named_allows_no_cheap_first_try(product):
 
     assert (result["gate"]["verdict"], result["gate"]["basis"]) == ("proven", "existing-tests")
     assert paid(model) == ["strong"]
+
+
+def test_testing_a_follow_up_again_does_not_credit_it_with_its_parents_fix(product):
+    remark = calls(call("write_file", path="notes.py", content="NOTE = 1\n"))
+    product.script([FIX, FINISH, remark, FINISH])
+    host = product.serve()
+    follow_up, result = host.work(basedOn=host.work()[0])
+    (product.project / "README").write_text("An edit of the user's.\n")
+
+    reply = host.call("expert_apply", executionId=follow_up)
+
+    assert (result["gate"]["verdict"], reply["verdict"]) == ("no-regression", "no-regression")

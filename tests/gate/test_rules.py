@@ -220,9 +220,44 @@ async def test_a_check_that_could_not_be_installed_did_not_run(tmp_path):
 
 async def test_must_pass_runs_first_where_the_suite_is_long(judged, monkeypatch):
     monkeypatch.setattr("orchestrator.gate.runs.collector._LONG_SUITE_MS", 0)
+    # This comes first, since a patch with no baseline at hand is tested beside the base.
+    assert (await judged(RED, {"bank.py": CODE}, must_pass=["test_fee"])).verdict == "proven"
     report = await judged(RED, {"bank.py": f"{DEARER}\n"}, must_pass=["test_fee"])
     assert (report.verdict, [run.name for run in report.runs]) == (
         "failed",
         ["baseline", "mustPass"],
     )
     assert (await judged(RED, {"bank.py": CODE}, must_pass=["test_fee"])).verdict == "proven"
+
+
+PACKAGED = {**BANK, "pyproject.toml": '[project]\nname = "bank"\nversion = "1"\n'}
+
+
+async def test_a_dependency_that_the_install_refuses_needs_a_review(judged):
+    manifest = PACKAGED["pyproject.toml"] + 'dependencies = ["x @ git+https://x.invalid/x"]\n'
+    report = await judged(PACKAGED, {"pyproject.toml": manifest})
+    assert (report.verdict, "x.invalid" in report.reason) == ("needs-review", True)
+
+
+async def test_a_lockfile_that_only_the_patch_breaks_needs_a_review(judged):
+    lock = '[[package]]\nname = "iniconfig"\nversion = "{}"\nsource = {{ registry = "r" }}\n'
+    manifest = PACKAGED["pyproject.toml"] + 'dependencies = ["iniconfig"]\n'
+    files = {**BANK, "pyproject.toml": manifest, "uv.lock": lock.format("2.0.0")}
+    report = await judged(files, {"uv.lock": lock.format("999.0")})
+    assert "locked versions" in report.reason, report.feedback
+    assert report.verdict == "needs-review"
+
+
+async def test_a_slow_test_is_repeated_on_the_base_before_it_proves_a_patch(judged):
+    # It fails on its first two runs in a container, which is all that ten seconds hold.
+    test = (
+        "import bank, os, time\n\n\ndef test_slow():\n"
+        "    runs = len(os.listdir('/tmp/runs')) if os.path.exists('/tmp/runs') else 0\n"
+        "    os.makedirs(f'/tmp/runs/{runs}')\n"
+        "    if bank.fee(100) == 10 and runs < 2:\n"
+        "        time.sleep(10.5 * runs)\n"
+        "        assert False\n"
+    )
+    files, settings = {"bank.py": CODE, "test_slow.py": test}, {"gate": {"failure_repeats": 6}}
+    report = await judged(files, {"bank.py": DEARER}, settings)
+    assert report.verdict != "proven" and report.flaky == ("test_slow.py::test_slow",)

@@ -1,7 +1,8 @@
 """`consult`: each model's answer, as it arrives."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from cyclopts import Parameter
 
@@ -16,10 +17,14 @@ from orchestrator.cli.views.terminal import (
     print_json,
     short_id,
 )
+from orchestrator.config.loading import Configuration
+from orchestrator.council.services import Services
 from orchestrator.domain.consultations import LONGEST_CONTEXT, ConsultRefused, ConsultRequest
 from orchestrator.domain.errors import CouncilError, UsageError
 from orchestrator.domain.results import Status
 from orchestrator.domain.wire import parse
+
+T = TypeVar("T")
 
 
 def consult(
@@ -84,7 +89,7 @@ def consult(
 
     out, observer = console(), Observer(on_hosts=name_hosts)
     if common.json:
-        reply = with_services(
+        reply = _after_tidying(
             configuration, lambda s: consult_reply.consult(s, arguments, common.caller, observer)
         )
         print_json(reply)
@@ -93,7 +98,7 @@ def consult(
     observer.on_answer = lambda perspective: show_perspective(out, perspective)
     request = parse(ConsultRequest, arguments)
     try:
-        execution_id, result = with_services(
+        execution_id, result = _after_tidying(
             configuration,
             lambda services: services.consult.consult(request, common.caller, observer),
         )
@@ -105,3 +110,13 @@ def consult(
     link_to_page(configuration.paths, execution_id)
     note(f"To read it again: expert-council result {short_id(execution_id)}")
     return 0
+
+
+def _after_tidying(configuration: Configuration, work: Callable[[Services], Awaitable[T]]) -> T:
+    """Or someone who only consults would keep every question and answer."""
+
+    async def run(services: Services) -> T:
+        await services.cleanup.tidy()
+        return await work(services)
+
+    return with_services(configuration, run)

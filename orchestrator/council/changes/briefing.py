@@ -25,17 +25,22 @@ _CITE = (
 )
 
 
-def describe_change(judged: GateResult, diff: bytes) -> tuple[str, ...]:
+def describe_change(result: GateResult, diff: bytes) -> tuple[str, ...]:
     text = _BINARY_CONTENT.sub("", diff.decode(errors="replace"))
     told = [
-        f"The change is {judged.change}, and your files include it. "
-        f"It changes {listing(judged.files_changed, 200)}.",
+        f"The change is {result.change}, and your files include it. "
+        f"It changes {listing(result.files_changed, 200)}.",
         f"Its diff:\n{clamp(text, _DIFF_CHARACTERS)}",
     ]
-    if judged.commits:
-        told.append("\n".join(["Its commits, newest first:", *judged.commits]))
-    told.append(_evidence(judged.gate) if judged.gate else "No test was run on it.")
-    failures = (judged.failures or ())[:_OUTPUTS_SHOWN]
+    if result.commits:
+        told.append("\n".join(["Its commits, newest first:", *result.commits]))
+    if result.gate and result.acceptance_files:
+        verdict = (
+            f"The verdict of the tests, some of which you cannot see, is {result.gate.verdict}."
+        )
+        return (*told, "\n".join([verdict, *describe_lines(result.gate)]), _CITE)
+    told.append(_evidence(result.gate) if result.gate else "No test was run on it.")
+    failures = (result.failures or ())[:_OUTPUTS_SHOWN]
     return (*told, *(f"Output of {each.name}:\n{each.output}" for each in failures), _CITE)
 
 

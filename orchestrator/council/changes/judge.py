@@ -27,6 +27,7 @@ from orchestrator.store.execution_files import PATCH
 from orchestrator.support.text import listing
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.changes.patch_files import read_patch_file
+from orchestrator.workspace.location import is_allowed
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,12 +112,13 @@ class Judge:
             monitor.notify,
             withheld=change.difference.untested,
         )
-        flags = (*report.flags, *_flags(change, result.files_changed))
+        flags = (*report.flags, *base.risks, *_flags(change, result.files_changed))
         result = result.with_changes(
             status=_status(report, minimum),
             summary=f"{report.verdict}: {change.description}",
             gate=report.with_changes(flags=flags),
             failures=report.failures or None,
+            acceptance_files=tuple(file.path for file in call.acceptance_files) or None,
             provisioning=base.report,
         )
         if self.settings.line_evidence.enabled and not verdict_only:
@@ -165,9 +167,7 @@ class Judge:
         if "\n" in given:
             return given.encode()
         path = Path(os.path.realpath(folder / os.path.expanduser(given)))
-        allowed = self.settings.security.allowed_workspace_roots
-        roots = [Path(os.path.realpath(os.path.expanduser(root))) for root in allowed]
-        if roots and not any(map(path.is_relative_to, roots)):
+        if not is_allowed(path, self.settings.security.allowed_workspace_roots):
             raise UsageError(
                 f"The patch {given} is outside security.allowedWorkspaceRoots; give its text."
             )

@@ -10,7 +10,7 @@ import anyio
 
 from orchestrator.config.loading import Configuration
 from orchestrator.config.settings import Settings
-from orchestrator.council.delegation.grading import AttemptState
+from orchestrator.council.delegation.grading import AttemptState, Patch
 from orchestrator.council.executions.monitor import POLL_SECONDS, Monitor
 from orchestrator.council.executions.runner import Runner
 from orchestrator.council.models import budget
@@ -26,7 +26,7 @@ from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import ExpertReport
 from orchestrator.domain.routing import Choice
 from orchestrator.domain.tools import ProjectToolbox, Toolbox
-from orchestrator.domain.trees import Project, TreeId
+from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import with_text_changed
 from orchestrator.experts.expert import ExpertJob, run_expert
 from orchestrator.experts.orientation import Orientation
@@ -87,7 +87,7 @@ class AttemptSpec:
     choice: Choice
     timeout_s: float
     earlier_attempts: Sequence[str] = ()
-    resume: TreeId | None = None
+    resume: Patch | None = None
     """The failed patch that a retry continues from."""
 
 

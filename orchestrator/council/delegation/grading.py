@@ -115,25 +115,27 @@ def grade(attempt: AttemptState, min_verdict: Verdict) -> AttemptGrade:
 def _by_verdict(
     graded: partial[AttemptGrade], report: ExpertReport, gate: GateReport, min_verdict: Verdict
 ) -> AttemptGrade:
-    broken = bool(gate.environment_broken)
-    if gate.earns_one_retry and not broken:
+    is_hopeless = bool(gate.environment_broken)
+    if gate.earns_one_retry and not is_hopeless:
         failure = FailureType.TEST_FAILURE
         return graded(status=Status.PARTIAL, failure_type=failure, earns_one_retry=True)
     if gate.verdict is Verdict.FAILED:
-        return graded(status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE, final=broken)
+        return graded(
+            status=Status.PARTIAL, failure_type=FailureType.TEST_FAILURE, final=is_hopeless
+        )
     if gate.verdict is Verdict.NEEDS_REVIEW:
         return graded(status=Status.PARTIAL, final=True)
     # Without the reason, which may quote hidden files: a follow-up's expert is told this.
     note = "The tests could not verify the patch." if gate.verdict is Verdict.UNVERIFIED else None
     if note and not gate.is_acceptable(min_verdict):  # and no other model would change that
         return graded(status=Status.PARTIAL, note=note, final=True, blameless=True)
-    fell_short = partial(graded, status=Status.PARTIAL, final=broken, blameless=broken)
+    fell_short = partial(graded, status=Status.PARTIAL, final=is_hopeless, blameless=is_hopeless)
     if not gate.is_acceptable(min_verdict):
         demand = f"The verdict is {gate.verdict}, and gate.min_verdict demands {min_verdict}."
         return fell_short(failure_type=FailureType.TEST_FAILURE, note=demand)
     if not gate.proves_the_task and report.status is not Status.SUCCESS:
         return fell_short(failure_type=report.failure_type or FailureType.REASONING_FAILURE)
-    return graded(status=Status.SUCCESS, note=note, final=True, blameless=broken)
+    return graded(status=Status.SUCCESS, note=note, final=True, blameless=is_hopeless)
 
 
 def best(attempts: Sequence[AttemptState]) -> AttemptState:

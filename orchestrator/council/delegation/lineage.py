@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from orchestrator.council.projects import Projects
 from orchestrator.domain.executions import Execution, ExecutionKind, Subject
 from orchestrator.domain.requests import Assignment
+from orchestrator.domain.trees import Omission
 from orchestrator.workspace.apply import NamedPatch
 
 
@@ -27,6 +28,20 @@ def ancestors(projects: Projects, assignment: Assignment) -> list[Ancestor]:
         assignment = projects.files.load_assignment(execution.id)
         found.append(Ancestor(execution, assignment))
     return found
+
+
+def continued(lineage: Sequence[Ancestor]) -> Execution | None:
+    """The one whose files a follow-up gets. One that ended early has none, and is passed over."""
+    executions = [each.execution for each in lineage]
+    with_files = [each for each in executions if each.patched_tree]
+    return next(iter(with_files or executions), None)
+
+
+def lost_files(projects: Projects, execution: Execution) -> tuple[Omission, ...]:
+    """The work that its patch lacks. A reader's result does not say, since it has no patch."""
+    result, subject = execution.expert_result, execution.subject
+    stored = projects.files.load_lost(execution.id, subject.tree) if subject else ()
+    return (result and result.lost_files) or stored
 
 
 def patch_of(projects: Projects, execution: Execution) -> NamedPatch:

@@ -23,25 +23,25 @@ async def start_from_change(context: RunContext) -> Start | None:
     """
     projects = context.projects
     if context.assignment.against:
-        subject, judged = await _judge_now(context)
+        subject, gate_result = await _judge_now(context)
     else:
         parent = await off_loop_quick(context.executions.get, context.assignment.based_on or "")
         if not (parent and parent.subject and isinstance(parent.result, GateResult)):
             return None
         await off_loop(projects.note_use, parent)
-        subject, judged = parent.subject, parent.result
-    if not judged.files_changed:
-        raise UsageError(judged.gate.reason if judged.gate else judged.summary)
+        subject, gate_result = parent.subject, parent.result
+    if not gate_result.files_changed:
+        raise UsageError(gate_result.gate.reason if gate_result.gate else gate_result.summary)
     subject = await off_loop(projects.without_secrets, replace(subject, project=context.project))
-    told = await off_loop(lambda: describe_change(judged, projects.diff(subject)))
-    return Start(subject=subject, earlier_work=told, judged=judged)
+    told = await off_loop(lambda: describe_change(gate_result, projects.diff(subject)))
+    return Start(subject=subject, earlier_work=told, gate_result=gate_result)
 
 
-def with_verdict(result: ExpertResult, judged: GateResult) -> ExpertResult:
+def with_verdict(result: ExpertResult, gate_result: GateResult) -> ExpertResult:
     """Or with why there is none."""
-    if judged.gate:
-        return result.with_changes(gate=judged.gate)
-    return result.with_changes(risks=(judged.summary, *(result.risks or ())))
+    if gate_result.gate:
+        return result.with_changes(gate=gate_result.gate)
+    return result.with_changes(risks=(gate_result.summary, *(result.risks or ())))
 
 
 async def _judge_now(context: RunContext) -> tuple[Subject, GateResult]:
@@ -52,5 +52,5 @@ async def _judge_now(context: RunContext) -> tuple[Subject, GateResult]:
     caller = Caller(context.execution.session, project.root / project.subfolder)
     context.monitor.enter(Phase.GATE)
     change = await judge.read(call, caller)
-    _, judged = await judge.judge_if_possible(change, call, caller)
-    return change.subject, judged
+    _, gate_result = await judge.judge_if_possible(change, call, caller)
+    return change.subject, gate_result

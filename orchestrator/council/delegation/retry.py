@@ -171,7 +171,7 @@ class Attempts:
         return self._context.allowance.why_used_up()
 
     def _spec_after(self, latest: AttemptState, step: Step, choice: Choice) -> AttemptSpec:
-        resume = latest.patch.tree if latest.patch and step.action == "retry" else None
+        resume = latest.patch if step.action == "retry" else None
         others = [attempt for attempt in self.made if attempt is not latest]
         told = [what_went_wrong(attempt) for attempt in (*others[-2:], latest)]
         if resume:

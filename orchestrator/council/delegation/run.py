@@ -9,6 +9,7 @@ from orchestrator.council.delegation.grading import AttemptState, grade
 from orchestrator.council.delegation.own_change import start_from_change, with_verdict
 from orchestrator.council.delegation.result import as_aborted, assemble_result
 from orchestrator.council.delegation.retry import Attempts
+from orchestrator.council.delegation.session import WriterSession
 from orchestrator.council.delegation.start import Start, find_start, open_read_tools
 from orchestrator.council.delegation.writer import WriterWorkplace
 from orchestrator.council.executions.measuring import add_line_evidence
@@ -28,7 +29,7 @@ class Delegation:
         self._attempts = Attempts(context)
         self._workplace: WriterWorkplace | None = None
         self._start = Start(subject=None)
-        self._judged: GateResult | None = None
+        self._gate_result: GateResult | None = None
         self._result: ExpertResult | None = None
         """Once nothing but line evidence is left, so that an abort no longer changes it."""
 
@@ -50,13 +51,13 @@ class Delegation:
 
         async def make_attempt(attempt: AttemptState, spec: AttemptSpec) -> None:
             async with model_slot(context, attempt, spec):
-                session = await workplace.open_session(attempt, spec.resume or start.earlier_tree)
+                session = await WriterSession.open(workplace, attempt, spec.resume)
                 try:
                     # 3. Let the expert work.
                     attempt.report = await run_model(context, attempt, spec, session, briefing)
                 finally:
                     # 4. Capture its patch, also after an abort or a timeout: it was paid for.
-                    attempt.patch = start.with_losses(await session.stop_and_capture())
+                    attempt.patch = await session.stop_and_capture()
             # 5. Have the gate test the patch.
             attempt.gate = await workplace.run_gate(attempt)
 
@@ -85,7 +86,7 @@ class Delegation:
     async def _run_reader(self) -> None:
         context, attempts = self._context, self._attempts
         start = await start_from_change(context) or await find_start(context)
-        self._judged = start.judged
+        self._gate_result = start.gate_result
 
         async def make_attempt(attempt: AttemptState, spec: AttemptSpec) -> None:
             async with (
@@ -132,8 +133,8 @@ class Delegation:
             unavailable_models=attempts.unavailable,
             interaction_rounds=context.questions.asked,
         )
-        if self._judged and context.assignment.against:
-            result = with_verdict(result, self._judged)
+        if self._gate_result and context.assignment.against:
+            result = with_verdict(result, self._gate_result)
         if chosen.patch and chosen.changes:
             with suppress(CouncilError, OSError):  # the whole patch is stored, and shows it too
                 since = await off_loop(self._save_since_parent, chosen.patch.tree)

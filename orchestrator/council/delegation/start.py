@@ -8,17 +8,19 @@ from dataclasses import dataclass, replace
 
 from orchestrator.council.changes.briefing import describe_lines, with_checked_lines
 from orchestrator.council.delegation.attempt import RunContext
-from orchestrator.council.delegation.grading import AttemptState, Patch
+from orchestrator.council.delegation.grading import AttemptState
 from orchestrator.council.delegation.lineage import (
     Ancestor,
     ancestors,
     approved_test,
+    continued,
+    lost_files,
     patch_of,
     with_test,
 )
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.events import Phase
-from orchestrator.domain.executions import Execution, Subject
+from orchestrator.domain.executions import Subject
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.roles import Role
 from orchestrator.domain.tools import ProjectToolbox
@@ -28,6 +30,7 @@ from orchestrator.support.text import clamp, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.apply import merge_base
 from orchestrator.workspace.diffs import OURS_MARKER, THEIRS_MARKER, MarkedMerge
+from orchestrator.workspace.trees import TreeStore
 from orchestrator.workspace.visibility import ProjectVisibility
 
 _DIFF_CHARACTERS = 40_000
@@ -57,12 +60,12 @@ class Start:
     earlier_work: tuple[str, ...] = ()
     """What `basedOn` and `goal` tell the expert."""
     lost: tuple[Omission, ...] = ()
-    """What the earlier patch lacks of its own expert's work."""
+    """What the earlier patch lacks of its expert's work, and what a rebase could not carry."""
     carried: MarkedMerge | None = None
     """For a rebase: the earlier patch on `subject`, which is then the files as they are now."""
     with_approved_test: Subject | None = None
     """What the gate takes as the base, in place of `subject`."""
-    judged: GateResult | None = None
+    gate_result: GateResult | None = None
     """For a reader of the user's own change: what the gate made of it."""
 
     @property
@@ -72,20 +75,13 @@ class Start:
             return self.carried.tree
         return self.subject.tree if self.subject and self.subject.has_patch else None
 
-    def with_losses(self, patch: Patch | None) -> Patch | None:
-        """A rebased patch lacks what the earlier one did, and what nobody carried over."""
-        if patch is None or self.carried is None:
-            return patch
-        changed = {change.path for change in patch.changes}
-        unmerged = [Omission(path, "the rebase did not carry it") for path in self.carried.unmerged]
-        lost = [each for each in (*self.lost, *unmerged) if each.path not in changed]
-        return replace(patch, lost=tuple(dict.fromkeys([*patch.lost, *lost])))
-
 
 async def find_start(context: RunContext) -> Start:
-    assignment, projects, executions = context.assignment, context.projects, context.executions
-    parent = await off_loop_quick(executions.get, assignment.based_on or "")
+    assignment, projects, execution_id = context.assignment, context.projects, context.execution.id
+    lineage = await off_loop_quick(ancestors, projects, assignment)
+    parent = continued(lineage)
     earlier = parent.subject if parent else None
+    lost = await off_loop_quick(lost_files, projects, parent) if parent else ()
     if parent and earlier:
         await off_loop(projects.note_use, parent)
         earlier = await off_loop(projects.without_secrets, earlier)
@@ -95,23 +91,28 @@ async def find_start(context: RunContext) -> Start:
         subject = await off_loop(projects.snapshot, context.project, assignment.base)
     if subject:
         subject = replace(subject, project=context.project)
-        await off_loop(projects.save_start, context.execution.id, subject)
+        await off_loop(projects.save_start, execution_id, subject)
+        if lost:
+            await off_loop_quick(projects.files.save_lost, execution_id, subject.tree, lost)
         if subject.has_patch and not assignment.role.writes:
             # So that whoever is based on this reader continues from the patch that it read.
-            await off_loop_quick(executions.save_patched_tree, context.execution.id, subject.tree)
-    start = Start(subject=subject, earlier_work=(_ONLY_A_TEST,) if assignment.goal else ())
-    return await off_loop(_continued, context, start, parent, earlier) if parent else start
+            await off_loop_quick(context.executions.save_patched_tree, execution_id, subject.tree)
+    start = Start(
+        subject=subject, earlier_work=(_ONLY_A_TEST,) if assignment.goal else (), lost=lost
+    )
+    return await off_loop(_as_follow_up, context, start, lineage, earlier)
 
 
-def _continued(
-    context: RunContext, start: Start, parent: Execution, earlier: Subject | None
+def _as_follow_up(
+    context: RunContext, start: Start, lineage: Sequence[Ancestor], earlier: Subject | None
 ) -> Start:
-    if (result := parent.expert_result) is None:
-        return start
+    parent = continued(lineage)
     assignment, projects, subject = context.assignment, context.projects, start.subject
-    lineage = ancestors(projects, assignment)
+    named = context.executions.get(assignment.based_on or "")
+    if named is None or (result := named.expert_result) is None:
+        return start
     told = [*_earlier_tasks(assignment.task, lineage), *_describe_result(result, assignment.role)]
-    if subject and earlier and earlier.has_patch:
+    if parent and subject and earlier and earlier.has_patch:
         diff = clamp(projects.diff(earlier).decode(errors="replace"), _DIFF_CHARACTERS)
         if assignment.rebase:
             store = projects.store(subject.project)
@@ -119,14 +120,16 @@ def _continued(
             base = store.without_secrets(base)
             carried = store.merge_with_markers(base, subject.tree, earlier.tree)
             store.keep(context.execution.id, carried.tree)
-            start = replace(start, carried=carried)
+            unmerged = (Omission(path, "the rebase did not carry it") for path in carried.unmerged)
+            start = replace(start, carried=carried, lost=(*start.lost, *unmerged))
+            projects.files.save_lost(context.execution.id, carried.tree, start.lost)
             told += [f"This patch was made for older files:\n{diff}", *_describe_merge(carried)]
         else:
             told.append(f"The files already include this patch:\n{diff}")
         if assignment.role.writes and (test := approved_test(lineage, assignment)):
             start = replace(start, with_approved_test=with_test(projects, subject, test))
             told.append(_TEST_IS_APPROVED)
-    return replace(start, earlier_work=(*told, *start.earlier_work), lost=result.lost_files or ())
+    return replace(start, earlier_work=(*told, *start.earlier_work))
 
 
 @asynccontextmanager
@@ -143,16 +146,31 @@ async def open_read_tools(
         )
         return
     store = await off_loop(context.projects.store, context.project)
-    async with store.leased(start.subject.tree, "expert") as worktree:
+    tree = await off_loop(_without_ignored, store, start.subject, context.assignment.task)
+    async with store.leased(tree, "expert") as worktree:
         yield ReadOnlyToolbox(worktree.path, secrets, withheld=withheld)
-        if start.judged:  # while the checkout is still there
+        if start.gate_result:  # while the checkout is still there
             report = attempt.report
             attempt.report = await off_loop(with_checked_lines, report, worktree.path, secrets)
 
 
+def _without_ignored(store: TreeStore, subject: Subject, task: str) -> TreeId:
+    """`carry` brings those along for tests. A reader sees only the ones that its task names."""
+    from orchestrator.environments.project_file import carried_files
+
+    named = set(_paths_in(task))
+    unnamed = carried_files(store.view(subject.snapshot.tree), subject.snapshot) - named
+    return store.edit(subject.tree, take=unnamed) if unnamed else subject.tree
+
+
+def _paths_in(task: str) -> list[str]:
+    """Each word that could be one."""
+    return [word.rstrip(".").removeprefix("./") for word in _PATH.findall(task)]
+
+
 def named_files(task: str, tree: TreeView) -> list[str]:
     """The small files that a task names. A weak model invents a file that it has not seen."""
-    words = dict.fromkeys(word.rstrip(".").removeprefix("./") for word in _PATH.findall(task))
+    words = dict.fromkeys(_paths_in(task))
     meant = defaultdict(list)
     for path in tree.paths:
         for name in {path, path.rpartition("/")[2]} & words.keys():

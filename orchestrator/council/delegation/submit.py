@@ -29,6 +29,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Wire
 from orchestrator.environments.project_file import carry_patterns
+from orchestrator.gate.verdict.comparison import function_of
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop, off_loop_quick
@@ -202,7 +203,14 @@ class Delegator:
         gate = test.expert_result.gate if test and test.expert_result else None
         red = gate.new_failing or () if gate else ()
         wanted = tuple(dict.fromkeys([*assignment.must_pass, *red]))
-        return assignment.with_changes(must_pass=wanted[:MOST_TESTS_NAMED])
+        if len(wanted) > MOST_TESTS_NAMED:
+            wanted = tuple(dict.fromkeys([*assignment.must_pass, *map(function_of, red)]))
+        if len(wanted) > MOST_TESTS_NAMED:
+            raise UsageError(
+                f"With the approved tests, more than {MOST_TESTS_NAMED} must pass; apply the "
+                "tests, and name their files in `mustPass` in place of `basedOn`."
+            )
+        return assignment.with_changes(must_pass=wanted)
 
     async def _parent(self, based_on: str, role: Role) -> Execution:
         parent = await self.lookup.require(based_on)

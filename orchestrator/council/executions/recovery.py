@@ -88,15 +88,19 @@ def _capture_worktrees(
     execution: Execution, subject: Subject, projects: Projects, *, as_result: bool
 ) -> tuple[Subject, tuple[Omission, ...]]:
     """The last patch found, and the work that it lacks."""
-    lost: tuple[Omission, ...] = ()
+    store, files = projects.store(subject.project), projects.files
+    lost = files.load_lost(execution.id, subject.tree)
     for path in execution.worktrees:
-        if worktree := projects.store(subject.project).adopt(path):
+        if worktree := store.adopt(path):
             try:
                 capture = worktree.capture()
                 if capture.tree != subject.snapshot.tree:
-                    subject, lost = replace(subject, tree=capture.tree), capture.lost
+                    earlier = files.load_lost(execution.id, worktree.base)
+                    lost = capture.all_lost(earlier, store.changes(worktree.base, capture.tree))
+                    subject = replace(subject, tree=capture.tree)
                     projects.save_attempt(execution.id, subject, execution.progress.attempt)
                     if as_result:
+                        files.save_lost(execution.id, subject.tree, lost)
                         projects.save_patch(execution.id, subject)
                 worktree.release()
             finally:

@@ -82,8 +82,13 @@ def path_matcher(given: Sequence[str], subfolder: str) -> Callable[[str], bool]:
     globs = [glob.strip().replace("\\", "/").removeprefix("./") for glob in given]
     # A bare name is a path, and must not stand for that name in every folder.
     globs = ["*" if g in ("", ".") else g if "*" in g or g[0] in "/!" else f"/{g}" for g in globs]
-    matches = matcher(*globs)
-    return lambda path: matches(path) or matches(path.removeprefix(f"{subfolder}/"))
+    rules = [(not glob.startswith("!"), matcher(glob.removeprefix("!"))) for glob in globs]
+
+    def matches(path: str) -> bool:
+        forms = (path, path.removeprefix(f"{subfolder}/"))
+        return next((says for says, rule in reversed(rules) if any(map(rule, forms))), False)
+
+    return matches
 
 
 def _changed_constraints(before: ProjectPlan, after: ProjectPlan) -> list[str]:

@@ -148,11 +148,8 @@ class FileKinds:
         in_a_path = re.compile(
             rf"""["'`/*}}]{re.escape(name)}(["'`/]|\s*$|\s*[);|])""", re.MULTILINE
         )
-        return [
-            path
-            for path in (self.files_holding(name) if name else ())
-            if is_code(path) and in_a_path.search(decode(self.base.read(path)))
-        ]
+        code = self.base.read_each(filter(is_code, self.files_holding(name) if name else ()))
+        return [path for path, content in code if in_a_path.search(decode(content))]
 
 
 def _matches(globs: Iterable[str], path: str) -> bool:

@@ -42,6 +42,11 @@ def outside_projects(
     return () if project_plan.file.test else _sources(alone, split)
 
 
+def built_sources(parts: Sequence[tuple[Subproject, Part]]) -> dict[str, tuple[str, ...]]:
+    is_built = matcher(*_USED_BY_THE_BUILD, "!*.pyi")
+    return {project.title: tuple(filter(is_built, part.changed)) for project, part in parts}
+
+
 def _sources(changes: Sequence[Change], split: PatchSplit) -> tuple[str, ...]:
     kept = (change.path for change in changes if change.kind != "deleted")
     is_built = matcher(*_USED_BY_THE_BUILD)

@@ -14,7 +14,7 @@ from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertion
 from orchestrator.gate.files.flags import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.kinds import is_code
-from orchestrator.gate.files.parts import outside_projects, touched_parts
+from orchestrator.gate.files.parts import built_sources, outside_projects, touched_parts
 from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
@@ -55,6 +55,7 @@ class PatchReading:
             task_words=frozenset(words_of(" ".join([task, *paths]))),
             parts=tuple(part for _, part in parts),
             outside_projects=outside_projects(self.before.project_plan, changes, self.split),
+            built_sources=built_sources(parts),
             disallowed_paths=disallowed_paths(changes, checks.allowed_paths, self.subfolder),
             lost=tuple(map(str, lost)),
             placeholders=tuple(
@@ -72,6 +73,7 @@ class PatchReading:
                 *self.before.service_errors,
                 *self.after.service_errors,
                 *self._packages_of_one_side(),
+                *self._install_gaps(),
                 *self._broken_settings(),
             ),
             not_installed=self.after.not_installed,
@@ -98,6 +100,15 @@ class PatchReading:
         errors = [each.package_error for each in (self.before, self.after) if each.package_error]
         sentence = "Only one side had its system packages, so the runs cannot be compared: "
         return [sentence + errors[0]] if len(errors) == 1 else []
+
+    def _install_gaps(self) -> list[str]:
+        """Where the tests ran on other packages than the patch asks for."""
+        before, after = self.before, self.after
+        plan = after.project_plan
+        left_out = (gap for part in plan.parts for gap in part.plan.install_gaps if plan.installs)
+        known = after.install_fallbacks if before.install_errors else before.install_fallbacks
+        new = (f"Only with it: {risk}" for risk in after.install_fallbacks if risk not in known)
+        return [*left_out, *new]
 
     def _broken_settings(self) -> list[str]:
         try:

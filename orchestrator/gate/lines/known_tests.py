@@ -30,7 +30,7 @@ class KnownTests:
 
     @classmethod
     def of(cls, evidence: Evidence) -> Self:
-        check, last = evidence.acceptance, evidence.own or evidence.original
+        check, last = evidence.acceptance, evidence.last
         before = [evidence.baseline, *([check.before] if check else [])]
         frozen = [evidence.original, *([check.after] if check else [])]
         patched = [*([check.own or check.after] if check else []), last]

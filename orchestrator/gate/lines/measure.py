@@ -31,7 +31,7 @@ _MOST_WEAK_TESTS = 30
 def budget_s(settings: LineEvidenceSettings, evidence: Evidence) -> float:
     if settings.budget_ms is not None:
         return settings.budget_ms / 1000
-    suites = (evidence.own or evidence.original).reports.values()
+    suites = evidence.last.reports.values()
     return max(_LEAST_BUDGET_S, sum(report.duration_ms for report in suites) / 2000)
 
 

@@ -33,7 +33,7 @@ def missing_files(
             remedy="If tests need it, add that folder to the setting security.linked_folders.",
         )
     named = store.files_holding(snapshot.tree, _LFS_POINTER)
-    pointers = [p for p in named if _is_pointer(top.read(p) or b"")]
+    pointers = [path for path, content in top.read_each(named) if _is_pointer(content)]
     if pointers:
         cause = f"These are Git LFS pointers without their content: {listing(pointers, 5)}."
         yield Problem(cause=cause, remedy="Run `git lfs pull`.")

@@ -20,7 +20,7 @@ from orchestrator.support.files import digest, exclusive
 from orchestrator.support.threads import off_loop
 
 _OWN_FILE = re.compile(r"[0-9a-f]{32}\.(json|lock|tgz)")
-_FORMAT = 7
+_FORMAT = 8
 _WORTH_REPEATING = 20
 _KEEP_S = 24 * 3600
 """Tests depend on the date too, so a result is not kept for long."""

@@ -18,6 +18,7 @@ from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.early_word import tell_early
 from orchestrator.gate.runs.head_start import HeadStart, duration_ms, may_have_lacked_room
+from orchestrator.gate.runs.narrow_lint import narrowed
 from orchestrator.gate.runs.tampering import only_hooks, tampered
 from orchestrator.gate.runs.terms import Again, Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
@@ -155,6 +156,7 @@ class EvidenceCollector:
         is_same_install = self.environment.spec == on_base.environment.spec
         return replace(
             spec,
+            linters=[narrowed(j, baseline.lints.get(j.name), self.changes) for j in spec.linters],
             patience_s=patience_after(baseline),
             lints_apart=self.cores > 1 and is_slow,
             type_cache=self.baselines.type_cache(on_base, baseline) if is_same_install else None,
@@ -277,7 +279,7 @@ class EvidenceCollector:
 
     async def _run_without_the_change(self, evidence: Evidence) -> Run | None:
         """The tests that could show this change: its own, and for a follow-up, those it fixed."""
-        last, edits = evidence.own or evidence.original, self.split.edits
+        last, edits = evidence.last, self.split.edits
         diff = await off_loop(compare, evidence.baseline.reports, evidence.original.reports)
         changed = {*diff.broken, *(diff.fixed if evidence.is_follow_up else ())}
         files = edits.tests | edits.added if evidence.own else frozenset()

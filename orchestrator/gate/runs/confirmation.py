@@ -60,7 +60,12 @@ async def confirm(
             repeats_failures=False,
             doubted=patched.run.inconsistent,
         )
-        fresh = await runner.run(spec, lambda _: {s: only[s] for s in only if deciding[s]})
+        repeated = {suite: only[suite] for suite in only if deciding[suite]}
+        if base.run.has_few_repeats and any(diff.fixed for diff in diffs.values()):
+            repeated = {suite: deciding[suite] for suite in repeated}
+            # A slow test that fails by chance must not prove a patch.
+            spec = replace(spec, repeats_failures=True, may_prove=True)
+        fresh = await runner.run(spec, lambda _: repeated)
         on_base |= fresh.flaky
         unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
     changed = {test for diff in diffs.values() for test in diff.changed}

@@ -60,10 +60,13 @@ def install_errors(environment: Environment) -> Iterator[Error]:
 def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> set[Repair]:
     """A package that only a few skipped tests ask for is optional, and stays so."""
     repairs, skips = set(), dict[Repair, int]()
+    has_passed = any(case.outcome is Outcome.PASSED for case in run.cases.values())
     for error in errors_of(spec, run, environments):
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.kind.may_be_the_task:
                 continue
+            if repair.kind is RepairKind.PYTHON_VERSION and has_passed:
+                continue  # the tests that pass may need today's version
             if error.case and error.case.outcome is Outcome.SKIPPED:
                 skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)
             else:

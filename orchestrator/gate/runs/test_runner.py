@@ -45,7 +45,8 @@ _NOT_RUN = (126, 127)
 _TIMED_OUT = 124
 # A coin toss passes for steady once in 64 tries, on each side.
 _REPEATS_IN_DOUBT = 6
-_REPEAT_BUDGET_S = 10
+_REPEAT_BUDGET_S, _PROOF_BUDGET_S = 10, 120
+"""No further repeat starts after this long."""
 _LEAST_PATIENCE_S = 60
 _SLOWDOWN = 10
 
@@ -66,6 +67,8 @@ class RunSpec:
     """For Python, whose sets it orders. Each repeat takes the next one."""
     repeats_failures: bool = True
     """Whether a test that fails again is repeated further, as an inconsistent one always is."""
+    may_prove: bool = False
+    """Whether its red tests may prove a patch, and so get more time for their repeats."""
     doubted: Collection[str] = ()
     """Tests that are repeated further whatever they do."""
     is_check: bool = False
@@ -202,7 +205,7 @@ class _Session:
             lint = await off_loop(read_lint, result, decode(files.get("output")))
             if not lint.exit_code or result.timed_out or any(lint.findings):
                 break
-        return lint
+        return replace(lint, only_files=job.only_files)
 
     async def suites(self, only: Selection | None, repeat: int = 0) -> dict[str, SuiteReport]:
         return {
@@ -221,7 +224,8 @@ class _Session:
             s: t for s, t in selection.items() if run.reports[s].end is not End.INTERRUPTED
         }
         tests = {test for tests in selection.values() for test in tests}
-        deadline, second = time.monotonic() + _REPEAT_BUDGET_S, None
+        budget_s = _PROOF_BUDGET_S if self._run_spec.may_prove else _REPEAT_BUDGET_S
+        deadline, second = time.monotonic() + budget_s, None
         for repeat in range(1, max(_REPEATS_IN_DOUBT, self._failure_repeats) + 1):
             again = await self.suites(selection, repeat)
             second = second or again
@@ -235,10 +239,10 @@ class _Session:
                 for suite, chosen in selection.items()
                 if any(self._is_in_doubt(run, again[suite], test, repeat) for test in chosen)
             }
-            if not selection or (
-                time.monotonic() > deadline and (repeat > 1 or not run.inconsistent)
-            ):
+            if not selection:
                 break
+            if time.monotonic() > deadline and (repeat > 1 or not run.inconsistent):
+                return replace(run, has_few_repeats=True)
         return run
 
     def _is_in_doubt(self, run: Run, report: SuiteReport, test: str, repeats: int) -> bool:

@@ -108,7 +108,7 @@ def _why_not_run(facts: Facts, runs: AcceptanceRuns) -> str | None:
 
 def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
     before = failures_of(runs, runs.before)
-    doubts = checks.unknown_among(facts, _CHECK, runs.after.cases.keys() | facts.base_cases)
+    doubts = _unknown_tests(facts, runs)
     if not before or _is_skipped(runs.before):
         return CheckResult(CheckOutcome.ALREADY_PASSED, doubts)
     if before.keys() <= runs.flaky:
@@ -138,12 +138,17 @@ def _passed_with_own_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:
         finding = Finding(Verdict.NEEDS_REVIEW, sentence, named(sorted(unpermitted)))
         return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, (finding,))
     if facts.fixed:
-        return CheckResult(CheckOutcome.PASSED, proof=(ACCEPTANCE,))
+        return CheckResult(CheckOutcome.PASSED, _unknown_tests(facts, runs), (ACCEPTANCE,))
     without = failures_of(runs, runs.own_on_base, facts.permitted) if runs.own_on_base else {}
     # An existing file that fails to import a new name shows no more than that name.
     known_files = {case.file for case in facts.base_cases.values()}
     shown = [t for t, case in without.items() if not (case.group and case.file in known_files)]
     return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, proof=tuple(shown))
+
+
+def _unknown_tests(facts: Facts, runs: AcceptanceRuns) -> tuple[Finding, ...]:
+    tests = {*runs.after.cases, *facts.last.cases, *facts.base_cases}
+    return checks.unknown_among(facts, _CHECK, tests)
 
 
 def _is_named(runs: AcceptanceRuns, case: Case) -> bool:

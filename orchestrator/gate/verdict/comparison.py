@@ -201,9 +201,10 @@ def new_findings(before: Mapping[str, Lint], after: Mapping[str, Lint]) -> dict[
     for name in (name for name in after if name in before):
         if before[name].crashed:
             continue
-        known = Counter(_POSITION.sub("", finding) for finding in before[name].findings)
+        covers = after[name].covers
+        known = Counter(_POSITION.sub("", each) for each in before[name].findings if covers(each))
         fresh = []
-        for finding in after[name].findings:
+        for finding in filter(covers, after[name].findings):
             known[_POSITION.sub("", finding)] -= 1
             fresh += [finding] if known[_POSITION.sub("", finding)] < 0 else []
         fresh = _without_moved(fresh, known)

@@ -20,6 +20,12 @@ class Lint:
     findings: tuple[str, ...]
     duration_ms: int = 0
     output: str = ""
+    only_files: tuple[str, ...] = ()
+    """How the paths end that it was given. Empty for all."""
+
+    def covers(self, finding: str) -> bool:
+        is_whole = not self.only_files or finding == NO_LINE
+        return is_whole or any(name in finding for name in self.only_files)
 
     @property
     def crashed(self) -> bool:
@@ -37,6 +43,8 @@ class Run:
     """Where each of the project's modules loads from."""
     foreign: tuple[str, ...] = ()
     """Those that load from an installed copy."""
+    has_few_repeats: bool = False
+    """Whether time ran out before its red tests were repeated as often as is asked."""
     inconsistent: frozenset[str] = frozenset()
     """Tests that ended otherwise when they were repeated, perhaps for the lack of the others."""
     flaky: frozenset[str] = frozenset()
@@ -133,6 +141,8 @@ class Evidence:
     parts: tuple[Part, ...] = ()
     outside_projects: tuple[str, ...] = ()
     """Changed source files that belong to no project."""
+    built_sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """By the step that builds them: changed files that no runner reports as loaded."""
     disallowed_paths: tuple[str, ...] = ()
     """Changed paths outside `allowedPaths`."""
     tampered: frozenset[str] = frozenset()
@@ -159,3 +169,8 @@ class Evidence:
     """Projects that the patch may affect, beyond the number that one run tests."""
     base_install_failure: str | None = None
     patched_install_failure: str | None = None
+
+    @property
+    def last(self) -> Run:
+        """The run of the patch as it would be applied."""
+        return self.own or self.original

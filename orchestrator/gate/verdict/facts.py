@@ -22,8 +22,7 @@ class Facts:
         self.evidence = evidence
         self._aligned: dict[int, list[SuiteReport]] = {}
         baseline, original, own = evidence.baseline, evidence.original, evidence.own
-        self.last = own or original
-        """The run of the patch as it would be applied."""
+        self.last = evidence.last
         self.wrong_copy = _wrong_copy(baseline) or _wrong_copy(original)
         self.frozen = self._between(baseline, original)
         """What the patch's code did to the base's tests."""

@@ -169,6 +169,17 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
             for suite, report in run.reports.items()
             if report.end is End.INTERRUPTED
         ),
+        "The build fails with and without it, so nothing tested its changes to {}.": named(
+            path
+            for step in facts.last.build_failures
+            if runs
+            for path in evidence.built_sources.get(step, ())
+        ),
+        "`{}` gives a result without it, and none with it.": {
+            name: lint.output
+            for name, lint in facts.last.lints.items()
+            if lint.crashed and (old := evidence.baseline.lints.get(name)) and not old.crashed
+        },
         "The tests ran without {}, which could not be installed.": named(evidence.missing_packages),
         "The project's install scripts did not run again for its changes to {}.": named(
             evidence.stale_inputs
@@ -202,6 +213,20 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         if files := [path for part in idle for path in untested_in(facts, part)]:
             sentence = "No test of their project ran for {}; only other projects were tested."
             yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
+        elif _changes_only_outside(facts) and not (something_turned_green or evidence.acceptance):
+            sentence = (
+                "These belong to no project, so nothing tested them: {}. Give acceptanceCommand, "
+                "or set `test` in .expert-council.yaml."
+            )
+            files = list(evidence.outside_projects)
+            yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
+
+
+def _changes_only_outside(facts: Facts) -> bool:
+    evidence = facts.evidence
+    loaded = {path for report in facts.last.reports.values() for path in report.loaded or ()}
+    outside = evidence.outside_projects
+    return bool(outside) and loaded.isdisjoint(outside) and not evidence.parts
 
 
 def untested_in(facts: Facts, part: Part) -> list[str]:

@@ -110,3 +110,14 @@ async def test_cleaning_up_stops_the_test_of_a_merge(services, monkeypatch):
 
     await anyio.wait_all_tasks_blocked()
     assert ended.is_set()
+
+
+async def test_a_damaged_record_of_lost_files_does_not_stop_a_recovery(services):
+    execution = record_writer(services, owner="dead")
+    leave_worktree(services, execution, "half done\n")
+    services.files.write(execution.id, f"lost-{execution.snapshot.tree}.json", b"")
+
+    found = await services.lookup.require(execution.id)
+
+    assert b"+half done" in await services.status.patch(found)
+    assert "damaged" in found.result.lost_files[0].reason

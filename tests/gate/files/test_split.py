@@ -105,3 +105,8 @@ def test_allowed_paths(allowed, subfolder, outside):
         list(disallowed_paths([Change(path, "added") for path in paths], allowed, subfolder))
         == outside
     )
+
+
+def test_an_exclusion_from_the_allowed_paths_holds_in_a_subfolder():
+    changes = [Change(f"pkg/src/{name}.py", "modified") for name in ("auth", "cart")]
+    assert disallowed_paths(changes, ["*.py", "!src/auth.py"], "pkg") == ("pkg/src/auth.py",)

@@ -428,7 +428,7 @@ def linted(*findings, status=1):
         (linted("a.py:40:2: error: bad type"), "no-regression"),
         (linted("moved.py:1:1: error: bad type"), "no-regression"),
         (linted(status=0), "no-regression"),
-        (linted(status=2), "no-regression"),
+        (linted(status=2), "needs-review"),
         (linted("a.py:3:1: error: bad type", "a.py:9:1: error: bad type"), "failed"),
         (linted("a.py:3:1: error: worse type"), "failed"),
     ],
