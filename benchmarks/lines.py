@@ -206,7 +206,7 @@ async def reverted_lines(
 ) -> list[Row]:
     """For a sample of whole statements: whether the suite fails without that line's change."""
     evidence, environment = judged.evidence, judged.reading.after
-    cases = (evidence.own or evidence.original).cases
+    cases = evidence.last.cases
     passing = {test for test, case in cases.items() if case.outcome is Outcome.PASSED}
     to_read, marked, rows = listed(report), states(report.marked_lines), []
     candidates = list(revertible(change))

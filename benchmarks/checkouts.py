@@ -1,0 +1,131 @@
+"""Whether real checkouts get a working baseline with no configuration and no model.
+
+    python -m benchmarks.checkouts RESULTS.jsonl [REPOSITORY...] [--json]
+
+Each git repository is cloned, and `check` is run on it twice. Then the functions of its largest
+source files are made to fail, and `gate` judges that. Each repository is added to RESULTS.jsonl as
+it ends, and is not done again.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tree_sitter import Node
+
+from benchmarks.rig import show
+from orchestrator.gate.lines.syntax.source import parse
+from tests.support.projects import git
+
+Row = dict[str, Any]
+
+FAILURES = {
+    ".py": b'raise RuntimeError("planted")',
+    ".js": b"throw new Error('planted');",
+    ".go": b'if len("planted") > 0 { panic("planted") }',
+    ".rs": b'assert!("planted".is_empty());',
+}
+NOT_SOURCE = re.compile(r"test|bench|example|docs?/|scripts/|migrations|alembic|static/|vendor")
+PLANTED_FILES = 5
+
+
+def command(name: str, workspace: Path) -> tuple[Row, int]:
+    """The reply, and the seconds that it took."""
+    words = [sys.executable, "-m", "orchestrator.cli", name, "--json", f"--workspace={workspace}"]
+    started = time.monotonic()
+    done = subprocess.run(words, capture_output=True, text=True, check=False)
+    reply = json.loads(done.stdout) if done.stdout else {"error": done.stderr[-1_000:]}
+    return reply, round(time.monotonic() - started)
+
+
+def last_statements(node: Node) -> Iterator[Node]:
+    """Of each function, but for those in Rust's modules, which are mostly tests."""
+    for child in node.named_children:
+        body = child.child_by_field_name("body")
+        if body and re.search("function|method", child.type):
+            statements = [each for each in body.named_children if "comment" not in each.type]
+            yield from statements[-1:]
+        elif child.type != "mod_item":
+            yield from last_statements(child)
+
+
+def with_failures(path: Path) -> tuple[int, bytes]:
+    """The file with a failure before the end of each function, and how many those are."""
+    content = path.read_bytes()
+    lines, count = content.split(b"\n"), 0
+    source = parse(path.name, content)
+    for statement in reversed(list(last_statements(source.root)) if source else []):
+        row, column = statement.start_point
+        if not (indent := lines[row][:column]).strip():
+            lines.insert(row, indent + FAILURES[path.suffix])
+            count += 1
+    return count, b"\n".join(lines)
+
+
+def plant_failures(root: Path) -> list[str]:
+    names = [
+        name for name in git(root, "ls-files", "-z").split("\0") if not NOT_SOURCE.search(name)
+    ]
+    sources = [name for name in names if Path(name).suffix in FAILURES and (root / name).is_file()]
+    # An application's scripts for the browser are seldom what its suite tests.
+    sources = [name for name in sources if not name.endswith(".js")] or sources
+    planted = {name: with_failures(root / name) for name in sources}
+    largest = sorted(planted, key=lambda name: -planted[name][0])[:PLANTED_FILES]
+    for name in largest:
+        (root / name).write_bytes(planted[name][1])
+    return largest
+
+
+def measure(repository: Path, root: Path) -> Row:
+    git(root.parent, "clone", "--quiet", str(repository), str(root))
+    first, first_s = command("check", root)
+    row: Row = {"check": first, "first_s": first_s, "working": False}
+    parts = first.get("parts", [])
+    passed, failed = (sum(part[key] for part in parts) for key in ("passed", "failed"))
+    if not passed:
+        return row
+    _, second_s = command("check", root)
+    planted = plant_failures(root)
+    gate = command("gate", root)[0].get("gate") or {}
+    return row | {
+        "second_s": second_s,
+        "passed": passed,
+        "failed": failed,
+        "planted": planted,
+        "verdict": gate.get("verdict"),
+        "reason": gate.get("reason"),
+        "working": passed >= 9 * failed and gate.get("verdict") == "failed",
+    }
+
+
+def read_rows(results: Path) -> list[Row]:
+    return list(map(json.loads, results.read_text().splitlines())) if results.exists() else []
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", type=Path)
+    parser.add_argument("repositories", type=Path, nargs="*")
+    parser.add_argument("--json", action="store_true")
+    given = parser.parse_args()
+    for repository in (each.resolve() for each in given.repositories):
+        if all(row["repository"] != str(repository) for row in read_rows(given.results)):
+            with tempfile.TemporaryDirectory() as folder:
+                row = measure(repository, Path(folder, "checkout"))
+            with given.results.open("a") as file:
+                print(json.dumps({"repository": str(repository)} | row), file=file)
+    rows = read_rows(given.results)
+    shown = ("working", "passed", "failed", "verdict", "first_s", "second_s")
+    figures = {row["repository"]: {key: row.get(key) for key in shown} for row in rows}
+    show(figures | {"working": f"{sum(row['working'] for row in rows)} of {len(rows)}"})
+
+
+if __name__ == "__main__":
+    main()
