@@ -16,7 +16,7 @@ from orchestrator.council.consult.citations import check_citations
 from orchestrator.council.consult.request import Consultation, prepare
 from orchestrator.council.executions.monitor import Monitor
 from orchestrator.council.executions.runner import Runner
-from orchestrator.council.models.budget import Allowance, BudgetGuard
+from orchestrator.council.models.budget import Allowance, BudgetGuard, provider_slot
 from orchestrator.council.models.inputs import Routing, RoutingInputs
 from orchestrator.domain.chat import Usage
 from orchestrator.domain.consultations import (
@@ -119,7 +119,9 @@ class ConsultService:
             async def ask(model: ModelSpec) -> None:
                 tally = tallies[model.key]
                 supervisor = _ConsultantSupervisor(inputs, model, plan, monitor, watcher, tally)
-                answer = arrived[model.key] = await self._perspective(model, plan, supervisor)
+                answer = arrived[model.key] = await self._perspective(
+                    model, plan, supervisor, inputs
+                )
                 with _logging_failure("An answer could not be shown as it arrived"):
                     watcher.on_answer(answer)
                 outcome = "answered" if answer.status == "ok" else "failed"
@@ -152,9 +154,13 @@ class ConsultService:
         )
 
     async def _perspective(
-        self, model: ModelSpec, plan: Consultation, supervisor: "_ConsultantSupervisor"
+        self,
+        model: ModelSpec,
+        plan: Consultation,
+        supervisor: "_ConsultantSupervisor",
+        inputs: RoutingInputs,
     ) -> Perspective:
-        async with self._slots:  # its time starts once it has a slot
+        async with provider_slot(inputs, model), self._slots:  # its time starts once it has both
             started = time.monotonic()
             report = await self._ask(model, plan, supervisor)
             seconds = time.monotonic() - started

@@ -1,6 +1,10 @@
 """The limits that every model call passes, whoever makes it."""
 
-from contextlib import suppress
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import anyio
 
 from orchestrator.config.settings import BudgetSettings
 from orchestrator.council.models.inputs import RoutingInputs
@@ -25,6 +29,7 @@ from orchestrator.support.threads import off_loop_quick
 
 # That of a strong hosted model. It counts towards the default cap, and is never reported as a cost.
 _ASSUMED_PRICE = Price(input=3, output=15, cache_read=0.3)
+_SLOT_POLL_S = 0.2
 
 
 def check_daily_budget(inputs: RoutingInputs) -> None:
@@ -76,6 +81,20 @@ def reserve_slot(inputs: RoutingInputs, slot_id: str, model: ModelSpec) -> bool:
     """False while the model's provider runs as many experts as it may."""
     limits = limits_of(model, inputs.policy_for_running_work())
     return inputs.accounts.reserve(slot_id, model.account, limits.max_concurrency)
+
+
+@asynccontextmanager
+async def provider_slot(inputs: RoutingInputs, model: ModelSpec) -> AsyncIterator[None]:
+    """Waits until the model's provider has room for one more."""
+    slot = secrets.token_hex(8)
+    try:
+        with suppress(StoreError):  # it must not end the other consultants
+            while not await off_loop_quick(reserve_slot, inputs, slot, model):
+                await anyio.sleep(_SLOT_POLL_S)
+        yield
+    finally:
+        with suppress(StoreError):  # the slot then ends with this process
+            await off_loop_quick(inputs.accounts.release, slot)
 
 
 class Allowance:

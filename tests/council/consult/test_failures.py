@@ -90,6 +90,22 @@ async def test_the_cap_spans_calls_and_queueing_costs_no_time(tmp_path):
     assert [reply["data"]["consensus"]["models_succeeded"] for reply in replies] == [2] * 3
 
 
+async def test_consultants_keep_to_their_providers_limit(tmp_path):
+    seat = threading.Lock()
+
+    def slow(request):
+        assert seat.acquire(blocking=False), "a second request is in flight"
+        time.sleep(0.3)
+        seat.release()
+        return say("Yes.")
+
+    async with open_consulting(tmp_path, slow, roster=TWO) as (consulting, _):
+        policy = {"version": 1, "providers": {"custom": {"maxConcurrency": 1}}}
+        consulting.services.paths.route_policy.write_text(json.dumps(policy))
+        reply = await consulting.consult({"question": "Why?"}, default_root=None)
+    assert reply["data"]["consensus"]["models_succeeded"] == 2
+
+
 async def test_cancelling_drops_the_request_and_starts_no_other(tmp_path):
     script = [hang(), say("Later.")]
     async with open_consulting(tmp_path, script, roster=TWO, max_concurrent_consultants=1) as (
