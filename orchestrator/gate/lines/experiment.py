@@ -22,9 +22,9 @@ from orchestrator.gate.lines.targets import (
     OUT_OF_TIME,
     Finding,
     Target,
-    function_of,
     target_of,
 )
+from orchestrator.gate.verdict.comparison import function_of
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.coverage.catalogue import TOOLS
 from orchestrator.toolchains.coverage.tool import Coverage, CoverageTool, Wanted

@@ -13,7 +13,7 @@ from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.files.split import blended
 from orchestrator.gate.lines.rules import Place, ranges_to_read
 from orchestrator.gate.lines.statements import FileChange, read_change
-from orchestrator.gate.lines.targets import function_of
+from orchestrator.gate.verdict.comparison import function_of
 from orchestrator.toolchains.folders import TreeFolder, decode
 
 _PROSE = (".md", ".markdown", ".rst", ".adoc")

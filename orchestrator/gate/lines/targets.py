@@ -89,11 +89,6 @@ def by_scope(tests: Iterable[str]) -> dict[str, set[str]]:
     return found
 
 
-def function_of(test: str) -> str:
-    """Its id without parameters, which is as fine as a runner selects."""
-    return test.partition("[")[0] if "::" in test else test
-
-
 def _scopes_of(test: str) -> Iterator[str]:
     yield from (ANY_TEST, test)
     pieces = test.split("::")

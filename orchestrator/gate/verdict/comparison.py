@@ -166,6 +166,7 @@ def _by_function(cases: Iterable[Case]) -> dict[str, list[Case]]:
 
 
 def function_of(test: str) -> str:
+    """Its id without parameters."""
     file, separator, name = test.partition("::")
     return file + separator + name.partition("[")[0] if name.endswith("]") else test
 
