@@ -47,6 +47,13 @@ _REGISTRY = re.compile(
 )
 _PUBLIC = r"registry\.(npmjs\.(org|com)|yarnpkg\.com)"
 
+# By default npm waits 70 seconds before it gives up on a registry that does not answer.
+_NPM_SETTINGS = {
+    "npm_config_offline": "false",
+    "npm_config_fetch_retry_mintimeout": "1000",
+    "npm_config_fetch_retry_maxtimeout": "5000",
+}
+
 _OWN_REGISTRY_FIRST = (
     "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml "
     "pnpm-workspace.yaml | "
@@ -90,7 +97,7 @@ def node_install(
         "npm_config_cache", "npm_config_store_dir", "pnpm_config_store_dir", "YARN_CACHE_FOLDER",
         "YARN_GLOBAL_FOLDER", "BUN_INSTALL_CACHE_DIR",
     )  # fmt: skip
-    env = {name: f"{cache}/{name}" for name in caches} | {"npm_config_offline": "false"}
+    env = {name: f"{cache}/{name}" for name in caches} | _NPM_SETTINGS
     fetch = InstallStep(
         StepKind.HOOKED_FETCH if _is_hooked(files) else StepKind.FETCH, " && ".join(steps), env
     )
