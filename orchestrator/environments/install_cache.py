@@ -21,6 +21,7 @@ import anyio
 from pydantic import TypeAdapter
 
 from orchestrator.domain.errors import SandboxError
+from orchestrator.domain.events import Notify
 from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.losses import again_if_lost
@@ -85,13 +86,15 @@ class InstallCache:
         self._folder = folder / digest(engine.name)[:12]
         self._engine = engine
 
-    async def get(self, key: str, fill: Fill, is_current: Callable[[Installed], bool]) -> Installed:
+    async def get(
+        self, key: str, fill: Fill, is_current: Callable[[Installed], bool], notify: Notify
+    ) -> Installed:
         """`is_current` may block."""
 
         async def find_or_fill() -> Installed:
             found = await self._usable(self._recorded(key), is_current)
             found = found or await self._usable(await self._listed(key), is_current)
-            return found or await self._fill(key, fill)
+            return found or await self._fill(key, fill, notify)
 
         async with exclusive(self._folder / f"{key}.lock"):
             found = await again_if_lost(find_or_fill)
@@ -151,10 +154,10 @@ class InstallCache:
                 return each
         return None
 
-    async def _fill(self, key: str, fill: Fill) -> Installed:
+    async def _fill(self, key: str, fill: Fill, notify: Notify) -> Installed:
         volume = _prefix(key) + secrets.token_hex(4)
         try:
-            await self._engine.create_volume(volume, {KEY_LABEL: key})
+            await self._engine.create_volume(volume, {KEY_LABEL: key}, notify)
             installed = await fill(volume)
         except BaseException:
             with anyio.move_on_after(30, shield=True), suppress(SandboxError):

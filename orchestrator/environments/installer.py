@@ -63,7 +63,9 @@ class Installer:
             )
 
         cache = InstallCache(self._folder, engine)
-        return await cache.get(key, fill, lambda made: request.state(made.reads) == made.state)
+        return await cache.get(
+            key, fill, lambda made: request.state(made.reads) == made.state, notify
+        )
 
     def allowed(
         self,

@@ -82,7 +82,10 @@ class Engine(Protocol):
     async def shell(self, container: Container) -> int:
         """A shell on this process's terminal. Gives its exit code."""
 
-    async def create_volume(self, name: str, labels: Mapping[str, str]) -> None: ...
+    async def create_volume(
+        self, name: str, labels: Mapping[str, str], notify: Notify | None = None
+    ) -> None:
+        """Where there is a quota, it waits for room, and says so."""
 
     async def seal_volume(self, name: str, labels: Mapping[str, str]) -> None:
         """Marks it as filled, and gives it these labels too."""

@@ -75,3 +75,14 @@ async def test_a_full_quota_and_then_a_full_cluster_mean_waiting(cluster, make_e
         finally:
             cluster.kubectl("uncordon", "node1", "node2")
     assert outputs == ["ran\n"]
+
+
+async def test_a_full_quota_of_claims_means_waiting(cluster, make_engine):
+    engine, name, told = make_engine(), f"install-{secrets.token_hex(4)}", []
+    quota = {"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "none"}}
+    async with anyio.create_task_group() as group:
+        with cluster.applied(quota | {"spec": {"hard": {"persistentvolumeclaims": "0"}}}):
+            eventually(lambda: cluster.objects("resourcequotas")[0]["status"].get("used"))
+            group.start_soon(engine.create_volume, name, {}, told.append)
+            await until_told(told, "quota none, requested: persistentvolumeclaims=1")
+    assert await engine.remove_volume(name)

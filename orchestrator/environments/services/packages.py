@@ -49,5 +49,5 @@ async def install_service(
                 size = await size_of(sandbox, folder)
         return Installed(name, size=size)
 
-    installed = await cache.get(digest("service", script), fill, lambda _: True)
+    installed = await cache.get(digest("service", script), fill, lambda _: True, notify)
     return Volume(name=installed.volume, target=folder)

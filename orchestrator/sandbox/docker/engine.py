@@ -117,7 +117,9 @@ class DockerEngine:
     async def has_volume(self, name: str) -> bool:
         return await self.connection.ask(lambda api: volumes.is_sealed(api, name))
 
-    async def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
+    async def create_volume(
+        self, name: str, labels: Mapping[str, str], notify: Notify | None = None
+    ) -> None:
         labels = {**labels, STORE_LABEL: self._tenant.store_id}
         await self.connection.ask(lambda api: api.create_volume(name, labels=dict(labels)))
 

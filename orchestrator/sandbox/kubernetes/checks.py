@@ -83,7 +83,7 @@ async def _policy(engine: "KubernetesEngine", notify: Notify) -> str:
 async def _storage(engine: "KubernetesEngine", notify: Notify) -> str:
     image = await engine.images.ensure(Recipe("base"), notify)
     name = f"expert-council-doctor-{secrets.token_hex(4)}"
-    await engine.create_volume(name, {})
+    await engine.create_volume(name, {}, notify)
     try:
         for command, writable in (("echo seen >/deps/file", True), ("grep seen /deps/file", False)):
             volume = Volume(name=name, target="/deps", writable=writable)

@@ -85,8 +85,10 @@ class KubernetesEngine:
         await container.run(SAVE_VARIABLES, 30)
         return await off_loop_cancellable(interact, self.cluster, container.id)
 
-    async def create_volume(self, name: str, labels: Mapping[str, str]) -> None:
-        await self._claims.create(name, labels)
+    async def create_volume(
+        self, name: str, labels: Mapping[str, str], notify: Notify | None = None
+    ) -> None:
+        await self._claims.create(name, labels, notify or (lambda _: None))
 
     async def seal_volume(self, name: str, labels: Mapping[str, str]) -> None:
         await self._claims.seal(name, labels)

@@ -16,7 +16,7 @@ from orchestrator.domain.wire import Json
 from orchestrator.sandbox.channel import Channel
 from orchestrator.sandbox.container import Container, CopiedTree
 from orchestrator.sandbox.engine import STORE_LABEL, Tenant
-from orchestrator.sandbox.kubernetes.client import Cluster, ClusterRefusal
+from orchestrator.sandbox.kubernetes.client import Cluster
 from orchestrator.sandbox.kubernetes.lease import Lease
 from orchestrator.sandbox.kubernetes.pod_config import (
     START_LIMIT_S,
@@ -26,6 +26,7 @@ from orchestrator.sandbox.kubernetes.pod_config import (
     pod_spec,
 )
 from orchestrator.sandbox.kubernetes.pod_status import is_running, start_error, why_waiting
+from orchestrator.sandbox.kubernetes.quota import within_quota
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.sandbox.startup import resident_code, start_request
 from orchestrator.support.text import clamp, one_line
@@ -33,7 +34,6 @@ from orchestrator.support.threads import off_loop_cancellable
 
 _GREETING_TIMEOUT_S = 120
 _WATCH_S = 10
-_QUOTA_POLL_S = 2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -95,19 +95,12 @@ class Pods:
         await off_loop_cancellable(self._lease.end)
 
     async def _create(self, manifest: Json, notify: Notify) -> Json:
-        told = None
-        while True:
-            try:
-                with anyio.CancelScope(shield=True):  # or it might be made after its removal
-                    owned = await off_loop_cancellable(self._lease.add, manifest)
-                    return await off_loop_cancellable(self._cluster.create, "pods", owned)
-            except ClusterRefusal as refusal:
-                _, is_quota, said = refusal.said.partition("exceeded quota: ")
-                if not is_quota and "status unknown for quota" not in refusal.said:
-                    raise
-                if said != told:
-                    notify(f"Waiting for room in the namespace's quota {(told := said)}")
-            await anyio.sleep(_QUOTA_POLL_S)
+        async def create() -> Json:
+            with anyio.CancelScope(shield=True):  # or it might be made after its removal
+                owned = await off_loop_cancellable(self._lease.add, manifest)
+                return await off_loop_cancellable(self._cluster.create, "pods", owned)
+
+        return await within_quota(create, notify)
 
     async def _await_start(self, pod: Json, notify: Notify) -> Json:
         """For room it waits without end. A pod that has a node must start in time."""

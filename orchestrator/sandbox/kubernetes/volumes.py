@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from datetime import datetime
 
 from orchestrator.config.sandbox import KubernetesSettings
+from orchestrator.domain.events import Notify
 from orchestrator.domain.wire import Json
 from orchestrator.sandbox.engine import STORE_LABEL
 from orchestrator.sandbox.kubernetes.client import Cluster
+from orchestrator.sandbox.kubernetes.quota import within_quota
 from orchestrator.sandbox.spec import VolumeInfo
 from orchestrator.support.threads import off_loop_cancellable
 
@@ -29,14 +31,16 @@ class Claims:
             **({"storageClassName": where.storage_class} if where.storage_class else {}),
         }
 
-    async def create(self, name: str, labels: Mapping[str, str]) -> None:
+    async def create(self, name: str, labels: Mapping[str, str], notify: Notify) -> None:
         about = {
             "name": name,
             "labels": {STORE_LABEL: self._store_id},
             "annotations": {_LABELS: json.dumps(dict(labels))},
         }
         manifest = {"metadata": about, "spec": self._spec}
-        await off_loop_cancellable(self._cluster.create, _CLAIMS, manifest)
+        await within_quota(
+            lambda: off_loop_cancellable(self._cluster.create, _CLAIMS, manifest), notify
+        )
 
     async def seal(self, name: str, labels: Mapping[str, str]) -> None:
         change = {"metadata": {"annotations": {_SEAL: json.dumps(dict(labels))}}}
