@@ -21,6 +21,7 @@ from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
+from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.workspace.entries import folders_of, parents
 from orchestrator.workspace.sandbox_files import sandbox_files
 from orchestrator.workspace.trees import TreeStore
@@ -101,6 +102,7 @@ class ProjectEnvironments:
         return Situation(
             root=part.root if part else "",
             declared=part.plan.declared if part else {},
+            left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
             values=plan.needs.spare_values,
             withheld=plan.needs.ci.withheld,

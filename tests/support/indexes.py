@@ -46,6 +46,10 @@ def build_wheel(folder, *_, **__):
         "pyproject.toml": '[build-system]\nrequires = []\nbuild-backend = "backend"\n'
         'backend-path = ["."]\n',
     }
+    return source_archive(name, files)
+
+
+def source_archive(name, files):
     content = io.BytesIO()
     with tarfile.open(fileobj=content, mode="w:gz") as archive:
         for path, text in files.items():

@@ -78,6 +78,8 @@ class Situation:
     root: str = ""
     declared: Mapping[str, str] = field(default_factory=dict)
     """Each requirement that the project declares for any purpose, by its package's name."""
+    left_out: frozenset[str] = frozenset()
+    """The names of the packages that could not be installed."""
     services: tuple[Service, ...] = ()
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
@@ -106,9 +108,15 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     return _build_needs(text) if re.search("fatal error|failed to run custom build", text) else []
 
 
-def causes_of_install_error(text: str) -> list[Cause]:
+def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
     if causes := _build_needs(text):
         return causes
+    if "://" in requirement and _NO_REGISTRY.search(text):
+        remedy = (
+            "Check that this machine reaches it, and set sandbox.proxy or sandbox.ca_bundle in the "
+            "configuration if that takes a proxy. Or depend on a release in the registry."
+        )
+        return [Cause("Its address cannot be reached.", remedy)]
     if _NO_REGISTRY.search(text):
         remedy = (
             "Check this machine's network. If packages come through a mirror or a proxy, set "
@@ -190,6 +198,8 @@ def _python_package(text: str, situation: Situation) -> list[Cause]:
     cause, module = f"The Python module {module} is not installed.", module.replace("-", "_")
     names = [module, tables.OTHER_MODULE_NAMES.get(module, ""), f"python-{module}", f"py{module}"]
     names += [f"django-{module}", f"{module}-binary", f"django-{module}s"]
+    if lacking := next((n for n in names if canonicalize_name(n) in situation.left_out), None):
+        return [Cause(cause, f"Follow the remedy for {lacking}, which could not be installed.")]
     declared = next((name for name in names if canonicalize_name(name) in situation.declared), None)
     if package := declared or tables.PYTHON_MODULES.get(module.removeprefix("python_")):
         return adding(cause, package, module)

@@ -54,7 +54,7 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
 
 def install_errors(environment: Environment) -> Iterator[Error]:
     for name, text in (*environment.install_errors.items(), *environment.missing_packages.items()):
-        yield Error(text, tuple(causes_of_install_error(text)), source=name)
+        yield Error(text, tuple(causes_of_install_error(text, name)), source=name)
 
 
 def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> set[Repair]:

@@ -123,3 +123,16 @@ def test_only_a_dependency_that_needs_an_older_python_gets_one(place, is_repaire
     (cause,) = causes_of_test_error(error, SITUATION)
     assert cause.remedy.endswith('python: "3.9"')
     assert bool(cause.repair) is is_repaired
+
+
+def test_a_module_of_a_package_that_was_left_out_points_to_that_package():
+    situation = Situation(left_out=frozenset({"django-allauth"}))
+    (cause,) = causes_of_test_error("No module named 'allauth'", situation)
+    assert cause.repair is None and "remedy for django-allauth" in cause.remedy
+
+
+def test_a_package_at_an_address_is_not_blamed_on_the_registry():
+    error = "Failed to download: dns error"
+    (cause,) = causes_of_install_error(error, "kit @ https://code.invalid/kit.zip")
+    assert cause.text == "Its address cannot be reached."
+    assert "registry cannot" in causes_of_install_error(error, "kit==1")[0].text

@@ -22,6 +22,12 @@ NO_CHECKERS = f"{RISK}The type checker or linter could not be installed, so it d
 LINK = re.compile(r"\.dist-info/|\.pth$|^__editable__")
 NOT_REACHED = re.compile(r"Failed to fetch|error sending request|Request failed|Connection\w*Error")
 DJANGO_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_django')"
+OLDER_BUILD_TOOLS = {
+    r"from 'setuptools|named '(pkg_resources|setuptools\.)|dash-separated": "setuptools<70",
+    r"use_2to3|'(extras_require|install_requires)' must be a": "setuptools<58",
+    r"cython_sources|Cython\.Compiler\.Errors": "cython<3",
+}
+"""By the error that an old package's build gives with the newest ones."""
 UV = shutil.which("uv")
 
 
@@ -42,6 +48,11 @@ def error_of(
 
 def run(*command: str, env: dict[str, str] | None = None, cwd: str | None = None) -> bool:
     return error_of(*command, env=env, cwd=cwd) is None
+
+
+def older_build_tools(error: str, tried: list[str]) -> list[str]:
+    found = (tool for sign, tool in OLDER_BUILD_TOOLS.items() if re.search(sign, error))
+    return [tool for tool in found if tool not in tried] if "Failed to build" in error else []
 
 
 class Installer:
@@ -86,7 +97,13 @@ class Installer:
             if UV and self.overrides:
                 Path(folder, "overrides").write_text("\n".join(self.overrides))
                 pinned += ["--override", f"{folder}/overrides"]
-            return self.pip("install", "-r", f"{folder}/wanted", *pinned, *options)
+            arguments, older = ["-r", f"{folder}/wanted", *pinned, *options], []
+            is_done = self.pip("install", *arguments)
+            while not is_done and UV and (more := older_build_tools(self.error, older)):
+                older += more
+                Path(folder, "build").write_text("\n".join(older))
+                is_done = self.pip("install", *arguments, "--build-constraints", f"{folder}/build")
+            return is_done
 
     def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
         target = ("--target", str(self.build))
