@@ -14,13 +14,14 @@ import docker
 PASSWORD = "made-up-" + "Pw7x41"
 
 
-def wheel(name, source, version="1.0"):
+def wheel(name, source, version="1.0", needs=()):
     """Its file name and its content."""
     content, info = io.BytesIO(), f"{name}-{version}.dist-info"
     with zipfile.ZipFile(content, "w") as archive:
         for path, text in {
             f"{name}.py": source,
-            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+            + "".join(f"Requires-Dist: {line}\n" for line in needs),
             f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
             f"{info}/RECORD": "",
         }.items():

@@ -193,7 +193,8 @@ def install(
     wanted = [line for line in lines if _name(line) not in own + spec["replaced"]]
     wanted += spec["requirements"]
     pins, checkers = spec["pins"], spec["checkers"]
-    installer.overrides = spec["overrides"]
+    # A plugin may depend on the project, whose last release would bring requirements of its own.
+    installer.overrides = spec["overrides"] + [f"{name}; sys_platform == 'never'" for name in own]
     if not installer.install(wanted + checkers, pins):
         if checkers and installer.install(wanted, pins):
             print(NO_CHECKERS)
@@ -205,7 +206,7 @@ def install(
             sys.exit(1)
         elif not install_part(installer, wanted, pins, spec, index):
             sys.exit(1)
-    if own:  # a test tool may depend on the project, and has then brought a released copy
+    if own and not UV:  # pip has no overrides
         installer.pip("uninstall", *own)
 
 

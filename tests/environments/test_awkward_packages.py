@@ -1,9 +1,9 @@
-"""Dependencies that were released for the build tools of their day."""
+"""Dependencies that a plain install would fail on."""
 
 import pytest
 
 from tests.support.gates import open_gate
-from tests.support.indexes import source_archive
+from tests.support.indexes import source_archive, wheel
 from tests.support.projects import make_repository
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker]
@@ -16,6 +16,20 @@ setup(name="old", version="1.0", py_modules=["old"], use_2to3=True)
 async def test_a_package_that_needs_an_older_setuptools_is_built_with_one(tmp_path):
     name, content = source_archive("old", {"setup.py": SETUP, "old.py": ""})
     files = {"requirements.txt": f"./wheels/{name}\n", f"wheels/{name}": content, "test_a.py": ""}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        environment = await judge.environment(None)
+    assert environment.report.status == "ready", environment.report.detail
+    assert not environment.missing_packages
+
+
+async def test_a_plugin_of_the_project_needs_no_release_of_it(tmp_path):
+    name, content = wheel("plugin", "", needs=["six>=900"])
+    files = {
+        "pyproject.toml": '[project]\nname = "six"\nversion = "900"\n',
+        "requirements.txt": f"./wheels/{name}\n",
+        f"wheels/{name}": content,
+        "six.py": "",
+    }
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         environment = await judge.environment(None)
     assert environment.report.status == "ready", environment.report.detail
