@@ -198,6 +198,11 @@ def test_circles_and_huge_expansions_end(files):
         ({"src/shop/settings/test.py": "A = 1"}, "manage.py test --noinput", "shop.settings.test"),
         ({"src/shop/test_settings.py": CASE}, "manage.py test --noinput", "shop.settings"),
         ({"runtests.py": "get_runner(settings)"}, "runtests.py", "shop.settings"),
+        (
+            {"run_tests.py": "setdefault('DJANGO_SETTINGS_MODULE', 'own'); DiscoverRunner()"},
+            "run_tests.py",
+            "own",
+        ),
         ({"conftest.py": ""}, "-m pytest", "shop.settings"),
         ({"src/polls/test_b.py": "import pytest"}, "-m pytest", "shop.settings"),
         (

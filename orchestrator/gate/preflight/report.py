@@ -35,7 +35,8 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     unready = [part for part in parts if not part.ready and not has_no_tests(part)]
     reasons = [f"{part.name}: {part.cause}" for part in unready]
     if decision.verdict is Verdict.UNVERIFIED and (len(parts) < 2 or not reasons):
-        reasons = [decision.reason]
+        # A failed install's own output is in `provisioning`, and its part has the cause.
+        reasons = reasons if failure and reasons else [decision.reason]
     reasons += environment.service_errors
     if (output := run.build_failures.get("prepare")) is not None:
         reasons = [f"`prepare` in .expert-council.yaml fails: {gist(output) or 'no output'}"]

@@ -14,6 +14,7 @@ _CAUSES = tuple(
     re.compile(pattern, re.MULTILINE)
     for pattern in (
         r"^E {3,}(\S.*)",
+        r"Failed to import test module(?s:.*)\n([\w.]+(?:Error|Exception|Configured)\b.*)",
         r"^(error(?:\[\w+\])?: (?!test failed|could not compile|\d+ targets? failed).*"
         r"(?:\n\s*--> .*)?)",
         r"panicked at .*\n(.*(?:\n\s+(?:left|right): .*)*)",

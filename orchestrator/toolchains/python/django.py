@@ -12,13 +12,15 @@ SETTINGS = "DJANGO_SETTINGS_MODULE"
 
 _NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
+_WRAPPERS = ("runtests.py", "run_tests.py", "quicktest.py", "tests/runtests.py")
 _FOR_TESTS = ("test", "tests", "testing")
 
 
 def settings_module(package: PythonPackage, task: Task) -> str | None:
     """That which its manage.py names, or the one for tests that lies beside it."""
-    script = package.manage_script
+    script, wrapper = package.manage_script, _wrapper(package, task)
     given = re.search(r"--settings[= ]([\w.]+)", " ".join(task.django_command))
+    given = given or (_NAMED.search(package.folder.text(wrapper)) if wrapper else None)
     named = _NAMED.findall(package.folder.text(script)) if script else []
     if given or not (script and named):
         return given[1] if given else None
@@ -40,9 +42,8 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if task.django_command:
         return "", [*task.django_command, "--noinput"]
     script, folder = package.manage_script, package.folder
-    wrapper = folder.text("runtests.py")  # as reusable apps have, which sets up Django itself
-    if _STARTS_RUNNER.search(wrapper) and "pytest" not in wrapper and not pytest_settings(package):
-        return "", ["runtests.py"]
+    if wrapper := _wrapper(package, task):
+        return "", [wrapper]
     # The runner finds only the tests below the folder that it starts in.
     home = posixpath.dirname(script or "")
     if not script or not all(within(path, home) for path in folder.find("test_*.py", "tests.py")):
@@ -55,3 +56,14 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if with_functions > with_classes or any(re.search(r"(import|from) pytest", t) for t in tests):
         return None
     return home, ["manage.py", "test", "--noinput"]
+
+
+def _wrapper(package: PythonPackage, task: Task) -> str | None:
+    """A script that sets up Django and starts its runner, as reusable apps have."""
+    if task.runs_pytest or task.django_command or pytest_settings(package):
+        return None
+    for path in _WRAPPERS:
+        text = package.folder.text(path)
+        if _STARTS_RUNNER.search(text) and "pytest" not in text and "def test" not in text:
+            return path
+    return None

@@ -23,6 +23,10 @@ from orchestrator.gate.verdict.findings import cause_of
             "\x1b[31mTypeError: f is not a function\x1b[0m\n    at x",
             "TypeError: f is not a function",
         ),
+        (
+            "ImportError: Failed to import test module: a\nTraceback\n  File\nKeyError: 'auth'\n",
+            "KeyError: 'auth'",
+        ),
         ("first\nlast\n", "last"),
         ("", ""),
     ],
