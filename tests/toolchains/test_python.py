@@ -58,6 +58,7 @@ def wanted(files, patch=None):
             },
             ["a>=1.2,<2", "c==2.0"],
         ),
+        ({"pyproject.toml": "[dependency-groups]\nserver = ['a']\ntest = ['b']"}, ["a", "b"]),
         ({"Pipfile": "[packages]\na = '*'\n[dev-packages]\nb = '>=2'"}, ["a", "b>=2"]),
         (
             {

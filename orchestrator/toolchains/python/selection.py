@@ -15,6 +15,7 @@ LOCKFILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfi
 
 _MAIN = ("", "base", "common", "main", "runtime", "default", "core", "app")
 _DEPLOYED = ("prod", "production")
+_SERVER = ("server", "backend", "api", "web")
 _OTHER_JOB = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|build|deploy|notebook")
 _SUFFIXES = ("txt", "pip", "in")
 
@@ -27,6 +28,8 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
         sets[name] = [*sets.get(name, ()), *lines]
     pipfile = from_poetry(table(read_toml(package.folder.text("Pipfile")), "packages"))
     main = _of(files, _MAIN) or _of(files, _DEPLOYED)
+    if not (main or pipfile or package.dependencies):  # an application may keep them all in a group
+        main = _of(package.groups, (*_MAIN, *_DEPLOYED, *_SERVER))
     for_tests = [
         *task.requirements,
         *_of(package.extras, task.extras),
