@@ -47,7 +47,7 @@ _VARIABLE = re.compile(
     r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
     r"(?:is not set|not set|must be set|is required|must not be empty)"
 )
-_REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+Field required", re.MULTILINE)
+_REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+[Ff]ield required", re.MULTILINE)
 _MISSING_FILE = re.compile(
     r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
 )
