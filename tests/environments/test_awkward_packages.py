@@ -22,6 +22,13 @@ async def test_a_package_that_needs_an_older_setuptools_is_built_with_one(tmp_pa
     assert not environment.missing_packages
 
 
+async def test_a_project_whose_name_no_package_could_have_is_installed(tmp_path):
+    files = {"pyproject.toml": '[tool.poetry]\nname = "My App"\npackage-mode = false\n', "a.py": ""}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        environment = await judge.environment(None)
+    assert environment.report.status == "ready", environment.report.detail
+
+
 async def test_a_plugin_of_the_project_needs_no_release_of_it(tmp_path):
     name, content = wheel("plugin", "", needs=["six>=900"])
     files = {

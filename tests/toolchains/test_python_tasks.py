@@ -201,7 +201,15 @@ def test_circles_and_huge_expansions_end(files):
         (
             {"run_tests.py": "setdefault('DJANGO_SETTINGS_MODULE', 'own'); DiscoverRunner()"},
             "run_tests.py",
-            "own",
+            None,
+        ),
+        ({"quicktest.py": "DiscoverRunner; nargs='+'"}, "manage.py test", "shop.settings"),
+        ({"quicktest.py": "DiscoverRunner", "conftest.py": ""}, "-m pytest", "shop.settings"),
+        ({"runtests.py": "def test(): get_runner()"}, "runtests.py", "shop.settings"),
+        (
+            {"src/manage.py": "import django", "src/shop/settings/test.py": "A = 1"},
+            "manage.py test",
+            "shop.settings.test",
         ),
         ({"conftest.py": ""}, "-m pytest", "shop.settings"),
         ({"src/polls/test_b.py": "import pytest"}, "-m pytest", "shop.settings"),
@@ -218,4 +226,4 @@ def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command
     (suite,) = planned.suites
     assert suite.command.startswith(f"python {command}")
     assert suite.folder == ("src" if "manage.py" in command else "")
-    assert planned.env["DJANGO_SETTINGS_MODULE"] == settings
+    assert planned.env.get("DJANGO_SETTINGS_MODULE") == settings

@@ -44,6 +44,9 @@ _log = logging.getLogger(__name__)
 # So that an answer which came at the last moment is checked too, if that is quick.
 _LEAST_CITATION_SECONDS = 1
 _UNCHECKED = "Its citations were not checked, since its time ran out."
+_NO_ROOM = ExpertReport(
+    Status.FAILED, "Its provider stayed at its maxConcurrency; ask again later, or raise that."
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -160,9 +163,9 @@ class ConsultService:
         supervisor: "_ConsultantSupervisor",
         inputs: RoutingInputs,
     ) -> Perspective:
-        async with provider_slot(inputs, model), self._slots:  # its time starts once it has both
-            started = time.monotonic()
-            report = await self._ask(model, plan, supervisor)
+        async with self._slots, provider_slot(inputs, model, plan.job.timeout_s) as has_room:
+            started = time.monotonic()  # waiting costs it no time
+            report = await self._ask(model, plan, supervisor) if has_room else _NO_ROOM
             seconds = time.monotonic() - started
         is_answer, tally = report.status is Status.SUCCESS, supervisor.tally
         text = valid_unicode(self._pool.redact(report.summary))

@@ -84,14 +84,17 @@ def reserve_slot(inputs: RoutingInputs, slot_id: str, model: ModelSpec) -> bool:
 
 
 @asynccontextmanager
-async def provider_slot(inputs: RoutingInputs, model: ModelSpec) -> AsyncIterator[None]:
-    """Waits until the model's provider has room for one more."""
+async def provider_slot(
+    inputs: RoutingInputs, model: ModelSpec, patience_s: float
+) -> AsyncIterator[bool]:
+    """Waits for room at the model's provider. Gives False if there was none in time."""
     slot = secrets.token_hex(8)
     try:
-        with suppress(StoreError):  # it must not end the other consultants
+        # A store that fails must not end the other consultants.
+        with anyio.move_on_after(patience_s) as waiting, suppress(StoreError):
             while not await off_loop_quick(reserve_slot, inputs, slot, model):
                 await anyio.sleep(_SLOT_POLL_S)
-        yield
+        yield not waiting.cancelled_caught
     finally:
         with suppress(StoreError):  # the slot then ends with this process
             await off_loop_quick(inputs.accounts.release, slot)

@@ -42,7 +42,7 @@ _PROGRAM = re.compile(
 )
 _VARIABLE = re.compile(
     r"(?:KeyError: '|key not found: \"|Set the |Missing environment variable:? |Config '"
-    r"|Environment variable \W?"
+    r"|(?:define the e|E)nvironment variable \W?"
     r"|UndefinedValueError: |[Ee]nvironment variable not found: )([A-Z][A-Z0-9_]{2,})\b"
     r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
     r"(?:is not set|not set|must be set|is required|must not be empty)"

@@ -3,7 +3,7 @@
 import posixpath
 import re
 
-from orchestrator.toolchains.folders import decode, within
+from orchestrator.toolchains.folders import TreeFolder, decode, within
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task
@@ -12,7 +12,8 @@ SETTINGS = "DJANGO_SETTINGS_MODULE"
 
 _NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
-_WRAPPERS = ("runtests.py", "run_tests.py", "quicktest.py", "tests/runtests.py")
+_NO_WRAPPER = re.compile(r"""pytest|def test_|nargs=["']\+""")  # the last needs arguments
+_OTHER_WRAPPERS = ("run_tests.py", "quicktest.py", "tests/runtests.py")
 _FOR_TESTS = ("test", "tests", "testing")
 
 
@@ -20,10 +21,13 @@ def settings_module(package: PythonPackage, task: Task) -> str | None:
     """That which its manage.py names, or the one for tests that lies beside it."""
     script, wrapper = package.manage_script, _wrapper(package, task)
     given = re.search(r"--settings[= ]([\w.]+)", " ".join(task.django_command))
-    given = given or (_NAMED.search(package.folder.text(wrapper)) if wrapper else None)
     named = _NAMED.findall(package.folder.text(script)) if script else []
-    if given or not (script and named):
-        return given[1] if given else None
+    if given:
+        return given[1]
+    if not script or (wrapper and SETTINGS in package.folder.text(wrapper)):  # it sets its own
+        return None
+    if not named:
+        return _only_settings_for_tests(package.folder.into(posixpath.dirname(script)))
     usual, folder = named[-1], package.folder.into(posixpath.dirname(script))
     parent = usual.rpartition(".")[0]
     candidates = [name for name in named if "test" in name.rpartition(".")[2]]
@@ -33,6 +37,12 @@ def settings_module(package: PythonPackage, task: Task) -> str | None:
     texts = ((name, folder.text(f"{name.replace('.', '/')}.py")) for name in candidates)
     # A module of such a name may also hold the tests of the settings.
     return next((name for name, text in texts if text and "def test" not in text), str(usual))
+
+
+def _only_settings_for_tests(folder: TreeFolder) -> str | None:
+    paths = folder.find(*(f"/*/settings/{word}.py" for word in _FOR_TESTS))
+    found = [path for path in paths if "def test" not in folder.text(path)]
+    return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
 
 
 def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | None:
@@ -62,8 +72,9 @@ def _wrapper(package: PythonPackage, task: Task) -> str | None:
     """A script that sets up Django and starts its runner, as reusable apps have."""
     if task.runs_pytest or task.django_command or pytest_settings(package):
         return None
-    for path in _WRAPPERS:
+    others = () if package.folder.find("conftest.py") else _OTHER_WRAPPERS
+    for path in ("runtests.py", *others):
         text = package.folder.text(path)
-        if _STARTS_RUNNER.search(text) and "pytest" not in text and "def test" not in text:
+        if _STARTS_RUNNER.search(text) and not _NO_WRAPPER.search(text):
             return path
     return None

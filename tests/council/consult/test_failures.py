@@ -8,6 +8,7 @@ from functools import partial
 import anyio
 import pytest
 
+from orchestrator.council.models.budget import reserve_slot
 from orchestrator.demo.model_server import Call, call, calls, fail, hang, raw, say
 from orchestrator.domain.errors import BudgetExceeded
 from orchestrator.providers.masks import MASK
@@ -104,6 +105,16 @@ async def test_consultants_keep_to_their_providers_limit(tmp_path):
         consulting.services.paths.route_policy.write_text(json.dumps(policy))
         reply = await consulting.consult({"question": "Why?"}, default_root=None)
     assert reply["data"]["consensus"]["models_succeeded"] == 2
+
+
+async def test_a_consultant_waits_for_room_only_as_long_as_it_may_take(tmp_path):
+    async with open_consulting(tmp_path, [say("Yes.")], parallel_timeout=5) as (consulting, server):
+        policy = {"version": 1, "providers": {"custom": {"maxConcurrency": 1}}}
+        consulting.services.paths.route_policy.write_text(json.dumps(policy))
+        inputs = await consulting.services.routing.inputs()
+        assert reserve_slot(inputs, "an expert's", inputs.inventory.enabled[0])
+        reply = await consulting.consult({"question": "Why?"}, default_root=None)
+    assert "maxConcurrency" in json.dumps(reply) and not server.requests
 
 
 async def test_cancelling_drops_the_request_and_starts_no_other(tmp_path):

@@ -27,6 +27,7 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
     [
         ("ModuleNotFoundError: No module named 'freezegun'", ["Python package freezegun"]),
         ("E   1 validation error for Settings\nE   api_url\nE     field required (type=value_error.missing)", ["variable API_URL"]),
+        ("You must either define the environment variable API_URL or call", ["variable API_URL"]),
         ("No module named 'environ'", ["Python package django-environ>=0.9"]),
         ("No module named 'pkg_resources.x'", ["Python package setuptools<81"]),
         ("PluginValidationError: {'path'} can not be found in the hookspec", ["Python package pytest<9"]),

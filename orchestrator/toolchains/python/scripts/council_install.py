@@ -19,6 +19,7 @@ RISK = "expert-council risk: "
 MISSING = "expert-council missing: "
 ANSWER = "expert-council answer: "
 NO_CHECKERS = f"{RISK}The type checker or linter could not be installed, so it did not run."
+NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?$")
 LINK = re.compile(r"\.dist-info/|\.pth$|^__editable__")
 NOT_REACHED = re.compile(r"Failed to fetch|error sending request|Request failed|Connection\w*Error")
 DJANGO_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_django')"
@@ -194,7 +195,8 @@ def install(
     wanted += spec["requirements"]
     pins, checkers = spec["pins"], spec["checkers"]
     # A plugin may depend on the project, whose last release would bring requirements of its own.
-    installer.overrides = spec["overrides"] + [f"{name}; sys_platform == 'never'" for name in own]
+    installer.overrides = [line for line in spec["overrides"] if _name(line) not in own]
+    installer.overrides += [f"{name}; sys_platform == 'never'" for name in own if NAME.match(name)]
     if not installer.install(wanted + checkers, pins):
         if checkers and installer.install(wanted, pins):
             print(NO_CHECKERS)

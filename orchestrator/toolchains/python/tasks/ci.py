@@ -41,7 +41,7 @@ def _usable(words: Sequence[str], ci: CiHints, package: PythonPackage) -> list[s
     if start := next((at + 1 for at, w in enumerate(words) if w in ("pytest", "py.test")), None):
         return ["pytest", *_pytest_arguments(words[start:], ci, package)]
     start = next((at + 1 for at, word in enumerate(words) if word == "test"), None)
-    if start and not pytest_settings(package):
+    if start and (ci.is_only_command or not pytest_settings(package)):
         text = " ".join(words[start:])
         settings = re.findall(r"--settings[= ]([\w.]+)", text)
         labels = [*words[start:]] if ci.is_only_command and " -" not in f" {text}" else []
