@@ -106,6 +106,22 @@ async def test_falling_through_the_coverage_floor_fails(judged):
 RED = {"bank.py": DEARER, "test_bank.py": TESTS}
 
 
+async def test_a_check_of_some_tests_is_not_held_to_the_floor_of_all(judged):
+    idle = "\n\ndef idle():\n    return 0\n"
+    files = {
+        **RED,
+        "bank.py": DEARER + idle,
+        "test_idle.py": "import bank\n\n\ndef test_idle():\n    assert bank.idle() == 0\n",
+        "pytest.ini": "[pytest]\naddopts = --cov=bank --cov-fail-under=100\n",
+        "requirements.txt": "pytest-cov\n",
+    }
+    patch = {"bank.py": CODE + idle}
+    report = await judged(files, patch, acceptance_command="pytest test_bank.py")
+    assert report.verdict == "proven"
+    asked_for = "pytest test_bank.py --cov-fail-under=100"
+    assert (await judged(files, patch, acceptance_command=asked_for)).verdict == "needs-review"
+
+
 async def test_status_zero_does_not_pass_a_check_whose_test_is_red(judged):
     report = await judged(RED, {"NOTES": ""}, acceptance_command="pytest\ntest -f NOTES")
     assert report.verdict == "failed"

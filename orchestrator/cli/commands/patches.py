@@ -184,6 +184,8 @@ def apply(
         if reply.flags and not rows:
             rows.append(("Look at", text("\n".join(reply.flags), "yellow")))
         console().print(labelled([*rows, *applied_rows(reply)]))
+        if reply.status == "applied":
+            note(f"To take it out again: expert-council apply {execution} --undo")
 
     return answer(common, ask, show)
 

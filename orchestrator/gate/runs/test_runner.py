@@ -261,6 +261,8 @@ class _Session:
         env = dict(suite.reader.env) if suite.reader else {}
         if "PYTHONHASHSEED" not in job.env:
             env["PYTHONHASHSEED"] = str(self._run_spec.hash_seed + repeat)
+        if self._run_spec.is_check:
+            env["COUNCIL_IS_CHECK"] = "1"
         only = () if job.name in only else sorted(only)
         command = suite.select(only) if only and suite.select else suite.command
         try:

@@ -32,6 +32,18 @@ def pytest_configure(config: Any) -> None:
         config.option.maxfail = 0
         config.option.benchmark_disable = True  # a benchmark then runs once, as a test
         config.pluginmanager.register(Reporter(config, folder))
+    if os.environ.pop("COUNCIL_IS_CHECK", None):
+        _lift_coverage_floor(config)
+
+
+def _lift_coverage_floor(config: Any) -> None:
+    """A few tests cannot reach a floor that is meant for all. The suite is still held to it."""
+    coverage = config.pluginmanager.get_plugin("_cov")
+    if coverage is None or "--cov-fail-under" in " ".join(config.invocation_params.args):
+        return
+    names_tests = any(each.partition("::")[0].endswith(".py") for each in config.args)
+    if names_tests or config.option.keyword:
+        coverage.options.cov_fail_under = 0
 
 
 def _test_id(config: Any, nodeid: str) -> str:
