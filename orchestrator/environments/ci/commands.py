@@ -88,6 +88,9 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
             depth = max(0, depth + (first in _OPENS) - (first in _CLOSES))
             text, assigned = _without_prefixes(text.removeprefix("export "), own)
             words = _words(text)
+            if words[:1] == ["make"]:  # its commands get these as variables
+                pairs = (word.partition("=") for word in words[1:] if "=" in word)
+                assigned |= {n: _value(value, own) for n, _, value in pairs if NAME.fullmatch(n)}
             if _TO_GITHUB_ENV.search(text) and words[:1] == ["echo"] and not depth:
                 name, _, value = words[1].partition("=")
                 lasting[name] = _value(value, own)

@@ -47,6 +47,7 @@ _VARIABLE = re.compile(
     r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
     r"(?:is not set|not set|must be set|is required|must not be empty)"
 )
+_ASKS = re.compile(r"\b(set|defined?|missing|required?|provided?)\b", re.IGNORECASE)
 _REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+[Ff]ield required", re.MULTILINE)
 _MISSING_FILE = re.compile(
     r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
@@ -95,6 +96,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     for rule in (
         _library,
         _newer_python,
+        _newer_package,
         _python_package,
         _program,
         _service,
@@ -102,6 +104,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         _folder,
         _step,
         _out_of_reach,
+        _variable_asked_for,
     ):
         if causes := rule(text, situation):
             return causes
@@ -124,6 +127,11 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
         )
         return [Cause("The package registry cannot be reached.", remedy)]
     return []
+
+
+def arose_in_a_dependency(text: str) -> bool:
+    """Whether a Python traceback ends outside the project's own code."""
+    return "/site-packages/" in "".join(_FRAME.findall(text)[-1:])
 
 
 def in_project_file(key: str, value: object) -> str:
@@ -163,7 +171,7 @@ def _newer_python(text: str, _: Situation) -> list[Cause]:
     if version is None:
         return []
     # In the project's own code, putting that right may well be the task.
-    is_in_dependency = "/site-packages/" in "".join(_FRAME.findall(text)[-1:])
+    is_in_dependency = arose_in_a_dependency(text)
     return [
         Cause(
             f"Some code needs what Python had only up to {version}.",
@@ -172,6 +180,17 @@ def _newer_python(text: str, _: Situation) -> list[Cause]:
             is_environment=is_in_dependency,
         )
     ]
+
+
+def _newer_package(text: str, situation: Situation) -> list[Cause]:
+    line = next((v for sign, v in tables.LAST_RELEASES.items() if re.search(sign, text)), None)
+    if line is None or not arose_in_a_dependency(text):
+        return []
+    name = line.partition("<")[0]
+    is_chosen = re.search(r"[=>]", situation.declared.get(name, ""))
+    repair = None if is_chosen else Repair(RepairKind.PYTHON_PACKAGE, line, root=situation.root)
+    cause = f"A dependency does not work with this release of {name}."
+    return [Cause(cause, in_project_file("python_packages", [line]), repair)]
 
 
 def _python_package(text: str, situation: Situation) -> list[Cause]:
@@ -257,10 +276,22 @@ def _variables(text: str, situation: Situation) -> list[Cause]:
     for name in names:
         is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
         value = situation.values.get(name) or (ANY_SECRET_KEY if is_secret else None)
-        repair = Repair(RepairKind.VARIABLE, name, value) if value else None
-        remedy = in_project_file("env", {name: value or "a value for tests"})
-        causes.append(Cause(f"The variable {name} is not set.", remedy, repair))
+        causes.append(_variable(name, value))
     return causes
+
+
+def _variable_asked_for(text: str, situation: Situation) -> list[Cause]:
+    """In the project's own words, so it counts only if a file of the project has the value."""
+    message = _FRAME.split(text)[-1][-1_000:]
+    names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
+    name = next((name for name in names if name in situation.values), None)
+    return [_variable(name, situation.values[name])] if name else []
+
+
+def _variable(name: str, value: str | None) -> Cause:
+    repair = Repair(RepairKind.VARIABLE, name, value) if value else None
+    remedy = in_project_file("env", {name: value or "a value for tests"})
+    return Cause(f"The variable {name} is not set.", remedy, repair)
 
 
 def _folder(text: str, situation: Situation) -> list[Cause]:

@@ -70,6 +70,23 @@ LAST_PYTHON = {
     r"No module named '(cgi|crypt|imghdr|pipes|telnetlib|audioop|lib2to3)'": "3.12",
 }
 """By the error that old code gives on a later one."""
+LAST_RELEASES = {
+    r"'anyio' has no attribute 'start_blocking_portal'": "anyio<4",
+    r"Client.__init__\(\) got an unexpected keyword argument '(app|proxies)'": "httpx<0.28",
+    r"name 'url_quote' from 'werkzeug|'werkzeug' has no attribute '__version__'": "werkzeug<3",
+    r"name 'url_(en|de)code' from 'werkzeug\.urls": "werkzeug<3",
+    r"name 'safe_str_cmp' from 'werkzeug": "werkzeug<2.1",
+    r"name 'soft_unicode' from 'markupsafe'": "markupsafe<2.1",
+    r"name '(escape|Markup|contextfunction)' from 'jinja2'": "jinja2<3.1",
+    r"name 'json' from 'itsdangerous'": "itsdangerous<2.1",
+    r"name '(_app_ctx_stack|_request_ctx_stack|Markup)' from 'flask'": "flask<2.3",
+    r"password cannot be longer than 72 bytes": "bcrypt<5",
+    r"'sqlalchemy' has no attribute '__all__'": "sqlalchemy<2",
+    r"numpy\.dtype size changed|was removed in the NumPy 2\.0 release": "numpy<2",
+    r"No module named 'urllib3\.(contrib\.appengine|packages\.six)": "urllib3<2",
+    r"'marshmallow' has no attribute '__version_info__'": "marshmallow<4",
+}
+"""By the error that a pinned package gives with a later release of one that it needs."""
 BUILD_NEEDS = {
     r"pg_config|libpq-fe\.h|-lpq\b": "libpq-dev",
     r"mysql_config|MYSQLCLIENT_CFLAGS|mariadb_config|mysql\.h": "libmariadb-dev-compat",

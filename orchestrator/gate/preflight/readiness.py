@@ -8,6 +8,7 @@ from orchestrator.domain.preflight import PartReadiness
 from orchestrator.domain.test_results import Case, End, Outcome
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.project_plan import Job
+from orchestrator.environments.repairs.diagnosis import arose_in_a_dependency
 from orchestrator.gate.preflight.problems import causes_of
 from orchestrator.gate.runs.errors import Error, install_errors
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -63,15 +64,17 @@ def _why_not(
 ) -> str | None:
     reports = {job.name: run.reports[job.name] for job in jobs if job.name in run.reports}
     weights, crashed = Counter[str](), None
+    cases = [case for report in reports.values() for case in report.cases.values()]
+    none_passes = not any(case.outcome is Outcome.PASSED for case in cases)
     for error in (each for each in errors if each.source in reports):
+        is_foreign = none_passes and arose_in_a_dependency(error.text)
         for cause in causes_of(error, spec)[:1]:
             if error.case is None:
                 crashed = crashed or cause.text
-            elif cause.is_environment or error.case.outcome is Outcome.ERROR:
+            elif cause.is_environment or is_foreign or error.case.outcome is Outcome.ERROR:
                 weights[cause.text] += _tests_behind(error.case, tree)
     if crashed:
         return crashed
-    cases = [case for report in reports.values() for case in report.cases.values()]
     total, lost = sum(_tests_behind(case, tree) for case in cases), weights.total()
     if 2 * lost > total or (lost and not any(map(guards, reports.values()))):
         return f"About {lost:,} of {total:,} tests could not run. {weights.most_common(1)[0][0]}"

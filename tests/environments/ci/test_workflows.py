@@ -75,6 +75,12 @@ def test_the_user_overrules_the_ci_which_overrules_a_guess():
     assert (env["DJANGO_SETTINGS_MODULE"], env["A"]) == ("app.ci", "mine")
 
 
+def test_variables_that_make_is_given_reach_the_tests():
+    files = job("steps: [{run: make test MODE=quick --jobs=2}]")
+
+    assert project_plan(files).needs.env == {"MODE": "quick"}
+
+
 def test_a_patch_has_no_say_and_the_user_can_turn_it_off():
     files = job("env: {A: base}\nsteps: [{run: pytest}]")
     patch = job("env: {A: patch}\nsteps: [{run: pytest}]")

@@ -19,6 +19,7 @@ SITUATION = Situation(
     is_own_module={"shop", "mock"}.__contains__,
     is_left_out_folder={"logs"}.__contains__,
 )
+NO_PORTAL = "AttributeError: module 'anyio' has no attribute 'start_blocking_portal'"
 NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
 
 
@@ -28,6 +29,10 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ("ModuleNotFoundError: No module named 'freezegun'", ["Python package freezegun"]),
         ("E   1 validation error for Settings\nE   api_url\nE     field required (type=value_error.missing)", ["variable API_URL"]),
         ("You must either define the environment variable API_URL or call", ["variable API_URL"]),
+        ("You should set up one of:\n- API_URL to use a server\n- DEBUG", ["variable API_URL"]),
+        ("assert API_URL == 'x'", []),
+        (f"/deps/site-packages/starlette/testclient.py:4: {NO_PORTAL}", ["Python package anyio<4"]),
+        (f"shop/client.py:4: {NO_PORTAL}", []),
         ("No module named 'environ'", ["Python package django-environ>=0.9"]),
         ("No module named 'pkg_resources.x'", ["Python package setuptools<81"]),
         ("PluginValidationError: {'path'} can not be found in the hookspec", ["Python package pytest<9"]),
