@@ -20,7 +20,8 @@ from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
-from orchestrator.toolchains.folders import decode, join, matcher, relative, within
+from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
+from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.workspace.entries import folders_of, parents
 from orchestrator.workspace.sandbox_files import sandbox_files
@@ -99,8 +100,11 @@ class ProjectEnvironments:
         plan = environment.project_plan
         around = [part for part in plan.parts if within(folder, part.root)]
         part = max(around, key=lambda p: (bool(p.plan.declared), len(p.root)), default=None)
+        root = part.root if part else ""
+        package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
         return Situation(
-            root=part.root if part else "",
+            root=root,
+            manage_script=package.manage_script or "manage.py",
             declared=part.plan.declared if part else {},
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,

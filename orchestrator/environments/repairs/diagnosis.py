@@ -77,6 +77,8 @@ class Situation:
     """What is known of the project in which an error arose."""
 
     root: str = ""
+    manage_script: str = "manage.py"
+    """Django's, from `root`."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """Each requirement that the project declares for any purpose, by its package's name."""
     left_out: frozenset[str] = frozenset()
@@ -114,6 +116,10 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
 def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
     if causes := _build_needs(text):
         return causes
+    if version := next((v for s, v in tables.LAST_PYTHON_TO_BUILD.items() if s in text), None):
+        cause = f"It can be built only for Python {version} or older."
+        repair = Repair(RepairKind.PYTHON_VERSION, version)
+        return [Cause(cause, in_project_file("python", version), repair)]
     if "://" in requirement and _NO_REGISTRY.search(text):
         remedy = (
             "Check that this machine reaches it, and set sandbox.proxy or sandbox.ca_bundle in the "
@@ -309,8 +315,9 @@ def _folder(text: str, situation: Situation) -> list[Cause]:
 
 
 def _step(text: str, situation: Situation) -> list[Cause]:
-    for sign, (missing, command) in tables.STEPS.items():
+    for sign, (missing, template) in tables.STEPS.items():
         if sign in text:
+            command = template.format(manage=shlex.quote(situation.manage_script))
             line = (
                 f"(cd {shlex.quote(f'./{situation.root}')} && {command})"
                 if situation.root

@@ -70,6 +70,8 @@ LAST_PYTHON = {
     r"No module named '(cgi|crypt|imghdr|pipes|telnetlib|audioop|lib2to3)'": "3.12",
 }
 """By the error that old code gives on a later one."""
+LAST_PYTHON_TO_BUILD = {"longintrepr.h": "3.10"}
+"""By what the compiler says of an old extension module."""
 LAST_RELEASES = {
     r"'anyio' has no attribute 'start_blocking_portal'": "anyio<4",
     r"Client.__init__\(\) got an unexpected keyword argument '(app|proxies)'": "httpx<0.28",
@@ -131,7 +133,7 @@ SERVICE_PROGRAMS = _table("""
 STEPS = {
     "Missing staticfiles manifest entry": (
         "Django's static files have not been collected.",
-        "python manage.py collectstatic --noinput",
+        "python {manage} collectstatic --noinput",
     ),
 }
 """By what an error says: its cause, and the command that prepares a container."""

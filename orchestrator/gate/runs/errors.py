@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 
 from orchestrator.domain.test_results import Case, End, Outcome
 from orchestrator.environments.environment import Environment
@@ -32,12 +33,12 @@ class Error:
 
 def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Iterator[Error]:
     known: dict[tuple[str, str], tuple[Cause, ...]] = {}
+    situation_in = cache(partial(environments.situation, spec.environment))
 
     def error(text: str, folder: str, case: Case | None, source: str) -> Error:
         end = (folder, text[-500:])  # a thousand tests often end in one error
         if end not in known and len(known) < _MOST_TEXTS:
-            situation = environments.situation(spec.environment, folder)
-            known[end] = tuple(causes_of_test_error(without_colour(text), situation))
+            known[end] = tuple(causes_of_test_error(without_colour(text), situation_in(folder)))
         return Error(text, known.get(end, ()), case, source)
 
     for step, output in run.build_failures.items():

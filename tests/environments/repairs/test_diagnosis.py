@@ -143,3 +143,14 @@ def test_a_package_at_an_address_is_not_blamed_on_the_registry():
     (cause,) = causes_of_install_error(error, "kit @ https://code.invalid/kit.zip")
     assert cause.text == "Its address cannot be reached."
     assert "registry cannot" in causes_of_install_error(error, "kit==1")[0].text
+
+
+def test_static_files_are_collected_by_the_projects_own_manage_py():
+    error = "Missing staticfiles manifest entry"
+    (cause,) = causes_of_test_error(error, Situation(manage_script="src/manage.py"))
+    assert cause.repair.name == "python src/manage.py collectstatic --noinput"
+
+
+def test_an_extension_that_needs_a_removed_header_gets_an_older_python():
+    (cause,) = causes_of_install_error("a library that provides `longintrepr.h` for `httptools`")
+    assert str(cause.repair) == "Python version 3.10"

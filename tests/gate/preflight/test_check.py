@@ -93,6 +93,15 @@ async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
 
 @pytest.mark.anyio
 @pytest.mark.docker
+@pytest.mark.parametrize(("statement", "is_ready"), [("Version('no')", False), ("assert 0", True)])
+async def test_where_none_passes_it_matters_whose_code_fails(tmp_path, statement, is_ready):
+    test = f"from packaging.version import Version\n\ndef test_it():\n    {statement}\n"
+    async with open_gate(make_repository(tmp_path / "p", {"test_a.py": test})) as judge:
+        assert (await judge.preflight()).ok is is_ready
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_a_long_suite_shows_its_progress_and_answers_with_what_it_has(tmp_path):
     tests = (
         "import time\ndef test_a(): pass\ndef test_b(): pass\ndef test_slow(): time.sleep(600)\n"
