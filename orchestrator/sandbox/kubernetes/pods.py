@@ -99,6 +99,7 @@ class Pods:
             with anyio.CancelScope(shield=True):  # or it might be made after its removal
                 owned = await off_loop_cancellable(self._lease.add, manifest)
                 return await off_loop_cancellable(self._cluster.create, "pods", owned)
+            raise AssertionError("nothing cancels this scope")
 
         return await within_quota(create, notify)
 

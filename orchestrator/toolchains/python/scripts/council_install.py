@@ -98,7 +98,8 @@ class Installer:
             if UV and self.overrides:
                 Path(folder, "overrides").write_text("\n".join(self.overrides))
                 pinned += ["--override", f"{folder}/overrides"]
-            arguments, older = ["-r", f"{folder}/wanted", *pinned, *options], []
+            arguments = ["-r", f"{folder}/wanted", *pinned, *options]
+            older: list[str] = []
             is_done = self.pip("install", *arguments)
             while not is_done and UV and (more := older_build_tools(self.error, older)):
                 older += more
