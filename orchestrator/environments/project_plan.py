@@ -21,11 +21,13 @@ from orchestrator.toolchains.chain_reports import parse_chain
 from orchestrator.toolchains.chains import run_every_part
 from orchestrator.toolchains.detection import DetectedProject, detect, foreign_folders
 from orchestrator.toolchains.folders import LanguageVersions, TreeFolder, join, relative, within
+from orchestrator.toolchains.python.packages import CONSTRAINT
 from orchestrator.toolchains.reports import merged
 from orchestrator.toolchains.versions import numbers, version_from_ci
 
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
+_MARKS = {RepairKind.PYTHON_PACKAGE: "", RepairKind.PYTHON_CONSTRAINT: CONSTRAINT}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -222,7 +224,7 @@ def _parts(
         # Named so that two projects with the same needs have the same paths, and share an install.
         twins = sum(part.name == name for part in parts)
         slug = name + (f"-{twins + 1}" if twins else "")
-        added = (r.name for r in repairs if r.kind is RepairKind.PYTHON_PACKAGE and r.root == root)
+        added = (_MARKS[r.kind] + r.name for r in repairs if r.kind in _MARKS and r.root == root)
         site = replace(
             shared,
             base=shared.base.into(root),

@@ -19,7 +19,15 @@ from orchestrator.cli.views.result import (
     show_result,
     verdict_rows,
 )
-from orchestrator.cli.views.terminal import console, duration, labelled, note, print_json, text
+from orchestrator.cli.views.terminal import (
+    console,
+    duration,
+    labelled,
+    note,
+    print_json,
+    short_id,
+    text,
+)
 from orchestrator.config.paths import absolute
 from orchestrator.council.executions.lookup import ExecutionReply
 from orchestrator.council.executions.status import ProgressReply, ResultReply
@@ -170,13 +178,14 @@ def apply(
     """
     arguments = {"force": force, "recheck": recheck, "undo": undo}
     call = parse(tool_arguments.ApplyCall, {"execution_ids": [execution, *more], **arguments})
+    ids: list[str] = []
 
     def fits(candidate: Execution) -> bool:
         # A writer that made no patch is refused, or an older task's patch would take its place.
         return candidate.applied if undo else candidate.writes
 
     async def ask(services: Services) -> "ApplyReply":
-        ids = [await resolve(services, given, common, fits) for given in call.ids]
+        ids.extend([await resolve(services, given, common, fits) for given in call.ids])
         return await services.applier.apply(call.with_changes(execution_ids=ids))
 
     def show(reply: "ApplyReply") -> None:
@@ -184,8 +193,8 @@ def apply(
         if reply.flags and not rows:
             rows.append(("Look at", text("\n".join(reply.flags), "yellow")))
         console().print(labelled([*rows, *applied_rows(reply)]))
-        if reply.status == "applied":
-            note(f"To take it out again: expert-council apply {execution} --undo")
+        for each in ids if reply.status == "applied" else ():
+            note(f"To take it out again: expert-council apply {short_id(each)} --undo")
 
     return answer(common, ask, show)
 

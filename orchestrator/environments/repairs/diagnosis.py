@@ -118,8 +118,8 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
         return causes
     if version := next((v for s, v in tables.LAST_PYTHON_TO_BUILD.items() if s in text), None):
         cause = f"It can be built only for Python {version} or older."
-        repair = Repair(RepairKind.PYTHON_VERSION, version)
-        return [Cause(cause, in_project_file("python", version), repair)]
+        # No repair: the project's own code may need today's version.
+        return [Cause(cause, in_project_file("python", version))]
     if "://" in requirement and _NO_REGISTRY.search(text):
         remedy = (
             "Check that this machine reaches it, and set sandbox.proxy or sandbox.ca_bundle in the "
@@ -194,7 +194,7 @@ def _newer_package(text: str, situation: Situation) -> list[Cause]:
         return []
     name = line.partition("<")[0]
     is_chosen = re.search(r"[=>]", situation.declared.get(name, ""))
-    repair = None if is_chosen else Repair(RepairKind.PYTHON_PACKAGE, line, root=situation.root)
+    repair = None if is_chosen else Repair(RepairKind.PYTHON_CONSTRAINT, line, root=situation.root)
     cause = f"A dependency does not work with this release of {name}."
     return [Cause(cause, in_project_file("python_packages", [line]), repair)]
 
@@ -288,7 +288,10 @@ def _variables(text: str, situation: Situation) -> list[Cause]:
 
 def _variable_asked_for(text: str, situation: Situation) -> list[Cause]:
     """In the project's own words, so it counts only if a file of the project has the value."""
-    message = _FRAME.split(text)[-1][-1_000:]
+    if "AssertionError" in text:
+        return []
+    # Python indents the source lines of a traceback, and not the message.
+    message = re.sub(r"(?m)^    .*", "", _FRAME.split(text)[-1][-1_000:])
     names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
     name = next((name for name in names if name in situation.values), None)
     return [_variable(name, situation.values[name])] if name else []

@@ -11,6 +11,7 @@ class RepairKind(StrEnum):
 
     SYSTEM_PACKAGE = "system package"
     PYTHON_PACKAGE = "Python package"
+    PYTHON_CONSTRAINT = "Python constraint"
     PYTHON_VERSION = "Python version"
     SERVICE = "service"
     FOLDER = "folder"

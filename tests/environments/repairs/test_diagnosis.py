@@ -31,7 +31,8 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ("You must either define the environment variable API_URL or call", ["variable API_URL"]),
         ("You should set up one of:\n- API_URL to use a server\n- DEBUG", ["variable API_URL"]),
         ("assert API_URL == 'x'", []),
-        (f"/deps/site-packages/starlette/testclient.py:4: {NO_PORTAL}", ["Python package anyio<4"]),
+        ('File "t.py", line 3\n    set(API_URL)\nTypeError: no', []),
+        (f"/deps/site-packages/starlette/testclient.py:4: {NO_PORTAL}", ["Python constraint anyio<4"]),
         (f"shop/client.py:4: {NO_PORTAL}", []),
         ("No module named 'environ'", ["Python package django-environ>=0.9"]),
         ("No module named 'pkg_resources.x'", ["Python package setuptools<81"]),
@@ -151,6 +152,6 @@ def test_static_files_are_collected_by_the_projects_own_manage_py():
     assert cause.repair.name == "python src/manage.py collectstatic --noinput"
 
 
-def test_an_extension_that_needs_a_removed_header_gets_an_older_python():
+def test_an_extension_that_needs_a_removed_header_names_an_older_python():
     (cause,) = causes_of_install_error("a library that provides `longintrepr.h` for `httptools`")
-    assert str(cause.repair) == "Python version 3.10"
+    assert cause.repair is None and cause.remedy.endswith('python: "3.10"')

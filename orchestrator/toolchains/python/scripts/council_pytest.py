@@ -39,10 +39,12 @@ def pytest_configure(config: Any) -> None:
 def _lift_coverage_floor(config: Any) -> None:
     """A few tests cannot reach a floor that is meant for all. The suite is still held to it."""
     coverage = config.pluginmanager.get_plugin("_cov")
-    if coverage is None or "--cov-fail-under" in " ".join(config.invocation_params.args):
+    if coverage is None:
         return
-    names_tests = any(each.partition("::")[0].endswith(".py") for each in config.args)
-    if names_tests or config.option.keyword:
+    given = [str(each) for each in config.invocation_params.args]
+    if "--cov" in " ".join([*given, os.environ.get("PYTEST_ADDOPTS", "")]):
+        return  # the check is about coverage too
+    if any(each.partition("::")[0].endswith(".py") or each.startswith("-k") for each in given):
         coverage.options.cov_fail_under = 0
 
 
