@@ -1,6 +1,7 @@
 """A repository's own `.expert-council.yaml`. It decides only what happens inside the sandbox."""
 
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -147,6 +148,9 @@ class ProjectFile(Section):
     toolchain: _Words = Field((), description="The toolchains to use, or `none`.")
     packages: _Words = Field((), description="System packages to add to the image.")
     python_packages: _Globs = Field((), description="Python packages to add to the install.")
+    python_packages_as_of: date | None = Field(
+        None, description="A day, such as 2024-03-31. Later releases are not installed."
+    )
     services: Annotated[tuple[ServiceEntry, ...], BeforeValidator(_as_services)] | None = Field(
         None, description="The databases and caches that the tests need, or `none`."
     )

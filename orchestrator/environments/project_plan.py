@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import partial
 from types import MappingProxyType
 
@@ -13,6 +14,7 @@ from orchestrator.environments.ci.setup import CiSetup, read_ci
 from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.environments.needs import Needs, find_needs
 from orchestrator.environments.project_file import ProjectFile, project_file
+from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.sandbox.images.catalogue import Recipe
@@ -135,6 +137,10 @@ def plan_project(
     tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
     if older := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
         tested.setdefault("python", min(older, key=numbers))
+    days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
+    as_of = file.python_packages_as_of or next(days, None)
+    if as_of and (python := python_as_of(as_of)):
+        tested.setdefault("python", python)
     versions = LanguageVersions(chosen=file.versions, tested=tested)
     top, patched_top = replace(top, versions=versions), TreeFolder(patched, versions=versions)
     shared = ProjectContext(
@@ -148,6 +154,7 @@ def plan_project(
         has_setup=setup is not None,
         foreign=foreign_folders(top, file.exclude, scope[0]),
         extra_packages=file.python_packages,
+        packages_as_of=as_of,
     )
     parts = _parts(found, shared, ci, repairs)
     needs = find_needs(top, [part.root for part in parts], file, ci, dotenv, repairs)

@@ -8,6 +8,7 @@ otherwise. Paths and patterns (as in .gitignore) are relative to that root too.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from enum import Enum, auto
 
 from orchestrator.sandbox.images.catalogue import Recipe
@@ -62,6 +63,8 @@ class ProjectContext:
     """Folders below the root that hold other people's code, whose tests are not to be run."""
     extra_packages: tuple[str, ...] = ()
     """For Python: requirements that no manifest has, from the user or from a repair."""
+    packages_as_of: date | None = None
+    """For Python: the day after which no release is wanted."""
     ci: CiHints = field(default_factory=CiHints)
 
 

@@ -209,6 +209,7 @@ def test_builds_get_the_users_version(tag, files, version):
     ("command", "arguments"),
     [
         ("py.test --basetemp={envtmpdir} --cov=app {posargs}", ""),
+        ("pytest --cov-context test --junit-prefix a --cov-branch tests", " tests"),
         (
             "coverage run -m pytest --cov app -n 4 --doctest-modules {posargs:t}",
             " --doctest-modules t",

@@ -16,6 +16,7 @@ from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.repairs import tables
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 from orchestrator.environments.repairs.service_errors import service_cause
+from orchestrator.environments.repairs.usual_values import usual_value
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import join
 from orchestrator.workspace.stand_ins import ANY_SECRET_KEY
@@ -52,16 +53,18 @@ _REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+[Ff]ield requir
 _MISSING_FILE = re.compile(
     r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
 )
-_ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
+_MISSING_DOTENV = re.compile(
+    r"(?:Config file|No such file or directory:|File not found:?) '?((?:[\w./-]*/)?\.env(?:\.\w+)?)"
+    r"(?![\w./-])"
+)
 _NEEDS_DOCKER = re.compile(
     r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
 )
 _NEEDS_A_BROWSER = re.compile(r"playwright install|Cypress binary is missing|Could not find Chrome")
 _NEEDS_INTERNET = re.compile(
     r"failure in name resolution|Name or service not known|Network is unreachable|EAI_AGAIN"
-    r"|ENOTFOUND"
-    r"|ENETUNREACH|NameResolutionError|UnknownHostException|no such host|dns error|getaddrinfo"
-    r"|Could not resolve host|server misbehaving",
+    r"|\bENOTFOUND|ENETUNREACH|NameResolutionError|UnknownHostException|no such host|dns error"
+    r"|getaddrinfo|Could not resolve host|server misbehaving",
     re.IGNORECASE,
 )
 _NO_REGISTRY = re.compile(
@@ -103,6 +106,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         _program,
         _service,
         _variables,
+        _dotenv,
         _folder,
         _step,
         _out_of_reach,
@@ -280,8 +284,8 @@ def _variables(text: str, situation: Situation) -> list[Cause]:
         return []
     causes = []
     for name in names:
-        is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
-        value = situation.values.get(name) or (ANY_SECRET_KEY if is_secret else None)
+        value = situation.values.get(name) or usual_value(name, situation.declared)
+        value = value or (ANY_SECRET_KEY if name in situation.withheld else None)
         causes.append(_variable(name, value))
     return causes
 
@@ -303,12 +307,24 @@ def _variable(name: str, value: str | None) -> Cause:
     return Cause(f"The variable {name} is not set.", remedy, repair)
 
 
+def _from_top(path: str, situation: Situation) -> str:
+    is_absolute = path.startswith(f"{WORKSPACE}/")
+    return join(path[len(WORKSPACE) + 1 :] if is_absolute else join(situation.root, path))
+
+
+def _dotenv(text: str, situation: Situation) -> list[Cause]:
+    """With an empty one, the next error names the variables."""
+    found = _MISSING_DOTENV.search(text)
+    if not found or (path := _from_top(found[1], situation)).startswith(("/", "../")):
+        return []
+    step = shlex.join(["touch", f"./{path}"])
+    cause = f"The file {path} is missing, and no example of it is committed."
+    return [Cause(cause, in_project_file("prepare", [step]), Repair(RepairKind.STEP, step))]
+
+
 def _folder(text: str, situation: Situation) -> list[Cause]:
     for found in _MISSING_FILE.finditer(text):
-        is_absolute = found[1].startswith(f"{WORKSPACE}/")
-        path = join(
-            found[1][len(WORKSPACE) + 1 :] if is_absolute else join(situation.root, found[1])
-        )
+        path = _from_top(found[1], situation)
         folder = posixpath.dirname(path) if posixpath.splitext(path)[1] else path
         if re.fullmatch(r"\w[\w./ -]*", folder) and situation.is_left_out_folder(folder):
             cause = f"The folder {folder} is missing, since git does not hold it."

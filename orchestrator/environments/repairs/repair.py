@@ -12,6 +12,7 @@ class RepairKind(StrEnum):
     SYSTEM_PACKAGE = "system package"
     PYTHON_PACKAGE = "Python package"
     PYTHON_CONSTRAINT = "Python constraint"
+    PYTHON_DATE = "Python packages as of"
     PYTHON_VERSION = "Python version"
     SERVICE = "service"
     FOLDER = "folder"

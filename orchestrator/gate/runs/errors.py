@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
-from orchestrator.domain.test_results import Case, End, Outcome
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.repairs.diagnosis import (
     causes_of_install_error,
     causes_of_test_error,
 )
+from orchestrator.environments.repairs.later_releases import later_release_causes
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
@@ -35,10 +36,23 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
     known: dict[tuple[str, str], tuple[Cause, ...]] = {}
     situation_in = cache(partial(environments.situation, spec.environment))
 
+    broken = {name for name, report in run.reports.items() if _mostly_fails(report)}
+
+    def causes(text: str, folder: str, source: str) -> list[Cause]:
+        found = causes_of_test_error(text, situation_in(folder))
+        if (
+            found
+            or source not in broken
+            or spec.environment.project_plan.file.python_packages_as_of
+        ):
+            return found
+        day = environments.last_commit_if_old
+        return later_release_causes(text, day) if day else []
+
     def error(text: str, folder: str, case: Case | None, source: str) -> Error:
         end = (folder, text[-500:])  # a thousand tests often end in one error
         if end not in known and len(known) < _MOST_TEXTS:
-            known[end] = tuple(causes_of_test_error(without_colour(text), situation_in(folder)))
+            known[end] = tuple(causes(without_colour(text), folder, source))
         return Error(text, known.get(end, ()), case, source)
 
     for step, output in run.build_failures.items():
@@ -51,6 +65,11 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
         for case in report.cases.values():
             if case.outcome is not Outcome.PASSED and not case.expected_to_fail:
                 yield error(case.detail, job.folder, case, job.name)
+
+
+def _mostly_fails(report: SuiteReport) -> bool:
+    outcomes = [case.outcome for case in report.cases.values()]
+    return sum(outcome.red for outcome in outcomes) >= outcomes.count(Outcome.PASSED)
 
 
 def install_errors(environment: Environment) -> Iterator[Error]:

@@ -85,6 +85,7 @@ class InstallPlanner:
                 _as_declared(base[0], name, [*wanted, *self.after.pins]) for name in checkers
             ],
             "pins": self.after.pins,
+            "as_of": site.packages_as_of and site.packages_as_of.isoformat(),
             "overrides": self.after.overrides,
             "build": [line for line in self.after.build if line not in refused],
             "own": self.after.own,

@@ -24,6 +24,8 @@ _LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*)?(?:file:)?(\.[^\[\s]*)(?:\[(.*
 _IN_PROJECT = re.compile(
     r"(?:-e\s+)?(?:[\w.-]+(\[.*?\])? *@ *)?file:///\$\{PROJECT_ROOT\}/?([^#\[\s]*)(?:#[^\[]*)?(\[.*\])?"
 )
+_AFTER_A_REQUIREMENT = re.compile(r"\s+--(hash|no-binary|only-binary)[= ]\S+")
+"""pip takes these on a requirement's line, and uv only the first."""
 _PLUGIN_OPTIONS = {
     r"--cov\b": "pytest-cov",
     r"(?<![\w-])-n ?(auto|logical|\d)|--numprocesses|--dist\b": "pytest-xdist",
@@ -184,7 +186,7 @@ def pytest_plugins(configuration: str) -> list[str]:
 
 
 def _clean(line: str) -> str:
-    line = re.sub(r"(^|\s)#.*|\s--hash[= ]\S+", "", line).strip()
+    line = _AFTER_A_REQUIREMENT.sub("", re.sub(r"(^|\s)#.*", "", line).strip())
     if found := _IN_PROJECT.fullmatch(line):  # as PDM writes a path
         return f"./{found[2]}{found[1] or found[3] or ''}"
     return "" if line == "--require-hashes" else re.sub(r"^-e\s+(?=\w+\+)", "", line)

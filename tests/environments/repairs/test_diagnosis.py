@@ -62,6 +62,9 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         (NOT_SET.format("API_URL"), ["variable API_URL"]),
         ("ImproperlyConfigured: Set the STRIPE_KEY environment variable", ["variable STRIPE_KEY"]),
         ("2 validation errors for Settings\nsecret_key\n  Field required\napi_url\n  Field required", ["variable SECRET_KEY", "variable API_URL"]),
+        ("FileNotFoundError: Config file '/workspace/src/app/../.env' not found.", ["step touch ./src/.env"]),
+        ("No such file or directory: '.env.test'", ["step touch ./.env.test"]),
+        (NOT_SET.format("GITHUB_CLIENT_SECRET"), ["variable GITHUB_CLIENT_SECRET"]),
     ],
 )  # fmt: skip
 def test_what_is_repaired(error, repairs):
@@ -91,6 +94,9 @@ def test_what_is_only_named(error, cause, remedy):
     "error",
     [
         "assert 1 == 2",
+        "FileNotFoundError: the report is gone",
+        "ModuleNotFoundError: No module named 'shop.gone'",
+        "No such file or directory: '/etc/.env'",
         "No module named 'shop.discount'",
         "No module named 'mock'",
         "    prices[code]\nKeyError: 'EUR'",

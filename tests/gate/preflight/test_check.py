@@ -64,6 +64,27 @@ def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
 
 @pytest.mark.anyio
 @pytest.mark.docker
+async def test_a_project_that_later_releases_broke_gets_those_of_its_last_commit(
+    tmp_path, monkeypatch
+):
+    files = {
+        "requirements.txt": "pyopenssl==22.0.0 --no-binary=absent\n",
+        "test_it.py": "import cryptography, OpenSSL\n\ndef test_it():\n"
+        "    assert cryptography.__version__ == '38.0.4'\n",
+    }
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        later = await judge.environment({"requirements.txt": "pyopenssl==24.0.0\n"})
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.repairs == ("Python packages as of 2023-01-01",)
+    assert check.inferred == {"python_packages_as_of": "2023-01-01"}
+    assert later.report.status == "ready" and "newer ones" in later.install_fallbacks[0]
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
     many = 'import os\nos.environ["API_TITLE"]\n' + "".join(
         f"def test_{n}(): pass\n" for n in range(5)

@@ -18,7 +18,7 @@ TEST_NAMES = (
 
 _DROPPED = re.compile(r"--(cov|junit|basetemp|numprocesses|dist|no-cov)|-n(\d|auto|logical|$)")
 _TAKES_VALUE = re.compile(
-    r"--(cov(-report|-config|-fail-under)?|junit-?xml|basetemp|dist|numprocesses)|-n"
+    r"--(cov(?!-(append|branch|reset))[\w-]*|junit[\w-]*|basetemp|dist|numprocesses)|-n"
 )
 _RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?tests?(\.py)?|test)")
 _DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")

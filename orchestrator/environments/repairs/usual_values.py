@@ -1,0 +1,51 @@
+"""Values for variables that tests miss and that no file of the project sets. Pure.
+
+Only where the name leaves no doubt of the form. No sandbox with tests has a network, so a made-up
+key or address reaches nothing outside it.
+"""
+
+import re
+from collections.abc import Collection
+
+from orchestrator.workspace.stand_ins import ANY_SECRET_KEY
+
+_SERVER = r"(\w+_)?(DB|DATABASE|POSTGRES|POSTGRESQL|MYSQL|REDIS|MONGO|MONGODB)(_\w+)?"
+_SQL_ADDRESS = re.compile(r"(\w+_)?(DB|DATABASE|POSTGRES)(_TEST)?_(URL|URI|DSN)(_TEST)?")
+_SQL_PORT = re.compile(r"(\w+_)?(DB|DATABASE)_PORT")
+_MYSQL_DRIVERS = {"mysqlclient", "pymysql", "aiomysql"}
+_BY_NAME = {
+    r"(\w+_)?(SECRET|SECRET_KEY|SECRET_KEY_BASE|API_KEY|TOKEN|PASSWORD|SALT)": ANY_SECRET_KEY,
+    r"(\w+_)?REDIS(_\w+)?_(URL|URI|DSN)": "redis://localhost:6379/0",
+    r"(\w+_)?MONGO(DB)?_(URL|URI|DSN)": "mongodb://localhost:27017/test",
+    rf"{_SERVER}_(HOST|HOSTNAME|SERVER)": "localhost",
+    rf"{_SERVER}_(USER|USERNAME)": "test",
+    r"(\w+_)?((DB|DATABASE)_NAME|(POSTGRES|MYSQL)_(DB|DATABASE))": "test",
+    r"(\w+_)?POSTGRES(QL)?_PORT": "5432",
+    r"(\w+_)?MYSQL_PORT": "3306",
+    r"(\w+_)?REDIS(_\w+)?_PORT": "6379",
+    r"(JWT_)?ALGORITHM": "HS256",
+    r"\w*TOKEN_EXPIRE\w*_(MINUTES|HOURS|DAYS)": "30",
+    r"(DJANGO_)?ALLOWED_HOSTS": "*",
+}
+
+
+def usual_value(name: str, packages: Collection[str]) -> str | None:
+    """`packages` are the names of the Python packages that the project declares."""
+    has_mysql = not _MYSQL_DRIVERS.isdisjoint(packages)
+    if _SQL_ADDRESS.fullmatch(name):
+        scheme = _postgresql_scheme(packages)
+        database = "test" if "TEST" in name else "app"
+        return scheme and f"{scheme}://test:test@localhost:5432/{database}"
+    if _SQL_PORT.fullmatch(name):
+        return "5432" if _postgresql_scheme(packages) else "3306" if has_mysql else None
+    return next((value for form, value in _BY_NAME.items() if re.fullmatch(form, name)), None)
+
+
+def _postgresql_scheme(packages: Collection[str]) -> str | None:
+    """SQLAlchemy takes the driver from the address, and by default psycopg2."""
+    names = {name.removesuffix("-binary") for name in packages}
+    driver = next((each for each in ("asyncpg", "psycopg2", "psycopg") if each in names), None)
+    if driver is None:
+        return None
+    has_sqlalchemy = any("sqlalchemy" in name or name == "sqlmodel" for name in names)
+    return f"postgresql+{driver}" if has_sqlalchemy else "postgres"

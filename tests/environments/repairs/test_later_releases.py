@@ -1,0 +1,48 @@
+"""Which errors make the install go back to the releases of the last commit."""
+
+from datetime import date
+
+import pytest
+
+from orchestrator.environments.repairs.later_releases import later_release_causes, python_as_of
+
+DAY = date(2024, 3, 31)
+
+
+def traceback(*places, error):
+    paths = (p if p.endswith(".py") else f"/deps/site-packages/{p}/core.py" for p in places)
+    return "".join(f"{path}:1: in <module>\n    run()\n" for path in paths) + f"E   {error}\n"
+
+
+@pytest.mark.parametrize(
+    ("places", "error", "is_repaired"),
+    [
+        (("app.py", "orm"), "ImportError: cannot import name 'Row' from 'driver'", True),
+        (("app.py", "orm"), "AttributeError: module 'driver' has no attribute 'Row'", True),
+        (("app.py", "orm", "driver"), "TypeError: connect() takes no argument 'loop'", True),
+        (("app.py", "orm", "pydantic"), "pydantic.errors.PydanticUserError: no", True),
+        (("app.py", "orm"), "TypeError: query() takes no argument 'raw'", False),
+        (("_pytest", "app.py", "pydantic"), "pydantic.errors.PydanticImportError: moved", False),
+        (("orm", "app.py"), "ImportError: cannot import name 'A' (/site-packages/orm.py)", False),
+    ],
+)
+def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repaired):
+    (cause,) = later_release_causes(traceback(*places, error=error), DAY)
+
+    assert bool(cause.repair) is is_repaired
+    assert error in cause.text and cause.remedy.endswith('python_packages_as_of: "2024-03-31"')
+
+
+@pytest.mark.parametrize(
+    ("places", "error"),
+    [
+        (("app.py",), "TypeError: add() takes 2 arguments"),
+        (("app.py", "orm", "driver"), "OperationalError: no such table"),
+    ],
+)
+def test_other_errors_say_nothing_of_releases(places, error):
+    assert later_release_causes(traceback(*places, error=error), DAY) == []
+
+
+def test_old_releases_get_a_python_that_they_have_wheels_for():
+    assert [python_as_of(date(year, 6, 1)) for year in (2019, 2022, 2023)] == ["3.8", "3.10", None]

@@ -1,0 +1,29 @@
+"""What is made up for a variable that no file of the project sets."""
+
+import pytest
+
+from orchestrator.environments.repairs.usual_values import usual_value
+
+
+@pytest.mark.parametrize(
+    ("name", "packages", "value"),
+    [
+        ("DATABASE_URL", ["django", "psycopg2-binary"], "postgres://test:test@localhost:5432/app"),
+        (
+            "TEST_DATABASE_URL",
+            ["sqlalchemy", "asyncpg"],
+            "postgresql+asyncpg://test:test@localhost:5432/test",
+        ),
+        ("DATABASE_URL", ["django"], None),
+        ("DB_PORT", ["mysqlclient"], "3306"),
+        ("DB_PORT", [], None),
+        ("REDIS_CACHE_HOST", [], "localhost"),
+        ("REDIS_URL", [], "redis://localhost:6379/0"),
+        ("ALGORITHM", [], "HS256"),
+        ("SMTP_HOST", [], None),
+        ("PUBLIC_KEY", [], None),
+        ("DEBUG", [], None),
+    ],
+)
+def test_a_value_is_made_up_only_where_the_name_gives_its_form(name, packages, value):
+    assert usual_value(name, packages) == value
