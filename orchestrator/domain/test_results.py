@@ -62,6 +62,13 @@ class SuiteReport:
     duration_ms: int = 0
     loaded: frozenset[str] | None = None
     """The project's source files that the tests loaded, if the runner says."""
+    compiled_tests_ms: int | None = None
+    """Where the command compiles first: how long the compiled tests then took."""
+
+    @property
+    def seconds_without_build(self) -> float:
+        compiled_ms = self.duration_ms if self.compiled_tests_ms is None else self.compiled_tests_ms
+        return min(compiled_ms, self.duration_ms) / 1000
 
     @classmethod
     def of(cls, cases: Iterable[Case], *, finished: bool = True) -> "SuiteReport":

@@ -90,7 +90,7 @@ class Gate:
         decision = await off_loop(decide, evidence)
         if checks.has_check and decision.check is None:  # it had failed before the check's turn
             decision = replace(decision, check=CheckOutcome.NOT_RUN)
-        self.judged[patched] = Judged(reading, evidence, checks, start)
+        self.judged[patched] = Judged(reading, evidence, checks, start, self._cores)
         await off_loop(_write, log_path, log_text(decision, collector.runs))
         return await off_loop(gate_report, decision, evidence, reading, collector.runs, log_path)
 

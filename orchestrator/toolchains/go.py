@@ -4,7 +4,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.test_results import Case, Outcome, SuiteReport
 from orchestrator.sandbox.images.catalogue import Recipe
@@ -128,6 +128,7 @@ def parse_go(output: Output) -> SuiteReport | None:
     content = output.files.get("go", output.text.encode(errors="replace"))
     records: dict[tuple[str, str], _Record] = defaultdict(_Record)
     build_errors: dict[str, str] = defaultdict(str)
+    seconds = 0.0
     for event in json_lines(content):
         action, text = str(event.get("Action")), str(event.get("Output", ""))
         key = str(event.get("Package", "")), str(event.get("Test", ""))
@@ -140,11 +141,14 @@ def parse_go(output: Output) -> SuiteReport | None:
         elif action in _OUTCOMES:
             records[key].outcomes.append(_OUTCOMES[action])
             records[key].failed_build = str(event.get("FailedBuild", ""))
+            if not key[1] and isinstance(took := event.get("Elapsed"), float) and 0 < took < 1e6:
+                seconds += took
     records = {key: record for key, record in records.items() if record.started or record.outcomes}
     if not records:
         return None
     finished = all(record.outcomes for (_, test), record in records.items() if not test)
-    return SuiteReport.of(_cases(records, build_errors, output), finished=finished)
+    report = SuiteReport.of(_cases(records, build_errors, output), finished=finished)
+    return replace(report, compiled_tests_ms=round(seconds * 1000))
 
 
 def _cases(

@@ -61,7 +61,11 @@ def merged(reports: Iterable[SuiteReport | None]) -> SuiteReport | None:
 
 def joined(reports: Sequence[SuiteReport]) -> SuiteReport:
     cases = (case for report in reports for case in report.cases.values())
-    return SuiteReport.of(cases, finished=all(each.end is End.COMPLETE for each in reports))
+    report = SuiteReport.of(cases, finished=all(each.end is End.COMPLETE for each in reports))
+    with_tests = (each for each in reports if any(not c.group for c in each.cases.values()))
+    times = [each.compiled_tests_ms for each in with_tests]
+    is_known = times and None not in times
+    return replace(report, compiled_tests_ms=sum(filter(None, times)) if is_known else None)
 
 
 def numbered(cases: Iterable[Case]) -> Iterator[Case]:

@@ -1,18 +1,22 @@
 """The runs of line evidence on one patch, in the order in which they are worth their time."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 
 from orchestrator.domain.lines import LineState
 from orchestrator.domain.test_results import Outcome
+from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import Job
 from orchestrator.gate.lines.existing_code import existing_sources, targets_reached
 from orchestrator.gate.lines.judged import Judged
 from orchestrator.gate.lines.known_tests import KnownTests
+from orchestrator.gate.lines.order import Step, plan_steps
 from orchestrator.gate.lines.patch_lines import PatchLines
 from orchestrator.gate.lines.rules import Place
-from orchestrator.gate.lines.search import Covered, Search, Step, plan_steps
+from orchestrator.gate.lines.search import Covered, Search
 from orchestrator.gate.lines.session import LineSession
 from orchestrator.gate.lines.statements import ChangedStatement
 from orchestrator.gate.lines.targets import (
@@ -24,13 +28,18 @@ from orchestrator.gate.lines.targets import (
     Target,
     target_of,
 )
+from orchestrator.gate.lines.trials import Trials
+from orchestrator.gate.lines.workers import Workers
 from orchestrator.gate.verdict.comparison import function_of
+from orchestrator.support.background import side_tasks
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.coverage.catalogue import TOOLS
 from orchestrator.toolchains.coverage.tool import Coverage, CoverageTool, Wanted
 from orchestrator.toolchains.folders import TreeFolder, within
 
 _UNSTEADY = Finding(LineState.UNKNOWN, "not measured: not every test ran with coverage")
+_MOST_CONTAINERS = 4
+_STATEMENTS_WORTH_A_CONTAINER = 3
 
 
 class Experiment:
@@ -42,6 +51,7 @@ class Experiment:
         """Why a statement that no test was seen to run may yet be run by one."""
         self.passing_without_the_change: set[str] = set()
         self._reading, self._start, self._known = judged.reading, judged.start, known
+        self._cores = judged.cores
         self._plan = plan = judged.reading.before.project_plan
         command = judged.checks.acceptance_command
         self._jobs = [*([plan.own_command(command)] if command else []), *plan.suites]
@@ -60,7 +70,7 @@ class Experiment:
         return bool(self._known.new) and not changes_source
 
     async def run(self, deadline: float, budget_s: float) -> None:
-        hidden, environment = self._reading.hidden, self._reading.after
+        hidden = self._reading.hidden
         targets = await off_loop(self._measurable)
         has_work = targets or self._known.new or (self._plan.file.coverage and self.patch.sources)
         if not has_work or not any(self._known.passing.values()):
@@ -68,22 +78,20 @@ class Experiment:
             return
         tree = await off_loop(hidden.lay_over, self._reading.split.patched)
         folder = TreeFolder(hidden.store.view(tree))
-        async with (
-            hidden.store.leased(tree, "gate") as worktree,
-            environment.open(worktree) as prepared,
-        ):
-            wanted = _lines_of(targets)
-            if self.only_adds_tests:
-                wanted = await off_loop(existing_sources, folder, hidden, list(self.patch.tests))
-            session = LineSession(
-                environment, prepared.sandbox, folder, self._tools(folder, wanted)
-            )
-            await session.install_tools()
+        wanted = _lines_of(targets)
+        if self.only_adds_tests:
+            wanted = await off_loop(existing_sources, folder, hidden, list(self.patch.tests))
+        steps = await off_loop(plan_steps, self._jobs, self._known, wanted, budget_s)
+        opening = partial(self._open, tree, self._tools(folder, wanted), deadline, budget_s)
+        async with opening() as first, side_tasks() as tasks:
+            session, workers = first.session, Workers(first)
+            for _ in range(1, self._containers(targets)):
+                tasks.start_soon(workers.join, partial(opening, compiles=steps[0]))
             search = Search(
                 session=session,
+                workers=workers,
                 known=self._known,
                 deadline=deadline,
-                budget_s=budget_s,
                 may_test=self._may_test,
             )
             if self.only_adds_tests:
@@ -92,7 +100,7 @@ class Experiment:
             if self._plan.file.coverage:
                 share = 0.5 if targets else 0.95
                 self._handed_in = await session.handed_in(self._all_lines(), search.left_s * share)
-            await self._find_held(search, targets, wanted)
+            await self._find_held(search, steps, targets, wanted)
 
     def changed_lines(self) -> Iterator[tuple[Place, Finding]]:
         for source in self.patch.sources:
@@ -124,9 +132,35 @@ class Experiment:
             return target.finding(self._known.own, None)
         return target.finding(self._known.own, self.cut_short)
 
-    async def _find_held(self, search: Search, targets: Sequence[Target], wanted: Wanted) -> None:
+    def _containers(self, targets: Sequence[Target]) -> int:
+        worth = _MOST_CONTAINERS if self.only_adds_tests else 0
+        worth = worth or 1 + len(targets) // _STATEMENTS_WORTH_A_CONTAINER
+        return min(worth, self._cores, _MOST_CONTAINERS)
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        tree: TreeId,
+        tools: Sequence[CoverageTool],
+        deadline: float,
+        budget_s: float,
+        compiles: Step | None = None,
+    ) -> AsyncIterator[Trials]:
+        """With `compiles`, that step's code is built first, while another container measures it."""
+        store, environment = self._reading.hidden.store, self._reading.after
+        async with store.leased(tree, "gate") as worktree, environment.open(worktree) as prepared:
+            folder = TreeFolder(store.view(tree))
+            session = LineSession(environment, prepared.sandbox, folder, tools)
+            await session.install_tools()
+            if compiles and compiles.job.suite and compiles.job.suite.select:
+                await session.run(compiles.job, [min(compiles.tests)], {}, budget_s)
+            yield Trials(session=session, known=self._known, deadline=deadline, budget_s=budget_s)
+
+    async def _find_held(
+        self, search: Search, steps: Sequence[Step], targets: Sequence[Target], wanted: Wanted
+    ) -> None:
         seen, has_tried_own, is_complete = list[Covered](), False, True
-        for step in await off_loop(plan_steps, self._jobs, self._known, wanted, search.budget_s):
+        for step in steps:
             unheld = [each for each in targets if not each.holders and each.variants]
             if not unheld:
                 break

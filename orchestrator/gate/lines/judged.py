@@ -17,3 +17,5 @@ class Judged:
     checks: Checks
     start: TreeId
     """What the expert began from."""
+    cores: int
+    """How many containers may run at once."""

@@ -16,7 +16,7 @@ class KnownTests:
     passing: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By command: those that pass with the patch."""
     seconds: Mapping[str, float] = field(default_factory=dict)
-    """By command."""
+    """By command, without the time of its build."""
     own: frozenset[str] = frozenset()
     """Those that the patch added or changed."""
     new: frozenset[str] = frozenset()
@@ -44,7 +44,7 @@ class KnownTests:
         own = every - kept if edits.tests or edits.added or edits.inline else frozenset()
         return cls(
             passing=passing,
-            seconds={name: report.duration_ms / 1000 for name, report in reports.items()},
+            seconds={name: report.seconds_without_build for name, report in reports.items()},
             own=own,
             new=own.difference(*(run.cases for run in (*before, *frozen))),
             fixed=every - own - _passed(*before),

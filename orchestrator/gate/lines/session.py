@@ -1,4 +1,4 @@
-"""The one container in which all runs of line evidence take place."""
+"""A container in which runs of line evidence take place."""
 
 import base64
 import json

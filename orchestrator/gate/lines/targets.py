@@ -39,7 +39,10 @@ class Target:
     reaching: set[str] = field(default_factory=set)
     """The tests that run it, or may."""
     unaffected: set[str] = field(default_factory=set)
+    noticing: set[str] = field(default_factory=set)
+    """The tests that failed with it undone."""
     holders: set[str] = field(default_factory=set)
+    """Those of them that then passed with it restored."""
     is_unclear: bool = False
     has_hung: bool = False
 
@@ -69,7 +72,7 @@ class Target:
             return Finding(state, "with it undone, the tests did not end in time")
         if self.is_unclear:
             return Finding(state, "the tests gave no steady result for it")
-        if self.reaching and not self.untried:
+        if self.reaching and not self.untried and cut_short is not OUT_OF_TIME:
             return Finding(state, "no test notices if it is undone")
         if self.is_run:
             return Finding(state, "a test runs it; time ran out before every test was tried")

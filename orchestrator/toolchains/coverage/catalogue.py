@@ -12,3 +12,7 @@ TOOLS: dict[str, type[CoverageTool]] = {
     "go": GoCoverage,
     "rust": RustCoverage,
 }
+
+
+def tool_for(path: str) -> type[CoverageTool] | None:
+    return next((tool for tool in TOOLS.values() if path.endswith(tool.suffixes)), None)

@@ -22,6 +22,10 @@ class GoCoverage(CoverageTool):
     suffixes = (".go",)
     result = f"{OUTPUT}/go"
 
+    @staticmethod
+    def started_with(test: str) -> str:
+        return test.partition("::")[0]
+
     def files(self) -> dict[str, str]:
         return {f"{FOLDER}/go_exec.sh": script("go_exec.sh")}
 
@@ -60,7 +64,7 @@ class GoCoverage(CoverageTool):
 
     def narrowed(self, command: str, tests: Collection[str]) -> str:
         """Otherwise the tests of every package are compiled, to run none of them."""
-        packages = sorted({test.partition("::")[0] for test in tests})
+        packages = sorted(set(map(self.started_with, tests)))
         if not 0 < len(packages) <= _MOST_PACKAGES or not all(map(_PLAIN.fullmatch, packages)):
             return command
         is_go = command.startswith("go test ")

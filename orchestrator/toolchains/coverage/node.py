@@ -23,6 +23,11 @@ class NodeCoverage(CoverageTool):
 
     suffixes = (".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx")
     result = f"{OUTPUT}/node"
+    runs_whole_files = True
+
+    @staticmethod
+    def started_with(test: str) -> str:
+        return test.partition("::")[0]
 
     def files(self) -> dict[str, str]:
         return {f"{FOLDER}/{name}": script(name) for name in ("node_start.cjs", "node_export.cjs")}

@@ -16,7 +16,7 @@ from orchestrator.toolchains.coverage.tool import (
     script,
 )
 from orchestrator.toolchains.folders import join, relative
-from orchestrator.toolchains.rust.ids import FEATURES, group_id
+from orchestrator.toolchains.rust.ids import FEATURES, group_id, group_of
 
 _SCRIPTS = ("rust_compile.sh", "rust_run.sh", "rust_export.sh")
 _HEADING = re.compile(r"^binary:(.*)\t(.*)$", re.MULTILINE)
@@ -27,6 +27,10 @@ class RustCoverage(CoverageTool):
 
     suffixes = (".rs",)
     result = f"{OUTPUT}/rust"
+
+    @staticmethod
+    def started_with(test: str) -> str:
+        return group_of(test)
 
     def files(self) -> dict[str, str]:
         return {f"{FOLDER}/{name}": script(name) for name in _SCRIPTS}

@@ -36,6 +36,8 @@ class CoverageTool:
     suffixes: ClassVar[tuple[str, ...]]
     result: ClassVar[str]
     """The file that `read` takes."""
+    runs_whole_files: ClassVar[bool] = False
+    """Whether asking for a test runs every test of its file."""
 
     tree: TreeFolder
     scratches: Sequence[str]
@@ -43,6 +45,11 @@ class CoverageTool:
     is_test: Callable[[str], bool]
     is_built: bool
     """Whether tests may run what a build step made of the source."""
+
+    @staticmethod
+    def started_with(test: str) -> str:
+        """The program or file that is built and started for it. Empty where one serves all."""
+        return ""
 
     def files(self) -> dict[str, str]:
         """Scripts to write into the container, by absolute path."""

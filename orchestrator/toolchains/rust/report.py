@@ -26,6 +26,7 @@ _TARGET = re.compile(
 )
 _START = re.compile(r"^running \d+ tests?$", re.MULTILINE)
 _END = re.compile(r"^test result: ", re.MULTILINE)
+_SECONDS = re.compile(r"^test result: .*; finished in (\d{1,6}\.\d+)s$", re.MULTILINE)
 _RESULT = re.compile(
     r"^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. (.*)", re.MULTILINE
 )
@@ -99,7 +100,8 @@ def _prefixed(report: SuiteReport, prefix: str, *, only_groups: bool = False) ->
         replace(case, id=f"{prefix}::{case.id}") if case.group or not only_groups else case
         for case in report.cases.values()
     )
-    return SuiteReport.of(cases, finished=report.end is End.COMPLETE)
+    prefixed = SuiteReport.of(cases, finished=report.end is End.COMPLETE)
+    return replace(prefixed, compiled_tests_ms=report.compiled_tests_ms)
 
 
 def _text(output: Output, name: str) -> str:
@@ -146,7 +148,9 @@ def _read_tests(invocation: _Invocation, folder: str, root: str) -> SuiteReport:
             found = [_with_own_harness(section.text, target)]
         all_ended &= _has_ended(section.text, found)
         cases += found
-    return SuiteReport.of(cases, finished=finished and all_ended)
+    times = (s for each in sections if each.source for s in _SECONDS.findall(each.text))
+    report = SuiteReport.of(cases, finished=finished and all_ended)
+    return replace(report, compiled_tests_ms=round(sum(map(float, times)) * 1000))
 
 
 def _has_ended(printed: str, cases: Sequence[Case]) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from orchestrator.toolchains.base import ProjectContext, ReportParser, Suite
 from orchestrator.toolchains.folders import join, relative
 from orchestrator.toolchains.manifests import dig, items, strings, table
-from orchestrator.toolchains.rust.ids import CARGO, FEATURES
+from orchestrator.toolchains.rust.ids import CARGO, FEATURES, is_doctest
 from orchestrator.toolchains.rust.manifest import dependencies_of, members
 from orchestrator.toolchains.rust.report import parse_cargo, parse_feature_suite, parse_suite
 
@@ -126,9 +126,10 @@ class _Commands:
         if not all(len(each) > 1 and each[0] == CARGO for each in parts):
             return self.whole()
         tests = [(relative(each[1], self.root), "".join(each[2:])) for each in parts]
-        has_doctests = any(_is_doctest(name) for _, name in tests)
+        has_doctests = any(map(is_doctest, ids))
         # A doctest's own name holds its line, so all those of its file are run.
-        names = sorted({file if _is_doctest(name) else name for file, name in tests})
+        pairs = zip(ids, tests, strict=True)
+        names = sorted({file if is_doctest(test) else name for test, (file, name) in pairs})
         can_filter = len(names) <= _MAX_FILTERS and all(map(_WORD.fullmatch, names))
         if has_doctests:
             return self._script(targets=(), filters=names if can_filter else ())
@@ -166,7 +167,3 @@ class _Commands:
         for place in (path, *re.findall(r"^((?:.*/)?tests/[^/]+)/", path)):
             flag = self.targets.get(place, flag)
         return flag if re.fullmatch(r"[\w=-]+", flag) else ""
-
-
-def _is_doctest(name: str) -> bool:
-    return name.startswith(("doc ", "doc["))
