@@ -87,3 +87,64 @@ async def test_each_line_gets_its_own_state(base, patch, tmp_path_factory):
 
     assert (report.verdict, report.advice) == ("proven", "read-listed")
     assert_marked(report, patch)
+
+
+GO_SHARED = """\
+package calc
+
+import "fmt"
+
+func Add(a, b int) (sum int) {
+	defer func() { sum += b }() // held
+done:
+	for {
+		break done
+	}
+	return a
+}
+
+func Sub[T int](a, _ T) T {
+	fmt.Println("subtracting") // run
+	return a
+}
+"""
+RUST_SHARED = """\
+#![no_std]
+const fn zero() -> i32 {
+    0 // held
+}
+
+pub fn add(a: i32, b: i32) -> i32 {
+    let mut all = parts(a, b); // held
+    let _unused = 1; // run
+    all.next().unwrap() + all.sum::<i32>() + zero() // held
+}
+
+fn parts(a: i32, b: i32) -> impl Iterator<Item = i32> {
+    [a, b].into_iter().map(|each| each * 1) // held
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("base", "path", "text", "changes"),
+    [
+        (GO, "calc.go", GO_SHARED, {"sum += b": "sum -= b", "subtracting": "minus"}),
+        (
+            RUST,
+            "src/lib.rs",
+            RUST_SHARED,
+            {"0 //": "1 //", "= parts(a, b)": "= parts(b, b)", "= 1;": "= 2;", "+ all": "- all"}
+            | {"* 1": "* 2"},
+        ),
+    ],
+    ids=["go", "rust"],
+)
+async def test_one_build_serves_functions_of_any_shape(base, path, text, changes, tmp_path_factory):
+    old = text
+    for right, wrong in changes.items():
+        old = old.replace(right, wrong)
+
+    report = await measured(tmp_path_factory, base | {path: old}, {path: text})
+
+    assert_marked(report, {path: text})

@@ -1,10 +1,12 @@
 """The runs of line evidence on one patch, in the order in which they are worth their time."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
+
+import psutil
 
 from orchestrator.domain.lines import LineState
 from orchestrator.domain.test_results import Outcome
@@ -13,12 +15,13 @@ from orchestrator.environments.project_plan import Job
 from orchestrator.gate.lines.existing_code import existing_sources, targets_reached
 from orchestrator.gate.lines.judged import Judged
 from orchestrator.gate.lines.known_tests import KnownTests
-from orchestrator.gate.lines.order import Step, plan_steps
+from orchestrator.gate.lines.order import Step, by_likelihood, plan_steps
 from orchestrator.gate.lines.patch_lines import PatchLines
 from orchestrator.gate.lines.rules import Place
 from orchestrator.gate.lines.search import Covered, Search
 from orchestrator.gate.lines.session import LineSession
 from orchestrator.gate.lines.statements import ChangedStatement
+from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import (
     NOT_MEASURABLE,
     NOT_RUN,
@@ -39,7 +42,7 @@ from orchestrator.toolchains.folders import TreeFolder, within
 
 _UNSTEADY = Finding(LineState.UNKNOWN, "not measured: not every test ran with coverage")
 _MOST_CONTAINERS = 4
-_STATEMENTS_WORTH_A_CONTAINER = 3
+_SAMPLE_S = 0.1
 
 
 class Experiment:
@@ -82,14 +85,20 @@ class Experiment:
         if self.only_adds_tests:
             wanted = await off_loop(existing_sources, folder, hidden, list(self.patch.tests))
         steps = await off_loop(plan_steps, self._jobs, self._known, wanted, budget_s)
-        opening = partial(self._open, tree, self._tools(folder, wanted), deadline, budget_s)
+        switches = await off_loop(Switches, folder, targets)
+        new_trials = partial(
+            Trials, switches=switches, known=self._known, deadline=deadline, budget_s=budget_s
+        )
+        opening = partial(self._open, tree, self._tools(folder, wanted), new_trials)
+        containers = await self._containers(targets)
         async with opening() as first, side_tasks() as tasks:
             session, workers = first.session, Workers(first)
-            for _ in range(1, self._containers(targets)):
+            for _ in range(1, containers):
                 tasks.start_soon(workers.join, partial(opening, compiles=steps[0]))
             search = Search(
                 session=session,
                 workers=workers,
+                switches=switches,
                 known=self._known,
                 deadline=deadline,
                 may_test=self._may_test,
@@ -132,18 +141,20 @@ class Experiment:
             return target.finding(self._known.own, None)
         return target.finding(self._known.own, self.cut_short)
 
-    def _containers(self, targets: Sequence[Target]) -> int:
-        worth = _MOST_CONTAINERS if self.only_adds_tests else 0
-        worth = worth or 1 + len(targets) // _STATEMENTS_WORTH_A_CONTAINER
-        return min(worth, self._cores, _MOST_CONTAINERS)
+    async def _containers(self, targets: Sequence[Target]) -> int:
+        """On a busy machine a further one would only slow the first."""
+        most = min(self._cores, _MOST_CONTAINERS, len(targets) or _MOST_CONTAINERS)
+        if most == 1:
+            return 1
+        busy = await off_loop(psutil.cpu_percent, _SAMPLE_S) / 100
+        return min(most, round(self._cores * (1 - busy)))
 
     @asynccontextmanager
     async def _open(
         self,
         tree: TreeId,
         tools: Sequence[CoverageTool],
-        deadline: float,
-        budget_s: float,
+        new_trials: Callable[..., Trials],
         compiles: Step | None = None,
     ) -> AsyncIterator[Trials]:
         """With `compiles`, that step's code is built first, while another container measures it."""
@@ -152,9 +163,12 @@ class Experiment:
             folder = TreeFolder(store.view(tree))
             session = LineSession(environment, prepared.sandbox, folder, tools)
             await session.install_tools()
+            trials = new_trials(session=session)
             if compiles and compiles.job.suite and compiles.job.suite.select:
-                await session.run(compiles.job, [min(compiles.tests)], {}, budget_s)
-            yield Trials(session=session, known=self._known, deadline=deadline, budget_s=budget_s)
+                path = next((each.path for each in self._targets.values()), "")
+                likeliest = by_likelihood(compiles.tests, path, self._known, ())[0]
+                await trials.compile(compiles.job, likeliest)
+            yield trials
 
     async def _find_held(
         self, search: Search, steps: Sequence[Step], targets: Sequence[Target], wanted: Wanted

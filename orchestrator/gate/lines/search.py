@@ -11,6 +11,7 @@ from orchestrator.gate.lines.known_tests import KnownTests
 from orchestrator.gate.lines.order import Step, by_likelihood, first_few
 from orchestrator.gate.lines.outcomes import passing_tests
 from orchestrator.gate.lines.session import LineSession
+from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import Target, by_scope
 from orchestrator.gate.lines.trials import Trials
 from orchestrator.gate.lines.workers import Workers
@@ -37,6 +38,7 @@ class Search:
     session: LineSession
     """That of the first worker, which also measures the coverage."""
     workers: Workers[Trials]
+    switches: Switches
     known: KnownTests
     deadline: float
     may_test: Callable[[Job, str], bool]
@@ -83,7 +85,10 @@ class Search:
     async def undo(self, covered: Covered, targets: Sequence[Target]) -> None:
         """First a few tests for each statement, since most that are held fail one of those."""
         # A deletion marks no line, and what is not known to run may have no test at all.
-        ordered = sorted(targets, key=lambda each: (not each.is_run, not each.statement.lines))
+        ordered = sorted(
+            targets,
+            key=lambda each: (not each.is_run, self._needs_build(each), not each.statement.lines),
+        )
         for only_a_few in (True, False):
             waiting = [each for each in ordered if not each.noticing and each.untried]
             await self.workers.share(waiting, partial(self._undo, covered, only_a_few))
@@ -105,6 +110,9 @@ class Search:
             tests = first_few(tests, target.path, covered.tests_per_second)
         await trials.undo(covered.job, target, tests, covered.seconds)
         self._noticing |= target.noticing
+
+    def _needs_build(self, target: Target) -> bool:
+        return not any(self.switches.build_for((target.path, each)) for each in target.variants)
 
     def _choose(self, covered: Covered, target: Target) -> list[str]:
         tests = target.untried & covered.passed

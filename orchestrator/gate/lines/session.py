@@ -32,6 +32,8 @@ from orchestrator.toolchains.reports import Output
 Files = Mapping[str, bytes | None]
 """Contents by path, in place of the tree's. None for no file."""
 
+NUMBER_FILE = f"{FOLDER}/variant"
+"""Says which variant runs, where a file holds several."""
 _STEP_S = 60
 _COVERAGE_LIMIT = 32 * 2**20
 _ONLY, _CONTENT, _STAMP = (f"{FOLDER}/{name}" for name in ("only", "content", "stamp"))
@@ -59,7 +61,7 @@ class LineSession:
     sandbox: Container
     tree: TreeFolder
     tools: Sequence[CoverageTool]
-    _swapped: Files = field(default_factory=dict)
+    swapped: Files = field(default_factory=dict)
     _is_used: bool = False
     _is_built: bool = True
 
@@ -99,12 +101,16 @@ class LineSession:
         limit_s: float,
         *,
         stops_early: bool = False,
+        variant: int = 0,
     ) -> SuiteReport:
         await self._begin(files)
         if files and not self._is_built:  # the tests would run what was built before
             return SuiteReport(end=End.CRASHED)
         before = [tool.before({}, stops_early=stops_early) for tool in self.tools]
         before += [f"export COUNCIL_STOP={OUTPUT}/failed"] * stops_early
+        before += [f"printf {variant} >{NUMBER_FILE}"]
+        names = "\n".join(f"{posixpath.basename(path)}:" for path in files)
+        before += [f"export COUNCIL_SWAPPED={shlex.quote(names)}"]
         return await self._run(job, tests, before, limit_s)
 
     async def handed_in(self, wanted: Wanted, limit_s: float) -> Coverage:
@@ -122,12 +128,12 @@ class LineSession:
         return await off_loop(coverage_of, hits, wanted)
 
     async def _begin(self, files: Files) -> None:
-        has_changed = files != self._swapped
-        for path in {*self._swapped, *files}:
+        has_changed = files != self.swapped
+        for path in {*self.swapped, *files}:
             content = files[path] if path in files else await off_loop(self.tree.read, path)
-            if path not in self._swapped or self._swapped[path] != content:
+            if path not in self.swapped or self.swapped[path] != content:
                 await self._write(path, content)
-        self._swapped = files
+        self.swapped = files
         if self._is_used or has_changed:
             is_renewed = await self.environment.renew(self.sandbox, has_changed=has_changed)
             self._is_built = is_renewed and (has_changed or self._is_built)

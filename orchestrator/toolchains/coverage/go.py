@@ -30,7 +30,8 @@ class GoCoverage(CoverageTool):
         return {f"{FOLDER}/go_exec.sh": script("go_exec.sh")}
 
     def before(self, wanted: Wanted, *, stops_early: bool) -> str:
-        flags = ["-vet=off", *["-failfast"] * stops_early]
+        """With `-e` the compiler names every error, and not only ten."""
+        flags = ["-vet=off", "-gcflags=-e", *["-failfast"] * stops_early]
         packages = {self._package(posixpath.dirname(path)) for path in wanted}
         if named := ",".join(sorted(filter(_PLAIN.fullmatch, packages))):
             flags += [f"-coverpkg={named}", f"-exec={FOLDER}/go_exec.sh"]

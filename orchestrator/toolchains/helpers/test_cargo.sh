@@ -30,6 +30,11 @@ tests_compile() {
   cargo test --workspace --no-run $features "$@" >"$folder/errors" 2>&1
 }
 
+# Line evidence needs only their places, and not the tests that still compile.
+has_errors_in_swapped_files() {
+  [ -n "$COUNCIL_SWAPPED" ] && grep -A 1 '^error' "$folder/errors" | grep -F "$COUNCIL_SWAPPED"
+}
+
 run() {
   COUNCIL_REPORTS=$folder sh "$shim" test $features "$@" -- $filters </dev/null || status=$?
 }
@@ -59,6 +64,8 @@ run_what_was_built() {
 test_workspace() {
   if [ -n "$targets" ] && tests_compile $targets; then
     run --workspace $targets
+  elif [ -n "$targets" ] && has_errors_in_swapped_files; then
+    exit 101
   elif build; then
     run --workspace
   else

@@ -1,0 +1,53 @@
+"""Which variants share a build, and what a compiler's errors do to it."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from orchestrator.gate.lines.switches import Switches
+from orchestrator.gate.lines.syntax.source import parse
+from orchestrator.gate.lines.syntax.switching import changed_body
+
+GO = b"package a\n\nvar limit = 1\n\nfunc A() int {\n\treturn 2\n}\n\nfunc B() int {\n\treturn 3\n}\n"
+A, B = (("pkg/a.go", GO.replace(digit, b"9")) for digit in (b"2", b"3"))
+
+
+def switches(*variants):
+    targets = [SimpleNamespace(path=path, variants=[content]) for path, content in variants]
+    return Switches(SimpleNamespace(read=lambda _: GO), targets)
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.go", b"package a\nvar limit = 1\nfunc A() {}\n"),
+        ("a.go", b"package a\nfunc A() { recover(); print(1) }\n"),
+        ("a.go", b"package a\nfunc A() { print(1) }\nfunc B() { print(1) }\n"),
+        ("a.rs", b"pub const fn a() -> u8 { 1 }\n"),
+        ("a.rs", b"fn a() -> impl Fn() -> u8 { || 1 }\n"),
+        ("a.js", b"function a() { return 1 }\n"),
+    ],
+)
+def test_what_needs_a_build_of_its_own(path, text):
+    assert changed_body(parse(path, text), path, text.replace(b"1", b"2")) is None
+
+
+def test_a_single_statement_is_not_worth_a_shared_build():
+    assert switches(A).build_for(A) is None
+
+
+def test_an_error_in_a_variant_drops_that_variant_alone():
+    shared = switches(A, B)
+    build = shared.build
+    line = build.files["pkg/a.go"].split(b"\n").index(b"\treturn 9") + 1
+
+    assert shared.drop_errors(build, f"./a.go:{line}:2: undefined: x\n")
+    assert shared.invalid == {A} and [*shared.build.numbers] == [B]
+
+
+def test_an_error_outside_the_variants_blames_none_of_them():
+    shared = switches(A, B)
+
+    assert not shared.drop_errors(shared.build, "pkg/a_test.go:6:2: undefined: x\n")
+    assert shared.drop_errors(shared.build, "pkg/a.go:1:1: no\npkg/a.go:7:2: no\n")
+    assert not shared.invalid and shared.build_for(A) is None
