@@ -1,5 +1,6 @@
 """What a project's tests need besides its dependencies: services, variables, packages, steps."""
 
+import posixpath
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -58,6 +59,7 @@ def find_needs(
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
         env = pointing | env
     steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
+    steps += [_making_file(each.name) for each in repaired(RepairKind.FILE)]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
     steps += [each.name for each in repaired(RepairKind.STEP)]
     elsewhere = (dockerfile_variables(top, roots), compose.env, *in_files)
@@ -94,6 +96,12 @@ def _services(
         found = [*named, *(service for service in found if service.protocol in protocols)]
     services = merged(found)
     return merged([*services, *(each for env in variables for each in details_in(env, services))])
+
+
+def _making_file(path: str) -> str:
+    """A patch may move its folder."""
+    folder, file = (shlex.quote(f"./{each}") for each in (posixpath.dirname(path), path))
+    return f"mkdir -p {folder} && touch {file}"
 
 
 def _from_root(command: str, folder: str, env: Mapping[str, str]) -> str:

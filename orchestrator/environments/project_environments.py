@@ -2,10 +2,9 @@
 
 import os
 import posixpath
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date, timedelta
 from functools import cached_property
 
 import anyio
@@ -26,14 +25,15 @@ from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, r
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.workspace.entries import folders_of, parents
-from orchestrator.workspace.git import repository_at
-from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.history.dates import last_commit_day
 from orchestrator.workspace.sandbox_files import sandbox_files
 from orchestrator.workspace.trees import TreeStore
 
 _MOST_ROUNDS = 6
 _MOST_REPAIRS = 40
-_OLD_COMMIT_S = 30 * 86_400
+_OLD_ENOUGH = timedelta(days=30)
+_PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "Pipfile", "*requirements*.txt", "requirements/")
+_MOST_MANIFESTS = 50
 
 
 class ProjectEnvironments:
@@ -89,9 +89,7 @@ class ProjectEnvironments:
     def new_among(self, found: Iterable[Repair]) -> list[Repair]:
         """Those that `repair` would add."""
         room = _MOST_REPAIRS - len(self.repairs) if self._rounds < _MOST_ROUNDS else 0
-        has_date = any(repair.kind is RepairKind.PYTHON_DATE for repair in self.repairs)
-        new = {each for each in found if not (has_date and each.kind is RepairKind.PYTHON_DATE)}
-        return sorted(new - set(self.repairs), key=repr)[: max(room, 0)]
+        return sorted(set(found) - set(self.repairs), key=repr)[: max(room, 0)]
 
     async def repair(self, used: Environment, found: Iterable[Repair], notify: Notify) -> bool:
         """Adds repairs for errors in `used`. Whether an environment now differs from that one."""
@@ -121,15 +119,19 @@ class ProjectEnvironments:
             is_left_out_folder=self._is_left_out_folder,
         )
 
+    def earlier_day(self, environment: Environment) -> date | None:
+        """The next day whose Python releases are worth a try. Blocks."""
+        plan = environment.project_plan
+        latest = plan.packages_as_of or date.today() - _OLD_ENOUGH
+        days = [] if plan.file.python_packages_as_of else self._days_of_last_changes
+        return max((day for day in days if day < latest), default=None)
+
     @cached_property
-    def last_commit_if_old(self) -> date | None:
-        """Its day. Blocks."""
-        root = self.store.project.root
-        asked = ("rev-list", "-1", "--timestamp", "HEAD", "--")
-        seconds = ((is_repository(root) and repository_at(root).line(*asked)) or "").split(" ")[0]
-        if not seconds.isdigit() or int(seconds) > time.time() - _OLD_COMMIT_S:
-            return None
-        return datetime.fromtimestamp(int(seconds), UTC).date()
+    def _days_of_last_changes(self) -> list[date]:
+        """To anything, and to a Python manifest."""
+        root, top = self.store.project.root, TreeFolder(self.store.view(self.snapshot.tree))
+        manifests = top.find(*_PYTHON_MANIFESTS)[:_MOST_MANIFESTS]
+        return list(filter(None, (last_commit_day(root), last_commit_day(root, manifests))))
 
     async def _start(self) -> Wanted:
         """Reads, once, what does not come from the snapshot, so that every run has the same."""

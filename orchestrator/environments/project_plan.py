@@ -91,6 +91,7 @@ class ProjectPlan:
     needs: Needs = field(default_factory=Needs)
     versions_from_ci: Mapping[str, str] = field(default_factory=dict)
     """By toolchain, where the project's CI decided the language's version."""
+    packages_as_of: date | None = None
     left_out: tuple[str, ...] = ()
     """The roots of touched or dependent projects that are not tested, as there are too many."""
 
@@ -138,7 +139,9 @@ def plan_project(
     if older := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
         tested.setdefault("python", min(older, key=numbers))
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
-    as_of = file.python_packages_as_of or next(days, None)
+    as_of = file.python_packages_as_of or min(days, default=None)
+    if as_of and not file.python_packages_as_of:
+        risks += (f"The Python packages are those of {as_of}, since later ones let no test run.",)
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
     versions = LanguageVersions(chosen=file.versions, tested=tested)
@@ -176,6 +179,7 @@ def plan_project(
         linters=_linters(parts, file),
         risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
         needs=needs,
+        packages_as_of=as_of,
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
     )

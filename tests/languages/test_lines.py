@@ -30,7 +30,7 @@ exports.add = (a, b) => {
 """
 }
 GO = {
-    "go.mod": "module example.test/calc\n\ngo 1.21\n",
+    "go.mod": "module example.test/calc\n\ngo 1.16\n",
     "calc.go": "package calc\n\nfunc Add(a, b int) int {\n\treturn a - b\n}\n",
     "calc_test.go": """\
 package calc
@@ -103,8 +103,8 @@ done:
 	return a
 }
 
-func Sub[T int](a, _ T) T {
-	fmt.Println("subtracting") // run
+func Sub(a, _ int) int {
+	fmt.Println("subtracting") // not-run
 	return a
 }
 """

@@ -53,8 +53,9 @@ _REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+[Ff]ield requir
 _MISSING_FILE = re.compile(
     r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
 )
+_ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
 _MISSING_DOTENV = re.compile(
-    r"(?:Config file|No such file or directory:|File not found:?) '?((?:[\w./-]*/)?\.env(?:\.\w+)?)"
+    r"(?:Config file|No such file or directory:|File not found:?) '?((?:[\w./-]*/)?\.env)"
     r"(?![\w./-])"
 )
 _NEEDS_DOCKER = re.compile(
@@ -91,6 +92,8 @@ class Situation:
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
     withheld: frozenset[str] = frozenset()
     """Variables that the project's CI takes from its secrets."""
+    mostly_fails: bool = False
+    """Whether the suite in which the error arose does."""
     is_own_module: Callable[[str], bool] = lambda _: False
     is_left_out_folder: Callable[[str], bool] = lambda _: False
     """Whether git ignores it, or keeps no record of it because it is empty."""
@@ -280,12 +283,14 @@ def _variables(text: str, situation: Situation) -> list[Cause]:
     names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
     if re.search(r"validation errors? for \w*(Settings|Config)", text):
         names = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
-    elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV", text):
+    elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
         return []
     causes = []
     for name in names:
-        value = situation.values.get(name) or usual_value(name, situation.declared)
-        value = value or (ANY_SECRET_KEY if name in situation.withheld else None)
+        is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
+        # Where most tests pass without it, they may well depend on its absence.
+        usual = usual_value(name, situation.declared) if situation.mostly_fails else None
+        value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
         causes.append(_variable(name, value))
     return causes
 
@@ -319,7 +324,7 @@ def _dotenv(text: str, situation: Situation) -> list[Cause]:
         return []
     step = shlex.join(["touch", f"./{path}"])
     cause = f"The file {path} is missing, and no example of it is committed."
-    return [Cause(cause, in_project_file("prepare", [step]), Repair(RepairKind.STEP, step))]
+    return [Cause(cause, in_project_file("prepare", [step]), Repair(RepairKind.FILE, path))]
 
 
 def _folder(text: str, situation: Situation) -> list[Cause]:

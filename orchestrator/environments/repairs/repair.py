@@ -16,6 +16,7 @@ class RepairKind(StrEnum):
     PYTHON_VERSION = "Python version"
     SERVICE = "service"
     FOLDER = "folder"
+    FILE = "empty file"
     VARIABLE = "variable"
     STEP = "step"
 

@@ -108,7 +108,10 @@ class PatchReading:
         left_out = (gap for part in plan.parts for gap in part.plan.install_gaps if plan.installs)
         known = after.install_fallbacks if before.install_errors else before.install_fallbacks
         new = (f"Only with it: {risk}" for risk in after.install_fallbacks if risk not in known)
-        return [*left_out, *new]
+        # Tests that pass only as the older releases could now be had show nothing of the patch.
+        gone = set(before.install_fallbacks if plan.packages_as_of else ())
+        gone -= set(after.install_fallbacks)
+        return [*left_out, *new, *(f"Only without it: {risk}" for risk in sorted(gone))]
 
     def _broken_settings(self) -> list[str]:
         try:

@@ -1,7 +1,7 @@
 """The runs of line evidence on one patch, in the order in which they are worth their time."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
@@ -12,10 +12,11 @@ from orchestrator.domain.lines import LineState
 from orchestrator.domain.test_results import Outcome
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import Job
+from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.existing_code import existing_sources, targets_reached
 from orchestrator.gate.lines.judged import Judged
 from orchestrator.gate.lines.known_tests import KnownTests
-from orchestrator.gate.lines.order import Step, by_likelihood, plan_steps
+from orchestrator.gate.lines.order import Step, plan_steps
 from orchestrator.gate.lines.patch_lines import PatchLines
 from orchestrator.gate.lines.rules import Place
 from orchestrator.gate.lines.search import Covered, Search
@@ -72,7 +73,7 @@ class Experiment:
         changes_source = any(each.statements or each.other_lines for each in self.patch.sources)
         return bool(self._known.new) and not changes_source
 
-    async def run(self, deadline: float, budget_s: float) -> None:
+    async def run(self, budget: Budget) -> None:
         hidden = self._reading.hidden
         targets = await off_loop(self._measurable)
         has_work = targets or self._known.new or (self._plan.file.coverage and self.patch.sources)
@@ -84,32 +85,30 @@ class Experiment:
         wanted = _lines_of(targets)
         if self.only_adds_tests:
             wanted = await off_loop(existing_sources, folder, hidden, list(self.patch.tests))
-        steps = await off_loop(plan_steps, self._jobs, self._known, wanted, budget_s)
-        switches = await off_loop(Switches, folder, targets)
-        new_trials = partial(
-            Trials, switches=switches, known=self._known, deadline=deadline, budget_s=budget_s
-        )
-        opening = partial(self._open, tree, self._tools(folder, wanted), new_trials)
+        # What a step makes of the source would not follow the number that selects a variant.
+        shared = () if self._reading.after.builds_source else targets
+        switches = await off_loop(Switches, folder, shared)
+        opening = partial(self._open, tree, self._tools(folder, wanted), switches, budget)
         containers = await self._containers(targets)
         async with opening() as first, side_tasks() as tasks:
-            session, workers = first.session, Workers(first)
+            workers = Workers(first)
             for _ in range(1, containers):
-                tasks.start_soon(workers.join, partial(opening, compiles=steps[0]))
+                tasks.start_soon(workers.join, opening)
             search = Search(
-                session=session,
+                first=first,
                 workers=workers,
                 switches=switches,
                 known=self._known,
-                deadline=deadline,
+                budget=budget,
                 may_test=self._may_test,
             )
             if self.only_adds_tests:
                 await self._find_newly_held(search, wanted)
                 return
             if self._plan.file.coverage:
-                share = 0.5 if targets else 0.95
-                self._handed_in = await session.handed_in(self._all_lines(), search.left_s * share)
-            await self._find_held(search, steps, targets, wanted)
+                limit_s = budget.left_s * (0.5 if targets else 0.95)
+                self._handed_in = await first.session.handed_in(self._all_lines(), limit_s)
+            await self._find_held(search, targets, wanted)
 
     def changed_lines(self) -> Iterator[tuple[Place, Finding]]:
         for source in self.patch.sources:
@@ -143,36 +142,26 @@ class Experiment:
 
     async def _containers(self, targets: Sequence[Target]) -> int:
         """On a busy machine a further one would only slow the first."""
-        most = min(self._cores, _MOST_CONTAINERS, len(targets) or _MOST_CONTAINERS)
-        if most == 1:
+        most = min(self._cores, _MOST_CONTAINERS)
+        most = most if self.only_adds_tests else min(most, len(targets))
+        if most <= 1:
             return 1
         busy = await off_loop(psutil.cpu_percent, _SAMPLE_S) / 100
         return min(most, round(self._cores * (1 - busy)))
 
     @asynccontextmanager
     async def _open(
-        self,
-        tree: TreeId,
-        tools: Sequence[CoverageTool],
-        new_trials: Callable[..., Trials],
-        compiles: Step | None = None,
+        self, tree: TreeId, tools: Sequence[CoverageTool], switches: Switches, budget: Budget
     ) -> AsyncIterator[Trials]:
-        """With `compiles`, that step's code is built first, while another container measures it."""
         store, environment = self._reading.hidden.store, self._reading.after
         async with store.leased(tree, "gate") as worktree, environment.open(worktree) as prepared:
             folder = TreeFolder(store.view(tree))
             session = LineSession(environment, prepared.sandbox, folder, tools)
             await session.install_tools()
-            trials = new_trials(session=session)
-            if compiles and compiles.job.suite and compiles.job.suite.select:
-                path = next((each.path for each in self._targets.values()), "")
-                likeliest = by_likelihood(compiles.tests, path, self._known, ())[0]
-                await trials.compile(compiles.job, likeliest)
-            yield trials
+            yield Trials(session=session, switches=switches, known=self._known, budget=budget)
 
-    async def _find_held(
-        self, search: Search, steps: Sequence[Step], targets: Sequence[Target], wanted: Wanted
-    ) -> None:
+    async def _find_held(self, search: Search, targets: Sequence[Target], wanted: Wanted) -> None:
+        steps = await off_loop(plan_steps, self._jobs, self._known, wanted, search.budget.seconds)
         seen, has_tried_own, is_complete = list[Covered](), False, True
         for step in steps:
             unheld = [each for each in targets if not each.holders and each.variants]
@@ -203,7 +192,7 @@ class Experiment:
             listed |= target.holders if target.holders <= own else set()
 
     async def _find_newly_held(self, search: Search, wanted: Wanted) -> None:
-        known, tree = self._known, search.session.tree
+        known, tree = self._known, search.first.session.tree
         jobs = [job for job in self._plan.suites if known.passing.get(job.name)]
         own = [
             await search.cover(Step(job, tests, is_whole=False), wanted)
@@ -213,7 +202,7 @@ class Experiment:
         self._existing = targets = await off_loop(targets_reached, tree, [c.coverage for c in own])
         wanted = _lines_of(targets)
         others = [
-            await search.cover(Step(job, tests, is_whole=False), wanted)
+            await search.cover(Step(job, tests, is_whole=False), wanted, is_shared=False)
             for job in (jobs if targets else ())
             if (tests := known.passing[job.name] - known.own)
         ]
@@ -241,7 +230,7 @@ class Experiment:
         for job in reversed(self._jobs):
             if tests := remaining & known.passing.get(job.name, frozenset()):
                 remaining -= tests
-                report = await search.session.run(job, tests, files, search.left_s / 2)
+                report = await search.first.session.run(job, tests, files, search.budget.left_s / 2)
                 cases = {test: report.cases.get(test) for test in tests}
                 passed = {t for t, c in cases.items() if c and c.outcome is Outcome.PASSED}
                 named = {function_of(t) for t in passed if not report.cases[t].exit_only}

@@ -1,7 +1,6 @@
 """Line evidence on one patch that has its verdict. It never changes that verdict."""
 
 import logging
-import time
 from collections.abc import Iterator
 
 import anyio
@@ -12,6 +11,7 @@ from orchestrator.domain.lines import LineState, ToRead, WeakTest
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.gate.lines import rules
 from orchestrator.gate.lines.assertions import tests_without_assertion
+from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.experiment import Experiment
 from orchestrator.gate.lines.judged import Judged
 from orchestrator.gate.lines.known_tests import KnownTests
@@ -47,7 +47,7 @@ async def with_line_evidence(
 
 
 async def _measure(report: GateReport, judged: Judged, budget_s: float) -> GateReport:
-    deadline = time.monotonic() + budget_s
+    budget = Budget(budget_s)
     patch = await off_loop(PatchLines.of, judged.reading)
     known = await off_loop(KnownTests.of, judged.evidence)
     experiment = Experiment(judged, patch, known)
@@ -55,8 +55,8 @@ async def _measure(report: GateReport, judged: Judged, budget_s: float) -> GateR
         experiment.cut_short = Finding(LineState.UNKNOWN, "not measured: the patch failed")
     else:
         try:
-            with anyio.move_on_after(deadline - time.monotonic()):
-                await experiment.run(deadline, budget_s)
+            with anyio.move_on_after(budget.left_s):
+                await experiment.run(budget)
         except (CouncilError, OSError, NotWritten) as error:
             _log.warning("Line evidence was cut short: %s", error)
             experiment.cut_short = Finding(LineState.UNKNOWN, "not measured: the container failed")

@@ -14,7 +14,7 @@ _SHORT_SUITE = 1 / 6
 _FEW_TESTS, _FEW_SECONDS = 10, 0.5
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class Step:
     """One run with coverage."""
 

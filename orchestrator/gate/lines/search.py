@@ -1,16 +1,15 @@
 """Spending the budget: coverage of the likeliest tests first, then one undoing after another."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 from orchestrator.domain.test_results import End
 from orchestrator.environments.project_plan import Job
+from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.known_tests import KnownTests
 from orchestrator.gate.lines.order import Step, by_likelihood, first_few
 from orchestrator.gate.lines.outcomes import passing_tests
-from orchestrator.gate.lines.session import LineSession
 from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import Target, by_scope
 from orchestrator.gate.lines.trials import Trials
@@ -22,7 +21,7 @@ from orchestrator.toolchains.coverage.tool import ANY_TEST, Coverage, Wanted
 class Covered:
     """What a step has shown."""
 
-    job: Job
+    step: Step
     coverage: Coverage
     passed: frozenset[str]
     exit_only: frozenset[str]
@@ -30,36 +29,40 @@ class Covered:
     tests_per_second: float
     is_complete: bool
 
+    @property
+    def job(self) -> Job:
+        return self.step.job
+
 
 @dataclass(slots=True, kw_only=True)
 class Search:
     """What it finds goes into the targets at once, so it can be cancelled at any time."""
 
-    session: LineSession
-    """That of the first worker, which also measures the coverage."""
+    first: Trials
+    """The worker that also measures the coverage."""
     workers: Workers[Trials]
     switches: Switches
     known: KnownTests
-    deadline: float
+    budget: Budget
     may_test: Callable[[Job, str], bool]
     """Whether a command may depend on a file, for where coverage says nothing."""
     _noticing: set[str] = field(default_factory=set)
 
-    @property
-    def left_s(self) -> float:
-        return self.deadline - time.monotonic()
-
-    async def cover(self, step: Step, wanted: Wanted) -> Covered:
+    async def cover(self, step: Step, wanted: Wanted, *, is_shared: bool = True) -> Covered:
+        """`is_shared` says that `undo` will follow, for which the other workers get ready."""
+        if is_shared:
+            self.workers.prepare(lambda trials: trials.run_step(step))
+        left_s = self.budget.left_s
         # Half of a suite that will not end in time is worth more if some of it can be tried.
-        fits = not step.is_whole or self.known.seconds.get(step.job.name, 0) < 2 * self.left_s
-        limit_s = self.left_s * (0.9 if fits else 0.5)
-        report, coverage = await self.session.cover(
+        fits = not step.is_whole or self.known.seconds.get(step.job.name, 0) < 2 * left_s
+        limit_s = left_s * (0.9 if fits else 0.5)
+        report, coverage = await self.first.session.cover(
             step.job, step.tests, wanted, limit_s, is_whole=step.is_whole
         )
-        passed = frozenset(passing_tests(report) - self.known.flaky)
+        self.first.passing[step] = passed = frozenset(passing_tests(report) - self.known.flaky)
         missed = (report.cases.get(test) for test in step.tests - self.known.flaky)
         return Covered(
-            job=step.job,
+            step=step,
             coverage=coverage,
             passed=passed,
             exit_only=frozenset(test for test in passed if report.cases[test].exit_only),
@@ -89,23 +92,29 @@ class Search:
             targets,
             key=lambda each: (not each.is_run, self._needs_build(each), not each.statement.lines),
         )
+
+        def unsettled() -> list[Target]:
+            return [each for each in ordered if not each.noticing and each.untried & covered.passed]
+
         for only_a_few in (True, False):
-            waiting = [each for each in ordered if not each.noticing and each.untried]
-            await self.workers.share(waiting, partial(self._undo, covered, only_a_few))
+            await self.workers.share(unsettled(), partial(self._undo, covered, only_a_few))
         await self.workers.on_each(lambda trials: trials.run_controls(covered.job))
+        # Some tests pass only in the first container, or only outside the shared build.
+        for target in unsettled():
+            await self._undo(covered, False, self.first, target)
+        await self.first.run_controls(covered.job)
 
     async def try_others(self, covered: Covered, target: Target) -> None:
         """For a statement that the patch's own tests hold: whether another test does too."""
         tests = [test for test in self._choose(covered, target) if test not in self.known.own]
-        await self.workers.share(
-            [target], lambda trials, each: trials.undo(covered.job, each, tests, covered.seconds)
-        )
-        await self.workers.on_each(lambda trials: trials.run_controls(covered.job))
+        await self.first.undo(covered.job, target, tests, covered.seconds)
+        await self.first.run_controls(covered.job)
 
     async def _undo(
         self, covered: Covered, only_a_few: bool, trials: Trials, target: Target
     ) -> None:
-        tests: Sequence[str] = self._choose(covered, target)
+        passing = trials.passing[covered.step]
+        tests: Sequence[str] = [each for each in self._choose(covered, target) if each in passing]
         if only_a_few:
             tests = first_few(tests, target.path, covered.tests_per_second)
         await trials.undo(covered.job, target, tests, covered.seconds)

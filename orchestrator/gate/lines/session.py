@@ -101,16 +101,17 @@ class LineSession:
         limit_s: float,
         *,
         stops_early: bool = False,
-        variant: int = 0,
+        variant: int | None = None,
     ) -> SuiteReport:
+        """With a `variant`, no test runs unless `files` compile. 0 selects the original."""
         await self._begin(files)
         if files and not self._is_built:  # the tests would run what was built before
             return SuiteReport(end=End.CRASHED)
         before = [tool.before({}, stops_early=stops_early) for tool in self.tools]
         before += [f"export COUNCIL_STOP={OUTPUT}/failed"] * stops_early
-        before += [f"printf {variant} >{NUMBER_FILE}"]
+        before += [f"printf {variant or 0} >{NUMBER_FILE}"]
         names = "\n".join(f"{posixpath.basename(path)}:" for path in files)
-        before += [f"export COUNCIL_SWAPPED={shlex.quote(names)}"]
+        before += [f"export COUNCIL_SWAPPED={shlex.quote(names)}"] * (variant is not None)
         return await self._run(job, tests, before, limit_s)
 
     async def handed_in(self, wanted: Wanted, limit_s: float) -> Coverage:

@@ -16,7 +16,7 @@ Variant = tuple[str, bytes]
 _FEWEST_STATEMENTS, _MOST_STATEMENTS = 2, 40
 _MOST_BYTES = 400_000
 """Of added bodies, all of which are compiled."""
-_ERROR = re.compile(r"^(?: *--> )?(\S+\.(?:go|rs)):(\d{1,9}):\d+", re.MULTILINE)
+_ERROR = re.compile(r"^(?:error.*\n *--> )?(\S+\.(?:go|rs)):(\d{1,9}):\d+", re.MULTILINE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -60,14 +60,10 @@ class Switches:
     def set_apart(self, variant: Variant) -> None:
         self._apart.add(variant)
 
-    def drop_errors(self, build: Build, output: str) -> bool:
-        """Leaves out what the compiler objects to. False if it names no line of `build`."""
-        places = {
-            (path, int(line))
-            for named, line in _ERROR.findall(output)
-            for path in build.files
-            if f"/{path}".endswith(f"/{join(named)}")
-        }
+    def drop_errors(self, build: Build, output: str, folder: str) -> bool:
+        """Leaves out what a compiler in `folder` objects to. False if that is not in `build`."""
+        named = ((join(folder, path), int(line)) for path, line in _ERROR.findall(output))
+        places = {(path, line) for path, line in named if path in build.files}
         blamed = {
             (path, line): [v for v, lines in build.lines.items() if v[0] == path and line in lines]
             for path, line in places

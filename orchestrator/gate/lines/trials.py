@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.project_plan import Job
+from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.known_tests import KnownTests
-from orchestrator.gate.lines.outcomes import Effect, Trial, read_trial
+from orchestrator.gate.lines.order import Step
+from orchestrator.gate.lines.outcomes import Effect, Trial, passing_tests, read_trial
 from orchestrator.gate.lines.session import Files, LineSession
 from orchestrator.gate.lines.switches import Build, Switches
 from orchestrator.gate.lines.targets import Target
@@ -29,8 +31,8 @@ class _Selection(NamedTuple):
     build: Build | None
 
     @property
-    def unchanged(self) -> Files:
-        """What its control runs on, so that the variant is all that differs."""
+    def control_files(self) -> Files:
+        """The same as the variant's run has, so that only the number differs."""
         return self.build.files if self.build else {}
 
 
@@ -50,26 +52,25 @@ class Trials:
     session: LineSession
     switches: Switches
     known: KnownTests
-    deadline: float
-    budget_s: float
+    budget: Budget
+    passing: dict[Step, frozenset[str]] = field(default_factory=dict)
+    """The tests of each step that have passed here with nothing undone. No others are tried."""
     _controls: dict[_Selection, _Control] = field(default_factory=dict)
     _seconds: dict[_Selection, float] = field(default_factory=dict)
     _last_s: float = 0
 
-    @property
-    def _left_s(self) -> float:
-        """Without what the controls will need."""
-        needed = sum(control.seconds for control in self._controls.values())
-        return self.deadline - time.monotonic() - needed
+    async def run_step(self, step: Step) -> None:
+        """Once in each container, since a test may need what others leave behind.
 
-    async def compile(self, job: Job, test: str) -> None:
-        """Builds what later runs will need, and finds the variants that do not compile."""
-        while True:
-            build = self.switches.build
-            report = await self.session.run(job, [test], build.files, self._left_s)
-            is_invalid = read_trial(report, [test], ()).effect is Effect.INVALID
-            if not (is_invalid and self.switches.drop_errors(build, report.output)):
-                return
+        It also compiles the shared build, and finds the variants that do not compile.
+        """
+        while step not in self.passing:
+            build, limit_s = self.switches.build, self.budget.free_s
+            tests = () if step.is_whole else step.tests
+            report = await self.session.run(step.job, tests, build.files, limit_s, variant=0)
+            is_invalid = read_trial(report, step.tests, ()).effect is Effect.INVALID
+            if not (is_invalid and self._drop_errors(step.job, build, report.output)):
+                self.passing[step] = frozenset(passing_tests(report))
 
     async def undo(self, job: Job, target: Target, chosen: Collection[str], usual_s: float) -> None:
         """`usual_s` is what a run of these tests and maybe more has taken, with its build."""
@@ -88,39 +89,45 @@ class Trials:
                 return
             if build is None:
                 switches.invalid.add(variant)
-            elif not switches.drop_errors(build, output):
+            elif not self._drop_errors(job, build, output):
                 switches.set_apart(variant)
 
     async def run_controls(self, job: Job) -> None:
         """They come last, so they also catch what an undoing left behind."""
         controls, self._controls = self._controls, {}
+        self.budget.reserve(self.session.sandbox.id, 0)
 
         def rank(selection: _Selection) -> tuple[bool, bool, int]:
-            needs_build = selection.unchanged != self.session.swapped
+            needs_build = selection.control_files != self.session.swapped
             return needs_build, selection.build is None, -len(controls[selection].noticed)
 
         for selection in sorted(controls, key=rank):
-            control = controls[selection]
-            report = await self.session.run(job, control.ran, selection.unchanged, self._left_s)
+            control, files = controls[selection], selection.control_files
+            report = await self.session.run(job, control.ran, files, self.budget.left_s)
             if report.end is End.INTERRUPTED:
                 return
             passed = {t for t, case in report.cases.items() if case.outcome is Outcome.PASSED}
             for target, failed in control.noticed:
                 target.holders |= failed & passed
-                target.is_unclear = failed.isdisjoint(passed)
+                if selection.build and failed.isdisjoint(passed):
+                    # A test may count lines or stack frames, which the shared build moves.
+                    self.switches.set_apart((target.path, target.variants[0]))
+                    target.noticing -= failed
+                else:
+                    target.is_unclear = failed.isdisjoint(passed)
 
     async def _run(
         self, job: Job, target: Target, selection: _Selection, usual_s: float
     ) -> tuple[Trial, str] | None:
         """With the first of its variants. Also gives the output. None if time is too short."""
         (tests, build), content = selection, target.variants[0]
-        if self._left_s < self._last_s * (1 if selection in self._controls else 2):
+        if self.budget.free_s < self._last_s * (1 if selection in self._controls else 2):
             return None
-        compiles_once = build is not None and build.files != self.session.swapped
-        if not compiles_once:
+        needs_compiling = build is not None and build.files != self.session.swapped
+        if not needs_compiling:
             usual_s = self._seconds.get(selection, usual_s)
-        patience_s = _HANG_FACTOR * usual_s + _HANG_GRACE * self.budget_s
-        limit_s, started = min(patience_s, self._left_s), time.monotonic()
+        patience_s = _HANG_FACTOR * usual_s + _HANG_GRACE * self.budget.seconds
+        limit_s, started = min(patience_s, self.budget.free_s), time.monotonic()
         report = await self.session.run(
             job,
             tests,
@@ -137,10 +144,15 @@ class Trials:
             seconds = time.monotonic() - started
             if trial.effect is Effect.UNNOTICED or trial.ran == tests:
                 self._seconds[selection] = seconds
-            if compiles_once:  # later runs will be quicker
+            if needs_compiling:  # later runs will be quicker
                 seconds = min(seconds, report.seconds_without_build + _START_S)
             self._record(target, selection, trial, seconds)
         return trial, report.output
+
+    def _drop_errors(self, job: Job, build: Build, output: str) -> bool:
+        """A command that a person wrote may compile in any folder, so its paths say nothing."""
+        is_ours = bool(job.suite and job.suite.select)
+        return is_ours and self.switches.drop_errors(build, output, job.folder)
 
     def _mended_names(self, target: Target) -> set[str]:
         """Undefined names that were the very fault, and that the statement does not define."""
@@ -158,6 +170,8 @@ class Trials:
             # Each of these runs stopped at some point of the same order of tests.
             control = self._controls.setdefault(selection, _Control())
             control.seconds, control.ran = max(control.seconds, seconds), control.ran | trial.ran
+            needed_s = sum(each.seconds for each in self._controls.values())
+            self.budget.reserve(self.session.sandbox.id, needed_s)
             control.noticed.append((target, trial.failed))
             target.unaffected |= trial.ran - trial.failed
             target.noticing |= trial.failed

@@ -67,7 +67,7 @@ def _after_its_repair(cause: Cause, environment: Environment) -> Cause:
     if cause.repair not in environment.repairs:
         return cause
     remedy = (
-        f"The {cause.repair} was added, and that was not enough. Supply it in your own way, under "
+        f"This was added, and was not enough: {cause.repair}. Supply it in your own way, under "
         "`setup`, `prepare` or `carry` in .expert-council.yaml."
     )
     return Cause(cause.text, remedy)

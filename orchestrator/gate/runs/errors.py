@@ -1,7 +1,7 @@
 """The errors of a run on the base, with their causes. Blocks."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
@@ -19,6 +19,7 @@ from orchestrator.gate.verdict.findings import without_colour
 
 _MOST_TEXTS = 400
 _SKIPS_WORTH_A_PACKAGE = 0.1
+_OLDER_VERSIONS = (RepairKind.PYTHON_VERSION, RepairKind.PYTHON_DATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,21 +39,17 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
 
     broken = {name for name, report in run.reports.items() if _mostly_fails(report)}
 
-    def causes(text: str, folder: str, source: str) -> list[Cause]:
-        found = causes_of_test_error(text, situation_in(folder))
-        if (
-            found
-            or source not in broken
-            or spec.environment.project_plan.file.python_packages_as_of
-        ):
-            return found
-        day = environments.last_commit_if_old
-        return later_release_causes(text, day) if day else []
+    def causes(text: str, folder: str, mostly_fails: bool) -> list[Cause]:
+        situation = replace(situation_in(folder), mostly_fails=mostly_fails)
+        found = causes_of_test_error(text, situation)
+        if not found and mostly_fails and (day := environments.earlier_day(spec.environment)):
+            return later_release_causes(text, day, situation.is_own_module)
+        return found
 
     def error(text: str, folder: str, case: Case | None, source: str) -> Error:
-        end = (folder, text[-500:])  # a thousand tests often end in one error
+        end = (source, text[-500:])  # a thousand tests often end in one error
         if end not in known and len(known) < _MOST_TEXTS:
-            known[end] = tuple(causes(without_colour(text), folder, source))
+            known[end] = tuple(causes(without_colour(text), folder, source in broken))
         return Error(text, known.get(end, ()), case, source)
 
     for step, output in run.build_failures.items():
@@ -85,12 +82,15 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.kind.may_be_the_task:
                 continue
-            if repair.kind is RepairKind.PYTHON_VERSION and has_passed:
+            if repair.kind in _OLDER_VERSIONS and has_passed:
                 continue  # the tests that pass may need today's version
             if error.case and error.case.outcome is Outcome.SKIPPED:
                 skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)
             else:
                 repairs.add(repair)
+    undated = {repair for repair in repairs if repair.kind is not RepairKind.PYTHON_DATE}
+    if environments.new_among(undated):  # going back changes every package, so it comes last
+        repairs = undated
     enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)
     return repairs | {
         repair

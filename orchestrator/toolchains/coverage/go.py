@@ -4,16 +4,19 @@ import posixpath
 import re
 import shlex
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.coverage.tool import FOLDER, OUTPUT, CoverageTool, Hit, Wanted, script
 from orchestrator.toolchains.folders import join, relative
+from orchestrator.toolchains.versions import dotted, numbers
 
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _BLOCK = re.compile(r"(.+):(\d{1,9})\.\d+,(\d{1,9})\.\d+ \d+ (\d+)")
 _PLAIN = re.compile(r"\w[\w./~+-]*")
 _EVERY_PACKAGE = " ./... "
 _MOST_PACKAGES = 500
+_GENERICS = (1, 18)
 
 
 class GoCoverage(CoverageTool):
@@ -30,8 +33,9 @@ class GoCoverage(CoverageTool):
         return {f"{FOLDER}/go_exec.sh": script("go_exec.sh")}
 
     def before(self, wanted: Wanted, *, stops_early: bool) -> str:
-        """With `-e` the compiler names every error, and not only ten."""
-        flags = ["-vet=off", "-gcflags=-e", *["-failfast"] * stops_early]
+        # `-e` names every error, and not only ten. A mutation may need a generic function.
+        language = f" -lang=go{dotted(_GENERICS)}" if self._is_before_generics else ""
+        flags = ["-vet=off", f"'-gcflags=./...=-e{language}'", *["-failfast"] * stops_early]
         packages = {self._package(posixpath.dirname(path)) for path in wanted}
         if named := ",".join(sorted(filter(_PLAIN.fullmatch, packages))):
             flags += [f"-coverpkg={named}", f"-exec={FOLDER}/go_exec.sh"]
@@ -70,6 +74,11 @@ class GoCoverage(CoverageTool):
             return command
         is_go = command.startswith("go test ")
         return command.replace(_EVERY_PACKAGE, f" {shlex.join(packages)} ", int(is_go))
+
+    @cached_property
+    def _is_before_generics(self) -> bool:
+        lines = re.findall(r"^go\s.*", self.tree.all_text("go.mod"), re.MULTILINE)
+        return all(numbers(line) < _GENERICS for line in lines)
 
     def _package(self, folder: str) -> str:
         """Its import path, which starts the ids of its tests."""

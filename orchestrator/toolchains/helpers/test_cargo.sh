@@ -32,7 +32,7 @@ tests_compile() {
 
 # Line evidence needs only their places, and not the tests that still compile.
 has_errors_in_swapped_files() {
-  [ -n "$COUNCIL_SWAPPED" ] && grep -A 1 '^error' "$folder/errors" | grep -F "$COUNCIL_SWAPPED"
+  [ -n "$COUNCIL_SWAPPED" ] && grep -A 1 '^error' "$folder/errors" | grep -B 1 -F "$COUNCIL_SWAPPED"
 }
 
 run() {

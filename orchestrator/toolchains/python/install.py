@@ -85,7 +85,11 @@ class InstallPlanner:
                 _as_declared(base[0], name, [*wanted, *self.after.pins]) for name in checkers
             ],
             "pins": self.after.pins,
-            "as_of": site.packages_as_of and site.packages_as_of.isoformat(),
+            "as_of": site.packages_as_of
+            and {
+                "day": str(site.packages_as_of),
+                "but_for": sorted({*self.after.lines} - {*self.before.lines}),
+            },
             "overrides": self.after.overrides,
             "build": [line for line in self.after.build if line not in refused],
             "own": self.after.own,

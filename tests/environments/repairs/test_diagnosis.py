@@ -62,9 +62,10 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         (NOT_SET.format("API_URL"), ["variable API_URL"]),
         ("ImproperlyConfigured: Set the STRIPE_KEY environment variable", ["variable STRIPE_KEY"]),
         ("2 validation errors for Settings\nsecret_key\n  Field required\napi_url\n  Field required", ["variable SECRET_KEY", "variable API_URL"]),
-        ("FileNotFoundError: Config file '/workspace/src/app/../.env' not found.", ["step touch ./src/.env"]),
-        ("No such file or directory: '.env.test'", ["step touch ./.env.test"]),
-        (NOT_SET.format("GITHUB_CLIENT_SECRET"), ["variable GITHUB_CLIENT_SECRET"]),
+        ("FileNotFoundError: Config file '/workspace/src/app/../.env' not found.", ["empty file src/.env"]),
+        ("No such file or directory: '.env'", ["empty file .env"]),
+        ("No such file or directory: '.env.example'", []),
+        ("KeyError: \"Config 'SECRET_KEY' is missing, and has no default.\"", ["variable SECRET_KEY"]),
     ],
 )  # fmt: skip
 def test_what_is_repaired(error, repairs):
@@ -137,6 +138,13 @@ def test_only_a_dependency_that_needs_an_older_python_gets_one(place, is_repaire
     (cause,) = causes_of_test_error(error, SITUATION)
     assert cause.remedy.endswith('python: "3.9"')
     assert bool(cause.repair) is is_repaired
+
+
+@pytest.mark.parametrize("mostly_fails", [True, False])
+def test_a_value_is_guessed_only_where_most_tests_fail(mostly_fails):
+    situation = Situation(mostly_fails=mostly_fails)
+    (cause,) = causes_of_test_error(NOT_SET.format("GITHUB_TOKEN"), situation)
+    assert bool(cause.repair) is mostly_fails
 
 
 def test_a_module_of_a_package_that_was_left_out_points_to_that_package():

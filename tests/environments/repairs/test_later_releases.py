@@ -7,6 +7,7 @@ import pytest
 from orchestrator.environments.repairs.later_releases import later_release_causes, python_as_of
 
 DAY = date(2024, 3, 31)
+IS_OWN = {"shop"}.__contains__
 
 
 def traceback(*places, error):
@@ -19,15 +20,16 @@ def traceback(*places, error):
     [
         (("app.py", "orm"), "ImportError: cannot import name 'Row' from 'driver'", True),
         (("app.py", "orm"), "AttributeError: module 'driver' has no attribute 'Row'", True),
-        (("app.py", "orm", "driver"), "TypeError: connect() takes no argument 'loop'", True),
+        (("app.py", "orm", "driver"), "TypeError: an unexpected keyword 'loop'", True),
         (("app.py", "orm", "pydantic"), "pydantic.errors.PydanticUserError: no", True),
-        (("app.py", "orm"), "TypeError: query() takes no argument 'raw'", False),
+        (("app.py", "orm"), "TypeError: an unexpected keyword 'raw'", False),
+        (("app.py", "numpy"), "AttributeError: module 'numpy' has no attribute 'float'", False),
         (("_pytest", "app.py", "pydantic"), "pydantic.errors.PydanticImportError: moved", False),
         (("orm", "app.py"), "ImportError: cannot import name 'A' (/site-packages/orm.py)", False),
     ],
 )
 def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repaired):
-    (cause,) = later_release_causes(traceback(*places, error=error), DAY)
+    (cause,) = later_release_causes(traceback(*places, error=error), DAY, IS_OWN)
 
     assert bool(cause.repair) is is_repaired
     assert error in cause.text and cause.remedy.endswith('python_packages_as_of: "2024-03-31"')
@@ -38,10 +40,12 @@ def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repa
     [
         (("app.py",), "TypeError: add() takes 2 arguments"),
         (("app.py", "orm", "driver"), "OperationalError: no such table"),
+        (("app.py", "requests", "urllib3"), "TypeError: expected string"),
+        (("app.py", "mock"), "AttributeError: module 'shop.cart' has no attribute 'total'"),
     ],
 )
 def test_other_errors_say_nothing_of_releases(places, error):
-    assert later_release_causes(traceback(*places, error=error), DAY) == []
+    assert later_release_causes(traceback(*places, error=error), DAY, IS_OWN) == []
 
 
 def test_old_releases_get_a_python_that_they_have_wheels_for():

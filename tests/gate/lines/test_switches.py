@@ -8,7 +8,7 @@ from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.syntax.source import parse
 from orchestrator.gate.lines.syntax.switching import changed_body
 
-GO = b"package a\n\nvar limit = 1\n\nfunc A() int {\n\treturn 2\n}\n\nfunc B() int {\n\treturn 3\n}\n"
+GO = b"package a\n\nvar max = 1\n\nfunc A() int {\n\treturn 2\n}\n\nfunc B() int {\n\treturn 3\n}\n"
 A, B = (("pkg/a.go", GO.replace(digit, b"9")) for digit in (b"2", b"3"))
 
 
@@ -41,13 +41,16 @@ def test_an_error_in_a_variant_drops_that_variant_alone():
     build = shared.build
     line = build.files["pkg/a.go"].split(b"\n").index(b"\treturn 9") + 1
 
-    assert shared.drop_errors(build, f"./a.go:{line}:2: undefined: x\n")
+    error = f"./a.go:{line}:2: undefined: x\nnote: defined here\n --> a.go:1:1\n"
+
+    assert not shared.drop_errors(build, error, folder="")
+    assert shared.drop_errors(build, error, folder="pkg")
     assert shared.invalid == {A} and [*shared.build.numbers] == [B]
 
 
 def test_an_error_outside_the_variants_blames_none_of_them():
     shared = switches(A, B)
 
-    assert not shared.drop_errors(shared.build, "pkg/a_test.go:6:2: undefined: x\n")
-    assert shared.drop_errors(shared.build, "pkg/a.go:1:1: no\npkg/a.go:7:2: no\n")
+    assert not shared.drop_errors(shared.build, "pkg/a_test.go:6:2: undefined: x\n", "")
+    assert shared.drop_errors(shared.build, "pkg/a.go:1:1: no\npkg/a.go:7:2: no\n", "")
     assert not shared.invalid and shared.build_for(A) is None

@@ -43,6 +43,30 @@ async def test_a_worker_that_joins_takes_the_next_item_and_one_that_fails_to_is_
     assert sorted(seen) == ["first", "second"]
 
 
+async def test_a_worker_takes_no_item_until_it_has_done_every_preparation():
+    workers, events, may_end = Workers("first"), [], anyio.Event()
+
+    async def prepare(name, worker):
+        await may_end.wait()
+        events.append((worker, name))
+
+    async def work(worker, item):
+        events.append((worker, item))
+
+    async with side_tasks() as tasks:
+        tasks.start_soon(workers.join, partial(opening, "second"))
+        await anyio.wait_all_tasks_blocked()
+        workers.prepare(partial(prepare, "a"))
+        workers.prepare(partial(prepare, "b"))
+        await workers.share([1, 2], work)
+        may_end.set()
+        await anyio.wait_all_tasks_blocked()
+        await workers.share([3, 4], work)
+
+    assert events[:4] == [("first", 1), ("first", 2), ("second", "a"), ("second", "b")]
+    assert events[4:] == [("first", 3), ("second", 4)]
+
+
 async def test_nothing_runs_in_a_container_after_its_error():
     started = []
 

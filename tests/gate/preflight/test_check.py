@@ -75,12 +75,12 @@ async def test_a_project_that_later_releases_broke_gets_those_of_its_last_commit
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         check = await judge.preflight()
-        later = await judge.environment({"requirements.txt": "pyopenssl==24.0.0\n"})
+        later = await judge.judge({"requirements.txt": "pyopenssl==22.0.0\nidna==3.7\n"})
 
     assert (check.ok, check.failing) == (True, ())
     assert check.repairs == ("Python packages as of 2023-01-01",)
     assert check.inferred == {"python_packages_as_of": "2023-01-01"}
-    assert later.report.status == "ready" and "newer ones" in later.install_fallbacks[0]
+    assert later.verdict == "no-regression"  # a package that came later moves no other
 
 
 @pytest.mark.anyio

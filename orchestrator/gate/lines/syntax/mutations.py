@@ -23,6 +23,8 @@ _QUOTE = re.compile(rb"\"\"\"|'''|[\"'`]")
 _NOTHING = (b"None", b"null", b"undefined", b"nil", b"()")
 _GO_ZERO = b"\nfunc mutatedToZero[T any](T) (zero T) { return }\n"
 _GO_ERROR = b'\ntype mutatedError struct{}\n\nfunc (mutatedError) Error() string { return "" }\n'
+GO_HELPERS = (_GO_ZERO, _GO_ERROR)
+"""A mutation may add one to the end of the file."""
 
 
 def mutation(unit: Unit, lines: Collection[int]) -> list[Edit]:

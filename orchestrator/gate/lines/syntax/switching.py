@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from orchestrator.gate.lines.syntax.mutations import GO_HELPERS
 from orchestrator.gate.lines.syntax.source import Source, parse
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ _FUNCTIONS = ("function_declaration", "method_declaration", "function_item")
 # The first two forbid a choice at run time. `recover` works only in the deferred function itself.
 _RUST_HEADER = re.compile(rb"\bconst\b[^(<]*\bfn\b|->.*\bimpl\b", re.DOTALL)
 _GO_RECOVER = b"recover("
+_GO_HELPER_NAME = re.compile(rb"\bmutated(ToZero|Error)\b")
 _GO_IMPORT = b'; import councilOS "os"'
 _GO_READER = b'\nvar %s = func() string { b, _ := councilOS.ReadFile("%s"); return string(b) }()\n'
 _RUST_READER = (
@@ -36,6 +38,8 @@ class Body:
     function: int
     """The byte at which that function's body starts."""
     text: bytes
+    helper: bytes = b""
+    """What a mutation in Go adds to the end of the file."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,12 +59,15 @@ def changed_body(source: Source, path: str, variant: bytes) -> Body | None:
     ends = {body.start_byte: body.end_byte for _, body in _functions(other.root)}
     for function, body in _functions(source.root):
         start, end = body.start_byte, ends.get(body.start_byte)
-        if end and variant[:start] == content[:start] and variant[end:] == content[body.end_byte :]:
-            text = variant[start:end]
-            if source.language.name == "go":
-                return None if _GO_RECOVER in text + source.text(body) else Body(start, text)
-            is_fixed = _RUST_HEADER.search(content, function.start_byte, start)
-            return None if is_fixed else Body(start, text)
+        rest = content[body.end_byte :]
+        if end is None or variant[:start] != content[:start] or not variant.startswith(rest, end):
+            continue
+        text, helper = variant[start:end], variant[end + len(rest) :]
+        if source.language.name == "go":
+            fits = _GO_RECOVER not in text + source.text(body) and helper in (b"", *GO_HELPERS)
+        else:
+            fits = not helper and not _RUST_HEADER.search(content, function.start_byte, start)
+        return Body(start, text, helper) if fits else None
     return None
 
 
@@ -85,7 +92,12 @@ def switched_file(
             else:
                 pieces += _rust_switch(own, source.text(body), number_file)
             at = body.end_byte
-    pieces.append((0, content[at:] + (_GO_READER % (name, number_file.encode())) * is_go))
+    pieces.append((0, content[at:]))
+    if is_go:
+        helpers = sorted({body.helper for body in bodies.values()})
+        pieces += [(0, each) for each in (*helpers, _GO_READER % (name, number_file.encode()))]
+        # Another file of the package may have the same helpers.
+        pieces = [(n, _GO_HELPER_NAME.sub(rb"\g<0>_" + name, text)) for n, text in pieces]
     lines, line = {}, 1
     for number, text in pieces:
         lines[number] = range(line, (line := line + text.count(b"\n")))

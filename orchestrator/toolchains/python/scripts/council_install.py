@@ -187,16 +187,16 @@ def install_part(
     return True
 
 
-def install_as_of(installer: Installer, wanted: list[str], spec: dict[str, Any]) -> bool:
-    """It takes uv, and an index that says when each file was uploaded."""
-    day, pins = spec["as_of"], spec["pins"]
-    if not UV or not installer.install(wanted, pins, "--exclude-newer", f"{day}T23:59:59Z"):
+def install_as_of(installer: Installer, wanted: list[str], spec: dict[str, Any]) -> None:
+    """A later install keeps these releases, unless what a patch adds needs newer ones.
+
+    It takes uv, and an index that says when each file was uploaded.
+    """
+    day, lines = spec["as_of"]["day"], [x for x in wanted if x not in spec["as_of"]["but_for"]]
+    if not UV or not installer.install(lines, spec["pins"], "--exclude-newer", f"{day}T23:59:59Z"):
+        if NOT_REACHED.search(installer.error) and not any("://" in line for line in lines):
+            sys.exit(1)  # or the newer ones would be cached in their place
         print(f"{RISK}The releases of {day} could not be installed, so newer ones were.")
-        return False
-    # What is installed already stays, as far as the checkers allow.
-    if spec["checkers"] and not installer.install(wanted + spec["checkers"], pins):
-        print(NO_CHECKERS)
-    return True
 
 
 def install(
@@ -210,8 +210,9 @@ def install(
     # A plugin may depend on the project, whose last release would bring requirements of its own.
     installer.overrides = [line for line in spec["overrides"] if _name(line) not in own]
     installer.overrides += [f"{name}; sys_platform == 'never'" for name in own if NAME.match(name)]
-    is_done = spec["as_of"] and install_as_of(installer, wanted, spec)
-    if not is_done and not installer.install(wanted + checkers, pins):
+    if spec["as_of"]:
+        install_as_of(installer, wanted, spec)
+    if not installer.install(wanted + checkers, pins):
         if checkers and installer.install(wanted, pins):
             print(NO_CHECKERS)
         elif pins and installer.install(wanted + checkers, []):
