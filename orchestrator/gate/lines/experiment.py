@@ -16,7 +16,7 @@ from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.existing_code import existing_sources, targets_reached
 from orchestrator.gate.lines.judged import Judged
 from orchestrator.gate.lines.known_tests import KnownTests
-from orchestrator.gate.lines.order import Step, plan_steps
+from orchestrator.gate.lines.order import Step, is_short, plan_steps
 from orchestrator.gate.lines.patch_lines import PatchLines
 from orchestrator.gate.lines.rules import Place
 from orchestrator.gate.lines.search import Covered, Search
@@ -43,6 +43,7 @@ from orchestrator.toolchains.folders import TreeFolder, within
 
 _UNSTEADY = Finding(LineState.UNKNOWN, "not measured: not every test ran with coverage")
 _MOST_CONTAINERS = 4
+_COMPILER_CORES = 2
 _SAMPLE_S = 0.1
 
 
@@ -147,7 +148,8 @@ class Experiment:
         if most <= 1:
             return 1
         busy = await off_loop(psutil.cpu_percent, _SAMPLE_S) / 100
-        return min(most, round(self._cores * (1 - busy)))
+        is_compiled = any(job.suite and job.suite.select for job in self._plan.suites)
+        return min(most, round(self._cores * (1 - busy)) // (_COMPILER_CORES if is_compiled else 1))
 
     @asynccontextmanager
     async def _open(
@@ -162,10 +164,11 @@ class Experiment:
 
     async def _find_held(self, search: Search, targets: Sequence[Target], wanted: Wanted) -> None:
         steps = await off_loop(plan_steps, self._jobs, self._known, wanted, search.budget.seconds)
+        await self._try_shared_build(search, steps, targets)
         seen, has_tried_own, is_complete = list[Covered](), False, True
         for step in steps:
             unheld = [each for each in targets if not each.holders and each.variants]
-            if not unheld:
+            if not unheld and (seen or all(each.holders - self._known.own for each in targets)):
                 break
             seen.append(covered := await search.cover(step, wanted))
             await off_loop(search.note, covered, targets)
@@ -179,6 +182,17 @@ class Experiment:
         if not has_tried_own:
             await self._run_without_the_change(search)
         await self._try_other_tests(search, seen, targets)
+
+    async def _try_shared_build(
+        self, search: Search, steps: Sequence[Step], targets: Sequence[Target]
+    ) -> None:
+        """With the first suite that is compiled, if its tests take little time."""
+        step = next((each for each in steps if each.job.suite and each.job.suite.select), None)
+        if step and is_short(step.job, self._known, search.budget.seconds):
+            shared = (each for each in targets if not search.needs_build(each))
+            if tested := [each for each in shared if self._may_test(step.job, each.path)]:
+                tested.sort(key=lambda each: not each.statement.lines)
+                await search.undo_without_coverage(step, tested)
 
     async def _try_other_tests(
         self, search: Search, seen: Sequence[Covered], targets: Sequence[Target]

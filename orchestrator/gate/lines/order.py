@@ -32,7 +32,7 @@ def plan_steps(
     for job in jobs:
         tests = known.passing.get(job.name, frozenset())
         quick = frozenset(test for test in tests if not is_doctest(test))
-        if known.seconds.get(job.name, 0) > budget_s * _SHORT_SUITE:
+        if not is_short(job, known, budget_s):
             first = tests & likely
             choices = first, frozenset(t for t in quick - first if _is_near(t, words))
         else:  # a suite may find the caller's files only when it is told of them
@@ -42,15 +42,20 @@ def plan_steps(
     return [*early, *whole]
 
 
+def is_short(job: Job, known: KnownTests, budget_s: float) -> bool:
+    return known.seconds.get(job.name, 0) <= budget_s * _SHORT_SUITE
+
+
 def by_likelihood(
     tests: Iterable[str], path: str, known: KnownTests, noticing: Collection[str]
 ) -> list[str]:
     """Of failing for a statement in `path`. `noticing` have failed for another statement."""
-    words = _words([path])
+    words, tool = _words([path]), tool_for(path)
 
-    def rank(test: str) -> tuple[bool, ...]:
+    def rank(test: str) -> tuple[int, ...]:
         signs = test in known.fixed, test in known.own, test in noticing, _is_near(test, words)
-        return is_doctest(test), *(not sign for sign in signs)
+        depth = tool.started_with(test).count("/") if tool else 0
+        return is_doctest(test), *(not sign for sign in signs), depth
 
     return sorted(sorted(tests), key=rank)
 

@@ -14,7 +14,12 @@ from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import Target, by_scope
 from orchestrator.gate.lines.trials import Trials
 from orchestrator.gate.lines.workers import Workers
+from orchestrator.toolchains.coverage.catalogue import tool_for
 from orchestrator.toolchains.coverage.tool import ANY_TEST, Coverage, Wanted
+
+_FEW_PROGRAMS = 8
+"""Test programs. With more, coverage must first say which of them reach a statement."""
+_COVERAGE_FACTOR = 1.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +59,8 @@ class Search:
             self.workers.prepare(lambda trials: trials.run_step(step))
         left_s = self.budget.left_s
         # Half of a suite that will not end in time is worth more if some of it can be tried.
-        fits = not step.is_whole or self.known.seconds.get(step.job.name, 0) < 2 * left_s
+        needed_s = self.known.seconds.get(step.job.name, 0) * _COVERAGE_FACTOR
+        fits = not step.is_whole or needed_s < left_s
         limit_s = left_s * (0.9 if fits else 0.5)
         report, coverage = await self.first.session.cover(
             step.job, step.tests, wanted, limit_s, is_whole=step.is_whole
@@ -90,7 +96,7 @@ class Search:
         # A deletion marks no line, and what is not known to run may have no test at all.
         ordered = sorted(
             targets,
-            key=lambda each: (not each.is_run, self._needs_build(each), not each.statement.lines),
+            key=lambda each: (not each.is_run, self.needs_build(each), not each.statement.lines),
         )
 
         def unsettled() -> list[Target]:
@@ -103,6 +109,28 @@ class Search:
         for target in unsettled():
             await self._undo(covered, False, self.first, target)
         await self.first.run_controls(covered.job)
+
+    async def undo_without_coverage(self, step: Step, targets: Sequence[Target]) -> None:
+        """For statements in the shared build. Coverage needs a build of its own, and can wait."""
+        self.workers.prepare(lambda trials: trials.run_step(step))
+        before_s = self.budget.left_s
+        await self.first.run_step(step)
+        usual_s, known = before_s - self.budget.left_s, self.known
+        pace = len(step.tests) / max(known.seconds.get(step.job.name, 0), 0.001)
+
+        async def undo(only_a_few: bool, trials: Trials, target: Target) -> None:
+            untried = trials.passing[step] - known.flaky - target.unaffected
+            tests: Sequence[str] = by_likelihood(untried, target.path, known, self._noticing)
+            tests = first_few(tests, target.path, pace) if only_a_few else tests
+            await trials.undo(step.job, target, tests, usual_s)
+            self._noticing |= target.noticing
+
+        tool = tool_for(targets[0].path)
+        programs = set(map(tool.started_with, step.tests)) if tool else ()
+        for only_a_few in (True, False) if len(programs) <= _FEW_PROGRAMS else (True,):
+            waiting = [t for t in targets if not t.noticing and not self.needs_build(t)]
+            await self.workers.share(waiting, partial(undo, only_a_few))
+        await self.workers.on_each(lambda trials: trials.run_controls(step.job))
 
     async def try_others(self, covered: Covered, target: Target) -> None:
         """For a statement that the patch's own tests hold: whether another test does too."""
@@ -120,7 +148,7 @@ class Search:
         await trials.undo(covered.job, target, tests, covered.seconds)
         self._noticing |= target.noticing
 
-    def _needs_build(self, target: Target) -> bool:
+    def needs_build(self, target: Target) -> bool:
         return not any(self.switches.build_for((target.path, each)) for each in target.variants)
 
     def _choose(self, covered: Covered, target: Target) -> list[str]:

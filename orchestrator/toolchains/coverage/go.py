@@ -73,7 +73,9 @@ class GoCoverage(CoverageTool):
         if not 0 < len(packages) <= _MOST_PACKAGES or not all(map(_PLAIN.fullmatch, packages)):
             return command
         is_go = command.startswith("go test ")
-        return command.replace(_EVERY_PACKAGE, f" {shlex.join(packages)} ", int(is_go))
+        # A test program that is kept is linked again only once its code has changed.
+        kept = [] if packages[1:] else ["-o", f"{FOLDER}/last.test"]
+        return command.replace(_EVERY_PACKAGE, f" {shlex.join([*kept, *packages])} ", int(is_go))
 
     @cached_property
     def _is_before_generics(self) -> bool:
