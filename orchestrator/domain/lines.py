@@ -4,6 +4,9 @@ from enum import StrEnum
 
 from orchestrator.domain.wire import Wire
 
+TIME_RAN_OUT = "time ran out"
+"""Part of each reason that a larger budget could remove."""
+
 
 class LineState(StrEnum):
     """What the tests were seen to do with one changed source line."""
@@ -69,6 +72,10 @@ class ToRead(LineRange):
     """Lines that no test vouches for. A deletion is given by the line that follows it."""
 
     why: str
+
+    @property
+    def is_for_lack_of_time(self) -> bool:
+        return TIME_RAN_OUT in self.why
 
 
 class WeakTest(Wire):

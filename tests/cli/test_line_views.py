@@ -14,6 +14,7 @@ from orchestrator.council.changes.briefing import describe_lines
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.results import DiffStat
 from orchestrator.domain.verdicts import GateReport
+from orchestrator.gate.lines.targets import OUT_OF_TIME
 from orchestrator.support.unified_diff import diff_rows
 from tests.support.projects import git, write_files
 
@@ -175,3 +176,10 @@ def test_the_action_annotates_the_lines_and_gives_the_advice(tmp_path, monkeypat
 def test_withheld_files_are_counted_apart():
     assert "(2 files, +5 -2, and 1 withheld file)" in markdown(judged(files_withheld=[".env"]))
     assert "(2 withheld files)" in markdown(judged(files=0, files_withheld=[".env", "a.pem"]))
+
+
+def test_the_budget_is_named_only_where_time_ran_out():
+    late = GATE.with_changes(to_read=(GATE.to_read[0].with_changes(why=OUT_OF_TIME.why),))
+
+    assert "line_evidence.budget_ms" in shown(show_change, "exec_1", judged(late))
+    assert "budget" not in shown(show_change, "exec_1", judged())

@@ -5,6 +5,8 @@ import os
 import re
 import signal
 
+import pytest
+
 from orchestrator.demo.model_server import call, calls, hang, say
 from tests.support.product import BREAK, FINISH, FIX, eventually, text_sent
 from tests.support.projects import git
@@ -69,12 +71,13 @@ def test_a_question_is_asked_at_the_prompt_until_it_is_answered(product):
     assert "Right" in model.requests[1].messages[-1]["content"]
 
 
-def test_ctrl_c_aborts_and_keeps_the_patch(product):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_or_sigterm_aborts_and_keeps_the_patch(product, stop):
     model = product.script([FIX, hang()])
     process = product.start("run", "Fix add", "--json", start_new_session=True)
     eventually(lambda: len(model.requests) == 2)
 
-    os.killpg(process.pid, signal.SIGINT)
+    os.killpg(process.pid, stop)
 
     result = json.loads(process.communicate(timeout=120)[0])
     assert (process.returncode, result["status"]) == (1, "aborted")

@@ -26,6 +26,7 @@ from orchestrator.support.threads import off_loop_quick
 
 _POLL_SECONDS = 0.05
 _ENDINGS = (EventKind.COMPLETED, EventKind.FAILED, EventKind.STOPPED)
+_ABORT_REASONS: dict[int, str] = {signal.SIGINT: "Ctrl-C.", signal.SIGTERM: "It was sent SIGTERM."}
 
 
 class Follower:
@@ -37,7 +38,8 @@ class Follower:
         self._execution: Execution | None = None
         self._arguments = ""
         self._hosts: set[str] = set()
-        self._interrupted = False
+        self._interrupted = ""
+        """The reason to abort, once a signal has come."""
         self._keyboard = Keyboard()
         services.runner.listener = self._hear
 
@@ -47,12 +49,13 @@ class Follower:
             terminal.name_hosts(hosts)
         self._execution = await self._services.lookup.require(execution_id)
         link_to_page(self._services.paths, execution_id)
-        previous = signal.signal(signal.SIGINT, self._interrupt)
+        previous = {each: signal.signal(each, self._interrupt) for each in _ABORT_REASONS}
         try:
             while (pending := await self._spin(execution_id)) is not None:
                 await self._ask(execution_id, pending)
         finally:
-            signal.signal(signal.SIGINT, previous)
+            for each, handler in previous.items():
+                signal.signal(each, handler)
         return self._execution
 
     async def ask_user(self, question: str) -> str | None:
@@ -77,7 +80,8 @@ class Follower:
     async def _look(self, execution_id: str) -> Execution:
         self._execution = execution = await self._services.lookup.require(execution_id)
         if self._interrupted and not execution.abort_reason:
-            await off_loop_quick(self._services.executions.request_abort, execution_id, "Ctrl-C.")
+            executions = self._services.executions
+            await off_loop_quick(executions.request_abort, execution_id, self._interrupted)
         return execution
 
     async def _ask(self, execution_id: str, pending: PendingInteraction) -> None:
@@ -96,10 +100,10 @@ class Follower:
                 self._console.print("> ", end="")
         self._console.print()
 
-    def _interrupt(self, *_: object) -> None:
+    def _interrupt(self, number: int, _: object) -> None:
         if self._interrupted:
             os._exit(1)  # a second Ctrl-C; the next command recovers the patch
-        self._interrupted = True
+        self._interrupted = _ABORT_REASONS[number]
 
     def _status(self, execution: Execution) -> Text:
         progress = execution.progress

@@ -219,6 +219,8 @@ def _line_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
         rows.append(("Lines", text(gate.lines)))
     for heading, items in gate.line_findings().items():
         rows.append((heading, text("\n".join(first_few(items, _TO_READ_LISTED)))))
+    if any(each.is_for_lack_of_time for each in gate.to_read or ()):
+        rows.append(("", text("To measure more lines, raise line_evidence.budget_ms.", "dim")))
     return rows
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from orchestrator.domain.lines import LineState
+from orchestrator.domain.lines import TIME_RAN_OUT, LineState
 from orchestrator.gate.lines.statements import ChangedStatement
 from orchestrator.toolchains.coverage.tool import ANY_TEST, Coverage
 
@@ -20,7 +20,7 @@ class Finding:
 
 
 NOT_MEASURABLE = Finding(LineState.UNKNOWN, "not measured: no statement that can be undone")
-OUT_OF_TIME = Finding(LineState.UNKNOWN, "not measured: time ran out")
+OUT_OF_TIME = Finding(LineState.UNKNOWN, f"not measured: {TIME_RAN_OUT}")
 NOT_RUN = Finding(LineState.NOT_RUN, "no test runs it")
 ONLY_RUN = Finding(LineState.RUN, "a test runs it, and it cannot be undone alone")
 
@@ -75,7 +75,7 @@ class Target:
         if self.reaching and not self.untried and cut_short is not OUT_OF_TIME:
             return Finding(state, "no test notices if it is undone")
         if self.is_run:
-            return Finding(state, "a test runs it; time ran out before every test was tried")
+            return Finding(state, f"a test runs it; {TIME_RAN_OUT} before every test was tried")
         return cut_short or (NOT_RUN if self.is_counted else NOT_MEASURABLE)
 
 
