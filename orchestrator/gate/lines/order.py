@@ -60,6 +60,21 @@ def by_likelihood(
     return sorted(sorted(tests), key=rank)
 
 
+def by_program(
+    tests: Collection[str], paths: Sequence[str], known: KnownTests
+) -> list[tuple[frozenset[str], bool]]:
+    """The tests of each test program, with whether it is the likeliest for one of `paths`."""
+    tool = tool_for(paths[0])
+    if tool is None or not (quick := [test for test in tests if not is_doctest(test)]):
+        return []
+    orders = [by_likelihood(quick, path, known, ()) for path in dict.fromkeys(paths)]
+    likely = [tool.started_with(order[0]) for order in orders]
+    programs: dict[str, set[str]] = {program: set() for program in likely}
+    for test in orders[0]:
+        programs.setdefault(tool.started_with(test), set()).add(test)
+    return [(frozenset(own), program in likely) for program, own in programs.items()]
+
+
 def first_few(ordered: Sequence[str], path: str, tests_per_second: float) -> Sequence[str]:
     """The likeliest test, and those that add little to the time that it takes."""
     tool = tool_for(path)

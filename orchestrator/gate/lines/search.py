@@ -8,17 +8,14 @@ from orchestrator.domain.test_results import End
 from orchestrator.environments.project_plan import Job
 from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.known_tests import KnownTests
-from orchestrator.gate.lines.order import Step, by_likelihood, first_few
+from orchestrator.gate.lines.order import Step, by_likelihood, by_program, first_few
 from orchestrator.gate.lines.outcomes import passing_tests
 from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import Target, by_scope
 from orchestrator.gate.lines.trials import Trials
 from orchestrator.gate.lines.workers import Workers
-from orchestrator.toolchains.coverage.catalogue import tool_for
 from orchestrator.toolchains.coverage.tool import ANY_TEST, Coverage, Wanted
 
-_FEW_PROGRAMS = 8
-"""Test programs. With more, coverage must first say which of them reach a statement."""
 _COVERAGE_FACTOR = 1.3
 
 
@@ -112,24 +109,23 @@ class Search:
 
     async def undo_without_coverage(self, step: Step, targets: Sequence[Target]) -> None:
         """For statements in the shared build. Coverage needs a build of its own, and can wait."""
+        paths = [target.path for target in targets]
+        for tests, is_likely in by_program(step.tests - self.known.flaky, paths, self.known):
+            waiting = [t for t in targets if not t.noticing and not self.needs_build(t)]
+            if not waiting or not (is_likely or self.budget.left_s > self.budget.seconds / 2):
+                return
+            await self._undo_with(Step(step.job, tests, is_whole=False), waiting)
+
+    async def _undo_with(self, step: Step, targets: Sequence[Target]) -> None:
         self.workers.prepare(lambda trials: trials.run_step(step))
         before_s = self.budget.left_s
         await self.first.run_step(step)
-        usual_s, known = before_s - self.budget.left_s, self.known
-        pace = len(step.tests) / max(known.seconds.get(step.job.name, 0), 0.001)
+        usual_s = before_s - self.budget.left_s
 
-        async def undo(only_a_few: bool, trials: Trials, target: Target) -> None:
-            untried = trials.passing[step] - known.flaky - target.unaffected
-            tests: Sequence[str] = by_likelihood(untried, target.path, known, self._noticing)
-            tests = first_few(tests, target.path, pace) if only_a_few else tests
-            await trials.undo(step.job, target, tests, usual_s)
-            self._noticing |= target.noticing
+        async def undo(trials: Trials, target: Target) -> None:
+            await trials.undo(step.job, target, step.tests & trials.passing[step], usual_s)
 
-        tool = tool_for(targets[0].path)
-        programs = set(map(tool.started_with, step.tests)) if tool else ()
-        for only_a_few in (True, False) if len(programs) <= _FEW_PROGRAMS else (True,):
-            waiting = [t for t in targets if not t.noticing and not self.needs_build(t)]
-            await self.workers.share(waiting, partial(undo, only_a_few))
+        await self.workers.share(targets, undo)
         await self.workers.on_each(lambda trials: trials.run_controls(step.job))
 
     async def try_others(self, covered: Covered, target: Target) -> None:

@@ -39,11 +39,13 @@ _COVERAGE_LIMIT = 32 * 2**20
 _ONLY, _CONTENT, _STAMP = (f"{FOLDER}/{name}" for name in ("only", "content", "stamp"))
 # Python's bytecode, cargo and make go by a file's time, some in whole seconds. So each version
 # gets a later second than any before it.
-_WRITE = f"""set -e
+_NEW_STAMP = f"""set -e
 now=$(date +%s) last=$(cat {_STAMP} 2>/dev/null || echo 0)
 stamp=$(( (now > last ? now : last) + 1 ))
 echo $stamp >{_STAMP}
-mkdir -p "${{FILE%/*}}"
+"""
+_REMOVE = f'{_NEW_STAMP}rm -f "$FILE"'
+_WRITE = f"""{_NEW_STAMP}mkdir -p "${{FILE%/*}}"
 base64 -d {_CONTENT} >"$FILE"
 touch -d @$stamp "$FILE"
 """
@@ -144,7 +146,7 @@ class LineSession:
     async def _write(self, path: str, content: bytes | None) -> None:
         if content is not None:
             await put(self.sandbox, _CONTENT, base64.b64encode(content).decode())
-        command = 'rm -f "$FILE"' if content is None else _WRITE
+        command = _REMOVE if content is None else _WRITE
         result = await self.sandbox.run(command, _STEP_S, {"FILE": f"{WORKSPACE}/{path}"})
         if result.exit_code:
             raise NotWritten(path)

@@ -14,6 +14,7 @@ from orchestrator.toolchains.versions import dotted, numbers
 _MODULE = re.compile(r'^module\s+"?([^\s"]+)', re.MULTILINE)
 _BLOCK = re.compile(r"(.+):(\d{1,9})\.\d+,(\d{1,9})\.\d+ \d+ (\d+)")
 _PLAIN = re.compile(r"\w[\w./~+-]*")
+_GO_TEST = "go test -json -count=1"
 _EVERY_PACKAGE = " ./... "
 _MOST_PACKAGES = 500
 _GENERICS = (1, 18)
@@ -30,7 +31,7 @@ class GoCoverage(CoverageTool):
         return test.partition("::")[0]
 
     def files(self) -> dict[str, str]:
-        return {f"{FOLDER}/go_exec.sh": script("go_exec.sh")}
+        return {f"{FOLDER}/{name}": script(name) for name in ("go_exec.sh", "go_test.sh")}
 
     def before(self, wanted: Wanted, *, stops_early: bool) -> str:
         # `-e` names every error, and not only ten. A mutation may need a generic function.
@@ -72,10 +73,12 @@ class GoCoverage(CoverageTool):
         packages = sorted(set(map(self.started_with, tests)))
         if not 0 < len(packages) <= _MOST_PACKAGES or not all(map(_PLAIN.fullmatch, packages)):
             return command
-        is_go = command.startswith("go test ")
-        # A test program that is kept is linked again only once its code has changed.
-        kept = [] if packages[1:] else ["-o", f"{FOLDER}/last.test"]
-        return command.replace(_EVERY_PACKAGE, f" {shlex.join([*kept, *packages])} ", int(is_go))
+        if not command.startswith(_GO_TEST):
+            return command
+        if packages[1:]:
+            return command.replace(_EVERY_PACKAGE, f" {shlex.join(packages)} ", 1)
+        rest = command.removeprefix(_GO_TEST).replace(_EVERY_PACKAGE, " ", 1)
+        return f"{FOLDER}/go_test.sh {packages[0]}{rest}"
 
     @cached_property
     def _is_before_generics(self) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.environments.project_plan import Job
 from orchestrator.gate.lines.known_tests import KnownTests
-from orchestrator.gate.lines.order import by_likelihood, first_few, plan_steps
+from orchestrator.gate.lines.order import by_likelihood, by_program, first_few, plan_steps
 from orchestrator.gate.lines.targets import OUT_OF_TIME, Target
 
 LIB, API = "cargo::src/lib.rs::tests::sum", "cargo::tests/api.rs::sum"
@@ -32,6 +32,16 @@ def test_the_first_tests_need_one_start_of_the_runner(path, files, count):
     tests = [f"{file}::test{at}{n}" for at, file in enumerate(files) for n in range(8)]
 
     assert first_few(tests, path, tests_per_second=1) == tests[:count]
+
+
+def test_the_package_of_each_changed_file_is_tried_before_the_others():
+    tests = ["m/api::TestA", "m::TestB", "m::TestC", "m/store::TestD"]
+
+    assert by_program(tests, ["store/rows.go", "main.go"], KnownTests()) == [
+        ({"m/store::TestD"}, True),
+        ({"m::TestB", "m::TestC"}, True),
+        ({"m/api::TestA"}, False),
+    ]
 
 
 def test_no_test_is_said_to_notice_only_once_all_were_looked_at():
