@@ -17,7 +17,7 @@ _UNDEFINED = re.compile(
 _NOT_COMPILED = re.compile(
     r"^(?:E\s+)?(?:IndentationError|TabError)|^(?:E\s+)?SyntaxError: (?:invalid syntax|Unexpected "
     r"identifier|Identifier )|could not compile|Couldn't compile the test|\[build failed\]"
-    r"|^\S+\.go:\d+:\d+: |error TS\d+",
+    r"|^\s*\S+\.go:\d+:\d+: |error TS\d+",
     re.MULTILINE,
 )
 _CHECKER = re.compile(

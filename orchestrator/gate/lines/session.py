@@ -37,6 +37,7 @@ NUMBER_FILE = f"{FOLDER}/variant"
 _STEP_S = 60
 _COVERAGE_LIMIT = 32 * 2**20
 _ONLY, _CONTENT, _STAMP = (f"{FOLDER}/{name}" for name in ("only", "content", "stamp"))
+_PROGRAMS = f"{FOLDER}/removed-programs"
 # Python's bytecode, cargo and make go by a file's time, some in whole seconds. So each version
 # gets a later second than any before it.
 _NEW_STAMP = f"""set -e
@@ -44,10 +45,13 @@ now=$(date +%s) last=$(cat {_STAMP} 2>/dev/null || echo 0)
 stamp=$(( (now > last ? now : last) + 1 ))
 echo $stamp >{_STAMP}
 """
-_REMOVE = f'{_NEW_STAMP}rm -f "$FILE"'
+_REMOVE = f"""{_NEW_STAMP}[ ! -x "$FILE" ] || printf '%s\\n' "$FILE" >>{_PROGRAMS}
+rm -f "$FILE"
+"""
 _WRITE = f"""{_NEW_STAMP}mkdir -p "${{FILE%/*}}"
 base64 -d {_CONTENT} >"$FILE"
 touch -d @$stamp "$FILE"
+[ ! -e {_PROGRAMS} ] || ! grep -qxF "$FILE" {_PROGRAMS} || chmod +x "$FILE"
 """
 
 
@@ -105,7 +109,7 @@ class LineSession:
         stops_early: bool = False,
         variant: int | None = None,
     ) -> SuiteReport:
-        """With a `variant`, no test runs unless `files` compile. 0 selects the original."""
+        """With a `variant`, Cargo stops at an error in `files`. 0 selects the original."""
         await self._begin(files)
         if files and not self._is_built:  # the tests would run what was built before
             return SuiteReport(end=End.CRASHED)

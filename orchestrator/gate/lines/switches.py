@@ -16,6 +16,11 @@ Variant = tuple[str, bytes]
 _FEWEST_STATEMENTS, _MOST_STATEMENTS = 2, 40
 _MOST_BYTES = 400_000
 """Of added bodies, all of which are compiled."""
+# Code that the compiler runs would read the number once, and leave its result in the build.
+_RUNS_IN_THE_BUILD = re.compile(
+    r"proc.macro\s*=\s*true|\bbuild\s*=\s*[\"']|build-dependencies[^\[]*\b(path|workspace)\b"
+)
+_BUILD_SCRIPT = re.compile(r"(^|/)build(/.*)?\.rs$")
 _ERROR = re.compile(r"^(?:error.*\n *--> )?(\S+\.(?:go|rs)):(\d{1,9}):\d+", re.MULTILINE)
 
 
@@ -39,7 +44,11 @@ class Switches:
         self._bodies: dict[Variant, Body] = {}
         self._apart: set[Variant] = set()
         statements, room = 0, _MOST_BYTES
-        for target in (each for each in targets if each.path.endswith((".go", ".rs"))):
+        has_build_code = _RUNS_IN_THE_BUILD.search(tree.all_text("Cargo.toml"))
+        suffixes = (".go",) if has_build_code else (".go", ".rs")
+        for target in targets:
+            if not target.path.endswith(suffixes) or _BUILD_SCRIPT.search(target.path):
+                continue
             path = target.path
             if path not in self._sources:
                 self._sources[path] = parse(path, tree.read(path) or b"")

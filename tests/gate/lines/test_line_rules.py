@@ -145,3 +145,12 @@ def test_a_report_that_is_handed_in(text, count):
 
     hits = [("src/Calc.java", 3, ""), ("src/Calc.java", 4, None)]
     assert list(read_report(text, tree, "build")) == hits[:count]
+
+
+def test_a_test_that_builds_a_go_program_and_cannot_has_noticed_nothing():
+    detail = (
+        "main_test.go:12: # example.test/x\n        cmd/x/main.go:5:2: declared and not used: a"
+    )
+    report = SuiteReport.of([Case("m::TestRun", Outcome.FAILED, None, detail)])
+
+    assert read_trial(report, {"m::TestRun"}, ()).effect is Effect.INVALID

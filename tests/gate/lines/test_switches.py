@@ -14,7 +14,7 @@ A, B = (("pkg/a.go", GO.replace(digit, b"9")) for digit in (b"2", b"3"))
 
 def switches(*variants):
     targets = [SimpleNamespace(path=path, variants=[content]) for path, content in variants]
-    return Switches(SimpleNamespace(read=lambda _: GO), targets)
+    return Switches(SimpleNamespace(read=lambda _: GO, all_text=lambda _: ""), targets)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +30,18 @@ def switches(*variants):
 )
 def test_what_needs_a_build_of_its_own(path, text):
     assert changed_body(parse(path, text), path, text.replace(b"1", b"2")) is None
+
+
+@pytest.mark.parametrize(
+    ("path", "manifest", "is_shared"),
+    [("src/lib.rs", "", True), ("build.rs", "", False), ("src/lib.rs", "proc-macro = true", False)],
+)
+def test_code_that_the_compiler_runs_shares_no_build(path, manifest, is_shared):
+    text = b"fn a() -> u8 { 1 + 2 }"
+    targets = [SimpleNamespace(path=path, variants=[text.replace(n, b"3")]) for n in (b"1", b"2")]
+    tree = SimpleNamespace(read=lambda _: text, all_text=lambda _: manifest)
+
+    assert bool(Switches(tree, targets).build.files) is is_shared
 
 
 def test_a_single_statement_is_not_worth_a_shared_build():

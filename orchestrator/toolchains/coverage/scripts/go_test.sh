@@ -11,7 +11,9 @@ kept=$here/go-kept key="$package $(cat "$here/stamp" 2>/dev/null)"
 if [ "$(cat "$kept/key" 2>/dev/null)" != "$key" ]; then
   rm -rf "$kept" && mkdir "$kept" && go test -c -o "$kept/program.test" "$package" || exit
   go list -find -f '{{.Dir}}' "$package" >"$kept/folder" || exit
-  [ -s "$here/test2json" ] || go tool -n test2json >"$here/test2json" || exit
+  for try in 1 2; do # where it is built on demand, the first answer may be a temporary file
+    [ -x "$(cat "$here/test2json" 2>/dev/null)" ] || go tool -n test2json >"$here/test2json" || exit
+  done
   echo "$key" >"$kept/key"
 fi
 # Without the marks of `test2json`, which came with Go 1.20, a test's output can hide its result.
