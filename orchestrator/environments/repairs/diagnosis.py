@@ -27,7 +27,7 @@ _MODULE = re.compile(
 _ASKS_FOR = re.compile(
     r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
 )
-_FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
+FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(
     r"async def functions are not natively supported|'asyncio' not found in `markers`"
@@ -144,7 +144,7 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
 
 def arose_in_a_dependency(text: str) -> bool:
     """Whether a Python traceback ends outside the project's own code."""
-    return "/site-packages/" in "".join(_FRAME.findall(text)[-1:])
+    return "/site-packages/" in "".join(FRAME.findall(text)[-1:])
 
 
 def in_project_file(key: str, value: object) -> str:
@@ -300,7 +300,7 @@ def _variable_asked_for(text: str, situation: Situation) -> list[Cause]:
     if "AssertionError" in text:
         return []
     # Python indents the source lines of a traceback, and not the message.
-    message = re.sub(r"(?m)^    .*", "", _FRAME.split(text)[-1][-1_000:])
+    message = re.sub(r"(?m)^    .*", "", FRAME.split(text)[-1][-1_000:])
     names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
     name = next((name for name in names if name in situation.values), None)
     return [_variable(name, situation.values[name])] if name else []

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable
 from datetime import date
 
-from orchestrator.environments.repairs.diagnosis import in_project_file
+from orchestrator.environments.repairs.diagnosis import FRAME, in_project_file
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 
-_FRAME = re.compile(r'(\S+\.py)(?::|", line )\d+')
 _PACKAGE = re.compile(r"/site-packages/(\w+)")
 _CHANGED_INTERFACE = re.compile(
     r"^(?:E +)?((?:\w+\.)*(?:(?:\w*Import|Attribute|\w+User)Error|\w*(?:Deprecat|Removed)\w*): .*"
@@ -27,7 +26,7 @@ def later_release_causes(text: str, day: date, is_own_module: Callable[[str], bo
     a package, bringing that code up to date may be the task.
     """
     errors = _CHANGED_INTERFACE.findall(text)
-    packages = [found and found[1] for found in map(_PACKAGE.search, _FRAME.findall(text))]
+    packages = [found and found[1] for found in map(_PACKAGE.search, FRAME.findall(text))]
     if not errors or not (any(packages[-1:]) or "/site-packages/" in errors[-1]):
         return []
     own_frames = [at for at, package in enumerate(packages) if package is None]
