@@ -74,6 +74,11 @@ class Job:
         label = self.label or (self.suite and self.suite.label) or self.command
         return f"cd {shlex.quote(self.folder)} && {label}" if self.folder else label
 
+    @property
+    def compiles(self) -> bool:
+        """Whether it is one of our own commands for Go or Rust, which compile their tests first."""
+        return bool(self.suite and self.suite.select)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProjectPlan:

@@ -148,7 +148,7 @@ class Experiment:
         if most <= 1:
             return 1
         busy = await off_loop(psutil.cpu_percent, _SAMPLE_S) / 100
-        is_compiled = any(job.suite and job.suite.select for job in self._plan.suites)
+        is_compiled = any(job.compiles for job in self._plan.suites)
         return min(most, round(self._cores * (1 - busy)) // (_COMPILER_CORES if is_compiled else 1))
 
     @asynccontextmanager
@@ -187,7 +187,7 @@ class Experiment:
         self, search: Search, steps: Sequence[Step], targets: Sequence[Target]
     ) -> None:
         """With the first suite that is compiled, if its tests take little time."""
-        step = next((each for each in steps if each.job.suite and each.job.suite.select), None)
+        step = next((each for each in steps if each.job.compiles), None)
         if step and is_short(step.job, self._known, search.budget.seconds):
             shared = (each for each in targets if not search.needs_build(each))
             if tested := [each for each in shared if self._may_test(step.job, each.path)]:

@@ -169,7 +169,7 @@ class LineSession:
         env = {"PYTHONHASHSEED": "1", **job.env, **(suite.reader.env if suite.reader else {})}
         only = [] if is_whole or job.name in tests else sorted(tests)
         command = suite.select(only) if only and suite.select else suite.command
-        for tool in self.tools if suite.select else ():
+        for tool in self.tools if job.compiles else ():
             command = tool.narrowed(command, tests)
         if only:
             env["COUNCIL_ONLY"] = _ONLY

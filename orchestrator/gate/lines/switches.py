@@ -1,7 +1,7 @@
 """Which variants of Go and Rust files share one build, as syntax/switching.py makes it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.gate.lines.session import NUMBER_FILE
@@ -36,7 +36,7 @@ class Build:
 class Switches:
     """All containers share it, so that what one finds not to compile is left out in each."""
 
-    def __init__(self, tree: TreeFolder, targets: Iterable[Target]) -> None:
+    def __init__(self, tree: TreeFolder, targets: Sequence[Target]) -> None:
         """Blocks."""
         self.invalid: set[Variant] = set()
         """Those that do not compile."""
@@ -44,7 +44,8 @@ class Switches:
         self._bodies: dict[Variant, Body] = {}
         self._apart: set[Variant] = set()
         statements, room = 0, _MOST_BYTES
-        has_build_code = _RUNS_IN_THE_BUILD.search(tree.all_text("Cargo.toml"))
+        has_rust = any(target.path.endswith(".rs") for target in targets)
+        has_build_code = has_rust and _RUNS_IN_THE_BUILD.search(tree.all_text("Cargo.toml"))
         suffixes = (".go",) if has_build_code else (".go", ".rs")
         for target in targets:
             if not target.path.endswith(suffixes) or _BUILD_SCRIPT.search(target.path):

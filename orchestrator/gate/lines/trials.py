@@ -151,8 +151,7 @@ class Trials:
 
     def _drop_errors(self, job: Job, build: Build, output: str) -> bool:
         """A command that a person wrote may compile in any folder, so its paths say nothing."""
-        is_ours = bool(job.suite and job.suite.select)
-        return is_ours and self.switches.drop_errors(build, output, job.folder)
+        return job.compiles and self.switches.drop_errors(build, output, job.folder)
 
     def _mended_names(self, target: Target) -> set[str]:
         """Undefined names that were the very fault, and that the statement does not define."""

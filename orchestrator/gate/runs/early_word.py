@@ -56,9 +56,9 @@ def _selection(
     naming = store.files_holding(spec.tree, *changed) if changed else []
     selection = {}
     for job in spec.suites:
-        # A suite with `select` compiles first, which a second container would only do again.
+        # A second container would only compile the same again.
         suite = job.suite
-        if suite and suite.reader and suite.reader.selects_files and not suite.select:
+        if suite and suite.reader and suite.reader.selects_files and not job.compiles:
             cases = baseline.reports[job.name].cases.values()
             steady = [c for c in cases if c.outcome is Outcome.PASSED and not c.exit_only]
             steady = [case for case in steady if case.id not in baseline.inconsistent]

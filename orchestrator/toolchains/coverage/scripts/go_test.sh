@@ -14,10 +14,12 @@ if [ "$(cat "$kept/key" 2>/dev/null)" != "$key" ]; then
   for try in 1 2; do # where it is built on demand, the first answer may be a temporary file
     [ -x "$(cat "$here/test2json" 2>/dev/null)" ] || go tool -n test2json >"$here/test2json" || exit
   done
+  go version >"$kept/version" || exit
   echo "$key" >"$kept/key"
 fi
 # Without the marks of `test2json`, which came with Go 1.20, a test's output can hide its result.
-case $(go version) in *" go1.1"[0-9][.\ ]*) verbose=true ;; *) verbose=test2json ;; esac
+case $(cat "$kept/version") in *" go1.1"[0-9][.\ ]*) verbose=true ;; *) verbose=test2json ;; esac
+case " $GOFLAGS " in *" -short "* | *" -short=true "*) short=true ;; *) short=false ;; esac
 cd "$(cat "$kept/folder")" || exit
 exec "$(cat "$here/test2json")" -t -p "$package" "$kept/program.test" -test.v=$verbose \
-  -test.paniconexit0 "-test.run=$2" ${COUNCIL_STOP:+-test.failfast}
+  -test.paniconexit0 -test.short=$short "-test.run=$2" ${COUNCIL_STOP:+-test.failfast}
