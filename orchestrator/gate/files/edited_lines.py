@@ -15,6 +15,7 @@ Difference = tuple[Sequence[str], int, Sequence[str]]
 _LONGEST = 600
 _MOST_LINES_COMPARED = 5_000
 _IMPORT = re.compile(r"\s*($|import |from \S+ import |use |(const|let) .*= require\(|require )")
+_MODULE = re.compile(r"""['"](.+?)['"]|^\s*(?:from|import) ([\w.]+)(?!.*['"])|use ([\w:]+)::""")
 _DEFINITION = re.compile(
     r"\s*(@|#\[|(pub |async )*(def|class|fn|func|function|mod) |(it|test|describe)\b)"
 )
@@ -39,6 +40,17 @@ def edits_to_tests(path: str, before: bytes, after: bytes) -> Iterator[Differenc
     for removed, line, added in _differences(old, new):
         if not (is_code(path) and _only_adds_tests(removed, added, known)):
             yield removed, line, added
+
+
+def edits_to_setup(path: str, before: bytes, after: bytes) -> Iterator[Difference]:
+    """Of the rest, what reaches the existing tests: a replaced module, or a fixture for all."""
+    old, new = decode(before).splitlines(), decode(after).splitlines()
+    known = set(_NAME.findall("\n".join(old)))
+    for removed, line, added in _differences(old, new):
+        if is_code(path) and _only_adds_tests(removed, added, known):
+            is_replaced = _modules(added) and _modules(removed) - _modules(added)
+            if is_replaced or any("autouse" in each for each in added):
+                yield removed, line, added
 
 
 def added_lines(before: bytes, after: bytes) -> set[int]:
@@ -92,6 +104,11 @@ def _only_adds_tests(removed: Sequence[str], added: Sequence[str], known: set[st
         and _DECORATOR.match(code[-1]) is None  # it would belong to the existing test below
         and known.isdisjoint(_NAME.findall("\n".join(code)))
     )
+
+
+def _modules(lines: Sequence[str]) -> set[str]:
+    found = (_MODULE.search(line) for line in lines if _IMPORT.match(line))
+    return {each[each.lastindex or 0] for each in found if each}
 
 
 def _shown(lines: Sequence[str]) -> str:

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from typing import Self
 
 from orchestrator.domain.lines import ToRead
-from orchestrator.gate.files.edited_lines import added_lines, edits_to_tests, lines_after_deletions
+from orchestrator.gate.files.edited_lines import (
+    added_lines,
+    edits_to_setup,
+    edits_to_tests,
+    lines_after_deletions,
+)
 from orchestrator.gate.files.flags import flagged_kind
 from orchestrator.gate.files.kinds import holds_tests, is_code
 from orchestrator.gate.files.reading import PatchReading
@@ -51,6 +56,9 @@ class PatchLines:
                 frozen = blended(blend, new, old) if (blend := split.blends.get(path)) else old
                 tests[path] = added_lines(frozen, new)
                 listed += _edits_to_tests(path, frozen, new) if path in edits.tests else []
+            if path in edits.added and not is_code(path):
+                # An older test may read it, and so may the product where only tests name it.
+                listed += _changed_lines(path, old, new, "new data for tests")
             if kind := "changes how tests run" if path in edits.runner else flagged_kind(path):
                 listed += _changed_lines(path, old, new, f"flagged: {kind}")
             elif path in edits.inline:
@@ -94,7 +102,7 @@ def _read(path: str, old: bytes, new: bytes, *, has_room: bool) -> FileChange:
 
 def _edits_to_tests(path: str, old: bytes, new: bytes) -> Iterator[ToRead]:
     last = max(len(decode(new).splitlines()), 1)
-    for _, line, added in edits_to_tests(path, old, new):
+    for _, line, added in (*edits_to_tests(path, old, new), *edits_to_setup(path, old, new)):
         start = min(line, last)
         end = min(start + max(len(added) - 1, 0), last)
         yield ToRead(path=path, start=start, end=end, why="edits an existing test")

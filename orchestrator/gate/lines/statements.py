@@ -1,14 +1,12 @@
 """The statements that a change to one file touches, and the file with each alone undone."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import PurePosixPath
 
 from orchestrator.gate.lines.syntax.matching import Matching, compare
 from orchestrator.gate.lines.syntax.mutations import mutation
-from orchestrator.gate.lines.syntax.names import bound_names
+from orchestrator.gate.lines.syntax.names import bound_names, first_new_parameter, is_used
 from orchestrator.gate.lines.syntax.source import Edit, parse
 from orchestrator.gate.lines.syntax.undoing import (
     neighbours,
@@ -18,13 +16,9 @@ from orchestrator.gate.lines.syntax.undoing import (
     undo_move,
 )
 from orchestrator.gate.lines.syntax.units import Unit
+from orchestrator.gate.lines.text_lines import changed_directives, changed_text
 
 _MOST_BYTES_OF_VARIANTS = 16_000_000
-_DIRECTIVE = re.compile(rb"\s*(//go:|// \+build|//export |#!/|#.*coding[:=])")
-_COMMENT_SIGNS = {
-    b"#": ".py .pyi .rb .sh .bash .pl .pm .ex .exs .yaml .yml .toml",
-    b"//": ".js .jsx .mjs .cjs .ts .tsx .go .rs .java .kt .scala .cs .c .h .cc .cpp .php .swift",
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,19 +54,20 @@ def read_change(path: str, before: bytes, after: bytes) -> FileChange:
     if after and (old := parse(path, before)) and (new := parse(path, after)):
         with suppress(RecursionError):  # generated code can nest without end
             if not old.root.is_error and not new.root.is_error:
-                return _Changes(Matching(old, new)).read(path)
+                return _Changes(path, Matching(old, new)).read()
     return _read_as_text(path, before, after)
 
 
 class _Changes:
-    def __init__(self, matching: Matching) -> None:
+    def __init__(self, path: str, matching: Matching) -> None:
+        self._path = path
         self._matching = matching
         self._after = matching.after
         self._statements: dict[Unit, ChangedStatement] = {}
         self._other: dict[Unit, Sequence[int]] = {}
         self._room = _MOST_BYTES_OF_VARIANTS
 
-    def read(self, path: str) -> FileChange:
+    def read(self) -> FileChange:
         matching = self._matching
         added = [unit for unit in matching.new_units if unit not in matching.twin]
         for unit in matching.new_units:
@@ -85,9 +80,9 @@ class _Changes:
         deletions = filter(None, map(self._read_deleted, matching.old_units))
         statements = dict.fromkeys([*self._statements.values(), *deletions])
         other = {line for lines in self._other.values() for line in lines}
-        other.update(_changed_directives(matching.before.content, self._after.content))
+        other.update(changed_directives(self._path, matching.before.content, self._after.content))
         return FileChange(
-            path,
+            self._path,
             tuple(sorted(statements, key=lambda each: min(each.lines, default=each.next_line))),
             tuple(sorted(other)),
         )
@@ -104,11 +99,11 @@ class _Changes:
         if new.is_import:
             self._read_import(new, lines, old)
         elif new.is_declaration:
-            # A default value or a base class can be put back, but a type cannot.
-            can_undo = new.is_scope and old.key == new.key and not new.source.language.is_compiled
-            self._add(new, lines, undo_edit(old, new) if can_undo else [], [])
+            self._add(new, lines, *_variants_of_declaration(old, new, lines))
         else:
             self._add(new, lines, undo_edit(old, new), mutation(new, lines))
+        if not lines and (statement := self._statements.get(new)):
+            self._statements[new] = replace(statement, next_line=_line_after_removal(old, new))
 
     def _read_added(self, new: Unit) -> None:
         lines = list(new.lines())
@@ -123,7 +118,10 @@ class _Changes:
         """In Python an import is a statement, and its mutation takes a new name's value away."""
         names, old_names = set(bound_names(new)), set(bound_names(old)) if old else set()
         only_drops_names = old and names < old_names and set(new.texts) <= set(old.texts)
-        if only_drops_names and self._are_no_longer_used(old_names - names):
+        if old and only_drops_names and self._are_no_longer_used(old, old_names - names):
+            return
+        only_adds_names = not old or (old_names < names and set(old.texts) <= set(new.texts))
+        if only_adds_names and self._are_newly_used(new, names - old_names):
             return
         undone, mutated, end = [], [], new.node.end_byte
         if new.source.language.name == "python":
@@ -158,7 +156,7 @@ class _Changes:
             return None
         if old.is_keyword_only and not old.children and not _is_an_empty_default(old):
             return None
-        if old.is_import and self._are_no_longer_used(set(bound_names(old))):
+        if old.is_import and self._are_no_longer_used(old, set(bound_names(old))):
             return None
         previous, following = neighbours(old, matching)
         parent = matching.twin[old.parent]
@@ -174,10 +172,20 @@ class _Changes:
         undone = self._variant(undo_deletion(old, matching)) if can_undo else None
         return ChangedStatement((), start, end, undone, None, min(next_line, self._after.last_line))
 
-    def _are_no_longer_used(self, names: set[bytes]) -> bool:
+    def _are_no_longer_used(self, old: Unit, names: set[bytes]) -> bool:
         """Such an import goes with the code that used it, which is judged in its own right."""
-        before, after = self._matching.before.words, self._after.words
-        return bool(names) and all(before[name] > 1 and name not in after for name in names)
+        return self._serves_this_file(old, names) and names.isdisjoint(self._after.words)
+
+    def _are_newly_used(self, new: Unit, names: set[bytes]) -> bool:
+        """Likewise, since each use of such a name is a changed line."""
+        return self._serves_this_file(new, names) and names.isdisjoint(self._matching.before.words)
+
+    def _serves_this_file(self, unit: Unit, names: set[bytes]) -> bool:
+        """Whether an import is there for the uses of these names, and not for other files."""
+        is_exported = self._path.endswith("__init__.py") or b"pub" in unit.texts[:1]
+        if is_exported or not names or {b"_", b"*"} & set(unit.texts):
+            return False
+        return all(is_used(name, unit) for name in names)
 
     def _add(self, unit: Unit, lines: list[int], undoing: list[Edit], mutating: list[Edit]) -> None:
         if _is_in_broken_code(unit):
@@ -212,6 +220,17 @@ class _Changes:
         return self._after.lines_of(node)
 
 
+def _variants_of_declaration(
+    old: Unit, new: Unit, lines: list[int]
+) -> tuple[list[Edit], list[Edit]]:
+    """An undoing and a mutation. A default value or a base class can be put back, but no type."""
+    if not new.is_scope or old.key != new.key or new.source.language.is_compiled:
+        return [], []
+    if parameter := first_new_parameter(old, new):  # without it the body would not run
+        return [], [edit for edit in mutation(new, lines) if edit.start > parameter.start_byte]
+    return undo_edit(old, new), []
+
+
 def _declares_a_function(unit: Unit) -> bool:
     """As `const f = () => {` does."""
     value = unit.core.child_by_field_name("value") if not unit.is_entry else None
@@ -239,41 +258,15 @@ def _differing_lines(old: Unit, new: Unit) -> list[int]:
     return [line for same, _, _, c, d in runs if not same for line in list(lines)[c:d]]
 
 
-def _changed_directives(before: bytes, after: bytes) -> Iterator[int]:
-    """Comments that a compiler or the system obeys. For a deleted one, the line that follows."""
-    old, new = _lines(before), _lines(after)
-    if not any(map(_DIRECTIVE.match, (*old, *new))):
-        return
-    for same, a, b, c, d in compare(old, new):
-        if same:
-            continue
-        added = [at + 1 for at in range(c, d) if _DIRECTIVE.match(new[at])]
-        yield from added
-        if not added and any(map(_DIRECTIVE.match, old[a:b])):
-            yield min(c + 1, len(new))
-
-
-def _lines(content: bytes) -> list[bytes]:
-    return content.replace(b"\r\n", b"\n").removesuffix(b"\n").split(b"\n") if content else []
+def _line_after_removal(old: Unit, new: Unit) -> int:
+    """For a statement that only lost lines."""
+    numbers = list(lines := new.lines())
+    runs = compare(list(old.lines().values()), list(lines.values()))
+    kept = next((c for same, _, _, c, _ in runs if not same), 0)
+    return min(numbers[kept - 1] + 1, new.source.last_line) if kept else numbers[0]
 
 
 def _read_as_text(path: str, before: bytes, after: bytes) -> FileChange:
-    if b"\0" in after:
-        return FileChange(path, (), (1,))
-    suffix = PurePosixPath(path).suffix
-    signs = tuple(sign for sign, known in _COMMENT_SIGNS.items() if suffix in known.split())
-
-    def says_something(line: bytes) -> bool:
-        is_comment = line.lstrip().startswith(signs) and b"\r" not in line
-        return bool(line.strip()) and (not is_comment or _DIRECTIVE.match(line) is not None)
-
-    old, new = _lines(before), _lines(after)
-    deletions: list[ChangedStatement] = []
-    other: list[int] = []
-    for same, a, b, c, d in compare(old, new):
-        added = [] if same else [at + 1 for at in range(c, d) if says_something(new[at])]
-        other += added
-        if not same and not added and any(map(says_something, old[a:b])):
-            line = max(min(d + 1, len(new)), 1)
-            deletions.append(ChangedStatement((), line, line, None, None, line))
-    return FileChange(path, tuple(deletions), tuple(other))
+    lines, after_deletions = changed_text(path, before, after)
+    deletions = (ChangedStatement((), line, line, None, None, line) for line in after_deletions)
+    return FileChange(path, tuple(deletions), tuple(lines))

@@ -68,6 +68,21 @@ def test_a_long_edit_to_a_test_is_listed_whole():
     assert (edit.start, edit.end) == (2, 41)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_listed"),
+    [
+        ("from app import parse\n", "from app.legacy import parse\n", True),
+        ('const a = require("../a");\n', 'const a = require("./stub");\n', True),
+        ("", "@pytest.fixture(autouse=True)\ndef fake():\n    patch()\n", True),
+        ("from app import parse\n", "import os\nfrom app import dump, parse\n", False),
+    ],
+)
+def test_set_up_that_reaches_the_existing_tests_is_an_edit_to_them(old, new, is_listed):
+    before, after = (f"{each}def test_a():\n    parse()\n".encode() for each in (old, new))
+
+    assert bool(list(patch_lines._edits_to_tests("test_a.py", before, after))) == is_listed
+
+
 def test_a_deletion_in_prose_is_listed_beside_an_edit():
     old, new = b"Be brief.\na\nb\nNever push.\nc\n", b"Be plain.\na\nb\nc\n"
 

@@ -106,6 +106,7 @@ def test_layout_comments_and_docstrings_are_no_change():
     assert (change.statements, change.other_lines) == ((), ())
 
 
+CGO = 'package a\n\n// #cgo LDFLAGS: -l%s\nimport "C"\n'
 SELECT = "package a\nfunc f() {\n\tselect {\n\tcase <-c:\n\t\tg()\n%s\t}\n}\n"
 
 
@@ -131,6 +132,10 @@ def test_a_new_with_is_not_held_by_its_body():
         ("a.py", "# a\n", "# a\rrun()\n"),
         ("a.py", "a()\nb()\n", "try:\n    a()\nfinally:\n    b()\n"),
         ("a.js", "x = `a${b}`;\n", "x = `a ${b}`;\n"),
+        ("a.go", CGO % "m", CGO % "z"),
+        ("a.sh", "ls\n", "ls\r\n"),
+        ("a.py", "#!/bin/python\nf()\n", "#!/bin/python\r\nf()\r\n"),
+        ("a.yaml", "text: |\n  a\n", "text: |\n  # Title\n  a\n"),
         ("a.go", "package a\n", "//go:build never\npackage a\n"),
         ("a.rs", "fn f() { m!(a + b); }\n", "fn f() { m!(a - b); }\n"),
         ("a.rs", "#[cfg(x)]\nfn f() {}\nfn g() {}\n", "fn f() {}\n#[cfg(x)]\nfn g() {}\n"),
@@ -211,6 +216,53 @@ def test_an_import_that_goes_with_its_last_use_is_no_deletion():
     before = "import os\nimport hooks\nx = os.sep\n"
     statements = read("a.py", before, "x = '/'\n").statements
     assert sorted(each.lines for each in statements) == [(), (1,)]
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a.py", "from .slugify import slugify\nx = 1\n", "x = 1\n"),
+        ("a/__init__.py", "from .b import c\nx = c\n", "x = 1\n"),
+        ("a.rs", "pub use glob::glob;\nfn f() {}\n", "fn f() {}\n"),
+        ("a.go", 'package a\nimport _ "net/http/pprof" // pprof handlers\n', "package a\n"),
+    ],
+)
+def test_deleting_an_import_that_serves_others_is_a_deletion(path, before, after):
+    assert any(not each.lines for each in read(path, before, after).statements)
+
+
+@pytest.mark.parametrize(
+    ("path", "before", "after"),
+    [
+        ("a.py", "from m import a\nf(a)\n", "from m import a, b, c\nf(a, b, c)\n"),
+        ("a.js", "f();\n", 'import { a } from "./a.js";\nf(a);\n'),
+        ("a.rs", "fn f() { g(); }\n", "use std::mem;\nfn f() { g(mem::drop); }\n"),
+        ("a.go", "package a\nvar x = 1\n", 'package a; import "os"\nvar x = os.Args\n'),
+    ],
+)
+def test_an_import_comes_with_the_lines_that_use_it(path, before, after):
+    change = read(path, before, after)
+    assert ([each.lines for each in change.statements], change.other_lines) == ([(2,)], ())
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [("f()\n", "import hooks\nf()  # hooks\n"), ("f(open)\n", "from os import open\nf(open)\n")],
+    ids=["unused", "takes over a name"],
+)
+def test_any_other_new_import_is_measured(before, after):
+    assert [each.lines for each in read("a.py", before, after).statements] == [(1,)]
+
+
+def test_the_default_of_a_new_parameter_is_mutated_since_the_body_needs_the_parameter():
+    before, after = "def f(a):\n    g(a)\n", "def f(a, strict=True):\n    g(a, strict)\n"
+    assert alterations("a.py", before, after)[0] == ((1,), "def f(a, strict=False):")
+
+
+def test_a_deletion_inside_a_statement_names_the_line_that_follows_it():
+    template = "call(\n    a,\n    b,\n%s    d,\n)\n"
+    (deletion,) = read("a.py", template % "    c,\n", template % "").statements
+    assert (deletion.lines, deletion.next_line) == ((), 4)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 _NAMES = ("identifier", "shorthand_property_identifier_pattern")
 _MEMBERS = ("attribute", "subscript")
+_BEFORE_A_PARAMETER = (b"(", b",", b"{", b"*", b"**", b"...")
 
 
 def bound_names(unit: Unit) -> list[bytes]:
@@ -38,6 +39,22 @@ def first_defined(unit: Unit) -> list[bytes]:
         return names
     earlier = unit.source.content[scope.node.start_byte : unit.node.start_byte]
     return [name for name in names if not re.search(_as_variable(name), earlier)]
+
+
+def is_used(name: bytes, unit: Unit) -> bool:
+    """Whether the file's code has the name outside this unit."""
+    start, end = unit.node.start_byte, unit.node.end_byte
+    return any(not start <= at < end for at in unit.source.identifiers.get(name, ()))
+
+
+def first_new_parameter(old: Unit, new: Unit) -> "Node | None":
+    """Of those that a function has gained, and that its body mentions."""
+    body = new.core.child_by_field_name("body")
+    used = set(WORD.findall(new.source.text(body))) - set(old.texts) if body else set()
+    for previous, token in pairwise(new.tokens):
+        if new.source.text(previous) in _BEFORE_A_PARAMETER and new.source.text(token) in used:
+            return token
+    return None
 
 
 def uses_a_lost_name(old: Unit, after: Source) -> bool:

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -38,8 +37,17 @@ class Source:
         self._line_starts = [0, *(found.end() for found in re.finditer(b"\n", content))]
 
     @cached_property
-    def words(self) -> Counter[bytes]:
-        return Counter(WORD.findall(self.content))
+    def words(self) -> set[bytes]:
+        return set(WORD.findall(self.content))
+
+    @cached_property
+    def identifiers(self) -> dict[bytes, list[int]]:
+        """Where each starts. Unlike `words`, these are in no comment or string."""
+        places: dict[bytes, list[int]] = {}
+        for node in descendants(self.root):
+            if node.type.endswith("identifier") and not node.child_count:
+                places.setdefault(self.text(node), []).append(node.start_byte)
+        return places
 
     @property
     def last_line(self) -> int:
