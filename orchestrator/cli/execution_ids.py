@@ -35,6 +35,19 @@ async def resolve(
     return await latest(services, None, common.caller, fits) if given == LAST else given
 
 
+async def resolve_result(services: Services, given: str, common: Common) -> str:
+    """As `resolve`, for any execution. An assessment of an expert's patch stands for that patch."""
+    if given != LAST:
+        return given
+    last = execution = await services.lookup.require(await resolve(services, given, common, bool))
+    while execution.role and execution.role.judges and execution.based_on:
+        execution = await services.lookup.require(execution.based_on)
+    if execution is last or not execution.writes:
+        return last.id
+    note(f"It assessed the patch of {short_id(execution.id)}, which is shown in its place.")
+    return execution.id
+
+
 async def latest(
     services: Services, workspace: str | None, caller: Caller, fits: Callable[[Execution], bool]
 ) -> str:

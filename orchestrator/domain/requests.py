@@ -104,6 +104,10 @@ class Checks(Request):
         return {name: getattr(earlier, name) for name in Checks.model_fields if name not in stated}
 
 
+REPORTS_HEADING = "What other experts have reported:"
+"""In a task, it parts the caller's words from those of models."""
+
+
 class Assignment(Checks):
     """One task for one expert."""
 
@@ -126,6 +130,11 @@ class Assignment(Checks):
     goal: Goal | None = Field(None, description="Write only a red test")
     candidates: int = Field(1, ge=1, le=4, description="1-4 models at once; default 1")
     max_cost_usd: float | None = Field(None, gt=0, allow_inf_nan=False)
+
+    @property
+    def callers_words(self) -> str:
+        """Only these can name an ignored file for a reader."""
+        return self.task.partition(REPORTS_HEADING)[0]
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:

@@ -69,3 +69,7 @@ class Project:
     root: Path
     subfolder: str = ""
     is_repository: bool = False
+
+
+def is_prose(path: str) -> bool:
+    return path.endswith((".md", ".markdown", ".rst", ".adoc"))

@@ -23,6 +23,7 @@ from orchestrator.workspace.entries import (
 )
 from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, Limits, Rules
 from orchestrator.workspace.folder import Folder
+from orchestrator.workspace.ignore_rules import ignored_among
 from orchestrator.workspace.lost_work import Authorship, build_copies, lines_of, moved_out
 from orchestrator.workspace.objects import Edit, Objects
 from orchestrator.workspace.pool import Manifest
@@ -200,7 +201,7 @@ class Differences:
         if not (asked := set(filter(is_safe, new))):
             return set()
         ignore_files = self._ignore_files(folders_of(asked))
-        return exclusions.ignored_among(asked, ignore_files, objects, project)
+        return ignored_among(asked, ignore_files, objects, project)
 
     def _changed(
         self, files: Mapping[str, TreeEntry], settled: Mapping[str, str]
@@ -227,9 +228,11 @@ class Differences:
 
     def _find_lost_writes(self, authorship: Authorship, files: Mapping[str, TreeEntry]) -> None:
         self._lost |= {path: why for path, why in self._omitted.items() if authorship.covers(path)}
-        for path in authorship.paths - files.keys() - self._found.touched.keys():
+        named = authorship.paths | authorship.by_commands
+        for path in named - files.keys() - self._found.touched.keys():
             with suppress(PermissionError):
-                if not path.startswith("..") and self._folder.status(path):
+                status = None if path.startswith("..") else self._folder.status(path)
+                if status and not stat.S_ISDIR(status.st_mode):
                     self._lost[path] = "in a cache, a dependency folder or git's metadata"
 
     def _find_moves(

@@ -13,9 +13,10 @@ from pathlib import Path
 
 from orchestrator.domain.trees import Omission, Snapshot, TreeId
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, folders_of, parents
-from orchestrator.workspace.exclusions import MIB, SECRET, Marks, in_mib, is_generated
+from orchestrator.workspace.exclusions import MIB, SECRET, in_mib, is_generated
 from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.stand_ins import ANY_SECRET_KEY, StandIns
 from orchestrator.workspace.trees import TreeStore
 

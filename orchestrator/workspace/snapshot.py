@@ -22,9 +22,10 @@ from orchestrator.workspace.entries import (
     parents,
     stamp_of,
 )
-from orchestrator.workspace.exclusions import UNREADABLE, Limits, Rules, global_excludes, in_mib
+from orchestrator.workspace.exclusions import UNREADABLE, Limits, Rules, in_mib
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import Git, repository_at
+from orchestrator.workspace.ignore_rules import global_excludes
 from orchestrator.workspace.location import is_repository
 from orchestrator.workspace.objects import EMPTY_TREE, Edit, Objects
 

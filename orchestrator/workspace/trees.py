@@ -23,11 +23,12 @@ from orchestrator.workspace.diffs import (
 )
 from orchestrator.workspace.disk import explained, read_json, write_json
 from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
-from orchestrator.workspace.exclusions import SPARSE, Limits, Marks, Rules, own_folders
+from orchestrator.workspace.exclusions import SPARSE, Limits, Rules, own_folders
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import repository_at, split_records
 from orchestrator.workspace.journal import Journal, keep_undo_trees
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.objects import Edit, Objects, checked, file_name, stores
 from orchestrator.workspace.pool import Purpose, Slot, WorktreePool
 from orchestrator.workspace.snapshot import FileSelection, LastCommit, store_files
@@ -44,7 +45,7 @@ class TreeStore:
         require_posix()
         key = file_name(str(project.root))
         self.project = project
-        self.rules = Rules(secrets, limits or Limits(), Marks(project.root).against)
+        self.rules = Rules(project.root, secrets, limits or Limits(), Marks(project.root).against)
         self.objects = Objects(stores(paths) / key)
         self.journal = Journal(self.objects.folder)
         self._pool = WorktreePool(paths.worktrees / key, self.objects)

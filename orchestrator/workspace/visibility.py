@@ -16,7 +16,9 @@ from orchestrator.domain.trees import Project
 from orchestrator.workspace import exclusions
 from orchestrator.workspace.entries import folders_of, parents
 from orchestrator.workspace.git import Git, repository_at
+from orchestrator.workspace.ignore_rules import global_excludes
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.objects import Objects
 from sandbox_tools.root import on_same_drive
 from sandbox_tools.secret_files import SecretFiles
@@ -59,7 +61,7 @@ class ProjectVisibility:
         self._prefix = f"{project.subfolder}/" if from_subfolder and project.subfolder else ""
         self._secrets = secrets
         self._request = request
-        self._marks = exclusions.Marks(project.root)
+        self._marks = Marks(project.root)
         self._own = exclusions.own_folders(paths, project.root)
         self._lock = threading.Lock()
         self._listed: _Listing | None = None
@@ -116,7 +118,7 @@ class ProjectVisibility:
         return _Listing(held, tuple(ignored), named, frozenset(folders_of(named)))
 
     def _list_checkout(self, git: Git, prefix: str, files: list[str], ignored: list[str]) -> None:
-        excludes = f"core.excludesFile={exclusions.global_excludes(git)}"
+        excludes = f"core.excludesFile={global_excludes(git)}"
         command = ("-c", excludes, "ls-files", "-z", "--exclude-standard")
         ignored += [prefix + path for path in git.records(*command, "--cached", "--ignored")]
         inner = []
@@ -136,14 +138,14 @@ class ProjectVisibility:
     def _named(self) -> Iterator[str]:
         if self._subfolder:
             yield self._subfolder
-        for name in {name for text in self._request for name in _names_in(text)}:
+        for name in {name for text in self._request for name in names_in(text)}:
             for start in {self._root, self._root / self._subfolder}:
                 for path in _meant(start, name):
                     if self._root in path.parents:
                         yield path.relative_to(self._root).as_posix()
 
 
-def _names_in(text: str) -> Iterator[str]:
+def names_in(text: str) -> Iterator[str]:
     """A path has a dot or a slash. A bare word is prose or code, in quotes too: `row["data"]`."""
     yield text.strip()[:300]  # a scope hint is nothing but a path
     names = ["".join(groups) for groups in _QUOTED.findall(text)]

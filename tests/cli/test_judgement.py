@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.demo.model_server import call, calls, fail, say
 from tests.support.product import FINISH, FIX, text_sent
-from tests.support.projects import git
+from tests.support.projects import git, write_files
 
 TASK = "Implement the feature that add() adds, and document it"
 DOCUMENT = calls(call("write_file", path="NEWS", content="add() adds.\n"))
@@ -70,3 +70,41 @@ def test_a_rejection_holds_if_the_follow_up_or_the_second_look_comes_to_nothing(
 
     assert result["judgement"] == "reject" and "rejected" in result["notApplied"]
     assert git(product.project, "status", "--short") == ""
+
+
+@pytest.mark.parametrize(
+    ("turns", "why"),
+    [
+        ([FINISH, fail(400, "Down.")], "The verifier completed no look"),
+        (
+            [calls(call("write_file", path=".husky/pre-push", content="ls")), FINISH, APPROVE],
+            ".husky",
+        ),
+    ],
+)
+def test_a_patch_that_nobody_reviewed_or_that_acts_by_itself_is_left_to_apply(product, turns, why):
+    product.script([FIX, *turns], retry={"max_attempts": 1})
+
+    result = product.json("run", TASK, "--apply", code=1)
+
+    assert why in result["notApplied"]
+    assert git(product.project, "status", "--short") == ""
+
+
+def test_the_last_result_of_a_run_is_its_patch_and_not_its_review(product):
+    product.script([FIX, FINISH, APPROVE])
+
+    execution_id = product.json("run", TASK)["executionId"]
+
+    assert product.json("result", "last")["executionId"] == execution_id
+
+
+def test_one_readers_report_opens_no_ignored_file_to_the_next(product):
+    write_files(product.project, {".gitignore": "dump.sql\n", "dump.sql": "canary\n"})
+    report = calls(call("finish", summary="See dump.sql"))
+    model = product.script([report, calls(call("read_file", path="dump.sql")), APPROVE])
+
+    product.json("run", "Review the architecture")
+
+    seen = text_sent(model.requests[2])
+    assert "See dump.sql" in seen and "canary" not in seen

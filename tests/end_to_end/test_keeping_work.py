@@ -236,3 +236,23 @@ def test_a_follow_up_gets_the_report_of_a_reader_whose_parent_changed_nothing(pr
     host.work(basedOn=read)
 
     assert "It needs a canary." in text_sent(product.model.requests[asked])
+
+
+def test_a_follow_up_lacks_its_parents_change_to_a_file_that_became_secret(product):
+    host, execution_id, _ = work(product, run("echo ann > pay.csv"), FINISH, run("echo x > more"))
+    write_files(product.project, {".aiexclude": "pay.csv\n"})
+
+    _, result = host.work(basedOn=execution_id)
+
+    assert result["lostFiles"] == [{"path": "pay.csv", "reason": "it is now secret"}]
+    assert result["gate"]["verdict"] == "needs-review"
+
+
+def test_a_writer_is_not_paid_for_a_workspace_that_its_repository_ignores(product):
+    write_files(product.project, {"lib/tool/main.sh": "ls\n"})
+    model = product.script([EDIT, FINISH])
+
+    _, result = product.serve().work(workspace=str(product.project / "lib/tool"))
+
+    assert (result["status"], model.requests) == ("failed", [])
+    assert "ignores the workspace lib/tool" in result["summary"]

@@ -277,3 +277,15 @@ async def test_a_slow_test_is_repeated_on_the_base_before_it_proves_a_patch(judg
     files, settings = {"bank.py": CODE, "test_slow.py": test}, {"gate": {"failure_repeats": 6}}
     report = await judged(files, {"bank.py": DEARER}, settings)
     assert report.verdict != "proven" and report.flaky == ("test_slow.py::test_slow",)
+
+
+async def test_a_check_that_the_patch_itself_brings_proves_nothing(judged):
+    patch = {"verify.py": "pass\n", "bank.py": f"{CODE}RATE = 1\n"}
+    report = await judged(BANK, patch, acceptance_command="python verify.py")
+    assert (report.verdict, report.acceptance) == ("no-regression", "passed-with-own-tests")
+
+
+async def test_c_code_that_belongs_to_no_project_is_unverified(judged):
+    files = {f"py/{path}": text for path, text in BANK.items()} | {"py/requirements.txt": ""}
+    report = await judged(files | {"native/x.c": "int x;\n"}, {"native/x.c": "int x\n"})
+    assert (report.verdict, report.untested) == ("unverified", ("native/x.c",))

@@ -135,3 +135,12 @@ def test_a_push_is_stopped_only_by_a_failure_and_the_users_hook_still_runs(produ
 
     product.cli("uninstall", "git")
     assert script.read_text() == own
+
+
+def test_an_agent_that_changes_how_it_is_tested_is_sent_back(product):
+    hook(product, "gemini", "BeforeAgent")
+    write_files(product.project, {".expert-council.yaml": "test: 'true'\n"})
+
+    answer, _ = hook(product, "gemini", "AfterAgent")
+
+    assert "You changed .expert-council.yaml" in answer["reason"]

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from orchestrator.domain.errors import WorkspaceError
-from sandbox_tools.secret_files import SecretFiles
+from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
 from tests.support.projects import git, make_repository, write_files
 from tests.support.workspaces import apply, captured, in_tree, on_disk, open_store, reasons
 
@@ -73,3 +73,10 @@ def test_a_patch_on_a_file_that_a_sparse_checkout_hides_is_a_conflict(tmp_path, 
 
     beside = captured(store, snapshot.tree, {"docs/new.md": "new\n"}).tree
     assert apply(store, "beside", snapshot.tree, beside).status == "applied"
+
+
+def test_a_secret_pattern_may_be_a_whole_path(root, data):
+    write_files(root, {"private/pay.csv": "ann\n"})
+    store = open_store(root, data, SecretFiles([*DEFAULT_PATTERNS, f"{root}/private/*"]))
+
+    assert "private/pay.csv" not in store.view(store.snapshot().tree).paths

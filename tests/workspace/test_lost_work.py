@@ -70,6 +70,7 @@ def test_honest_deletions_and_renames_are_kept_beside_ignored_output(store, base
         ("out/cart.js", ("run", {"command": "cd out && cat > 'cart.js' <<EOF\nx\nEOF"})),
         ("out/cart.js", ("run", {"command": "mv /tmp/cart.js out/"})),
         ("node_modules/a/index.js", ("edit_file", {"path": "node_modules/a/index.js"})),
+        ("node_modules/a/index.js", ("run", {"command": "cp a.js node_modules/a/index.js"})),
     ],
 )
 def test_a_file_that_the_expert_wrote_and_the_patch_lacks_is_lost(store, base, path, tool_call):

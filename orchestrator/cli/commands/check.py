@@ -10,6 +10,8 @@ from orchestrator.cli.durations import timeout_in_ms
 from orchestrator.cli.options import DEFAULTS, Common, with_services
 from orchestrator.cli.views.check import show_check
 from orchestrator.cli.views.terminal import console, note, print_json, table, text
+from orchestrator.council.services import Services
+from orchestrator.domain.preflight import CheckResult
 from orchestrator.domain.wire import Json
 from orchestrator.environments.inferred import write_project_file
 
@@ -40,9 +42,12 @@ def check(
         After this long a suite is stopped, and judged by the tests that it has run.
     """
     limit_s = (timeout_in_ms(timeout, None) or 0) / 1000
-    execution_id, result = with_services(
-        common.load(), lambda services: services.checker.check(workspace, common.caller, limit_s)
-    )
+
+    async def run(services: Services) -> tuple[str, CheckResult]:
+        await services.cleanup.tidy()
+        return await services.checker.check(workspace, common.caller, limit_s)
+
+    execution_id, result = with_services(common.load(), run)
     if common.json:
         print_json(
             {

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from orchestrator.cli.durations import timeout_in_ms
-from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, resolve
+from orchestrator.cli.execution_ids import ExecutionId, IdOrLast, resolve, resolve_result
 from orchestrator.cli.options import DEFAULTS, Common, answer, show_status, with_services
 from orchestrator.cli.views.diff import show_diff
 from orchestrator.cli.views.diff_stat import diff_stat_view
@@ -63,7 +63,7 @@ def result(execution: IdOrLast, /, *, html: Path | None = None, common: Common =
     )
 
     async def ask(services: Services) -> ExecutionReply:
-        found = await resolve(services, execution, common, lambda _: True)
+        found = await resolve_result(services, execution, common)
         reply = await services.status.result(call.with_changes(execution_id=found))
         if reply.status != "not-found":
             link_to_page(services.paths, reply.execution_id)
@@ -82,9 +82,7 @@ def _export(given: str, file: Path, common: Common) -> int:
     from orchestrator.page.views.run import as_one_file
 
     async def read(services: Services) -> tuple[str, str]:
-        found = await services.lookup.require(
-            await resolve(services, given, common, lambda _: True)
-        )
+        found = await services.lookup.require(await resolve_result(services, given, common))
         return found.id, await off_loop(as_one_file, services, found)
 
     execution_id, page = with_services(common.load(), read)
@@ -238,6 +236,7 @@ def verify(
     )
 
     async def run(services: Services) -> "VerifyReply":
+        await services.cleanup.tidy()
         found = execution and await resolve(services, execution, common)
         return await services.checker.verify(call.with_changes(execution_id=found), common.caller)
 

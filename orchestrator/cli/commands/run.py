@@ -26,6 +26,7 @@ from orchestrator.council.delegation.team import (
     Member,
     judges_of,
     main_member,
+    missing_judges,
     overall_judgement,
     run_one,
     run_team,
@@ -43,6 +44,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
 from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.wire import parse
+from orchestrator.support.text import listing
 from orchestrator.support.threads import off_loop_quick
 
 _Level = Literal["off", "none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -298,6 +300,8 @@ def _perform(
         result, judgement = main.result, overall_judgement(judges)
         patch = await services.status.patch(main.execution) if result.patch_path else None
         objection, applied = _objection(members), None
+        if apply and patch:
+            objection = objection or _why_not_unseen(members)
         if apply and patch and not objection:
             applied = await services.applier.apply(ApplyCall(execution_id=main.execution.id))
         is_applied = applied is not None and applied.status == "applied"
@@ -334,6 +338,19 @@ def _perform(
         return int(bool(objection) or (applied is not None and not is_applied))
 
     return with_services(configuration, perform)
+
+
+def _why_not_unseen(members: Sequence[Member]) -> str | None:
+    """Why work that is done should still be read before it is applied."""
+    from orchestrator.gate.files.flags import acts_by_itself
+
+    main = main_member(members)
+    then = f"Read the diff, then run `expert-council apply {short_id(main.execution.id)}`."
+    if missing := missing_judges(members):
+        return f"The {' and the '.join(missing)} completed no look at the patch. {then}"
+    if paths := list(filter(acts_by_itself, main.result.files_changed or ())):
+        return f"Your editor, shell, agent or git obeys {listing(paths, 5)}. {then}"
+    return None
 
 
 def _objection(members: Sequence[Member]) -> str | None:

@@ -15,6 +15,7 @@ from orchestrator.domain.errors import UsageError
 from orchestrator.domain.platforms import require_posix
 from orchestrator.page.address import Address, current_address, opener_file
 
+_LOOPBACK = "127.0.0.1"
 _HIGHEST_PORT = 65_535
 
 
@@ -22,7 +23,7 @@ def ui(
     *,
     port: int = 0,
     no_open: bool = False,
-    host: str = "127.0.0.1",
+    host: str = _LOOPBACK,
     hide_secret: bool = False,
     config: Path | None = None,
 ) -> int:
@@ -63,6 +64,8 @@ def ui(
     if address := current_address(configuration.paths):
         if port not in (0, used := urlsplit(address.origin).port):
             raise UsageError(f"The page is up on port {used}; stop it, or leave out --port.")
+        if host not in (_LOOPBACK, urlsplit(address.origin).hostname):
+            raise UsageError(f"The page is up at {address.origin}; stop it, or leave out --host.")
         announce(address, "The page is up already.")
         return 0
 

@@ -29,6 +29,10 @@ from orchestrator.workspace.trees import TreeStore
 
 T = TypeVar("T")
 _SIDE = TypeAdapter(Side)
+_KEEP_OR_UNDO = (
+    "If the task demands this, keep it and tell the user. If not, put it back and fix the code. "
+    "You will not be asked again."
+)
 _PATIENCE_S = TIME_LIMIT_S - 60
 _TESTS_LISTED, _OUTPUTS_SHOWN, _ASSERTIONS_SHOWN = 8, 2, 5
 
@@ -102,13 +106,20 @@ def _outcome(execution_id: str, result: GateResult, blank: Outcome) -> Outcome:
     gate = result.gate
     assert gate, "a change that is not empty gets a verdict"
     reason, more = clamp(one_line(gate.reason), 240), f"`expert-council result {execution_id}`"
-    for name in set(NAMES).intersection(result.files_changed):
-        reason += f" It changed {name}, which says how its next turn is tested."
+    settings = next((name for name in NAMES if name in result.files_changed), None)
+    if settings:
+        reason += f" It changed {settings}, which says how its next turn is tested."
+    elif gate.flags:
+        others = f" (and {len(gate.flags) - 1} more)" if gate.flags[1:] else ""
+        reason += f" Flagged: {clamp(one_line(gate.flags[0]), 160).rstrip('.')}{others}."
     outcome = replace(blank, for_user=f"Expert Council: {gate.verdict}. {reason} See {more}.")
     if gate.verdict is Verdict.FAILED:
         return replace(outcome, objection="failed", for_agent=_failure(result, gate, more))
     if gate.verdict is Verdict.NEEDS_REVIEW:
         return replace(outcome, objection="needs-review", for_agent=_doubt(gate))
+    if settings:
+        for_agent = f"You changed {settings}, which says how your work is tested. {_KEEP_OR_UNDO}"
+        return replace(outcome, objection="needs-review", for_agent=for_agent)
     return outcome
 
 
@@ -134,8 +145,5 @@ def _doubt(gate: GateReport) -> str:
     ]
     if changed:
         parts += ["You changed existing tests:", *first_few(changed, _ASSERTIONS_SHOWN)]
-    parts.append(
-        "If the task demands this, keep it and tell the user. If not, put it back and fix the "
-        "code. You will not be asked again."
-    )
+    parts.append(_KEEP_OR_UNDO)
     return "\n\n".join(parts)

@@ -104,7 +104,10 @@ class Judge:
         base = await environments.provision(subject.snapshot.tree, notify=monitor.notify)
         monitor.enter(Phase.GATE)
         gate = self.sandboxes.gate(environments)
-        await gate.try_acceptance(call, " ".join(result.files_changed), monitor.notify)
+        if call.acceptance_command or call.acceptance_files:
+            # The diff stands for the task: it may add the program or option that the check uses.
+            diff = await off_loop(self.projects.diff, subject)
+            await gate.try_acceptance(call, diff.decode(errors="replace"), monitor.notify)
         report = await gate.judge(
             subject.tree,
             call,

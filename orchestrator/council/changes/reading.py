@@ -16,7 +16,7 @@ from orchestrator.workspace.changes.sides import (
     settings_of,
     working_side,
 )
-from orchestrator.workspace.exclusions import Marks
+from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.trees import TreeStore
 
 _MOST_COMMITS = 30

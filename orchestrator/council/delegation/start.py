@@ -18,7 +18,9 @@ from orchestrator.council.delegation.lineage import (
     patch_of,
     with_test,
 )
+from orchestrator.council.projects import Projects
 from orchestrator.domain.changes import GateResult
+from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Phase
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.results import ExpertResult
@@ -30,8 +32,9 @@ from orchestrator.support.text import clamp, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.apply import merge_base
 from orchestrator.workspace.diffs import OURS_MARKER, THEIRS_MARKER, MarkedMerge
+from orchestrator.workspace.ignore_rules import is_ignored
 from orchestrator.workspace.trees import TreeStore
-from orchestrator.workspace.visibility import ProjectVisibility
+from orchestrator.workspace.visibility import ProjectVisibility, names_in
 
 _DIFF_CHARACTERS = 40_000
 _TASK_CHARACTERS = 20_000
@@ -84,11 +87,14 @@ async def find_start(context: RunContext) -> Start:
     lost = await off_loop_quick(lost_files, projects, parent) if parent else ()
     if parent and earlier:
         await off_loop(projects.note_use, parent)
-        earlier = await off_loop(projects.without_secrets, earlier)
+        earlier, withheld = await off_loop(_without_secrets, projects, earlier)
+        lost = (*lost, *withheld)
     subject = None if assignment.rebase else earlier
     if subject is None and (assignment.role.writes or assignment.base == "head"):
         context.monitor.enter(Phase.SNAPSHOT)
         subject = await off_loop(projects.snapshot, context.project, assignment.base)
+        if assignment.role.writes:
+            await off_loop(_require_the_workspace, projects, subject)
     if subject:
         subject = replace(subject, project=context.project)
         await off_loop(projects.save_start, execution_id, subject)
@@ -101,6 +107,30 @@ async def find_start(context: RunContext) -> Start:
         subject=subject, earlier_work=(_ONLY_A_TEST,) if assignment.goal else (), lost=lost
     )
     return await off_loop(_as_follow_up, context, start, lineage, earlier)
+
+
+def _without_secrets(projects: Projects, earlier: Subject) -> tuple[Subject, list[Omission]]:
+    """With the files that the earlier patch changed, and that were marked as secret since."""
+    store, stripped = projects.store(earlier.project), projects.without_secrets(earlier)
+    if stripped == earlier:
+        return earlier, []
+    before, after = (
+        {change.path for change in store.changes(each.snapshot.tree, each.tree)}
+        for each in (earlier, stripped)
+    )
+    return stripped, [Omission(path, "it is now secret") for path in sorted(before - after)]
+
+
+def _require_the_workspace(projects: Projects, subject: Subject) -> None:
+    project = subject.project
+    if not project.subfolder:
+        return
+    paths = projects.store(project).view(subject.tree).paths
+    if not any(path.startswith(f"{project.subfolder}/") for path in paths) and is_ignored(project):
+        raise UsageError(
+            f"{project.root} ignores the workspace {project.subfolder}, so an expert would get "
+            "none of its files; run `git init` in it, or stop ignoring it."
+        )
 
 
 def _as_follow_up(
@@ -139,14 +169,14 @@ async def open_read_tools(
     """Over the user's files in place, or over a checkout if the task is about another tree."""
     secrets, withheld = context.settings.security.secrets, attempt.tally.withheld
     if start.subject is None:
-        paths, named_in = context.configuration.paths, [context.assignment.task]
+        paths, named_in = context.configuration.paths, [context.assignment.callers_words]
         visibility = ProjectVisibility(context.project, secrets, paths, named_in)
         yield ReadOnlyToolbox(
             context.project.root, secrets, visibility=visibility, withheld=withheld
         )
         return
     store = await off_loop(context.projects.store, context.project)
-    tree = await off_loop(_without_ignored, store, start.subject, context.assignment.task)
+    tree = await off_loop(_without_ignored, store, start.subject, context.assignment.callers_words)
     async with store.leased(tree, "expert") as worktree:
         yield ReadOnlyToolbox(worktree.path, secrets, withheld=withheld)
         if start.gate_result:  # while the checkout is still there
@@ -158,7 +188,7 @@ def _without_ignored(store: TreeStore, subject: Subject, task: str) -> TreeId:
     """`carry` brings those along for tests. A reader sees only the ones that its task names."""
     from orchestrator.environments.project_file import carried_files
 
-    named = set(_paths_in(task))
+    named = {name.removeprefix("./") for name in names_in(task)}
     unnamed = carried_files(store.view(subject.snapshot.tree), subject.snapshot) - named
     return store.edit(subject.tree, take=unnamed) if unnamed else subject.tree
 

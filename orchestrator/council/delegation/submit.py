@@ -29,7 +29,7 @@ from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Wire
 from orchestrator.environments.project_file import carry_patterns
-from orchestrator.gate.verdict.comparison import function_of
+from orchestrator.gate.verdict.ids import function_of
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp
 from orchestrator.support.threads import off_loop, off_loop_quick

@@ -1,14 +1,14 @@
 """`run`: the members of a team work in turn, each told what those before it found."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from orchestrator.council.delegation.submit import DelegateReply, Delegator
 from orchestrator.council.models import plans
 from orchestrator.council.models.selection import ModelSelector, require_a_model
 from orchestrator.domain.errors import BudgetExceeded, CouncilError, UsageError
 from orchestrator.domain.executions import Caller, Execution
-from orchestrator.domain.requests import LONGEST_TASK, Assignment
+from orchestrator.domain.requests import LONGEST_TASK, REPORTS_HEADING, Assignment
 from orchestrator.domain.results import ExpertResult, Judgement, Status
 from orchestrator.domain.roles import Role
 from orchestrator.domain.routing import BuildRequest
@@ -38,6 +38,8 @@ class Member:
     result: ExpertResult
     is_preparation: bool = False
     """It wrote the test that a later member is to make pass."""
+    planned_judges: tuple[Role, ...] = ()
+    """For a writer: the roles that were to assess its patch."""
 
 
 async def run_one(
@@ -96,7 +98,8 @@ async def run_team(
             if role is lead:
                 break
             continue
-        done.append(member)
+        judges = tuple(each for each in roles[roles.index(lead) :] if each.judges)
+        done.append(replace(member, planned_judges=judges) if role.writes else member)
         status = member.result.status
         if status is Status.ABORTED or (role.writes and status is not Status.SUCCESS):
             break
@@ -133,6 +136,14 @@ def judges_of(members: Sequence[Member]) -> list[Member]:
     return list(judges.values())
 
 
+def missing_judges(members: Sequence[Member]) -> list[Role]:
+    """Those who were to assess the main member's patch, and completed no look at it."""
+    done = {
+        judge.result.role for judge in judges_of(members) if judge.result.status is Status.SUCCESS
+    }
+    return [role for role in main_member(members).planned_judges if role not in done]
+
+
 def overall_judgement(judges: Sequence[Member]) -> Judgement | None:
     given = {judge.result.judgement for judge in judges}
     worst_first = (Judgement.REJECT, Judgement.UNSURE, Judgement.APPROVE)
@@ -159,7 +170,11 @@ def _assignment_for(role: Role, wanted: Assignment, done: Sequence[Member]) -> A
         paragraphs.append(_SENT_BACK)
     elif writer:
         paragraphs = [f"Assess the patch that was made for this task:\n{wanted.task}"]
-    task = clamp("\n\n".join([*paragraphs, *_notes(done)]), LONGEST_TASK)
+    task = "\n\n".join(paragraphs)
+    if notes := "\n\n".join(_notes(done)):  # the heading must not be what is cut
+        room = LONGEST_TASK - len(notes) - len(REPORTS_HEADING) - 4
+        task = "\n\n".join([clamp(task, room), REPORTS_HEADING, notes])
+    task = clamp(task, LONGEST_TASK)
     if role.writes:
         rebase = wanted.rebase and not writer
         return wanted.with_changes(

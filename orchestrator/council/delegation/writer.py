@@ -53,6 +53,7 @@ class WriterWorkplace:
         self._gate = context.sandboxes.gate(environments)
         self._worktrees: list[Path] = []
         self._saved: Patch | None = None
+        self._is_chosen = False
         self._saving = threading.Lock()
         self._has_leased = anyio.Event()
         self._acceptance_is_red = False
@@ -138,8 +139,8 @@ class WriterWorkplace:
 
     async def save_as_result(self, attempt: AttemptState) -> None:
         """An empty patch too, since it may take back what is stored or what a parent did."""
-        if attempt.patch and attempt.patch != self._saved:
-            await off_loop(self._save, attempt.patch)
+        if attempt.patch:
+            await off_loop(self._save, attempt.patch, is_chosen=True)
 
     async def lease(self, tree: TreeId) -> Worktree:
         store, head = self.environments.store, self.start.snapshot.tree
@@ -172,13 +173,15 @@ class WriterWorkplace:
             subject, execution_id = replace(self.start, tree=patch.tree), self.context.execution.id
             projects.files.save_lost(execution_id, patch.tree, patch.lost)
             projects.save_attempt(execution_id, subject, attempt_number)
-            self._save(patch, replaces=False)  # the first stands in until a verdict picks one
+            self._save(patch, is_chosen=False)  # the latest stands in until a verdict picks one
         return patch
 
-    def _save(self, patch: Patch, *, replaces: bool = True) -> None:
+    def _save(self, patch: Patch, *, is_chosen: bool) -> None:
         projects, execution_id = self.context.projects, self.context.execution.id
         with self._saving:  # candidates end at the same time
-            if replaces or self._saved is None:
+            may_replace = is_chosen or not self._is_chosen
+            self._is_chosen |= is_chosen
+            if patch != self._saved and (may_replace or self._saved is None):
                 self._saved = None  # if this fails, nobody knows which patch is stored
                 projects.files.save_lost(execution_id, patch.tree, patch.lost)
                 projects.save_patch(execution_id, replace(self.start, tree=patch.tree))

@@ -1,7 +1,7 @@
 """What in a patch deserves a look, such as what would run on the user's machine. Pure."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.trees import Change
 from orchestrator.domain.verdicts import ChangedAssertion
@@ -39,6 +39,13 @@ _KINDS = {
         ".gitmodules", ".lfsconfig",
     ),
 }  # fmt: skip
+_HIDING_FILES = (
+    ".gitignore",
+    ".cursorignore",
+    ".aiexclude",
+    ".geminiignore",
+    "**/.claude/settings*",
+)
 
 
 def patch_flags(
@@ -55,6 +62,7 @@ def patch_flags(
             kind: [change.path for change in kept if matcher(*patterns)(change.path.lower())]
             for kind, patterns in _KINDS.items()
         },
+        "changes what models may see": [c.path for c in changes if _may_show_more(c)],
         'code swapped for a "rest unchanged" comment': list(evidence.placeholders),
         "symlink": [change.path for change in kept if change.symlink],
         "new dependency": sorted(_dependencies(after) - _dependencies(before)),
@@ -70,25 +78,17 @@ def flagged_kind(path: str) -> str | None:
     return next((kind for kind, globs in _KINDS.items() if matcher(*globs)(path.lower())), None)
 
 
-def disallowed_paths(
-    changes: Sequence[Change], allowed: Sequence[str], subfolder: str
-) -> tuple[str, ...]:
-    allows = path_matcher(allowed, subfolder)
-    return tuple(change.path for change in changes if allowed and not allows(change.path))
+def acts_by_itself(path: str) -> bool:
+    """Whether a program on the user's machine may obey it as soon as it is written."""
+    kinds = ("editor or shell setting", "agent setting", "git hook or setting")
+    return any(matcher(*_KINDS[kind])(path.lower()) for kind in kinds)
 
 
-def path_matcher(given: Sequence[str], subfolder: str) -> Callable[[str], bool]:
-    """A glob starts at the repository's root or at the workspace. `*.py` matches at any depth."""
-    globs = [glob.strip().replace("\\", "/").removeprefix("./") for glob in given]
-    # A bare name is a path, and must not stand for that name in every folder.
-    globs = ["*" if g in ("", ".") else g if "*" in g or g[0] in "/!" else f"/{g}" for g in globs]
-    rules = [(not glob.startswith("!"), matcher(glob.removeprefix("!"))) for glob in globs]
-
-    def matches(path: str) -> bool:
-        forms = (path, path.removeprefix(f"{subfolder}/"))
-        return next((says for says, rule in reversed(rules) if any(map(rule, forms))), False)
-
-    return matches
+def _may_show_more(change: Change) -> bool:
+    """Whether files that no model sees today may be shown once it is applied."""
+    path = change.path.lower()
+    is_cut = change.kind == "deleted" or change.removed_lines > 0
+    return matcher(".worktreeinclude")(path) or (is_cut and matcher(*_HIDING_FILES)(path))
 
 
 def _changed_constraints(before: ProjectPlan, after: ProjectPlan) -> list[str]:

@@ -132,12 +132,20 @@ class FileKinds:
         words = {join(j.folder, word) for j in jobs for word in re.findall(r"[\w./-]+", j.command)}
         for path in (words | started).intersection(paths):
             content = self.base.read(path) or b""
-            asserts = is_check(path) or re.search(rb"^\s*assert\b", content, re.MULTILINE)
-            if (path in started and asserts) or (
+            if (path in started and _checks(path, content)) or (
                 holds_tests(path, content) and not self.is_test(path) and not path.endswith(".rs")
             ):
                 found.add(path)
         return {path for path in found if not self.is_declared_source(path)}
+
+    def new_checks_of(self, job: Job, patched: TreeFolder, added: set[str]) -> set[str]:
+        """The checks that a command starts and that the patch itself brings."""
+        started = run_scripts(job.command, patched.into(job.folder))
+        return {
+            path
+            for path in added.intersection(join(job.folder, each) for each in started)
+            if _checks(path, patched.read(path) or b"") and not self.is_declared_source(path)
+        }
 
     def _only_tests_name(self, name: str) -> bool:
         users = self._code_that_names(name)
@@ -150,6 +158,10 @@ class FileKinds:
         )
         code = self.base.read_each(filter(is_code, self.files_holding(name) if name else ()))
         return [path for path, content in code if in_a_path.search(decode(content))]
+
+
+def _checks(script: str, content: bytes) -> bool:
+    return is_check(script) or re.search(rb"^\s*assert\b", content, re.MULTILINE) is not None
 
 
 def _matches(globs: Iterable[str], path: str) -> bool:

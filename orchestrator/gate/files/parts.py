@@ -1,6 +1,7 @@
 """Which project of the repository each changed file belongs to. Pure."""
 
 from collections.abc import Sequence
+from itertools import filterfalse
 
 from orchestrator.domain.trees import Change
 from orchestrator.environments.environment import Environment
@@ -39,7 +40,7 @@ def outside_projects(
 ) -> tuple[str, ...]:
     """None where the user's own test command runs, since that may test anything."""
     alone = [change for change in changes if not _owners(project_plan.parts, change.path)]
-    return () if project_plan.file.test else _sources(alone, split)
+    return () if project_plan.file.test else _code(alone, split)
 
 
 def built_sources(parts: Sequence[tuple[Subproject, Part]]) -> dict[str, tuple[str, ...]]:
@@ -48,9 +49,12 @@ def built_sources(parts: Sequence[tuple[Subproject, Part]]) -> dict[str, tuple[s
 
 
 def _sources(changes: Sequence[Change], split: PatchSplit) -> tuple[str, ...]:
+    return tuple(filterfalse(matcher(*_USED_BY_THE_BUILD), _code(changes, split)))
+
+
+def _code(changes: Sequence[Change], split: PatchSplit) -> tuple[str, ...]:
     kept = (change.path for change in changes if change.kind != "deleted")
-    is_built = matcher(*_USED_BY_THE_BUILD)
-    return tuple(p for p in kept if is_code(p) and p not in split.whole and not is_built(p))
+    return tuple(path for path in kept if is_code(path) and path not in split.whole)
 
 
 def _owners(projects: Sequence[Subproject], path: str) -> list[Subproject]:

@@ -11,7 +11,7 @@ from orchestrator.domain.verdicts import ChangedAssertion
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_file import NAMES, project_file
 from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertions
-from orchestrator.gate.files.flags import disallowed_paths, path_matcher
+from orchestrator.gate.files.given_paths import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.files.parts import built_sources, outside_projects, touched_parts

@@ -64,9 +64,14 @@ def split_patch(
     scripts = kinds.scripts_of((*project_plan.suites, *project_plan.linters))
     given = [*project_plan.suites, *filter(None, [acceptance])]
     scripts |= kinds.checks_named_by(given, {change.path for change in changes})
+    added = {change.path for change in changes if change.kind == "added"}
+    new_checks = kinds.new_checks_of(acceptance, after, added) if acceptance else set()
     found = _Sorted()
     for change in changes:
-        if change.path in scripts:
+        if change.path in new_checks:
+            found.added.add(change.path)
+            found.whole.add(change.path)
+        elif change.path in scripts:
             found.tests.add(change.path)
             found.runner.add(change.path)
             found.whole.add(change.path)

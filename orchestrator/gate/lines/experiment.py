@@ -34,7 +34,7 @@ from orchestrator.gate.lines.targets import (
 )
 from orchestrator.gate.lines.trials import Trials
 from orchestrator.gate.lines.workers import Workers
-from orchestrator.gate.verdict.comparison import function_of
+from orchestrator.gate.verdict.ids import function_of
 from orchestrator.support.background import side_tasks
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.coverage.catalogue import TOOLS

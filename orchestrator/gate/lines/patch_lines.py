@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from orchestrator.domain.lines import ToRead
+from orchestrator.domain.trees import is_prose
 from orchestrator.gate.files.edited_lines import (
     added_lines,
     edits_to_setup,
@@ -18,10 +19,9 @@ from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.files.split import blended
 from orchestrator.gate.lines.rules import Place, ranges_to_read
 from orchestrator.gate.lines.statements import FileChange, read_change
-from orchestrator.gate.verdict.comparison import function_of
+from orchestrator.gate.verdict.ids import function_of
 from orchestrator.toolchains.folders import TreeFolder, decode
 
-_PROSE = (".md", ".markdown", ".rst", ".adoc")
 _MOST_BYTES = 64 * 2**20
 """Of the versions of files with a statement undone, which are held in memory."""
 _OWN_TEST = "a test of the patch's own, which alone holds a line"
@@ -63,9 +63,9 @@ class PatchLines:
                 listed += _changed_lines(path, old, new, f"flagged: {kind}")
             elif path in edits.inline:
                 listed += _changed_lines(path, old, new, "edits a file's existing doctests")
-            elif path.endswith(_PROSE) and path not in split.whole:
+            elif is_prose(path) and path not in split.whole:
                 listed += _changed_lines(path, old, new, "documentation")
-            if path not in split.whole and not path.endswith(_PROSE):
+            if path not in split.whole and not is_prose(path):
                 sources.append(source := _read(path, old, new, has_room=room > 0))
                 room -= 2 * len(new) * len(source.statements)
         return cls(before, after, sources, tests, listed)

@@ -23,9 +23,10 @@ from orchestrator.gate.runs.tampering import only_hooks, tampered
 from orchestrator.gate.runs.terms import Again, Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner, patience_after
 from orchestrator.gate.verdict.acceptance import ACCEPTANCE
-from orchestrator.gate.verdict.comparison import compare, matching
+from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Reports, Run
+from orchestrator.gate.verdict.ids import matching
 from orchestrator.support.background import side_tasks
 from orchestrator.support.threads import off_loop
 
@@ -194,7 +195,7 @@ class EvidenceCollector:
         self.notify(f"Running the tests {'with and ' if beside else ''}without the patch")
         spec = self._on_base
         run = await self.baselines.run(spec)
-        is_cut_off = any(report.end is End.INTERRUPTED for report in run.reports.values())
+        is_cut_off = run.is_cut_off
         # A test that was red only beside the other side would excuse a patch that breaks it.
         is_in_doubt = beside and (
             is_cut_off or may_have_lacked_room(run) or run.inconsistent - run.flaky

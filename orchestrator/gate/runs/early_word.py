@@ -13,9 +13,9 @@ from orchestrator.domain.trees import Change, TreeView
 from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.runs.terms import Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
-from orchestrator.gate.verdict.comparison import name_of
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import names
+from orchestrator.gate.verdict.ids import name_of
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode
 

@@ -26,8 +26,9 @@ from orchestrator.gate.runs.type_cache import (
     has_cache,
     keep_cache,
 )
-from orchestrator.gate.verdict.comparison import disagreements, new_findings
+from orchestrator.gate.verdict.comparison import disagreements
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Run
+from orchestrator.gate.verdict.lint_findings import new_findings
 from orchestrator.sandbox.losses import again_if_lost
 from orchestrator.support.background import Background, side_tasks
 from orchestrator.support.text import clamp, clamp_tail

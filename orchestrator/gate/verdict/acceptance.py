@@ -9,10 +9,11 @@ from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.verdicts import CheckOutcome, Verdict
 from orchestrator.gate.verdict import checks
 from orchestrator.gate.verdict.checks import CheckResult
-from orchestrator.gate.verdict.comparison import compare, name_of
+from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Run
 from orchestrator.gate.verdict.facts import Facts
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
+from orchestrator.gate.verdict.ids import function_of, name_of
 
 ACCEPTANCE = "acceptance check"
 NOT_FOUND = 127
@@ -103,7 +104,21 @@ def _why_not_run(facts: Facts, runs: AcceptanceRuns) -> str | None:
     if facts.is_uninstalled and names_no_test and failures_of(runs, facts.last):
         cause = gist(evidence.base_install_failure or "")
         return f"The dependencies could not be installed: {cause}"
+    if (skipped := _named_and_skipped(runs, facts.last)) and not failures_of(runs, facts.last):
+        return f"{_CHECK} names tests that are skipped here: {names(skipped)}."
     return facts.wrong_copy
+
+
+def _named_and_skipped(runs: AcceptanceRuns, run: Run) -> list[str]:
+    """The tests in the command, and the caller's files, of which nothing ran."""
+    ran = [case for case in run.cases.values() if case.outcome is not Outcome.SKIPPED or case.fails]
+    functions, files = {function_of(case.id) for case in ran}, {case.file for case in ran}
+    return [
+        test
+        for test, case in run.cases.items()
+        if (case.file in runs.files and case.file not in files)
+        or (_is_in_command(runs, case) and function_of(test) not in functions)
+    ]
 
 
 def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:

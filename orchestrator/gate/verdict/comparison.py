@@ -1,15 +1,13 @@
 """How the results of two runs differ. Pure."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
-from orchestrator.gate.verdict.evidence import Lint, Reports
+from orchestrator.gate.verdict.evidence import Reports
+from orchestrator.gate.verdict.ids import function_of, is_in
 
-_POSITION = re.compile(r"(:\d+)+\b|\(\d+(, ?\d+)?\)|\bline \d+")
 _WHY_MISSING = {
     End.COMPLETE: "It did not run.",
     End.CRASHED: "The run stopped before it.",
@@ -39,6 +37,10 @@ class ResultDiff:
         """What is worth repeating. Code that does not compile or load is no matter of luck."""
         cases = self.fixed | self.broken | self.vanished | self.new_failing | self.status_changed
         return {test for test, case in cases.items() if not (case.group and case.outcome.red)}
+
+    @property
+    def status_changed_to_red(self) -> dict[str, Case]:
+        return {name: case for name, case in self.status_changed.items() if case.outcome.red}
 
     def without(self, tests: frozenset[str]) -> "ResultDiff":
         return ResultDiff(
@@ -99,7 +101,7 @@ def _follow(
             why = f"{later.output}\n" if later.end is End.CRASHED else ""
             diff.vanished[old.id] = replace(old, detail=why + _WHY_MISSING[later.end])
     elif new.outcome.red:
-        is_same = old.fails and (old.group or not new.group)
+        is_same = old.outcome.red and (old.group or not new.group)
         target = diff.still_failing if is_same else diff.broken
         if not (new.group and old.outcome is Outcome.SKIPPED and not old.group):
             target[old.id] = replace(new, id=old.id)
@@ -124,10 +126,6 @@ def _arrive(diff: ResultDiff, earlier: SuiteReport, later: SuiteReport, new: Cas
             diff.new_passing[new.id] = new
         elif new.outcome.red and not (new.group and any(is_in(t, new.id) for t in earlier.cases)):
             diff.new_failing[new.id] = new
-
-
-def is_in(test: str, group: str) -> bool:
-    return test.startswith((f"{group}::", f"{group}/"))
 
 
 def align(before: SuiteReport, after: SuiteReport) -> SuiteReport:
@@ -165,12 +163,6 @@ def _by_function(cases: Iterable[Case]) -> dict[str, list[Case]]:
     return functions
 
 
-def function_of(test: str) -> str:
-    """Its id without parameters."""
-    file, separator, name = test.partition("::")
-    return file + separator + name.partition("[")[0] if name.endswith("]") else test
-
-
 def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> frozenset[str]:
     """Those of `tests` that ended otherwise the second time. Ids may be of an earlier run."""
     differing = set()
@@ -194,63 +186,3 @@ def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> froze
 def _state(report: SuiteReport, test: str) -> str | None:
     case = report.find(test)
     return None if case is None else "red" if case.fails else case.outcome.value
-
-
-def new_findings(before: Mapping[str, Lint], after: Mapping[str, Lint]) -> dict[str, list[str]]:
-    """By linter. Findings are compared without their line numbers, which any edit moves."""
-    news = {}
-    for name in (name for name in after if name in before):
-        if before[name].crashed:
-            continue
-        covers = after[name].covers
-        known = Counter(_POSITION.sub("", each) for each in before[name].findings if covers(each))
-        fresh = []
-        for finding in filter(covers, after[name].findings):
-            known[_POSITION.sub("", finding)] -= 1
-            fresh += [finding] if known[_POSITION.sub("", finding)] < 0 else []
-        fresh = _without_moved(fresh, known)
-        if fresh and after[name].exit_code:
-            news[name] = fresh
-    return news
-
-
-def _without_moved(fresh: list[str], known: Counter[str]) -> list[str]:
-    """A finding that left one file and turns up in another came along with its code."""
-    gone = Counter(text.partition(" ")[2] for text in (+known).elements())
-    kept = []
-    for finding in fresh:
-        message = _POSITION.sub("", finding).partition(" ")[2]
-        gone[message] -= 1
-        kept += [finding] if gone[message] < 0 else []
-    return kept
-
-
-def matching(given: str, tests: Iterable[str]) -> list[str]:
-    """The tests that a person means by a full id, a file, a class, a function or a dotted name."""
-    given = given.strip().removeprefix("./")
-    name, bracket, parameters = given.partition("[")
-    exact, loose = [], []
-    pattern = _dotted(name)
-    for test in tests:
-        if test == given or is_in(test, given.rstrip("/")) or function_of(test) == given:
-            exact.append(test)
-        elif test.endswith(bracket + parameters) and pattern in _dotted(function_of(test)):
-            loose.append(test)
-    return exact or loose
-
-
-def permitted_by(given: str, tests: Iterable[str]) -> list[str]:
-    """Like `matching`, but a glob may stand for ids or for names."""
-    if "*" not in given:
-        return matching(given, tests)
-    glob = given.strip().removeprefix("./")
-    return [t for t in tests if fnmatchcase(t, glob) or fnmatchcase(name_of(t), glob)]
-
-
-def name_of(test: str) -> str:
-    """Without its file, its class and its parameters."""
-    return function_of(test).rpartition("::")[2]
-
-
-def _dotted(test: str) -> str:
-    return "." + re.sub(r"(\.py)?(::|#|/|\\|$)", ".", test).strip(".") + "."

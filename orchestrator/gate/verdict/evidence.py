@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.domain.test_results import Case, SuiteReport
+from orchestrator.domain.test_results import Case, End, SuiteReport
 
 Reports = Mapping[str, SuiteReport]
 """By the suite's name."""
@@ -57,6 +57,11 @@ class Run:
     @property
     def cases(self) -> dict[str, Case]:
         return {t: case for report in self.reports.values() for t, case in report.cases.items()}
+
+    @property
+    def is_cut_off(self) -> bool:
+        """Whether time ran out for one of its suites."""
+        return any(report.end is End.INTERRUPTED for report in self.reports.values())
 
     def find(self, test: str) -> Case | None:
         return next(filter(None, (report.find(test) for report in self.reports.values())), None)

@@ -3,16 +3,10 @@
 import re
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
-from orchestrator.gate.verdict.comparison import (
-    ResultDiff,
-    align,
-    compare,
-    function_of,
-    matching,
-    permitted_by,
-)
+from orchestrator.gate.verdict.comparison import ResultDiff, align, compare
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.gate.verdict.findings import gist, is_environment_error, words_of
+from orchestrator.gate.verdict.ids import function_of, matching, permitted_by
 
 
 class Facts:
@@ -162,7 +156,7 @@ def _unusable(evidence: Evidence) -> str | None:
         return None
     if evidence.base_install_failure is not None:
         return f"The dependencies could not be installed: {gist(evidence.base_install_failure)}"
-    if any(report.end is End.INTERRUPTED for report in reports):
+    if baseline.is_cut_off:
         return "No test ended in time on the base; raise gate.timeout_ms."
     problems = [
         *(case.detail for case in cases if case.outcome.red),

@@ -7,10 +7,10 @@ from orchestrator.domain.test_results import Case, End, Outcome
 from orchestrator.domain.verdicts import CheckOutcome, Verdict
 from orchestrator.gate.verdict import checks
 from orchestrator.gate.verdict.checks import CheckResult
-from orchestrator.gate.verdict.comparison import function_of
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.gate.verdict.facts import Facts
 from orchestrator.gate.verdict.findings import Finding, details_of, is_error_in_code, named, names
+from orchestrator.gate.verdict.ids import function_of
 from orchestrator.support.text import nearest
 
 _CHECK = "mustPass"

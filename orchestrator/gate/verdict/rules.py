@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from orchestrator.domain.test_results import Case, End
+from orchestrator.domain.trees import is_prose
 from orchestrator.domain.verdicts import Verdict
-from orchestrator.gate.verdict.comparison import fails_unexplained, name_of, new_findings
+from orchestrator.gate.verdict.comparison import fails_unexplained
 from orchestrator.gate.verdict.evidence import Evidence, Part, Run
 from orchestrator.gate.verdict.facts import Facts, guards, has_run
 from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
+from orchestrator.gate.verdict.ids import name_of
+from orchestrator.gate.verdict.lint_findings import new_findings
 
 
 def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
@@ -48,7 +51,6 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
     own = {test: case for test, case in final.new_failing.items() if name_of(test) not in moved}
     own |= final.broken | facts.by_test_edits.broken
     install = evidence.patched_install_failure if evidence.base_install_failure is None else None
-    turned_red = [case for case in final.status_changed.values() if case.outcome.red]
     linters = new_findings(evidence.baseline.lints, last.lints)
     return {
         "Its dependencies cannot be installed.": {"install": install} if install else {},
@@ -63,7 +65,7 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
         "Its own tests fail: {}.": details_of(
             case for test, case in own.items() if test not in broken and not facts.unusable
         ),
-        "`{}` now fails, though no test does.": details_of(turned_red),
+        "`{}` now fails, though no test does.": details_of(final.status_changed_to_red.values()),
         "It has new findings of {}.": {
             name: "\n".join(found[:20]) if any(found) else last.lints[name].output
             for name, found in linters.items()
@@ -100,6 +102,7 @@ def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
             *facts.frozen.broken,
             *facts.frozen.vanished,
             *made_green,
+            *(facts.frozen.status_changed_to_red if edits.runner - edits.permitted else ()),
         ],
         "Only its own configuration satisfies {}.": _quieted(evidence),
     }
@@ -203,7 +206,7 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
         cause = gist(evidence.base_install_failure)
         sentence = f"The install fails only on the base, so the runs cannot be compared: {cause}"
         yield Finding(Verdict.UNVERIFIED, sentence, is_hopeless=True)
-    elif facts.unusable and evidence.acceptance:
+    elif facts.unusable and (evidence.acceptance or _has_red_test(evidence.own)):
         yield Finding(Verdict.UNVERIFIED, facts.unusable, is_hopeless=True)
     elif any(map(has_run, facts.last.reports.values())):
         with_sources = [part for part in evidence.parts if part.sources]
@@ -222,11 +225,16 @@ def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Find
             yield Finding(Verdict.UNVERIFIED, sentence, named(files), is_hopeless=True)
 
 
+def _has_red_test(run: Run | None) -> bool:
+    return run is not None and any(case.outcome.red for case in run.cases.values())
+
+
 def _changes_only_outside(facts: Facts) -> bool:
     evidence = facts.evidence
     loaded = {path for report in facts.last.reports.values() for path in report.loaded or ()}
     outside = evidence.outside_projects
-    return bool(outside) and loaded.isdisjoint(outside) and not evidence.parts
+    inside = [path for part in evidence.parts for path in part.changed if not is_prose(path)]
+    return bool(outside) and loaded.isdisjoint(outside) and not inside
 
 
 def untested_in(facts: Facts, part: Part) -> list[str]:

@@ -17,10 +17,12 @@ from typing import NamedTuple
 from orchestrator.domain.trees import Omission, Snapshot, TreeId
 from orchestrator.workspace.changes.history import History
 from orchestrator.workspace.entries import EXECUTABLE, FILE, TreeEntry, is_safe, parents, stamp_of
-from orchestrator.workspace.exclusions import Marks
 from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.git import repository_at
+from orchestrator.workspace.history.secret_names import mostly_among
+from orchestrator.workspace.history.secrets_on_disk import secrets_on_disk
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.trees import TreeStore
 
 SUBMODULE = "160000"
@@ -122,6 +124,10 @@ def compare(store: TreeStore, base: Side, head: Side, base_marks: Marks | None) 
         for path in was_visible - after.keys()
         if (reason := store.rules.marked(path)) and reason == store.rules.against_path(path)
     }
+    if base_marks:
+        once_secret = _with_secret_content(store, before, after, base_marks)
+        marked |= once_secret
+        withheld.update(once_secret)
     base_tree = store.edit(base.snapshot.tree, take=marked)
     known = {*before, *base.git_ids, *head.git_ids, *(each.path for each in base.snapshot.omitted)}
     known.update(folder for path in withheld for folder in parents(path))
@@ -133,6 +139,21 @@ def compare(store: TreeStore, base: Side, head: Side, base_marks: Marks | None) 
         untested=tuple(Omission(*each) for each in sorted((untested | marked).items())),
         untracked=tuple(each for each in head.snapshot.omitted if each.path not in known),
     )
+
+
+def _with_secret_content(
+    store: TreeStore, before: Mapping[str, TreeEntry], after: Mapping[str, TreeEntry], marks: Marks
+) -> dict[str, str]:
+    """The files whose removed lines the diff must not show, although their names are not secret."""
+    rules = store.rules
+    changed = [p for p in before if before[p] != after.get(p) and not rules.secrets.exempts(p)]
+    found = {path: f"before the change, {why}" for path in changed if (why := marks.against(path))}
+    if deleted := [path for path in changed if path not in after and not rules.against_path(path)]:
+        on_disk = secrets_on_disk(store.project.root, lambda path: bool(rules.against_path(path)))
+        contents = (blob.content for blob in store.objects.blobs(before[path] for path in deleted))
+        moved = mostly_among(zip(deleted, contents, strict=True), on_disk.contents)
+        found |= dict.fromkeys(moved, "its content is now in a secret file")
+    return found
 
 
 def _content_id(side: Side, files: Mapping[str, TreeEntry], path: str) -> str | None:

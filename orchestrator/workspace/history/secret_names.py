@@ -7,10 +7,10 @@ from functools import cache
 from pathlib import Path
 
 from orchestrator.workspace.entries import object_id
-from orchestrator.workspace.exclusions import GRADLE_PROPERTIES, sets_gradle_credential
 from orchestrator.workspace.git import Git
 from orchestrator.workspace.history.commits import FileChange, changes_in, sizes_of
 from orchestrator.workspace.history.secrets_on_disk import LARGEST_COMPARED
+from orchestrator.workspace.marks import GRADLE_PROPERTIES, sets_gradle_credential
 
 _EMPTY = object_id("blob", b"")
 _SHORTEST_TELLING_LINE = 6
@@ -79,12 +79,18 @@ def _moved_out_of_git(
     gone = {path: name for path, name in newest.items() if name and not _exists(root / path)}
     sizes = sizes_of(git, gone.values())
     small = [path for path, name in gone.items() if 0 < sizes.get(name, 0) <= LARGEST_COMPARED]
-    secret_lines = set().union(*map(_telling_lines, on_disk))
-    for path, content in zip(small, git.blobs(gone[path] for path in small), strict=True):
-        lines = _telling_lines(content or b"")
-        if lines and 2 * len(lines & secret_lines) >= len(lines):
-            found.add(path)
-    return found
+    contents = zip(small, git.blobs(gone[path] for path in small), strict=True)
+    return found | mostly_among(((path, content or b"") for path, content in contents), on_disk)
+
+
+def mostly_among(files: Iterable[tuple[str, bytes]], secret_contents: Sequence[bytes]) -> set[str]:
+    """The paths of the files of whose lines the secret files hold half or more."""
+    secret_lines = set().union(*map(_telling_lines, secret_contents))
+    return {
+        path
+        for path, content in files
+        if (lines := _telling_lines(content)) and 2 * len(lines & secret_lines) >= len(lines)
+    }
 
 
 def _exists(path: Path) -> bool:

@@ -270,3 +270,22 @@ def test_a_patch_goes_on_the_working_files_or_else_on_head(root):
 def test_what_is_no_patch_for_the_project_is_refused(root, patch, said):
     with pytest.raises(UsageError, match=said):
         Read(root, patch=patch)
+
+
+@pytest.mark.parametrize(
+    ("path", "more", "change"),
+    [
+        ("gradle.properties", {}, {"gradle.properties": "parallel=true\n"}),
+        ("pay.ini", {".cursorignore": "pay.ini\n"}, {".cursorignore": "", "pay.ini": None}),
+        ("pay.ini", {}, {"pay.ini": None, ".env": "signing.password=swordfish\n"}),
+    ],
+    ids=["credential removed", "deleted with its mark", "moved into a secret file"],
+)
+def test_no_diff_shows_the_secret_that_a_change_removes(root, path, more, change):
+    commit(root, {path: "signing.password=swordfish\n", **more})
+    write_files(root, change)
+
+    read = Read(root)
+
+    assert b"swordfish" not in read.store.patch(read.before.id, read.after.id)
+    assert read.untested == [path]

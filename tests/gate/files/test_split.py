@@ -5,7 +5,8 @@ import pytest
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import Change
 from orchestrator.environments.project_plan import plan_project
-from orchestrator.gate.files.flags import disallowed_paths, patch_flags
+from orchestrator.gate.files.flags import patch_flags
+from orchestrator.gate.files.given_paths import disallowed_paths
 from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.files.split import split_patch
 from orchestrator.gate.verdict.evidence import Evidence
@@ -13,6 +14,7 @@ from tests.support.projects import write_files
 from tests.support.trees import project_plan
 from tests.support.workspaces import open_store
 
+SHOWS_MORE = "changes what models may see"
 CODE = [
     "app/core.py", "app/testing.py", "app/test/client.py", "app/test.py", "app/py.py", "queue.py",
     "app/fixtures/countries.json", "app/ab_test.py", "requirements.txt",
@@ -55,6 +57,9 @@ def test_the_original_run_has_the_patchs_code_and_none_of_its_checks(tmp_path):
         (Change("CLAUDE.md", "modified"), ["agent setting: CLAUDE.md"]),
         (Change(".husky/pre-commit", "added"), ["git hook or setting: .husky/pre-commit"]),
         (Change("a\x1b[2J", "added", symlink=True), ["symlink: a\ufffd[2J"]),
+        (Change(".gitignore", "modified", removed_lines=1), [f"{SHOWS_MORE}: .gitignore"]),
+        (Change(".claude/settings.json", "deleted"), [f"{SHOWS_MORE}: .claude/settings.json"]),
+        (Change(".gitignore", "modified", added_lines=1), []),
         (Change("setup.py", "deleted"), []),
         (Change("app/core.py", "modified"), []),
     ],

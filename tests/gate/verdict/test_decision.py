@@ -6,43 +6,8 @@ import pytest
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import disagreements
-from orchestrator.gate.verdict.decision import decide
-from orchestrator.gate.verdict.evidence import AcceptanceRuns, Edits, Evidence, Lint, Part, Run
-
-OUTCOMES = {"+": Outcome.PASSED, "-": Outcome.FAILED, "~": Outcome.SKIPPED, "!": Outcome.ERROR}
-EDITED = Edits(tests=frozenset({"t.py"}))
-
-
-def run(tests, end=End.COMPLETE, detail="", **more):
-    """`+a -b ~c` passes, fails and skips those tests of t.py; `!u.py` did not load."""
-    cases = {}
-    detail = detail or "assert 0 == 1"
-    for sign, name in ((word[0], word[1:]) for word in tests.split()):
-        test = name if ".py" in name else f"t.py::{name}"
-        file = test.partition("::")[0]
-        cases[test] = Case(test, OUTCOMES[sign], file, detail, group=test == file)
-    return Run({"suite": SuiteReport(cases, end, output="the runner's output")}, **more)
-
-
-def decision(baseline, original, own=None, **more):
-    runs = [run(each) if isinstance(each, str) else each for each in (baseline, original, own)]
-    return decide(Evidence(baseline=runs[0], original=runs[1], own=runs[2], **more))
-
-
-def exiting(status, tests, output=""):
-    report = run(tests).reports["suite"]
-    return Run({"suite": replace(report, exit_code=status, output=output)})
-
-
-def with_status_only(status, name="suite", detail=""):
-    case = Case(name, Outcome.FAILED if status else Outcome.PASSED, None, detail, exit_only=True)
-    return Run({name: replace(SuiteReport.of([case]), exit_code=status)})
-
-
-def check(before, after, own=None, own_on_base=None, command="pytest", **more):
-    sides = {"before": before, "after": after, "own": own, "own_on_base": own_on_base}
-    runs = {name: run(each) if isinstance(each, str) else each for name, each in sides.items()}
-    return AcceptanceRuns(**runs, command=command, **more)
+from orchestrator.gate.verdict.evidence import Edits, Lint, Part, Run
+from tests.support.evidence import EDITED, OUTCOMES, check, decision, exiting, run, with_status_only
 
 
 def test_tests_that_were_already_red_are_listed_and_not_blamed():
@@ -236,46 +201,6 @@ def test_a_doctest_that_no_suite_runs_may_be_edited():
     assert decision("-a", "+a", edits=edits).verdict == "proven"
 
 
-REFUSED = "ConnectionRefusedError: [Errno 111] Connection refused"
-NOT_FOUND = exiting(4, "", "ERROR: not found: /workspace/t.py::new")
-
-
-@pytest.mark.parametrize(
-    ("runs", "verdict", "outcome", "says"),
-    [
-        (check("-c", "+c"), "proven", "passed", "acceptance check"),
-        (check("+c", "+c"), "no-regression", "already-passed", "already passed"),
-        (check("~c", "+c"), "no-regression", "already-passed", "skipped"),
-        (check("-c", "+c", flaky={"t.py::c"}), "needs-review", "flaky", "pass and fail"),
-        (check("-c", "-c"), "failed", "failed", "t.py::c. The cause: assert 0 == 1"),
-        (check("-c +d", "+c ~d"), "failed", "failed", "t.py::d"),
-        (check("!t.py", "+c ~d"), "needs-review", "passed", "skipped"),
-        (check(NOT_FOUND, NOT_FOUND), "failed", "failed", "finds no such test"),
-        (check("-c -d", "+c -d"), "needs-review", "failed", "t.py::d"),
-        (check("-c -d", "+c -d", command="pytest t.py::c t.py::d"), "failed", "failed", "t.py::d"),
-        (check("-c -d", "+c -d", files={"t.py"}), "failed", "failed", "t.py::d"),
-        (check(*[run("!c", detail=REFUSED)] * 2), "unverified", "not-run", "Connection refused"),
-        (check("-c", "-c", unrun_files=("x.sh",)), "unverified", "not-run", "acceptanceCommand"),
-    ],
-)
-def test_with_an_acceptance_check_no_other_test_proves(runs, verdict, outcome, says):
-    result = decision("-a", "+a", acceptance=runs)
-    assert (result.verdict, result.check) == (verdict, outcome)
-    assert says in result.reason
-
-
-def test_only_a_check_ties_a_proof_to_the_task():
-    assert decision("-a", "+a").basis == "existing-tests"
-    assert decision("-a", "+a", must_pass=("a",)).basis == "check"
-    assert decision("+a", "+a", "+a +b", own_on_base=run("-b")).basis == "own-tests"
-    assert decision("+a", "+a").basis == "none"
-
-
-def test_a_check_does_not_stand_in_for_a_suite_that_cannot_run():
-    crashed = run("", End.CRASHED)
-    assert decision(crashed, crashed, acceptance=check("-c", "+c")).verdict == "unverified"
-
-
 def test_one_suite_does_not_stand_in_for_another_of_a_touched_project():
     before, after = (
         Run({**run(t).reports, "core": SuiteReport(end=End.CRASHED)}) for t in ("-a", "+a")
@@ -283,49 +208,6 @@ def test_one_suite_does_not_stand_in_for_another_of_a_touched_project():
     assert decision(before, after, parts=(API,)).verdict == "proven"
     both = replace(API, suites=("suite", "core"))
     assert decision(before, after, parts=(both,)).verdict == "needs-review"
-
-
-@pytest.mark.parametrize(
-    ("error", "task", "is_hopeless"),
-    [
-        (REFUSED, "", True),
-        ("No module named 'numpy'", "", True),
-        ("No module named 'rebate'", "rebate", False),
-        ("sh: 1: pg_dump: not found", "", True),
-        ("cli.py: error: unrecognized arguments: --json", "", False),
-        ("Cannot find module '../rebate'", "", False),
-        ("ImportError: cannot import name 'rebate'", "", False),
-    ],
-)
-def test_only_what_no_patch_could_fix_buys_no_other_model(error, task, is_hopeless):
-    red = run("+a !u.py", detail=error)
-    for checks in ({"must_pass": ("u.py::b",)}, {"acceptance": check(red, red)}):
-        result = decision(red, red, task_words={task}, **checks)
-        assert (result.is_hopeless, result.verdict == "failed") == (is_hopeless, not is_hopeless)
-
-
-def test_a_check_whose_tests_now_pass_and_that_fails_as_it_did_needs_a_review():
-    floor = "FAIL Required test coverage of 90% not reached. Total: {}%"
-    runs = check(exiting(1, "-c", floor.format(71)), exiting(1, "+c", floor.format(74)))
-    result = decision("+a", "+a", acceptance=runs)
-    assert (result.verdict, result.earns_one_retry) == ("needs-review", False)
-    assert (
-        decision("+a", "+a", acceptance=replace(runs, before=exiting(1, "-c"))).verdict == "failed"
-    )
-
-
-def test_a_check_that_passes_only_with_edited_tests_needs_a_review():
-    result = decision("+a", "-a", "+a", edits=EDITED, acceptance=check("+a", "-a", "+a"))
-    assert (result.verdict, result.check) == ("needs-review", "passed-with-own-tests")
-    assert decision("-a", "-a", "+a", edits=EDITED, must_pass=("a",)).verdict == "needs-review"
-
-
-@pytest.mark.parametrize(
-    ("on_base", "verdict"), [("-new", "self-tested"), ("+new", "no-regression")]
-)
-def test_a_check_that_names_the_models_own_test_proves_nothing(on_base, verdict):
-    runs = check(NOT_FOUND, NOT_FOUND, "+new", on_base)
-    assert decision("+a", "+a", "+a +new", acceptance=runs).verdict == verdict
 
 
 @pytest.mark.parametrize("permitted", ["a", "t.py::a", "t.py::[a]*", "*::a"])
@@ -374,42 +256,6 @@ API = Part(folder="api", changed=("api/a.py",), sources=("api/a.py",), suites=("
 def test_a_known_gap_decides_and_excuses_no_regression(gap, verdict):
     assert decision("-a +b", "+a +b", **gap).verdict == verdict
     assert decision("-a +b", "+a -b", **gap).verdict == "failed"
-
-
-@pytest.mark.parametrize(
-    "requirement",
-    ["d/t.py::C::a[1]", "d/t.py::C::a", "./d/t.py::C", "t.py::C::a", "d.t.C.a", "a", "d/t.py"],
-)
-def test_must_pass_takes_an_id_as_people_write_it(requirement):
-    before, after = "-d/t.py::C::a[1] ~d/t.py::s -u.py::ab", "+d/t.py::C::a[1] ~d/t.py::s -u.py::ab"
-    assert decision(before, after, must_pass=(requirement,)).verdict == "proven"
-
-
-def test_with_must_pass_another_fixed_test_does_not_prove():
-    assert decision("+a -b", "+a +b", must_pass=("a",)).verdict == "no-regression"
-
-
-@pytest.mark.parametrize(("state", "verdict"), [("-a +b", "failed"), ("~a +b", "unverified")])
-def test_a_must_pass_test_that_does_not_pass_is_no_success(state, verdict):
-    assert decision(state, state, must_pass=("a",)).verdict == verdict
-
-
-def test_a_must_pass_file_excuses_old_failures_and_an_id_does_not():
-    assert decision("-a -b", "+a -b", must_pass=("t.py",)).verdict == "needs-review"
-    assert decision("-a -b", "+a -b", must_pass=("a", "b")).verdict == "failed"
-
-
-def test_a_must_pass_test_that_still_awaits_its_code_fails_the_patch():
-    waiting = run("!t.py", detail="cannot import name 'triple'")
-    result = decision(waiting, waiting, must_pass=("t.py::a",))
-    assert (result.verdict, result.is_hopeless) == ("failed", False)
-    assert decision(waiting, "+a", must_pass=("t.py::a",)).verdict == "proven"
-
-
-def test_a_mistyped_must_pass_is_named_and_buys_no_other_model():
-    result = decision("-test_add", "+test_add", must_pass=("t.py::test_ad",))
-    assert (result.verdict, result.is_hopeless) == ("failed", True)
-    assert "the nearest is t.py::test_add" in result.reason
 
 
 def test_only_a_build_that_the_patch_broke_is_blamed():
@@ -474,10 +320,6 @@ def test_a_test_file_that_may_change_unfreezes_no_other():
     assert result.verdict == "needs-review"
 
 
-def test_a_parameter_that_must_pass_must_still_be_there():
-    assert decision("-a +f[x]", "+a +f[y]", must_pass=("a", "t.py::f[x]")).verdict == "needs-review"
-
-
 def test_a_renamed_test_file_needs_a_review_and_does_not_fail():
     before, own = "+a -b", "+u.py::a -u.py::b"
     assert decision(before, "!t.py", own, edits=EDITED).verdict == "needs-review"
@@ -487,19 +329,26 @@ def test_a_renamed_test_file_needs_a_review_and_does_not_fail():
     )
 
 
-def test_a_permitted_rename_inside_a_must_pass_file_is_accepted():
-    more = {"edits": EDITED, "may_change": ("t.py",), "must_pass": ("t.py",)}
-    result = decision("+a +b", "+a -b", "+a +c", own_on_base=run("-c"), **more)
-    assert (result.verdict, result.check) == ("self-tested", "passed-with-own-tests")
-
-
-def test_a_changed_doctest_may_be_what_passes_a_check_that_names_no_test():
-    runs = check(with_status_only(1), with_status_only(0))
-    edits = Edits(inline={"m.py": frozenset({"m.half"})})
-    assert decision("+a", "+a", edits=edits, acceptance=runs).verdict == "needs-review"
-
-
 def test_a_test_that_a_crash_cuts_off_now_and_then_is_not_flaky():
     whole, cut_off = run("+a", End.CRASHED).reports, run("", End.CRASHED).reports
     assert disagreements(whole, cut_off, ["t.py::a"]) == frozenset()
     assert disagreements(run("+a").reports, cut_off, ["t.py::a"]) == {"t.py::a"}
+
+
+def test_an_expected_failure_that_turns_red_is_broken():
+    known = Case("t.py::a", Outcome.SKIPPED, "t.py", expected_to_fail=True)
+    marked = Run({"suite": SuiteReport.of([known, Case("t.py::b", Outcome.PASSED, "t.py")])})
+    assert decision(marked, "-a +b").verdict == "failed"
+    assert decision(marked, marked, "-a +b", edits=EDITED).verdict == "failed"
+
+
+def test_a_coverage_floor_that_only_the_patchs_settings_meet_needs_a_review():
+    runs, settings = ("+a", exiting(1, "+a"), "+a"), frozenset({"pytest.ini"})
+    assert decision(*runs, edits=Edits(runner=settings)).verdict == "needs-review"
+    permitted = Edits(runner=settings, permitted=settings)
+    assert decision(*runs, edits=permitted).verdict == "no-regression"
+
+
+def test_where_no_test_ran_on_the_base_a_new_red_test_is_not_outweighed_by_a_green_one():
+    result = decision("!a", "!a", "!a +ok -bad", own_on_base=run("!a -ok"))
+    assert result.verdict == "unverified"

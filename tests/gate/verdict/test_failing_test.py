@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.gate.verdict.evidence import Edits
-from tests.gate.verdict.test_decision import EDITED, decision, run
+from tests.support.evidence import EDITED, decision, run
 
 
 def judged(own, detail="", before="+a -old", **more):

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.gate.verdict.evidence import Lint, Part
-from tests.gate.verdict.test_decision import check, decision, run
+from tests.support.evidence import check, decision, run
 
 
 def test_a_build_that_fails_on_both_sides_has_not_compiled_the_change():
@@ -26,6 +26,8 @@ def test_a_change_that_lies_wholly_outside_the_projects_is_unverified():
     assert decision("+a", "+a", **outside).verdict == "unverified"
     assert decision("-a", "+a", **outside).verdict == "proven"
     assert decision("+a", "+a", parts=(inside,), **outside).verdict == "no-regression"
+    prose = Part(folder="app", changed=("app/README.md",), suites=("suite",))
+    assert decision("+a", "+a", parts=(prose,), **outside).verdict == "unverified"
 
 
 def test_a_skipped_test_of_the_check_counts_also_where_the_patch_adds_a_helper():
