@@ -28,7 +28,7 @@ import psutil
 from benchmarks.delegation import TO_THE_VERDICT, settled, to_verdict
 from benchmarks.rig import rig, seconds, show
 from orchestrator.config.paths import Paths
-from orchestrator.workspace.objects import stores
+from orchestrator.workspace.storage.objects import stores
 from tests.support.product import ProductFixture
 from tests.support.projects import make_repository
 

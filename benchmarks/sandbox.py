@@ -31,7 +31,7 @@ from orchestrator.sandbox.images.catalogue import Recipe, ensure_custom_image, e
 from orchestrator.sandbox.spec import ContainerSpec
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktrees.worktree import Worktree
 from sandbox_tools.secret_files import SecretFiles
 
 Action = Callable[[], Any]

@@ -26,8 +26,8 @@ from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.text import clamp_tail, one_line
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.sandbox_files import SandboxFiles
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.withholding.sandbox_files import SandboxFiles
+from orchestrator.workspace.worktrees.worktree import Worktree
 
 _CHUNK = 30_000  # characters: four bytes each must fit in one variable
 _START_S = 180

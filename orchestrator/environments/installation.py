@@ -43,9 +43,9 @@ from orchestrator.toolchains.base import (
     StepKind,
 )
 from orchestrator.toolchains.folders import decode, join, matcher, relative, within
-from orchestrator.workspace.entries import SYMLINK
-from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.objects import EMPTY_TREE
+from orchestrator.workspace.storage.entries import SYMLINK
+from orchestrator.workspace.storage.folder import Folder
+from orchestrator.workspace.storage.objects import EMPTY_TREE
 from orchestrator.workspace.trees import TreeStore
 
 _SETTINGS_BYTES = 1 << 20

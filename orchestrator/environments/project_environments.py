@@ -24,10 +24,10 @@ from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import name_of
-from orchestrator.workspace.entries import folders_of, parents
 from orchestrator.workspace.history.dates import last_commit_day
-from orchestrator.workspace.sandbox_files import sandbox_files
+from orchestrator.workspace.storage.entries import folders_of, parents
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.sandbox_files import sandbox_files
 
 _MOST_ROUNDS = 6
 _MOST_REPAIRS = 40

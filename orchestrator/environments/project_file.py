@@ -20,7 +20,7 @@ from orchestrator.environments.services.service import (
     merged,
 )
 from orchestrator.toolchains.folders import decode, join, matcher
-from orchestrator.workspace.exclusions import is_generated
+from orchestrator.workspace.withholding.exclusions import is_generated
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
 _WORKTREE_INCLUDE = ".worktreeinclude"

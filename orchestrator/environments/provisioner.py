@@ -29,8 +29,8 @@ from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, one_line
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.sandbox_files import SandboxFiles
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.sandbox_files import SandboxFiles
 
 _PLANS_KEPT = 8
 _KEEP_FALLBACK_S = 3600

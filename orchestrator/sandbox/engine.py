@@ -14,7 +14,7 @@ from orchestrator.domain.events import Notify
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.images.catalogue import ImageStore
 from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktrees.worktree import Worktree
 from sandbox_tools.secret_files import DEFAULT_PATTERNS
 
 STORE_LABEL = "expert-council.store"

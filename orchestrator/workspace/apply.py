@@ -8,10 +8,10 @@ from typing import Literal
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Snapshot, TreeId
-from orchestrator.workspace.diffs import differing_paths
-from orchestrator.workspace.disk import explained
-from orchestrator.workspace.folder import Folder
 from orchestrator.workspace.journal import Swap, forget_undo, keep_undo_trees, plan_swap, write_swap
+from orchestrator.workspace.storage.diffs import differing_paths
+from orchestrator.workspace.storage.disk import explained
+from orchestrator.workspace.storage.folder import Folder
 from orchestrator.workspace.trees import TreeStore
 
 _Change = tuple[TreeId, TreeId]

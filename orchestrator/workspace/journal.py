@@ -18,13 +18,20 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
 from orchestrator.support.files import locked, try_lock
-from orchestrator.workspace.diffs import differing_paths
-from orchestrator.workspace.disk import read_json, remove_folder, write_json
-from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, folders_of, parents
-from orchestrator.workspace.folder import Folder, Owner
-from orchestrator.workspace.git import as_lines, repository_at
 from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.objects import Objects, file_name, stores
+from orchestrator.workspace.storage.diffs import differing_paths
+from orchestrator.workspace.storage.disk import read_json, remove_folder, write_json
+from orchestrator.workspace.storage.entries import (
+    EXECUTABLE,
+    FILE,
+    SYMLINK,
+    Blob,
+    folders_of,
+    parents,
+)
+from orchestrator.workspace.storage.folder import Folder, Owner
+from orchestrator.workspace.storage.git import as_lines, repository_at
+from orchestrator.workspace.storage.objects import Objects, file_name, stores
 
 _log = logging.getLogger(__name__)
 Access = tuple[int, int, int]

@@ -7,7 +7,7 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.trees import Project
-from orchestrator.workspace.git import repository_at
+from orchestrator.workspace.storage.git import repository_at
 
 # By the file that git keeps meanwhile.
 _STOPPED = {

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.trees import TreeId
-from orchestrator.workspace import exclusions
-from orchestrator.workspace.disk import read_json, write_json
-from orchestrator.workspace.entries import (
+from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.storage.disk import read_json, write_json
+from orchestrator.workspace.storage.entries import (
     SYMLINK,
     Blob,
     TreeEntry,
@@ -22,12 +22,12 @@ from orchestrator.workspace.entries import (
     parents,
     stamp_of,
 )
-from orchestrator.workspace.exclusions import UNREADABLE, Limits, Rules, in_mib
-from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.git import Git, repository_at
-from orchestrator.workspace.ignore_rules import global_excludes
-from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.objects import EMPTY_TREE, Edit, Objects
+from orchestrator.workspace.storage.folder import Folder
+from orchestrator.workspace.storage.git import Git, repository_at
+from orchestrator.workspace.storage.objects import EMPTY_TREE, Edit, Objects
+from orchestrator.workspace.withholding import exclusions
+from orchestrator.workspace.withholding.exclusions import UNREADABLE, Limits, Rules, in_mib
+from orchestrator.workspace.withholding.ignore_rules import global_excludes
 
 _REMEDY = "ignore what is generated in .gitignore, or name a smaller workspace"
 _CLOCK_TICK_NS = 2_000_000_000

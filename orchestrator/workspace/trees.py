@@ -13,7 +13,10 @@ from orchestrator.domain.platforms import require_posix
 from orchestrator.domain.trees import Change, Omission, Project, Snapshot, TreeId, TreeView
 from orchestrator.support.files import locked
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.diffs import (
+from orchestrator.workspace.journal import Journal, keep_undo_trees
+from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.snapshot import FileSelection, LastCommit, store_files
+from orchestrator.workspace.storage.diffs import (
     MARKERS,
     MarkedMerge,
     Merge,
@@ -21,18 +24,15 @@ from orchestrator.workspace.diffs import (
     merge_trees,
     merge_with_markers,
 )
-from orchestrator.workspace.disk import explained, read_json, write_json
-from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
-from orchestrator.workspace.exclusions import SPARSE, Limits, Rules, own_folders
-from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.git import repository_at, split_records
-from orchestrator.workspace.journal import Journal, keep_undo_trees
-from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.marks import Marks
-from orchestrator.workspace.objects import Edit, Objects, checked, file_name, stores
-from orchestrator.workspace.pool import Purpose, Slot, WorktreePool
-from orchestrator.workspace.snapshot import FileSelection, LastCommit, store_files
-from orchestrator.workspace.worktree import Worktree, restore
+from orchestrator.workspace.storage.disk import explained, read_json, write_json
+from orchestrator.workspace.storage.entries import EXECUTABLE, FILE, SYMLINK, Blob, is_safe, parents
+from orchestrator.workspace.storage.folder import Folder
+from orchestrator.workspace.storage.git import repository_at, split_records
+from orchestrator.workspace.storage.objects import Edit, Objects, checked, file_name, stores
+from orchestrator.workspace.withholding.exclusions import SPARSE, Limits, Rules, own_folders
+from orchestrator.workspace.withholding.marks import Marks
+from orchestrator.workspace.worktrees.pool import Purpose, Slot, WorktreePool
+from orchestrator.workspace.worktrees.worktree import Worktree, restore
 from sandbox_tools.secret_files import SecretFiles
 
 

@@ -15,7 +15,7 @@ from orchestrator.domain.requests import Assignment
 from orchestrator.domain.results import DiffStat, SinceParent, Status
 from orchestrator.domain.tool_arguments import ApplyCall
 from orchestrator.domain.verdicts import GateReport
-from orchestrator.workspace.diffs import MarkedMerge
+from orchestrator.workspace.storage.diffs import MarkedMerge
 from tests.support.product import COMMAND
 from tests.support.routing import CHEAP, WORKER, proven
 from tests.support.services import record_writer

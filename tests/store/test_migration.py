@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrator.workspace.objects import file_name
+from orchestrator.workspace.storage.objects import file_name
 
 WRITTEN_AT = "/srv/example"
 APPLIED, WAITING, SCOUT = "exec_6ea8d517926d", "exec_f939c73450e6", "exec_4fbff80c1902"

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from orchestrator.config.paths import Paths
 from orchestrator.workspace import apply as user_files
-from orchestrator.workspace.exclusions import Limits
 from orchestrator.workspace.location import locate
 from orchestrator.workspace.trees import TreeStore, prune_all
+from orchestrator.workspace.withholding.exclusions import Limits
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.projects import write_files
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from orchestrator.workspace.command_lines import read_command_line
-from orchestrator.workspace.run_output import REASON, Written, is_output
+from orchestrator.workspace.worktrees.command_lines import read_command_line
+from orchestrator.workspace.worktrees.run_output import REASON, Written, is_output
 from tests.support.projects import write_files
 from tests.support.workspaces import changed, reasons
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from orchestrator.environments.project_file import carry_patterns
 from orchestrator.environments.variables import read_dotenv
-from orchestrator.workspace.sandbox_files import sandbox_files
-from orchestrator.workspace.stand_ins import StandIns
+from orchestrator.workspace.withholding.sandbox_files import sandbox_files
+from orchestrator.workspace.withholding.stand_ins import StandIns
 from sandbox_tools.secret_files import DEFAULT_PATTERNS, SecretFiles
 from tests.support.projects import make_repository, write_files
 from tests.support.workspaces import open_store

@@ -1,7 +1,7 @@
 """Several patches in one apply, and carrying a patch onto files that have moved."""
 
 from orchestrator.workspace.apply import NamedPatch, apply, preview, undo
-from orchestrator.workspace.diffs import OURS_MARKER
+from orchestrator.workspace.storage.diffs import OURS_MARKER
 from tests.support.workspaces import LINES, in_tree, on_disk
 
 

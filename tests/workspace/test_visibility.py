@@ -4,8 +4,8 @@ import pytest
 
 from orchestrator.config.paths import Paths
 from orchestrator.workspace.location import locate
-from orchestrator.workspace.marks import Marks
-from orchestrator.workspace.visibility import ProjectVisibility
+from orchestrator.workspace.withholding.marks import Marks
+from orchestrator.workspace.withholding.visibility import ProjectVisibility
 from sandbox_tools.secret_files import SecretFiles
 from tests.support.projects import write_files
 

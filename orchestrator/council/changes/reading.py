@@ -16,8 +16,8 @@ from orchestrator.workspace.changes.sides import (
     settings_of,
     working_side,
 )
-from orchestrator.workspace.marks import Marks
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.marks import Marks
 
 _MOST_COMMITS = 30
 

@@ -14,7 +14,7 @@ from orchestrator.domain.trees import Project
 from orchestrator.experts.consultant import ConsultantJob
 from orchestrator.support.text import clamp
 from orchestrator.workspace.location import locate
-from orchestrator.workspace.visibility import ProjectVisibility
+from orchestrator.workspace.withholding.visibility import ProjectVisibility
 
 _DEFAULT_TIMEOUT_S = 300
 _LONGEST_TIMEOUT_S = 600

@@ -17,8 +17,8 @@ from orchestrator.experts.toolboxes import INSTALL_TOOL, WRITER_TOOLS
 from orchestrator.sandbox.losses import again_if_lost
 from orchestrator.support.text import listing
 from orchestrator.support.threads import off_loop, off_loop_quick
-from orchestrator.workspace.command_lines import read_command_line
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktrees.command_lines import read_command_line
+from orchestrator.workspace.worktrees.worktree import Worktree
 
 _REPAIRED = (
     "[This ran in a new container, which has more of what the tests need. Your edits are kept; "

@@ -31,10 +31,10 @@ from orchestrator.experts.toolboxes import ReadOnlyToolbox
 from orchestrator.support.text import clamp, listing
 from orchestrator.support.threads import off_loop, off_loop_quick
 from orchestrator.workspace.apply import merge_base
-from orchestrator.workspace.diffs import OURS_MARKER, THEIRS_MARKER, MarkedMerge
-from orchestrator.workspace.ignore_rules import is_ignored
+from orchestrator.workspace.storage.diffs import OURS_MARKER, THEIRS_MARKER, MarkedMerge
 from orchestrator.workspace.trees import TreeStore
-from orchestrator.workspace.visibility import ProjectVisibility, names_in
+from orchestrator.workspace.withholding.ignore_rules import is_ignored
+from orchestrator.workspace.withholding.visibility import ProjectVisibility, names_in
 
 _DIFF_CHARACTERS = 40_000
 _TASK_CHARACTERS = 20_000

@@ -26,7 +26,7 @@ from orchestrator.experts.toolboxes import INSTALL_TOOL
 from orchestrator.gate.lines.judged import Judged
 from orchestrator.support.text import describe_list
 from orchestrator.support.threads import off_loop, off_loop_quick
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktrees.worktree import Worktree
 
 
 class WriterWorkplace:

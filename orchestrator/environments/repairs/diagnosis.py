@@ -19,7 +19,7 @@ from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.repairs.usual_values import usual_value
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import join
-from orchestrator.workspace.stand_ins import ANY_SECRET_KEY
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _MODULE = re.compile(
     r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""

@@ -7,7 +7,7 @@ key or address reaches nothing outside it.
 import re
 from collections.abc import Collection
 
-from orchestrator.workspace.stand_ins import ANY_SECRET_KEY
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _SERVER = r"(\w+_)?(DB|DATABASE|POSTGRES|POSTGRESQL|MYSQL|REDIS|MONGO|MONGODB)(_\w+)?"
 _SQL_ADDRESS = re.compile(r"(\w+_)?(DB|DATABASE|POSTGRES)(_TEST)?_(URL|URI|DSN)(_TEST)?")

@@ -12,7 +12,7 @@ from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
 from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.toolchains.manifests import dig, table
-from orchestrator.workspace.sandbox_files import is_for_deployment
+from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 
 _NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
 _FOLDERS = ("", "docker", "tests", "test", ".devcontainer", "dev", "ci", ".ci")

@@ -34,7 +34,7 @@ from orchestrator.sandbox.mount_points import folders_above, mountable
 from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
 from orchestrator.sandbox.startup import resident_code, start_request
 from orchestrator.support.threads import off_loop
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktrees.worktree import Worktree
 
 if TYPE_CHECKING:
     from docker import APIClient

@@ -22,7 +22,7 @@ from orchestrator.sandbox.kubernetes.volumes import Claims, claims_of
 from orchestrator.sandbox.mount_points import mountable
 from orchestrator.sandbox.spec import ContainerSpec, VolumeInfo
 from orchestrator.support.threads import off_loop, off_loop_cancellable
-from orchestrator.workspace.worktree import Worktree
+from orchestrator.workspace.worktrees.worktree import Worktree
 
 
 class KubernetesEngine:

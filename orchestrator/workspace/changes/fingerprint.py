@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from stat import S_ISDIR
 
-from orchestrator.workspace.entries import stamp_of
-from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.storage.entries import stamp_of
+from orchestrator.workspace.storage.git import repository_at
 
 
 def fingerprint(root: Path) -> str:

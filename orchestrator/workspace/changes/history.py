@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrator.domain.errors import UsageError
 from orchestrator.support.text import listing
-from orchestrator.workspace.git import Git, as_lines, repository_at
+from orchestrator.workspace.storage.git import Git, as_lines, repository_at
 
 _FETCH_MORE = (
     "this clone is shallow; run `git fetch --unshallow`, or check out with `fetch-depth: 0`"

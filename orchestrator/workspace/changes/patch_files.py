@@ -9,11 +9,11 @@ from typing import BinaryIO
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.trees import Omission, Snapshot
 from orchestrator.workspace.changes.sides import SUBMODULE, Difference
-from orchestrator.workspace.entries import TreeEntry, is_safe
-from orchestrator.workspace.exclusions import Limits, in_mib
-from orchestrator.workspace.git import Git, GitFailed, split_records
-from orchestrator.workspace.objects import Edit
+from orchestrator.workspace.storage.entries import TreeEntry, is_safe
+from orchestrator.workspace.storage.git import Git, GitFailed, split_records
+from orchestrator.workspace.storage.objects import Edit
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.exclusions import Limits, in_mib
 
 _DELETED = "000000"
 _GLOB_SIGN = re.compile(r"[][*?\\]")

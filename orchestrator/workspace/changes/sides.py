@@ -16,14 +16,21 @@ from typing import NamedTuple
 
 from orchestrator.domain.trees import Omission, Snapshot, TreeId
 from orchestrator.workspace.changes.history import History
-from orchestrator.workspace.entries import EXECUTABLE, FILE, TreeEntry, is_safe, parents, stamp_of
-from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.history.secret_names import mostly_among
 from orchestrator.workspace.history.secrets_on_disk import secrets_on_disk
 from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.marks import Marks
+from orchestrator.workspace.storage.entries import (
+    EXECUTABLE,
+    FILE,
+    TreeEntry,
+    is_safe,
+    parents,
+    stamp_of,
+)
+from orchestrator.workspace.storage.folder import Folder
+from orchestrator.workspace.storage.git import repository_at
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.marks import Marks
 
 SUBMODULE = "160000"
 _INDEX_ENTRY = re.compile(

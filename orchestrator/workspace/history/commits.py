@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from orchestrator.workspace.git import Git, as_lines, repository_at, split_records
+from orchestrator.workspace.storage.git import Git, as_lines, repository_at, split_records
 
 _SUBMODULE = "160000"
 _CONFIG = "[core]\nrepositoryformatversion = 1\nbare = true\n[extensions]\nobjectformat = {}\n"

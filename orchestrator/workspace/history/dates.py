@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 
-from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.storage.git import repository_at
 
 _LAST_SECOND = 2**33
 

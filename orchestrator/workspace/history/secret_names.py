@@ -6,11 +6,11 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from orchestrator.workspace.entries import object_id
-from orchestrator.workspace.git import Git
 from orchestrator.workspace.history.commits import FileChange, changes_in, sizes_of
 from orchestrator.workspace.history.secrets_on_disk import LARGEST_COMPARED
-from orchestrator.workspace.marks import GRADLE_PROPERTIES, sets_gradle_credential
+from orchestrator.workspace.storage.entries import object_id
+from orchestrator.workspace.storage.git import Git
+from orchestrator.workspace.withholding.marks import GRADLE_PROPERTIES, sets_gradle_credential
 
 _EMPTY = object_id("blob", b"")
 _SHORTEST_TELLING_LINE = 6

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrator.workspace.git import repository_at
-from orchestrator.workspace.stand_ins import secrets_in_dotenv
+from orchestrator.workspace.storage.git import repository_at
+from orchestrator.workspace.withholding.stand_ins import secrets_in_dotenv
 
 LARGEST_COMPARED = 256 * 1024
 _SHORTEST_VALUE = 6

@@ -14,15 +14,15 @@ from typing import Literal
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.domain.trees import Project
-from orchestrator.workspace.entries import folders_of, is_safe
-from orchestrator.workspace.exclusions import SECRET
-from orchestrator.workspace.git import Git, repository_at
 from orchestrator.workspace.history.commits import FileChange, bare_view, changes_in, sizes_of
 from orchestrator.workspace.history.secret_names import secret_names, with_old_credentials
 from orchestrator.workspace.history.secrets_on_disk import SecretsOnDisk, secrets_on_disk
-from orchestrator.workspace.ignore_rules import ignored_among
-from orchestrator.workspace.marks import Marks
-from orchestrator.workspace.objects import Objects
+from orchestrator.workspace.storage.entries import folders_of, is_safe
+from orchestrator.workspace.storage.git import Git, repository_at
+from orchestrator.workspace.storage.objects import Objects
+from orchestrator.workspace.withholding.exclusions import SECRET
+from orchestrator.workspace.withholding.ignore_rules import ignored_among
+from orchestrator.workspace.withholding.marks import Marks
 from sandbox_tools.read_tools import LINE_CHARACTERS, PAGE_CHARACTERS, PAGE_ROWS, whole_words
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from orchestrator.workspace.command_lines import CommandLine, Step
+from orchestrator.workspace.worktrees.command_lines import CommandLine, Step
 
 REASON = "written by a test run or a build"
 # A runner records these as a part of the change, without being asked to.

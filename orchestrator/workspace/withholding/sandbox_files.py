@@ -12,13 +12,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from orchestrator.domain.trees import Omission, Snapshot, TreeId
-from orchestrator.workspace.entries import EXECUTABLE, FILE, SYMLINK, folders_of, parents
-from orchestrator.workspace.exclusions import MIB, SECRET, in_mib, is_generated
-from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.marks import Marks
-from orchestrator.workspace.stand_ins import ANY_SECRET_KEY, StandIns
+from orchestrator.workspace.storage.entries import EXECUTABLE, FILE, SYMLINK, folders_of, parents
+from orchestrator.workspace.storage.git import repository_at
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.exclusions import MIB, SECRET, in_mib, is_generated
+from orchestrator.workspace.withholding.marks import Marks
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY, StandIns
 
 _AMONG_TESTS = re.compile(
     r"(^|/)(_*tests?_*|testing|specs?|test[_-]?(data|certs?|keys|files)|_*fixtures_*)/",

@@ -13,13 +13,13 @@ from pathlib import Path
 from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project
-from orchestrator.workspace import exclusions
-from orchestrator.workspace.entries import folders_of, parents
-from orchestrator.workspace.git import Git, repository_at
-from orchestrator.workspace.ignore_rules import global_excludes
 from orchestrator.workspace.location import is_repository
-from orchestrator.workspace.marks import Marks
-from orchestrator.workspace.objects import Objects
+from orchestrator.workspace.storage.entries import folders_of, parents
+from orchestrator.workspace.storage.git import Git, repository_at
+from orchestrator.workspace.storage.objects import Objects
+from orchestrator.workspace.withholding import exclusions
+from orchestrator.workspace.withholding.ignore_rules import global_excludes
+from orchestrator.workspace.withholding.marks import Marks
 from sandbox_tools.root import on_same_drive
 from sandbox_tools.secret_files import SecretFiles
 from sandbox_tools.signatures import ToolError

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, Self
 
-from orchestrator.workspace.entries import SYMLINK, Blob, mode_of, parents
+from orchestrator.workspace.storage.entries import SYMLINK, Blob, mode_of, parents
 
 if TYPE_CHECKING:
     from xattr import xattr

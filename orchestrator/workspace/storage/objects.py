@@ -16,9 +16,9 @@ from orchestrator.config.paths import Paths
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import TreeId
 from orchestrator.support.files import locked, write_whole
-from orchestrator.workspace.disk import remove_folder
-from orchestrator.workspace.entries import Blob, TreeEntry
-from orchestrator.workspace.git import Git
+from orchestrator.workspace.storage.disk import remove_folder
+from orchestrator.workspace.storage.entries import Blob, TreeEntry
+from orchestrator.workspace.storage.git import Git
 
 EMPTY_TREE = TreeId("4b825dc642cb6eb9a060e54bf8d69288fbee4904")
 Edit = tuple[str, Blob | TreeEntry | None]

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.domain.trees import Project
-from orchestrator.workspace.git import Git, repository_at, split_records
-from orchestrator.workspace.objects import Objects
+from orchestrator.workspace.storage.git import Git, repository_at, split_records
+from orchestrator.workspace.storage.objects import Objects
 
 
 def global_excludes(git: Git) -> Path:

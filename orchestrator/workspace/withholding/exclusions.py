@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.config.paths import Paths
-from orchestrator.workspace.entries import SYMLINK, is_safe, mode_of
+from orchestrator.workspace.storage.entries import SYMLINK, is_safe, mode_of
 from sandbox_tools.secret_files import SecretFiles
 
 MIB = 1024 * 1024

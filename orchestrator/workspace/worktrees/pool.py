@@ -12,9 +12,9 @@ from typing import Literal
 from filelock import BaseFileLock
 
 from orchestrator.support.files import try_lock
-from orchestrator.workspace.disk import read_json, remove_folder, write_json
-from orchestrator.workspace.folder import Owner
-from orchestrator.workspace.objects import Objects
+from orchestrator.workspace.storage.disk import read_json, remove_folder, write_json
+from orchestrator.workspace.storage.folder import Owner
+from orchestrator.workspace.storage.objects import Objects
 
 Purpose = Literal["expert", "gate"]
 

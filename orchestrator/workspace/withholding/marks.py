@@ -10,8 +10,8 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from orchestrator.workspace.git import repository_at
 from orchestrator.workspace.location import is_repository
+from orchestrator.workspace.storage.git import repository_at
 
 _IGNORE_FILES = (".cursorignore", ".aiexclude", ".geminiignore")
 _CLAUDE_SETTINGS = (".claude/settings.json", ".claude/settings.local.json")

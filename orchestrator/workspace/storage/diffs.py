@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from orchestrator.domain.trees import Change, TreeId
-from orchestrator.workspace.entries import SYMLINK, Blob, TreeEntry, folders_of, parents
-from orchestrator.workspace.git import Git
-from orchestrator.workspace.objects import Objects, checked
+from orchestrator.workspace.storage.entries import SYMLINK, Blob, TreeEntry, folders_of, parents
+from orchestrator.workspace.storage.git import Git
+from orchestrator.workspace.storage.objects import Objects, checked
 
 _KINDS: dict[str, Literal["added", "deleted"]] = {"A": "added", "D": "deleted"}
 _SIDES = ("the files as they are now", "the files as they were", "the earlier patch")

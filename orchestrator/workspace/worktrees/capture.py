@@ -8,8 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from orchestrator.domain.trees import Change, Omission, Project, TreeId
-from orchestrator.workspace import exclusions, run_output
-from orchestrator.workspace.entries import (
+from orchestrator.workspace.storage.entries import (
     EXECUTABLE,
     FILE,
     SYMLINK,
@@ -21,12 +20,20 @@ from orchestrator.workspace.entries import (
     parents,
     stamp_of,
 )
-from orchestrator.workspace.exclusions import GIT_METADATA, SECRET, UNREADABLE, Limits, Rules
-from orchestrator.workspace.folder import Folder
-from orchestrator.workspace.ignore_rules import ignored_among
-from orchestrator.workspace.lost_work import Authorship, build_copies, lines_of, moved_out
-from orchestrator.workspace.objects import Edit, Objects
-from orchestrator.workspace.pool import Manifest
+from orchestrator.workspace.storage.folder import Folder
+from orchestrator.workspace.storage.objects import Edit, Objects
+from orchestrator.workspace.withholding import exclusions
+from orchestrator.workspace.withholding.exclusions import (
+    GIT_METADATA,
+    SECRET,
+    UNREADABLE,
+    Limits,
+    Rules,
+)
+from orchestrator.workspace.withholding.ignore_rules import ignored_among
+from orchestrator.workspace.worktrees import run_output
+from orchestrator.workspace.worktrees.lost_work import Authorship, build_copies, lines_of, moved_out
+from orchestrator.workspace.worktrees.pool import Manifest
 
 ABSENT = "absent"
 _MOST_OMISSIONS = 200

@@ -15,10 +15,8 @@ from typing import Self
 
 from orchestrator.domain.errors import WorkspaceError
 from orchestrator.domain.trees import Project, TreeId
-from orchestrator.workspace.capture import ABSENT, Capture, Differences, scan
-from orchestrator.workspace.command_lines import CommandLine
-from orchestrator.workspace.disk import explained, read_json, remove_folder, write_json
-from orchestrator.workspace.entries import (
+from orchestrator.workspace.storage.disk import explained, read_json, remove_folder, write_json
+from orchestrator.workspace.storage.entries import (
     EXECUTABLE,
     FILE,
     SYMLINK,
@@ -27,13 +25,15 @@ from orchestrator.workspace.entries import (
     object_id,
     stamp_of,
 )
-from orchestrator.workspace.exclusions import Rules
-from orchestrator.workspace.folder import Folder, Owner
-from orchestrator.workspace.git import Git, as_lines
-from orchestrator.workspace.lost_work import Authorship
-from orchestrator.workspace.objects import Objects
-from orchestrator.workspace.pool import Manifest, Slot
-from orchestrator.workspace.run_output import is_output
+from orchestrator.workspace.storage.folder import Folder, Owner
+from orchestrator.workspace.storage.git import Git, as_lines
+from orchestrator.workspace.storage.objects import Objects
+from orchestrator.workspace.withholding.exclusions import Rules
+from orchestrator.workspace.worktrees.capture import ABSENT, Capture, Differences, scan
+from orchestrator.workspace.worktrees.command_lines import CommandLine
+from orchestrator.workspace.worktrees.lost_work import Authorship
+from orchestrator.workspace.worktrees.pool import Manifest, Slot
+from orchestrator.workspace.worktrees.run_output import is_output
 
 _FOLDER_MODE = 0o755
 _ONE_PACK_UP_TO = 1_000

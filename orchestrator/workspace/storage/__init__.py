@@ -1,0 +1,1 @@
+"""Git's objects and the files on disk, on which trees are built."""
