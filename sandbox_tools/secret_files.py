@@ -71,7 +71,9 @@ class SecretFiles:
         self._secret = _Patterns(patterns)
         self._surely_secret = _Patterns(each for each in patterns if each not in _AMBIGUOUS)
         self._exempt = _Patterns(exemptions)
-        self._added = _Patterns(patterns[len(DEFAULT_PATTERNS) :])
+        added = patterns[len(DEFAULT_PATTERNS) :]
+        self._added = _Patterns(added)
+        self._whole_paths = {each: _Patterns([each]) for each in added if each.startswith("/")}
         self._template = _Patterns(_TEMPLATES)
         # Whoever lists `.env.dist` or `*.sample` means it.
         self._secret_template = _Patterns(filter(self._template.match, patterns))
@@ -99,6 +101,14 @@ class SecretFiles:
     def was_added(self, path: str) -> bool:
         """Whether one of the user's own patterns, which follow the default ones, matches."""
         return self._added.match(path)
+
+    def has_whole_path(self, root: str, path: str) -> bool:
+        """Whether one of those spells out the root, and matches."""
+        below = (each for text, each in self._whole_paths.items() if text.startswith(f"{root}/"))
+        return any(each.match(f"{root}/{path}") for each in below)
+
+    def is_template(self, path: str) -> bool:
+        return self._template.match(path)
 
     def exempts(self, path: str) -> bool:
         return self._exempt.match(path)

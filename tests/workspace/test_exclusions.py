@@ -77,6 +77,8 @@ def test_a_patch_on_a_file_that_a_sparse_checkout_hides_is_a_conflict(tmp_path, 
 
 def test_a_secret_pattern_may_be_a_whole_path(root, data):
     write_files(root, {"private/pay.csv": "ann\n"})
-    store = open_store(root, data, SecretFiles([*DEFAULT_PATTERNS, f"{root}/private/*"]))
+    above = f"{root.parent.name}/"  # it means such a folder inside the project
+    store = open_store(root, data, SecretFiles([*DEFAULT_PATTERNS, f"{root}/private/*", above]))
 
-    assert "private/pay.csv" not in store.view(store.snapshot().tree).paths
+    paths = store.view(store.snapshot().tree).paths
+    assert "app.py" in paths and "private/pay.csv" not in paths

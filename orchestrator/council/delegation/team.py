@@ -137,10 +137,8 @@ def judges_of(members: Sequence[Member]) -> list[Member]:
 
 
 def missing_judges(members: Sequence[Member]) -> list[Role]:
-    """Those who were to assess the main member's patch, and completed no look at it."""
-    done = {
-        judge.result.role for judge in judges_of(members) if judge.result.status is Status.SUCCESS
-    }
+    """Those who were to assess the main member's patch, and looked at no version of it."""
+    done = {each.result.role for each in members if each.result.status is Status.SUCCESS}
     return [role for role in main_member(members).planned_judges if role not in done]
 
 

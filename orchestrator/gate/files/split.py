@@ -1,5 +1,6 @@
 """Telling a patch's code from its tests, and making trees that mix two sides."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -14,6 +15,10 @@ from orchestrator.toolchains.manifests import Blend
 from orchestrator.workspace.trees import TreeStore
 
 _Function = TypeVar("_Function")
+_ABOUT_COVERAGE = re.compile(
+    r"cov|nyc|c8|fail.under|threshold|omit|exclude|\b(lines|branch(es)?|statements|functions)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +88,11 @@ def split_patch(
         runner=frozenset(found.runner),
         permitted=frozenset(filter(is_permitted, {*found.tests, *found.runner, *found.inline})),
         inline=found.inline,
+        changes_coverage=any(
+            _ABOUT_COVERAGE.search(line)
+            for path in found.runner
+            for line in (path, *_differing(kinds.base.text(path), after.text(path)))
+        ),
         adds_helpers=any(
             not holds_tests(path, after.read(path) or b"") and after.read(path)
             for path in found.added
@@ -91,6 +101,10 @@ def split_patch(
     )
     base = kinds.base.tree.id
     return PatchSplit(store, base, patched, edits, frozenset(found.whole), found.blends)
+
+
+def _differing(old: str, new: str) -> set[str]:
+    return set(old.splitlines()) ^ set(new.splitlines())
 
 
 def _sort_whole(found: _Sorted, change: Change, kinds: FileKinds) -> bool:

@@ -59,6 +59,8 @@ class PatchLines:
             if path in edits.added and not is_code(path):
                 # An older test may read it, and so may the product where only tests name it.
                 listed += _changed_lines(path, old, new, "new data for tests")
+            elif path in edits.added & split.whole and not reading.hidden.kinds.is_test(path):
+                listed += _changed_lines(path, old, new, "a check of the patch's own")
             if kind := "changes how tests run" if path in edits.runner else flagged_kind(path):
                 listed += _changed_lines(path, old, new, f"flagged: {kind}")
             elif path in edits.inline:

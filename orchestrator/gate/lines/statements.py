@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from orchestrator.gate.lines.syntax.matching import Matching, compare
 from orchestrator.gate.lines.syntax.mutations import mutation
-from orchestrator.gate.lines.syntax.names import bound_names, first_new_parameter, is_used
+from orchestrator.gate.lines.syntax.names import bound_names, first_new_parameter
 from orchestrator.gate.lines.syntax.source import Edit, parse
 from orchestrator.gate.lines.syntax.undoing import (
     neighbours,
@@ -117,16 +117,15 @@ class _Changes:
     def _read_import(self, new: Unit, lines: list[int], old: Unit | None) -> None:
         """In Python an import is a statement, and its mutation takes a new name's value away."""
         names, old_names = set(bound_names(new)), set(bound_names(old)) if old else set()
-        only_drops_names = old and names < old_names and set(new.texts) <= set(old.texts)
-        if old and only_drops_names and self._are_no_longer_used(old, old_names - names):
-            return
-        only_adds_names = not old or (old_names < names and set(old.texts) <= set(new.texts))
-        if only_adds_names and self._are_newly_used(new, names - old_names):
-            return
+        dropped, added = old_names - names, names - old_names
+        if not old or _without(old, dropped) == _without(new, added):
+            is_dropped = old and not added and self._are_no_longer_used(old, dropped)
+            if is_dropped or (not dropped and self._are_newly_used(new, added)):
+                return
         undone, mutated, end = [], [], new.node.end_byte
         if new.source.language.name == "python":
             undone = undo_edit(old, new) if old and names == old_names else []
-            if len(added := names - old_names) == 1:
+            if len(added) == 1:
                 mutated = [Edit(end, end, b"; %s = None" % added.pop())]
         self._add(new, lines, undone, mutated)
 
@@ -185,7 +184,8 @@ class _Changes:
         is_exported = self._path.endswith("__init__.py") or b"pub" in unit.texts[:1]
         if is_exported or not names or {b"_", b"*"} & set(unit.texts):
             return False
-        return all(is_used(name, unit) for name in names)
+        is_conditional = any(u.parent and not (u.is_scope or u.is_import) for u in unit.ancestors())
+        return not is_conditional and names <= unit.source.used_names
 
     def _add(self, unit: Unit, lines: list[int], undoing: list[Edit], mutating: list[Edit]) -> None:
         if _is_in_broken_code(unit):
@@ -218,6 +218,11 @@ class _Changes:
         if node.type == "decorator" and node.parent:
             node = node.parent
         return self._after.lines_of(node)
+
+
+def _without(an_import: Unit, names: set[bytes]) -> list[bytes]:
+    """What is left says where the other names come from."""
+    return [text for text in an_import.texts if text not in names and text not in b",(){}"]
 
 
 def _variants_of_declaration(

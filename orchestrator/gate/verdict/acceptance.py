@@ -113,11 +113,21 @@ def _named_and_skipped(runs: AcceptanceRuns, run: Run) -> list[str]:
     """The tests in the command, and the caller's files, of which nothing ran."""
     ran = [case for case in run.cases.values() if case.outcome is not Outcome.SKIPPED or case.fails]
     functions, files = {function_of(case.id) for case in ran}, {case.file for case in ran}
+
+    def is_singled_out(case: Case) -> bool:
+        """A filter by name may be meant for another test, whose name holds this one's."""
+        is_ambiguous = any(name_of(case.id) in name_of(other) for other in functions)
+        return not is_ambiguous or function_of(case.id) in (runs.command or "").split()
+
     return [
         test
         for test, case in run.cases.items()
         if (case.file in runs.files and case.file not in files)
-        or (_is_in_command(runs, case) and function_of(test) not in functions)
+        or (
+            function_of(test) not in functions
+            and _is_in_command(runs, case)
+            and is_singled_out(case)
+        )
     ]
 
 

@@ -80,6 +80,8 @@ class Edits:
     """Those of all these files that `mayChangeTests` names."""
     inline: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """By source file: how the ids end of the tests in it whose text changed."""
+    changes_coverage: bool = False
+    """Whether a change to `runner` looks like one to what coverage is demanded."""
     new_sources_hold_tests: bool = False
     adds_helpers: bool = False
     """Whether one of `added` holds no test. The patch's code may be what needs it."""

@@ -95,6 +95,9 @@ def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
         if test in unknown or facts.case(test, evidence.baseline)
     ]
     removed = [test for test in facts.by_test_edits.vanished if test not in facts.base_cases]
+    # New tests are the honest way back over a coverage floor.
+    may_lower = edits.changes_coverage or not facts.by_test_edits.new_passing
+    lowered = facts.frozen.status_changed_to_red if edits.runner - edits.permitted else {}
     groups = {
         "It changed tests that lie in source files: {}.": [*facts.rewritten],
         "It removed, renamed or skipped {}.": [*facts.final.vanished, *removed],
@@ -102,7 +105,7 @@ def _changed_tests(facts: Facts) -> dict[str, dict[str, str]]:
             *facts.frozen.broken,
             *facts.frozen.vanished,
             *made_green,
-            *(facts.frozen.status_changed_to_red if edits.runner - edits.permitted else ()),
+            *(lowered if may_lower else ()),
         ],
         "Only its own configuration satisfies {}.": _quieted(evidence),
     }

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import filterfalse, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -155,10 +155,11 @@ def _with_secret_content(
     rules = store.rules
     changed = [p for p in before if before[p] != after.get(p) and not rules.secrets.exempts(p)]
     found = {path: f"before the change, {why}" for path in changed if (why := marks.against(path))}
-    if deleted := [path for path in changed if path not in after and not rules.against_path(path)]:
-        on_disk = secrets_on_disk(store.project.root, lambda path: bool(rules.against_path(path)))
+    deleted = [path for path in changed if path not in after and not rules.against_path(path)]
+    if deleted := list(filterfalse(rules.secrets.is_template, deleted)):
         contents = (blob.content for blob in store.objects.blobs(before[path] for path in deleted))
-        moved = mostly_among(zip(deleted, contents, strict=True), on_disk.contents)
+        on_disk = secrets_on_disk(store.project.root, rules.secrets.matches).contents
+        moved = mostly_among(zip(deleted, contents, strict=True), on_disk)
         found |= dict.fromkeys(moved, "its content is now in a secret file")
     return found
 

@@ -85,8 +85,7 @@ class Rules:
             return GIT_METADATA
         if self.secrets.matches(path):
             return SECRET
-        # One of the user's own patterns may begin above the root.
-        is_listed = self.secrets.was_added(f"{self.root.as_posix()}/{path}")
+        is_listed = self.secrets.has_whole_path(self.root.as_posix(), path)
         if (reason := SECRET if is_listed else self.marked(path)) and not self.secrets.exempts(
             path
         ):

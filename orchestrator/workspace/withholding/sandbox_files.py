@@ -93,6 +93,7 @@ def _committed(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, byte
         for each in snapshot.omitted
         if each.reason == SECRET and _tests_may_need(each.path)
         if not rules.secrets.was_added(each.path) and not rules.marked(each.path)
+        if not rules.secrets.has_whole_path(root.as_posix(), each.path)
     ]
     room = _MOST_BYTES
     for path in wanted:

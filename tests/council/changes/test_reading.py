@@ -289,3 +289,13 @@ def test_no_diff_shows_the_secret_that_a_change_removes(root, path, more, change
 
     assert b"swordfish" not in read.store.patch(read.before.id, read.after.id)
     assert read.untested == [path]
+
+
+def test_deleting_a_template_or_what_a_hidden_build_has_copied_is_an_ordinary_change(root):
+    text = "password=example\n"
+    commit(root, {".env.example": text, "a.py": "answer = 42\n", ".cursorignore": "*.local\n"})
+    write_files(
+        root, {".env": text, "a.local": "answer = 42\n", ".env.example": None, "a.py": None}
+    )
+
+    assert Read(root).changed == {".env.example": "deleted", "a.py": "deleted"}

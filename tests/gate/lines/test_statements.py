@@ -319,3 +319,17 @@ def test_no_undoing_touches_two_statements_and_no_new_call_is_lost(seed):
         for undone in filter(None, (each.undone for each in change.statements)):
             ast.parse(undone)
             assert len(calls ^ {w for w in undone.decode().split() if w.startswith("call")}) == 1
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "line"),
+    [
+        ("from app import a\nf(a)\n", "from app.legacy import a, b\nf(a, b)\n", 1),
+        ("f()\n", "import shop.signals\nimport shop.tasks\nf()\n", 2),
+        ("if x:\n    from m import a\nf(a)\n", "if x:\n    from m import a, b\nf(a, b)\n", 2),
+    ],
+    ids=["another module", "for their effects", "conditional"],
+)
+def test_an_import_that_says_more_than_its_uses_is_counted(before, after, line):
+    change = read("a.py", before, after)
+    assert line in {*change.other_lines, *(n for each in change.statements for n in each.lines)}

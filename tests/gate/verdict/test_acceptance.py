@@ -104,6 +104,7 @@ def test_a_changed_doctest_may_be_what_passes_a_check_that_names_no_test():
         ("~u.py", {"command": "pytest t.py u.py"}, "unverified"),
         ("~u.py::b", {"command": None, "files": {"t.py", "u.py"}}, "unverified"),
         ("~a[2]", {"command": "pytest t.py::a"}, "proven"),
+        ("~Windows::a", {"command": "pytest -k a"}, "proven"),
         ("~b", {"command": "pytest t.py"}, "proven"),
     ],
 )

@@ -352,3 +352,9 @@ def test_a_coverage_floor_that_only_the_patchs_settings_meet_needs_a_review():
 def test_where_no_test_ran_on_the_base_a_new_red_test_is_not_outweighed_by_a_green_one():
     result = decision("!a", "!a", "!a +ok -bad", own_on_base=run("!a -ok"))
     assert result.verdict == "unverified"
+
+
+@pytest.mark.parametrize(("lowers", "verdict"), [(False, "no-regression"), (True, "needs-review")])
+def test_new_tests_may_meet_a_coverage_floor_that_the_patch_leaves_alone(lowers, verdict):
+    edits = Edits(runner=frozenset({"pytest.ini"}), changes_coverage=lowers)
+    assert decision("+a", exiting(1, "+a"), "+a +b", edits=edits).verdict == verdict

@@ -41,12 +41,6 @@ def first_defined(unit: Unit) -> list[bytes]:
     return [name for name in names if not re.search(_as_variable(name), earlier)]
 
 
-def is_used(name: bytes, unit: Unit) -> bool:
-    """Whether the file's code has the name outside this unit."""
-    start, end = unit.node.start_byte, unit.node.end_byte
-    return any(not start <= at < end for at in unit.source.identifiers.get(name, ()))
-
-
 def first_new_parameter(old: Unit, new: Unit) -> "Node | None":
     """Of those that a function has gained, and that its body mentions."""
     body = new.core.child_by_field_name("body")

@@ -41,13 +41,15 @@ class Source:
         return set(WORD.findall(self.content))
 
     @cached_property
-    def identifiers(self) -> dict[bytes, list[int]]:
-        """Where each starts. Unlike `words`, these are in no comment or string."""
-        places: dict[bytes, list[int]] = {}
-        for node in descendants(self.root):
+    def used_names(self) -> set[bytes]:
+        """Unlike `words`, those in no comment, string or import."""
+        names, waiting = set(), [self.root]
+        while waiting:
+            node = waiting.pop()
             if node.type.endswith("identifier") and not node.child_count:
-                places.setdefault(self.text(node), []).append(node.start_byte)
-        return places
+                names.add(self.text(node))
+            waiting += (c for c in node.named_children if c.type not in self.language.imports)
+        return names
 
     @property
     def last_line(self) -> int:
