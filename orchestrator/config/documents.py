@@ -152,13 +152,21 @@ def text_means(key: str) -> BeforeValidator:
 def save(path: Path, content: bytes, *, back_up: bool = False) -> Path | None:
     """All or nothing; a link stays a link and a file keeps its mode. Gives the backup's path."""
     target = Path(os.path.realpath(path))
-    if target.exists() and not os.access(target, os.W_OK):
-        raise ConfigError(f"{path} is read-only; make it writable, or use --print and edit it.")
+    require_writable(path)
     target.parent.mkdir(parents=True, exist_ok=True)
     backup = None
     if back_up and target.exists():
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        backup = next(name for name in names if not os.path.lexists(name))
+        backup = backup_path(path)
         write_whole(backup, target.read_bytes(), durable=True, like=target)
     write_whole(target, content, durable=True, like=target)
     return backup
+
+
+def require_writable(path: Path) -> None:
+    if path.exists() and not os.access(path, os.W_OK):
+        raise ConfigError(f"{path} is read-only; make it writable, or use --print and edit it.")
+
+
+def backup_path(path: Path) -> Path:
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))

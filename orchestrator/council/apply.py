@@ -352,7 +352,8 @@ class Applier:
         with suppress(StoreError):
             self._record_state(patches)
             self._tell_routing(patches, kept=False)
-        return reply(status="undone")
+        message = None if undone.wrote else "The files did not hold the patch, so none was written."
+        return reply(status="undone", message=message)
 
     def _tell_routing(self, patches: Sequence[_Patch], *, kept: bool) -> None:
         for patch in patches:

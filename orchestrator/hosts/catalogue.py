@@ -23,11 +23,13 @@ SETTING_VARIABLES = (
     *("EXPERT_COUNCIL_CONFIG", "EXPERT_COUNCIL_DATA_DIR", "XDG_CONFIG_HOME", "XDG_STATE_HOME"),
     *("DOCKER_HOST", "DOCKER_CONTEXT", "DOCKER_CONFIG", "DOCKER_CERT_PATH", "DOCKER_TLS_VERIFY"),
     *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy"),
-    *("SSL_CERT_FILE", "OLLAMA_HOST"),
+    "SSL_CERT_FILE",
 )
+ADDRESS_VARIABLES = tuple(name for vendor in VENDORS.values() for name in vendor.address_variables)
+"""A key is withheld from its vendor while one of these says that it is another service's."""
+_RARE_ENDINGS = ("_API_BASE_URL", "_API_URL", "_API_HOST")
+"""A host's file names these only if they are set."""
 _OWN_PREFIXES = ("EXPERT_COUNCIL_", "AI_COUNCIL_")
-# A key is withheld from its vendor while one of these says that it is another service's.
-_REDIRECTS = tuple(f"{name.upper()}_BASE_URL" for name in VENDORS)
 _PLACEHOLDER = re.compile(rb"\$\{(\w+)\}")
 # `consult` and `expert_verify` may each take ten minutes.
 _CALL_TIMEOUT_S = 900
@@ -70,7 +72,12 @@ def describe_launch(
     keys = [*KEY_VARIABLES, *(name for file in configuration.files for name in _named_in(file))]
     settings = [
         *SETTING_VARIABLES,
-        *sorted(name for name in environ if name.startswith(_OWN_PREFIXES) or name in _REDIRECTS),
+        *(
+            name
+            for name in ADDRESS_VARIABLES
+            if name in environ or not name.endswith(_RARE_ENDINGS)
+        ),
+        *sorted(name for name in environ if name.startswith(_OWN_PREFIXES)),
         *([] if script else ["PYTHONPATH"]),
     ]
     # The project is the host's to choose, not that of the shell in which `install` ran.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from orchestrator.config.documents import require_writable
 from orchestrator.config.loading import (
     Configuration,
     load_configuration,
@@ -42,6 +43,9 @@ def install(
     name: HookHost, config: Path | None, environ: Mapping[str, str], *, hook: bool = False
 ) -> Json:
     planned, warnings = _plan(name, config, environ, read, hook=hook)
+    for each in planned:
+        if each.content != read(each.path):
+            require_writable(each.path)
     files = [write(each.kind, each.path, each.content, back_up=each.back_up) for each in planned]
     if name == "git":
         planned[0].path.chmod(planned[0].path.stat().st_mode | 0o111)
@@ -126,16 +130,15 @@ def with_entry(server: Registration, content: bytes) -> tuple[bytes, bool]:
     entry = document.section(server.section, NAME)
     if REMOTE_KEYS & entry.keys():
         raise document.refusal(f"has a remote server called {NAME}", "rename or remove that")
-    for keys, value in _edits(entry, server):
+    is_new = NAME not in document.section(server.section)
+    whole: list[Edit] = [((), server.start | server.defaults)]
+    for keys, value in whole if is_new else _edits(entry, server):
         document.text = document.syntax.put(document.text, (server.section, NAME, *keys), value)
     replaces = any(entry.get(key, value) != value for key, value in server.start.items())
     return document.content, replaces
 
 
 def _edits(entry: Json, server: Registration) -> Iterator[Edit]:
-    if not entry:
-        yield (), server.start | server.defaults
-        return
     for key, value in server.start.items():
         if entry.get(key) != value:
             yield (key,), value

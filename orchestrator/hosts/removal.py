@@ -3,9 +3,9 @@
 import shutil
 from collections.abc import Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 
+from orchestrator.config.documents import backup_path
 from orchestrator.domain.wire import Json
 from orchestrator.hosts.catalogue import Host, Registration, places_of
 from orchestrator.hosts.files import Document, read, write
@@ -63,6 +63,9 @@ def _has_own_settings(entry: Json, server: Registration) -> bool:
     env = entry.get("env", {})
     if not isinstance(env, dict) or not all(str(each).startswith("${") for each in env.values()):
         return True
+    plain = {key: value for key, value in server.defaults.items() if isinstance(value, int)}
+    if any(entry.get(key, value) != value for key, value in plain.items()):
+        return True
     return bool(entry.keys() - {"env", *server.start, *server.defaults})
 
 
@@ -75,8 +78,7 @@ def _skill(path: Path) -> list[Json]:
         path.parent.unlink()
         return [done]
     if content != SKILL.read_bytes():
-        names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        done["backup"] = str(shutil.copy(path, next(n for n in names if not n.exists())))
+        done["backup"] = str(shutil.copy(path, backup_path(path)))
     path.unlink()
     with suppress(OSError):
         path.parent.rmdir()

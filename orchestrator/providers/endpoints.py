@@ -21,7 +21,7 @@ from orchestrator.providers.addresses import (
     server_url,
 )
 from orchestrator.providers.programs.catalogue import OWN_SETTINGS, PROGRAMS
-from orchestrator.providers.vendors import VENDORS, Quirks, Vendor, vendor_at
+from orchestrator.providers.vendors import PLACEHOLDER_KEY, VENDORS, Quirks, Vendor, vendor_at
 from orchestrator.support.text import nearest
 
 CUSTOM = "custom"
@@ -34,12 +34,6 @@ _RELAYED_BY_OLLAMA = re.compile(r"[-:]cloud(:latest)?$", re.IGNORECASE)
 # Nobody can download these, so an unknown server that offers one is a proxy.
 _ONLY_HOSTED = re.compile(
     r"(^|/)(claude-(opus|sonnet|haiku|\d)|gpt-[3-9]|gemini-\d|grok-[3-9]|o[134](-|$))"
-)
-# What people write for a server that takes no key.
-_PLACEHOLDER_KEY = re.compile(
-    r"none|empty|dummy|unused|placeholder|local|ollama|lm-?studio|vllm|llama[.-]?cpp"
-    r"|(sk-)?(not?[_-](key[_-])?(needed|required)|no[_-]key)",
-    re.IGNORECASE,
 )
 
 
@@ -318,5 +312,5 @@ def _has_key(endpoint: Endpoint) -> bool:
         url.username
         or url.query
         or endpoint.headers
-        or not _PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none")
+        or not PLACEHOLDER_KEY.fullmatch(endpoint.api_key or "none")
     )

@@ -14,7 +14,7 @@ from orchestrator.domain.chat import AssistantMessage, ChatRequest, Message, Rep
 from orchestrator.domain.supervision import Tally
 from orchestrator.domain.tools import WORKSPACE, Toolbox, ToolOutcome, ToolSpec
 from orchestrator.providers.secret_scanner import SecretSpan, find_secrets, load_scanner
-from orchestrator.providers.vendors import VENDORS
+from orchestrator.providers.vendors import PLACEHOLDER_KEY, VENDORS
 from orchestrator.support.text import clamp, one_line
 from orchestrator.support.threads import off_loop_cancellable
 
@@ -26,12 +26,6 @@ _LONGEST_WORD = 15
 _SHORTEST_RANDOM = 8
 _WRITING_TOOLS = ("edit_file", "write_file", "run")
 _SPARE_TEXTS = 64
-# What people write for a server that takes no key; hiding these would garble tasks and answers.
-_PLACEHOLDER = re.compile(
-    r"ollama|lm-?studio|llama[.-]?cpp|local(host|ai)|anything|whatever|placeholder|unused"
-    r"|(sk-)?(not?[_-](key[_-])?(needed|required)|no[_-]key)",
-    re.IGNORECASE,
-)
 _SECRET_IN_URL = re.compile(
     r"//[^/:@]*:([^/]*)@|[?&][\w-]*(?:key|token|secret|sig|code)=([^&#]*)", re.IGNORECASE
 )
@@ -248,7 +242,7 @@ def redactor(settings: Settings, environ: Mapping[str, str]) -> Redactor:
         keys.update(environ.get(name, "").strip() for name in vendor.key_variables)
     keys.update(_secrets_in_addresses(settings))
     keys.update(_secrets_in_headers(settings))
-    real = (key for key in keys if len(key) >= _SHORTEST_KEY and not _PLACEHOLDER.fullmatch(key))
+    real = (key for key in keys if len(key) >= _SHORTEST_KEY and not PLACEHOLDER_KEY.fullmatch(key))
     # Longest first, since one key may begin with another.
     return Redactor(tuple(sorted(real, key=len, reverse=True)))
 

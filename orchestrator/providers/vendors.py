@@ -1,5 +1,6 @@
 """The well-known vendors, and how their APIs differ. A new vendor is a row here."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
@@ -257,6 +258,12 @@ _ROWS = (
 )
 
 VENDORS = {vendor.name: vendor for vendor in _ROWS}
+PLACEHOLDER_KEY = re.compile(
+    r"none|empty|dummy|unused|placeholder|anything|whatever|local(host|ai)?|ollama|lm-?studio|vllm"
+    r"|llama[.-]?cpp|(sk-)?(not?[_-](key[_-])?(needed|required)|no[_-]key)",
+    re.IGNORECASE,
+)
+"""What people write for a server that takes no key."""
 
 
 def vendor_at(base_url: str) -> Vendor | None:

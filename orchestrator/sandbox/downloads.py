@@ -73,7 +73,7 @@ def without_credentials(settings: SandboxSettings) -> SandboxSettings:
     variables = settings.download_env.items()
     return settings.model_copy(
         update={
-            "proxy": settings.proxy and re.sub(r"^(\w+://)?.*@", r"\1", settings.proxy),
+            "proxy": settings.proxy and bare_proxy(settings.proxy),
             "mirrors": settings.mirrors.model_copy(update=mirrors),
             "download_env": {n: _bare(v) for n, v in variables if _is_plain(n, _bare(v))},
         }
@@ -109,6 +109,11 @@ def login_files(settings: SandboxSettings) -> dict[str, str]:
 
 def bare_address(address: str) -> str:
     return _LOGIN.sub("", address)
+
+
+def bare_proxy(address: str) -> str:
+    """A proxy is often written without a scheme."""
+    return re.sub(r"^(\w+://)?.*@", r"\1", address)
 
 
 def masked(text: str, settings: SandboxSettings) -> str:

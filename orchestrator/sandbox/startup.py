@@ -18,7 +18,7 @@ from orchestrator.sandbox.downloads import (
     without_credentials,
 )
 from orchestrator.sandbox.engine import Tenant
-from orchestrator.sandbox.images.build import PYTHONS, RIPGREPS
+from orchestrator.sandbox.images.runtime import PYTHONS, RIPGREPS
 from orchestrator.sandbox.spec import HOME, ContainerSpec
 
 _CA_PATH = "/tmp/.expert-council-ca.pem"

@@ -14,7 +14,12 @@ from orchestrator.domain.lines import Advice
 from orchestrator.domain.results import ExpertResult
 from orchestrator.domain.roles import Role
 from orchestrator.domain.verdicts import Basis, GateReport, Verdict
-from orchestrator.hosts.catalogue import CODEX_DEFAULTS, KEY_VARIABLES, SETTING_VARIABLES
+from orchestrator.hosts.catalogue import (
+    ADDRESS_VARIABLES,
+    CODEX_DEFAULTS,
+    KEY_VARIABLES,
+    SETTING_VARIABLES,
+)
 from orchestrator.hosts.installation import PLUGIN, SKILL
 from orchestrator.server.tools import TOOLS
 from tests.support.product import REPOSITORY
@@ -44,7 +49,9 @@ def test_every_package_is_this_version_and_loads_the_one_skill():
         assert list((PLUGIN / folder).glob("*/SKILL.md")) == [SKILL]
     assert claude["mcpServers"] == {NAME: START}
     assert read(PLUGIN / codex["mcpServers"])["mcpServers"] == {
-        NAME: START | CODEX_DEFAULTS | {"env_vars": [*KEY_VARIABLES, *SETTING_VARIABLES]}
+        NAME: START
+        | CODEX_DEFAULTS
+        | {"env_vars": [*KEY_VARIABLES, *SETTING_VARIABLES, *ADDRESS_VARIABLES]}
     }
 
 

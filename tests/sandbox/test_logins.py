@@ -12,8 +12,9 @@ import pytest
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.sandbox.images import logins
-from orchestrator.sandbox.images.build import PYTHON_LABEL, Build
+from orchestrator.sandbox.images.build import Build
 from orchestrator.sandbox.images.catalogue import ensure_custom_image
+from orchestrator.sandbox.images.runtime import PYTHON_LABEL
 
 pytestmark = pytest.mark.anyio
 

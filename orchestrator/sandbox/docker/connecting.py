@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping
 
-from docker import APIClient
+from docker import APIClient, auth
 from docker.constants import MINIMUM_DOCKER_API_VERSION
 from docker.context import ContextAPI
 from docker.errors import DockerException
 from docker.utils import kwargs_from_env
+from docker.utils.config import find_config_file
 from requests.utils import get_environ_proxies
 
+from orchestrator.domain.errors import SandboxError
 from orchestrator.sandbox.docker.ssh import SshAdapter
 
 
@@ -24,6 +26,12 @@ def connect(environment: Mapping[str, str], version: str | None, timeout: int) -
     if "base_url" not in options:
         options = ContextAPI.kwargs_from_context(environment=environment) | options
     address = options.get("base_url", "")
+    try:
+        auth.load_config()
+    except ValueError as error:  # the SDK reads every login as it is constructed
+        raise SandboxError(
+            f"A login in {find_config_file()} is empty or damaged; remove it from `auths`."
+        ) from error
     if address.startswith("ssh://"):
         api = APIClient("unix:///ssh", version, timeout)
         api.mount("http+docker://", SshAdapter(address))

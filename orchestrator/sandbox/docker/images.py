@@ -18,13 +18,8 @@ from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.events import Notify
 from orchestrator.sandbox.docker.client import DockerClient, T, unless_status
 from orchestrator.sandbox.images.build import (
-    BOOTSTRAPPED,
-    PYTHON_LABEL,
-    PYTHONS,
     REPOSITORY,
     Build,
-    carrying,
-    ensure_debian,
     has_image,
     inspect_image,
     pull,
@@ -40,6 +35,8 @@ from orchestrator.sandbox.images.catalogue import (
     recipe_build,
     recipe_names,
 )
+from orchestrator.sandbox.images.debian import BOOTSTRAPPED, ensure_debian
+from orchestrator.sandbox.images.runtime import PYTHON_LABEL, PYTHONS, carrying
 
 if TYPE_CHECKING:
     from docker import APIClient

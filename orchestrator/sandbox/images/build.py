@@ -3,24 +3,19 @@
 import hashlib
 import io
 import json
-import os
 import re
 import shlex
-import shutil
-import subprocess
 import tarfile
-import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
-from orchestrator.domain.tools import WORKSPACE
 from orchestrator.sandbox.docker.client import unless_status
 from orchestrator.sandbox.downloads import (
+    bare_proxy,
     ca_bundle,
     download_variables,
     has_credentials,
@@ -56,36 +51,6 @@ _USUAL_TIMES = {
     "custom": "a few seconds",
     "programs": "a few seconds",
 }
-OFFICIAL = "debian:bookworm-slim"
-BOOTSTRAPPED = "expert-council/debian:bookworm"
-
-_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-_DPKG_OPTIONS = (
-    "path-exclude=/usr/share/doc/*",
-    "path-exclude=/usr/share/locale/*",
-    "path-exclude=/usr/share/man/*/*",
-    "force-unsafe-io",
-)
-_REMEDY = (
-    f"bring {OFFICIAL} over with `docker save` and `docker load`, "
-    "or set sandbox.base_image to a Debian bookworm image that this engine can pull"
-)
-PYTHON_LABEL = "expert-council.python"
-"""`system` in an image made from our base; `carried` in another's that was given our runtime."""
-
-_CARRIED = "/opt/expert-council"
-_LOADER = (f"{_CARRIED}/lib/ld.so", "--library-path", f"{_CARRIED}/lib")
-PYTHONS = {"system": ("/usr/bin/python3",), "carried": (*_LOADER, f"{_CARRIED}/bin/python3")}
-RIPGREPS = {"system": "/usr/bin/rg", "carried": f"{_CARRIED}/bin/rg"}
-
-# What is mounted on these folders takes on their mode, and a volume their content too.
-_MAKE_MOUNT_POINTS = f"""
-import os, shutil
-shutil.rmtree({WORKSPACE!r}, ignore_errors=True)
-for folder, mode in ({WORKSPACE!r}, 0o777), ("/tmp", 0o1777):
-    os.makedirs(folder, exist_ok=True)
-    os.chmod(folder, mode)
-"""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -181,7 +146,8 @@ def run_build(
         custom_context=True,
         dockerfile=".expert-council-build.Dockerfile",
         tag=tag,
-        buildargs={**build.args, **variables, **unrecorded},
+        buildargs={**_docker_proxies(api, build), **build.args, **variables, **unrecorded},
+        use_config_proxy=False,
         rm=True,
         forcerm=True,
         decode=True,
@@ -202,6 +168,12 @@ def run_build(
                 notify(f"Building the {build.name} image: step {done} of {max(steps, done)}")
             elif line and not line.startswith(("--->", "Removing intermediate")):
                 lines.append(line)
+
+
+def _docker_proxies(api: "APIClient", build: Build) -> dict[str, str]:
+    """Those of Docker's own configuration. A repository's Dockerfile gets no login."""
+    proxies: dict[str, str] = api._proxy_configs.get_environment()  # type: ignore[attr-defined]
+    return {name: value if build.trusted else bare_proxy(value) for name, value in proxies.items()}
 
 
 def first_error(lines: Sequence[str], ending: str) -> str:
@@ -259,90 +231,3 @@ def _archive(files: Mapping[str, bytes], executables: frozenset[str]) -> io.Byte
             archive.addfile(entry, io.BytesIO(data))
     buffer.seek(0)
     return buffer
-
-
-def ensure_debian(api: "APIClient", settings: SandboxSettings, notify: Notify) -> str:
-    if settings.base_image:
-        pull(api, settings.base_image, notify)
-        return settings.base_image
-    try:
-        pull(api, OFFICIAL, notify)
-    except SandboxError:
-        if not has_image(api, BOOTSTRAPPED):
-            notify("No registry answers. Making a Debian image from packages takes about a minute")
-            _bootstrap(api, settings)
-        return BOOTSTRAPPED
-    return OFFICIAL
-
-
-def _bootstrap(api: "APIClient", settings: SandboxSettings) -> None:
-    """As an ordinary user, mmdebstrap works in a user namespace, which needs `newuidmap`."""
-    environment = {"PATH": _PATH, **os.environ, **proxy_variables(settings)}
-    with tempfile.TemporaryDirectory(prefix="expert-council-") as name:
-        folder = Path(name)
-        archive = folder / "debian.tar"
-        if not shutil.which("mmdebstrap"):
-            # It calls its own helpers by name.
-            environment["PATH"] += f"{os.pathsep}{_unpack_mmdebstrap(folder, environment)}"
-        command = [
-            "mmdebstrap",
-            "--variant=minbase",
-            *(f"--dpkgopt={option}" for option in _DPKG_OPTIONS),
-            "bookworm",
-            str(archive),
-            *filter(None, [settings.mirrors.debian]),
-        ]
-        _run(command, folder, environment)
-        repository, tag = BOOTSTRAPPED.split(":")
-        changes = [f"ENV PATH={_PATH}", 'CMD ["bash"]']
-        answer = api.import_image(str(archive), repository, tag, changes=changes)
-    if not has_image(api, BOOTSTRAPPED):
-        raise SandboxError(f"The engine did not import Debian ({one_line(answer)}); {_REMEDY}.")
-
-
-def _unpack_mmdebstrap(folder: Path, environment: dict[str, str]) -> Path:
-    """The folder of its programs. Fetched with package lists of our own, to leave the host be."""
-    if not shutil.which("apt-get"):
-        raise SandboxError(
-            f"{OFFICIAL} cannot be pulled, and only a host with apt can make its own; {_REMEDY}."
-        )
-    (folder / "lists/partial").mkdir(parents=True)
-    (folder / "cache/archives/partial").mkdir(parents=True)
-    apt = ["apt-get", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}/cache"]
-    # One dead third-party source fails the update, though Debian's own lists have arrived.
-    _run([*apt, "update"], folder, environment, check=False)
-    _run([*apt, "download", "mmdebstrap"], folder, environment)
-    package = next(folder.glob("mmdebstrap*.deb"))
-    _run(["dpkg-deb", "--extract", str(package), "tool"], folder, environment)
-    return folder / "tool/usr/bin"
-
-
-def _run(command: list[str], folder: Path, env: dict[str, str], check: bool = True) -> None:
-    try:
-        subprocess.run(
-            command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, check=check
-        )
-    except (OSError, subprocess.CalledProcessError) as error:
-        said = getattr(error, "stderr", b"").decode(errors="replace") or str(error)
-        raise SandboxError(
-            f"{OFFICIAL} cannot be pulled, and {command[0]} could not make a "
-            f"stand-in ({clamp_tail(one_line(said), 400)}); {_REMEDY}."
-        ) from error
-
-
-def carrying(image_id: str, base: str) -> Build:
-    script = Path(__file__).with_name("pack_runtime.sh").read_text()
-    prepare = json.dumps([*PYTHONS["carried"], "-I", "-S", "-c", _MAKE_MOUNT_POINTS])
-    lines = (
-        f"FROM {base} AS runtime",
-        "COPY pack_runtime.sh /",
-        f"RUN sh /pack_runtime.sh {_CARRIED}",
-        f"FROM {image_id}",
-        f"COPY --from=runtime {_CARRIED} {_CARRIED}",
-        "USER 0",
-        f"RUN {prepare}",
-        f"LABEL {PYTHON_LABEL}=carried",
-    )
-    return Build(
-        name="custom", dockerfile="\n".join(lines), files={"pack_runtime.sh": script.encode()}
-    )

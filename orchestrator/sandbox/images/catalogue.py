@@ -9,10 +9,8 @@ from typing import Protocol
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.events import Notify
-from orchestrator.sandbox.images.build import (
-    OFFICIAL,
-    Build,
-)
+from orchestrator.sandbox.images.build import Build
+from orchestrator.sandbox.images.debian import OFFICIAL
 
 _PACKAGE = re.compile(r"[a-z0-9][a-z0-9+._-]*[a-z0-9+](:[a-z0-9]+)?(=[A-Za-z0-9.+:~-]+)?")
 
