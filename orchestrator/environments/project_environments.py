@@ -15,9 +15,11 @@ from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_file import carried_files
 from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.provisioner import Provisioner, Wanted
-from orchestrator.environments.repairs.diagnosis import Situation, causes_of_install_error
+from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.memory import recall, remember
+from orchestrator.environments.repairs.migrations import migration_command
 from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.repairs.situation import Situation
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
@@ -53,7 +55,7 @@ class ProjectEnvironments:
         self._provisioner = provisioner
         self._wanted: Wanted | None = None
         self._key = ""
-        self._rounds = 0
+        self._rounds = 0.0
         self._starting = anyio.Lock()
 
     async def provision(
@@ -94,7 +96,8 @@ class ProjectEnvironments:
     async def repair(self, used: Environment, found: Iterable[Repair], notify: Notify) -> bool:
         """Adds repairs for errors in `used`. Whether an environment now differs from that one."""
         if used.repairs == self.repairs and (new := self.new_among(found)):
-            self._rounds += 1
+            # A program names one variable at a time, and mostly before its first test.
+            self._rounds += 1 / 3 if all(r.kind is RepairKind.VARIABLE for r in new) else 1
             self.repairs = tuple(sorted((*self.repairs, *new), key=repr))
             notify(f"Adding what the tests miss: {', '.join(dict.fromkeys(map(str, new)))}")
             await off_loop(remember, self._provisioner.repairs_folder, self._key, self.repairs)
@@ -107,10 +110,12 @@ class ProjectEnvironments:
         part = max(around, key=lambda p: (bool(p.plan.declared), len(p.root)), default=None)
         root = part.root if part else ""
         package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
+        declared = part.plan.declared if part else {}
         return Situation(
             root=root,
             manage_script=package.manage_script or "manage.py",
-            declared=part.plan.declared if part else {},
+            migration=migration_command(package.folder, declared),
+            declared=declared,
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
             values=plan.needs.spare_values,

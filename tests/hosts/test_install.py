@@ -91,7 +91,7 @@ def test_variables_pass_by_name_where_the_host_would_strip_them(user):
         user.run("install", host)
 
     codex = entry_of(user, "codex")
-    assert {"WORK_KEY", "DOCKER_HOST", "GROQ_API_KEY"} <= set(codex["env_vars"])
+    assert {"WORK_KEY", "DOCKER_HOST", "GROQ_API_KEY", "OPENAI_API_BASE"} <= set(codex["env_vars"])
     assert not {"OTHER", "EXPERT_COUNCIL_WORKSPACE"} & set(codex["env_vars"])
     assert (codex["required"], codex["tool_timeout_sec"]) == (True, 900)
     assert entry_of(user, "cursor")["env"]["WORK_KEY"] == "${env:WORK_KEY}"
@@ -247,3 +247,11 @@ def test_the_hosts_own_choice_of_place_is_followed(user):
         str(user.home / path)
         for path in ("c/config.toml", "d/.claude.json", ".config/kilo/kilo.json")
     ]
+
+
+def test_an_entry_that_was_left_empty_is_filled(user):
+    user.write(CODEX, '[mcp_servers.expert-council]\n# command = "/old"\n\n[other]\na = 1\n')
+
+    user.run("install", "codex")
+
+    assert entry_of(user, "codex")["args"] == ["serve"]

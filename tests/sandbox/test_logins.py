@@ -63,6 +63,7 @@ class Refusing(BaseHTTPRequestHandler):
 
     def do_POST(self):
         self.rfile.read(int(self.headers["Content-Length"]))
+        Refusing.last_path = self.path
         sent = self.headers["X-Registry-Config"] or self.headers["X-Registry-Auth"]
         self.server.logins.append(json.loads(base64.urlsafe_b64decode(sent)) if sent else {})
         self.answer(200, {"error": "denied"})
@@ -125,3 +126,17 @@ async def test_a_pull_needs_only_its_own_registrys_helper(refusing, registry, pa
     assert [sent.get("Password") for sent in logins] == [password]
     said = str(failed.value)
     assert [name for name in (*HELPERS, "absent") if f"credential-{name}" in said] == blamed
+
+
+async def test_a_projects_build_gets_dockers_proxy_without_its_login(refusing, tmp_path):
+    proxies = {"default": {"httpProxy": "http://me:canary@proxy.invalid"}}
+    (tmp_path / "config.json").write_text(json.dumps({"proxies": proxies}))
+    with pytest.raises(SandboxError, match="denied"):
+        await ensure_custom_image(refusing[0], print, dockerfile="FROM scratch")
+    assert "proxy.invalid" in Refusing.last_path and "canary" not in Refusing.last_path
+
+
+async def test_an_empty_login_is_named_with_its_file(refusing, tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"auths": {"a.invalid": {"auth": ""}}}))
+    with pytest.raises(SandboxError, match=r"config\.json is empty or damaged"):
+        await ensure_custom_image(refusing[0], print, dockerfile="FROM scratch")

@@ -12,7 +12,8 @@ from orchestrator.environments.ci.job import UNKNOWN
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
 _PREPARES = re.compile(
-    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]|alembic .*upgrade"
+    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]"
+    r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
     r"|(python[\d.]* )?\S*manage\.py (migrate|collectstatic|compilemessages|createcachetable)"
     r"|(django-admin|python -m django) compilemessages|pybabel compile|flask .*db upgrade"
     r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"

@@ -3,23 +3,20 @@
 Each rule reads one kind of error. The first that recognises the text decides.
 """
 
-import json
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 
 from packaging.utils import canonicalize_name
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.repairs import tables
-from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.service_errors import service_cause
-from orchestrator.environments.repairs.usual_values import usual_value
+from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.variable_errors import missing_variables, variable_asked_for
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import join
-from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _MODULE = re.compile(
     r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""
@@ -27,7 +24,6 @@ _MODULE = re.compile(
 _ASKS_FOR = re.compile(
     r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
 )
-FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(
     r"async def functions are not natively supported|'asyncio' not found in `markers`"
@@ -41,22 +37,15 @@ _PROGRAM = re.compile(
     r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"
     r"|execute) \W?(?:PosixPath..)?([\w-]+)"
 )
-_VARIABLE = re.compile(
-    r"(?:KeyError: '|key not found: \"|Set the |Missing environment variable:? |Config '"
-    r"|(?:define the e|E)nvironment variable \W?"
-    r"|UndefinedValueError: |[Ee]nvironment variable not found: )([A-Z][A-Z0-9_]{2,})\b"
-    r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
-    r"(?:is not set|not set|must be set|is required|must not be empty)"
-)
-_ASKS = re.compile(r"\b(set|defined?|missing|required?|provided?)\b", re.IGNORECASE)
-_REQUIRED_SETTING = re.compile(r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+[Ff]ield required", re.MULTILINE)
 _MISSING_FILE = re.compile(
     r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
 )
-_ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
 _MISSING_DOTENV = re.compile(
     r"(?:Config file|No such file or directory:|File not found:?) '?((?:[\w./-]*/)?\.env)"
     r"(?![\w./-])"
+)
+_MISSING_TABLE = re.compile(
+    r"""relation "[\w.]+" does not exist|Table '[\w.]+' doesn't exist|no such table: """
 )
 _NEEDS_DOCKER = re.compile(
     r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
@@ -76,29 +65,6 @@ _NO_REGISTRY = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Situation:
-    """What is known of the project in which an error arose."""
-
-    root: str = ""
-    manage_script: str = "manage.py"
-    """Django's, from `root`."""
-    declared: Mapping[str, str] = field(default_factory=dict)
-    """Each requirement that the project declares for any purpose, by its package's name."""
-    left_out: frozenset[str] = frozenset()
-    """The names of the packages that could not be installed."""
-    services: tuple[Service, ...] = ()
-    values: Mapping[str, str] = field(default_factory=dict)
-    """Variables that a file of the project sets somewhere, and that the tests were not given."""
-    withheld: frozenset[str] = frozenset()
-    """Variables that the project's CI takes from its secrets."""
-    mostly_fails: bool = False
-    """Whether the suite in which the error arose does."""
-    is_own_module: Callable[[str], bool] = lambda _: False
-    is_left_out_folder: Callable[[str], bool] = lambda _: False
-    """Whether git ignores it, or keeps no record of it because it is empty."""
-
-
 def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
     for rule in (
@@ -108,12 +74,13 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         _python_package,
         _program,
         _service,
-        _variables,
+        missing_variables,
         _dotenv,
         _folder,
         _step,
+        _migrations,
         _out_of_reach,
-        _variable_asked_for,
+        variable_asked_for,
     ):
         if causes := rule(text, situation):
             return causes
@@ -145,11 +112,6 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
 def arose_in_a_dependency(text: str) -> bool:
     """Whether a Python traceback ends outside the project's own code."""
     return "/site-packages/" in "".join(FRAME.findall(text)[-1:])
-
-
-def in_project_file(key: str, value: object) -> str:
-    """A remedy that can be pasted."""
-    return f"In .expert-council.yaml, add or extend this key: {key}: {json.dumps(value)}"
 
 
 def _system_package(text: str, package: str) -> Cause:
@@ -279,39 +241,6 @@ def _service(text: str, situation: Situation) -> list[Cause]:
     return [Cause(cause, remedy, Repair(RepairKind.SERVICE, name, service=service))]
 
 
-def _variables(text: str, situation: Situation) -> list[Cause]:
-    names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
-    if re.search(r"validation errors? for \w*(Settings|Config)", text):
-        names = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
-    elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
-        return []
-    causes = []
-    for name in names:
-        is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
-        # Where most tests pass without it, they may well depend on its absence.
-        usual = usual_value(name, situation.declared) if situation.mostly_fails else None
-        value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
-        causes.append(_variable(name, value))
-    return causes
-
-
-def _variable_asked_for(text: str, situation: Situation) -> list[Cause]:
-    """In the project's own words, so it counts only if a file of the project has the value."""
-    if "AssertionError" in text:
-        return []
-    # Python indents the source lines of a traceback, and not the message.
-    message = re.sub(r"(?m)^    .*", "", FRAME.split(text)[-1][-1_000:])
-    names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
-    name = next((name for name in names if name in situation.values), None)
-    return [_variable(name, situation.values[name])] if name else []
-
-
-def _variable(name: str, value: str | None) -> Cause:
-    repair = Repair(RepairKind.VARIABLE, name, value) if value else None
-    remedy = in_project_file("env", {name: value or "a value for tests"})
-    return Cause(f"The variable {name} is not set.", remedy, repair)
-
-
 def _from_top(path: str, situation: Situation) -> str:
     is_absolute = path.startswith(f"{WORKSPACE}/")
     return join(path[len(WORKSPACE) + 1 :] if is_absolute else join(situation.root, path))
@@ -351,6 +280,15 @@ def _step(text: str, situation: Situation) -> list[Cause]:
                 Cause(missing, in_project_file("prepare", [line]), Repair(RepairKind.STEP, line))
             ]
     return []
+
+
+def _migrations(text: str, situation: Situation) -> list[Cause]:
+    if not (situation.migration and _MISSING_TABLE.search(text)):
+        return []
+    # Where most tests pass, they make their own tables, and this one may be what a task is to add.
+    repair = Repair(RepairKind.STEP, situation.migration) if situation.mostly_fails else None
+    remedy = in_project_file("prepare", [situation.migration])
+    return [Cause("The database lacks a table.", remedy, repair, situation.mostly_fails)]
 
 
 def _out_of_reach(text: str, _: Situation) -> list[Cause]:

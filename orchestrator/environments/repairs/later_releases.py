@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from datetime import date
 
-from orchestrator.environments.repairs.diagnosis import FRAME, in_project_file
-from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
+from orchestrator.environments.repairs.situation import FRAME
 
 _PACKAGE = re.compile(r"/site-packages/(\w+)")
 _CHANGED_INTERFACE = re.compile(

@@ -1,5 +1,6 @@
 """One thing that is added to an environment because the base's tests failed without it."""
 
+import json
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -51,3 +52,8 @@ class Cause:
     repair: Repair | None = None
     is_environment: bool = True
     """False where the project's own code or tests may be at fault."""
+
+
+def in_project_file(key: str, value: object) -> str:
+    """A remedy that can be pasted."""
+    return f"In .expert-council.yaml, add or extend this key: {key}: {json.dumps(value)}"

@@ -21,7 +21,8 @@ _CLIENTS = {
 _NO_CONNECTION = re.compile(
     r"connection refused|ECONNREFUSED|Connect call failed|can't connect to|could not connect"
     r"|Is the server running|Cannot assign requested address|ServerSelectionTimeout"
-    r"|Error \d+ (while )?connecting to|connection (is bad|failed)|failed to connect",
+    r"|Error \d+ (while )?connecting to|connection (is bad|failed)|failed to connect"
+    r"|(?s:asyncpg.{0,3000}gaierror)",
     re.IGNORECASE,
 )
 _SKIPPED_WITHOUT = re.compile(

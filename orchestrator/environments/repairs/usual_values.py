@@ -10,11 +10,12 @@ from collections.abc import Collection
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _SERVER = r"(\w+_)?(DB|DATABASE|POSTGRES|POSTGRESQL|MYSQL|REDIS|MONGO|MONGODB)(_\w+)?"
-_SQL_ADDRESS = re.compile(r"(\w+_)?(DB|DATABASE|POSTGRES)(_TEST)?_(URL|URI|DSN)(_TEST)?")
+SQL_ADDRESS = re.compile(r"(\w+_)?(DB|DATABASE|POSTGRES)(_TEST)?_(URL|URI|DSN)(_TEST)?")
 _SQL_PORT = re.compile(r"(\w+_)?(DB|DATABASE)_PORT")
+_CELERY_ADDRESS = re.compile(r"(CELERY_)?(BROKER_URL|RESULT_BACKEND)")
 _MYSQL_DRIVERS = {"mysqlclient", "pymysql", "aiomysql"}
 _BY_NAME = {
-    r"(\w+_)?(SECRET|SECRET_KEY|SECRET_KEY_BASE|API_KEY|TOKEN|PASSWORD|SALT)": ANY_SECRET_KEY,
+    r"(\w+_)?(SECRET|SECRET_KEY|SECRET_KEY_BASE|API_KEY|TOKEN|PASSWORD|PASS|SALT)": ANY_SECRET_KEY,
     r"(\w+_)?REDIS(_\w+)?_(URL|URI|DSN)": "redis://localhost:6379/0",
     r"(\w+_)?MONGO(DB)?_(URL|URI|DSN)": "mongodb://localhost:27017/test",
     rf"{_SERVER}_(HOST|HOSTNAME|SERVER)": "localhost",
@@ -26,16 +27,23 @@ _BY_NAME = {
     r"(JWT_)?ALGORITHM": "HS256",
     r"\w*TOKEN_EXPIRE\w*_(MINUTES|HOURS|DAYS)": "30",
     r"(DJANGO_)?ALLOWED_HOSTS": "*",
+    r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY)": "testing",
+    r"AWS_(DEFAULT_)?REGION": "us-east-1",
+    r"(E?MAIL|SMTP)_PORT": "25",
 }
 
 
 def usual_value(name: str, packages: Collection[str]) -> str | None:
     """`packages` are the names of the Python packages that the project declares."""
     has_mysql = not _MYSQL_DRIVERS.isdisjoint(packages)
-    if _SQL_ADDRESS.fullmatch(name):
-        scheme = _postgresql_scheme(packages)
+    if SQL_ADDRESS.fullmatch(name):
         database = "test" if "TEST" in name else "app"
-        return scheme and f"{scheme}://test:test@localhost:5432/{database}"
+        if scheme := _postgresql_scheme(packages):
+            return f"{scheme}://test:test@localhost:5432/{database}"
+        scheme = "mysql" if "django" in packages else "mysql+pymysql" * ("pymysql" in packages)
+        return f"{scheme}://test:test@localhost:3306/{database}" if has_mysql and scheme else None
+    if _CELERY_ADDRESS.fullmatch(name):
+        return "redis://localhost:6379/0" if "redis" in packages else None
     if _SQL_PORT.fullmatch(name):
         return "5432" if _postgresql_scheme(packages) else "3306" if has_mysql else None
     return next((value for form, value in _BY_NAME.items() if re.fullmatch(form, name)), None)

@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.repairs.diagnosis import in_project_file
-from orchestrator.environments.repairs.repair import Cause
+from orchestrator.environments.repairs.repair import Cause, in_project_file
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors
 from orchestrator.gate.runs.test_runner import RunSpec

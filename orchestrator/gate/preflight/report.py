@@ -4,7 +4,7 @@ from orchestrator.domain.preflight import Preflight, Problem, RunningService
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.environments.inferred import inferred_keys
 from orchestrator.environments.project_environments import ProjectEnvironments
-from orchestrator.environments.repairs.diagnosis import in_project_file
+from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.gate.preflight.files import missing_files
 from orchestrator.gate.preflight.problems import problems_of

@@ -91,8 +91,8 @@ class Requirements:
             self.build.append("editables")
 
     def for_any_purpose(self) -> dict[str, str]:
-        """Each requirement in an extra, a group or a requirements file, by its package's name."""
-        lines: list[str] = []
+        """Also those in any extra, group or requirements file, by the package's name."""
+        lines = list(self.lines)
         for package in self.packages:
             lines += package.folder.all_text("*requirements*.txt", "requirements/*.txt").split("\n")
             lines += (

@@ -5,10 +5,10 @@
 import pytest
 
 from orchestrator.environments.repairs.diagnosis import (
-    Situation,
     causes_of_install_error,
     causes_of_test_error,
 )
+from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.service import Service
 
 SITUATION = Situation(
@@ -169,3 +169,32 @@ def test_static_files_are_collected_by_the_projects_own_manage_py():
 def test_an_extension_that_needs_a_removed_header_names_an_older_python():
     (cause,) = causes_of_install_error("a library that provides `longintrepr.h` for `httptools`")
     assert cause.repair is None and cause.remedy.endswith('python: "3.10"')
+
+
+BROKEN = Situation(
+    declared={"sqlalchemy": "", "psycopg2": ""}, migration="alembic upgrade head", mostly_fails=True
+)
+NO_TABLE = 'psycopg2.errors.UndefinedTable: relation "users" does not exist'
+CUT = "".join(f"E   {name}_token\nE     Field required [type=missing]\n" for name in "abcde")
+
+
+@pytest.mark.parametrize(
+    ("error", "repairs"),
+    [
+        (NO_TABLE, ["step alembic upgrade head"]),
+        ("ArgumentError: Expected string or URL object, got None", ["variable DATABASE_URL"]),
+        ("1 validation error for Settings\ndb_port\n  Not valid [type=int_parsing, input_value='', input_type=str]", ["variable DB_PORT"]),
+        (CUT, [f"variable {name}_TOKEN" for name in "ABCDE"]),
+        (f"5 validation errors for User\n{CUT}", []),
+        ("site-packages/asyncpg/connect_utils.py:9\nE   socket.gaierror: [Errno -3] Temporary failure in name resolution", ["service postgresql"]),
+    ],
+)  # fmt: skip
+def test_more_is_repaired_where_most_tests_fail(error, repairs):
+    causes = causes_of_test_error(error, BROKEN)
+    assert [str(cause.repair) for cause in causes if cause.repair] == repairs
+
+
+def test_a_table_that_few_tests_miss_is_named_and_not_made():
+    (cause,) = causes_of_test_error(NO_TABLE, Situation(migration="alembic upgrade head"))
+    assert (cause.repair, cause.is_environment) == (None, False)
+    assert 'prepare: ["alembic upgrade head"]' in cause.remedy

@@ -15,6 +15,8 @@ from orchestrator.environments.repairs.usual_values import usual_value
             "postgresql+asyncpg://test:test@localhost:5432/test",
         ),
         ("DATABASE_URL", ["django"], None),
+        ("DATABASE_URL", ["django", "mysqlclient"], "mysql://test:test@localhost:3306/app"),
+        ("CELERY_BROKER_URL", ["celery", "redis"], "redis://localhost:6379/0"),
         ("DB_PORT", ["mysqlclient"], "3306"),
         ("DB_PORT", [], None),
         ("REDIS_CACHE_HOST", [], "localhost"),

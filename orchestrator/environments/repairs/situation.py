@@ -1,0 +1,35 @@
+"""What is known of an error besides its message."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.environments.services.service import Service
+
+FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
+"""A place in a Python traceback."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Situation:
+    """What is known of the project in which an error arose."""
+
+    root: str = ""
+    manage_script: str = "manage.py"
+    """Django's, from `root`."""
+    migration: str | None = None
+    """The command that makes its database's tables, from the repository's root."""
+    declared: Mapping[str, str] = field(default_factory=dict)
+    """Each requirement that the project declares for any purpose, by its package's name."""
+    left_out: frozenset[str] = frozenset()
+    """The names of the packages that could not be installed."""
+    services: tuple[Service, ...] = ()
+    values: Mapping[str, str] = field(default_factory=dict)
+    """Variables that a file of the project sets somewhere, and that the tests were not given."""
+    withheld: frozenset[str] = frozenset()
+    """Variables that the project's CI takes from its secrets."""
+    mostly_fails: bool = False
+    """Whether the suite in which the error arose does."""
+    is_own_module: Callable[[str], bool] = lambda _: False
+    is_left_out_folder: Callable[[str], bool] = lambda _: False
+    """Whether git ignores it, or keeps no record of it because it is empty."""

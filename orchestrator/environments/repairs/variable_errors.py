@@ -1,0 +1,64 @@
+"""Reading the errors of programs that miss a variable. Pure."""
+
+import re
+
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
+from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, usual_value
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
+
+_VARIABLE = re.compile(
+    r"(?:KeyError: '|key not found: \"|Set the |Missing environment variable:? |Config '"
+    r"|(?:define the e|E)nvironment variable \W?"
+    r"|UndefinedValueError: |[Ee]nvironment variable not found: )([A-Z][A-Z0-9_]{2,})\b"
+    r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
+    r"(?:is not set|not set|must be set|is required|must not be empty)"
+)
+_ASKS = re.compile(r"\b(set|defined?|missing|required?|provided?)\b", re.IGNORECASE)
+_REQUIRED_SETTING = re.compile(
+    r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+(?:[Ff]ield required|.*input_value='',)", re.MULTILINE
+)
+_MANY_SETTINGS = 5
+_NO_ADDRESS = re.compile(
+    r"Expected string or URL object, got None|Could not parse SQLAlchemy URL from string ''"
+    r"|Either 'SQLALCHEMY_DATABASE_URI' or 'SQLALCHEMY_BINDS' must be set"
+)
+_ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
+
+
+def missing_variables(text: str, situation: Situation) -> list[Cause]:
+    names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
+    settings = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
+    # A long error is cut at its start, which says whose fields they are.
+    is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
+    if re.search(r"validation errors? for \w*(Settings|Config)", text) or is_cut:
+        names = settings
+    elif _NO_ADDRESS.search(text) and situation.mostly_fails:
+        names = list(filter(SQL_ADDRESS.fullmatch, situation.values))[:1] or ["DATABASE_URL"]
+    elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
+        return []
+    causes = []
+    for name in names:
+        is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
+        # Where most tests pass without it, they may well depend on its absence.
+        usual = usual_value(name, situation.declared) if situation.mostly_fails else None
+        value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
+        causes.append(_variable(name, value))
+    return causes
+
+
+def variable_asked_for(text: str, situation: Situation) -> list[Cause]:
+    """In the project's own words, so it counts only if a file of the project has the value."""
+    if "AssertionError" in text:
+        return []
+    # Python indents the source lines of a traceback, and not the message.
+    message = re.sub(r"(?m)^    .*", "", FRAME.split(text)[-1][-1_000:])
+    names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
+    name = next((name for name in names if name in situation.values), None)
+    return [_variable(name, situation.values[name])] if name else []
+
+
+def _variable(name: str, value: str | None) -> Cause:
+    repair = Repair(RepairKind.VARIABLE, name, value) if value else None
+    remedy = in_project_file("env", {name: value or "a value for tests"})
+    return Cause(f"The variable {name} is not set.", remedy, repair)
