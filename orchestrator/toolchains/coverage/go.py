@@ -34,9 +34,10 @@ class GoCoverage(CoverageTool):
         return {f"{FOLDER}/{name}": script(name) for name in ("go_exec.sh", "go_test.sh")}
 
     def before(self, wanted: Wanted, *, stops_early: bool) -> str:
-        # `-e` names every error, and not only ten. A mutation may need a generic function.
-        language = f" -lang=go{dotted(_GENERICS)}" if self._is_before_generics else ""
-        flags = ["-vet=off", f"'-gcflags=./...=-e{language}'", *["-failfast"] * stops_early]
+        # A mutation may need a generic function, and `-e` names every error and not only ten.
+        # Both would take a space, which Go 1.19 allows in no flag of GOFLAGS.
+        compiler = f"-lang=go{dotted(_GENERICS)}" if self._is_before_generics else "-e"
+        flags = ["-vet=off", f"-gcflags=./...={compiler}", *["-failfast"] * stops_early]
         packages = {self._package(posixpath.dirname(path)) for path in wanted}
         if named := ",".join(sorted(filter(_PLAIN.fullmatch, packages))):
             flags += [f"-coverpkg={named}", f"-exec={FOLDER}/go_exec.sh"]

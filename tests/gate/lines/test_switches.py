@@ -7,6 +7,7 @@ import pytest
 from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.syntax.source import parse
 from orchestrator.gate.lines.syntax.switching import changed_body
+from orchestrator.toolchains.coverage.go import GoCoverage
 
 GO = b"package a\n\nvar max = 1\n\nfunc A() int {\n\treturn 2\n}\n\nfunc B() int {\n\treturn 3\n}\n"
 A, B = (("pkg/a.go", GO.replace(digit, b"9")) for digit in (b"2", b"3"))
@@ -66,3 +67,12 @@ def test_an_error_outside_the_variants_blames_none_of_them():
     assert not shared.drop_errors(shared.build, "pkg/a_test.go:6:2: undefined: x\n", "")
     assert shared.drop_errors(shared.build, "pkg/a.go:1:1: no\npkg/a.go:7:2: no\n", "")
     assert not shared.invalid and shared.build_for(A) is None
+
+
+@pytest.mark.parametrize("version", ["1.16", "1.22"])
+def test_no_flag_for_go_needs_quotes_which_older_releases_refuse(version):
+    tree = SimpleNamespace(all_text=lambda _: f"go {version}\n")
+    tool = GoCoverage(tree=tree, scratches=(), is_test=bool, is_built=False)
+
+    _, *flags = tool.before({}, stops_early=True).split('"')[1].split()
+    assert all(flag.startswith("-") for flag in flags)
