@@ -347,8 +347,8 @@ class Applier:
                 f"take your edits out of them, or revert by hand from {path}.",
             )
         if undone.status == "not-found":
-            message = "There is nothing to undo: it is not applied, or its undo record has expired."
-            return reply(status="refused", message=message)
+            why = "There is nothing to undo: it is not applied, or its undo record has expired."
+            return reply(status="refused", message=why)
         with suppress(StoreError):
             self._record_state(patches)
             self._tell_routing(patches, kept=False)

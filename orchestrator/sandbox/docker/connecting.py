@@ -30,7 +30,7 @@ def connect(environment: Mapping[str, str], version: str | None, timeout: int) -
         auth.load_config()
     except ValueError as error:  # the SDK reads every login as it is constructed
         raise SandboxError(
-            f"A login in {find_config_file()} is empty or damaged; remove it from `auths`."
+            f"A login in {find_config_file()!s} is empty or damaged; remove it from `auths`."
         ) from error
     if address.startswith("ssh://"):
         api = APIClient("unix:///ssh", version, timeout)
