@@ -83,6 +83,42 @@ async def test_a_project_that_later_releases_broke_gets_those_of_its_last_commit
     assert later.verdict == "no-regression"  # a package that came later moves no other
 
 
+MIGRATE = """\
+from alembic import context
+from sqlalchemy import create_engine
+
+with create_engine("sqlite:///shop.db").begin() as connection:
+    context.configure(connection)
+    context.run_migrations()
+"""
+FIRST_MIGRATION = """\
+from alembic import op
+
+revision, down_revision = "1", None
+
+def upgrade():
+    op.execute("create table orders (id integer)")
+"""
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_missing_tables_are_made_by_the_projects_migrations(tmp_path):
+    files = {
+        "requirements.txt": "alembic\n",
+        "alembic.ini": "[alembic]\nscript_location = migrations\n",
+        "migrations/env.py": MIGRATE,
+        "migrations/versions/first.py": FIRST_MIGRATION,
+        "test_it.py": "import sqlite3\n\ndef test_it():\n"
+        "    sqlite3.connect('shop.db').execute('select * from orders')\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.inferred == {"prepare": ["python -m alembic upgrade head"]}
+
+
 @pytest.mark.anyio
 @pytest.mark.docker
 async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
