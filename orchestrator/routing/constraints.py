@@ -1,7 +1,8 @@
 """Why a model may not take a role. No score, pin or plan overrides these."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from orchestrator.config.compositions import Composition, CompositionEntry
@@ -80,6 +81,26 @@ def forbidden(model: ModelSpec, system: Rule, session: Rule) -> str | None:
             return f"denied by {whose}"
         if rule.allow and not covers(rule.allow, model):
             return f"not on the allow list of {whose}"
+    return None
+
+
+def misspelt_denial(
+    policy: RoutePolicy, models: Collection[ModelSpec], other_providers: Iterable[str]
+) -> tuple[str, str] | None:
+    """A `deny` entry that denies nothing, and the one with a like provider's name that would."""
+    providers = {fold_name(model.provider) for model in models}
+    known = providers | set(map(fold_name, other_providers))
+
+    def denies(entry: str) -> bool:
+        return any(covers([entry], model, widely=True) for model in models)
+
+    for rule in (policy.system, *policy.sessions.values()):
+        for entry in rule.deny:
+            provider, slash, rest = fold_name(entry).partition("/")
+            if provider not in known and not denies(entry):
+                for like in get_close_matches(provider, providers, cutoff=0.8):
+                    if denies(meant := f"{like}{slash}{rest}"):
+                        return entry, meant
     return None
 
 

@@ -59,13 +59,13 @@ def test_a_check_that_waits_for_a_module_is_no_typo(product, check, verdict):
 
 def test_a_wildcard_denies_and_an_entry_that_matches_nothing_is_named(product):
     product.script({"a-1": [], "b": [FINISH]}, security={"workspaceStrategy": "read-only"})
-    product.write_data("route-policy.json", {"system": {"deny": ["local/a*", "lcoal"]}})
+    product.write_data("route-policy.json", {"system": {"deny": ["local/a*", "retired"]}})
 
     done = product.cli(*LOOK)
 
     assert "local/b" in done.stdout
-    assert "match no model: lcoal." in done.stderr
-    assert "match no model: lcoal." in product.cli("doctor").stdout
+    assert "match no model: retired." in done.stderr
+    assert "match no model: retired." in product.cli("doctor").stdout
 
 
 def test_an_emptied_route_policy_allows_nothing(product):

@@ -20,11 +20,13 @@ from orchestrator.domain.profiles import ModelAssessment
 from orchestrator.domain.requests import CostPolicy
 from orchestrator.domain.routing import TeamPlan
 from orchestrator.domain.wire import explain
+from orchestrator.providers.vendors import VENDORS
 from orchestrator.routing.candidates import Candidate, describe, flaw
 from orchestrator.routing.constraints import (
     SESSION_LIFETIME_S,
     Constraints,
     forbidden,
+    misspelt_denial,
     session_rule,
     uncountable,
     why_disabled,
@@ -89,7 +91,7 @@ class RoutingInputs:
 
     def policy(self) -> RoutePolicy:
         try:
-            self._last_good_policy = read_route_policy(self.paths.route_policy)
+            self._last_good_policy = self._read_policy()
         except ConfigError as error:
             raise ConfigError(
                 f"Nothing is routed until the route policy is fixed. {error}"
@@ -156,6 +158,14 @@ class RoutingInputs:
             tokens_used=self.accounts.tokens_used(self.today()),
             minimum_context_window=minimum_context_window,
         )
+
+    def _read_policy(self) -> RoutePolicy:
+        path = self.paths.route_policy
+        policy, known = read_route_policy(path), (*VENDORS, *self.settings.providers)
+        if misspelt := misspelt_denial(policy, self.inventory.models, known):
+            entry, meant = misspelt
+            raise ConfigError(f"{path} denies {entry!r}, which is no model; write {meant!r}.")
+        return policy
 
     def _import_assessment(self) -> ModelAssessment | None:
         """The file of an earlier installation is read until the store holds an assessment."""

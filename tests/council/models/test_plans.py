@@ -49,6 +49,28 @@ def test_a_plan_survives_a_restart_and_its_model_goes_first(open_routing):
     assert later.inputs.plans.recent(1)[0].id == plan["id"]
 
 
+@pytest.mark.parametrize(
+    ("entry", "meant"),
+    [("Opneai", "openai"), ("open-ai/*", "openai/*"), ("opena/gpt", "openai/gpt")],
+)
+def test_a_misspelt_denial_stops_all_routing(open_routing, entry, meant):
+    routing = open_routing([model("openai/gpt", 1)])
+    routing.set_policy(system={"deny": [entry]})
+
+    with pytest.raises(ConfigError) as refusal:
+        routing.first()
+
+    assert f"denies {entry!r}, which is no model; write {meant!r}" in str(refusal.value)
+
+
+@pytest.mark.parametrize("entry", ["groq", "groqs/gone", "grog/gone", "retired"])
+def test_a_denial_of_what_is_not_configured_is_no_misspelling(open_routing, entry):
+    routing = open_routing([own := model("groqs/big", 1)])
+    routing.set_policy(system={"deny": [entry]})
+
+    assert routing.first().model == own
+
+
 def test_a_planned_model_that_is_now_denied_is_replaced_and_the_reason_says_so(open_routing):
     routing = open_routing()
     plan = routing.council()
