@@ -63,6 +63,9 @@ def _has_own_settings(entry: Json, server: Registration) -> bool:
     env = entry.get("env", {})
     if not isinstance(env, dict) or not all(str(each).startswith("${") for each in env.values()):
         return True
+    command = entry.get("args") or entry.get("command")
+    if isinstance(command, list) and command[-1:] != ["serve"]:  # a flag follows
+        return True
     plain = {key: value for key, value in server.defaults.items() if isinstance(value, int)}
     if any(entry.get(key, value) != value for key, value in plain.items()):
         return True

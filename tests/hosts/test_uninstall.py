@@ -97,6 +97,16 @@ def test_what_the_user_added_to_our_parts_is_kept_in_a_backup(user):
     assert kept[user.home / skill["backup"]] == b"My own words"
 
 
+@pytest.mark.parametrize("host", ["cursor", "kilo"])
+def test_a_flag_that_the_user_gave_the_server_is_kept_in_a_backup(user, host):
+    file = user.home / user.json("install", host)["files"][0]["path"]
+    file.write_text(file.read_text().replace('"serve"', '"serve", "--openai-api-key=only-here"'))
+
+    server, _ = user.json("uninstall", host)["files"]
+
+    assert b"only-here" in user.files()[user.home / server["backup"]]
+
+
 @pytest.mark.parametrize(
     "command",
     [

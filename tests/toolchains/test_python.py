@@ -178,6 +178,12 @@ def test_the_install_never_sees_a_patched_script():
         ({"pyproject.toml": "project.requires-python = '>=3.12'"}, "3.12"),
         ({"pyproject.toml": "project.requires-python = '~=3.11.4'"}, "3.11"),
         ({"pyproject.toml": "tool.poetry.dependencies.python = '~3.9'"}, "3.9"),
+        ({"Pipfile": "[requires]\npython_version = '3.10'"}, "3.10"),
+        ({"runtime.txt": "python-3.9.18\r\n"}, "3.9"),
+        ({"Dockerfile": "FROM node:20\nfrom --platform=x docker.io/python:3.12-slim"}, "3.12"),
+        ({"Dockerfile": "ARG PYTHON_VERSION=3.13.1\nFROM python:${PYTHON_VERSION}"}, "3.13"),
+        ({"Dockerfile": "# FROM python:3.9\nFROM python:3.6"}, None),
+        ({"Dockerfile": "FROM python:3.9", ".python-version": "3.13"}, "3.13"),
     ],
 )
 def test_the_version_asked_for_is_used(files, version):

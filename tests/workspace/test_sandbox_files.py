@@ -54,6 +54,8 @@ def test_settings_files_enter_without_their_secrets(tmp_path):
         ".npmrc": "legacy-peer-deps=true\n//r.invalid/:_authToken=s3cret\n; s3cret\n",
         ".gitignore": "/api/.env\n",
         "api/.env.example": "SECRET_KEY=\nOTHER=\n",
+        "api/.env.test.example": "MODE=test",
+        "web/env.sample": "A=1",
     }
     root = make_repository(tmp_path / "p", committed)
     write_files(root, {"api/.env": "SECRET_KEY=s3cret"})
@@ -64,6 +66,8 @@ def test_settings_files_enter_without_their_secrets(tmp_path):
         ".env": "TITLE=Corner shop\nAPI_KEY=stand-in-1-x\n",
         ".npmrc": "legacy-peer-deps=true\n//r.invalid/:_authToken=stand-in-1-x\n",
         "api/.env": f"SECRET_KEY={'stand-in-':x<50}\nOTHER=\n",
+        "api/.env.test": "MODE=test",
+        "web/.env": "A=1",
     }
 
 

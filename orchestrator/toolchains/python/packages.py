@@ -22,6 +22,10 @@ CONSTRAINT = "constraint "
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _MOST_EXCLUDED_SERIES = 50
+_PYTHON_IMAGE = re.compile(
+    r"^[ \t]*(?:FROM[ \t].*?(?<![\w-])python:|ARG[ \t]+PYTHON_VERSION=[\"']?)(3\.\d+)",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,19 @@ class PythonPackage:
             or self.setup_py.get("python_requires")
         )
         return requirement if isinstance(requirement, str) else ""
+
+    @property
+    def deployed_python(self) -> str:
+        """The minor version that an application runs on, such as `3.12`. Empty if none is named."""
+        pipfile = table(read_toml(self.folder.text("Pipfile")), "requires")
+        image = _PYTHON_IMAGE.search(self.folder.text("Dockerfile"))
+        named = (
+            pipfile.get("python_version") or pipfile.get("python_full_version") or "",
+            self.folder.text("runtime.txt").removeprefix("python-"),
+            image[1] if image else "",
+        )
+        found = (re.match(r"3\.\d+", str(each).strip()) for each in named)
+        return next((minor[0] for minor in found if minor), "")
 
     @property
     def is_built(self) -> bool:

@@ -33,7 +33,8 @@ _FOR_DEPLOYMENT = re.compile(
     r"(?<![a-z])(prod|production|live|staging|release|deploy|deployment|infra|vault)(?![a-z])"
 )
 _TEMPLATE = re.compile(
-    r"(.*/)?(\.?env[._-](example|sample|template|dist)|\.?(example|sample)\.env)"
+    r"^(?P<folder>.*/)?(\.?env(?P<use>\.test|\.testing)?[._-](example|sample|template|dist)"
+    r"|\.?(example|sample)\.env)$"
 )
 _EMPTY_SECRET_KEY = re.compile(r"^(\w*SECRET_KEY)=[ \t'\"]*$", re.MULTILINE)
 _LARGEST_FILE = MIB // 4
@@ -141,7 +142,7 @@ def _in_last_commit(root: Path, path: str) -> bytes | None:
 def _templates(store: TreeStore, snapshot: Snapshot) -> dict[str, str]:
     paths = store.view(snapshot.tree).paths
     templates = sorted(set(filter(_TEMPLATE.fullmatch, paths)) - set(snapshot.ignored or ()))
-    found = {posixpath.join(posixpath.dirname(each), ".env"): each for each in reversed(templates)}
+    found = {_TEMPLATE.sub(r"\g<folder>.env\g<use>", each): each for each in reversed(templates)}
     taken = {*paths, *folders_of(paths)} if found else set()
     return {path: template for path, template in found.items() if path not in taken}
 
