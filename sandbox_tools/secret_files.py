@@ -34,6 +34,8 @@ _ORDINARY = re.compile(
     r"(^|/)(_?locales?|i18n|l10n|langs?|translations?|messages|schemas?|abis?)/([^/]+/){0,2}[^/]+\Z"
     r"|(^|/)Token\.json\Z"
 )
+_ABSOLUTE = re.compile(r"/[^/]+/[^/*]")
+_ANY_NAME = "\0"
 _SECRETS_FOLDER = re.compile(r"(^|/)\.?secrets/.*[^/]\Z", re.IGNORECASE | re.DOTALL)
 _SOURCE = re.compile(  # a package may be called `secrets`, and nothing builds without it
     r".*\.(pyi?|go|rs|[cm]?[jt]sx?|vue|svelte|java|kts?|scala|cs|rb|php|exs?|swift|[ch](pp)?|cc"
@@ -73,7 +75,7 @@ class SecretFiles:
         self._exempt = _Patterns(exemptions)
         added = patterns[len(DEFAULT_PATTERNS) :]
         self._added = _Patterns(added)
-        self._whole_paths = {each: _Patterns([each]) for each in added if each.startswith("/")}
+        self._whole_paths = {each: _Patterns([each]) for each in added if "/" in each}
         self._template = _Patterns(_TEMPLATES)
         # Whoever lists `.env.dist` or `*.sample` means it.
         self._secret_template = _Patterns(filter(self._template.match, patterns))
@@ -103,9 +105,15 @@ class SecretFiles:
         return self._added.match(path)
 
     def has_whole_path(self, root: str, path: str) -> bool:
-        """Whether one of those spells out the root, and matches."""
-        below = (each for text, each in self._whole_paths.items() if text.startswith(f"{root}/"))
-        return any(each.match(f"{root}/{path}") for each in below)
+        """Whether one of those matches from above the root.
+
+        `data/` means a folder in the project, although the project may lie in one of that name.
+        """
+        return any(
+            each.match(f"{root}/{path}")
+            and (_ABSOLUTE.match(text) or not each.match(f"{root}/{_ANY_NAME}"))
+            for text, each in self._whole_paths.items()
+        )
 
     def is_template(self, path: str) -> bool:
         return self._template.match(path)

@@ -5,6 +5,7 @@ import posixpath
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
+from fractions import Fraction
 from functools import cached_property
 
 import anyio
@@ -55,7 +56,7 @@ class ProjectEnvironments:
         self._provisioner = provisioner
         self._wanted: Wanted | None = None
         self._key = ""
-        self._rounds = 0.0
+        self._rounds = Fraction(0)
         self._starting = anyio.Lock()
 
     async def provision(
@@ -97,7 +98,7 @@ class ProjectEnvironments:
         """Adds repairs for errors in `used`. Whether an environment now differs from that one."""
         if used.repairs == self.repairs and (new := self.new_among(found)):
             # A program names one variable at a time, and mostly before its first test.
-            self._rounds += 1 / 3 if all(r.kind is RepairKind.VARIABLE for r in new) else 1
+            self._rounds += Fraction(1, 3) if all(r.kind is RepairKind.VARIABLE for r in new) else 1
             self.repairs = tuple(sorted((*self.repairs, *new), key=repr))
             notify(f"Adding what the tests miss: {', '.join(dict.fromkeys(map(str, new)))}")
             await off_loop(remember, self._provisioner.repairs_folder, self._key, self.repairs)

@@ -149,7 +149,8 @@ def plan_project(
         risks += (f"The Python packages are those of {as_of}, since later ones let no test run.",)
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
-    versions = LanguageVersions(chosen=file.versions, tested=tested)
+    on_our_default = {name: "" for name, each in ci.versions.items() if each}
+    versions = LanguageVersions(chosen=file.versions, tested=on_our_default | tested)
     top, patched_top = replace(top, versions=versions), TreeFolder(patched, versions=versions)
     shared = ProjectContext(
         base=top,

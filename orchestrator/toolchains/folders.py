@@ -46,7 +46,7 @@ class LanguageVersions:
     chosen: Mapping[str, str] = field(default_factory=dict)
     """From `.expert-council.yaml`. They come before a version manager's file."""
     tested: Mapping[str, str] = field(default_factory=dict)
-    """From the project's CI. They come after it."""
+    """From the project's CI. They come after it. Empty where our default will do."""
     taken_from_ci: set[str] = field(default_factory=set)
     """The toolchains for which `tested` has decided."""
 

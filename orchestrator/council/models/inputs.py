@@ -162,9 +162,11 @@ class RoutingInputs:
     def _read_policy(self) -> RoutePolicy:
         path = self.paths.route_policy
         policy, known = read_route_policy(path), (*VENDORS, *self.settings.providers)
-        if misspelt := misspelt_denial(policy, self.inventory.models, known):
+        if misspelt := misspelt_denial(policy, self.inventory.models, known, self.clock()):
             entry, meant = misspelt
-            raise ConfigError(f"{path} denies {entry!r}, which is no model; write {meant!r}.")
+            raise ConfigError(
+                f"{path} denies {entry!r}, which is no model; write {meant!r} or remove it."
+            )
         return policy
 
     def _import_assessment(self) -> ModelAssessment | None:

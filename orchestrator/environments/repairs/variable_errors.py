@@ -31,7 +31,9 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     settings = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
     # A long error is cut at its start, which says whose fields they are.
     is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
-    if re.search(r"validation errors? for \w*(Settings|Config)", text) or is_cut:
+    if re.search(r"validation errors? for \w*(Settings|Config)", text) or (
+        is_cut and situation.mostly_fails
+    ):
         names = settings
     elif _NO_ADDRESS.search(text) and situation.mostly_fails:
         names = list(filter(SQL_ADDRESS.fullmatch, situation.values))[:1] or ["DATABASE_URL"]

@@ -30,7 +30,7 @@ _MANIFESTS = (
     "pyproject.toml", "setup.cfg", "requirements*.txt", "package.json", "*.lock", "*-lock.*",
     "Cargo.toml", "go.mod", "go.sum", "pom.xml", "Gemfile", "composer.json", "Makefile",
 )  # fmt: skip
-_READS_OUTPUT = re.compile(r"(?<!\|)\|(?!\|)|\$\(|`")
+_COMPARES_OUTPUT = re.compile(r"(?<!\|)\|\s*(grep|diff|cmp|jq)\b|(\btest|\[) +\"?(\$\(|`)")
 _HOLDS_TESTS = re.compile(
     r"^\s*(?:async\s+)?def test|^\s*(?:await\s+)?(?:it|test|describe)(?:\.\w+)*\s*[(\"']"
     r"|#\[(?:\w+::)*test\b|^func Test|@Test\b|function test",
@@ -141,9 +141,9 @@ class FileKinds:
 
     def new_checks_of(self, job: Job, patched: TreeFolder, added: set[str]) -> set[str]:
         """The checks that a command starts and that the patch itself brings."""
-        if _READS_OUTPUT.search(job.command):  # the script is then the program under test
-            return set()
         started = run_scripts(job.command, patched.into(job.folder))
+        if _COMPARES_OUTPUT.search(job.command):  # the program under test may hold an assert
+            started = set(filter(is_check, started))
         return {
             path
             for path in added.intersection(join(job.folder, each) for each in started)

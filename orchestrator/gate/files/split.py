@@ -15,10 +15,7 @@ from orchestrator.toolchains.manifests import Blend
 from orchestrator.workspace.trees import TreeStore
 
 _Function = TypeVar("_Function")
-_ABOUT_COVERAGE = re.compile(
-    r"cov|nyc|c8|fail.under|threshold|omit|exclude|\b(lines|branch(es)?|statements|functions)\b",
-    re.IGNORECASE,
-)
+_ABOUT_COVERAGE = re.compile(r"cov|nyc|c8|fail.under|threshold|omit", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +86,9 @@ def split_patch(
         permitted=frozenset(filter(is_permitted, {*found.tests, *found.runner, *found.inline})),
         inline=found.inline,
         changes_coverage=any(
-            _ABOUT_COVERAGE.search(line)
+            _ABOUT_COVERAGE.search(text)
             for path in found.runner
-            for line in (path, *_differing(kinds.base.text(path), after.text(path)))
+            for text in (path, kinds.base.text(path), after.text(path))
         ),
         adds_helpers=any(
             not holds_tests(path, after.read(path) or b"") and after.read(path)
@@ -101,10 +98,6 @@ def split_patch(
     )
     base = kinds.base.tree.id
     return PatchSplit(store, base, patched, edits, frozenset(found.whole), found.blends)
-
-
-def _differing(old: str, new: str) -> set[str]:
-    return set(old.splitlines()) ^ set(new.splitlines())
 
 
 def _sort_whole(found: _Sorted, change: Change, kinds: FileKinds) -> bool:

@@ -113,11 +113,18 @@ def _named_and_skipped(runs: AcceptanceRuns, run: Run) -> list[str]:
     """The tests in the command, and the caller's files, of which nothing ran."""
     ran = [case for case in run.cases.values() if case.outcome is not Outcome.SKIPPED or case.fails]
     functions, files = {function_of(case.id) for case in ran}, {case.file for case in ran}
+    words = re.findall(r"""[^\s'"]+::[^\s'"]+""", runs.command or "")
+    ids = tuple(function_of(word.removeprefix("./")) for word in words)
 
     def is_singled_out(case: Case) -> bool:
         """A filter by name may be meant for another test, whose name holds this one's."""
-        is_ambiguous = any(name_of(case.id) in name_of(other) for other in functions)
-        return not is_ambiguous or function_of(case.id) in (runs.command or "").split()
+        name = name_of(case.id)
+        is_ambiguous = any(
+            name == name_of(other.id) or not _is_in_command(runs, other)
+            for other in ran
+            if name in name_of(other.id)
+        )
+        return not is_ambiguous or function_of(case.id).endswith(ids)
 
     return [
         test

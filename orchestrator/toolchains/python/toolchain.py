@@ -185,7 +185,8 @@ def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
 def _recipe(package: PythonPackage) -> tuple[Recipe, str | None]:
     """The image, and a sentence if it is not what was asked for."""
     pin = pinned(package.folder, "python", ".python-version")
-    if not (pin or package.requires_python) and package.deployed_python in _BY_PREFERENCE:
+    is_named = pin or package.requires_python or "python" in package.folder.versions.tested
+    if not is_named and package.deployed_python in _BY_PREFERENCE:
         pin = package.deployed_python
     requirement = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
     if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):

@@ -158,7 +158,7 @@ def _with_secret_content(
     deleted = [path for path in changed if path not in after and not rules.against_path(path)]
     if deleted := list(filterfalse(rules.secrets.is_template, deleted)):
         contents = (blob.content for blob in store.objects.blobs(before[path] for path in deleted))
-        on_disk = secrets_on_disk(store.project.root, rules.secrets.matches).contents
+        on_disk = secrets_on_disk(store.project.root, rules.matches_a_pattern).contents
         moved = mostly_among(zip(deleted, contents, strict=True), on_disk)
         found |= dict.fromkeys(moved, "its content is now in a secret file")
     return found

@@ -80,15 +80,18 @@ class Rules:
     marked: Callable[[str], str | None] = lambda _: None
     """Why the user's own marks make a file secret, if they do."""
 
+    def matches_a_pattern(self, path: str) -> bool:
+        secrets = self.secrets
+        return secrets.matches(path) or (
+            secrets.has_whole_path(self.root.as_posix(), path) and not secrets.exempts(path)
+        )
+
     def against_path(self, path: str) -> str | None:
         if not is_safe(path):
             return GIT_METADATA
-        if self.secrets.matches(path):
+        if self.matches_a_pattern(path):
             return SECRET
-        is_listed = self.secrets.has_whole_path(self.root.as_posix(), path)
-        if (reason := SECRET if is_listed else self.marked(path)) and not self.secrets.exempts(
-            path
-        ):
+        if (reason := self.marked(path)) and not self.secrets.exempts(path):
             return reason
         if path.count("/") >= self.limits.depth:
             return f"nested deeper than {self.limits.depth} levels"

@@ -63,9 +63,9 @@ def test_a_misspelt_denial_stops_all_routing(open_routing, entry, meant):
     assert f"denies {entry!r}, which is no model; write {meant!r}" in str(refusal.value)
 
 
-@pytest.mark.parametrize("entry", ["groq", "groqs/gone", "grog/gone", "retired"])
+@pytest.mark.parametrize("entry", ["groq", "groqs/gone", "grog/gone", "groqs*x", "llama", "llama*"])
 def test_a_denial_of_what_is_not_configured_is_no_misspelling(open_routing, entry):
-    routing = open_routing([own := model("groqs/big", 1)])
+    routing = open_routing([own := model("groqs/big", 1), model("ollama/qwen", 9)])
     routing.set_policy(system={"deny": [entry]})
 
     assert routing.first().model == own

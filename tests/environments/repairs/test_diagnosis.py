@@ -194,6 +194,10 @@ def test_more_is_repaired_where_most_tests_fail(error, repairs):
     assert [str(cause.repair) for cause in causes if cause.repair] == repairs
 
 
+def test_missing_fields_in_a_few_tests_are_no_variables():
+    assert causes_of_test_error(CUT, Situation()) == []
+
+
 def test_a_table_that_few_tests_miss_is_named_and_not_made():
     (cause,) = causes_of_test_error(NO_TABLE, Situation(migration="alembic upgrade head"))
     assert (cause.repair, cause.is_environment) == (None, False)

@@ -1,5 +1,7 @@
 """Which parts of a patch the original run leaves out, and which the gate flags."""
 
+from dataclasses import replace
+
 import pytest
 
 from orchestrator.config.security import ProvisioningSettings
@@ -46,6 +48,39 @@ def test_the_original_run_has_the_patchs_code_and_none_of_its_checks(tmp_path):
 
     assert changed(tests=base, code=patched) == sorted(CODE)
     assert changed(tests=patched, code=base) == sorted(CHECKS)
+
+
+def split_of(tmp_path, files, written, command=None):
+    store = open_store(write_files(tmp_path / "p", {"test_a.py": "", **files}), tmp_path / "data")
+    base = store.snapshot().tree
+    patched = store.edit(base, write={path: text.encode() for path, text in written.items()})
+    drawn = plan_project(store.view(base), store.view(patched), ProvisioningSettings())
+    check = command and replace(drawn.suites[0], command=command)
+    kinds = FileKinds.of(store, base, drawn)
+    return split_patch(store, kinds, patched, store.changes(base, patched), check)
+
+
+@pytest.mark.parametrize(
+    ("script", "command", "is_own_check"),
+    [
+        ("check.py", "PYTHONPATH=$(pwd) python check.py", True),
+        ("check.py", "python check.py | grep OK", True),
+        ("go.py", "python go.py 2>&1 | tee log", True),
+        ("go.py", "python go.py 2 3 | grep -x 5", False),
+        ("go.py", 'test "$(python go.py 2 3)" = 5', False),
+    ],
+)
+def test_a_new_script_is_a_check_unless_its_output_is_checked(
+    tmp_path, script, command, is_own_check
+):
+    split = split_of(tmp_path, {}, {script: "assert True\n"}, command)
+    assert (script in split.edits.added) == is_own_check
+
+
+def test_a_file_added_to_those_that_coverage_omits_changes_coverage(tmp_path):
+    old = "[coverage:run]\nomit =\n    a.py\n"
+    split = split_of(tmp_path, {"setup.cfg": old}, {"setup.cfg": f"{old}    b.py\n"})
+    assert split.edits.changes_coverage
 
 
 @pytest.mark.parametrize(
