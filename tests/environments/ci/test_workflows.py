@@ -175,6 +175,11 @@ def test_each_project_gets_its_own_job():
     assert "cd web && npm run test:unit" in [suite.name for suite in found.suites]
 
 
+def test_a_dockerfile_does_not_overrule_a_ci_that_tests_our_default():
+    files = job("container: python:3.11\nsteps: [{run: pytest}]")
+    assert not plan({**files, "Dockerfile": "FROM python:3.8"}).recipe.args
+
+
 def test_packages_and_offline_steps_are_taken_and_no_others():
     script = """\
 sudo apt-get update && sudo apt-get -y install libpq-dev \\
