@@ -25,7 +25,9 @@ exports.add = (a, b) => {
   }
   console.log('adding'); // run
   const total = a + b; // held
-  return total; // held
+  return total > 50 // held
+    ? misspelt(total) // not-run
+    : total; // held
 };
 """
 }

@@ -1,11 +1,14 @@
-"""New tests that assert nothing, or only what is true whatever the code does."""
+"""Tests that assert nothing, or only what is true whatever the code does."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from orchestrator.domain.trees import TreeId
 from orchestrator.gate.lines.syntax.source import Source, descendants, parse, parts
+from orchestrator.gate.verdict.ids import function_of
 from orchestrator.toolchains.rust.syntax import marks_a_test
+from orchestrator.workspace.trees import TreeStore
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -30,12 +33,7 @@ def tests_without_assertion(path: str, before: bytes, after: bytes) -> list[str]
     if old is None or new is None:
         return []
     known = {(name, _owner(old, node)) for name, node in _tests(old)}
-    helpers = {
-        new.text(name): node
-        for node in descendants(new.root)
-        if node.type in (*_FUNCTIONS, "variable_declarator")
-        and (name := node.child_by_field_name("name"))
-    }
+    helpers = _helpers(new)
     return [
         name
         for name, node in _tests(new)
@@ -43,6 +41,32 @@ def tests_without_assertion(path: str, before: bytes, after: bytes) -> list[str]
         and not node.has_error
         and not _asserts(new, node, dict(helpers))
     ]
+
+
+def asserts_nothing(store: TreeStore, tree: TreeId, test: str) -> bool:
+    """By a test's id. False if its source cannot be found. Blocks."""
+    view, path = store.view(tree), test.partition("::")[0]
+    name = re.split(r"::| > ", function_of(test))[-1]
+    paths: Iterable[str] = [path]
+    if path not in view.paths:  # an id of Go or Rust does not begin with a file
+        paths = (each for each in store.files_holding(tree, name) if each.endswith((".go", ".rs")))
+    sources = filter(None, (parse(each, view.read(each) or b"") for each in paths))
+    found = [
+        node.has_error or _asserts(source, node, _helpers(source))
+        for source in sources
+        for own_name, node in _tests(source)
+        if own_name == name
+    ]
+    return bool(found) and not any(found)
+
+
+def _helpers(source: Source) -> dict[bytes, "Node"]:
+    return {
+        source.text(name): node
+        for node in descendants(source.root)
+        if node.type in (*_FUNCTIONS, "variable_declarator")
+        and (name := node.child_by_field_name("name"))
+    }
 
 
 def _tests(source: Source) -> Iterator[tuple[str, "Node"]]:

@@ -1,10 +1,10 @@
 """The runs of line evidence on one patch, in the order in which they are worth their time."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import psutil
 
@@ -12,6 +12,7 @@ from orchestrator.domain.lines import LineState
 from orchestrator.domain.test_results import Outcome
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import Job
+from orchestrator.gate.lines.assertions import asserts_nothing
 from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.existing_code import existing_sources, targets_reached
 from orchestrator.gate.lines.judged import Judged
@@ -24,6 +25,7 @@ from orchestrator.gate.lines.session import LineSession
 from orchestrator.gate.lines.statements import ChangedStatement
 from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import (
+    NOT_ASSERTED,
     NOT_MEASURABLE,
     NOT_RUN,
     ONLY_RUN,
@@ -62,6 +64,7 @@ class Experiment:
         self._jobs = [*([plan.own_command(command)] if command else []), *plan.suites]
         self._handed_in: Coverage = {}
         self._existing: list[Target] = []
+        self._asserts_nothing: Callable[[str], bool] = lambda _: False
         # A header shares the undoing of a statement below it.
         self._targets = {
             (source.path, _undoing(statement)): target_of(source.path, statement)
@@ -82,6 +85,7 @@ class Experiment:
             self.cut_short = None
             return
         tree = await off_loop(hidden.lay_over, self._reading.split.patched)
+        self._asserts_nothing = cache(partial(asserts_nothing, hidden.store, tree))
         folder = TreeFolder(hidden.store.view(tree))
         wanted = _lines_of(targets)
         if self.only_adds_tests:
@@ -115,7 +119,10 @@ class Experiment:
         for source in self.patch.sources:
             for statement in source.statements:
                 finding = self._finding(source.path, statement)
-                yield from (((source.path, line), finding) for line in statement.lines)
+                not_run = self._targets[source.path, _undoing(statement)].lines_not_run
+                for line in statement.lines:
+                    own = (self.cut_short or NOT_RUN) if line in not_run else finding
+                    yield (source.path, line), own
             counted = self._handed_in.get(source.path, {})
             for line in source.other_lines:
                 finding = ONLY_RUN if counted.get(line) else NOT_RUN
@@ -136,6 +143,12 @@ class Experiment:
         target = self._targets[path, _undoing(statement)]
         if not (target.variants or target.is_counted):
             return NOT_MEASURABLE
+        if (
+            target.holders
+            and target.holders.isdisjoint(target.asserting)
+            and all(map(self._asserts_nothing, target.holders))
+        ):
+            return NOT_ASSERTED
         if not target.is_counted and (scopes := target.scopes(self._handed_in)) is not None:
             target = replace(target, is_counted=True, is_run=bool(scopes))
             return target.finding(self._known.own, None)
@@ -168,7 +181,13 @@ class Experiment:
         seen, has_tried_own, is_complete = list[Covered](), False, True
         for step in steps:
             unheld = [each for each in targets if not each.holders and each.variants]
-            if not unheld and (seen or all(each.holders - self._known.own for each in targets)):
+            needs_coverage = any(
+                each.lines_not_run
+                if seen
+                else each.statement.branches or each.holders <= self._known.own
+                for each in targets
+            )
+            if not unheld and not needs_coverage:
                 break
             seen.append(covered := await search.cover(step, wanted))
             await off_loop(search.note, covered, targets)

@@ -20,6 +20,9 @@ _NOT_COMPILED = re.compile(
     r"|^\s*\S+\.go:\d+:\d+: |error TS\d+",
     re.MULTILINE,
 )
+_ASSERTION = re.compile(
+    r"AssertionError|ERR_ASSERTION|^E\s+(assert |Failed: )|assertion .*failed", re.MULTILINE
+)
 _CHECKER = re.compile(
     r"\b(\w*lint|ruff|flake8|mypy|pyright|black|isort|tsc|tsd|typecheck|prettier|biome|xo|standard"
     r"|clippy|vet|\w*fmt|staticcheck|format|build|c8|nyc|coverage)\b"
@@ -45,6 +48,8 @@ class Trial:
     failed: frozenset[str] = frozenset()
     ran: frozenset[str] = frozenset()
     """What must run again without the undoing, since a test may need those before it."""
+    asserting: frozenset[str] = frozenset()
+    """Those of `failed` that failed at an assertion."""
 
 
 def undefined_names(text: str) -> set[str]:
@@ -69,7 +74,9 @@ def read_trial(report: SuiteReport, tests: Collection[str], old_errors: Collecti
         return Trial(Effect.INVALID)
     names = frozenset(case.id for case in failed)
     if failed:
-        return Trial(Effect.NOTICED, names, frozenset(t for t in tests if t in report.cases))
+        ran = frozenset(test for test in tests if test in report.cases)
+        asserting = frozenset(case.id for case in failed if _ASSERTION.search(case.detail))
+        return Trial(Effect.NOTICED, names, ran, asserting)
     found = [report.find(test) for test in tests]
     if any(case and case.group and case.fails for case in found):
         return Trial(Effect.INVALID)

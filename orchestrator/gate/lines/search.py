@@ -81,6 +81,7 @@ class Search:
             if (scopes := target.scopes(covered.coverage)) is not None:
                 target.is_counted = True
                 target.is_run |= bool(scopes)
+                target.note_lines(covered.coverage)
                 is_any = covered.exit_only and scopes
                 for scope in [ANY_TEST] if is_any else scopes:
                     target.reaching |= tests_of.get(scope, set())

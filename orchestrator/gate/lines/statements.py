@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from orchestrator.gate.lines.syntax.branches import branches
 from orchestrator.gate.lines.syntax.matching import Matching, compare
 from orchestrator.gate.lines.syntax.mutations import mutation
 from orchestrator.gate.lines.syntax.names import bound_names, first_new_parameter
@@ -36,6 +37,8 @@ class ChangedStatement:
     """The file with one small mutation of it, for when `undone` does not compile or is None."""
     next_line: int = 0
     """For a deletion, the line that follows it."""
+    branches: tuple[range, ...] = ()
+    """The lines of its parts that may not run although it does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +200,7 @@ class _Changes:
         next_line = 0 if lines else self._after.line_at(unit.node.start_byte)
         start, end = self._reach(unit)
         self._statements[unit] = ChangedStatement(
-            tuple(lines), start, end, undone, mutated, next_line
+            tuple(lines), start, end, undone, mutated, next_line, branches(unit, set(lines))
         )
 
     def _variant(self, edits: list[Edit]) -> bytes | None:

@@ -22,6 +22,7 @@ class Finding:
 NOT_MEASURABLE = Finding(LineState.UNKNOWN, "not measured: no statement that can be undone")
 OUT_OF_TIME = Finding(LineState.UNKNOWN, f"not measured: {TIME_RAN_OUT}")
 NOT_RUN = Finding(LineState.NOT_RUN, "no test runs it")
+NOT_ASSERTED = Finding(LineState.RUN, "the test that notices its undoing asserts nothing")
 ONLY_RUN = Finding(LineState.RUN, "a test runs it, and it cannot be undone alone")
 
 
@@ -43,6 +44,10 @@ class Target:
     """The tests that failed with it undone."""
     holders: set[str] = field(default_factory=set)
     """Those of them that then passed with it restored."""
+    asserting: set[str] = field(default_factory=set)
+    """Those of `noticing` that failed at an assertion."""
+    has_run: dict[int, bool] = field(default_factory=dict)
+    """For each of its lines that a coverage tool counts."""
     is_unclear: bool = False
     has_hung: bool = False
 
@@ -55,6 +60,21 @@ class Target:
         lines = coverage.get(self.path, {})
         counted = [lines[line] for line in self.reach if line in lines]
         return {scope for scopes in counted for scope in scopes} if counted else None
+
+    def note_lines(self, coverage: Coverage) -> None:
+        lines = coverage.get(self.path, {})
+        for line in (line for line in self.reach if line in lines):
+            self.has_run[line] = self.has_run.get(line, False) or bool(lines[line])
+
+    @property
+    def lines_not_run(self) -> set[int]:
+        """Those of its branches that no test was seen to take, although the statement ran."""
+        return {
+            line
+            for branch in (self.statement.branches if self.is_run else ())
+            if branch.start in self.has_run and not any(map(self.has_run.get, branch))
+            for line in branch
+        }
 
     @property
     def untried(self) -> set[str]:

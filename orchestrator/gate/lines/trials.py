@@ -174,6 +174,7 @@ class Trials:
             control.noticed.append((target, trial.failed))
             target.unaffected |= trial.ran - trial.failed
             target.noticing |= trial.failed
+            target.asserting |= trial.asserting
         elif trial.effect is Effect.UNNOTICED:
             target.unaffected |= selection.tests
         else:

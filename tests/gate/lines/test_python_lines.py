@@ -63,6 +63,33 @@ async def test_a_fix_that_only_assert_true_holds_must_be_read(measure):
     ]
 
 
+async def test_a_check_that_asserts_nothing_holds_no_line_by_crashing(measure):
+    check = "import calc\n\n\ndef test_it():\n    calc.clean(None)\n    assert True\n"
+    guard = '    if text is None:  # run\n        return "banana"  # run\n    text = '
+    patch = {"calc.py": SOURCE.replace("    text = ", guard)}
+
+    report = await measure(patch, acceptance_files=[{"path": "test_check.py", "content": check}])
+
+    assert (report.verdict, report.advice) == ("proven", "read-all")
+    assert_marked(report, patch)
+
+
+BRANCHES = """(  # held
+        a + b  # held
+        if a < 100  # held
+        else misspelt(a)  # not-run
+    )"""
+
+
+async def test_a_branch_that_never_runs_is_not_held_with_its_statement(measure):
+    patch = {"calc.py": SOURCE.replace("a - b", BRANCHES)}
+
+    report = await measure(patch, **CALLERS)
+
+    assert report.advice == "read-listed"
+    assert_marked(report, patch)
+
+
 MIXED = """\
 def add(a, b):
     if a is None:  # held
