@@ -109,10 +109,12 @@ class SecretFiles:
 
         `data/` means a folder in the project, although the project may lie in one of that name.
         """
+        name = f"/{root.rpartition('/')[2]}/".lower()
         return any(
-            each.match(f"{root}/{path}")
-            and (_ABSOLUTE.match(text) or not each.match(f"{root}/{_ANY_NAME}"))
+            _ABSOLUTE.match(text)
+            or (name in f"/{text.lower()}" and not each.match(f"{root}/{_ANY_NAME}"))
             for text, each in self._whole_paths.items()
+            if each.match(f"{root}/{path}")
         )
 
     def is_template(self, path: str) -> bool:

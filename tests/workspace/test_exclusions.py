@@ -81,8 +81,8 @@ def test_a_patch_on_a_file_that_a_sparse_checkout_hides_is_a_conflict(tmp_path, 
 def test_a_secret_pattern_may_begin_above_the_root(root, data, form):
     pattern = form.format(root=str(root).upper(), parent=root.parent, name=root.name)
     write_files(root, {"private/pay.csv": "ann\n"})
-    above = f"{root.parent.name}/"  # it means such a folder inside the project
-    store = open_store(root, data, SecretFiles([*DEFAULT_PATTERNS, pattern, above]))
+    inside = [f"{root.name}/", f"{root.parent.name}/", f"{root.parent.name}/*.py"]
+    store = open_store(root, data, SecretFiles([*DEFAULT_PATTERNS, pattern, *inside]))
 
     paths = store.view(store.snapshot().tree).paths
     assert "app.py" in paths and "private/pay.csv" not in paths

@@ -30,7 +30,7 @@ _MANIFESTS = (
     "pyproject.toml", "setup.cfg", "requirements*.txt", "package.json", "*.lock", "*-lock.*",
     "Cargo.toml", "go.mod", "go.sum", "pom.xml", "Gemfile", "composer.json", "Makefile",
 )  # fmt: skip
-_COMPARES_OUTPUT = re.compile(r"(?<!\|)\|\s*(grep|diff|cmp|jq)\b|(\btest|\[) +\"?(\$\(|`)")
+_COMPARES_OUTPUT = re.compile(r"(?<!\|)\|\s*([ef]?grep|diff|cmp|jq)\b|(^|[;&] *)(test|\[+) .*[$`]")
 _HOLDS_TESTS = re.compile(
     r"^\s*(?:async\s+)?def test|^\s*(?:await\s+)?(?:it|test|describe)(?:\.\w+)*\s*[(\"']"
     r"|#\[(?:\w+::)*test\b|^func Test|@Test\b|function test",

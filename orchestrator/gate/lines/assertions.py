@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from orchestrator.domain.trees import TreeId
 from orchestrator.gate.lines.syntax.source import Source, descendants, parse, parts
-from orchestrator.gate.verdict.ids import function_of
 from orchestrator.toolchains.rust.syntax import marks_a_test
 from orchestrator.workspace.trees import TreeStore
 
@@ -44,9 +43,10 @@ def tests_without_assertion(path: str, before: bytes, after: bytes) -> list[str]
 
 
 def asserts_nothing(store: TreeStore, tree: TreeId, test: str) -> bool:
-    """By a test's id. False if its source cannot be found. Blocks."""
+    """By a test's id, without parameters. False if its source cannot be found. Blocks."""
     view, path = store.view(tree), test.partition("::")[0]
-    name = re.split(r"::| > ", function_of(test))[-1]
+    *places, name = re.split(r"::| > ", test)
+    its_class = tuple(each.encode() for each in places[1:][-1:])
     paths: Iterable[str] = [path]
     if path not in view.paths:  # an id of Go or Rust does not begin with a file
         paths = (each for each in store.files_holding(tree, name) if each.endswith((".go", ".rs")))
@@ -56,6 +56,7 @@ def asserts_nothing(store: TreeStore, tree: TreeId, test: str) -> bool:
         for source in sources
         for own_name, node in _tests(source)
         if own_name == name
+        if not path.endswith(".py") or _owner(source, node)[:1] == its_class
     ]
     return bool(found) and not any(found)
 

@@ -1,7 +1,7 @@
 """The runs of line evidence on one patch, in the order in which they are worth their time."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -25,7 +25,6 @@ from orchestrator.gate.lines.session import LineSession
 from orchestrator.gate.lines.statements import ChangedStatement
 from orchestrator.gate.lines.switches import Switches
 from orchestrator.gate.lines.targets import (
-    NOT_ASSERTED,
     NOT_MEASURABLE,
     NOT_RUN,
     ONLY_RUN,
@@ -64,7 +63,6 @@ class Experiment:
         self._jobs = [*([plan.own_command(command)] if command else []), *plan.suites]
         self._handed_in: Coverage = {}
         self._existing: list[Target] = []
-        self._asserts_nothing: Callable[[str], bool] = lambda _: False
         # A header shares the undoing of a statement below it.
         self._targets = {
             (source.path, _undoing(statement)): target_of(source.path, statement)
@@ -85,7 +83,6 @@ class Experiment:
             self.cut_short = None
             return
         tree = await off_loop(hidden.lay_over, self._reading.split.patched)
-        self._asserts_nothing = cache(partial(asserts_nothing, hidden.store, tree))
         folder = TreeFolder(hidden.store.view(tree))
         wanted = _lines_of(targets)
         if self.only_adds_tests:
@@ -143,12 +140,6 @@ class Experiment:
         target = self._targets[path, _undoing(statement)]
         if not (target.variants or target.is_counted):
             return NOT_MEASURABLE
-        if (
-            target.holders
-            and target.holders.isdisjoint(target.asserting)
-            and all(map(self._asserts_nothing, target.holders))
-        ):
-            return NOT_ASSERTED
         if not target.is_counted and (scopes := target.scopes(self._handed_in)) is not None:
             target = replace(target, is_counted=True, is_run=bool(scopes))
             return target.finding(self._known.own, None)
@@ -173,7 +164,13 @@ class Experiment:
             folder = TreeFolder(store.view(tree))
             session = LineSession(environment, prepared.sandbox, folder, tools)
             await session.install_tools()
-            yield Trials(session=session, switches=switches, known=self._known, budget=budget)
+            yield Trials(
+                session=session,
+                switches=switches,
+                known=self._known,
+                budget=budget,
+                asserts_nothing=cache(partial(asserts_nothing, store, tree)),
+            )
 
     async def _find_held(self, search: Search, targets: Sequence[Target], wanted: Wanted) -> None:
         steps = await off_loop(plan_steps, self._jobs, self._known, wanted, search.budget.seconds)

@@ -22,7 +22,6 @@ class Finding:
 NOT_MEASURABLE = Finding(LineState.UNKNOWN, "not measured: no statement that can be undone")
 OUT_OF_TIME = Finding(LineState.UNKNOWN, f"not measured: {TIME_RAN_OUT}")
 NOT_RUN = Finding(LineState.NOT_RUN, "no test runs it")
-NOT_ASSERTED = Finding(LineState.RUN, "the test that notices its undoing asserts nothing")
 ONLY_RUN = Finding(LineState.RUN, "a test runs it, and it cannot be undone alone")
 
 
@@ -44,8 +43,8 @@ class Target:
     """The tests that failed with it undone."""
     holders: set[str] = field(default_factory=set)
     """Those of them that then passed with it restored."""
-    asserting: set[str] = field(default_factory=set)
-    """Those of `noticing` that failed at an assertion."""
+    fails_without_assertion: bool = False
+    """A test that asserts nothing failed with it undone."""
     has_run: dict[int, bool] = field(default_factory=dict)
     """For each of its lines that a coverage tool counts."""
     is_unclear: bool = False
@@ -88,6 +87,8 @@ class Target:
         if self.is_run and not self.variants:
             return ONLY_RUN
         state = LineState.RUN if self.is_run else LineState.UNKNOWN
+        if self.fails_without_assertion:
+            return Finding(state, "the test that notices its undoing asserts nothing")
         if self.has_hung:
             return Finding(state, "with it undone, the tests did not end in time")
         if self.is_unclear:

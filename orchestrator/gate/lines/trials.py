@@ -4,8 +4,8 @@ A control runs the same tests with nothing undone. A failure counts only if they
 """
 
 import time
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from orchestrator.domain.test_results import End, Outcome
@@ -17,6 +17,8 @@ from orchestrator.gate.lines.outcomes import Effect, Trial, passing_tests, read_
 from orchestrator.gate.lines.session import Files, LineSession
 from orchestrator.gate.lines.switches import Build, Switches
 from orchestrator.gate.lines.targets import Target
+from orchestrator.gate.verdict.ids import function_of
+from orchestrator.support.threads import off_loop
 
 _HANG_FACTOR, _HANG_GRACE = 3, 1 / 10
 """A run is stopped after so many times its usual length, and this share of the budget."""
@@ -53,6 +55,8 @@ class Trials:
     switches: Switches
     known: KnownTests
     budget: Budget
+    asserts_nothing: Callable[[str], bool]
+    """Of a test, by its id. Blocks."""
     passing: dict[Step, frozenset[str]] = field(default_factory=dict)
     """The tests of each step that have passed here with nothing undone. No others are tried."""
     _controls: dict[_Selection, _Control] = field(default_factory=dict)
@@ -85,6 +89,9 @@ class Trials:
             if (ran := await self._run(job, target, _Selection(tests, build), usual_s)) is None:
                 return
             trial, output = ran
+            if trial.effect is Effect.NOTICED and not trial.failed:  # a later test may assert
+                tests -= target.unaffected
+                continue
             if trial.effect is not Effect.INVALID:
                 return
             if build is None:
@@ -146,8 +153,20 @@ class Trials:
                 self._seconds[selection] = seconds
             if needs_compiling:  # later runs will be quicker
                 seconds = min(seconds, report.seconds_without_build + _START_S)
+            trial = await self._without_weak_tests(trial, target, tests)
             self._record(target, selection, trial, seconds)
         return trial, report.output
+
+    async def _without_weak_tests(
+        self, trial: Trial, target: Target, tests: Collection[str]
+    ) -> Trial:
+        """That a test which asserts nothing no longer crashes says nothing of the result."""
+        unsure = {function_of(test) for test in trial.failed - trial.asserting}
+        weak = await off_loop(lambda: set(filter(self.asserts_nothing, unsure))) if unsure else ()
+        ignored = {test for test in tests if function_of(test) in weak}
+        target.fails_without_assertion |= bool(ignored)
+        target.unaffected |= ignored
+        return replace(trial, failed=trial.failed - ignored)
 
     def _drop_errors(self, job: Job, build: Build, output: str) -> bool:
         """A command that a person wrote may compile in any folder, so its paths say nothing."""
@@ -165,7 +184,9 @@ class Trials:
             target.is_unclear = target.has_hung = True
             return
         self._last_s = min(seconds, self._last_s * 2 or seconds)
-        if trial.effect is Effect.NOTICED:
+        if trial.effect is Effect.NOTICED and not trial.failed:
+            target.unaffected |= trial.ran
+        elif trial.effect is Effect.NOTICED:
             # Each of these runs stopped at some point of the same order of tests.
             control = self._controls.setdefault(selection, _Control())
             control.seconds, control.ran = max(control.seconds, seconds), control.ran | trial.ran
@@ -174,7 +195,6 @@ class Trials:
             control.noticed.append((target, trial.failed))
             target.unaffected |= trial.ran - trial.failed
             target.noticing |= trial.failed
-            target.asserting |= trial.asserting
         elif trial.effect is Effect.UNNOTICED:
             target.unaffected |= selection.tests
         else:

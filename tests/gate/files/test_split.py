@@ -66,6 +66,7 @@ def split_of(tmp_path, files, written, command=None):
         ("check.py", "PYTHONPATH=$(pwd) python check.py", True),
         ("check.py", "python check.py | grep OK", True),
         ("go.py", "python go.py 2>&1 | tee log", True),
+        ("go.py", 'out=$(python go.py); test 5 = "$out"', False),
         ("go.py", "python go.py 2 3 | grep -x 5", False),
         ("go.py", 'test "$(python go.py 2 3)" = 5', False),
     ],

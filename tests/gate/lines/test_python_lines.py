@@ -74,10 +74,23 @@ async def test_a_check_that_asserts_nothing_holds_no_line_by_crashing(measure):
     assert_marked(report, patch)
 
 
+async def test_a_test_that_asserts_is_tried_after_one_that_does_not(measure):
+    tests = "def test_a():\n    clean(None)\n\ndef test_b():\n    assert clean(None) == ''\n"
+    check = {"path": "test_check.py", "content": f"from calc import clean\n\n{tests}"}
+    patch = {"calc.py": SOURCE.replace("text.strip()", "(text or '').strip()  # held")}
+
+    report = await measure(patch, acceptance_files=[check])
+
+    assert report.advice == "skim"
+    assert_marked(report, patch)
+
+
 BRANCHES = """(  # held
         a + b  # held
         if a < 100  # held
         else misspelt(a)  # not-run
+    ) or (  # held
+        misspelt(b)  # not-run
     )"""
 
 
