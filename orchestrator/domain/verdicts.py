@@ -82,7 +82,7 @@ RUN_NAMES = {
     "own on base": "its own tests, without its code",
     "mustPass": "patch, the tests that must pass",
     "acceptance on base": "check, without the patch",
-    "acceptance": "check, with the patch",
+    "acceptance": "check, with the patch but not its tests",
     "acceptance with own tests": "check, with the patch and its own tests",
     "acceptance with own tests on base": "check, with its own tests and without its code",
 }
