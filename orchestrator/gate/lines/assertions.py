@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from orchestrator.domain.trees import TreeId
 from orchestrator.gate.lines.syntax.source import Source, descendants, parse, parts
+from orchestrator.gate.verdict.ids import pieces_of
 from orchestrator.toolchains.rust.syntax import marks_a_test
 from orchestrator.workspace.trees import TreeStore
 
@@ -45,7 +46,7 @@ def tests_without_assertion(path: str, before: bytes, after: bytes) -> list[str]
 def asserts_nothing(store: TreeStore, tree: TreeId, test: str) -> bool:
     """By a test's id, without parameters. False if its source cannot be found. Blocks."""
     view, path = store.view(tree), test.partition("::")[0]
-    *places, name = re.split(r"::| > ", test)
+    *places, name = pieces_of(test)
     its_class = tuple(each.encode() for each in places[1:][-1:])
     paths: Iterable[str] = [path]
     if path not in view.paths:  # an id of Go or Rust does not begin with a file

@@ -178,12 +178,11 @@ class Experiment:
         seen, has_tried_own, is_complete = list[Covered](), False, True
         for step in steps:
             unheld = [each for each in targets if not each.holders and each.variants]
-            needs_coverage = any(
-                each.lines_not_run
-                if seen
-                else each.statement.branches or each.holders <= self._known.own
-                for each in targets
-            )
+            if seen:  # another test may yet take a branch
+                needs_coverage = any(each.lines_not_run for each in targets)
+            else:
+                own = self._known.own
+                needs_coverage = any(t.statement.branches or t.holders <= own for t in targets)
             if not unheld and not needs_coverage:
                 break
             seen.append(covered := await search.cover(step, wanted))

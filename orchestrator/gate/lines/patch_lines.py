@@ -19,7 +19,7 @@ from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.files.split import blended
 from orchestrator.gate.lines.rules import Place, ranges_to_read
 from orchestrator.gate.lines.statements import FileChange, read_change
-from orchestrator.gate.verdict.ids import function_of
+from orchestrator.gate.verdict.ids import function_of, pieces_of
 from orchestrator.toolchains.folders import TreeFolder, decode
 
 _MOST_BYTES = 64 * 2**20
@@ -77,7 +77,7 @@ class PatchLines:
         places: set[Place] = set()
         for test in {function_of(each) for each in tests}:
             paths = [path for path in self.tests if test.startswith(f"{path}::")] or self.tests
-            name = re.split(r"::| > ", test)[-1]
+            name = pieces_of(test)[-1]
             found = {(path, n) for path in paths for n in self._lines_of(path, name)}
             places |= found or {(p, n) for p in paths if is_code(p) for n in self.tests[p]}
         return ranges_to_read(dict.fromkeys(places, _OWN_TEST))

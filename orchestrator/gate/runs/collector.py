@@ -195,17 +195,16 @@ class EvidenceCollector:
         self.notify(f"Running the tests {'with and ' if beside else ''}without the patch")
         spec = self._on_base
         run = await self.baselines.run(spec)
-        is_cut_off = run.is_cut_off
         # A test that was red only beside the other side would excuse a patch that breaks it.
         is_in_doubt = beside and (
-            is_cut_off or may_have_lacked_room(run) or run.inconsistent - run.flaky
+            run.is_cut_off or may_have_lacked_room(run) or run.inconsistent - run.flaky
         )
-        if is_cut_off:
+        if run.is_cut_off:
             spec = replace(spec, first=await off_loop(self._related, must_pass))
         if beside and is_in_doubt:
             await beside.drop()
             await self.baselines.forget(spec)
-        if is_cut_off or is_in_doubt:
+        if run.is_cut_off or is_in_doubt:
             run = await self.baselines.run(spec)
         self.runs["baseline"] = run
         return Side(spec, run)

@@ -38,8 +38,7 @@ class HeadStart:
             self._terms.give(spec.patience_s, again)
             run = await self._work.result()
             is_tight = duration_ms(earlier) * _MOST_SLOWDOWN > self._runner.budget_s * 1000
-            is_cut_off = run.is_cut_off
-            if not (may_have_lacked_room(run) or (is_tight and is_cut_off)):
+            if not (may_have_lacked_room(run) or (is_tight and run.is_cut_off)):
                 return run
         return await self._runner.run(replace(spec, lints_apart=False), again)
 

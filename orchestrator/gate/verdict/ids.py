@@ -42,5 +42,10 @@ def name_of(test: str) -> str:
     return function_of(test).rpartition("::")[2]
 
 
+def pieces_of(test: str) -> list[str]:
+    """Its file or package, the classes or suites around it, and its name."""
+    return re.split(r"::| > ", test)
+
+
 def _dotted(test: str) -> str:
     return "." + re.sub(r"(\.py)?(::|#|/|\\|$)", ".", test).strip(".") + "."
