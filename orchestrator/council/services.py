@@ -72,6 +72,12 @@ class Services:
 
         return await off_loop_cancellable(build)
 
+    async def stop_work(self, reason: str) -> None:
+        """Returns once every result is stored, and every container is bound to end."""
+        await self.runner.abort_all(reason)
+        if "sandboxes" in vars(self):
+            await self.sandboxes.engines.aclose()
+
     def redact(self, text: str) -> str:
         # Only a pool can have met secrets in files, and making one can fail.
         return self.pool.redact(text) if "pool" in vars(self) else self._redact_keys(text)
@@ -214,11 +220,9 @@ async def open_services(configuration: Configuration) -> AsyncIterator[Services]
             failure = error
         finally:
             with anyio.CancelScope(shield=True):
-                await services.runner.abort_all("The host closed.")
+                await services.stop_work("The host closed.")
                 if "pool" in vars(services):
                     await services.pool.aclose()
-                if "sandboxes" in vars(services):
-                    await services.sandboxes.engines.aclose()
             tasks.cancel_scope.cancel()
     services.owners.close()
     services.database.close()

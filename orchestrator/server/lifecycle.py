@@ -101,7 +101,7 @@ async def _stop(services: Services, reason: str) -> NoReturn:
     Whatever is not stored in time is recovered by the next process.
     """
     with anyio.move_on_after(_FLUSH_SECONDS, shield=True):
-        await services.runner.abort_all(reason)
+        await services.stop_work(reason)
     logging.shutdown()
     os._exit(0)
 

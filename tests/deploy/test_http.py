@@ -132,7 +132,7 @@ def test_a_signal_ends_it_under_an_open_request_and_keeps_the_patch(product, sto
     assert (result["status"], result["filesChanged"]) == ("aborted", ["calc.py"])
     assert stop.name in json.dumps(result)
     assert "Traceback" not in remote.log.read_text()
-    eventually(lambda: not product.containers())
+    product.wait_until_no_container_is_left()
 
 
 def test_it_refuses_to_start_without_a_token_or_on_a_busy_port(product):

@@ -140,7 +140,7 @@ def test_the_first_proven_candidate_wins_and_stops_the_rest(product):
     assert (result["status"], result["model"]) == ("success", "local/beta")
     assert history(result) == [("local/alpha", "aborted"), ("local/beta", "proven")]
     assert next(r for r in model.requests if r.model == "alpha").hung_up.wait(30)
-    eventually(lambda: not product.containers())
+    product.wait_until_no_container_is_left()
 
 
 def test_among_self_tested_candidates_the_one_that_passes_the_others_tests_wins(product):

@@ -77,7 +77,7 @@ def test_the_server_is_killed(product, phase):
     result = product.serve().result(execution_id)
     assert interrupted(result)
     assert_true_and_whole(product, result, phase)
-    eventually(lambda: not product.containers())
+    product.wait_until_no_container_is_left()
 
 
 def test_the_server_is_killed_in_the_snapshot(product):
@@ -141,7 +141,7 @@ def test_the_container_is_killed(product, phase):
         assert_true_and_whole(product, result, phase)
         assert all(row["successRate"] is None for row in product.json("report")["rows"])
     assert result["executionMetadata"]["attempts"] <= 1
-    eventually(lambda: not product.containers())
+    product.wait_until_no_container_is_left()
 
 
 @pytest.mark.slow

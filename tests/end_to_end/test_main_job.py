@@ -53,7 +53,7 @@ def test_a_fix_is_proven_applied_and_undone_without_touching_git_or_other_edits(
     assert not Path(result["patchPath"]).exists()
     assert host.call("expert_apply", executionId=execution_id)["status"] == "refused"
     assert (host.close(), host.noise) == (0, [])
-    eventually(lambda: not product.containers())
+    product.wait_until_no_container_is_left()
 
 
 def test_a_claim_of_success_without_a_change_is_partial(product):
@@ -171,7 +171,7 @@ def test_after_kill_9_no_container_is_left_and_the_next_process_recovers_the_pat
     result = product.serve().result(execution_id)
     assert (result["status"], result["executionMetadata"]["interrupted"]) == ("failed", True)
     assert "+    return a + b" in Path(result["patchPath"]).read_text()
-    eventually(lambda: not product.containers())
+    product.wait_until_no_container_is_left()
 
 
 @pytest.mark.parametrize("ending", ["stdin", signal.SIGTERM, signal.SIGINT])

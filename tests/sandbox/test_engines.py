@@ -1,9 +1,10 @@
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import anyio
 import docker
 import pytest
 
@@ -103,6 +104,33 @@ async def test_a_sweep_takes_only_this_stores_dead_owners(make_engines, base, st
             assert containers_of(f"{store_id}-other") == [stranger]
         finally:
             client.api.remove_container(stranger)
+
+
+async def test_closing_waits_for_a_container_that_is_starting(make_engines, base, store_id):
+    """The process exits next, and the engine keeps a container that was only created."""
+    engines = make_engines()
+
+    async def use():
+        with suppress(SandboxError):
+            async with engines.all[0].open(base, None):
+                await anyio.sleep_forever()
+
+    with closing(docker.from_env()) as client:
+        labelled = {"label": f"expert-council.store={store_id}", "event": "create"}
+        events = client.events(filters=labelled)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(use)
+            await anyio.to_thread.run_sync(next, events)
+            await engines.aclose()
+            created = client.api.containers(
+                all=True, filters={"label": labelled["label"], "status": "created"}
+            )
+            tasks.cancel_scope.cancel()
+        events.close()
+    assert created == []
+    with pytest.raises(SandboxError, match="shutting down"):
+        async with engines.all[0].open(base, None):
+            pass
 
 
 async def test_an_unknown_runtime_is_named_and_leaves_nothing(

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import docker
@@ -70,6 +71,7 @@ class ProductFixture:
             "EXPERT_COUNCIL_WORKSPACE": str(self.project),
         }
         self._stack = stack
+        self._began = datetime.now(UTC)
         self.config.write_text(yaml.safe_dump(with_few_repeats({})))
         self.store_id = store_id
         with closing(Database(self.data / "council.db")) as database:
@@ -145,9 +147,16 @@ class ProductFixture:
         (self.data / name).write_text(json.dumps(content))
 
     def containers(self):
+        """This test's. An earlier one shares the store, and may have killed a server mid-start."""
         with closing(docker.from_env()) as client:
             labelled = {"label": f"{STORE_LABEL}={self.store_id}"}
-            return client.containers.list(all=True, ignore_removed=True, filters=labelled)
+            found = client.containers.list(all=True, ignore_removed=True, filters=labelled)
+        return [c for c in found if datetime.fromisoformat(c.attrs["Created"]) > self._began]
+
+    def wait_until_no_container_is_left(self):
+        with suppress(AssertionError):
+            eventually(lambda: not self.containers())
+        assert [(each.attrs["State"], each.attrs["Mounts"]) for each in self.containers()] == []
 
 
 @pytest.fixture(scope="session")

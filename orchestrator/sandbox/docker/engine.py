@@ -62,6 +62,7 @@ class DockerEngine:
         """Whether trees are mounted. None until a container has shown if they can be."""
         self._facts: EngineFacts | None = None
         self._starts = anyio.Semaphore(_STARTS_AT_ONCE)
+        self._is_closed = False
         self._channels: set[Channel] = set()
         self._ending: deque[str] = deque(maxlen=256)
 
@@ -158,6 +159,10 @@ class DockerEngine:
             yield EngineCheck(check, str(error), passed=False)
 
     async def aclose(self) -> None:
+        """Waits for the starts under way: a container that was never started does not end."""
+        self._is_closed = True
+        while self._starts.value < _STARTS_AT_ONCE:
+            await anyio.sleep(0.02)
         for channel in self._channels:
             channel.close()
 
@@ -219,6 +224,8 @@ class DockerEngine:
         config = container_config(spec, python, mounts, self._labels, self.settings, facts)
         request = start_request(spec, python, self.settings, self._tenant, copied=bool(copied))
         async with self._starts:
+            if self._is_closed:
+                raise SandboxError("The program is shutting down; run the task again.")
             # Not abandoned on cancellation, or nobody would know the container's id.
             container_id, attached = await off_loop(self._start, spec, config)
         channel = Channel(DockerStdio(attached), greeting=resident_code())
