@@ -1,6 +1,7 @@
 """What a project's tests need besides its dependencies: services, variables, packages, steps."""
 
 import posixpath
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,9 +15,9 @@ from orchestrator.environments.services.addresses import (
     points_to_a_service,
     services_addressed,
 )
-from orchestrator.environments.services.compose import Compose, read_compose
+from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service, merged
-from orchestrator.environments.variables import read_dotenv
+from orchestrator.environments.variables import for_the_sandbox, read_dotenv
 from orchestrator.toolchains.folders import TreeFolder
 
 
@@ -42,20 +43,27 @@ def find_needs(
     roots: Sequence[str],
     file: ProjectFile,
     ci: CiSetup,
+    compose: Compose,
     dotenv: Mapping[str, str],
     repairs: Sequence[Repair],
 ) -> Needs:
     """`dotenv` holds the text of each `.env` file that the sandbox gets, by its path."""
-    compose = read_compose(top, roots, dotenv)
     in_files = [read_dotenv(text) for text in dotenv.values()]
 
     def repaired(kind: RepairKind) -> list[Repair]:
         return [repair for repair in repairs if repair.kind is kind]
 
-    env = {each.name: each.value for each in repaired(RepairKind.VARIABLE)} | dict(ci.env)
+    by_name = {each.name: each.value for each in repaired(RepairKind.VARIABLE)}
+    env: dict[str, str] = {}
+    for path in (*(each.name for each in repaired(RepairKind.VARIABLES_FILE)), *ci.env_files):
+        env |= _variables_in(dotenv.get(path) or top.text(path))
+    for name in sorted(compose.own_containers.keys() & ci.containers):
+        env |= for_the_sandbox(compose.own_containers[name].env)
+    env = {n: v for n, v in env.items() if v or n not in by_name}
+    env = by_name | env | dict(ci.env)
     added = [each.service for each in repaired(RepairKind.SERVICE) if each.service]
     services = _services(file, ci, compose, added, [env | file.env, *in_files, compose.env])
-    if not ci.jobs:  # the tests are then most likely run beside those containers
+    if not ci.describes_environment:  # the tests are then most likely run beside those containers
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
         env = pointing | env
     steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
@@ -96,6 +104,11 @@ def _services(
         found = [*named, *(service for service in found if service.protocol in protocols)]
     services = merged(found)
     return merged([*services, *(each for env in variables for each in details_in(env, services))])
+
+
+def _variables_in(text: str) -> dict[str, str]:
+    """A shell may have read the file, and worked out some of its values."""
+    return {n: v for n, v in for_the_sandbox(read_dotenv(text)).items() if not re.search("[$`]", v)}
 
 
 def _making_file(path: str) -> str:

@@ -17,6 +17,7 @@ from orchestrator.environments.project_file import carried_files
 from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import causes_of_install_error
+from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.migrations import migration_command
 from orchestrator.environments.repairs.repair import Repair, RepairKind
@@ -32,7 +33,7 @@ from orchestrator.workspace.storage.entries import folders_of, parents
 from orchestrator.workspace.trees import TreeStore
 from orchestrator.workspace.withholding.sandbox_files import sandbox_files
 
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 8
 _MOST_REPAIRS = 40
 _OLD_ENOUGH = timedelta(days=30)
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "Pipfile", "*requirements*.txt", "requirements/")
@@ -125,6 +126,26 @@ class ProjectEnvironments:
             is_left_out_folder=self._is_left_out_folder,
         )
 
+    def last_resorts(self, environment: Environment, folder: str) -> list[Repair]:
+        """The next to try for a suite in `folder` whose errors name no cause. Blocks."""
+        plan, files = environment.project_plan, environment.files
+        roots = (part.root for part in plan.parts if within(folder, part.root))
+        top = TreeFolder(self.store.view(self.snapshot.tree))
+        project = top.into(max(roots, key=len, default=""))
+        copies = copies_of_examples(project, self._is_ignored, files.contents)
+        if self.new_among(copies):
+            return copies
+        if plan.needs.ci.describes_environment:
+            # Its CI does without, and an example's placeholders may be what fails.
+            unused = (p for p in files.templates if not any(p in s for s in plan.needs.steps))
+            return [
+                Repair(RepairKind.NO_DOTENV, path)
+                for path in unused
+                if path not in plan.needs.ci.env_files
+            ]
+        path = file_of_variables(project, files.dotenv)
+        return [Repair(RepairKind.VARIABLES_FILE, path)] if path else []
+
     def earlier_day(self, environment: Environment) -> date | None:
         """The next day whose Python releases are worth a try. Blocks."""
         plan = environment.project_plan
@@ -183,11 +204,15 @@ class ProjectEnvironments:
         tree = self.store.view(self.snapshot.tree)
         if folder in folders_of(tree.paths) or folder in tree.paths:
             return False
-        for above in ("", *parents(folder)):
+        return self._is_ignored(folder, "/") or os.path.isdir(self.store.project.root / folder)
+
+    def _is_ignored(self, path: str, end: str = "") -> bool:
+        tree = self.store.view(self.snapshot.tree)
+        for above in ("", *parents(path)):
             rules = decode(tree.read(join(above, ".gitignore"))).splitlines()
-            if matcher(*rules)(f"{relative(folder, above)}/"):
+            if matcher(*rules)(relative(path, above) + end):
                 return True
-        return os.path.isdir(self.store.project.root / folder)
+        return False
 
 
 def _set_up_key(root: str, plan: ProjectPlan) -> str:

@@ -17,6 +17,7 @@ from orchestrator.environments.project_file import ProjectFile, project_file
 from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
+from orchestrator.environments.services.compose import read_compose
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import CiHints, ProjectContext, ReportParser, Suite, ToolchainPlan
 from orchestrator.toolchains.chain_reports import parse_chain
@@ -139,7 +140,8 @@ def plan_project(
     found, left_out = _choose_projects(detected, concerns, scope[0])
     if names := ", ".join(left_out):
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
-    ci = read_ci(top, found) if file.read_ci else CiSetup()
+    compose = read_compose(top, [project.root for project in found], dotenv)
+    ci = read_ci(top, found, compose) if file.read_ci else CiSetup()
     tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
     if older := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
         tested.setdefault("python", min(older, key=numbers))
@@ -166,7 +168,9 @@ def plan_project(
         packages_as_of=as_of,
     )
     parts = _parts(found, shared, ci, repairs)
-    needs = find_needs(top, [part.root for part in parts], file, ci, dotenv, repairs)
+    for_installs = (name for part in parts for name in part.plan.system_packages)
+    needs = find_needs(top, [part.root for part in parts], file, ci, compose, dotenv, repairs)
+    needs = replace(needs, packages=(*needs.packages, *for_installs))
     risks += tuple(
         f"{path} is not UTF-8 text, so it may have been misread; save it as UTF-8."
         for path in sorted(top.undecodable | patched_top.undecodable)

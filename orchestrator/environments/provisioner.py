@@ -19,7 +19,7 @@ from orchestrator.environments.install_cache import InstallCache
 from orchestrator.environments.installation import InstallRequest
 from orchestrator.environments.installer import REMEMBER_S, Installer, InstallFailed
 from orchestrator.environments.project_plan import ProjectPlan, plan_project
-from orchestrator.environments.repairs.repair import Repair
+from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.packages import install_service, system_packages_of
 from orchestrator.environments.services.scripts import variables_for
 from orchestrator.environments.services.service import Service
@@ -51,6 +51,11 @@ class Wanted:
     repairs: tuple[Repair, ...] = ()
     approved: bool = False
     """Whether the user allows this patch's dependencies, now and in later calls."""
+
+    @property
+    def given_files(self) -> SandboxFiles:
+        left_out = (each.name for each in self.repairs if each.kind is RepairKind.NO_DOTENV)
+        return self.files.without(set(left_out))
 
 
 @dataclass(slots=True)
@@ -126,13 +131,13 @@ class Provisioner:
             services=tuple(services.ready),
             service_errors=tuple(services.errors),
             package_error=package_error,
-            files=await off_loop(wanted.files.with_templates_of, wanted.store, tree),
+            files=await off_loop(wanted.given_files.with_templates_of, wanted.store, tree),
             repairs=wanted.repairs,
         )
 
     async def plan(self, wanted: Wanted) -> ProjectPlan:
         """One delegation asks for the same one several times."""
-        snapshot, dotenv = wanted.snapshot, wanted.files.dotenv
+        snapshot, dotenv = wanted.snapshot, wanted.given_files.dotenv
         trees = (snapshot.tree, wanted.patched or snapshot.tree)
         key = (
             trees,

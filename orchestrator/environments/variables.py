@@ -6,9 +6,31 @@ from collections.abc import Mapping
 
 from dotenv.parser import parse_stream
 
+UNKNOWN = "\ufffc"
+"""Stands in a text for a value that only the CI system has, such as a secret."""
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _REFERENCE = re.compile(r"\$\$|\$(\w+)|\$\{(\w+)(?:(:?[-?+])([^}]*))?\}", re.ASCII)
 _LONGEST_VALUE = 4_000
+# These belong to the machine that a project's file describes, or to how the sandbox
+# installs packages and reads results.
+_NOT_TAKEN = re.compile(
+    r"PATH|HOME|USER|SHELL|TERM|TMPDIR|BASH_ENV|IFS|VIRTUAL_ENV|PYTHON(HOME|HASHSEED|STARTUP)"
+    r"|PYTEST_(PLUGINS|ADDOPTS|DISABLE_PLUGIN_AUTOLOAD)|NODE_(OPTIONS|PATH)|JAVA_HOME|DISPLAY"
+    r"|GO(FLAGS|PROXY|PATH|ROOT|CACHE|MODCACHE|TOOLCHAIN|OS|ARCH)|RUST(C_\w+|DOC\w+|FLAGS|UP_\w+)"
+    r"|(COUNCIL|LD|PIP|UV|POETRY|TOX|NPM_CONFIG|YARN|CARGO|BUNDLE|GIT|GITHUB|GH|DOCKER|COMPOSE)_\w*"
+    r"|TOXENV|COVERAGE_\w+|\w*COLORS?(_FORCE)?|\w+_PROXY",
+    re.IGNORECASE,
+)
+_NOT_KNOWN_HERE = re.compile(f"[{UNKNOWN}\0]|^/(usr|opt|home)/")
+
+
+def may_be_set(name: str) -> bool:
+    return bool(NAME.fullmatch(name)) and not _NOT_TAKEN.fullmatch(name)
+
+
+def for_the_sandbox(env: Mapping[str, str]) -> dict[str, str]:
+    """Without what would steer the sandbox, or has a meaning only on another machine."""
+    return {n: v for n, v in env.items() if may_be_set(n) and not _NOT_KNOWN_HERE.search(v)}
 
 
 def substitute(text: str, known: Mapping[str, str], missing: str | None = None) -> str:

@@ -239,6 +239,8 @@ class ToolchainPlan:
     layout: Layout = field(default_factory=Layout)
     dependencies: frozenset[str] = frozenset()
     """The names of the patched tree's direct dependencies. New ones are flagged."""
+    system_packages: tuple[str, ...] = ()
+    """Debian's, without which the base's dependencies are known not to build or load."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """For Python: each requirement that the base declares for any purpose, by package."""
     scripts: Mapping[str, str] = field(default_factory=dict)

@@ -14,7 +14,7 @@ _STARTS_NEXT = re.compile(
 _CHECK = re.compile(
     r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
 )
-_TASK_FILES = {
+TASK_FILES = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
     "just": ("justfile", "Justfile", ".justfile"),
     "rake": ("Rakefile",),
@@ -46,7 +46,7 @@ def _started(script: str, folder: TreeFolder) -> Iterator[str]:
         if before == "-c" and word != script:
             yield from _started(word, folder)
         named = [join(word)] if _STARTS_NEXT.fullmatch(before) else []
-        yield from folder.paths.intersection((*named, *_TASK_FILES.get(word, ())))
+        yield from folder.paths.intersection((*named, *TASK_FILES.get(word, ())))
 
 
 def _words(command: str) -> list[str]:

@@ -1,29 +1,27 @@
 """The commands of a CI job's scripts, and what each is for. Pure."""
 
 import re
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.environments.ci.job import UNKNOWN, Step
-from orchestrator.environments.variables import NAME, substitute
+from orchestrator.environments.ci.job import Step
+from orchestrator.environments.ci.scripts import simple_commands, words_of
+from orchestrator.environments.variables import NAME, UNKNOWN, substitute
 from orchestrator.toolchains.folders import join
 
-_HERE_DOCUMENT = r"""<<-?\s*["']?(?P<end>\w+)["']?[^\n]*\n.*?\n[ \t]*(?P=end)\b"""
-_PIECE = re.compile(
-    rf"""{_HERE_DOCUMENT}|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)(?P<comment>\#[^\n]*)"""
-    r"|(?P<separator>&&|[;\n])|.",
-    re.DOTALL,
-)
-_LONGEST_SCRIPT = 20_000
-_OPENS, _CLOSES = ("if", "for", "while", "until", "case"), ("fi", "done", "esac")
 _KEYWORDS = ("then", "else", "do", "time", "exec", "env")
 # Each starts the command that follows in an environment that the sandbox already is.
 _LAUNCHER = re.compile(
     r"(sudo( -[EH]| -u \S+)*|xvfb-run( -\S+)*|(python[\d.]* -m )?coverage run( -(?!m\b)\S+)*"
-    r"|(uv|poetry|pipenv|pdm|rye) run( (--(with|extra|group|python|env-file)|-p) \S+| -\S+)*) "
+    r"|(uv|poetry|pipenv|pdm|rye) run( (--(with|extra|group|python|env-file)|-p) \S+| -\S+)*"
+    r"|dotenv( (-f|--file) \S+)? run( --)?) "
 )
+_LOADS_FILE = re.compile(
+    r"(?:source|\.) ([\w./-]+)"
+    r"|(?:export \$\(|(?=.*GITHUB_ENV))(?:cat|grep|xargs|sed) [^|>]*?([\w./-]*\.?env[\w.-]*)"
+)
+_WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
 _TO_GITHUB_ENV = re.compile(r""">>\s*["']?\$\{?GITHUB_ENV""")
 _PLACES = {"GITHUB_WORKSPACE": WORKSPACE, "CI_PROJECT_DIR": WORKSPACE, "RUNNER_TEMP": "/tmp"}
 
@@ -57,11 +55,19 @@ class Command:
     env: Mapping[str, str]
     """The variables that it runs with."""
     is_nested: bool = False
-    """Inside an `if` or a loop, so that it may not run at all."""
+    """Inside an `if`, a loop or a function, so that it may not run at all."""
+    env_files: tuple[str, ...] = ()
+    """Files that hold more of its variables."""
+    container: str = ""
+    """The name of the container that it runs in, if any."""
+    caller: "Command | None" = None
+    """The job's own command that leads to this one, such as `make test`."""
+    inner: "tuple[Command, ...]" = ()
+    """All that it was found to run in turn."""
 
     @property
     def words(self) -> list[str]:
-        return _words(self.text)
+        return words_of(self.text)
 
     @property
     def is_plain(self) -> bool:
@@ -72,36 +78,50 @@ class Command:
         return bool(re.match(_RUNS_TESTS.get(toolchain, "(?!)"), self.text))
 
     @property
+    def tested_toolchains(self) -> set[str]:
+        """Those whose tests it runs, itself or through other commands."""
+        return {name for name in _RUNS_TESTS for each in (self, *self.inner) if each.tests(name)}
+
+    @property
     def may_run_tests(self) -> bool:
         """A script or a target whose name says so."""
         return bool(_MAY_RUN_TESTS.match(self.text)) and not self.text.startswith("test ")
 
 
 def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
-    """In order, with the effects of `cd`, `export` and $GITHUB_ENV followed."""
-    found, lasting = [], dict(env)
+    """In order, with the effects of `cd`, `export`, `source` and $GITHUB_ENV followed."""
+    found, lasting, lasting_files = [], dict(env), list[str]()
     for step in steps:
-        folder, depth = step.folder, 0
-        own = lasting | dict(step.env)
-        for text in _split(step.script):
-            first = text.split()[0]
-            depth = max(0, depth + (first in _OPENS) - (first in _CLOSES))
+        folder = step.folder
+        own, files = lasting | dict(step.env), [*lasting_files, *step.env_files]
+        for text, is_nested in simple_commands(step.script):
+            if loaded := _LOADS_FILE.match(text):
+                into = lasting_files if _TO_GITHUB_ENV.search(text) else files
+                into.append(join(folder, loaded[1] or loaded[2]))
+                continue
+            more = [join(folder, path) for path in _WITH_FILE.findall(text)]
             text, assigned = _without_prefixes(text.removeprefix("export "), own)
-            words = _words(text)
+            words = words_of(text)
             if words[:1] == ["make"]:  # its commands get these as variables
                 pairs = (word.partition("=") for word in words[1:] if "=" in word)
                 assigned |= {n: _value(value, own) for n, _, value in pairs if NAME.fullmatch(n)}
-            if _TO_GITHUB_ENV.search(text) and words[:1] == ["echo"] and not depth:
+            if _TO_GITHUB_ENV.search(text) and words[:1] == ["echo"] and not is_nested:
                 name, _, value = words[1].partition("=")
                 lasting[name] = _value(value, own)
-            elif words[:1] == ["cd"] and len(words) == 2 and not depth:
+            elif words[:1] == ["cd"] and len(words) == 2 and not is_nested:
                 folder = _folder_after_cd(folder, _value(words[1], own))
             elif words:
                 text = substitute(text, _quotable(own)) if "'" not in text else text
                 found.append(
-                    Command(text=text, folder=folder, env=own | assigned, is_nested=depth > 0)
+                    Command(
+                        text=text,
+                        folder=folder,
+                        env=own | assigned,
+                        is_nested=is_nested,
+                        env_files=(*files, *more),
+                    )
                 )
-            elif not depth:
+            elif not is_nested:
                 own = own | assigned
     return [command for command in found if command.words]
 
@@ -126,32 +146,14 @@ def _without_prefixes(text: str, env: Mapping[str, str]) -> tuple[str, dict[str,
     while text:
         first, _, rest = text.partition(" ")
         if given := assignment.match(text):
-            assigned[given[1]] = _value(" ".join(_words(given[2])), env)
+            assigned[given[1]] = _value(" ".join(words_of(given[2])), env)
             text = text[given.end() :]
         elif launcher := _LAUNCHER.match(text):
-            text = "python " * ("coverage run" in launcher[0]) + text[launcher.end() :]
+            text = text[launcher.end() :]
+            is_for_python = "coverage run" in launcher[0] or re.match(r"[\w/-]+\.py\b", text)
+            text = f"python {text}" if is_for_python else text
         elif first in _KEYWORDS:
             text = rest.lstrip()
         else:
             break
     return text, assigned
-
-
-def _split(script: str) -> Iterator[str]:
-    pieces: list[str] = []
-    script = re.sub(r"(?:`|\$\()which ([\w.-]+)[`)]", r"\1", script[:_LONGEST_SCRIPT])
-    joined = re.sub(r"[ \t]*\\\n\s*", " ", script)
-    for piece in _PIECE.finditer(f"{joined}\n"):
-        if piece["separator"]:
-            if text := "".join(pieces).strip():
-                yield text
-            pieces = []
-        elif not piece["comment"]:
-            pieces.append(piece[0])
-
-
-def _words(text: str) -> list[str]:
-    try:
-        return shlex.split(text)
-    except ValueError:
-        return text.split()

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from orchestrator.environments.ci.job import UNKNOWN
+from orchestrator.environments.variables import UNKNOWN
 
 Contexts = Mapping[str, Any]
 """Such as `matrix` and `env`. What is missing from one of these is empty; all else is unknown."""

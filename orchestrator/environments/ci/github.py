@@ -8,20 +8,14 @@ from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.expressions import Contexts, expand, may_hold, value_of
-from orchestrator.environments.ci.job import (
-    UNKNOWN,
-    CiJob,
-    Step,
-    as_list,
-    read_yaml,
-    version_in_image,
-)
+from orchestrator.environments.ci.job import CiJob, Step, as_list, read_yaml, version_in_image
 from orchestrator.environments.services.containers import (
     not_offered,
     published_ports,
     service_of_container,
 )
 from orchestrator.environments.services.service import Service
+from orchestrator.environments.variables import UNKNOWN
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, table
 
@@ -65,6 +59,7 @@ def _job(top: TreeFolder, path: str, name: str, workflow: Any, job: Any) -> CiJo
     return CiJob(
         file=path,
         name=name,
+        title=expand(job.get("name"), {}),
         env=first.env,
         versions={
             toolchain: tuple(v for each in readings for v in each.versions.get(toolchain, ()))
@@ -190,6 +185,9 @@ def _read_steps(
             inner = {**contexts, "inputs": _defaults(table(definition, "inputs")) | given}
             _read_steps(top, items(definition, "runs", "steps"), "", inner, reading)
         else:
+            if file := given.get("python-version-file", "").removeprefix("./"):
+                named = top.text(file) if file.endswith("python-version") else ""
+                given = {"python-version": named, **given} if named else given
             _read_action(action, given, reading)
 
 

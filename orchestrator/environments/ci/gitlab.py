@@ -4,16 +4,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.environments.ci.job import (
-    UNKNOWN,
-    CiJob,
-    Step,
-    as_list,
-    read_yaml,
-    version_in_image,
-)
+from orchestrator.environments.ci.job import CiJob, Step, as_list, read_yaml, version_in_image
 from orchestrator.environments.services.containers import not_offered, service_of_container
-from orchestrator.environments.variables import substitute
+from orchestrator.environments.variables import UNKNOWN, substitute
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, table
 

@@ -9,9 +9,6 @@ from orchestrator.config.documents import parse_foreign_yaml
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import TreeFolder
 
-UNKNOWN = "\ufffc"
-"""Stands in a text for a value that only the CI system has, such as a secret."""
-
 _LONGEST_FILE = 200_000
 _LANGUAGE_IMAGES = {
     "python": "python", "node": "node", "golang": "go", "ruby": "ruby", "rust": "rust",
@@ -26,6 +23,8 @@ class Step:
     script: str
     folder: str = ""
     env: Mapping[str, str] = field(default_factory=dict)
+    env_files: tuple[str, ...] = ()
+    """Files that hold more of its variables."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -34,6 +33,8 @@ class CiJob:
 
     file: str
     name: str
+    title: str = ""
+    """What it is shown as, where that differs from its name."""
     env: Mapping[str, str] = field(default_factory=dict)
     versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """By toolchain: each version of the language that the matrix tests."""

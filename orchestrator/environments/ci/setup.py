@@ -3,19 +3,23 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, takewhile
+from itertools import chain, product, takewhile
 
+from orchestrator.environments.ci.circleci import circleci_jobs
 from orchestrator.environments.ci.commands import Command, commands_of
+from orchestrator.environments.ci.following import Follower
 from orchestrator.environments.ci.github import github_jobs
 from orchestrator.environments.ci.gitlab import gitlab_jobs
 from orchestrator.environments.ci.installs import python_installs, services_started, system_packages
-from orchestrator.environments.ci.job import UNKNOWN, CiJob
+from orchestrator.environments.ci.job import CiJob, Step
 from orchestrator.environments.ci.steps import offline_steps
+from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service
-from orchestrator.environments.variables import NAME
+from orchestrator.environments.variables import UNKNOWN, for_the_sandbox, may_be_set
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
-from orchestrator.toolchains.folders import TreeFolder, within
+from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.shell import TASK_FILES
 
 _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
@@ -23,16 +27,6 @@ _ABOUT_OTHER_WORK = re.compile(
     r"|lint|format|typ(e|ing)|mypy|bench|fuzz|docker|wheel|downstream|pypy|smoke|lowest|minim|oldest",
     re.IGNORECASE,
 )
-# These belong to the CI machine, or to how the sandbox installs packages and reads results.
-_NOT_TAKEN = re.compile(
-    r"PATH|HOME|USER|SHELL|TERM|TMPDIR|BASH_ENV|ENV|IFS|VIRTUAL_ENV|PYTHON(HOME|HASHSEED|STARTUP)"
-    r"|PYTEST_(PLUGINS|ADDOPTS|DISABLE_PLUGIN_AUTOLOAD)|NODE_(OPTIONS|PATH)|JAVA_HOME|DISPLAY"
-    r"|GO(FLAGS|PROXY|PATH|ROOT|CACHE|MODCACHE|TOOLCHAIN|OS|ARCH)|RUST(C_\w+|DOC\w+|FLAGS|UP_\w+)"
-    r"|(COUNCIL|LD|PIP|UV|POETRY|TOX|NPM_CONFIG|YARN|CARGO|BUNDLE|GIT|GITHUB|GH|DOCKER|COMPOSE)_\w*"
-    r"|TOXENV|COVERAGE_\w+|\w*COLORS?(_FORCE)?|\w+_PROXY",
-    re.IGNORECASE,
-)
-_ONLY_IN_CI = re.compile(f"[{UNKNOWN}\0]|^/(usr|opt|home)/")
 _WRAPS_TESTS = re.compile(r"\b(py\.?test|manage\.py test)( |$)")
 
 
@@ -41,7 +35,12 @@ class CiSetup:
     """From the test job of each project in the repository."""
 
     jobs: tuple[str, ...] = ()
-    """Each as `file: name`."""
+    """Each as `file: name`. Where no job tests a project, its `make test` counts as one."""
+    describes_environment: bool = False
+    """Whether one of them is a CI's that runs the tests itself, and not in a container."""
+    containers: tuple[str, ...] = ()
+    """The names of those that the tests run in."""
+    env_files: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     withheld: frozenset[str] = frozenset()
     """Variables whose values only the CI system has."""
@@ -65,17 +64,37 @@ class _TestJob:
     score: int
 
 
-def read_ci(top: TreeFolder, projects: Sequence[DetectedProject]) -> CiSetup:
-    jobs = [
-        (job, commands_of(job.steps, job.env)) for job in (*github_jobs(top), *gitlab_jobs(top))
-    ]
+def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compose) -> CiSetup:
+    follower = Follower(top, compose.own_containers)
+
+    def commands(job: CiJob) -> list[Command]:
+        return follower.follow(commands_of(job.steps, job.env))
+
+    all_jobs = (*github_jobs(top), *gitlab_jobs(top), *circleci_jobs(top))
+    jobs = [(job, commands(job)) for job in all_jobs]
     setup = CiSetup()
     for project in projects:
-        found = [each for job, commands in jobs if (each := _testing(job, commands, project))]
-        if found:
+        if found := [each for job, its in jobs if (each := _testing(job, its, project))]:
             best = max(found, key=lambda each: each.score)
-            setup = _with(setup, best, _all_that_may_test(jobs, project), project, top)
+            first, others = best.tests[0], _all_that_may_test(jobs, project)
+            is_only = all((c.folder, c.text) == (first.folder, first.text) for c in others)
+            setup = _with(setup, best, _hints(best, project, is_only=is_only), project, top)
+            if not first.container:
+                setup = replace(setup, describes_environment=True)
+            continue
+        tasks = (_testing(job, commands(job), project) for job in _test_targets(top, project.root))
+        name = project.toolchain.name
+        if task := next((each for each in tasks if each and each.tests[0].tests(name)), None):
+            # People often keep only their quick tests under that name.
+            setup = _with(setup, task, _hints(task, project, is_only=False), project, top)
     return setup
+
+
+def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:
+    for folder, program, name in product({root: 0, "": 0}, ("make", "just"), ("test", "tests")):
+        for file in filter(top.has, (join(folder, each) for each in TASK_FILES[program])):
+            step = Step(script=f"{program} {name}", folder=folder)
+            yield CiJob(file=file, name=name, steps=(step,))
 
 
 def _all_that_may_test(
@@ -83,19 +102,28 @@ def _all_that_may_test(
 ) -> Iterator[Command]:
     for job, commands in jobs:
         for command in chain(commands, commands_of(job.variants, {})):
+            if command.inner and command.tested_toolchains:
+                continue  # the commands that it runs come next
             is_wrapped = _WRAPS_TESTS.search(command.text) and " install " not in command.text
             if command.tests(project.toolchain.name) or command.may_run_tests or is_wrapped:
-                yield command
+                yield _placed(command, project)
+
+
+def _placed(command: Command, project: DetectedProject) -> Command:
+    """A container mostly starts in the project's folder."""
+    is_above = command.container and within(project.root, command.folder)
+    return replace(command, folder=project.root) if is_above else command
 
 
 def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) -> _TestJob | None:
     toolchain = project.toolchain.name
+    commands = [_placed(command, project) for command in commands]
     near = [c for c in commands if within(c.folder, project.root) or within(project.root, c.folder)]
     tests = [command for command in near if command.tests(toolchain)]
     score = 4 if tests else 0
     if not tests and (toolchain in job.versions or not job.versions):
-        tests = [command for command in near if command.may_run_tests]
-    title = f"{job.file.rpartition('/')[2]} {job.name}"
+        tests = [c for c in near if c.may_run_tests and not c.tested_toolchains]
+    title = f"{job.file.rpartition('/')[2]} {job.title.strip(UNKNOWN + ' ') or job.name}"
     if not tests and toolchain in job.versions and _ABOUT_TESTS.search(title):
         score, tests = -2, [replace(command, is_nested=True) for command in near[-1:]]
     if not tests:
@@ -106,27 +134,32 @@ def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) 
     return _TestJob(job, list(before), tests, score)
 
 
+def _hints(chosen: _TestJob, project: DetectedProject, *, is_only: bool) -> CiHints:
+    first = command = chosen.tests[0]
+    # Python's command is only read for its arguments. Any other is run, and needs its caller's steps.
+    if project.toolchain.name != "python" and first.caller and not first.container:
+        command = first.caller
+    return CiHints(
+        requirements=tuple(python_installs([*chosen.before, first], project.root)),
+        test_command=command.text if command.is_plain and command.folder == project.root else None,
+        is_only_command=is_only,
+    )
+
+
 def _with(
-    setup: CiSetup,
-    chosen: _TestJob,
-    others: Iterable[Command],
-    project: DetectedProject,
-    top: TreeFolder,
+    setup: CiSetup, chosen: _TestJob, hints: CiHints, project: DetectedProject, top: TreeFolder
 ) -> CiSetup:
     """Where two jobs disagree, the earlier one wins."""
     job, toolchain, first = chosen.job, project.toolchain.name, chosen.tests[0]
-    env = {n: v for n, v in first.env.items() if NAME.fullmatch(n) and not _NOT_TAKEN.fullmatch(n)}
-    known = {name: value for name, value in env.items() if not _ONLY_IN_CI.search(value)}
-    hints = CiHints(
-        requirements=tuple(python_installs([*chosen.before, first], project.root)),
-        test_command=first.text if first.is_plain and first.folder == project.root else None,
-        is_only_command=all((c.folder, c.text) == (first.folder, first.text) for c in others),
-    )
+    known = for_the_sandbox(first.env)
     steps = [step for step in offline_steps(chosen.before, top) if step not in setup.steps]
     return CiSetup(
         jobs=tuple(dict.fromkeys([*setup.jobs, f"{job.file}: {job.name}"])),
+        describes_environment=setup.describes_environment,
+        containers=(*setup.containers, *filter(None, [first.container])),
+        env_files=(*first.env_files, *setup.env_files),
         env=known | dict(setup.env),
-        withheld=setup.withheld | (env.keys() - known.keys()),
+        withheld=setup.withheld | {*filter(may_be_set, first.env.keys() - known.keys())},
         versions={toolchain: job.versions.get(toolchain, ())} | dict(setup.versions),
         packages=tuple(sorted({*setup.packages, *system_packages(chosen.before)})),
         services=(*setup.services, *job.services, *services_started(chosen.before)),

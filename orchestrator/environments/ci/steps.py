@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.commands import Command
-from orchestrator.environments.ci.job import UNKNOWN
+from orchestrator.environments.variables import UNKNOWN
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
 _PREPARES = re.compile(
@@ -29,6 +29,8 @@ def offline_steps(commands: Sequence[Command], top: TreeFolder) -> Iterator[Comm
     for command in commands:
         if command.is_nested or re.search(f"[{UNKNOWN}\0]|GITHUB_", command.text):
             continue
+        if any(_PREPARES.match(each.text) for each in command.inner):
+            continue  # those come next, without the container that they may have run in
         if text := command.text if _PREPARES.match(command.text) else _adding_files(command, top):
             own = {n: v for n, v in command.env.items() if re.fullmatch("PG[A-Z]+|MYSQL_PWD", n)}
             yield replace(

@@ -19,6 +19,8 @@ class RepairKind(StrEnum):
     FOLDER = "folder"
     FILE = "empty file"
     VARIABLE = "variable"
+    VARIABLES_FILE = "variables from"
+    NO_DOTENV = "no example in place of"
     STEP = "step"
 
     @property

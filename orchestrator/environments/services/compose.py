@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,6 +21,14 @@ _INIT_FOLDER = "/docker-entrypoint-initdb.d"
 _MOST_FILES = 8
 
 
+@dataclass(frozen=True, slots=True)
+class OwnContainer:
+    """One that is no service, so that it may run the project's code."""
+
+    env: Mapping[str, str]
+    command: str
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Compose:
     """What the compose files for development and tests say."""
@@ -27,6 +36,8 @@ class Compose:
     services: tuple[Service, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     """The variables of the containers that are built from the project."""
+    own_containers: Mapping[str, OwnContainer] = field(default_factory=dict)
+    """By each of their names."""
     not_offered: tuple[str, ...] = ()
     """Servers that the sandbox cannot run, by name."""
 
@@ -34,22 +45,31 @@ class Compose:
 def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str]) -> Compose:
     """`dotenv` holds the text of each `.env` file that the sandbox gets, by its path."""
     services, others, env = [], list[str](), dict[str, str]()
+    own_containers: dict[str, OwnContainer] = {}
     for folder, containers in _containers(top, roots).items():
         known = read_dotenv(dotenv.get(join(folder, ".env"), ""))
         for name, container in containers.items():
-            if container.get("profiles") and "test" not in str(container["profiles"]):
-                continue  # `docker compose up` would not start it
             own = _environment(container, folder, known, top, dotenv)
             image = substitute(str(container.get("image") or ""), known, "")
             image = image if "build" not in container else _built_from(container, folder, top)
-            if service := _service(name, image, container, own, known):
+            service = _service(name, image, container, own, known)
+            for each in () if service else (name, str(container.get("container_name"))):
+                own_containers.setdefault(each, OwnContainer(own, _command(container)))
+            if container.get("profiles") and "test" not in str(container["profiles"]):
+                continue  # `docker compose up` would not start it
+            if service:
                 scripts = _init_scripts(container, folder, top)
                 services.append(replace(service, init_scripts=tuple(scripts)))
             elif "build" in container:
                 env = own | env
             else:
                 others.append(image)
-    return Compose(services=tuple(services), env=env, not_offered=not_offered(others))
+    return Compose(
+        services=tuple(services),
+        env=env,
+        own_containers=own_containers,
+        not_offered=not_offered(others),
+    )
 
 
 def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:
@@ -68,6 +88,11 @@ def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, di
             variables = _pairs(earlier.get("environment")) | _pairs(later.get("environment"))
             containers[name] = earlier | later | lists | {"environment": variables}
     return found
+
+
+def _command(container: Mapping[str, Any]) -> str:
+    command = container.get("command")
+    return shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
 
 
 def _pairs(environment: Any) -> dict[str, str]:

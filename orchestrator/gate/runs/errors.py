@@ -1,12 +1,14 @@
 """The errors of a run on the base, with their causes. Blocks."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
+from orchestrator.environments.project_plan import Job
 from orchestrator.environments.repairs.diagnosis import (
     causes_of_install_error,
     causes_of_test_error,
@@ -17,6 +19,9 @@ from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import without_colour
 
+_OF_THE_CODE = re.compile(
+    r"Assertion(Failed)?Error|^E +assert |NotImplementedError|SyntaxError", re.MULTILINE
+)
 _MOST_TEXTS = 400
 _SKIPS_WORTH_A_PACKAGE = 0.1
 _OLDER_VERSIONS = (RepairKind.PYTHON_VERSION, RepairKind.PYTHON_DATE)
@@ -69,6 +74,18 @@ def _mostly_fails(report: SuiteReport) -> bool:
     return sum(outcome.red for outcome in outcomes) >= outcomes.count(Outcome.PASSED)
 
 
+def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:
+    """Whether it crashed or most tests never got to an assertion."""
+    lost = [
+        error
+        for error in errors
+        if error.source == job.name
+        if error.case is None or (error.case.outcome.red and not _OF_THE_CODE.search(error.text))
+    ]
+    cases = run.reports[job.name].cases if lost else {}
+    return any(error.case is None for error in lost) or 2 * len(lost) > len(cases)
+
+
 def install_errors(environment: Environment) -> Iterator[Error]:
     for name, text in (*environment.install_errors.items(), *environment.missing_packages.items()):
         yield Error(text, tuple(causes_of_install_error(text, name)), source=name)
@@ -78,7 +95,8 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     """A package that only a few skipped tests ask for is optional, and stays so."""
     repairs, skips = set(), dict[Repair, int]()
     has_passed = any(case.outcome is Outcome.PASSED for case in run.cases.values())
-    for error in errors_of(spec, run, environments):
+    errors = list(errors_of(spec, run, environments))
+    for error in errors:
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.kind.may_be_the_task:
                 continue
@@ -89,6 +107,9 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
             else:
                 repairs.add(repair)
     undated = {repair for repair in repairs if repair.kind is not RepairKind.PYTHON_DATE}
+    if not environments.new_among(undated) and not spec.is_check:
+        for job in (job for job in spec.suites if _cannot_run(job, run, errors)):
+            undated.update(environments.last_resorts(spec.environment, job.folder))
     if environments.new_among(undated):  # going back changes every package, so it comes last
         repairs = undated
     enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)

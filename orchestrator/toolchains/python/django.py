@@ -50,6 +50,8 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if task.runs_pytest:
         return None
     if task.django_command:
+        if "django" not in (package.folder.text(task.django_command[0]) or "django").lower():
+            return None  # Flask's projects have a manage.py too
         return "", [*task.django_command, "--noinput"]
     script, folder = package.manage_script, package.folder
     if wrapper := _wrapper(package, task):

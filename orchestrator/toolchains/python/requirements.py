@@ -34,6 +34,12 @@ _PLUGIN_OPTIONS = {
     r"DJANGO_SETTINGS_MODULE": "pytest-django",
     r"--benchmark-": "pytest-benchmark",
 }
+_SYSTEM_PACKAGES = {
+    "psycopg2": "libpq-dev",
+    "psycopg-c": "libpq-dev",
+    "mysqlclient": "libmariadb-dev-compat",
+    "python-magic": "libmagic1",
+}
 
 
 def parse(line: str) -> Requirement | None:
@@ -183,6 +189,12 @@ class Requirements:
 def pytest_plugins(configuration: str) -> list[str]:
     """Those without which pytest would refuse this configuration."""
     return [name for sign, name in _PLUGIN_OPTIONS.items() if re.search(sign, configuration)]
+
+
+def system_packages_for(lines: Iterable[str]) -> tuple[str, ...]:
+    """Waiting for their errors would cost a second install."""
+    names = {*map(name_of, lines)}
+    return tuple(sorted({package for name, package in _SYSTEM_PACKAGES.items() if name in names}))
 
 
 def _clean(line: str) -> str:

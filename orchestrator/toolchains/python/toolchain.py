@@ -31,7 +31,7 @@ from orchestrator.toolchains.python.layout import (
 )
 from orchestrator.toolchains.python.linters import linters_of
 from orchestrator.toolchains.python.packages import PythonPackage, version_range
-from orchestrator.toolchains.python.requirements import Requirements, name_of
+from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
 from orchestrator.toolchains.python.selection import LOCKFILES
 from orchestrator.toolchains.reports import Output
 from orchestrator.toolchains.versions import dotted, numbers, pinned
@@ -91,6 +91,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         linters=tuple(linters.values()),
         layout=python_layout(base[0], site.patched, django),
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
+        system_packages=system_packages_for(before.lines),
         declared=before.for_any_purpose(),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"

@@ -7,7 +7,7 @@ ever has them.
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -37,6 +37,10 @@ _TEMPLATE = re.compile(
     r"|\.?(example|sample)\.env)$"
 )
 _EMPTY_SECRET_KEY = re.compile(r"^(\w*SECRET_KEY)=[ \t'\"]*$", re.MULTILINE)
+_COMMENTED_VALUE = re.compile(
+    r"""^((?:export )?\w+=(?:"[^"\n]*"|'[^'\n]*'|[^\s"']*))[ \t]+#.*""", re.MULTILINE
+)
+"""Some readers would take the comment for a part of the value."""
 _LARGEST_FILE = MIB // 4
 _MOST_BYTES = 20 * MIB
 
@@ -58,9 +62,17 @@ class SandboxFiles:
         contents = dict(self.contents)
         for path, template in self.templates.items():
             if (content := store.view(tree).read(template)) and len(content) <= _LARGEST_FILE:
-                filled = _EMPTY_SECRET_KEY.sub(rf"\1={ANY_SECRET_KEY}", _text(content))
+                plain = _COMMENTED_VALUE.sub(r"\1", _text(content))
+                filled = _EMPTY_SECRET_KEY.sub(rf"\1={ANY_SECRET_KEY}", plain)
                 contents[path] = filled.encode()
         return replace(self, contents=contents)
+
+    def without(self, paths: Collection[str]) -> "SandboxFiles":
+        return replace(
+            self,
+            contents={path: text for path, text in self.contents.items() if path not in paths},
+            templates={path: text for path, text in self.templates.items() if path not in paths},
+        )
 
     @property
     def dotenv(self) -> dict[str, str]:

@@ -8,8 +8,8 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from orchestrator.environments.ci.expressions import expand, may_hold
-from orchestrator.environments.ci.job import UNKNOWN
 from orchestrator.environments.environment import container_env
+from orchestrator.environments.variables import UNKNOWN
 from tests.support.trees import plan, project_plan, python_install_spec
 
 PROJECT = {"requirements.txt": "", "tests/test_a.py": "def test_a(): pass\n"}

@@ -1,0 +1,50 @@
+"""Splitting a shell script into its commands. Pure."""
+
+import re
+import shlex
+from collections.abc import Iterator
+
+_HERE_DOCUMENT = r"""<<-?\s*["']?(?P<end>\w+)["']?[^\n]*\n.*?\n[ \t]*(?P=end)\b"""
+_PIECE = re.compile(
+    rf"""{_HERE_DOCUMENT}|'[^']*'|"(?:[^"\\]|\\.)*"|\\.|(?<!\S)(?P<comment>\#[^\n]*)"""
+    r"|(?P<separator>&&|[;\n])|.",
+    re.DOTALL,
+)
+_LONGEST_SCRIPT = 20_000
+_OPENS, _CLOSES = ("if", "for", "while", "until", "case"), ("fi", "done", "esac", "}")
+_FUNCTION = re.compile(r"(function )?[\w:-]+ *(\(\))? *\{|\{$")
+_QUOTED = re.compile(rf"""{_HERE_DOCUMENT}|'[^']*'|"(?:[^"\\]|\\.)*"|\\.""", re.DOTALL)
+
+
+def simple_commands(script: str) -> Iterator[tuple[str, bool]]:
+    """Each with whether it is nested: inside an `if`, a loop, a function or parentheses."""
+    blocks = parentheses = 0
+    for text in _split(script):
+        first, bare = text.split()[0], _QUOTED.sub("", text)
+        opens = first in _OPENS or bool(_FUNCTION.match(text) and not text.endswith("}"))
+        blocks = max(0, blocks + opens - (first in _CLOSES))
+        before, parentheses = parentheses, max(0, parentheses + bare.count("(") - bare.count(")"))
+        if before or parentheses:
+            yield text.strip("() "), True
+        else:
+            yield text, blocks > 0
+
+
+def _split(script: str) -> Iterator[str]:
+    pieces: list[str] = []
+    script = re.sub(r"(?:`|\$\()which ([\w.-]+)[`)]", r"\1", script[:_LONGEST_SCRIPT])
+    joined = re.sub(r"[ \t]*\\\n\s*", " ", script)
+    for piece in _PIECE.finditer(f"{joined}\n"):
+        if piece["separator"]:
+            if text := "".join(pieces).strip():
+                yield text
+            pieces = []
+        elif not piece["comment"]:
+            pieces.append(piece[0])
+
+
+def words_of(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        return text.split()

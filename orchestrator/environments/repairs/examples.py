@@ -1,0 +1,63 @@
+"""The example settings that a project expects each developer to copy or to load. Pure.
+
+They are tried when most tests cannot run, and no error names a cause.
+"""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Callable, Collection, Iterator
+
+from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
+
+_WORDS = ("example", "sample", "template", "tmpl", "dist", "default")
+_WORD = re.compile(rf"[._-](?:{'|'.join(_WORDS)})(?![a-z])|^(?:{'|'.join(_WORDS)})[._-]")
+_SETTINGS = re.compile(r".*\.(py|ini|cfg|conf|toml|ya?ml|json|env)|\.env[.-].*")
+_ELSEWHERE = re.compile(r"(^|/)(docs?|examples?|node_modules|\.(vscode|idea|github))/")
+_MOST_COPIES = 5
+_BY_PREFERENCE = ("test", "ci", "local", "dev", "docker")
+
+
+def copies_of_examples(
+    project: TreeFolder, is_ignored: Callable[[str], bool], present: Collection[str]
+) -> list[Repair]:
+    """Only to a name that git ignores, which shows that everyone keeps a file of their own there.
+
+    `present` holds the paths that the sandbox gets besides those of the tree.
+    """
+    copies = {
+        target: source
+        for source, target in _examples(project)
+        if target not in present and not project.top.has(target) and is_ignored(target)
+    }
+    steps = (
+        f"[ -e {shlex.quote(f'./{target}')} ] || {shlex.join(['cp', f'./{source}', f'./{target}'])}"
+        for target, source in sorted(copies.items())[:_MOST_COPIES]
+    )
+    return [Repair(RepairKind.STEP, step) for step in steps]
+
+
+def _examples(project: TreeFolder) -> Iterator[tuple[str, str]]:
+    for path in project.find(*(f"*{word}*" for word in _WORDS)):
+        folder, name = posixpath.split(path)
+        plain = _WORD.sub("", name, count=1)
+        is_for_here = not _ELSEWHERE.search(path) and not is_for_deployment(path)
+        if plain != name and _SETTINGS.fullmatch(plain) and is_for_here:
+            yield join(project.root, path), join(project.root, folder, plain)
+
+
+def file_of_variables(project: TreeFolder, dotenv: Collection[str]) -> str | None:
+    """The one that most likely serves tests. `dotenv` holds the paths of the `.env` files."""
+
+    def rank(path: str) -> tuple[object, ...]:
+        words = re.findall("[a-z]+", posixpath.basename(path))
+        use = next((at for at, word in enumerate(_BY_PREFERENCE) if word in words), None)
+        is_plain = posixpath.basename(path) == ".env"
+        return use != 0, not is_plain, use is None, use or 0, path.count("/"), path
+
+    for_shells = (join(project.root, path) for path in project.find("/.envrc?*", "/.env?*"))
+    paths = [*dotenv, *(path for path in for_shells if _WORD.search(posixpath.basename(path)))]
+    near = (path for path in paths if not _ELSEWHERE.search(path) and not is_for_deployment(path))
+    return min(near, key=rank, default=None)

@@ -1,0 +1,204 @@
+"""Test commands that a CI job reaches through make, just, a script or a container."""
+
+import pytest
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+
+from tests.environments.ci.test_workflows import PROJECT, steps
+from tests.support.trees import plan, project_plan, python_install_spec
+
+COMPOSE = """
+services:
+  db: {image: "postgres:16"}
+  web: {build: ., environment: {MODE: development, DB_HOST: db}}
+  tests:
+    build: .
+    container_name: shop-tests
+    profiles: [ci]
+    command: [sh, -c, "alembic upgrade head && pytest"]
+    environment: {MODE: testing, PATH: /app/bin}
+"""
+MAKEFILE = """\
+RUN ?= uv run
+WHERE := tests
+export LEVEL = 3
+
+.PHONY: test tables
+tables: ## Makes them
+\t@$(RUN) manage.py migrate
+
+test: export MODE = testing
+test: tables
+\tPRICE='$$5' $(RUN) pytest \\
+\t    $(WHERE) $(ARGS)
+"""
+JUSTFILE = """\
+export LEVEL := "3"
+where := "tests"
+
+tables:
+    @uv run manage.py migrate
+
+@test *args: tables
+    MODE=testing uv run pytest {{ where }} {{args}}
+"""
+SCRIPT = """\
+#!/usr/bin/env bash
+set -eu
+clean() {
+  touch never
+}
+export MODE=testing LEVEL=3
+python manage.py migrate
+exec pytest tests "$@"
+"""
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("make test", {"Makefile": MAKEFILE}),
+        ("make test", {"Makefile": MAKEFILE.replace("\n", "\r\n")}),
+        ("just test", {"justfile": JUSTFILE}),
+        ("./bin/ci", {"bin/ci": SCRIPT}),
+        ("make all", {"Makefile": "all:\n\tbash -e run.sh\n", "run.sh": SCRIPT}),
+    ],
+)
+def test_a_target_or_a_script_gives_its_variables_steps_and_arguments(command, files):
+    found = project_plan(steps(command, files=PROJECT | files))
+
+    assert {"MODE": "testing", "LEVEL": "3"}.items() <= found.needs.env.items()
+    assert found.needs.steps == ("python manage.py migrate",)
+    assert [suite.command for suite in found.suites] == ["python -m pytest tests"]
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        "pytest $(shell cat list) tests",
+        "pytest tests\n\tpytest api",
+        "if [ -n '$(ALL)' ]; then pytest; else pytest tests; fi",
+        "(cd api && pytest tests)",
+    ],
+)
+def test_a_target_that_may_run_more_does_not_narrow_the_suite(recipe):
+    files = steps("make test", files={**PROJECT, "Makefile": f"test:\n\t{recipe}\n"})
+
+    assert plan(files).suites[0].command == "python -m pytest"
+
+
+def test_what_a_target_installs_is_installed():
+    files = {**PROJECT, "Makefile": "deps:\n\tpip install freezegun\n"}
+
+    spec = python_install_spec(steps("make deps", "pytest", files=files))
+
+    assert spec["requirements"] == ["freezegun", "pytest"]
+
+
+def test_without_a_ci_the_test_target_gives_its_variables_but_leaves_out_no_test():
+    found = project_plan({**PROJECT, "Makefile": MAKEFILE})
+
+    assert (found.needs.ci.jobs, found.needs.env["MODE"]) == (("Makefile: test",), "testing")
+    assert [suite.command for suite in found.suites] == ["python -m pytest"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "docker compose run --rm -v .:/app tests pytest",
+        "docker-compose -f compose.yml run --entrypoint=pytest tests",
+        "docker exec shop-tests python -m pytest",
+        "docker compose up --build --exit-code-from tests",
+        "docker compose exec -T -e MODE=testing web pytest",
+    ],
+)
+def test_tests_get_the_variables_of_the_container_that_they_run_in(command):
+    needs = project_plan(steps(command, files={**PROJECT, "compose.yml": COMPOSE})).needs
+
+    assert needs.env == {"MODE": "testing", "DB_HOST": "db"}
+    assert "DB_HOST" not in needs.ci.env  # `check --write` saves those
+
+
+@pytest.mark.parametrize(
+    ("scripts", "more"),
+    [
+        (["set -a; source .env.ci; pytest"], {}),
+        (["export $(grep -v '^#' .env.ci | xargs) && pytest"], {}),
+        (["cat .env.ci >> $GITHUB_ENV", "pytest"], {}),
+        (["uv run --env-file .env.ci pytest"], {}),
+        (["make test"], {"Makefile": "-include .env.ci\nexport\ntest:\n\tpytest\n"}),
+    ],
+)
+def test_a_file_of_variables_that_the_job_loads(scripts, more):
+    dotenv = {".env.ci": "MODE=testing\nLD_PRELOAD=x\nNOW=$(date)\n"}
+
+    needs = project_plan(steps(*scripts, files=PROJECT | more), dotenv=dotenv).needs
+
+    assert (needs.env, needs.ci.env) == ({"MODE": "testing"}, {})
+
+
+@pytest.mark.parametrize("command", ["pytest -n auto", "make test"])
+def test_the_tests_of_one_language_are_no_suite_of_another(command):
+    files = {**PROJECT, "package.json": "{}", "Makefile": "test:\n\tpytest\n"}
+
+    found = project_plan(steps(command, files=files))
+
+    assert [suite.command for suite in found.suites] == ["python -m pytest"]
+
+
+def test_another_language_runs_the_target_and_not_only_its_last_line():
+    files = {"package.json": "{}", "Makefile": "test:\n\t./build\n\tnode --test out\n"}
+
+    found = project_plan(steps("make test", files=files))
+
+    assert [suite.command for suite in found.suites] == ["make test"]
+
+
+def test_a_manage_script_that_is_not_djangos_gets_none_of_its_options():
+    files = steps("python manage.py test", files={**PROJECT, "manage.py": "import flask"})
+
+    assert plan(files).suites[0].command == "python -m pytest"
+
+
+def test_circleci():
+    files = {**PROJECT, ".circleci/config.yml": """
+        executors:
+          python:
+            docker:
+              - {image: "cimg/python:<< parameters.python >>", environment: {MODE: testing}}
+              - {image: "cimg/postgres:15.2", name: db, environment: {POSTGRES_DB: shop}}
+        commands:
+          tables: {steps: [{run: alembic upgrade head}]}
+        jobs:
+          build:
+            parameters: {python: {default: "3.12"}}
+            executor: python
+            steps: [checkout, tables, {run: {command: pytest, environment: {LEVEL: 3}}}]
+    """}  # fmt: skip
+
+    found = project_plan(files)
+
+    (service,) = found.needs.services
+    assert (service.version, service.hosts, service.accounts[0].database) == (
+        "15.2",
+        ("db",),
+        "shop",
+    )
+    assert found.needs.env == {"MODE": "testing", "LEVEL": "3"}
+    assert (found.needs.steps, found.versions_from_ci) == (
+        ("alembic upgrade head",),
+        {"python": "3.12"},
+    )
+
+
+_PIECES = """test : = := $(A) $(A)$(A) A export \n \n\t \\\n make just ./run.sh sh -c docker compose run
+up -e ( ) { } ' " $@ {{ }} pytest source cd include $(MAKE) #! <<"""
+
+
+@seed(16)
+@settings(max_examples=150, deadline=None, database=None)
+@given(st.lists(st.sampled_from([*_PIECES.split(" "), "test:\n\t"]), max_size=40).map(" ".join))
+def test_no_text_makes_following_fail_or_go_on_for_ever(text):
+    files = PROJECT | dict.fromkeys(("Makefile", "justfile", "run.sh"), f"test:\n\t{text}")
+
+    assert project_plan(steps("make test; just test; ./run.sh", files=files)).suites
