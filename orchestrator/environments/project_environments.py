@@ -19,9 +19,9 @@ from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.memory import recall, remember
-from orchestrator.environments.repairs.migrations import migration_command
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.steps import asset_build_command, migration_command
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
@@ -58,6 +58,7 @@ class ProjectEnvironments:
         self._wanted: Wanted | None = None
         self._key = ""
         self._rounds = Fraction(0)
+        self._confirmed: set[Repair] = set()
         self._starting = anyio.Lock()
 
     async def provision(
@@ -102,8 +103,18 @@ class ProjectEnvironments:
             self._rounds += Fraction(1, 3) if all(r.kind is RepairKind.VARIABLE for r in new) else 1
             self.repairs = tuple(sorted((*self.repairs, *new), key=repr))
             notify(f"Adding what the tests miss: {', '.join(dict.fromkeys(map(str, new)))}")
-            await off_loop(remember, self._provisioner.repairs_folder, self._key, self.repairs)
+            await self._remember()
         return used.repairs != self.repairs
+
+    async def confirm_guesses(self, used: Environment) -> None:
+        """Once the tests have run in `used`. A guess that did not help is not kept."""
+        if guesses := {each for each in used.repairs if each.is_guess} - self._confirmed:
+            self._confirmed |= guesses
+            await self._remember()
+
+    async def _remember(self) -> None:
+        kept = [each for each in self.repairs if not each.is_guess or each in self._confirmed]
+        await off_loop(remember, self._provisioner.repairs_folder, self._key, kept)
 
     def situation(self, environment: Environment, folder: str) -> Situation:
         """For an error of a command that ran in `folder`. Blocks."""
@@ -117,6 +128,7 @@ class ProjectEnvironments:
             root=root,
             manage_script=package.manage_script or "manage.py",
             migration=migration_command(package.folder, declared),
+            asset_build=asset_build_command(package.folder.top, plan.parts),
             declared=declared,
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
@@ -126,8 +138,8 @@ class ProjectEnvironments:
             is_left_out_folder=self._is_left_out_folder,
         )
 
-    def last_resorts(self, environment: Environment, folder: str) -> list[Repair]:
-        """The next to try for a suite in `folder` whose errors name no cause. Blocks."""
+    def guesses(self, environment: Environment, folder: str) -> list[Repair]:
+        """The next repairs to try for a suite in `folder` whose errors ask for none. Blocks."""
         plan, files = environment.project_plan, environment.files
         roots = (part.root for part in plan.parts if within(folder, part.root))
         top = TreeFolder(self.store.view(self.snapshot.tree))
@@ -139,12 +151,12 @@ class ProjectEnvironments:
             # Its CI does without, and an example's placeholders may be what fails.
             unused = (p for p in files.templates if not any(p in s for s in plan.needs.steps))
             return [
-                Repair(RepairKind.NO_DOTENV, path)
+                Repair(RepairKind.NO_DOTENV, path, is_guess=True)
                 for path in unused
                 if path not in plan.needs.ci.env_files
             ]
         path = file_of_variables(project, files.dotenv)
-        return [Repair(RepairKind.VARIABLES_FILE, path)] if path else []
+        return [Repair(RepairKind.VARIABLES_FILE, path, is_guess=True)] if path else []
 
     def earlier_day(self, environment: Environment) -> date | None:
         """The next day whose Python releases are worth a try. Blocks."""
@@ -168,6 +180,7 @@ class ProjectEnvironments:
                 plan = await self._provisioner.plan(wanted)
                 self._key = await off_loop(_set_up_key, str(self.store.project.root), plan)
                 self.repairs = await off_loop(self._recall)
+                self._confirmed = set(self.repairs)
                 self._wanted = wanted
             return self._wanted
 

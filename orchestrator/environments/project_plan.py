@@ -26,7 +26,7 @@ from orchestrator.toolchains.detection import DetectedProject, detect, foreign_f
 from orchestrator.toolchains.folders import LanguageVersions, TreeFolder, join, relative, within
 from orchestrator.toolchains.python.packages import CONSTRAINT
 from orchestrator.toolchains.reports import merged
-from orchestrator.toolchains.versions import numbers, version_from_ci
+from orchestrator.toolchains.versions import furthest_from_default, version_from_ci
 
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
@@ -143,8 +143,8 @@ def plan_project(
     compose = read_compose(top, [project.root for project in found], dotenv)
     ci = read_ci(top, found, compose) if file.read_ci else CiSetup()
     tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
-    if older := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
-        tested.setdefault("python", min(older, key=numbers))
+    if asked := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
+        tested.setdefault("python", furthest_from_default("python", asked))
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
     as_of = file.python_packages_as_of or min(days, default=None)
     if as_of and not file.python_packages_as_of:

@@ -25,7 +25,7 @@ from orchestrator.gate.report import gate_report, log_text
 from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
-from orchestrator.gate.runs.errors import repairs_for
+from orchestrator.gate.runs.errors import mostly_passes, repairs_for
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.acceptance import is_red_on_base
 from orchestrator.gate.verdict.comparison import compare
@@ -184,6 +184,8 @@ class Gate:
 
     async def _repair(self, spec: RunSpec, run: Run, notify: Notify) -> bool:
         found = await off_loop(repairs_for, spec, run, self._environments)
+        if not spec.is_check and mostly_passes(run):
+            await self._environments.confirm_guesses(spec.environment)
         return await self._environments.repair(spec.environment, found, notify)
 
     def _needs_repair(self, spec: RunSpec, run: Run) -> bool:

@@ -59,6 +59,12 @@ def version_from_ci(toolchain: str, tested: Sequence[str]) -> str | None:
     return dotted(min(newer) if newer else max(usable))
 
 
+def furthest_from_default(toolchain: str, versions: Sequence[str]) -> str:
+    """Of several that errors asked for. Each was asked for while a nearer one was in use."""
+    default, ordered = _SERIES[toolchain][0], sorted(versions, key=numbers)
+    return ordered[-1] if numbers(ordered[0]) > default else ordered[0]
+
+
 def numbers(text: str) -> tuple[int, ...]:
     """Those of the first version in `text`."""
     found = re.search(r"\d{1,4}(\.\d{1,4}){0,2}", text, re.ASCII)

@@ -95,3 +95,18 @@ def test_a_repair_chooses_python_only_where_the_project_does_not(pin, version):
     repairs = [Repair(RepairKind.PYTHON_VERSION, each) for each in ("3.10", "3.9")]
     (part,) = project_plan(PYTHON | {".python-version": pin}, repairs=repairs).parts
     assert part.plan.recipe.args["PYTHON_VERSION"] == version
+
+
+def test_a_package_that_is_built_from_source_gets_its_headers_at_once():
+    binary = {"requirements.txt": "psycopg2-binary", "requirements-prod.txt": "psycopg2"}
+
+    assert project_plan({"requirements.txt": "psycopg2==2.9.9"}).needs.packages == ("libpq-dev",)
+    assert project_plan(binary, {"requirements.txt": "mysqlclient"}).needs.packages == ()
+
+
+def test_djangos_option_comes_before_the_labels_that_follow_two_dashes():
+    tox = "[testenv]\ncommands = python manage.py test -v 2 -- shop"
+
+    (suite,) = project_plan({"tox.ini": tox, "manage.py": "django", "shop/tests.py": ""}).suites
+
+    assert suite.command == "python manage.py test -v 2 --noinput -- shop"

@@ -55,7 +55,7 @@ def test_settings_files_enter_without_their_secrets(tmp_path):
         ".gitignore": "/api/.env\n",
         "api/.env.example": "SECRET_KEY=\nOTHER=\n",
         "api/.env.test.example": "MODE=test",
-        "web/env.sample": "A=1",
+        "web/dotenv-sample": 'A="1 # 2" # or 3\nB= # none\nC=a#b',
     }
     root = make_repository(tmp_path / "p", committed)
     write_files(root, {"api/.env": "SECRET_KEY=s3cret"})
@@ -67,7 +67,7 @@ def test_settings_files_enter_without_their_secrets(tmp_path):
         ".npmrc": "legacy-peer-deps=true\n//r.invalid/:_authToken=stand-in-1-x\n",
         "api/.env": f"SECRET_KEY={'stand-in-':x<50}\nOTHER=\n",
         "api/.env.test": "MODE=test",
-        "web/.env": "A=1",
+        "web/.env": 'A="1 # 2"\nB=\nC=a#b',
     }
 
 

@@ -13,10 +13,12 @@ from orchestrator.toolchains.folders import join
 _KEYWORDS = ("then", "else", "do", "time", "exec", "env")
 # Each starts the command that follows in an environment that the sandbox already is.
 _LAUNCHER = re.compile(
-    r"(sudo( -[EH]| -u \S+)*|xvfb-run( -\S+)*|(python[\d.]* -m )?coverage run( -(?!m\b)\S+)*"
+    r"(sudo( -[EH]| -u \S+)*|xvfb-run( -\S+)*|(python[\d.]* (-\S+ )*?-m )?"
+    r"coverage run( -(?!m\b|-module)\S+)*"
     r"|(uv|poetry|pipenv|pdm|rye) run( (--(with|extra|group|python|env-file)|-p) \S+| -\S+)*"
     r"|dotenv( (-f|--file) \S+)? run( --)?) "
 )
+_IN_A_VENV = re.compile(r"\S*(?:env/bin|BIN\}?)/(?=python|py\.?test|coverage|pip|alembic|flask)")
 _LOADS_FILE = re.compile(
     r"(?:source|\.) ([\w./-]+)"
     r"|(?:export \$\(|(?=.*GITHUB_ENV))(?:cat|grep|xargs|sed) [^|>]*?([\w./-]*\.?env[\w.-]*)"
@@ -151,7 +153,9 @@ def _without_prefixes(text: str, env: Mapping[str, str]) -> tuple[str, dict[str,
         elif launcher := _LAUNCHER.match(text):
             text = text[launcher.end() :]
             is_for_python = "coverage run" in launcher[0] or re.match(r"[\w/-]+\.py\b", text)
-            text = f"python {text}" if is_for_python else text
+            text = f"python {text.replace('--module ', '-m ', 1)}" if is_for_python else text
+        elif folder := _IN_A_VENV.match(text):
+            text = text[folder.end() :]
         elif first in _KEYWORDS:
             text = rest.lstrip()
         else:

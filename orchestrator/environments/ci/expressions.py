@@ -20,6 +20,9 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     ),
     "startswith": lambda whole, part: _lower(whole).startswith(_lower(part)),
     "endswith": lambda whole, part: _lower(whole).endswith(_lower(part)),
+    "format": lambda template, *values: re.sub(
+        r"\{(\d)\}", lambda place: _text(values[int(place[1])]), _text(template)
+    ),
     "fromjson": lambda text: json.loads(text, parse_float=str, parse_int=str),
     "always": lambda: True,
     "success": lambda: True,

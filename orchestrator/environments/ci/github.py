@@ -33,7 +33,13 @@ _VERSION_INPUTS = {
 _SERVICE_ACTION = re.compile(r"postgres|mysql|mariadb|redis|valkey|mongo|memcached")
 _RUNNER = {
     "runner": {"os": "Linux", "arch": "X64", "temp": "/tmp"},
-    "github": {"workspace": WORKSPACE, "event_name": "pull_request"},
+    "github": {
+        "workspace": WORKSPACE,
+        "event_name": "pull_request",
+        "run_id": "1",
+        "run_number": "1",
+        "run_attempt": "1",
+    },
 }
 
 

@@ -36,8 +36,8 @@ class CiSetup:
 
     jobs: tuple[str, ...] = ()
     """Each as `file: name`. Where no job tests a project, its `make test` counts as one."""
-    describes_environment: bool = False
-    """Whether one of them is a CI's that runs the tests itself, and not in a container."""
+    has_own_job: bool = False
+    """Whether one of them is a CI's."""
     containers: tuple[str, ...] = ()
     """The names of those that the tests run in."""
     env_files: tuple[str, ...] = ()
@@ -52,6 +52,11 @@ class CiSetup:
     """What prepares the tests and needs no network, such as creating a database."""
     hints: Mapping[tuple[str, str], CiHints] = field(default_factory=dict)
     """By a project's toolchain and root."""
+
+    @property
+    def describes_environment(self) -> bool:
+        """Whether the jobs say all that the tests need. A container brings more of its own."""
+        return self.has_own_job and not self.containers
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,8 +84,7 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
             first, others = best.tests[0], _all_that_may_test(jobs, project)
             is_only = all((c.folder, c.text) == (first.folder, first.text) for c in others)
             setup = _with(setup, best, _hints(best, project, is_only=is_only), project, top)
-            if not first.container:
-                setup = replace(setup, describes_environment=True)
+            setup = replace(setup, has_own_job=True)
             continue
         tasks = (_testing(job, commands(job), project) for job in _test_targets(top, project.root))
         name = project.toolchain.name
@@ -152,10 +156,10 @@ def _with(
     """Where two jobs disagree, the earlier one wins."""
     job, toolchain, first = chosen.job, project.toolchain.name, chosen.tests[0]
     known = for_the_sandbox(first.env)
-    steps = [step for step in offline_steps(chosen.before, top) if step not in setup.steps]
+    steps = [step for step in offline_steps(chosen.before, top, known) if step not in setup.steps]
     return CiSetup(
         jobs=tuple(dict.fromkeys([*setup.jobs, f"{job.file}: {job.name}"])),
-        describes_environment=setup.describes_environment,
+        has_own_job=setup.has_own_job,
         containers=(*setup.containers, *filter(None, [first.container])),
         env_files=(*first.env_files, *setup.env_files),
         env=known | dict(setup.env),

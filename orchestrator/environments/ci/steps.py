@@ -3,39 +3,43 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.commands import Command
-from orchestrator.environments.variables import UNKNOWN
+from orchestrator.environments.variables import UNKNOWN, for_the_sandbox
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
 _PREPARES = re.compile(
     r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]"
     r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
-    r"|(python[\d.]* )?\S*manage\.py (migrate|collectstatic|compilemessages|createcachetable)"
+    r"|(python[\d.]* )?\S*manage\.py (migrate|createcachetable|loaddata|compress|(tailwind )?build"
+    r"|(collect|compile)\w+)"
     r"|(django-admin|python -m django) compilemessages|pybabel compile|flask .*db upgrade"
     r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"
     r"|php artisan (key:generate|migrate)|(npx |pnpm (exec )?|yarn )prisma (migrate|db push)"
     r"|(npm run|pnpm( run)?|yarn( run)?|make) [\w:-]*(migrat|seed|db[:-](setup|create|push))"
     r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
-    r"|setup)[_-]?db)"
+    r"|setup)\w*?(db|database))"
 )
 _REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
 
 
-def offline_steps(commands: Sequence[Command], top: TreeFolder) -> Iterator[Command]:
+def offline_steps(
+    commands: Sequence[Command], top: TreeFolder, tests_env: Mapping[str, str]
+) -> Iterator[Command]:
+    """Each keeps only the variables in which it differs from the tests."""
     for command in commands:
         if command.is_nested or re.search(f"[{UNKNOWN}\0]|GITHUB_", command.text):
             continue
         if any(_PREPARES.match(each.text) for each in command.inner):
             continue  # those come next, without the container that they may have run in
-        if text := command.text if _PREPARES.match(command.text) else _adding_files(command, top):
-            own = {n: v for n, v in command.env.items() if re.fullmatch("PG[A-Z]+|MYSQL_PWD", n)}
-            yield replace(
-                command, text=text, env={n: v for n, v in own.items() if UNKNOWN not in v}
-            )
+        if _PREPARES.match(command.text):
+            env = for_the_sandbox(command.env)
+            yield replace(command, env={n: v for n, v in env.items() if tests_env.get(n) != v})
+        elif text := _adding_files(command, top):
+            yield replace(command, text=text, env={})
 
 
 def _adding_files(command: Command, top: TreeFolder) -> str | None:
@@ -53,6 +57,8 @@ def _adding_files(command: Command, top: TreeFolder) -> str | None:
         paths = [join(target, posixpath.basename(s)) for s in sources] if is_folder else [target]
     places = [_place(command, path) for path in paths]
     if not places or any(p.startswith(("/", "..")) and not p.startswith("/tmp/") for p in places):
+        return None
+    if any(re.search(r"(^|/)(node_modules|\.?venv)(/|$)", place) for place in places):
         return None
     if program == "mkdir":
         return shlex.join(["mkdir", "-p", *paths])

@@ -4,7 +4,7 @@ Neither program is started, and only what can be read off the text is followed.
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.environments.ci.job import Step
@@ -12,6 +12,9 @@ from orchestrator.environments.variables import UNKNOWN
 
 _ASSIGNMENT = re.compile(r"(export +)?([A-Za-z_]\w*) *(\?|\+|:{1,2}|!)?= *(.*)")
 _MAKE_RULE = re.compile(r"([\w./ -]+?) *::?(?!=)([^#;]*).*")
+_MAKE_CONDITION = re.compile(
+    r" *(?:(?P<end>endif)|(?P<else>else *)?(?:(?P<kind>ifn?(?:def|eq))\b(?P<test>.*))?)"
+)
 _MAKE_INCLUDE = re.compile(r"[-s]?include +([\w./-]+)")
 _MAKE_REFERENCE = re.compile(r"\$\$|\$\((\w+)\)|\$\{(\w+)\}|\$\((?:[^()]|\([^()]*\))*\)|\$.")
 _JUST_RULE = re.compile(r"""@?([\w-]+)((?:"[^"]*"|'[^']*'|[^:"'])*):(?!=)([^#]*).*""")
@@ -39,7 +42,7 @@ def make_steps(
     targets: dict[str, _Target] = {}
     current: list[_Target] = []
     exported, included, exports_all = set[str](), list[str](), False
-    for line in _lines(text):
+    for line in _taken(_lines(text), variables):
         if line.startswith("\t"):
             for target in current:
                 target.lines.append(line.strip().lstrip("@-+ "))
@@ -59,7 +62,7 @@ def make_steps(
                     exported.update([found[2]] if found[1] else ())
                 else:
                     target.prerequisites += _expanded(rule[2], variables).split()
-        elif line[:1].strip() and not line.startswith(("#", "if", "else", "endif")):
+        elif line[:1].strip() and not line.startswith("#"):
             current = []
     steps = []
     for target in _in_order(targets, wanted):
@@ -71,6 +74,32 @@ def make_steps(
             Step(script=_expanded(line, known), env=own, env_files=files) for line in target.lines
         ]
     return steps
+
+
+def _taken(lines: Iterable[str], variables: Mapping[str, str]) -> Iterator[str]:
+    """Without the branches whose condition is false. `variables` may grow between two lines."""
+    branches: list[list[bool]] = []  # for each open `if`, whether each branch so far was taken
+    for line in lines:
+        found = _MAKE_CONDITION.fullmatch(line.partition("#")[0].rstrip())
+        if not found or not any(found.groups()):
+            yield from [line] if all(each[-1] for each in branches) else ()
+        elif found["end"]:
+            del branches[-1:]
+        else:
+            holds = not found["kind"] or _holds(found["kind"], found["test"], variables)
+            if found["else"] and branches:
+                branches[-1].append(holds and not any(branches[-1]))
+            else:
+                branches.append([holds])
+
+
+def _holds(kind: str, test: str, variables: Mapping[str, str]) -> bool:
+    """True also where it cannot be told."""
+    if kind.endswith("def"):
+        return bool(variables.get(test.strip())) == (kind == "ifdef")
+    left, comma, right = _expanded(test, variables).strip("() ").partition(",")
+    is_known = comma and UNKNOWN not in left + right
+    return not is_known or (left.strip() == right.strip()) == (kind == "ifeq")
 
 
 def _assign(found: re.Match[str], variables: dict[str, str], given: Mapping[str, str]) -> None:

@@ -14,6 +14,7 @@ from orchestrator.environments.repairs import tables
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.steps import in_folder
 from orchestrator.environments.repairs.variable_errors import missing_variables, variable_asked_for
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import join
@@ -47,6 +48,13 @@ _MISSING_DOTENV = re.compile(
 _MISSING_TABLE = re.compile(
     r"""relation "[\w.]+" does not exist|Table '[\w.]+' doesn't exist|no such table: """
 )
+_MISSING_ASSETS = re.compile(
+    r"Error reading \S*webpack[\w.-]*\.json|[Vv]ite manifest|ViteManifestError"
+    r"|No such file or directory: '[^'\n]*/(manifest|webpack-stats)\.json'"
+)
+_NEEDS_A_LATER_PYTHON = re.compile(
+    r"Python version \([\d.]+\) does not satisfy Python ?>= ?(3\.\d\d)"
+)
 _NEEDS_DOCKER = re.compile(
     r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
 )
@@ -69,6 +77,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
     for rule in (
         _library,
+        _older_python,
         _newer_python,
         _newer_package,
         _python_package,
@@ -76,6 +85,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         _service,
         missing_variables,
         _dotenv,
+        _assets,
         _folder,
         _step,
         _migrations,
@@ -90,6 +100,8 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
 def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
     if causes := _build_needs(text):
         return causes
+    if needed := _NEEDS_A_LATER_PYTHON.search(" ".join(text.split())):
+        return [_later_python(needed[1])]
     if version := next((v for s, v in tables.LAST_PYTHON_TO_BUILD.items() if s in text), None):
         cause = f"It can be built only for Python {version} or older."
         # No repair: the project's own code may need today's version.
@@ -138,6 +150,16 @@ def _library(text: str, _: Situation) -> list[Cause]:
             f"Name the Debian package that holds {name} under `packages` in .expert-council.yaml.",
         )
     ]
+
+
+def _later_python(version: str) -> Cause:
+    repair = Repair(RepairKind.PYTHON_VERSION, version)
+    return Cause(f"It needs Python {version} or later.", in_project_file("python", version), repair)
+
+
+def _older_python(text: str, situation: Situation) -> list[Cause]:
+    found = (version for sign, version in tables.FIRST_PYTHON.items() if re.search(sign, text))
+    return [_later_python(version) for version in found if situation.mostly_fails][:1]
 
 
 def _newer_python(text: str, _: Situation) -> list[Cause]:
@@ -271,15 +293,19 @@ def _step(text: str, situation: Situation) -> list[Cause]:
     for sign, (missing, template) in tables.STEPS.items():
         if sign in text:
             command = template.format(manage=shlex.quote(situation.manage_script))
-            line = (
-                f"(cd {shlex.quote(f'./{situation.root}')} && {command})"
-                if situation.root
-                else command
-            )
+            line = in_folder(situation.root, command)
             return [
                 Cause(missing, in_project_file("prepare", [line]), Repair(RepairKind.STEP, line))
             ]
     return []
+
+
+def _assets(text: str, situation: Situation) -> list[Cause]:
+    if not (situation.asset_build and _MISSING_ASSETS.search(text)):
+        return []
+    step = situation.asset_build
+    cause = "The scripts and styles for the browser have not been built."
+    return [Cause(cause, in_project_file("prepare", [step]), Repair(RepairKind.STEP, step))]
 
 
 def _migrations(text: str, situation: Situation) -> list[Cause]:
@@ -291,12 +317,21 @@ def _migrations(text: str, situation: Situation) -> list[Cause]:
     return [Cause("The database lacks a table.", remedy, repair, situation.mostly_fails)]
 
 
-def _out_of_reach(text: str, _: Situation) -> list[Cause]:
+def _out_of_reach(text: str, situation: Situation) -> list[Cause]:
     if _NEEDS_DOCKER.search(text):
         return [_no_docker()]
     if _NEEDS_A_BROWSER.search(text):
         remedy = "Give a command that needs no browser under `test` in .expert-council.yaml."
         return [Cause("They need a browser that their runner would download.", remedy)]
+    if _NEEDS_INTERNET.search(text) and situation.mostly_fails:
+        places = [frame for frame in FRAME.findall(text) if not re.search("/lib/python", frame)]
+        where = "".join(f" at {place}" for place in places[-1:])
+        where = where.replace(f"{WORKSPACE}/", "").replace('"', "")
+        remedy = (
+            "Under `env` in .expert-council.yaml, set what turns that request off, or points it at "
+            "a service on localhost."
+        )
+        return [Cause(f"The code asks for the internet{where}, which no sandbox has.", remedy)]
     if _NEEDS_INTERNET.search(text):
         remedy = (
             "None is needed: they count neither way. To save time, give a command without "

@@ -36,7 +36,7 @@ def copies_of_examples(
         f"[ -e {shlex.quote(f'./{target}')} ] || {shlex.join(['cp', f'./{source}', f'./{target}'])}"
         for target, source in sorted(copies.items())[:_MOST_COPIES]
     )
-    return [Repair(RepairKind.STEP, step) for step in steps]
+    return [Repair(RepairKind.STEP, step, is_guess=True) for step in steps]
 
 
 def _examples(project: TreeFolder) -> Iterator[tuple[str, str]]:

@@ -40,6 +40,8 @@ class Repair:
     root: str = ""
     """The project whose install gets a Python package."""
     service: Service | None = None
+    is_guess: bool = False
+    """Whether no error asked for it."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

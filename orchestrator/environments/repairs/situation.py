@@ -19,6 +19,8 @@ class Situation:
     """Django's, from `root`."""
     migration: str | None = None
     """The command that makes its database's tables, from the repository's root."""
+    asset_build: str | None = None
+    """The command that builds its scripts and styles for the browser, likewise."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """Each requirement that the project declares for any purpose, by its package's name."""
     left_out: frozenset[str] = frozenset()

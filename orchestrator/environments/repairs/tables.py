@@ -70,6 +70,13 @@ LAST_PYTHON = {
     r"No module named '(cgi|crypt|imghdr|pipes|telnetlib|audioop|lib2to3)'": "3.12",
 }
 """By the error that old code gives on a later one."""
+FIRST_PYTHON = {
+    r"SyntaxError: f-string(: unmatched '[(\[]'| expression part cannot include a backslash)": "3.12",
+    r"(?m)^(E +| +)(type \w+ =|(async def|def|class) \w+\[).*\n.*\n.*SyntaxError": "3.12",
+    r"cannot import name '(override' from 'typing|batched' from 'itertools)'": "3.12",
+    r"cannot import name '((ReadOnly|TypeIs)' from 'typing|deprecated' from 'warnings)'": "3.13",
+}
+"""By the error that new code gives on an earlier one."""
 LAST_PYTHON_TO_BUILD = {"longintrepr.h": "3.10"}
 """By what the compiler says of an old extension module."""
 LAST_RELEASES = {

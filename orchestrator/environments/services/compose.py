@@ -55,8 +55,8 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
             service = _service(name, image, container, own, known)
             for each in () if service else (name, str(container.get("container_name"))):
                 own_containers.setdefault(each, OwnContainer(own, _command(container)))
-            if container.get("profiles") and "test" not in str(container["profiles"]):
-                continue  # `docker compose up` would not start it
+            if not _is_started(container, known):
+                continue
             if service:
                 scripts = _init_scripts(container, folder, top)
                 services.append(replace(service, init_scripts=tuple(scripts)))
@@ -88,6 +88,11 @@ def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, di
             variables = _pairs(earlier.get("environment")) | _pairs(later.get("environment"))
             containers[name] = earlier | later | lists | {"environment": variables}
     return found
+
+
+def _is_started(container: Mapping[str, Any], known: Mapping[str, str]) -> bool:
+    profiles, active = as_list(container.get("profiles")), known.get("COMPOSE_PROFILES", "")
+    return not profiles or any("test" in str(p) or p in active.split(",") for p in profiles)
 
 
 def _command(container: Mapping[str, Any]) -> str:

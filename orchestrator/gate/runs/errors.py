@@ -24,7 +24,7 @@ _OF_THE_CODE = re.compile(
 )
 _MOST_TEXTS = 400
 _SKIPS_WORTH_A_PACKAGE = 0.1
-_OLDER_VERSIONS = (RepairKind.PYTHON_VERSION, RepairKind.PYTHON_DATE)
+_OTHER_VERSIONS = (RepairKind.PYTHON_VERSION, RepairKind.PYTHON_DATE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +69,10 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
                 yield error(case.detail, job.folder, case, job.name)
 
 
+def mostly_passes(run: Run) -> bool:
+    return not any(map(_mostly_fails, run.reports.values()))
+
+
 def _mostly_fails(report: SuiteReport) -> bool:
     outcomes = [case.outcome for case in report.cases.values()]
     return sum(outcome.red for outcome in outcomes) >= outcomes.count(Outcome.PASSED)
@@ -100,7 +104,7 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.kind.may_be_the_task:
                 continue
-            if repair.kind in _OLDER_VERSIONS and has_passed:
+            if repair.kind in _OTHER_VERSIONS and has_passed:
                 continue  # the tests that pass may need today's version
             if error.case and error.case.outcome is Outcome.SKIPPED:
                 skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)
@@ -109,7 +113,7 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     undated = {repair for repair in repairs if repair.kind is not RepairKind.PYTHON_DATE}
     if not environments.new_among(undated) and not spec.is_check:
         for job in (job for job in spec.suites if _cannot_run(job, run, errors)):
-            undated.update(environments.last_resorts(spec.environment, job.folder))
+            undated.update(environments.guesses(spec.environment, job.folder))
     if environments.new_among(undated):  # going back changes every package, so it comes last
         repairs = undated
     enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)

@@ -52,7 +52,9 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if task.django_command:
         if "django" not in (package.folder.text(task.django_command[0]) or "django").lower():
             return None  # Flask's projects have a manage.py too
-        return "", [*task.django_command, "--noinput"]
+        words = [word for word in task.django_command if word not in ("--noinput", "--no-input")]
+        at = words.index("--") if "--" in words else len(words)
+        return "", [*words[:at], "--noinput", *words[at:]]
     script, folder = package.manage_script, package.folder
     if wrapper := _wrapper(package, task):
         return "", [wrapper]

@@ -33,7 +33,7 @@ _FOR_DEPLOYMENT = re.compile(
     r"(?<![a-z])(prod|production|live|staging|release|deploy|deployment|infra|vault)(?![a-z])"
 )
 _TEMPLATE = re.compile(
-    r"^(?P<folder>.*/)?(\.?env(?P<use>\.test|\.testing)?[._-](example|sample|template|dist)"
+    r"^(?P<folder>.*/)?((\.|dot)?env(?P<use>\.test|\.testing)?[._-](example|sample|template|dist)"
     r"|\.?(example|sample)\.env)$"
 )
 _EMPTY_SECRET_KEY = re.compile(r"^(\w*SECRET_KEY)=[ \t'\"]*$", re.MULTILINE)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from tests.environments.ci.test_workflows import PROJECT, steps
+from tests.environments.ci.test_workflows import PROJECT, job, steps
 from tests.support.trees import plan, project_plan, python_install_spec
 
 COMPOSE = """
@@ -202,3 +202,44 @@ def test_no_text_makes_following_fail_or_go_on_for_ever(text):
     files = PROJECT | dict.fromkeys(("Makefile", "justfile", "run.sh"), f"test:\n\t{text}")
 
     assert project_plan(steps("make test; just test; ./run.sh", files=files)).suites
+
+
+@pytest.mark.parametrize(
+    ("command", "mode"), [("make test", "a"), ("make test FAST=1", "b"), ("make test KIND=c", "c")]
+)
+def test_the_conditions_of_a_makefile(command, mode):
+    makefile = (
+        "ifeq ($(KIND), c)\nMODE = c\nelse ifndef FAST\nMODE = a\nelse\nMODE = b\nendif\n"
+        "test:\n\tMODE=$(MODE) .venv/bin/python -Wd -m coverage run --module pytest\n"
+    )
+
+    assert (
+        project_plan(steps(command, files={**PROJECT, "Makefile": makefile})).needs.env["MODE"]
+        == mode
+    )
+
+
+def test_a_step_keeps_the_variables_in_which_it_differs_from_the_tests():
+    files = steps("export A=1 B=1; C=1 python manage.py compile_themes; B=2 pytest")
+
+    assert project_plan(files).needs.steps == ("B=1 C=1 python manage.py compile_themes",)
+
+
+def test_a_container_starts_if_the_example_settings_turn_on_its_profile():
+    files = {**PROJECT, "compose.yml": "services: {a: {image: redis, profiles: [cache]}}"}
+
+    on = project_plan(files, dotenv={".env": "export COMPOSE_PROFILES=web,cache"}).needs
+
+    assert ([each.kind for each in on.services], project_plan(files).needs.services) == (
+        ["redis"],
+        (),
+    )
+
+
+def test_values_that_name_the_run_are_made_up():
+    files = job("""
+        env: {NAME: "${{ true && format('db-{0}', github.run_id) || 'other' }}"}
+        steps: [{run: pytest}]
+    """)
+
+    assert project_plan(files).needs.env == {"NAME": "db-1"}

@@ -8,8 +8,10 @@ from orchestrator.environments.repairs.diagnosis import (
     causes_of_install_error,
     causes_of_test_error,
 )
+from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.service import Service
+from tests.support.trees import plan
 
 SITUATION = Situation(
     declared={"django-environ": "django-environ>=0.9", "torch": "torch"},
@@ -116,6 +118,10 @@ def test_what_is_the_projects_own(error):
     [
         ("Error: pg_config executable not found.", "without libpq-dev"),
         ("fatal error: lber.h: No such file or directory", "without libldap2-dev"),
+        (
+            "the current Python version (3.11.2) does not\n  satisfy Python>=3.12 and",
+            "Python 3.12 or later",
+        ),
         ("npm error Exit handler never called!", "registry cannot be reached"),
         ("error sending request for url\n dns error", "registry cannot be reached"),
     ],
@@ -202,3 +208,21 @@ def test_a_table_that_few_tests_miss_is_named_and_not_made():
     (cause,) = causes_of_test_error(NO_TABLE, Situation(migration="alembic upgrade head"))
     assert (cause.repair, cause.is_environment) == (None, False)
     assert 'prepare: ["alembic upgrade head"]' in cause.remedy
+
+
+@pytest.mark.parametrize(
+    ("error", "version"),
+    [
+        ("SyntaxError: f-string: unmatched '('", "3.12"),
+        ("E       def first[T](items):\nE                ^\nE   SyntaxError: expected '('", "3.12"),
+        ("ImportError: cannot import name 'TypeIs' from 'typing' (/usr/lib/typing.py)", "3.13"),
+    ],
+)
+def test_code_for_a_later_python_gets_it_unless_the_project_names_its_own(error, version):
+    (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
+    repairs = [Repair(RepairKind.PYTHON_VERSION, "3.12"), cause.repair]
+    files = {"requirements.txt": ""}
+
+    assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": version}
+    assert plan({**files, ".python-version": "3.11"}, repairs=repairs).recipe.args == {}
+    assert causes_of_test_error(error, Situation()) == []

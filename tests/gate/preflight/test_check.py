@@ -119,6 +119,56 @@ async def test_missing_tables_are_made_by_the_projects_migrations(tmp_path):
     assert check.inferred == {"prepare": ["python -m alembic upgrade head"]}
 
 
+READS_PORT = "import os\nPORT = int(os.getenv('PORT'))\n"
+READS_DOTENV = "import os\nPORT = int(open('.env').read()[5:]) if os.path.exists('.env') else 80\n"
+CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("files", "repair"),
+    [
+        (
+            {"settings.example.py": "PORT = 80", ".gitignore": "settings.py"},
+            "step [ -e ./settings.py ] || cp ./settings.example.py ./settings.py",
+        ),
+        (
+            {"settings.py": READS_PORT, ".envrc.example": "export PORT=80"},
+            "variables from .envrc.example",
+        ),
+        (
+            {
+                "settings.py": READS_DOTENV,
+                ".env.example": "PORT=yours",
+                ".github/workflows/a.yml": CI,
+            },
+            "no example in place of .env",
+        ),
+    ],
+)
+async def test_example_settings_are_tried_when_no_test_runs(tmp_path, files, repair):
+    test = "from settings import PORT\n\ndef test_it():\n    assert PORT == 80\n"
+    async with open_gate(make_repository(tmp_path / "p", {**files, "test_it.py": test})) as judge:
+        check = await judge.preflight()
+        other = await judge.judge({"README.md": "Shop"})
+
+    assert (check.ok, check.failing, check.repairs) == (True, (), (repair,))
+    assert other.verdict == "no-regression"
+    assert repair.split()[-1] in "".join(f.read_text() for f in tmp_path.rglob("repairs/*.json"))
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_guess_that_does_not_help_is_not_kept(tmp_path):
+    files = {".env.example": "PORT=80", "test_it.py": "1 / 0\n\ndef test_it(): pass\n"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.repairs) == (False, ("variables from .env",))
+    assert [file.read_text() for file in tmp_path.rglob("repairs/*.json")] == ["[]"]
+
+
 @pytest.mark.anyio
 @pytest.mark.docker
 async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):

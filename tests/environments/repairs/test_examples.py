@@ -1,0 +1,69 @@
+"""Which example settings are tried for a project whose tests cannot run."""
+
+import pytest
+
+from orchestrator.environments.repairs.diagnosis import causes_of_test_error
+from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.steps import asset_build_command
+from orchestrator.toolchains.folders import TreeFolder
+from tests.support.trees import MemoryTree, project_plan
+
+
+def folder(*paths):
+    return TreeFolder(MemoryTree(dict.fromkeys(paths, "")))
+
+
+@pytest.mark.parametrize(
+    ("example", "copy"),
+    [
+        ("shop/local.py.sample", "shop/local.py"),
+        ("shop/local_settings.example.py", "shop/local_settings.py"),
+        ("sample_config.toml", "config.toml"),
+        (".env.local.example", ".env.local"),
+        ("shop/distances.py", None),
+        ("shop/production.example.py", None),
+        ("docs/conf.example.py", None),
+        ("page.template.html", None),
+        ("kept.example.py", None),
+        ("tracked.example.py", None),
+        ("given.example.py", None),
+    ],
+)
+def test_an_example_is_copied_only_to_a_free_name_that_git_ignores(example, copy):
+    project = folder(example, "tracked.py")
+
+    found = copies_of_examples(project, lambda path: path != "kept.py", ["given.py"])
+
+    assert [each.name.rpartition(" ./")[2] for each in found] == ([copy] if copy else [])
+
+
+def test_the_variables_for_tests_come_first_and_never_those_for_deployment():
+    paths = [".env.test", ".env", "app/.env.local", ".env.docker", ".env.other"]
+    project = folder(".env.prod.example")
+
+    chosen = [file_of_variables(project, paths[at:][::-1]) for at in range(len(paths) + 1)]
+
+    assert chosen == [*paths, None]
+
+
+def test_missing_assets_are_built_with_the_projects_own_manager():
+    files = {"web/package.json": '{"scripts": {"build": "vite build"}}', "web/yarn.lock": ""}
+    command = asset_build_command(TreeFolder(MemoryTree(files)), project_plan(files).parts)
+    error = "OSError: Error reading /workspace/webpack-stats.json. Are you sure webpack has"
+
+    (cause,) = causes_of_test_error(error, Situation(asset_build=command))
+
+    assert str(cause.repair) == "step (cd ./web && yarn run build)"
+
+
+def test_a_suite_that_stops_at_the_internet_is_told_where():
+    error = (
+        'File "/workspace/shop/settings.py", line 69, in <module>\n'
+        'File "/usr/lib/python3.11/urllib/request.py", line 1351, in do_open\n'
+        "URLError: <urlopen error [Errno -3] Temporary failure in name resolution>"
+    )
+
+    (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
+
+    assert "internet at shop/settings.py, line 69," in cause.text and "`env`" in cause.remedy
