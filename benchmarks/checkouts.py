@@ -34,6 +34,7 @@ FAILURES = {
 }
 NOT_SOURCE = re.compile(r"test|bench|example|docs?/|scripts/|migrations|alembic|static/|vendor")
 PLANTED_FILES = 5
+NEEDS_INTERNET = "They need the internet"
 
 
 def command(name: str, workspace: Path) -> tuple[Row, int]:
@@ -89,6 +90,8 @@ def measure(repository: Path, root: Path) -> Row:
     row: Row = {"check": first, "first_s": first_s, "working": False}
     parts = first.get("parts", [])
     passed, failed = (sum(part[key] for part in parts) for key in ("passed", "failed"))
+    problems = first.get("problems", [])
+    online = sum(each["count"] for each in problems if each["cause"].startswith(NEEDS_INTERNET))
     if not passed:
         return row
     _, second_s = command("check", root)
@@ -98,10 +101,11 @@ def measure(repository: Path, root: Path) -> Row:
         "second_s": second_s,
         "passed": passed,
         "failed": failed,
+        "need_internet": online,
         "planted": planted,
         "verdict": gate.get("verdict"),
         "reason": gate.get("reason"),
-        "working": passed >= 9 * failed and gate.get("verdict") == "failed",
+        "working": passed >= 9 * (failed - online) and gate.get("verdict") == "failed",
     }
 
 

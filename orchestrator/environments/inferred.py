@@ -24,15 +24,18 @@ def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Js
     def added(kind: RepairKind) -> list[str]:
         return sorted({repair.name for repair in environment.repairs if repair.kind is kind})
 
-    keys = {
+    keys: Json = {
         **({} if plan.image else plan.versions_from_ci),
         "packages": added(RepairKind.SYSTEM_PACKAGE),
         "python_packages": added(RepairKind.PYTHON_PACKAGE),
         "python_packages_as_of": next(iter(added(RepairKind.PYTHON_DATE)), None),
         "services": [_entry(service, plan.needs.ci.services) for service in environment.services],
-        "env": dict(plan.needs.ci.env),
-        "prepare": [step for step in plan.needs.steps if step not in failed_steps],
     }
+    ci = plan.needs.ci
+    # A container's command comes from a compose file, and may hold a password.
+    if not ci.containers and not any(step.container for step in ci.steps):
+        keys["env"] = dict(ci.env)
+        keys["prepare"] = [step for step in plan.needs.steps if step not in failed_steps]
     return {key: value for key, value in keys.items() if value}
 
 

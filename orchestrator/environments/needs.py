@@ -19,6 +19,7 @@ from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service, merged
 from orchestrator.environments.variables import for_the_sandbox, read_dotenv
 from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.shell import in_folder
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -53,14 +54,7 @@ def find_needs(
     def repaired(kind: RepairKind) -> list[Repair]:
         return [repair for repair in repairs if repair.kind is kind]
 
-    by_name = {each.name: each.value for each in repaired(RepairKind.VARIABLE)}
-    env: dict[str, str] = {}
-    for path in (*(each.name for each in repaired(RepairKind.VARIABLES_FILE)), *ci.env_files):
-        env |= _variables_in(dotenv.get(path) or top.text(path))
-    for name in sorted(compose.own_containers.keys() & ci.containers):
-        env |= for_the_sandbox(compose.own_containers[name].env)
-    env = {n: v for n, v in env.items() if v or n not in by_name}
-    env = by_name | env | dict(ci.env)
+    env = _variables(top, ci, compose, dotenv, repairs)
     added = [each.service for each in repaired(RepairKind.SERVICE) if each.service]
     services = _services(file, ci, compose, added, [env | file.env, *in_files, compose.env])
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
@@ -106,8 +100,31 @@ def _services(
     return merged([*services, *(each for env in variables for each in details_in(env, services))])
 
 
-def _variables_in(text: str) -> dict[str, str]:
-    """A shell may have read the file, and worked out some of its values."""
+def _variables(
+    top: TreeFolder,
+    ci: CiSetup,
+    compose: Compose,
+    dotenv: Mapping[str, str],
+    repairs: Sequence[Repair],
+) -> dict[str, str]:
+    def in_file(path: str) -> dict[str, str]:
+        return _plain_variables(dotenv.get(path) or top.text(path))
+
+    containers = sorted(compose.own_containers.keys() & ci.containers)
+    weakest_first = (
+        *(in_file(each.name) for each in repairs if each.kind is RepairKind.VARIABLES_FILE),
+        *map(in_file, ci.env_files),
+        *(for_the_sandbox(compose.own_containers[name].env) for name in containers),
+        {each.name: each.value for each in repairs if each.kind is RepairKind.VARIABLE},
+        ci.env,
+    )
+    return {name: value for each in weakest_first for name, value in each.items()}
+
+
+def _plain_variables(text: str) -> dict[str, str]:
+    """Not those that only a shell could work out."""
+    if re.search(r"^\s*(if|case) ", text, re.MULTILINE):
+        return {}
     return {n: v for n, v in for_the_sandbox(read_dotenv(text)).items() if not re.search("[$`]", v)}
 
 
@@ -119,7 +136,4 @@ def _making_file(path: str) -> str:
 
 def _from_root(command: str, folder: str, env: Mapping[str, str]) -> str:
     assignments = "".join(f"{name}={shlex.quote(value)} " for name, value in env.items())
-    if not folder:
-        return assignments + command
-    end = "\n)" if "\n" in command else ")"  # a here-document ends with its line
-    return f"(cd {shlex.quote(f'./{folder}')} && {assignments}{command}{end}"
+    return in_folder(folder, assignments + command)

@@ -144,7 +144,8 @@ class ProjectEnvironments:
         roots = (part.root for part in plan.parts if within(folder, part.root))
         top = TreeFolder(self.store.view(self.snapshot.tree))
         project = top.into(max(roots, key=len, default=""))
-        copies = copies_of_examples(project, self._is_ignored, files.contents)
+        left_out = (each.name for each in self.repairs if each.kind is RepairKind.NO_DOTENV)
+        copies = copies_of_examples(project, self._is_ignored, [*files.contents, *left_out])
         if self.new_among(copies):
             return copies
         if plan.needs.ci.describes_environment:

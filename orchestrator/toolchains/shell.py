@@ -67,6 +67,11 @@ def helpers(*names: str) -> dict[str, str]:
     return {name: folder.joinpath(name).read_text("utf-8") for name in names}
 
 
+def in_folder(folder: str, command: str) -> str:
+    end = "\n)" if "\n" in command else ")"  # a here-document ends with its line
+    return f"(cd {shlex.quote(f'./{folder}')} && {command}{end}" if folder else command
+
+
 def link_files(source: str, target: str) -> str:
     """A command that gives a tool a writable cache, made of links to a read-only one."""
     return f"mkdir -p {target} && if [ -d {source} ]; then cp -rsn {source}/. {target}; fi"

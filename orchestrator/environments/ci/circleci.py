@@ -56,6 +56,7 @@ def _job(document: Any, name: str, job: Mapping[str, Any]) -> CiJob:
             Step(script=text(dig(run, "command") or run), env=variables(run)) for run in runs if run
         ),
         not_offered=not_offered(images),
+        is_read_in_full=False,
     )
 
 

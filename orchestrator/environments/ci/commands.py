@@ -99,14 +99,13 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
         for text, is_nested in simple_commands(step.script):
             if loaded := _LOADS_FILE.match(text):
                 into = lasting_files if _TO_GITHUB_ENV.search(text) else files
-                into.append(join(folder, loaded[1] or loaded[2]))
+                into += [] if is_nested else [join(folder, loaded[1] or loaded[2])]
                 continue
             more = [join(folder, path) for path in _WITH_FILE.findall(text)]
             text, assigned = _without_prefixes(text.removeprefix("export "), own)
             words = words_of(text)
             if words[:1] == ["make"]:  # its commands get these as variables
-                pairs = (word.partition("=") for word in words[1:] if "=" in word)
-                assigned |= {n: _value(value, own) for n, _, value in pairs if NAME.fullmatch(n)}
+                assigned |= given_to_make(words[1:], own)
             if _TO_GITHUB_ENV.search(text) and words[:1] == ["echo"] and not is_nested:
                 name, _, value = words[1].partition("=")
                 lasting[name] = _value(value, own)
@@ -126,6 +125,11 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
             elif not is_nested:
                 own = own | assigned
     return [command for command in found if command.words]
+
+
+def given_to_make(arguments: Sequence[str], env: Mapping[str, str]) -> dict[str, str]:
+    pairs = (word.partition("=") for word in arguments if "=" in word)
+    return {name: _value(value, env) for name, _, value in pairs if NAME.fullmatch(name)}
 
 
 def _folder_after_cd(folder: str, target: str) -> str:

@@ -2,10 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator.environments.ci.commands import Command, commands_of
+from orchestrator.environments.ci.commands import Command, commands_of, given_to_make
 from orchestrator.environments.ci.docker_commands import in_container
 from orchestrator.environments.ci.job import Step
 from orchestrator.environments.ci.task_files import just_steps, make_steps
@@ -16,29 +16,39 @@ from orchestrator.toolchains.shell import TASK_FILES
 
 _SHELL = re.compile(r"(/usr)?(/bin/)?(ba)?sh")
 _SHEBANG = re.compile(r"#! *\S*(env +|/)(ba)?sh\b")
-_ARGUMENTS = re.compile(r'"?\$(?:[@*]|\{[@*](?::?-([^}]*))?\})"?')
+_ARGUMENTS = re.compile(r'("?)\$(?:[@*]|\{[@*](?::?-([^}]{0,200}))?\})\1')
+_PLAIN_WORDS = re.compile(r"[\w@%+=:,./ -]{0,200}")
 _DEEPEST = 4
-_MOST_FOLLOWED = 300
+_LONGEST_FILE = 60_000
+_LONGEST_SCRIPTS = 20_000
+_MOST_READ = 2_000_000
+_MOST_COMMANDS = 3_000
 
 
 @dataclass(slots=True)
 class Follower:
-    """Follows the commands of one repository, up to a limit for all of them together."""
+    """Follows the commands of one repository, up to limits for all of them together."""
 
     top: TreeFolder
     containers: Mapping[str, OwnContainer]
-    followed: int = 0
+    characters_read: int = 0
+    commands_found: int = 0
 
     def follow(self, commands: Sequence[Command], depth: int = 0) -> list[Command]:
         """Each command, and after it those that it runs."""
         found = []
         for command in commands:
-            may_follow = depth < _DEEPEST and self.followed < _MOST_FOLLOWED
-            direct = list(self._run_by(command)) if may_follow else []
-            self.followed += bool(direct)
+            has_room = self.characters_read < _MOST_READ and self.commands_found < _MOST_COMMANDS
+            direct = list(self._run_by(command)) if has_room and depth < _DEEPEST else []
+            self.commands_found += len(direct)
             inner = self.follow(direct, depth + 1)
             found += [replace(command, inner=tuple(inner)), *inner]
         return found
+
+    def _text(self, path: str) -> str:
+        text = decode(self.top.read(path))[:_LONGEST_FILE]
+        self.characters_read += len(text)
+        return text
 
     def _run_by(self, command: Command) -> Iterator[Command]:
         container, caller = command.container, command.caller or command
@@ -49,7 +59,7 @@ class Follower:
             files = tuple(join(command.folder, path) for path in inside.env_files)
             steps = [Step(script=script, folder=command.folder, env=inside.env, env_files=files)]
         else:
-            steps = self._of_task(command) or self._of_shell(command)
+            steps = list(_up_to_the_limit(self._of_task(command))) or self._of_shell(command)
         for each in commands_of(steps, command.env):
             yield replace(
                 each,
@@ -59,28 +69,24 @@ class Follower:
                 caller=caller,
             )
 
-    def _of_task(self, command: Command) -> list[Step]:
+    def _of_task(self, command: Command) -> Iterator[Step]:
         program, *arguments = command.words
         if program not in ("make", "just"):
-            return []
+            return
         pairs = list(zip(["", *arguments], arguments, strict=False))
         folder = join(command.folder, *(word for option, word in pairs if option == "-C"))
         names = [word for option, word in pairs if option in ("-f", "--file", "--justfile")]
         paths = (join(folder, name) for name in names or TASK_FILES[program])
-        text = decode(self.top.read(next(filter(self.top.has, paths), "")))
+        text = self._text(next(filter(self.top.has, paths), ""))
         if program == "make":
-            given = {n: v for n, equals, v in (w.partition("=") for w in arguments) if equals}
-            steps = make_steps(text, arguments, given, command.env)
+            steps = make_steps(text, arguments, given_to_make(arguments, command.env), command.env)
         else:
             steps = just_steps(text, arguments[:1])
-            # What it makes of further arguments is not worked out.
-            steps = [
-                replace(s, script=f"{s.script} {UNKNOWN}") if arguments[1:] else s for s in steps
-            ]
-        return [
-            replace(step, folder=folder, env_files=tuple(join(folder, f) for f in step.env_files))
-            for step in steps
-        ]
+        # What just makes of further arguments is not worked out.
+        more = f" {UNKNOWN}" if program == "just" and arguments[1:] else ""
+        for step in steps:
+            files = tuple(join(folder, path) for path in step.env_files)
+            yield replace(step, script=step.script + more, folder=folder, env_files=files)
 
     def _of_shell(self, command: Command) -> list[Step]:
         words = command.words
@@ -91,8 +97,18 @@ class Follower:
                 return [Step(script=words[0], folder=command.folder)]
         if not words or not (is_shell or "/" in words[0]):
             return []
-        text = decode(self.top.read(join(command.folder, words[0])))
+        text = self._text(join(command.folder, words[0]))
         if not (is_shell or words[0].endswith(".sh") or _SHEBANG.match(text)):
             return []
-        script = _ARGUMENTS.sub(lambda found: shlex.join(words[1:]) or found[1] or "", text)
+        given = " ".join(words[1:])
+        given = given if _PLAIN_WORDS.fullmatch(given) else UNKNOWN
+        script = _ARGUMENTS.sub(lambda found: given or found[2] or "", text)
         return [Step(script=script, folder=command.folder)]
+
+
+def _up_to_the_limit(steps: Iterable[Step]) -> Iterator[Step]:
+    room = _LONGEST_SCRIPTS
+    for step in steps:
+        if (room := room - len(step.script) - 1) < 0:
+            return
+        yield step

@@ -44,6 +44,8 @@ class CiJob:
     """The steps of the matrix's other combinations, each with all its variables."""
     not_offered: tuple[str, ...] = ()
     """Servers that the sandbox cannot run, by name."""
+    is_read_in_full: bool = True
+    """False where its format has ways to run further tests that are not read."""
     checks_changes: bool = True
     """False if only a schedule, a release or a person starts it."""
 

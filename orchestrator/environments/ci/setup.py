@@ -27,6 +27,7 @@ _ABOUT_OTHER_WORK = re.compile(
     r"|lint|format|typ(e|ing)|mypy|bench|fuzz|docker|wheel|downstream|pypy|smoke|lowest|minim|oldest",
     re.IGNORECASE,
 )
+_LEAVES_OUT = re.compile(r"(?<![A-Z])(SKIP|QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])")
 _WRAPS_TESTS = re.compile(r"\b(py\.?test|manage\.py test)( |$)")
 
 
@@ -81,21 +82,36 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
     for project in projects:
         if found := [each for job, its in jobs if (each := _testing(job, its, project))]:
             best = max(found, key=lambda each: each.score)
-            first, others = best.tests[0], _all_that_may_test(jobs, project)
-            is_only = all((c.folder, c.text) == (first.folder, first.text) for c in others)
-            setup = _with(setup, best, _hints(best, project, is_only=is_only), project, top)
-            setup = replace(setup, has_own_job=True)
+            hints = replace(_hints(best, project), is_only_command=_is_only(best, jobs, project))
+            setup = replace(_with(setup, best, hints, project, top), has_own_job=True)
             continue
         tasks = (_testing(job, commands(job), project) for job in _test_targets(top, project.root))
         name = project.toolchain.name
         if task := next((each for each in tasks if each and each.tests[0].tests(name)), None):
-            # People often keep only their quick tests under that name.
-            setup = _with(setup, task, _hints(task, project, is_only=False), project, top)
+            hints = replace(_hints(task, project), is_from_ci=False)
+            setup = _with(setup, _without_shortcuts(task), hints, project, top)
     return setup
 
 
+def _is_only(
+    chosen: _TestJob, jobs: Iterable[tuple[CiJob, Sequence[Command]]], project: DetectedProject
+) -> bool:
+    """Not if its command was followed: what was not understood on the way may run more tests."""
+    first, others = chosen.tests[0], _all_that_may_test(jobs, project)
+    is_read_in_full = chosen.job.is_read_in_full and not first.caller
+    return is_read_in_full and all((c.folder, c.text) == (first.folder, first.text) for c in others)
+
+
+def _without_shortcuts(task: _TestJob) -> _TestJob:
+    """People often keep only their quick tests under `make test`."""
+    env = {name: v for name, v in task.tests[0].env.items() if not _LEAVES_OUT.search(name)}
+    return replace(task, tests=[replace(task.tests[0], env=env)])
+
+
 def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:
-    for folder, program, name in product({root: 0, "": 0}, ("make", "just"), ("test", "tests")):
+    for folder, program, name in product(
+        dict.fromkeys((root, "")), ("make", "just"), ("test", "tests")
+    ):
         for file in filter(top.has, (join(folder, each) for each in TASK_FILES[program])):
             step = Step(script=f"{program} {name}", folder=folder)
             yield CiJob(file=file, name=name, steps=(step,))
@@ -106,11 +122,9 @@ def _all_that_may_test(
 ) -> Iterator[Command]:
     for job, commands in jobs:
         for command in chain(commands, commands_of(job.variants, {})):
-            if command.inner and command.tested_toolchains:
-                continue  # the commands that it runs come next
             is_wrapped = _WRAPS_TESTS.search(command.text) and " install " not in command.text
             if command.tests(project.toolchain.name) or command.may_run_tests or is_wrapped:
-                yield _placed(command, project)
+                yield command
 
 
 def _placed(command: Command, project: DetectedProject) -> Command:
@@ -138,15 +152,15 @@ def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) 
     return _TestJob(job, list(before), tests, score)
 
 
-def _hints(chosen: _TestJob, project: DetectedProject, *, is_only: bool) -> CiHints:
-    first = command = chosen.tests[0]
-    # Python's command is only read for its arguments. Any other is run, and needs its caller's steps.
-    if project.toolchain.name != "python" and first.caller and not first.container:
-        command = first.caller
+def _hints(chosen: _TestJob, project: DetectedProject) -> CiHints:
+    first = chosen.tests[0]
+    # Python's command is only read for its arguments. Any other is run, with all that leads to it.
+    is_run = project.toolchain.name != "python"
+    command = (first.caller or first) if is_run else first
+    is_usable = command.is_plain and command.folder == project.root
     return CiHints(
         requirements=tuple(python_installs([*chosen.before, first], project.root)),
-        test_command=command.text if command.is_plain and command.folder == project.root else None,
-        is_only_command=is_only,
+        test_command=command.text if is_usable and not (is_run and first.container) else None,
     )
 
 

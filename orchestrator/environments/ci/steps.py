@@ -14,8 +14,8 @@ from orchestrator.toolchains.folders import TreeFolder, join, within
 _PREPARES = re.compile(
     r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]"
     r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
-    r"|(python[\d.]* )?\S*manage\.py (migrate|createcachetable|loaddata|compress|(tailwind )?build"
-    r"|(collect|compile)\w+)"
+    r"|(python[\d.]* )?\S*manage\.py (migrate|createcachetable|loaddata|compress"
+    r"|(tailwind )?build\b|(collect|compile)\w+)"
     r"|(django-admin|python -m django) compilemessages|pybabel compile|flask .*db upgrade"
     r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"
     r"|php artisan (key:generate|migrate)|(npx |pnpm (exec )?|yarn )prisma (migrate|db push)"
@@ -23,6 +23,7 @@ _PREPARES = re.compile(
     r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
     r"|setup)\w*?(db|database))"
 )
+_WRITES_A_FILE = re.compile(r"""(?<![-=<])>>? *(?!/dev/null|/tmp/)[\w./-]+$""")
 _REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
 
 
@@ -30,12 +31,14 @@ def offline_steps(
     commands: Sequence[Command], top: TreeFolder, tests_env: Mapping[str, str]
 ) -> Iterator[Command]:
     """Each keeps only the variables in which it differs from the tests."""
-    for command in commands:
-        if command.is_nested or re.search(f"[{UNKNOWN}\0]|GITHUB_", command.text):
+    covered = 0
+    for at, command in enumerate(commands):
+        if at < covered or command.is_nested or re.search(f"[{UNKNOWN}\0]|GITHUB_", command.text):
             continue
-        if any(_PREPARES.match(each.text) for each in command.inner):
-            continue  # those come next, without the container that they may have run in
-        if _PREPARES.match(command.text):
+        if any(each.container != command.container for each in command.inner):
+            continue  # what it runs comes next, without the container
+        if _PREPARES.match(command.text) and not _WRITES_A_FILE.search(command.text):
+            covered = at + 1 + len(command.inner)
             env = for_the_sandbox(command.env)
             yield replace(command, env={n: v for n, v in env.items() if tests_env.get(n) != v})
         elif text := _adding_files(command, top):

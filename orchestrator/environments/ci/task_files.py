@@ -11,7 +11,7 @@ from orchestrator.environments.ci.job import Step
 from orchestrator.environments.variables import UNKNOWN
 
 _ASSIGNMENT = re.compile(r"(export +)?([A-Za-z_]\w*) *(\?|\+|:{1,2}|!)?= *(.*)")
-_MAKE_RULE = re.compile(r"([\w./ -]+?) *::?(?!=)([^#;]*).*")
+_MAKE_RULE = re.compile(r"([\w./ -]+)::?(?!=)([^#;]*).*")
 _MAKE_CONDITION = re.compile(
     r" *(?:(?P<end>endif)|(?P<else>else *)?(?:(?P<kind>ifn?(?:def|eq))\b(?P<test>.*))?)"
 )
@@ -19,10 +19,12 @@ _MAKE_INCLUDE = re.compile(r"[-s]?include +([\w./-]+)")
 _MAKE_REFERENCE = re.compile(r"\$\$|\$\((\w+)\)|\$\{(\w+)\}|\$\((?:[^()]|\([^()]*\))*\)|\$.")
 _JUST_RULE = re.compile(r"""@?([\w-]+)((?:"[^"]*"|'[^']*'|[^:"'])*):(?!=)([^#]*).*""")
 _JUST_PARAMETER = re.compile(r"""([\w-]+)(?:=("[^"]*"|'[^']*'))?""")
-_JUST_REFERENCE = re.compile(r"\{\{ *(?:([\w-]+)|.*?) *\}\}")
-_LONGEST_FILE = 100_000
+_JUST_REFERENCE = re.compile(r"\{\{([^{}]*)\}\}")
 _LONGEST_LINE = 4_000
 _MOST_TARGETS = 30
+_MOST_VARIABLES = 100
+_MOST_REFERENCES = 30
+_BUILT_IN = {"MAKE": "make", "CURDIR": ".", "CI": "true"}
 
 
 @dataclass(slots=True)
@@ -34,46 +36,60 @@ class _Target:
     variables: dict[str, str] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class _Makefile:
+    """As far as it has been read."""
+
+    variables: dict[str, str]
+    targets: dict[str, _Target] = field(default_factory=dict)
+    exported: set[str] = field(default_factory=set)
+    exports_all: bool = False
+    included: list[str] = field(default_factory=list)
+
+
 def make_steps(
     text: str, wanted: Sequence[str], given: Mapping[str, str], env: Mapping[str, str]
-) -> list[Step]:
+) -> Iterator[Step]:
     """`given` holds the variables of make's command line, which overrule the file's."""
-    variables = {"MAKE": "make", "CURDIR": ".", **env, **given}
-    targets: dict[str, _Target] = {}
-    current: list[_Target] = []
-    exported, included, exports_all = set[str](), list[str](), False
+    file = _read_makefile(text, {**_BUILT_IN, **env, **given}, given)
+    env_files = tuple(file.included) if file.exports_all else ()
+    for target in _in_order(file.targets, wanted):
+        known = file.variables | target.variables
+        names = known.keys() - _BUILT_IN.keys() if file.exports_all else file.exported
+        own = sorted(names & known.keys() - env.keys())[:_MOST_VARIABLES]
+        # An empty one mostly refers to a variable of a file that is not read.
+        exported = {name: value for name in own if (value := _expanded(known[name], known))}
+        for line in target.lines:
+            yield Step(script=_expanded(line, known), env=exported, env_files=env_files)
+
+
+def _read_makefile(text: str, variables: dict[str, str], given: Mapping[str, str]) -> _Makefile:
+    file, current = _Makefile(variables), list[_Target]()
     for line in _taken(_lines(text), variables):
         if line.startswith("\t"):
             for target in current:
                 target.lines.append(line.strip().lstrip("@-+ "))
         elif found := _ASSIGNMENT.fullmatch(line.partition("#")[0].strip()):
             _assign(found, variables, given)
-            exported.update([found[2]] if found[1] else ())
+            file.exported.update([found[2]] if found[1] else ())
         elif line.split()[:1] == ["export"] or line.startswith(".EXPORT_ALL_VARIABLES"):
-            exported.update(line.split()[1:])
-            exports_all = exports_all or len(line.split()) == 1
+            file.exported.update(line.split()[1:])
+            file.exports_all = file.exports_all or len(line.split()) == 1
         elif found := _MAKE_INCLUDE.match(line.strip()):
-            included.append(found[1])
+            file.included.append(found[1])
         elif rule := _MAKE_RULE.fullmatch(line):
-            current = [targets.setdefault(name, _Target()) for name in rule[1].split()]
+            names = rule[1].split()[:_MOST_TARGETS]
+            current = [file.targets.setdefault(name, _Target()) for name in names]
+            found = _ASSIGNMENT.fullmatch(rule[2].strip())
+            file.exported.update([found[2]] if found and found[1] else ())
+            prerequisites = [] if found else _expanded(rule[2], variables).split()
             for target in current:
-                if found := _ASSIGNMENT.fullmatch(rule[2].strip()):
+                target.prerequisites += prerequisites[:_MOST_TARGETS]
+                if found:
                     _assign(found, target.variables, given)
-                    exported.update([found[2]] if found[1] else ())
-                else:
-                    target.prerequisites += _expanded(rule[2], variables).split()
         elif line[:1].strip() and not line.startswith("#"):
             current = []
-    steps = []
-    for target in _in_order(targets, wanted):
-        known = variables | target.variables
-        names = known.keys() - {"MAKE", "CURDIR"} if exports_all else exported & known.keys()
-        own = {name: _expanded(known[name], known) for name in sorted(names - env.keys())}
-        files = tuple(included) if exports_all else ()
-        steps += [
-            Step(script=_expanded(line, known), env=own, env_files=files) for line in target.lines
-        ]
-    return steps
+    return file
 
 
 def _taken(lines: Iterable[str], variables: Mapping[str, str]) -> Iterator[str]:
@@ -117,11 +133,11 @@ def _expanded(text: str, variables: Mapping[str, str]) -> str:
         return found[0] if found[0] == "$$" else UNKNOWN
 
     for _ in range(5):  # a value may refer to further variables
-        text = _MAKE_REFERENCE.sub(value, text[:_LONGEST_LINE])
+        text = _MAKE_REFERENCE.sub(value, text[:_LONGEST_LINE], count=_MOST_REFERENCES)
     return text[:_LONGEST_LINE].replace("$$", "$")
 
 
-def just_steps(text: str, wanted: Sequence[str]) -> list[Step]:
+def just_steps(text: str, wanted: Sequence[str]) -> Iterator[Step]:
     variables, exported, targets, current = {}, {}, dict[str, _Target](), _Target()
     for line in _lines(text):
         if line[:1].isspace():
@@ -134,22 +150,21 @@ def just_steps(text: str, wanted: Sequence[str]) -> list[Step]:
             defaults = {name: value[1:-1] for name, value in _JUST_PARAMETER.findall(rule[2])}
             current = targets[rule[1]] = _Target(re.findall(r"[\w-]+", rule[3]), [], defaults)
     files = (".env",) if re.search(r"^set dotenv-load( *:= *true)? *$", text, re.MULTILINE) else ()
-    steps = []
     for target in _in_order(targets, wanted):
-        known = variables | target.variables
-        lines = [_filled(line, known) for line in target.lines]
-        is_one_script = "".join(lines[:1]).startswith("#!")
-        scripts = ["\n".join(lines)] if is_one_script else lines
-        steps += [Step(script=script, env=exported, env_files=files) for script in scripts]
-    return steps
+        is_one_script = "".join(target.lines[:1]).startswith("#!")
+        for script in ["\n".join(target.lines)] if is_one_script else target.lines:
+            filled = _filled(script[:_LONGEST_LINE], variables | target.variables)
+            yield Step(script=filled, env=exported, env_files=files)
 
 
 def _filled(line: str, variables: Mapping[str, str]) -> str:
-    return _JUST_REFERENCE.sub(lambda found: variables.get(found[1], UNKNOWN), line)
+    return _JUST_REFERENCE.sub(lambda found: variables.get(found[1].strip(), UNKNOWN), line)[
+        :_LONGEST_LINE
+    ]
 
 
 def _lines(text: str) -> Iterator[str]:
-    joined = re.sub(r"\\\n\s*", " ", text[:_LONGEST_FILE])
+    joined = re.sub(r"\\\n\s*", " ", text)
     return (line[:_LONGEST_LINE] for line in joined.split("\n"))
 
 

@@ -14,10 +14,10 @@ from orchestrator.environments.repairs import tables
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.repairs.situation import FRAME, Situation
-from orchestrator.environments.repairs.steps import in_folder
 from orchestrator.environments.repairs.variable_errors import missing_variables, variable_asked_for
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import join
+from orchestrator.toolchains.shell import in_folder
 
 _MODULE = re.compile(
     r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""
@@ -55,6 +55,7 @@ _MISSING_ASSETS = re.compile(
 _NEEDS_A_LATER_PYTHON = re.compile(
     r"Python version \([\d.]+\) does not satisfy Python ?>= ?(3\.\d\d)"
 )
+_READ_ONLY = re.compile(r"Read-only file system: '(/[^'\n]{1,200})'")
 _NEEDS_DOCKER = re.compile(
     r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
 )
@@ -77,8 +78,8 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
     for rule in (
         _library,
-        _older_python,
-        _newer_python,
+        _python_too_old,
+        _python_too_new,
         _newer_package,
         _python_package,
         _program,
@@ -157,12 +158,12 @@ def _later_python(version: str) -> Cause:
     return Cause(f"It needs Python {version} or later.", in_project_file("python", version), repair)
 
 
-def _older_python(text: str, situation: Situation) -> list[Cause]:
+def _python_too_old(text: str, situation: Situation) -> list[Cause]:
     found = (version for sign, version in tables.FIRST_PYTHON.items() if re.search(sign, text))
     return [_later_python(version) for version in found if situation.mostly_fails][:1]
 
 
-def _newer_python(text: str, _: Situation) -> list[Cause]:
+def _python_too_new(text: str, _: Situation) -> list[Cause]:
     errors = "\n".join(re.findall(r"(?:Import|ModuleNotFound|Attribute)Error: .*", text))
     version = next((v for sign, v in tables.LAST_PYTHON.items() if re.search(sign, errors)), None)
     if version is None:
@@ -318,6 +319,12 @@ def _migrations(text: str, situation: Situation) -> list[Cause]:
 
 
 def _out_of_reach(text: str, situation: Situation) -> list[Cause]:
+    if found := _READ_ONLY.search(text):
+        remedy = (
+            "Only the project, /tmp and the home folder can be written. Under `env` in "
+            ".expert-council.yaml, set what moves that path there."
+        )
+        return [Cause(f"They write to {found[1]}.", remedy)]
     if _NEEDS_DOCKER.search(text):
         return [_no_docker()]
     if _NEEDS_A_BROWSER.search(text):

@@ -9,12 +9,17 @@ import shlex
 from collections.abc import Callable, Collection, Iterator
 
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 
 _WORDS = ("example", "sample", "template", "tmpl", "dist", "default")
 _WORD = re.compile(rf"[._-](?:{'|'.join(_WORDS)})(?![a-z])|^(?:{'|'.join(_WORDS)})[._-]")
 _SETTINGS = re.compile(r".*\.(py|ini|cfg|conf|toml|ya?ml|json|env)|\.env[.-].*")
+_OF_THE_RUNNER = re.compile(
+    r"\.?(conftest|_?py\.?test|tox|setup|pyproject|noxfile|manage|\w+customize|unittest|package"
+    r"|jest|vitest)\..*|test_.*\.py|.*_test\.py"
+)
+"""A patch could edit the example of such a file without being seen to change how tests run."""
 _ELSEWHERE = re.compile(r"(^|/)(docs?|examples?|node_modules|\.(vscode|idea|github))/")
 _MOST_COPIES = 5
 _BY_PREFERENCE = ("test", "ci", "local", "dev", "docker")
@@ -44,7 +49,8 @@ def _examples(project: TreeFolder) -> Iterator[tuple[str, str]]:
         folder, name = posixpath.split(path)
         plain = _WORD.sub("", name, count=1)
         is_for_here = not _ELSEWHERE.search(path) and not is_for_deployment(path)
-        if plain != name and _SETTINGS.fullmatch(plain) and is_for_here:
+        is_settings = _SETTINGS.fullmatch(plain) and not _OF_THE_RUNNER.fullmatch(plain)
+        if plain != name and is_settings and is_for_here:
             yield join(project.root, path), join(project.root, folder, plain)
 
 
@@ -58,6 +64,8 @@ def file_of_variables(project: TreeFolder, dotenv: Collection[str]) -> str | Non
         return use != 0, not is_plain, use is None, use or 0, path.count("/"), path
 
     for_shells = (join(project.root, path) for path in project.find("/.envrc?*", "/.env?*"))
-    paths = [*dotenv, *(path for path in for_shells if _WORD.search(posixpath.basename(path)))]
+    root = project.root
+    own = (p for p in dotenv if within(p, root) or within(root, posixpath.dirname(p)))
+    paths = [*own, *(path for path in for_shells if _WORD.search(posixpath.basename(path)))]
     near = (path for path in paths if not _ELSEWHERE.search(path) and not is_for_deployment(path))
     return min(near, key=rank, default=None)

@@ -1,7 +1,7 @@
 """One thing that is added to an environment because the base's tests failed without it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from orchestrator.environments.services.service import Service
@@ -40,7 +40,7 @@ class Repair:
     root: str = ""
     """The project whose install gets a Python package."""
     service: Service | None = None
-    is_guess: bool = False
+    is_guess: bool = field(default=False, compare=False)
     """Whether no error asked for it."""
 
     def __str__(self) -> str:

@@ -1,12 +1,12 @@
 """Commands that prepare a project's tests, where its test runner does not."""
 
 import posixpath
-import shlex
 from collections.abc import Collection, Sequence
 
 from orchestrator.environments.project_plan import Subproject
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, read_json
+from orchestrator.toolchains.shell import in_folder
 
 
 def migration_command(project: TreeFolder, packages: Collection[str]) -> str | None:
@@ -27,7 +27,3 @@ def asset_build_command(top: TreeFolder, parts: Sequence[Subproject]) -> str | N
         if dig(read_json(top.text(join(part.root, "package.json"))), "scripts", "build"):
             return in_folder(part.root, f"{part.plan.manager} run build")
     return None
-
-
-def in_folder(folder: str, command: str) -> str:
-    return f"(cd {shlex.quote(f'./{folder}')} && {command})" if folder else command

@@ -71,7 +71,7 @@ LAST_PYTHON = {
 }
 """By the error that old code gives on a later one."""
 FIRST_PYTHON = {
-    r"SyntaxError: f-string(: unmatched '[(\[]'| expression part cannot include a backslash)": "3.12",
+    r"SyntaxError: f-string(: unmatched '[(\[]'| expression part cannot include a back)": "3.12",
     r"(?m)^(E +| +)(type \w+ =|(async def|def|class) \w+\[).*\n.*\n.*SyntaxError": "3.12",
     r"cannot import name '(override' from 'typing|batched' from 'itertools)'": "3.12",
     r"cannot import name '((ReadOnly|TypeIs)' from 'typing|deprecated' from 'warnings)'": "3.13",

@@ -21,12 +21,17 @@ _REQUIRED_SETTING = re.compile(
 _MANY_SETTINGS = 5
 _NO_ADDRESS = re.compile(
     r"Expected string or URL object, got None|Could not parse SQLAlchemy URL from string ''"
+    r"|settings\.DATABASES is improperly configured"
+    r"|sqlite3\.OperationalError: (near .*: syntax error|unrecognized token)"
     r"|Either 'SQLALCHEMY_DATABASE_URI' or 'SQLALCHEMY_BINDS' must be set"
 )
+_NO_BROKER = re.compile(r"/amqp/transport\.py(?s:.*)kombu\.exceptions\.OperationalError")
 _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
 
 
 def missing_variables(text: str, situation: Situation) -> list[Cause]:
+    if _NO_BROKER.search(text):  # Celery lets this variable overrule its settings
+        return [_variable("CELERY_BROKER_URL", "memory://")]
     names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
     settings = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
     # A long error is cut at its start, which says whose fields they are.

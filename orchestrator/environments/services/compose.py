@@ -53,7 +53,7 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
             image = substitute(str(container.get("image") or ""), known, "")
             image = image if "build" not in container else _built_from(container, folder, top)
             service = _service(name, image, container, own, known)
-            for each in () if service else (name, str(container.get("container_name"))):
+            for each in () if service else (name, str(container.get("container_name") or name)):
                 own_containers.setdefault(each, OwnContainer(own, _command(container)))
             if not _is_started(container, known):
                 continue

@@ -22,6 +22,7 @@ from orchestrator.gate.verdict.findings import without_colour
 _OF_THE_CODE = re.compile(
     r"Assertion(Failed)?Error|^E +assert |NotImplementedError|SyntaxError", re.MULTILINE
 )
+_MANY_TESTS = 5
 _MOST_TEXTS = 400
 _SKIPS_WORTH_A_PACKAGE = 0.1
 _OTHER_VERSIONS = (RepairKind.PYTHON_VERSION, RepairKind.PYTHON_DATE)
@@ -70,7 +71,7 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
 
 
 def mostly_passes(run: Run) -> bool:
-    return not any(map(_mostly_fails, run.reports.values()))
+    return bool(run.reports) and not any(map(_mostly_fails, run.reports.values()))
 
 
 def _mostly_fails(report: SuiteReport) -> bool:
@@ -86,8 +87,12 @@ def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:
         if error.source == job.name
         if error.case is None or (error.case.outcome.red and not _OF_THE_CODE.search(error.text))
     ]
-    cases = run.reports[job.name].cases if lost else {}
-    return any(error.case is None for error in lost) or 2 * len(lost) > len(cases)
+    cases = [error.case for error in lost if error.case]
+    if len(cases) < len(lost):
+        return True
+    # A few tests that fail in their own body may well be the task.
+    are_many = len(cases) >= _MANY_TESTS or any(case.outcome is Outcome.ERROR for case in cases)
+    return are_many and 2 * len(cases) > len(run.reports[job.name].cases)
 
 
 def install_errors(environment: Environment) -> Iterator[Error]:
@@ -111,7 +116,7 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
             else:
                 repairs.add(repair)
     undated = {repair for repair in repairs if repair.kind is not RepairKind.PYTHON_DATE}
-    if not environments.new_among(undated) and not spec.is_check:
+    if not (environments.new_among(undated) or spec.is_check):
         for job in (job for job in spec.suites if _cannot_run(job, run, errors)):
             undated.update(environments.guesses(spec.environment, job.folder))
     if environments.new_among(undated):  # going back changes every package, so it comes last

@@ -64,24 +64,22 @@ exec pytest tests "$@"
         ("make all", {"Makefile": "all:\n\tbash -e run.sh\n", "run.sh": SCRIPT}),
     ],
 )
-def test_a_target_or_a_script_gives_its_variables_steps_and_arguments(command, files):
+def test_a_target_or_a_script_gives_its_variables_and_steps(command, files):
     found = project_plan(steps(command, files=PROJECT | files))
 
     assert {"MODE": "testing", "LEVEL": "3"}.items() <= found.needs.env.items()
     assert found.needs.steps == ("python manage.py migrate",)
-    assert [suite.command for suite in found.suites] == ["python -m pytest tests"]
+    assert [suite.command for suite in found.suites] == ["python -m pytest"]
 
 
 @pytest.mark.parametrize(
     "recipe",
     [
-        "pytest $(shell cat list) tests",
+        "pytest tests -k quick -o testpaths=tests",
         "pytest tests\n\tpytest api",
-        "if [ -n '$(ALL)' ]; then pytest; else pytest tests; fi",
-        "(cd api && pytest tests)",
     ],
 )
-def test_a_target_that_may_run_more_does_not_narrow_the_suite(recipe):
+def test_a_target_does_not_narrow_the_suite(recipe):
     files = steps("make test", files={**PROJECT, "Makefile": f"test:\n\t{recipe}\n"})
 
     assert plan(files).suites[0].command == "python -m pytest"
@@ -96,8 +94,11 @@ def test_what_a_target_installs_is_installed():
 
 
 def test_without_a_ci_the_test_target_gives_its_variables_but_leaves_out_no_test():
-    found = project_plan({**PROJECT, "Makefile": MAKEFILE})
+    quick = "export SKIP_SLOW = 1\nARGS = -c quick.ini\n"
 
+    found = project_plan({**PROJECT, "Makefile": quick + MAKEFILE})
+
+    assert "SKIP_SLOW" not in found.needs.env
     assert (found.needs.ci.jobs, found.needs.env["MODE"]) == (("Makefile: test",), "testing")
     assert [suite.command for suite in found.suites] == ["python -m pytest"]
 
@@ -173,12 +174,13 @@ def test_circleci():
           build:
             parameters: {python: {default: "3.12"}}
             executor: python
-            steps: [checkout, tables, {run: {command: pytest, environment: {LEVEL: 3}}}]
+            steps: [checkout, tables, {run: {command: pytest tests, environment: {LEVEL: 3}}}]
     """}  # fmt: skip
 
     found = project_plan(files)
 
     (service,) = found.needs.services
+    assert found.suites[0].command == "python -m pytest"
     assert (service.version, service.hosts, service.accounts[0].database) == (
         "15.2",
         ("db",),
@@ -191,8 +193,8 @@ def test_circleci():
     )
 
 
-_PIECES = """test : = := $(A) $(A)$(A) A export \n \n\t \\\n make just ./run.sh sh -c docker compose run
-up -e ( ) { } ' " $@ {{ }} pytest source cd include $(MAKE) #! <<"""
+_PIECES = """test : = := $(A) $(A)$(A) A export \n \n\t \\\n make just ./run.sh sh -c docker \
+compose run up -e ( ) { } ' " $@ {{ }} pytest source cd include $(MAKE) #! <<"""
 
 
 @seed(16)
@@ -243,3 +245,57 @@ def test_values_that_name_the_run_are_made_up():
     """)
 
     assert project_plan(files).needs.env == {"NAME": "db-1"}
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        '[ -n "$RESET" ] && export SKIP=1 && psql -c "drop schema public"',
+        'if [ -n "$QUICK" ]; then\nsource quick.sh\nfi',
+        "source sometimes.sh",
+        "psql -c 'select 1' > schema.sql",
+    ],
+)
+def test_what_may_not_run_or_would_overwrite_is_not_taken(script):
+    files = {
+        "quick.sh": "SKIP=1",
+        "sometimes.sh": 'if [ -n "$A" ]; then\nSKIP=1\nfi',
+        "schema.sql": "",
+    }
+
+    needs = project_plan(steps(script, "pytest", files=PROJECT | files)).needs
+
+    assert (needs.env, needs.steps) == ({}, ())
+
+
+def test_a_script_that_prepares_runs_whole_unless_it_needs_a_container():
+    files = {
+        "setup_db.sh": "createdb shop\npython load.py",
+        "Makefile": "migrate:\n\tdocker compose run web alembic upgrade head\n",
+    }
+
+    found = project_plan(steps("./setup_db.sh", "make migrate", "pytest", files=PROJECT | files))
+
+    assert found.needs.steps == ("./setup_db.sh", "alembic upgrade head")
+
+
+def test_a_command_for_a_container_is_no_suite_of_another_language():
+    files = {"package.json": "{}", "Makefile": "test:\n\tdocker compose run web node --test a\n"}
+
+    assert project_plan(steps("make test", files=files)).suites == ()
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"justfile": "test:\n  echo {{" + " " * 3000 + "x"},
+        {"Makefile": "test:\n" + "\tmake test\n" * 300},
+        {"run.sh": "./run.sh\n" * 2000},
+        {"Makefile": "A=" + "a;" * 1900 + "\ntest:\n" + "\t$(A)\n" * 2000},
+        {"run.sh": '"$@"' * 100_000},
+    ],
+)
+def test_files_that_expand_without_end_are_followed_only_so_far(files):
+    script = "make test; just test; ./run.sh" + " a" * 1900
+
+    assert project_plan(steps(script, files=PROJECT | files)).suites

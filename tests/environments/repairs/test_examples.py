@@ -24,6 +24,8 @@ def folder(*paths):
         ("shop/distances.py", None),
         ("shop/production.example.py", None),
         ("docs/conf.example.py", None),
+        ("conftest.example.py", None),
+        ("pytest.ini.dist", None),
         ("page.template.html", None),
         ("kept.example.py", None),
         ("tracked.example.py", None),
@@ -67,3 +69,18 @@ def test_a_suite_that_stops_at_the_internet_is_told_where():
     (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
 
     assert "internet at shop/settings.py, line 69," in cause.text and "`env`" in cause.remedy
+
+
+def test_a_project_that_fell_back_to_sqlite_gets_the_database_whose_driver_it_has():
+    error = 'sqlite3.OperationalError: near "USING": syntax error'
+    situation = Situation(declared={"django": "", "psycopg2-binary": ""}, mostly_fails=True)
+
+    (cause,) = causes_of_test_error(error, situation)
+
+    assert (cause.repair.name, cause.repair.value[:11]) == ("DATABASE_URL", "postgres://")
+
+
+def test_a_path_that_cannot_be_written_is_named():
+    error = "OSError: [Errno 30] Read-only file system: '/app'"
+
+    assert causes_of_test_error(error, Situation())[0].text == "They write to /app."

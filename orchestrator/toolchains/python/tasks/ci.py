@@ -11,8 +11,8 @@ from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task, split_commands
 
 _NOT_FOR_TESTS = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|gpu|cuda|torch")
-_CHOOSES = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect")
-_TAKES_VALUE = (*_CHOOSES, "-c", "-p", "-o", "--ds", "--dc", "--import-mode", "--asyncio-mode")
+_CHOOSES = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "-o")
+_TAKES_VALUE = (*_CHOOSES, "-c", "-p", "--ds", "--dc", "--import-mode", "--asyncio-mode")
 _SWITCHES = ("--doctest-modules", "--no-migrations", "--nomigrations")
 
 
@@ -64,6 +64,8 @@ def _pytest_arguments(words: Sequence[str], ci: CiHints, package: PythonPackage)
             is_path = any(within(path, join(word)) for path in folder.paths)
             is_value = before in (*_TAKES_VALUE, "--cov", "--cov-config", "--rootdir")
             yield from [word] if is_path and ci.is_only_command and not is_value else []
+        elif not ci.is_from_ci and option not in ("--ds", "--dc"):
+            continue
         elif (own or option in (*_TAKES_VALUE, *_SWITCHES)) and (
             ci.is_only_command or option not in _CHOOSES
         ):
