@@ -138,7 +138,8 @@ def _expanded(text: str, variables: Mapping[str, str]) -> str:
 
 
 def just_steps(text: str, wanted: Sequence[str]) -> Iterator[Step]:
-    variables, exported, targets, current = {}, {}, dict[str, _Target](), _Target()
+    variables, exported = dict[str, str](), dict[str, str]()
+    targets, current = dict[str, _Target](), _Target()
     for line in _lines(text):
         if line[:1].isspace():
             current.lines += filter(None, [line.strip().lstrip("@-")])
