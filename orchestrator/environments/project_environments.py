@@ -22,6 +22,7 @@ from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command, migration_command
+from orchestrator.environments.repairs.variable_errors import variables_of_settings
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
@@ -133,6 +134,7 @@ class ProjectEnvironments:
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
             values=plan.needs.spare_values,
+            variable_of_setting=variables_of_settings(package.folder),
             withheld=plan.needs.ci.withheld,
             is_own_module=self._modules.__contains__,
             is_left_out_folder=self._is_left_out_folder,

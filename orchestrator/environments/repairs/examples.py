@@ -20,7 +20,9 @@ _OF_THE_RUNNER = re.compile(
     r"|jest|vitest)\..*|test_.*\.py|.*_test\.py"
 )
 """A patch could edit the example of such a file without being seen to change how tests run."""
-_ELSEWHERE = re.compile(r"(^|/)(docs?|examples?|node_modules|\.(vscode|idea|github))/")
+_ELSEWHERE = re.compile(
+    r"(^|/)(docs?|examples?|node_modules|helm|k8s|terraform|ansible|\.(vscode|idea|github))/"
+)
 _MOST_COPIES = 5
 _BY_PREFERENCE = ("test", "ci", "local", "dev", "docker")
 

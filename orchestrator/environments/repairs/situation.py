@@ -28,6 +28,8 @@ class Situation:
     services: tuple[Service, ...] = ()
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
+    variable_of_setting: Mapping[str, str] = field(default_factory=dict)
+    """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
     withheld: frozenset[str] = frozenset()
     """Variables that the project's CI takes from its secrets."""
     mostly_fails: bool = False

@@ -5,6 +5,7 @@ import re
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.situation import FRAME, Situation
 from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, usual_value
+from orchestrator.toolchains.folders import TreeFolder, decode
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _VARIABLE = re.compile(
@@ -19,11 +20,20 @@ _REQUIRED_SETTING = re.compile(
     r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+(?:[Ff]ield required|.*input_value='',)", re.MULTILINE
 )
 _MANY_SETTINGS = 5
+_MOST_FILES = 30
 _NO_ADDRESS = re.compile(
     r"Expected string or URL object, got None|Could not parse SQLAlchemy URL from string ''"
     r"|settings\.DATABASES is improperly configured"
     r"|sqlite3\.OperationalError: (near .*: syntax error|unrecognized token)"
     r"|Either 'SQLALCHEMY_DATABASE_URI' or 'SQLALCHEMY_BINDS' must be set"
+)
+_NO_SECRET_KEY = re.compile(
+    r"SECRET_KEY setting must not be empty|no secret key was set|secret key is required to use CSRF"
+)
+_READS_A_VARIABLE = re.compile(
+    r"""^[ \t]*([A-Z][A-Z0-9_]+) = [\w.(]{0,60}"""
+    r"""(?:env|environ|get|config|str)[(\[]\s*["'](\w+)["']""",
+    re.MULTILINE,
 )
 _NO_BROKER = re.compile(r"/amqp/transport\.py(?s:.*)kombu\.exceptions\.OperationalError")
 _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
@@ -41,7 +51,12 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     ):
         names = settings
     elif _NO_ADDRESS.search(text) and situation.mostly_fails:
-        names = list(filter(SQL_ADDRESS.fullmatch, situation.values))[:1] or ["DATABASE_URL"]
+        read = situation.variable_of_setting.values()
+        known = filter(SQL_ADDRESS.fullmatch, (*situation.values, *read))
+        names = [next(known, "DATABASE_URL")]
+    elif _NO_SECRET_KEY.search(text):
+        name = situation.variable_of_setting.get("SECRET_KEY", "SECRET_KEY")
+        return [_variable(name, situation.values.get(name) or ANY_SECRET_KEY)]
     elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
         return []
     causes = []
@@ -52,6 +67,12 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
         causes.append(_variable(name, value))
     return causes
+
+
+def variables_of_settings(project: TreeFolder) -> dict[str, str]:
+    paths = project.find("*settings*.py", "**/settings/*.py", "config.py")[:_MOST_FILES]
+    texts = (decode(content) for _, content in project.read_each(paths))
+    return {setting: name for text in texts for setting, name in _READS_A_VARIABLE.findall(text)}
 
 
 def variable_asked_for(text: str, situation: Situation) -> list[Cause]:

@@ -6,6 +6,7 @@ from orchestrator.environments.repairs.diagnosis import causes_of_test_error
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command
+from orchestrator.environments.repairs.variable_errors import variables_of_settings
 from orchestrator.toolchains.folders import TreeFolder
 from tests.support.trees import MemoryTree, project_plan
 
@@ -84,3 +85,13 @@ def test_a_path_that_cannot_be_written_is_named():
     error = "OSError: [Errno 30] Read-only file system: '/app'"
 
     assert causes_of_test_error(error, Situation())[0].text == "They write to /app."
+
+
+@pytest.mark.parametrize("read", ["os.getenv('SHOP_KEY')", 'os.environ.get(\n    "SHOP_KEY")'])
+def test_an_empty_secret_key_is_set_through_the_variable_that_the_settings_read(read):
+    project = TreeFolder(MemoryTree({"shop/settings/base.py": f"SECRET_KEY = {read}"}))
+    situation = Situation(variable_of_setting=variables_of_settings(project))
+
+    (cause,) = causes_of_test_error("The SECRET_KEY setting must not be empty.", situation)
+
+    assert str(cause.repair) == "variable SHOP_KEY"
