@@ -1,4 +1,4 @@
-"""What a command runs in turn: a target of make or just, a shell script or a container. Pure."""
+"""What a command runs in turn: a task of make, just or invoke, a shell script or a container. Pure."""
 
 import re
 import shlex
@@ -8,11 +8,17 @@ from dataclasses import dataclass, replace
 from orchestrator.environments.ci.commands import Command, commands_of, given_to_make
 from orchestrator.environments.ci.docker_commands import in_container
 from orchestrator.environments.ci.job import Step
-from orchestrator.environments.ci.task_files import just_steps, make_steps
+from orchestrator.environments.ci.task_files import invoke_steps, just_steps, make_steps
 from orchestrator.environments.services.compose import OwnContainer
 from orchestrator.environments.variables import UNKNOWN
 from orchestrator.toolchains.folders import TreeFolder, decode, join
 from orchestrator.toolchains.shell import TASK_FILES
+
+FILES = {
+    **{program: TASK_FILES[program] for program in ("make", "just")},
+    **dict.fromkeys(("invoke", "inv"), ("tasks.py",)),
+}
+"""By the program that runs their tasks."""
 
 _SHELL = re.compile(r"(/usr)?(/bin/)?(ba)?sh")
 _SHEBANG = re.compile(r"#! *\S*(env +|/)(ba)?sh\b")
@@ -71,17 +77,17 @@ class Follower:
 
     def _of_task(self, command: Command) -> Iterator[Step]:
         program, *arguments = command.words
-        if program not in ("make", "just"):
+        if program not in FILES:
             return
         pairs = list(zip(["", *arguments], arguments, strict=False))
         folder = join(command.folder, *(word for option, word in pairs if option == "-C"))
         names = [word for option, word in pairs if option in ("-f", "--file", "--justfile")]
-        paths = (join(folder, name) for name in names or TASK_FILES[program])
+        paths = (join(folder, name) for name in names or FILES[program])
         text = self._text(next(filter(self.top.has, paths), ""))
         if program == "make":
             steps = make_steps(text, arguments, given_to_make(arguments, command.env), command.env)
         else:
-            steps = just_steps(text, arguments[:1])
+            steps = (just_steps if program == "just" else invoke_steps)(text, arguments[:1])
         # What just makes of further arguments is not worked out.
         more = f" {UNKNOWN}" if program == "just" and arguments[1:] else ""
         for step in steps:

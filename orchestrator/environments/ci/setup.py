@@ -7,7 +7,7 @@ from itertools import chain, product, takewhile
 
 from orchestrator.environments.ci.circleci import circleci_jobs
 from orchestrator.environments.ci.commands import Command, commands_of
-from orchestrator.environments.ci.following import Follower
+from orchestrator.environments.ci.following import FILES, Follower
 from orchestrator.environments.ci.github import github_jobs
 from orchestrator.environments.ci.gitlab import gitlab_jobs
 from orchestrator.environments.ci.installs import python_installs, services_started, system_packages
@@ -19,7 +19,6 @@ from orchestrator.environments.variables import UNKNOWN, for_the_sandbox, may_be
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
 from orchestrator.toolchains.folders import TreeFolder, join, within
-from orchestrator.toolchains.shell import TASK_FILES
 
 _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
@@ -109,10 +108,8 @@ def _without_shortcuts(task: _TestJob) -> _TestJob:
 
 
 def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:
-    for folder, program, name in product(
-        dict.fromkeys((root, "")), ("make", "just"), ("test", "tests")
-    ):
-        for file in filter(top.has, (join(folder, each) for each in TASK_FILES[program])):
+    for folder, program, name in product(dict.fromkeys((root, "")), FILES, ("test", "tests")):
+        for file in filter(top.has, (join(folder, each) for each in FILES[program])):
             step = Step(script=f"{program} {name}", folder=folder)
             yield CiJob(file=file, name=name, steps=(step,))
 

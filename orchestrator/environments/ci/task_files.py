@@ -1,8 +1,9 @@
-"""The commands that a target of a Makefile or a recipe of a justfile runs. Pure.
+"""The commands that a task of make, just or invoke runs. Pure.
 
-Neither program is started, and only what can be read off the text is followed.
+None of these is started, and only what can be read off the text is followed.
 """
 
+import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -156,6 +157,23 @@ def just_steps(text: str, wanted: Sequence[str]) -> Iterator[Step]:
         for script in ["\n".join(target.lines)] if is_one_script else target.lines:
             filled = _filled(script[:_LONGEST_LINE], variables | target.variables)
             yield Step(script=filled, env=exported, env_files=files)
+
+
+def invoke_steps(text: str, wanted: Sequence[str]) -> Iterator[Step]:
+    """For a tasks.py. Its commands may depend on any Python code, so each counts as nested."""
+    try:
+        module = ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    names = {name.replace("-", "_") for name in wanted}
+    tasks = (each for each in module.body if isinstance(each, ast.FunctionDef))
+    for node in (node for task in tasks if task.name in names for node in ast.walk(task)):
+        if isinstance(node, ast.Call) and node.args and ast.unparse(node.func).endswith("run"):
+            pieces = (
+                node.args[0].values if isinstance(node.args[0], ast.JoinedStr) else node.args[:1]
+            )
+            texts = (str(p.value) if isinstance(p, ast.Constant) else f" {UNKNOWN}" for p in pieces)
+            yield Step(script=f"if {UNKNOWN}; then {''.join(texts)}\nfi")
 
 
 def _filled(line: str, variables: Mapping[str, str]) -> str:

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Sequence
 
 from orchestrator.toolchains.folders import TreeFolder, decode, within
 from orchestrator.toolchains.python.layout import pytest_settings
@@ -52,15 +53,12 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if task.django_command:
         if "django" not in (package.folder.text(task.django_command[0]) or "django").lower():
             return None  # Flask's projects have a manage.py too
-        words = [word for word in task.django_command if word not in ("--noinput", "--no-input")]
-        at = words.index("--") if "--" in words else len(words)
-        return "", [*words[:at], "--noinput", *words[at:]]
+        return _as_given(task.django_command, package.folder)
     script, folder = package.manage_script, package.folder
     if wrapper := _wrapper(package, task):
         return "", [wrapper]
-    # The runner finds only the tests below the folder that it starts in.
     home = posixpath.dirname(script or "")
-    if not script or not all(within(path, home) for path in folder.find("test_*.py", "tests.py")):
+    if not script or not _has_all_tests(home, folder):
         return None
     if pytest_settings(package) or folder.find("conftest.py"):
         return None
@@ -70,6 +68,21 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if with_functions > with_classes or any(re.search(r"(import|from) pytest", t) for t in tests):
         return None
     return home, ["manage.py", "test", "--noinput"]
+
+
+def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str]]:
+    words = [word for word in command if word not in ("--noinput", "--no-input")]
+    home, name = posixpath.split(words[0])
+    has_labels = any(not word.startswith("-") and not word.isdigit() for word in words[2:])
+    is_inside = home and not has_labels and _has_all_tests(home, folder)
+    words = [name, *words[1:]] if is_inside else words
+    at = words.index("--") if "--" in words else len(words)
+    return home if is_inside else "", [*words[:at], "--noinput", *words[at:]]
+
+
+def _has_all_tests(home: str, folder: TreeFolder) -> bool:
+    """Without labels, the runner finds only the tests below the folder that it starts in."""
+    return all(within(path, home) for path in folder.find("test_*.py", "tests.py"))
 
 
 def _wrapper(package: PythonPackage, task: Task) -> str | None:

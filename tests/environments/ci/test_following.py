@@ -299,3 +299,29 @@ def test_files_that_expand_without_end_are_followed_only_so_far(files):
     script = "make test; just test; ./run.sh" + " a" * 1900
 
     assert project_plan(steps(script, files=PROJECT | files)).suites
+
+
+def test_a_task_of_invoke_gives_its_variables_and_no_step():
+    tasks = (
+        "@task\ndef tests(c, k=''):\n    if k:\n        c.run('createdb x')\n"
+        "    c.run(f'SETTINGS=tests.toml pytest tests{k}')\n"
+    )
+
+    needs = project_plan({**PROJECT, "tasks.py": tasks}).needs
+
+    assert (needs.env, needs.steps) == ({"SETTINGS": "tests.toml"}, ())
+
+
+@pytest.mark.parametrize(
+    ("labels", "name"),
+    [
+        (["a", "b"], "cd src && python manage.py test --noinput"),
+        (["a"], "python src/manage.py test a --noinput"),
+    ],
+)
+def test_djangos_runner_starts_where_it_finds_the_tests_if_it_gets_no_label(labels, name):
+    files = {"requirements.txt": "", "src/manage.py": "django", "src/a/tests.py": ""}
+
+    found = project_plan(steps(*(f"python src/manage.py test {x}" for x in labels), files=files))
+
+    assert [suite.name for suite in found.suites] == [name]
