@@ -101,6 +101,8 @@ def test_a_package_that_is_built_from_source_gets_its_headers_at_once():
     binary = {"requirements.txt": "psycopg2-binary", "requirements-prod.txt": "psycopg2"}
 
     assert project_plan({"requirements.txt": "psycopg2==2.9.9"}).needs.packages == ("libpq-dev",)
+    assert project_plan({"requirements.txt": "psycopg"}).needs.packages == ("libpq5",)
+    assert project_plan({"requirements.txt": "psycopg[pool,binary]"}).needs.packages == ()
     assert project_plan(binary, {"requirements.txt": "mysqlclient"}).needs.packages == ()
 
 

@@ -14,7 +14,7 @@ _KEYWORDS = ("then", "else", "do", "time", "exec", "env")
 # Each starts the command that follows in an environment that the sandbox already is.
 _LAUNCHER = re.compile(
     r"(sudo( -[EH]| -u \S+)*|xvfb-run( -\S+)*|(python[\d.]* (-\S+ )*?-m )?"
-    r"coverage run( -(?!m\b|-module)\S+)*"
+    r"coverage run( --(rcfile|source|omit|include|data-file) \S+| -(?!m\b|-module)\S+)*"
     r"|(uv|poetry|pipenv|pdm|rye) run( (--(with|extra|group|python|env-file)|-p) \S+| -\S+)*"
     r"|dotenv( (-f|--file) \S+)? run( --)?) "
 )
@@ -87,7 +87,8 @@ class Command:
     @property
     def may_run_tests(self) -> bool:
         """A script or a target whose name says so."""
-        return bool(_MAY_RUN_TESTS.match(self.text)) and not self.text.startswith("test ")
+        is_known_program = self.words[0] in ("test", "coverage")
+        return bool(_MAY_RUN_TESTS.match(self.text)) and not is_known_program
 
 
 def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:

@@ -1,4 +1,4 @@
-"""What a command runs in turn: a task of make, just or invoke, a shell script or a container. Pure."""
+"""What a command runs in turn: a task of make, just or invoke, a script or a container. Pure."""
 
 import re
 import shlex

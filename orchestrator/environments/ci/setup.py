@@ -23,7 +23,8 @@ from orchestrator.toolchains.folders import TreeFolder, join, within
 _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
     r"e2e|end.to.end|playwright|cypress|selenium|browser|doc(s|um)|release|publish|deploy|nightly"
-    r"|lint|format|typ(e|ing)|mypy|bench|fuzz|docker|wheel|downstream|pypy|smoke|lowest|minim|oldest",
+    r"|lint|format|typ(e|ing)|mypy|bench|fuzz|docker|wheel|downstream|pypy|smoke|lowest|minim"
+    r"|oldest|licen[cs]e",
     re.IGNORECASE,
 )
 _LEAVES_OUT = re.compile(r"(?<![A-Z])(SKIP|QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])")
@@ -154,10 +155,11 @@ def _hints(chosen: _TestJob, project: DetectedProject) -> CiHints:
     # Python's command is only read for its arguments. Any other is run, with all that leads to it.
     is_run = project.toolchain.name != "python"
     command = (first.caller or first) if is_run else first
+    needs_docker = any(c.container or "docker" in c.text for c in (command, first, *first.inner))
     is_usable = command.is_plain and command.folder == project.root
     return CiHints(
         requirements=tuple(python_installs([*chosen.before, first], project.root)),
-        test_command=command.text if is_usable and not (is_run and first.container) else None,
+        test_command=command.text if is_usable and not (is_run and needs_docker) else None,
     )
 
 

@@ -25,6 +25,11 @@ _MODULE = re.compile(
 _ASKS_FOR = re.compile(
     r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
 )
+_NEEDS_OLDER_PYTEST = re.compile(
+    r"can not be found in the hookspec|Marks cannot be applied to fixtures"
+    r"|^(E +)?pytest\.PytestRemovedIn9Warning|cannot import name '\w+' from '_pytest",
+    re.MULTILINE,
+)
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(
     r"async def functions are not natively supported|'asyncio' not found in `markers`"
@@ -200,8 +205,10 @@ def _python_package(text: str, situation: Situation) -> list[Cause]:
             Cause(cause, in_project_file("python_packages", [line]), repair if is_small else None)
         ]
 
-    if "PluginValidationError" in text and "can not be found in the hookspec" in text:
-        return adding("A plugin of pytest is too old for its newest release.", "pytest<9")
+    if _NEEDS_OLDER_PYTEST.search(text) and not re.search(
+        r"=9", situation.declared.get("pytest", "")
+    ):
+        return adding("A plugin or a fixture is too old for pytest's newest release.", "pytest<9")
     if _ASYNC_TEST.search(text):
         return adding("No plugin runs the async tests.", "pytest-asyncio")
     if (fixture := _FIXTURE.search(text)) and fixture[1] in tables.PYTEST_FIXTURES:
@@ -214,7 +221,7 @@ def _python_package(text: str, situation: Situation) -> list[Cause]:
         return []
     cause, module = f"The Python module {module} is not installed.", module.replace("-", "_")
     names = [module, tables.OTHER_MODULE_NAMES.get(module, ""), f"python-{module}", f"py{module}"]
-    names += [f"django-{module}", f"{module}-binary", f"django-{module}s"]
+    names += [f"django-{module}", f"{module}-binary", f"django-{module}s", f"{module}-python"]
     if lacking := next((n for n in names if canonicalize_name(n) in situation.left_out), None):
         return [Cause(cause, f"Follow the remedy for {lacking}, which could not be installed.")]
     declared = next((name for name in names if canonicalize_name(name) in situation.declared), None)

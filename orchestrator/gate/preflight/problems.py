@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.repairs.repair import Cause, in_project_file
+from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -64,6 +64,8 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
 def _after_its_repair(cause: Cause, environment: Environment) -> Cause:
     """Advising what has been done already would be no remedy."""
     if cause.repair not in environment.repairs:
+        return cause
+    if cause.repair.kind is RepairKind.PYTHON_VERSION:  # a file of the project has overruled it
         return cause
     remedy = (
         f"This was added, and was not enough: {cause.repair}. Supply it in your own way, under "

@@ -51,9 +51,12 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if task.runs_pytest:
         return None
     if task.django_command:
-        if "django" not in (package.folder.text(task.django_command[0]) or "django").lower():
+        program, *arguments = task.django_command
+        if program != "-m" and not package.folder.has(program):  # a container starts elsewhere
+            program = package.manage_script or program
+        if program != "-m" and "django" not in (package.folder.text(program) or "django").lower():
             return None  # Flask's projects have a manage.py too
-        return _as_given(task.django_command, package.folder)
+        return _as_given([program, *arguments], package.folder)
     script, folder = package.manage_script, package.folder
     if wrapper := _wrapper(package, task):
         return "", [wrapper]

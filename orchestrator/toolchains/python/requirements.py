@@ -35,6 +35,7 @@ _PLUGIN_OPTIONS = {
     r"--benchmark-": "pytest-benchmark",
 }
 _SYSTEM_PACKAGES = {
+    "psycopg": "libpq5",
     "psycopg2": "libpq-dev",
     "psycopg-c": "libpq-dev",
     "mysqlclient": "libmariadb-dev-compat",
@@ -191,9 +192,11 @@ def pytest_plugins(configuration: str) -> list[str]:
     return [name for sign, name in _PLUGIN_OPTIONS.items() if re.search(sign, configuration)]
 
 
-def system_packages_for(lines: Iterable[str]) -> tuple[str, ...]:
+def system_packages_for(lines: Sequence[str]) -> tuple[str, ...]:
     """Waiting for their errors would cost a second install."""
     names = {*map(name_of, lines)}
+    if any(re.match(r"psycopg(\[.*|[-_])binary", line, re.IGNORECASE) for line in lines):
+        names.discard("psycopg")
     return tuple(sorted({package for name, package in _SYSTEM_PACKAGES.items() if name in names}))
 
 

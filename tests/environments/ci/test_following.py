@@ -138,7 +138,15 @@ def test_a_file_of_variables_that_the_job_loads(scripts, more):
     assert (needs.env, needs.ci.env) == ({"MODE": "testing"}, {})
 
 
-@pytest.mark.parametrize("command", ["pytest -n auto", "make test"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "pytest -n auto",
+        "make test",
+        "coverage run --rcfile x.toml -m pytest; coverage xml",
+        "make docker-test",
+    ],
+)
 def test_the_tests_of_one_language_are_no_suite_of_another(command):
     files = {**PROJECT, "package.json": "{}", "Makefile": "test:\n\tpytest\n"}
 
@@ -325,3 +333,11 @@ def test_djangos_runner_starts_where_it_finds_the_tests_if_it_gets_no_label(labe
     found = project_plan(steps(*(f"python src/manage.py test {x}" for x in labels), files=files))
 
     assert [suite.name for suite in found.suites] == [name]
+
+
+def test_a_manage_script_is_found_where_a_container_starts_in_another_folder():
+    files = {"requirements.txt": "", "site/manage.py": "django", "site/a/tests.py": ""}
+
+    found = project_plan(steps("docker compose exec web ./manage.py test", files=files))
+
+    assert [suite.name for suite in found.suites] == ["cd site && python manage.py test --noinput"]

@@ -40,6 +40,7 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ("No module named 'environ'", ["Python package django-environ>=0.9"]),
         ("No module named 'pkg_resources.x'", ["Python package setuptools<81"]),
         ("PluginValidationError: {'path'} can not be found in the hookspec", ["Python package pytest<9"]),
+        ("Failed: Marks cannot be applied to fixtures.", ["Python package pytest<9"]),
         ("E       fixture 'mocker' not found", ["Python package pytest-mock"]),
         ("ImportError: no pq wrapper available.\nNo module named 'psycopg_c'", ["system package libpq5"]),
         ("ImportError: libGL.so.1: cannot open shared object file", ["system package libgl1"]),
