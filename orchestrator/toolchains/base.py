@@ -35,8 +35,8 @@ class CiHints:
     """For Python: packages, `-r FILE`, `--extra NAME` (`*` for all) and `--group NAME`."""
     test_command: str | None = None
     """Only if it is plain: no variable or condition decides what it does."""
-    is_from_ci: bool = True
-    """False for a command that only developers run, whose options may choose the quick tests."""
+    is_read_in_full: bool = True
+    """False where other commands may have been missed, so that no option may choose tests."""
     is_only_command: bool = False
     """Whether no other command tests the project, so that this one leaves no test to another."""
 

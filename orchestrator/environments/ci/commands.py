@@ -87,8 +87,7 @@ class Command:
     @property
     def may_run_tests(self) -> bool:
         """A script or a target whose name says so."""
-        is_known_program = self.words[0] in ("test", "coverage")
-        return bool(_MAY_RUN_TESTS.match(self.text)) and not is_known_program
+        return bool(_MAY_RUN_TESTS.match(self.text)) and not self.text.startswith("test ")
 
 
 def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:

@@ -11,7 +11,7 @@ _PIECE = re.compile(
 )
 _LONGEST_SCRIPT = 20_000
 _OPENS, _CLOSES = ("if", "for", "while", "until", "case"), ("fi", "done", "esac", "}")
-_FUNCTION = re.compile(r"(function )?[\w:-]+ *(\(\))? *\{|\{$")
+_BRACE = re.compile(r"(^|[\s)])\{(\s|$)")
 _CONDITION = re.compile(r"(\[\[?|test) ")
 
 
@@ -20,13 +20,11 @@ def simple_commands(script: str) -> Iterator[tuple[str, bool]]:
     blocks, parentheses, is_guarded = 0, 0, False
     for text, separator in _split(script):
         first, bare = text.split()[0], _QUOTED.sub("", text)
-        opens = first in _OPENS or bool(_FUNCTION.match(text) and not text.endswith("}"))
+        opens = first in _OPENS or bool(_BRACE.search(bare))
         blocks = max(0, blocks + opens - (first in _CLOSES))
         before, parentheses = parentheses, max(0, parentheses + bare.count("(") - bare.count(")"))
         if before or parentheses:
             yield text.strip("() "), True
-        elif first == "exit" and not (blocks or is_guarded):
-            return
         else:
             yield text, blocks > 0 or is_guarded
         is_guarded = separator == "&&" and (is_guarded or bool(_CONDITION.match(text)))

@@ -27,7 +27,7 @@ _ABOUT_OTHER_WORK = re.compile(
     r"|oldest|licen[cs]e",
     re.IGNORECASE,
 )
-_LEAVES_OUT = re.compile(r"(?<![A-Z])(SKIP|QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])")
+_LEAVES_OUT = re.compile(r"(?<![A-Z])(QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])|SKIP|SLOW")
 _WRAPS_TESTS = re.compile(r"\b(py\.?test|manage\.py test)( |$)")
 
 
@@ -69,6 +69,11 @@ class _TestJob:
     tests: Sequence[Command]
     score: int
 
+    @property
+    def is_read_in_full(self) -> bool:
+        """Not if its command was followed: what was not understood may run more tests."""
+        return self.job.is_read_in_full and not self.tests[0].caller
+
 
 def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compose) -> CiSetup:
     follower = Follower(top, compose.own_containers)
@@ -88,24 +93,25 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
         tasks = (_testing(job, commands(job), project) for job in _test_targets(top, project.root))
         name = project.toolchain.name
         if task := next((each for each in tasks if each and each.tests[0].tests(name)), None):
-            hints = replace(_hints(task, project), is_from_ci=False)
-            setup = _with(setup, _without_shortcuts(task), hints, project, top)
+            setup = _with(setup, task, _hints(task, project), project, top)
     return setup
 
 
 def _is_only(
     chosen: _TestJob, jobs: Iterable[tuple[CiJob, Sequence[Command]]], project: DetectedProject
 ) -> bool:
-    """Not if its command was followed: what was not understood on the way may run more tests."""
     first, others = chosen.tests[0], _all_that_may_test(jobs, project)
-    is_read_in_full = chosen.job.is_read_in_full and not first.caller
-    return is_read_in_full and all((c.folder, c.text) == (first.folder, first.text) for c in others)
+    is_alone = all((c.folder, c.text) == (first.folder, first.text) for c in others)
+    return is_alone and chosen.is_read_in_full
 
 
-def _without_shortcuts(task: _TestJob) -> _TestJob:
-    """People often keep only their quick tests under `make test`."""
-    env = {name: v for name, v in task.tests[0].env.items() if not _LEAVES_OUT.search(name)}
-    return replace(task, tests=[replace(task.tests[0], env=env)])
+def _variables(chosen: _TestJob) -> Mapping[str, str]:
+    """A task may run only the quick tests, or run the others with other variables."""
+    first, *others = chosen.tests
+    if chosen.is_read_in_full:
+        return first.env
+    shared = {n: v for n, v in first.env.items() if all(c.env.get(n) == v for c in others)}
+    return {name: value for name, value in shared.items() if not _LEAVES_OUT.search(name)}
 
 
 def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:
@@ -139,6 +145,7 @@ def _testing(job: CiJob, commands: Sequence[Command], project: DetectedProject) 
     score = 4 if tests else 0
     if not tests and (toolchain in job.versions or not job.versions):
         tests = [c for c in near if c.may_run_tests and not c.tested_toolchains]
+        tests = [command for command in tests if command.words[0] != "coverage"]
     title = f"{job.file.rpartition('/')[2]} {job.title.strip(UNKNOWN + ' ') or job.name}"
     if not tests and toolchain in job.versions and _ABOUT_TESTS.search(title):
         score, tests = -2, [replace(command, is_nested=True) for command in near[-1:]]
@@ -157,7 +164,10 @@ def _hints(chosen: _TestJob, project: DetectedProject) -> CiHints:
     command = (first.caller or first) if is_run else first
     needs_docker = any(c.container or "docker" in c.text for c in (command, first, *first.inner))
     is_usable = command.is_plain and command.folder == project.root
+    if not (is_run or chosen.is_read_in_full):  # of two runners, either may miss the other's tests
+        is_usable &= all(each.text == first.text for each in chosen.tests)
     return CiHints(
+        is_read_in_full=chosen.is_read_in_full,
         requirements=tuple(python_installs([*chosen.before, first], project.root)),
         test_command=command.text if is_usable and not (is_run and needs_docker) else None,
     )
@@ -168,7 +178,8 @@ def _with(
 ) -> CiSetup:
     """Where two jobs disagree, the earlier one wins."""
     job, toolchain, first = chosen.job, project.toolchain.name, chosen.tests[0]
-    known = for_the_sandbox(first.env)
+    env = _variables(chosen)
+    known = for_the_sandbox(env)
     steps = [step for step in offline_steps(chosen.before, top, known) if step not in setup.steps]
     return CiSetup(
         jobs=tuple(dict.fromkeys([*setup.jobs, f"{job.file}: {job.name}"])),
@@ -176,7 +187,7 @@ def _with(
         containers=(*setup.containers, *filter(None, [first.container])),
         env_files=(*first.env_files, *setup.env_files),
         env=known | dict(setup.env),
-        withheld=setup.withheld | {*filter(may_be_set, first.env.keys() - known.keys())},
+        withheld=setup.withheld | {*filter(may_be_set, env.keys() - known.keys())},
         versions={toolchain: job.versions.get(toolchain, ())} | dict(setup.versions),
         packages=tuple(sorted({*setup.packages, *system_packages(chosen.before)})),
         services=(*setup.services, *job.services, *services_started(chosen.before)),

@@ -5,7 +5,7 @@ None of these is started, and only what can be read off the text is followed.
 
 import ast
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.environments.ci.job import Step
@@ -18,7 +18,7 @@ _MAKE_CONDITION = re.compile(
 )
 _MAKE_INCLUDE = re.compile(r"[-s]?include +([\w./-]+)")
 _MAKE_REFERENCE = re.compile(r"\$\$|\$\((\w+)\)|\$\{(\w+)\}|\$\((?:[^()]|\([^()]*\))*\)|\$.")
-_JUST_RULE = re.compile(r"""@?([\w-]+)((?:"[^"]*"|'[^']*'|[^:"'])*):(?!=)([^#]*).*""")
+_JUST_RULE = re.compile(r"""@?([\w-]++)((?:"[^"]*"|'[^']*'|[^:"'])*):(?!=)([^#]*).*""")
 _JUST_PARAMETER = re.compile(r"""([\w-]+)(?:=("[^"]*"|'[^']*'))?""")
 _JUST_REFERENCE = re.compile(r"\{\{([^{}]*)\}\}")
 _LONGEST_LINE = 4_000
@@ -162,18 +162,21 @@ def just_steps(text: str, wanted: Sequence[str]) -> Iterator[Step]:
 def invoke_steps(text: str, wanted: Sequence[str]) -> Iterator[Step]:
     """For a tasks.py. Its commands may depend on any Python code, so each counts as nested."""
     try:
-        module = ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
+        commands = list(_commands_in(ast.parse(text), {name.replace("-", "_") for name in wanted}))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # the last is the parser's too
         return
-    names = {name.replace("-", "_") for name in wanted}
+    yield from (Step(script=f"if {UNKNOWN}; then {command}\nfi") for command in commands)
+
+
+def _commands_in(module: ast.Module, names: Collection[str]) -> Iterator[str]:
     tasks = (each for each in module.body if isinstance(each, ast.FunctionDef))
     for node in (node for task in tasks if task.name in names for node in ast.walk(task)):
         if isinstance(node, ast.Call) and node.args and ast.unparse(node.func).endswith("run"):
-            pieces = (
-                node.args[0].values if isinstance(node.args[0], ast.JoinedStr) else node.args[:1]
+            first = node.args[0]
+            pieces = first.values if isinstance(first, ast.JoinedStr) else [first]
+            yield "".join(
+                str(p.value) if isinstance(p, ast.Constant) else f" {UNKNOWN}" for p in pieces
             )
-            texts = (str(p.value) if isinstance(p, ast.Constant) else f" {UNKNOWN}" for p in pieces)
-            yield Step(script=f"if {UNKNOWN}; then {''.join(texts)}\nfi")
 
 
 def _filled(line: str, variables: Mapping[str, str]) -> str:

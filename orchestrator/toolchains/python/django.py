@@ -61,7 +61,7 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if wrapper := _wrapper(package, task):
         return "", [wrapper]
     home = posixpath.dirname(script or "")
-    if not script or not _has_all_tests(home, folder):
+    if not script or not _holds(home, folder.find("test_*.py", "tests.py")):
         return None
     if pytest_settings(package) or folder.find("conftest.py"):
         return None
@@ -77,15 +77,15 @@ def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str
     words = [word for word in command if word not in ("--noinput", "--no-input")]
     home, name = posixpath.split(words[0])
     has_labels = any(not word.startswith("-") and not word.isdigit() for word in words[2:])
-    is_inside = home and not has_labels and _has_all_tests(home, folder)
+    is_inside = home and not has_labels and _holds(home, folder.find("test*.py"))
     words = [name, *words[1:]] if is_inside else words
     at = words.index("--") if "--" in words else len(words)
     return home if is_inside else "", [*words[:at], "--noinput", *words[at:]]
 
 
-def _has_all_tests(home: str, folder: TreeFolder) -> bool:
+def _holds(home: str, tests: Sequence[str]) -> bool:
     """Without labels, the runner finds only the tests below the folder that it starts in."""
-    return all(within(path, home) for path in folder.find("test_*.py", "tests.py"))
+    return all(within(path, home) for path in tests)
 
 
 def _wrapper(package: PythonPackage, task: Task) -> str | None:

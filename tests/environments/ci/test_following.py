@@ -75,12 +75,15 @@ def test_a_target_or_a_script_gives_its_variables_and_steps(command, files):
 @pytest.mark.parametrize(
     "recipe",
     [
-        "pytest tests -k quick -o testpaths=tests",
+        "pytest tests -k quick -o testpaths=tests -c unit.ini",
+        "python manage.py test\n\tpytest",
         "pytest tests\n\tpytest api",
     ],
 )
 def test_a_target_does_not_narrow_the_suite(recipe):
-    files = steps("make test", files={**PROJECT, "Makefile": f"test:\n\t{recipe}\n"})
+    files = steps(
+        "make test", files={**PROJECT, "manage.py": "django", "Makefile": f"test:\n\t{recipe}\n"}
+    )
 
     assert plan(files).suites[0].command == "python -m pytest"
 
@@ -299,12 +302,15 @@ def test_a_command_for_a_container_is_no_suite_of_another_language():
         {"justfile": "test:\n  echo {{" + " " * 3000 + "x"},
         {"Makefile": "test:\n" + "\tmake test\n" * 300},
         {"run.sh": "./run.sh\n" * 2000},
+        {"justfile": ("a" * 3990 + "\n") * 14},
+        {"tasks.py": "def test(c):\n  c" + ".a()" * 400 + ".run('pytest')"},
+        {"tasks.py": "x=" + "-" * 20_000 + "1"},
         {"Makefile": "A=" + "a;" * 1900 + "\ntest:\n" + "\t$(A)\n" * 2000},
         {"run.sh": '"$@"' * 100_000},
     ],
 )
 def test_files_that_expand_without_end_are_followed_only_so_far(files):
-    script = "make test; just test; ./run.sh" + " a" * 1900
+    script = "inv test; make test; just test; ./run.sh" + " a" * 1900
 
     assert project_plan(steps(script, files=PROJECT | files)).suites
 
@@ -341,3 +347,31 @@ def test_a_manage_script_is_found_where_a_container_starts_in_another_folder():
     found = project_plan(steps("docker compose exec web ./manage.py test", files=files))
 
     assert [suite.name for suite in found.suites] == ["cd site && python manage.py test --noinput"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "pytest tests || { echo failed; exit 1; }\npytest api",
+        "pytest tests\ngit diff --quiet && exit 0\npytest api",
+        "pytest tests\ncoverage run setup.py test\ncoverage report",
+    ],
+)
+def test_no_later_command_of_a_step_is_overlooked(script):
+    assert plan(steps(script)).suites[0].command == "python -m pytest"
+
+
+def test_a_variable_of_only_one_of_a_tasks_commands_is_not_taken():
+    files = {**PROJECT, "Makefile": "test:\n\tA=1 B=1 RUN_SLOW=0 pytest\n\tA=1 RUN_SLOW=0 pytest\n"}
+
+    assert project_plan(steps("make test", files=files)).needs.env == {"A": "1"}
+
+
+def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
+    files = dict.fromkeys(("requirements.txt", "src/a/tests.py", "api/tests_api.py"), "")
+
+    found = project_plan(
+        steps("python src/manage.py test", files={**files, "src/manage.py": "django"})
+    )
+
+    assert [suite.name for suite in found.suites] == ["python src/manage.py test --noinput"]

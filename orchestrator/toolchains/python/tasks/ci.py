@@ -41,7 +41,8 @@ def _usable(words: Sequence[str], ci: CiHints, package: PythonPackage) -> list[s
     if start := next((at + 1 for at, w in enumerate(words) if w in ("pytest", "py.test")), None):
         return ["pytest", *_pytest_arguments(words[start:], ci, package)]
     start = next((at + 1 for at, word in enumerate(words) if word == "test"), None)
-    if start and (ci.is_only_command or not pytest_settings(package)):
+    has_hooks = not ci.is_read_in_full and package.folder.find("conftest.py")
+    if start and (ci.is_only_command or not (pytest_settings(package) or has_hooks)):
         text = " ".join(words[start:])
         settings = re.findall(r"--settings[= ]([\w.]+)", text)
         labels = [*words[start:]] if ci.is_only_command and " -" not in f" {text}" else []
@@ -64,7 +65,7 @@ def _pytest_arguments(words: Sequence[str], ci: CiHints, package: PythonPackage)
             is_path = any(within(path, join(word)) for path in folder.paths)
             is_value = before in (*_TAKES_VALUE, "--cov", "--cov-config", "--rootdir")
             yield from [word] if is_path and ci.is_only_command and not is_value else []
-        elif not ci.is_from_ci and option not in ("--ds", "--dc"):
+        elif not ci.is_read_in_full and option not in ("--ds", "--dc"):
             continue
         elif (own or option in (*_TAKES_VALUE, *_SWITCHES)) and (
             ci.is_only_command or option not in _CHOOSES
