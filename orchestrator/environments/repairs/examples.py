@@ -50,9 +50,8 @@ def _examples(project: TreeFolder) -> Iterator[tuple[str, str]]:
     for path in project.find(*(f"*{word}*" for word in _WORDS)):
         folder, name = posixpath.split(path)
         plain = _WORD.sub("", name, count=1)
-        is_for_here = not _ELSEWHERE.search(path) and not is_for_deployment(path)
         is_settings = _SETTINGS.fullmatch(plain) and not _OF_THE_RUNNER.fullmatch(plain)
-        if plain != name and is_settings and is_for_here:
+        if plain != name and is_settings and _is_for_development(path):
             yield join(project.root, path), join(project.root, folder, plain)
 
 
@@ -69,5 +68,8 @@ def file_of_variables(project: TreeFolder, dotenv: Collection[str]) -> str | Non
     root = project.root
     own = (p for p in dotenv if within(p, root) or within(root, posixpath.dirname(p)))
     paths = [*own, *(path for path in for_shells if _WORD.search(posixpath.basename(path)))]
-    near = (path for path in paths if not _ELSEWHERE.search(path) and not is_for_deployment(path))
-    return min(near, key=rank, default=None)
+    return min(filter(_is_for_development, paths), key=rank, default=None)
+
+
+def _is_for_development(path: str) -> bool:
+    return not _ELSEWHERE.search(path) and not is_for_deployment(path)
