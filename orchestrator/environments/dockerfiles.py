@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.toolchains.folders import TreeFolder
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
@@ -16,7 +16,7 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
     """A value that depends on something unknown is left out."""
     found: dict[str, str] = {}
     for root in dict.fromkeys(["", *roots]):
-        text = re.sub(r"\\[ \t]*\r?\n", " ", top.text(join(root, "Dockerfile")))
+        text = re.sub(r"\\[ \t]*\r?\n", " ", top.into(root).dockerfile)
         for instruction, rest in _INSTRUCTION.findall(text):
             known = _REFERENCE.sub(lambda name: found.get(name[1], name[0]), rest)
             found.update((n, v) for n, v in _set_by(instruction.upper(), known) if "$" not in v)

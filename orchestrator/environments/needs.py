@@ -18,7 +18,9 @@ from orchestrator.environments.services.addresses import (
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service, merged
 from orchestrator.environments.variables import for_the_sandbox, read_dotenv
+from orchestrator.environments.writable import outermost
 from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.python.django import SETTINGS
 from orchestrator.toolchains.shell import in_folder
 
 
@@ -32,10 +34,14 @@ class Needs:
     """For offline containers alone. The variables of `.expert-council.yaml` come on top."""
     packages: tuple[str, ...] = ()
     """System packages to add if they exist, since a workflow names Ubuntu's."""
+    writable: tuple[str, ...] = ()
+    """Folders outside the project."""
     steps: tuple[str, ...] = ()
     """Commands that run in each new container, from the repository's root."""
     spare_values: Mapping[str, str] = field(default_factory=dict)
     """Variables that the project sets elsewhere. One is given only once a test has missed it."""
+    container_values: Mapping[str, str] = field(default_factory=dict)
+    """Those of them that a compose file gives the project's own containers."""
     risks: tuple[str, ...] = ()
 
 
@@ -60,7 +66,10 @@ def find_needs(
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
         env = pointing | env
-    steps = [shlex.join(["mkdir", "-p", each.name]) for each in repaired(RepairKind.FOLDER)]
+    outside = {*file.writable, *(each.name for each in repaired(RepairKind.WRITABLE))}
+    folders = sorted(outside.difference(outermost(outside)))
+    folders += [each.name for each in repaired(RepairKind.FOLDER)]
+    steps = [shlex.join(["mkdir", "-p", folder]) for folder in folders]
     steps += [_making_file(each.name) for each in repaired(RepairKind.FILE)]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
     steps += [each.name for each in repaired(RepairKind.STEP)]
@@ -71,8 +80,10 @@ def find_needs(
         services=services,
         env=env,
         packages=(*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))),
+        writable=outermost(outside),
         steps=tuple(steps),
         spare_values={n: v for each in elsewhere for n, v in each.items() if v},
+        container_values=_container_values(compose),
         risks=(
             *filter(None, (service.difference for service in services)),
             *(
@@ -113,12 +124,20 @@ def _variables(
     containers = sorted(compose.own_containers.keys() & ci.containers)
     weakest_first = (
         *(in_file(each.name) for each in repairs if each.kind is RepairKind.VARIABLES_FILE),
+        *(_container_values(compose) for r in repairs if r.kind is RepairKind.COMPOSE_VARIABLES),
         *map(in_file, ci.env_files),
         *(for_the_sandbox(compose.own_containers[name].env) for name in containers),
         {each.name: each.value for each in repairs if each.kind is RepairKind.VARIABLE},
         ci.env,
     )
     return {name: value for each in weakest_first for name, value in each.items()}
+
+
+def _container_values(compose: Compose) -> dict[str, str]:
+    """But for those that choose which code and settings are loaded."""
+    return {
+        n: v for n, v in for_the_sandbox(compose.env).items() if n not in (SETTINGS, "PYTHONPATH")
+    }
 
 
 def _plain_variables(text: str) -> dict[str, str]:

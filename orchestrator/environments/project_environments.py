@@ -17,21 +17,27 @@ from orchestrator.environments.project_file import carried_files
 from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import causes_of_install_error
-from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
+from orchestrator.environments.repairs.guesses import guesses_in_turn
 from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command, migration_command
-from orchestrator.environments.repairs.variable_errors import variables_of_settings
+from orchestrator.environments.repairs.variable_errors import (
+    prefixes_of_classes,
+    variables_of_settings,
+)
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
+from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_tests
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import name_of
+from orchestrator.toolchains.python.version import series_of
 from orchestrator.workspace.history.dates import last_commit_day
 from orchestrator.workspace.storage.entries import folders_of, parents
 from orchestrator.workspace.trees import TreeStore
+from orchestrator.workspace.withholding.exclusions import SECRET
 from orchestrator.workspace.withholding.sandbox_files import sandbox_files
 
 _MOST_ROUNDS = 8
@@ -102,7 +108,9 @@ class ProjectEnvironments:
         if used.repairs == self.repairs and (new := self.new_among(found)):
             # A program names one variable at a time, and mostly before its first test.
             self._rounds += Fraction(1, 3) if all(r.kind is RepairKind.VARIABLE for r in new) else 1
-            self.repairs = tuple(sorted((*self.repairs, *new), key=repr))
+            set_anew = {(each.kind, each.name) for each in new if each.kind is RepairKind.VARIABLE}
+            kept = (each for each in self.repairs if (each.kind, each.name) not in set_anew)
+            self.repairs = tuple(sorted((*kept, *new), key=repr))
             notify(f"Adding what the tests miss: {', '.join(dict.fromkeys(map(str, new)))}")
             await self._remember()
         return used.repairs != self.repairs
@@ -125,19 +133,27 @@ class ProjectEnvironments:
         root = part.root if part else ""
         package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
         declared = part.plan.declared if part else {}
+        made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
+        settings = likely_settings_for_tests(package.folder)
         return Situation(
             root=root,
             manage_script=package.manage_script or "manage.py",
             migration=migration_command(package.folder, declared),
             asset_build=asset_build_command(package.folder.top, plan.parts),
+            python=series_of(part.plan.recipe) if part else "",
             declared=declared,
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
-            values=plan.needs.spare_values,
+            values={**({SETTINGS: settings} if settings else {}), **plan.needs.spare_values},
             variable_of_setting=variables_of_settings(package.folder),
+            prefix_of_class=prefixes_of_classes(package.folder),
+            has_custom_image=plan.image is not None,
             withheld=plan.needs.ci.withheld,
+            secret_files=frozenset(o.path for o in self.snapshot.omitted if o.reason == SECRET),
             is_own_module=self._modules.__contains__,
-            is_left_out_folder=self._is_left_out_folder,
+            folder_of_module=package.folder_of_module,
+            is_ignored=self._is_ignored,
+            is_left_out_folder=lambda path: path not in made and self._is_left_out_folder(path),
         )
 
     def guesses(self, environment: Environment, folder: str) -> list[Repair]:
@@ -146,20 +162,9 @@ class ProjectEnvironments:
         roots = (part.root for part in plan.parts if within(folder, part.root))
         top = TreeFolder(self.store.view(self.snapshot.tree))
         project = top.into(max(roots, key=len, default=""))
-        left_out = (each.name for each in self.repairs if each.kind is RepairKind.NO_DOTENV)
-        copies = copies_of_examples(project, self._is_ignored, [*files.contents, *left_out])
-        if self.new_among(copies):
-            return copies
-        if plan.needs.ci.describes_environment:
-            # Its CI does without, and an example's placeholders may be what fails.
-            unused = (p for p in files.templates if not any(p in s for s in plan.needs.steps))
-            return [
-                Repair(RepairKind.NO_DOTENV, path, is_guess=True)
-                for path in unused
-                if path not in plan.needs.ci.env_files
-            ]
-        path = file_of_variables(project, files.dotenv)
-        return [Repair(RepairKind.VARIABLES_FILE, path, is_guess=True)] if path else []
+        left_out = [each.name for each in self.repairs if each.kind is RepairKind.NO_DOTENV]
+        turns = guesses_in_turn(project, plan.needs, files, left_out, self._is_ignored)
+        return next(filter(self.new_among, turns), [])
 
     def earlier_day(self, environment: Environment) -> date | None:
         """The next day whose Python releases are worth a try. Blocks."""

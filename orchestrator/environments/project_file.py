@@ -19,11 +19,13 @@ from orchestrator.environments.services.service import (
     kind_named,
     merged,
 )
+from orchestrator.environments.writable import may_be_writable
 from orchestrator.toolchains.folders import decode, join, matcher
 from orchestrator.workspace.withholding.exclusions import is_generated
 
 NAMES = (".expert-council.yaml", ".expert-council.yml")
 _WORKTREE_INCLUDE = ".worktreeinclude"
+_FILES = (".log", ".db", ".sqlite", ".sqlite3", ".txt", ".json")
 _LONGEST_INCLUDE = 100_000
 _LANGUAGES = ("python", "node", "rust", "go", "jvm", "dotnet", "ruby", "php", "elixir")
 _COMMAND = re.compile(r"(pytest|tox|make|python3?|uv|npm|npx|pnpm|yarn|node|cargo|go|sh)( |$)")
@@ -58,6 +60,15 @@ def _inside(path: str) -> str:
     if not (plain := join(path)) or plain.startswith(("/", "../")) or plain == "..":
         raise ValueError("give a file's path from the repository's root, such as build/lcov.info")
     return plain
+
+
+def _writable(path: str) -> str:
+    if not may_be_writable(folder := path.rstrip("/")) or path.endswith(_FILES):
+        raise ValueError(
+            f"{path!r} cannot be made writable; give a folder's absolute path, such as /data, that "
+            "lies neither in the project nor in a system folder"
+        )
+    return folder
 
 
 _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator(_as_text)]
@@ -160,6 +171,9 @@ class ProjectFile(Section):
     prepare: _Commands = Field((), description="Runs offline in each new container.")
     env: dict[_Variable, _Text] = Field(default_factory=dict, description="Variables to set.")
     carry: _Globs = Field((), description="Ignored files to bring along. Secret files never are.")
+    writable: Annotated[
+        tuple[Annotated[_Text, AfterValidator(_writable)], ...], BeforeValidator(_as_words)
+    ] = Field((), max_length=20, description="Folders outside the project that tests write to.")
     test: _Commands | None = Field(None, description="The test commands.")
     tests: Annotated[_Globs, AfterValidator(_no_commands)] = Field(
         (), description="Files that are tests or their data, whatever their names."

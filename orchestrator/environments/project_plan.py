@@ -15,7 +15,7 @@ from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.environments.needs import Needs, find_needs
 from orchestrator.environments.project_file import ProjectFile, project_file
 from orchestrator.environments.repairs.later_releases import python_as_of
-from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.environments.services.compose import read_compose
 from orchestrator.sandbox.images.catalogue import Recipe
@@ -26,10 +26,11 @@ from orchestrator.toolchains.detection import DetectedProject, detect, foreign_f
 from orchestrator.toolchains.folders import LanguageVersions, TreeFolder, join, relative, within
 from orchestrator.toolchains.python.packages import CONSTRAINT
 from orchestrator.toolchains.reports import merged
-from orchestrator.toolchains.versions import furthest_from_default, version_from_ci
+from orchestrator.toolchains.versions import numbers, version_from_ci
 
 SCRATCH = "/tmp/council"
 _MAX_PARTS = 8
+_OLDEST_PYTHON_IN_USE = (3, 9)
 _MARKS = {RepairKind.PYTHON_PACKAGE: "", RepairKind.PYTHON_CONSTRAINT: CONSTRAINT}
 
 
@@ -142,13 +143,13 @@ def plan_project(
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
     compose = read_compose(top, [project.root for project in found], dotenv)
     ci = read_ci(top, found, compose) if file.read_ci else CiSetup()
-    tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
-    if asked := [each.name for each in repairs if each.kind is RepairKind.PYTHON_VERSION]:
-        tested.setdefault("python", furthest_from_default("python", asked))
+    tested = _tested_versions(ci, repairs)
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
     as_of = file.python_packages_as_of or min(days, default=None)
     if as_of and not file.python_packages_as_of:
-        risks += (f"The Python packages are those of {as_of}, since later ones let no test run.",)
+        risks += (
+            f"The Python packages are those of {as_of}, since few tests run with later ones.",
+        )
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
     on_our_default = {name: "" for name, each in ci.versions.items() if each}
@@ -193,6 +194,18 @@ def plan_project(
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
     )
+
+
+def _tested_versions(ci: CiSetup, repairs: Sequence[Repair]) -> dict[str, str]:
+    """By toolchain. A repair overrules a CI's Python only if that is too old to be still in use."""
+    tested = {name: v for name, each in ci.versions.items() if (v := version_from_ci(name, each))}
+    asked = [each for each in repairs if each.kind is RepairKind.PYTHON_VERSION]
+    if not asked or numbers(tested.get("python", "")) >= _OLDEST_PYTHON_IN_USE:
+        return tested
+    if earliest := [each.name for each in asked if each.value == OR_LATER]:
+        return tested | {"python": max(earliest, key=numbers)}
+    latest = min((each.name for each in asked), key=numbers)
+    return tested if ci.versions.get("python") else tested | {"python": latest}
 
 
 def _choose_projects(
@@ -245,7 +258,8 @@ def _parts(
         # Named so that two projects with the same needs have the same paths, and share an install.
         twins = sum(part.name == name for part in parts)
         slug = name + (f"-{twins + 1}" if twins else "")
-        added = (_MARKS[r.kind] + r.name for r in repairs if r.kind in _MARKS and r.root == root)
+        own = [repair for repair in repairs if repair.root == root]
+        added = (_MARKS[r.kind] + r.name for r in own if r.kind in _MARKS)
         site = replace(
             shared,
             base=shared.base.into(root),
@@ -258,6 +272,7 @@ def _parts(
                 relative(f, root) for f in shared.foreign if within(f, root) and f != root
             ),
             extra_packages=(*shared.extra_packages, *added),
+            import_paths=tuple(r.name for r in own if r.kind is RepairKind.IMPORT_PATH),
             ci=ci.hints.get((name, root), CiHints()),
         )
         if plan := each.toolchain.plan(site):

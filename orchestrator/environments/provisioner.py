@@ -108,6 +108,7 @@ class Provisioner:
             image=image,
             env=container_env(plan.parts, plan.file.env, found),
             volumes=tuple(services.volumes),
+            writable=plan.needs.writable,
             hosts=tuple(host for service in services.ready for host in service.hosts),
         )
         for volume, also_at in installs.volumes:

@@ -15,12 +15,15 @@ _LONGEST_VALUE = 4_000
 # installs packages and reads results.
 _NOT_TAKEN = re.compile(
     r"PATH|HOME|USER|SHELL|TERM|TMPDIR|BASH_ENV|IFS|VIRTUAL_ENV|PYTHON(HOME|HASHSEED|STARTUP)"
+    r"|PYTHONOPTIMIZE"  # it removes assertions
     r"|PYTEST_(PLUGINS|ADDOPTS|DISABLE_PLUGIN_AUTOLOAD)|NODE_(OPTIONS|PATH)|JAVA_HOME|DISPLAY"
     r"|GO(FLAGS|PROXY|PATH|ROOT|CACHE|MODCACHE|TOOLCHAIN|OS|ARCH)|RUST(C_\w+|DOC\w+|FLAGS|UP_\w+)"
     r"|(COUNCIL|LD|PIP|UV|POETRY|TOX|NPM_CONFIG|YARN|CARGO|BUNDLE|GIT|GITHUB|GH|DOCKER|COMPOSE)_\w*"
     r"|TOXENV|COVERAGE_\w+|\w*COLORS?(_FORCE)?|\w+_PROXY",
     re.IGNORECASE,
 )
+_DOCKERS_HOST = re.compile(r"(?<![\w.])172\.17\.0\.1(?![\w.]|/\d\d\b)")
+"""Where a job's container finds the job's services."""
 _NOT_KNOWN_HERE = re.compile(f"[{UNKNOWN}\0]|^/(usr|opt|home)/")
 
 
@@ -30,7 +33,11 @@ def may_be_set(name: str) -> bool:
 
 def for_the_sandbox(env: Mapping[str, str]) -> dict[str, str]:
     """Without what would steer the sandbox, or has a meaning only on another machine."""
-    return {n: v for n, v in env.items() if may_be_set(n) and not _NOT_KNOWN_HERE.search(v)}
+    return {
+        name: _DOCKERS_HOST.sub("localhost", value)
+        for name, value in env.items()
+        if may_be_set(name) and not _NOT_KNOWN_HERE.search(value)
+    }
 
 
 def substitute(text: str, known: Mapping[str, str], missing: str | None = None) -> str:

@@ -25,6 +25,8 @@ class ContainerSpec:
     volumes: tuple[Volume, ...] = ()
     in_tree: tuple[Volume, ...] = ()
     """Mounted below the workspace, where the tree and the engine allow it. No transfer has them."""
+    writable: tuple[str, ...] = ()
+    """More folders that start empty and are kept in memory, as /tmp is."""
     hosts: tuple[str, ...] = ()
     """More names for the container itself, under which tests look for its services."""
     network: bool = False

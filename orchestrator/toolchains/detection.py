@@ -22,12 +22,14 @@ TOOLCHAINS: tuple[Toolchain, ...] = (PYTHON, NODE, RUST, GO, JVM, DOTNET, RUBY, 
 _VENDORED = (
     "node_modules/", "vendor/", "_vendor/", "vendored/", "third_party/", "third-party/",
     "thirdparty/", "3rdparty/", "deps/", "extern/", "site-packages/", "venv/",
+    "bower_components/",
 )  # fmt: skip
 _SAMPLES = (
     ".*/", "testdata/", "test_data/", "fixtures/", "__fixtures__/", "templates/", "example/",
     "examples/", "sample/", "samples/", "demo/", "demos/", "doc/", "docs/", "benchmarks/", "fuzz/",
     "*{{*}}*/",
 )  # fmt: skip
+_ASSET_LOCKFILES = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb")
 _MOST_FOREIGN = 50
 _BUILDS = r"setuptools|distutils|skbuild|cx_Freeze|(?<!def )(?<![\w.])setup\("
 _TEST_FOLDERS = ("test/", "tests/", "testing/")
@@ -58,12 +60,20 @@ def detect(
         return []
     chosen = [_named(name) for name in names]
     toolchains = [toolchain for toolchain in TOOLCHAINS if not chosen or toolchain in chosen]
-    found, is_foreign = [], _foreign_rule(tree, exclude, focus, (*_VENDORED, *_SAMPLES))
+    foreign = (*_VENDORED, *_SAMPLES, *_copied_assets(tree))
+    found, is_foreign = [], _foreign_rule(tree, exclude, focus, foreign)
     for toolchain in toolchains:
         projects = _projects(toolchain, tree, is_foreign)
         found += [DetectedProject(toolchain, "")] if chosen and not projects else projects
     by_source = (each for each in toolchains if any(_own(tree, each.sources, is_foreign)))
     return found or [DetectedProject(each, "") for each in by_source][:1]
+
+
+def _copied_assets(tree: TreeFolder) -> list[str]:
+    """Libraries for the browser, with their manifests. A project's own would have a lockfile."""
+    manifests = tree.matching("**/static/*/**/package.json", "**/static/*/**/composer.json")
+    folders = set(map(posixpath.dirname, manifests))
+    return [f"/{each}/" for each in sorted(folders) if not tree.into(each).has(*_ASSET_LOCKFILES)]
 
 
 def _named(name: str) -> Toolchain:

@@ -89,6 +89,11 @@ class TreeFolder:
             self.undecodable.add(join(self.root, path))
             return decode(self.read(path))
 
+    @property
+    def dockerfile(self) -> str:
+        """The text of the one that the project is most likely built with."""
+        return self.text("Dockerfile") or self.text("docker/Dockerfile")
+
     def all_text(self, *patterns: str) -> str:
         return "\n".join(map(self.text, self.find(*patterns)))
 

@@ -8,7 +8,7 @@ from orchestrator.toolchains.folders import TreeFolder
 _TERM = re.compile(r"([<>!]=?|[~^]|) *v?(\d[\d.]*)", re.ASCII)
 _TOOLCHAINS = {"nodejs": "node", "golang": "go", "java": "jvm"}
 _SERIES: dict[str, tuple[tuple[int, ...], ...]] = {
-    "python": ((3, 11), (3, 8), (3, 14)),
+    "python": ((3, 11), (3, 7), (3, 14)),
     "node": ((24,), (16,), (99,)),
     "jvm": ((21,), (8,), (99,)),
     "dotnet": ((8,), (6,), (99,)),
@@ -53,16 +53,13 @@ def version_from_ci(toolchain: str, tested: Sequence[str]) -> str | None:
     series = {numbers(each[0])[: len(oldest)] for each in found if each}
     moves = any(re.fullmatch(r"stable|latest|current|lts.*|\*|3(\.x)?", each) for each in tested)
     usable = [each for each in series if len(each) == len(oldest) and oldest <= each <= newest]
-    if moves or default in series or not usable:
+    if moves or default in series:
         return None
+    if not usable:
+        is_older = toolchain == "python" and (3, 0) < max(map(numbers, tested), default=()) < oldest
+        return dotted(oldest) if is_older else None
     newer = [each for each in usable if default and each > default]
     return dotted(min(newer) if newer else max(usable))
-
-
-def furthest_from_default(toolchain: str, versions: Sequence[str]) -> str:
-    """Of several that errors asked for. Each was asked for while a nearer one was in use."""
-    default, ordered = _SERIES[toolchain][0], sorted(versions, key=numbers)
-    return ordered[-1] if numbers(ordered[0]) > default else ordered[0]
 
 
 def numbers(text: str) -> tuple[int, ...]:

@@ -40,6 +40,13 @@ async def test_a_command_has_no_privilege_and_writes_only_to_its_tree(engine, ba
     assert "canary" not in secret.text
 
 
+async def test_a_further_writable_folder_starts_empty_each_time(engine, base):
+    for _ in range(2):
+        async with engine.open(replace(base, writable=("/var/tmp", "/data/shop")), None) as sandbox:
+            result = await sandbox.run("mkdir /var/tmp/a /data/shop/a", 60)
+        assert (result.exit_code, result.output) == (0, "")
+
+
 @pytest.mark.usefixtures("not_gvisor")
 async def test_a_command_can_neither_speak_for_the_resident_nor_kill_it(engine, base):
     async with engine.open(base, None) as sandbox:

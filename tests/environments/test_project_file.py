@@ -38,6 +38,10 @@ def test_a_variable_has_the_value_that_was_typed(value):
         ("tets: pytest", "unknown key 'tets'; the nearest valid one is 'test"),
         ("network: true", "unknown key 'network'"),
         ("env: {'A;B': x}", "env.A;B"),
+        *(
+            (f"writable: ['{path}']", "cannot be made writable")
+            for path in ("/", "logs", "/usr/bin", "/a/../etc", "/workspace/a", "/a/b.log", "/a:ro")
+        ),
         ("test: a\n\tlint: b", "line 2"),
         ("- pytest", "must hold keys"),
     ],

@@ -255,13 +255,45 @@ async def test_a_dependency_that_the_install_refuses_needs_a_review(judged):
     assert (report.verdict, "x.invalid" in report.reason) == ("needs-review", True)
 
 
-async def test_a_lockfile_that_only_the_patch_breaks_needs_a_review(judged):
-    lock = '[[package]]\nname = "iniconfig"\nversion = "{}"\nsource = {{ registry = "r" }}\n'
-    manifest = PACKAGED["pyproject.toml"] + 'dependencies = ["iniconfig"]\n'
-    files = {**BANK, "pyproject.toml": manifest, "uv.lock": lock.format("2.0.0")}
-    report = await judged(files, {"uv.lock": lock.format("999.0")})
-    assert "locked versions" in report.reason, report.feedback
-    assert report.verdict == "needs-review"
+def locking(**versions):
+    entry = '[[package]]\nname = "{}"\nversion = "{}"\n'
+    return {
+        "pyproject.toml": PACKAGED["pyproject.toml"] + 'dependencies = ["iniconfig"]\n',
+        "uv.lock": "".join(entry.format(*pair) for pair in versions.items()),
+    }
+
+
+@pytest.mark.parametrize(
+    ("lock", "verdict", "said"),
+    [
+        (locking(iniconfig="999.0"), "failed", "cannot be installed"),
+        (locking(pytest="8.3.5", pluggy="1.0.0"), "needs-review", "locked versions"),
+    ],
+    ids=["with a version that does not exist", "with two that conflict"],
+)
+async def test_a_lockfile_that_only_the_patch_breaks(judged, lock, verdict, said):
+    report = await judged(PACKAGED | locking(iniconfig="2.0.0"), lock)
+    assert (report.verdict, said in report.reason) == (verdict, True), report.feedback
+
+
+async def test_a_locked_version_that_cannot_be_had_frees_no_other_and_proves_nothing(judged):
+    test = "import pluggy\n\ndef test_locked():\n    assert pluggy.__version__ == '1.5.0'\n"
+    files = PACKAGED | RED | locking(iniconfig="999.0", pluggy="1.5.0") | {"test_lock.py": test}
+    report = await judged(files, {"bank.py": CODE}, must_pass=["test_fee", "test_locked"])
+    assert (report.verdict, "iniconfig==999.0" in report.reason) == ("needs-review", True)
+
+
+async def test_a_formatter_that_cannot_be_had_keeps_no_patch_from_its_proof(judged):
+    files = RED | {"requirements.txt": "black==0.0.999\niniconfig\n"}
+    assert (await judged(files, {"bank.py": CODE})).verdict == "proven"
+
+
+@pytest.mark.slow
+async def test_a_test_that_turns_green_with_the_version_of_python_proves_nothing(judged):
+    files = {"requirements.txt": "greenlet==0.4.14", "test_a.py": "def test_a(): import tomllib"}
+    files["test_b.py"] = "def test_b(): pass"
+    report = await judged(files, {"requirements.txt": "greenlet==3.1.1"})
+    assert (report.verdict, "another version of python" in report.reason) == ("needs-review", True)
 
 
 async def test_a_slow_test_is_repeated_on_the_base_before_it_proves_a_patch(judged):

@@ -90,6 +90,17 @@ def test_only_the_projects_that_matter(more, roots):
     assert [part.root for part in project_plan(files | more).parts] == roots
 
 
+def test_a_library_that_is_copied_among_static_files_is_no_project():
+    folders = ("static", "shop/static/moment", "shop/static/js/chart", "blog/static/editor")
+    files = {f"{folder}/package.json": "{}" for folder in folders}
+    files |= {"shop/static/icons/composer.json": "{}", "blog/static/editor/yarn.lock": ""}
+
+    assert sorted(part.root for part in project_plan(files).parts) == [
+        "blog/static/editor",
+        "static",
+    ]
+
+
 def test_other_peoples_tests_are_not_run():
     files = {
         "pyproject.toml": "",

@@ -167,34 +167,49 @@ def test_the_install_never_sees_a_patched_script():
     assert b"attack" not in b"".join(plan(files, patch).install.files.values())
 
 
+def test_of_two_pins_that_for_tests_counts_and_a_patch_to_the_other_is_not_tested():
+    files = {"requirements.txt": "six==1.post0", "requirements_test.txt": "six==1.16\nsix==1.16.0"}
+    assert python_install_spec(files)["requirements"] == ["pytest", "six==1.16", "six==1.16.0"]
+    assert plan(files).install_gaps == ()
+    assert plan(files).risks == ("The pins for tests overrule these: six==1.post0.",)
+    (gap,) = plan(files, {"requirements.txt": "six==1.17"}).install_gaps
+    assert gap.endswith("another version: six==1.17")
+
+
 @pytest.mark.parametrize(
-    ("files", "version"),
+    ("files", "is_installed"),
     [
-        ({}, None),
-        ({".python-version": "\ufeff3.13.1\r\n"}, "3.13"),
-        ({".python-version": "3.11"}, None),
-        ({".tool-versions": "nodejs 20\npython 3.12.4\n"}, "3.12"),
-        ({"pyproject.toml": "project.requires-python = '>=3.8'"}, None),
-        ({"pyproject.toml": "project.requires-python = '>=3.12'"}, "3.12"),
-        ({"pyproject.toml": "project.requires-python = '~=3.11.4'"}, "3.11"),
-        ({"pyproject.toml": "tool.poetry.dependencies.python = '~3.9'"}, "3.9"),
-        ({"Pipfile": "[requires]\npython_version = '3.10'"}, "3.10"),
-        ({"runtime.txt": "python-3.9.18\r\n"}, "3.9"),
-        ({"Dockerfile": "FROM node:20\nfrom --platform=x docker.io/python:3.12-slim"}, "3.12"),
-        ({"Dockerfile": "ARG PYTHON_VERSION=3.13.1\nFROM python:${PYTHON_VERSION}"}, "3.13"),
-        ({"Dockerfile": "# FROM python:3.9\nFROM python:3.6"}, None),
-        ({"Dockerfile": "FROM python:3.9", ".python-version": "3.13"}, "3.13"),
+        ({"contrib/a/setup.py": "setup(name='a', install_requires=['six'])"}, False),
+        (
+            {
+                "contrib/a/setup.py": "setup(name='a', install_requires='six')",
+                "requirements.txt": "A",
+            },
+            True,
+        ),
+        ({"plugins/a/setup.py": "setup(name='a', install_requires=['six'])"}, True),
+        ({"a/requirements.txt": "six\nb=={{ v }}", "a/test_a.py": "def test_a(): 1"}, False),
+        ({"setup.cfg": "[extras]\ntest =\n  six:python_version>'3'"}, True),
+        (
+            {
+                "contrib/a/setup.py": "setup(name='a', install_requires=['six'])",
+                "b/setup.py": "setup(name='b', install_requires=['a'])",
+            },
+            True,
+        ),
+        ({"setup.cfg": "[options.extras_require]\napi = six\ntest = %(api)s"}, True),
+        (
+            {
+                "pyproject.toml": "project.optional-dependencies.api = ['six']",
+                "tox.ini": "[testenv]\ncommands_pre = poetry install -E api\ncommands = pytest",
+            },
+            True,
+        ),
     ],
 )
-def test_the_version_asked_for_is_used(files, version):
-    planned = plan({"test_a.py": "", **files})
-    assert (planned.recipe.args.get("PYTHON_VERSION"), planned.risks) == (version, ())
-
-
-@pytest.mark.parametrize("version", ["2.7", "pypy3.10"])
-def test_a_version_that_is_not_on_offer_is_reported(version):
-    (risk,) = plan({"test_a.py": "", ".python-version": version}).risks
-    assert version in risk
+def test_which_packages_and_extras_the_tests_get(files, is_installed):
+    planned = plan({"requirements.txt": "", "test_a.py": "", **files})
+    assert ("six" in planned.dependencies) is is_installed
 
 
 @pytest.mark.parametrize(
@@ -354,3 +369,8 @@ def test_settings_left_behind_by_a_move_to_ruff_start_no_flake8(hooks, linters):
     files = {"setup.cfg": "[flake8]\n", "a.py": "", ".pre-commit-config.yaml": hooks}
 
     assert len(plan(files).linters) == linters
+
+
+@pytest.mark.parametrize(("version", "packages"), [("2.9.4", ("libpq-dev",)), ("2.9.5", ())])
+def test_a_driver_without_a_wheel_gets_its_headers_before_the_first_install(version, packages):
+    assert plan({"requirements.txt": f"psycopg2-binary=={version}"}).system_packages == packages

@@ -135,6 +135,14 @@ def test_the_plainest_tox_environment_for_our_python_is_read(monkeypatch):
         ),
         (
             {
+                "requirements.txt": "-e file:.#egg=shop\n-e file:./kit#egg=kit[more]",
+                "setup.py": "setup(name='shop')",
+                "kit/setup.py": "setup(name='kit', extras_require={'more': ['a']})",
+            },
+            ["a"],
+        ),
+        (
+            {
                 "pyproject.toml": "project.dependencies = ['kit']\n[tool.uv]\n"
                 "sources.kit.workspace = true\nworkspace.members = ['examples/*']",
                 "examples/kit/pyproject.toml": "project = {name = 'kit', dependencies = ['a']}",
@@ -210,6 +218,23 @@ def test_circles_and_huge_expansions_end(files):
             {"src/manage.py": "import django", "src/shop/settings/test.py": "A = 1"},
             "manage.py test",
             "shop.settings.test",
+        ),
+        (
+            {"src/manage.py": MANAGE.replace("shop.", "shop.tests.") + MANAGE}
+            | {"src/shop/tests/settings.py": "A = 1"},
+            "manage.py test",
+            "shop.tests.settings",
+        ),
+        (
+            {"src/shop/settings/__init__.py": "\n", "src/shop/settings/dev.py": "A = 1"},
+            "manage.py test",
+            "shop.settings.dev",
+        ),
+        (
+            {"tox.ini": "[testenv]\ncommands = python src/manage.py test"}
+            | {"src/cart/tests.py": CASE, "speed/test_load.py": CASE},
+            "manage.py test",
+            "shop.settings",
         ),
         ({"conftest.py": ""}, "-m pytest", "shop.settings"),
         ({"src/polls/test_b.py": "import pytest"}, "-m pytest", "shop.settings"),

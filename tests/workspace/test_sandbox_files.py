@@ -1,6 +1,7 @@
 """Which files outside the snapshot a sandbox gets, and what is taken out of them."""
 
 import base64
+import json
 import string
 
 import pytest
@@ -71,6 +72,37 @@ def test_settings_files_enter_without_their_secrets(tmp_path):
     }
 
 
+def test_credentials_among_test_data_enter_with_stand_ins(tmp_path):
+    client = {"uris": ["https://id.example.com/a"], "id": "hunter", "pin": 4711, "on": True}
+    text = json.dumps({"web": client, "ghp_4fT9xQ2LmZ7": "https://push.test/my-topic"})
+    paths = ("tests/client_secrets.JSON", "client_secrets.json", "tests/prod/credentials.json")
+
+    found = files_of(make_repository(tmp_path / "p", dict.fromkeys(paths, text)))
+
+    assert {path: json.loads(content) for path, content in found.contents.items()} == {
+        "tests/client_secrets.JSON": {
+            "web": client | {"id": "stand-in-1-x", "pin": 1},
+            "stand-in-2-xxxx": "https://stand-in-3-x.invalid",
+        }
+    }
+
+
+@pytest.mark.parametrize(
+    "secrets",
+    [{"tokens": {"hunter": "a"}}, {"AB-hunter": 1}, ["https://storage.googleapis.com/hunter"]],
+)
+def test_no_key_or_address_of_a_json_file_keeps_a_secret(secrets):
+    assert "hunter" not in StandIns().in_json(json.dumps(secrets))
+
+
+@pytest.mark.parametrize("name", ["template.env", "dist.env"])
+def test_an_example_stands_in_under_its_other_names(tmp_path, name):
+    found = files_of(make_repository(tmp_path / "p", {name: "API_KEY=s3cret"}))
+
+    assert found.contents == dict.fromkeys((name, ".env"), b"API_KEY=stand-in-1-x\n")
+    assert found.templates == {".env": name}
+
+
 def test_a_link_that_leaves_the_project_is_followed_only_where_allowed(tmp_path):
     write_files(tmp_path / "shared", {"a.csv": "1", ".env": "KEY=private", "deep/b.csv": "2"})
     root = make_repository(tmp_path / "p", {"a.py": ""})
@@ -107,6 +139,7 @@ def test_worktreeinclude_brings_ignored_files_but_no_secret(tmp_path):
         'ORIGINS=["http://localhost:3000", "http://localhost"]',
         "export ADMIN='admin@example.com'",
         "DATABASE_URL=postgres://shop:${PASSWORD}@db:5432/shop_test?sslmode=disable",
+        "DATABASE_URL=postgres://${DB_USER}:${DB_PASSWORD}@${DB_HOST}:${DB_PORT}/${DB_NAME}",
     ],
 )
 def test_a_plain_setting_is_kept_as_written(line):

@@ -62,9 +62,10 @@ def check(
         show_check(console(), result)
     if write:
         path, keys = write_project_file(Path(result.workspace), result.preflight.inferred)
-        note(
-            f"Added {', '.join(keys)} to {path}." if keys else f"There is nothing to add to {path}."
-        )
+        said = f"Added {', '.join(keys)} to {path}." if keys else f"No key was added to {path}."
+        if kept := [key for key in result.preflight.inferred if key not in keys]:
+            said += f" It already has {', '.join(kept)}; add any repair to those by hand."
+        note(said)
     return int(not result.preflight.ok)
 
 

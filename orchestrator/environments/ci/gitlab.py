@@ -4,7 +4,14 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.environments.ci.job import CiJob, Step, as_list, read_yaml, version_in_image
+from orchestrator.environments.ci.job import (
+    CiJob,
+    Step,
+    as_list,
+    read_yaml,
+    script_lines,
+    version_in_image,
+)
 from orchestrator.environments.services.containers import not_offered, service_of_container
 from orchestrator.environments.variables import UNKNOWN, substitute
 from orchestrator.toolchains.folders import TreeFolder, join
@@ -60,7 +67,7 @@ def _job(name: str, job: Mapping[str, Any]) -> CiJob:
         own = {k: v for k, v in table(entry, "variables").items() if isinstance(v, str)}
         command = " ".join(map(str, as_list(dig(entry, "command"))))
         services.append(service_of_container(image, hosts=hosts, env=env | own, command=command))
-    lines = [*_lines(job.get("before_script")), *_lines(job.get("script"))]
+    lines = [*script_lines(job.get("before_script")), *script_lines(job.get("script"))]
     return CiJob(
         file=_FILE,
         name=name,
@@ -77,8 +84,3 @@ def _job(name: str, job: Mapping[str, Any]) -> CiJob:
 def _image(entry: Any, env: Mapping[str, str]) -> str:
     name = dig(entry, "name") or entry
     return substitute(name, env) if isinstance(name, str) else ""
-
-
-def _lines(script: Any) -> list[str]:
-    nested = (line for entry in as_list(script) for line in as_list(entry))
-    return [line for line in nested if isinstance(line, str)]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.environments.ci.commands import Command
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import Service
+from orchestrator.toolchains.python.tasks.task import sync_options
 
 _APT = re.compile(r"apt(?:-get)? (?:\S+ )*?install ")
 _DEBIAN_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]+")
@@ -15,10 +16,10 @@ _SERVER = re.compile(
 # Gigabytes that no offline test needs, and programs that cannot run in a sandbox.
 _LEFT_OUT = re.compile(
     r"texlive.*|.*chrom.*|firefox.*|docker.*|podman|snapd|libreoffice.*|python3?.*"
+    r"|yarn"  # Debian's package of that name is another program
 )
 _STARTS = re.compile(r"service (\S+) (?:re)?start|systemctl (?:re)?start ([\w-]+)")
 _PIP = re.compile(r"(?:python[\d.]* -\w*m |uv )?pip3? install ")
-_SYNCS = re.compile(r"(?:uv sync|poetry (?:install|sync)|pdm (?:install|sync))\b")
 _REGISTRY_PACKAGE = re.compile(r"([A-Za-z][\w.-]*)(\[[\w,-]+\])?([<>=!~]=?[\w.*,<>=!~]+)?")
 _CI_TOOLS = re.compile(
     r"pip|wheel|uv|poetry.*|pipenv|pdm|hatch|tox.*|nox|coveralls|codecov|twine|build|virtualenv"
@@ -79,8 +80,8 @@ def python_installs(commands: Sequence[Command], root: str) -> Iterator[str]:
         if command.folder == root and (start := _PIP.match(command.text)):
             lines = _pip_arguments(command.words[len(start[0].split()) :])
             yield from (line for line in lines if line.startswith("-") or not has_own_index)
-        elif command.folder == root and _SYNCS.match(command.text):
-            yield from _sync_options(command.text)
+        elif command.folder == root:
+            yield from sync_options(command.text)
 
 
 def _pip_arguments(words: Sequence[str]) -> Iterator[str]:
@@ -105,11 +106,3 @@ def _pip_arguments(words: Sequence[str]) -> Iterator[str]:
                     if (package[3] or "").startswith("<")
                     else word.removesuffix(package[3] or "")
                 )
-
-
-def _sync_options(text: str) -> Iterator[str]:
-    yield from ["--extra *"] * ("--all-extras" in text)
-    kinds = {"--extra": "--extras?|-E", "--group": "--group|--with|-G"}
-    for kind, spellings in kinds.items():
-        for names in re.findall(rf"""(?:{spellings})[ =]("[^"]*"|'[^']*'|\S+)""", text):
-            yield from (f"{kind} {name}" for name in re.findall(r"[\w.-]+", names))

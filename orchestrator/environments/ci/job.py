@@ -72,3 +72,8 @@ def version_in_image(image: str) -> dict[str, tuple[str, ...]]:
 
 def as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value in (None, "") else [value]
+
+
+def script_lines(script: Any) -> list[str]:
+    nested = (line for entry in as_list(script) for line in as_list(entry))
+    return [line for line in nested if isinstance(line, str)]

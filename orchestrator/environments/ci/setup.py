@@ -13,6 +13,7 @@ from orchestrator.environments.ci.gitlab import gitlab_jobs
 from orchestrator.environments.ci.installs import python_installs, services_started, system_packages
 from orchestrator.environments.ci.job import CiJob, Step
 from orchestrator.environments.ci.steps import offline_steps
+from orchestrator.environments.ci.travis import travis_jobs
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import UNKNOWN, for_the_sandbox, may_be_set
@@ -24,7 +25,7 @@ _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
     r"e2e|end.to.end|playwright|cypress|selenium|browser|doc(s|um)|release|publish|deploy|nightly"
     r"|lint|format|typ(e|ing)|mypy|bench|fuzz|docker|wheel|downstream|pypy|smoke|lowest|minim"
-    r"|oldest|licen[cs]e",
+    r"|oldest|licen[cs]e|accessib|a11y|lighthouse",
     re.IGNORECASE,
 )
 _LEAVES_OUT = re.compile(r"(?<![A-Z])(QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])|SKIP|SLOW")
@@ -83,6 +84,8 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
 
     all_jobs = (*github_jobs(top), *gitlab_jobs(top), *circleci_jobs(top))
     jobs = [(job, commands(job)) for job in all_jobs]
+    # Beside another system's file, Travis's is mostly one that nobody has removed.
+    travis = [] if jobs else list(travis_jobs(top))
     setup = CiSetup()
     for project in projects:
         if found := [each for job, its in jobs if (each := _testing(job, its, project))]:
@@ -90,9 +93,11 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
             hints = replace(_hints(best, project), is_only_command=_is_only(best, jobs, project))
             setup = replace(_with(setup, best, hints, project, top), has_own_job=True)
             continue
-        tasks = (_testing(job, commands(job), project) for job in _test_targets(top, project.root))
-        name = project.toolchain.name
-        if task := next((each for each in tasks if each and each.tests[0].tests(name)), None):
+        others = (*travis, *_test_targets(top, project.root))
+        found = [each for job in others if (each := _testing(job, commands(job), project))]
+        found = [each for each in found if each.tests[0].tests(project.toolchain.name)]
+        # Travis's job may be out of date, so it comes first only where it calls such a task.
+        if task := min(found, key=lambda each: each.tests[0].caller is None, default=None):
             setup = _with(setup, task, _hints(task, project), project, top)
     return setup
 

@@ -64,7 +64,7 @@ def file_of_variables(project: TreeFolder, dotenv: Collection[str]) -> str | Non
         is_plain = posixpath.basename(path) == ".env"
         return use != 0, not is_plain, use is None, use or 0, path.count("/"), path
 
-    for_shells = (join(project.root, path) for path in project.find("/.envrc?*", "/.env?*"))
+    for_shells = (join(project.root, path) for path in project.find("/.env?*", "/*.env?*"))
     root = project.root
     own = (p for p in dotenv if within(p, root) or within(root, posixpath.dirname(p)))
     paths = [*own, *(path for path in for_shells if _WORD.search(posixpath.basename(path)))]

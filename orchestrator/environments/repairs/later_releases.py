@@ -15,7 +15,12 @@ _CHANGED_INTERFACE = re.compile(
 )
 _LACKING_MODULE = re.compile(r"cannot import name '\w+' from '(\w+)|module '(\w+)[\w.]*' has no ")
 _RUNNERS = ("_pytest", "pluggy", "pytest")
-_PYTHON_UNTIL = {date(2021, 1, 1): "3.8", date(2022, 1, 1): "3.9", date(2023, 1, 1): "3.10"}
+_PYTHON_UNTIL = {
+    date(2020, 1, 1): "3.7",
+    date(2021, 1, 1): "3.8",
+    date(2022, 1, 1): "3.9",
+    date(2023, 1, 1): "3.10",
+}
 """The newest for which most packages then had wheels."""
 
 

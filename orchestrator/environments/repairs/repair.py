@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from orchestrator.environments.services.service import Service
 
+OR_LATER = "or later"
+
 
 class RepairKind(StrEnum):
     """What is added."""
@@ -15,18 +17,16 @@ class RepairKind(StrEnum):
     PYTHON_CONSTRAINT = "Python constraint"
     PYTHON_DATE = "Python packages as of"
     PYTHON_VERSION = "Python version"
+    IMPORT_PATH = "import path"
     SERVICE = "service"
     FOLDER = "folder"
+    WRITABLE = "writable folder"
     FILE = "empty file"
     VARIABLE = "variable"
     VARIABLES_FILE = "variables from"
+    COMPOSE_VARIABLES = "variables of the"
     NO_DOTENV = "no example in place of"
     STEP = "step"
-
-    @property
-    def may_be_the_task(self) -> bool:
-        """Whether a patch could supply it, so that a caller's check may be red for its lack."""
-        return self not in (RepairKind.SYSTEM_PACKAGE, RepairKind.SERVICE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,12 +36,22 @@ class Repair:
     kind: RepairKind
     name: str
     value: str = ""
-    """A variable's value. For a Python package, the module that it is added for."""
+    """A variable's value. For a Python package, the module that it is added for.
+
+    For a Python version, `OR_LATER` if it is the earliest that will do, and not the latest.
+    """
     root: str = ""
-    """The project whose install gets a Python package."""
+    """The project that gets a Python package or an import path."""
     service: Service | None = None
     is_guess: bool = field(default=False, compare=False)
     """Whether no error asked for it."""
+
+    @property
+    def may_be_the_task(self) -> bool:
+        """Whether a patch could supply it, so that a caller's check may be red for its lack."""
+        if self.service:
+            return self.service.needs_no_password
+        return self.kind is not RepairKind.SYSTEM_PACKAGE
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

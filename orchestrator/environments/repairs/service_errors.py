@@ -48,6 +48,9 @@ _EXTENSION = re.compile(r'extension "(\w+)" is not available|/extension/(\w+)\.c
 _NO_PASSWORD_GIVEN = re.compile(
     r"NOAUTH |(redis|valkey).*AuthenticationError: Authentication required"
 )
+_OTHER_PASSWORD = re.compile(r"Access denied for user \\?'.{0,200}\(using password: ")
+_NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
+"""At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
 
 
@@ -72,8 +75,14 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
         return [(f"PostgreSQL lacks the extension {name}.", service)]
     if _NO_PASSWORD_GIVEN.search(text):
         return [("Redis asks for a password.", Service(kind="redis", needs_no_password=True))]
+    if _OTHER_PASSWORD.search(text):
+        return [("MySQL refuses the login.", Service(kind="mysql", needs_no_password=True))]
     if _REPLICA_SET.search(text):
         return [("MongoDB is no replica set.", Service(kind="mongodb", replica_set="rs0"))]
+    if found := _NO_S3.search(text):
+        host, port = found[1], int(found[2])
+        service = Service(kind="s3", hosts=(host,), ports=(port,) * (port != KINDS["s3"].port))
+        return [(f"No S3 answers at {host}:{port}.", service)]
     return _unreachable(text)
 
 

@@ -21,6 +21,8 @@ class Situation:
     """The command that makes its database's tables, from the repository's root."""
     asset_build: str | None = None
     """The command that builds its scripts and styles for the browser, likewise."""
+    python: str = ""
+    """The version that the tests ran on, such as `3.11`."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """Each requirement that the project declares for any purpose, by its package's name."""
     left_out: frozenset[str] = frozenset()
@@ -30,10 +32,18 @@ class Situation:
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
     variable_of_setting: Mapping[str, str] = field(default_factory=dict)
     """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
+    prefix_of_class: Mapping[str, str] = field(default_factory=dict)
+    """For a class of Pydantic's settings, what the names of its variables begin with."""
     withheld: frozenset[str] = frozenset()
     """Variables that the project's CI takes from its secrets."""
+    secret_files: frozenset[str] = frozenset()
+    """Files of the project that no sandbox gets."""
+    has_custom_image: bool = False
     mostly_fails: bool = False
     """Whether the suite in which the error arose does."""
     is_own_module: Callable[[str], bool] = lambda _: False
+    folder_of_module: Callable[[str], str | None] = lambda _: None
+    """The folder, from `root`, that the project itself is known to import a module from."""
+    is_ignored: Callable[[str], bool] = lambda _: False
     is_left_out_folder: Callable[[str], bool] = lambda _: False
     """Whether git ignores it, or keeps no record of it because it is empty."""

@@ -18,7 +18,7 @@ PYTHON_MODULES = _table("""
     pytest_asyncio=pytest-asyncio pytest_mock=pytest-mock pytest_django=pytest-django
     pytest_httpx=pytest-httpx pytest_httpbin=pytest-httpbin pytest_cov=pytest-cov
     psycopg2=psycopg2-binary MySQLdb=mysqlclient dotenv=python-dotenv yaml=pyyaml
-    email_validator=email-validator multipart=python-multipart
+    email_validator=email-validator multipart=python-multipart cryptography packaging
 """)
 OTHER_MODULE_NAMES = _table("""
     PIL=pillow bs4=beautifulsoup4 cv2=opencv-python sklearn=scikit-learn dateutil=python-dateutil
@@ -32,6 +32,7 @@ PYTEST_FIXTURES = _table("""
     httpx_mock=pytest-httpx httpbin=pytest-httpbin httpserver=pytest-httpserver
     freezer=pytest-freezer aiohttp_client=pytest-aiohttp subtests=pytest-subtests
     snapshot=syrupy respx_mock=respx faker=faker time_machine=time-machine
+    django_user_model=pytest-django admin_client=pytest-django rf=pytest-django
 """)
 TOO_LARGE = ("torch", "tensorflow", "jax", "pyspark", "ray", "transformers", "vllm", "nvidia")
 """Gigabytes, which nobody expects a repair to download."""
@@ -63,6 +64,7 @@ LIBRARY_MESSAGES = {
 }
 """Of Python packages that look for their library themselves."""
 LAST_PYTHON = {
+    r"module 'time' has no attribute 'clock'|name '(escape|parse_qsl?)' from 'cgi'": "3.7",
     r"cannot import name '\w+' from 'collections' |module 'collections' has no attribute": "3.9",
     r"cannot import name 'gcd' from 'fractions'|'HTMLParser' object has no attribute 'une": "3.8",
     r"\b(getargspec|formatargspec)\b|module 'asyncio' has no attribute 'coroutine'": "3.10",
@@ -71,6 +73,12 @@ LAST_PYTHON = {
 }
 """By the error that old code gives on a later one."""
 FIRST_PYTHON = {
+    r"import name '((Literal|Protocol|TypedDict)' from 'typing|cached_property)'": "3.8",
+    r"No module named 'importlib\.metadata'|:=.*\n.*\n.*SyntaxError": "3.8",
+    r"No module named 'zoneinfo'|'type' object is not subscriptable": "3.9",
+    r"'str' object has no attribute 'remove(pre|suf)fix'": "3.9",
+    r"No module named 'tomllib'|TypeError: unsupported operand type\(s\) for \|: 'type'": "3.11",
+    r"cannot import name '(UTC' from 'datetime|StrEnum' from 'enum|Self' from 'typing)'": "3.11",
     r"SyntaxError: f-string(: unmatched '[(\[]'| expression part cannot include a back)": "3.12",
     r"(?m)^(E +| +)(type \w+ =|(async def|def|class) \w+\[).*\n.*\n.*SyntaxError": "3.12",
     r"cannot import name '(override' from 'typing|batched' from 'itertools)'": "3.12",
@@ -93,6 +101,7 @@ LAST_RELEASES = {
     r"'sqlalchemy' has no attribute '__all__'": "sqlalchemy<2",
     r"numpy\.dtype size changed|was removed in the NumPy 2\.0 release": "numpy<2",
     r"No module named 'urllib3\.(contrib\.appengine|packages\.six)": "urllib3<2",
+    r"name 'Celery' from 'celery'|'EntryPoints' object has no attribute": "importlib-metadata<5",
     r"'marshmallow' has no attribute '__version_info__'": "marshmallow<4",
 }
 """By the error that a pinned package gives with a later release of one that it needs."""
@@ -141,6 +150,10 @@ STEPS = {
     "Missing staticfiles manifest entry": (
         "Django's static files have not been collected.",
         "python {manage} collectstatic --noinput",
+    ),
+    "No translation file found for domain": (
+        "The translations have not been compiled.",
+        "git ls-files -z '*.po' | xargs -0rn1 sh -c 'msgfmt -o \"./${{0%.po}}.mo\" \"./$0\"'",
     ),
 }
 """By what an error says: its cause, and the command that prepares a container."""

@@ -30,6 +30,13 @@ _BY_NAME = {
     r"AWS_(ACCESS_KEY_ID|SECRET_ACCESS_KEY)": "testing",
     r"AWS_(DEFAULT_)?REGION": "us-east-1",
     r"(E?MAIL|SMTP)_PORT": "25",
+    r"(DJANGO_|FLASK_)?DEBUG": "1",
+    r"\w*SENTRY\w*_DSN": "http://key@localhost/1",
+    r"\w+_(KEY|KEY_ID|CLIENT_ID|APP_ID|SID)": ANY_SECRET_KEY,
+    r"\w+_(HOST|HOSTNAME|DOMAIN)": "localhost",
+    r"\w*(BASE|API|SITE|APP|FRONTEND|BACKEND|WEBHOOK)_URL": "http://localhost",
+    r"\w+_(EMAIL|EMAIL_ADDRESS)|E?MAIL_FROM": "test@example.com",
+    r"\w+_(USER|USERNAME|BUCKET|BUCKET_NAME)": "test",
 }
 
 

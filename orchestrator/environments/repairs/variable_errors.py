@@ -1,6 +1,8 @@
 """Reading the errors of programs that miss a variable. Pure."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.situation import FRAME, Situation
@@ -10,7 +12,7 @@ from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _VARIABLE = re.compile(
     r"(?:KeyError: '|key not found: \"|Set the |Missing environment variable:? |Config '"
-    r"|(?:define the e|E)nvironment variable \W?"
+    r"|(?:(?:define|set as) the e|E)nvironment variable \W?"
     r"|UndefinedValueError: |[Ee]nvironment variable not found: )([A-Z][A-Z0-9_]{2,})\b"
     r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
     r"(?:is not set|not set|must be set|is required|must not be empty)"
@@ -30,11 +32,17 @@ _NO_ADDRESS = re.compile(
 _NO_SECRET_KEY = re.compile(
     r"SECRET_KEY setting must not be empty|no secret key was set|secret key is required to use CSRF"
 )
+_FAILING_LINE = re.compile(r'^> (.*)|\.py(?::\d+:|", line \d+,) in \S+\n(.*)', re.MULTILINE)
+_READ = re.compile(
+    r"""(?:env|environ|environ\.get|config|env\.(?:str|bool|int))[(\[]\s*["'](\w+)["']"""
+)
 _READS_A_VARIABLE = re.compile(
     r"""^[ \t]*([A-Z][A-Z0-9_]+) = [\w.(]{0,60}"""
-    r"""(?:env|environ|get|config|str)[(\[]\s*["'](\w+)["']""",
+    r"""(?:env|environ|get|config|str|bool)[(\[]\s*["'](\w+)["']""",
     re.MULTILINE,
 )
+_CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)""", re.DOTALL)
+_SYNC_DRIVER = re.compile(r"^postgres(ql)?(\+psycopg2)?:")
 _NO_BROKER = re.compile(r"/amqp/transport\.py(?s:.*)kombu\.exceptions\.OperationalError")
 _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
 
@@ -42,14 +50,17 @@ _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SE
 def missing_variables(text: str, situation: Situation) -> list[Cause]:
     if _NO_BROKER.search(text):  # Celery lets this variable overrule its settings
         return [_variable("CELERY_BROKER_URL", "memory://")]
+    if "requires an async driver" in text and situation.mostly_fails:
+        return _with_async_driver(situation)
     names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
-    settings = [name.upper() for name in _REQUIRED_SETTING.findall(text)]
+    settings = _REQUIRED_SETTING.findall(text)
     # A long error is cut at its start, which says whose fields they are.
     is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
-    if re.search(r"validation errors? for \w*(Settings|Config)", text) or (
-        is_cut and situation.mostly_fails
-    ):
-        names = settings
+    owner = re.search(r"validation errors? for (\w*(?:Settings|Config)\w*)", text)
+    if owner or (is_cut and situation.mostly_fails):
+        prefix = situation.prefix_of_class.get(owner[1], "") if owner else ""
+        # One in capitals is an alias, which gets no prefix.
+        names = [name if name.isupper() else prefix + name.upper() for name in settings]
     elif _NO_ADDRESS.search(text) and situation.mostly_fails:
         read = situation.variable_of_setting.values()
         known = filter(SQL_ADDRESS.fullmatch, (*situation.values, *read))
@@ -69,10 +80,31 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     return causes
 
 
+def _with_async_driver(situation: Situation) -> list[Cause]:
+    addresses = (
+        (n, _SYNC_DRIVER.subn("postgresql+asyncpg:", v)) for n, v in situation.values.items()
+    )
+    changed = {name: value for name, (value, count) in addresses if count}
+    if not changed or "asyncpg" not in situation.declared:
+        return []
+    name = max(changed, key=lambda each: "TEST" in each)
+    return [replace(_variable(name, changed[name]), text=f"{name} names no async driver.")]
+
+
 def variables_of_settings(project: TreeFolder) -> dict[str, str]:
-    paths = project.find("*settings*.py", "**/settings/*.py", "config.py")[:_MOST_FILES]
-    texts = (decode(content) for _, content in project.read_each(paths))
+    texts = _settings_files(project)
     return {setting: name for text in texts for setting, name in _READS_A_VARIABLE.findall(text)}
+
+
+def prefixes_of_classes(project: TreeFolder) -> dict[str, str]:
+    bodies = (body for text in _settings_files(project) for body in f"\n{text}".split("\nclass "))
+    found = (_CLASS_WITH_PREFIX.match(body) for body in bodies)
+    return {each[1]: each[2].upper() for each in found if each}
+
+
+def _settings_files(project: TreeFolder) -> Iterator[str]:
+    paths = project.find("*settings*.py", "**/settings/*.py", "config.py", "**/config/*.py")
+    return (decode(content) for _, content in project.read_each(paths[:_MOST_FILES]))
 
 
 def variable_asked_for(text: str, situation: Situation) -> list[Cause]:
@@ -84,6 +116,16 @@ def variable_asked_for(text: str, situation: Situation) -> list[Cause]:
     names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
     name = next((name for name in names if name in situation.values), None)
     return [_variable(name, situation.values[name])] if name else []
+
+
+def variable_in_failing_line(text: str, situation: Situation) -> list[Cause]:
+    """As in `int(os.getenv("PORT"))`, whose error says `None` and names no variable."""
+    if not (situation.mostly_fails and re.search(r"(?<!Assertion)Error: .*\bNone", text)):
+        return []
+    lines = (found[1] or found[2] for found in _FAILING_LINE.finditer(text))
+    names = [name for line in lines for name in _READ.findall(line) if name.isupper()][-1:]
+    known = {n: situation.values.get(n) or usual_value(n, situation.declared) for n in names}
+    return [_variable(name, value) for name, value in known.items()]
 
 
 def _variable(name: str, value: str | None) -> Cause:

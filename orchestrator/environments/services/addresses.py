@@ -11,12 +11,14 @@ from orchestrator.environments.services.service import Account, Service, kind_na
 _ADDRESS = re.compile(
     r"\b(postgres(?:ql)?|postgis|mysql|mariadb|redis|valkey|mongodb|memcached?)2?(?:\+\w+)?://[^\s,'\"]*"
 )
+_BUCKET = re.compile(r"BUCKET(_NAME)?$")
 _PREFIXES = {
     "postgresql": ("POSTGRES_", "POSTGRESQL_", "PG_", "PG", "DB_", "DATABASE_", "SQL_"),
     "mysql": ("MYSQL_", "MARIADB_", "DB_", "DATABASE_"),
     "redis": ("REDIS_", "VALKEY_"),
     "mongodb": ("MONGO_", "MONGODB_"),
     "memcached": ("MEMCACHED_",),
+    "s3": ("MINIO_",),
 }
 
 
@@ -41,7 +43,10 @@ def details_in(env: Mapping[str, str], services: Sequence[Service]) -> Iterator[
     """More names and accounts for `services`, and no other service."""
     protocols = {service.protocol for service in services}
     yield from (each for each in services_addressed(env) if each.protocol in protocols)
-    for service in services:
+    if "s3" in protocols:
+        buckets = (value for name, value in env.items() if _BUCKET.search(name))
+        yield Service(kind="s3", accounts=tuple(Account(database=each) for each in buckets))
+    for service in (each for each in services if each.kind != "s3"):
         for prefix in _PREFIXES[service.protocol]:
             found = _from_variables(service.kind, prefix, env)
             # Templates fill in a Redis password that nothing uses, and it would lock tests out.
@@ -70,4 +75,5 @@ def points_to_a_service(name: str, value: str, services: Sequence[Service]) -> b
     hosts = {host for service in services for host in service.hosts}
     protocols = {service.protocol for service in services}
     is_address = any(each.protocol in protocols for each in services_addressed({name: value}))
-    return name.startswith(prefixes) or value.partition(":")[0] in hosts or is_address
+    host = value.removeprefix("http://").partition(":")[0]
+    return name.startswith(prefixes) or host in hosts or is_address

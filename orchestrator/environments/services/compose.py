@@ -13,6 +13,7 @@ from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
 from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.toolchains.manifests import dig, table
+from orchestrator.toolchains.shell import TASK_FILES
 from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 
 _NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
@@ -77,6 +78,7 @@ def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, di
     folders = {join(root, folder) for root in ("", *roots) for folder in _FOLDERS}
     paths = [path for path in top.find(*_NAMES) if posixpath.dirname(path) in folders]
     paths = [path for path in paths if not is_for_deployment(posixpath.basename(path))]
+    paths = paths or _named_by_a_task(top)
     found: dict[str, dict[str, dict[str, Any]]] = {}
     for path in sorted(paths, key=lambda path: (path.count("/"), len(path)))[:_MOST_FILES]:
         containers = found.setdefault(posixpath.dirname(path), {})
@@ -88,6 +90,14 @@ def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, di
             variables = _pairs(earlier.get("environment")) | _pairs(later.get("environment"))
             containers[name] = earlier | later | lists | {"environment": variables}
     return found
+
+
+def _named_by_a_task(top: TreeFolder) -> list[str]:
+    """In a variable, or in a command for tests. Any other task may be one that deploys."""
+    text = top.all_text(*(f"/{name}" for name in (*TASK_FILES["make"], *TASK_FILES["just"])))
+    lines = re.findall(r"(?m)^[\w-]+ *[:?]?=[^#\n]*|^[ \t][^#\n]*test[^#\n]*", text)
+    words = {join(word.lstrip("/")) for word in re.findall(r"[\w./-]+", " ".join(lines))}
+    return [path for path in top.find(*_NAMES) if path in words and not is_for_deployment(path)]
 
 
 def _is_started(container: Mapping[str, Any], known: Mapping[str, str]) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
-from orchestrator.environments.services.service import Account, Service
+from orchestrator.environments.services.service import KINDS, Account, Service
 from orchestrator.toolchains.manifests import dig
 
 _KINDS_BY_IMAGE = {
@@ -20,13 +20,16 @@ _KINDS_BY_IMAGE = {
     r"valkey": "valkey",
     r"mongo(db)?(-community-server)?": "mongodb",
     r"memcached": "memcached",
+    r"s3(mock)?|minio|localstack|moto(server)?": "s3",
 }
 _NAMED_FOR_SOMETHING_ELSE = ("pgvector", "timescaledb", "percona", "keydb", "dragonfly")
 """The number that such an image's tag begins with is not the server's version."""
 _NOT_OFFERED = re.compile(
-    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|minio|localstack|neo4j"
+    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|neo4j"
     r"|cockroach|oracle|meilisearch|influxdb|couchdb|nats"
 )
+_PORTS = {"localstack": (4566,), "s3mock": (9090,), "moto": (5000,)}
+"""Of images whose own port is not that of their kind."""
 _PORT = re.compile(r"(?:.*?(\d{1,5}):)?(\d{1,5})(?:/tcp)?")
 
 
@@ -44,14 +47,17 @@ def service_of_container(
     if kind is None:
         return None
     version = re.search(r"pg(\d\d)", tag)
-    if not version and not name.startswith(_NAMED_FOR_SOMETHING_ELSE):
+    if not version and kind != "s3" and not name.startswith(_NAMED_FOR_SOMETHING_ELSE):
         version = re.match(r"v?(\d{1,2}(\.\d{1,2})?)", tag)
     replica_set = re.search(r"--replSet[ =]([\w-]+)", command)
+    own_ports = _PORTS.get(name, (KINDS[kind].port,))
+    # MinIO's page for people has a port too, which a server of the tests may need.
+    pairs = [pair for pair in published_ports(ports) if kind != "s3" or pair[1] in own_ports]
     return Service(
         kind=kind,
         version=version[1] if version else "",
         hosts=tuple(hosts),
-        ports=tuple(port for pair in published_ports(ports) for port in pair),
+        ports=(*(port for pair in pairs for port in pair), *_PORTS.get(name, ())),
         accounts=tuple(_accounts(kind, env, command)),
         extensions={"pgvector": ("vector",), "postgis": ("postgis",)}.get(name, ()),
         replica_set=replica_set[1] if replica_set else "",
@@ -90,5 +96,8 @@ def _accounts(kind: str, env: Mapping[str, str], command: str) -> Iterator[Accou
             yield Account("root", password)
     elif kind == "mongodb":
         yield account("MONGO_INITDB_ROOT|MONGO_INITDB|MONGODB_ROOT|MONGODB|MONGO")
+    elif kind == "s3":
+        listed = given("MINIO", "DEFAULT_BUCKETS").replace(",", " ").split()
+        yield from (Account(database=each.partition(":")[0]) for each in listed)
     elif required := re.search(r"""--requirepass[ =]["']?([^\s"']+)""", command):
         yield Account(password=required[1])

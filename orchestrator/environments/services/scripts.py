@@ -1,7 +1,7 @@
 """The shell scripts that install a service, and that start it with empty data. Pure.
 
 No service can be reached from outside its container, so none guards its data: PostgreSQL and
-MongoDB take any password. None writes to a disk, so none waits for one.
+MongoDB take any password, and S3 any key. None writes to a disk, so none waits for one.
 """
 
 import hashlib
@@ -22,6 +22,9 @@ _MYSQL_OPTIONS = (
 )
 _NO_NEW_ROLE = re.compile(r"|postgres|public|none|pg_.*")
 _ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
+# MySQL 8.4 checks an unknown user with a random plugin. If that one is off, the error says so,
+# and not that the login was refused. Other versions ignore the option.
+_EVERY_LOGIN_PLUGIN = "--loose-mysql-native-password=ON"
 # `wait_for COMMAND` returns when that succeeds, and fails if the server has ended.
 _WAIT_FOR = """wait_for() {
   until "$@" >/dev/null 2>&1; do
@@ -42,6 +45,14 @@ if replica_set:
         time.sleep(0.02)
 for (database, user), password in {(d, u): p for d, u, p in reversed(accounts)}.items():
     client[database].command("createUser", user, pwd=password, roles=[])
+"""
+_BUCKET_NAME = re.compile(r"[a-z0-9][\w.-]{2,62}", re.ASCII)
+_MAKE_BUCKETS = """
+import http.client, sys
+for bucket in sys.argv[1:]:
+    server = http.client.HTTPConnection("127.0.0.1", 9000)
+    server.request("PUT", f"/{bucket}")
+    server.getresponse()  # a name that it refuses must not keep every test from running
 """
 
 
@@ -110,6 +121,7 @@ def init_command(service: Service, path: str) -> str:
         return shlex.join(["psql", "-Xq", "-h", "localhost", *login, "-f", f"./{path}"])
     password = next(iter(_passwords(service, "root")), "")
     login = ["-uroot", f"--password={password}", *filter(None, [account.database])]
+    login += ["--force"] * service.needs_no_password  # such a server refuses to create users
     return f"{shlex.join(['mysql', *login])} <{shlex.quote(f'./{path}')}"
 
 
@@ -152,16 +164,9 @@ def _postgresql(service: Service) -> Iterator[str]:
 
 
 def _mysql(service: Service) -> Iterator[str]:
-    statements = ["DROP USER IF EXISTS ''@'localhost';"]
     databases = dict.fromkeys(a.database for a in service.accounts if a.database)
-    statements += [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
-    for user in dict.fromkeys((*(a.user for a in service.accounts if a.user), "root")):
-        for login in (f"'{user}'@'%'", f"'{user}'@'localhost'"):
-            statements += [
-                f"CREATE USER IF NOT EXISTS {login};",
-                f"GRANT ALL ON *.* TO {login} WITH GRANT OPTION;",
-                *_setting_passwords(service, user, login),
-            ]
+    statements = [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
+    statements += [] if service.needs_no_password else _creating_users(service)
     options = f"--no-defaults {_MYSQL_OPTIONS}"
     yield "unset ${!MYSQL_*}"
     if service.kind == "mariadb":
@@ -173,11 +178,24 @@ def _mysql(service: Service) -> Iterator[str]:
             '--skip-test-db --force >"$DATA.log" 2>&1 || { tail -n 20 "$DATA.log"; exit 1; }'
         )
     else:
-        options += f" {_ONLY_MYSQL}"
+        options += f" {_ONLY_MYSQL} {_EVERY_LOGIN_PLUGIN}"
         yield f"cp -r {folder_of(service)}/data $DATA"
+    options += " --skip-grant-tables" * service.needs_no_password
     yield f"mysqld {options} --socket={_MYSQL_SOCKET} --pid-file=$DATA.pid {_IN_BACKGROUND}"
     yield f"wait_for mysqladmin --no-defaults -uroot -S {_MYSQL_SOCKET} status"
     yield f"mysql --no-defaults -uroot -S {_MYSQL_SOCKET} <<<{_quoted(statements)}"
+    if service.needs_no_password and service.kind == "mysql":  # it then opens no port itself
+        yield f"socat TCP-LISTEN:3306,fork,reuseaddr,nodelay UNIX:{_MYSQL_SOCKET} {_IN_BACKGROUND}"
+        yield "wait_for port_is_open 3306"
+
+
+def _creating_users(service: Service) -> Iterator[str]:
+    yield "DROP USER IF EXISTS ''@'localhost';"
+    for user in dict.fromkeys((*(a.user for a in service.accounts if a.user), "root")):
+        for login in (f"'{user}'@'%'", f"'{user}'@'localhost'"):
+            yield f"CREATE USER IF NOT EXISTS {login};"
+            yield f"GRANT ALL ON *.* TO {login} WITH GRANT OPTION;"
+            yield from _setting_passwords(service, user, login)
 
 
 def _setting_passwords(service: Service, user: str, login: str) -> Iterator[str]:
@@ -232,6 +250,14 @@ def _memcached(_: Service) -> Iterator[str]:
     yield "wait_for port_is_open 11211"
 
 
+def _s3(service: Service) -> Iterator[str]:
+    yield f"S3_IGNORE_SUBDOMAIN_BUCKETNAME=true moto_server -H 0.0.0.0 -p 9000 {_IN_BACKGROUND}"
+    yield "wait_for port_is_open 9000"
+    names = (account.database for account in service.accounts)
+    if buckets := sorted(set(filter(_BUCKET_NAME.fullmatch, names))):
+        yield shlex.join(["python", "-I", "-c", _MAKE_BUCKETS, *buckets])
+
+
 def _quoted(lines: Sequence[str]) -> str:
     return shlex.quote("\n".join(lines))
 
@@ -242,4 +268,5 @@ _START: dict[str, Callable[[Service], Iterator[str]]] = {
     "redis": _redis,
     "mongodb": _mongodb,
     "memcached": _memcached,
+    "s3": _s3,
 }

@@ -92,6 +92,14 @@ KINDS: Mapping[str, Kind] = {
             package="memcached",
             from_debian=True,
         ),
+        Kind(
+            name="s3",
+            title="S3 (Moto)",
+            protocol="s3",
+            port=9000,
+            versions=("5.1",),
+            package="moto",
+        ),
     )
 }
 EXTENSIONS: Mapping[str, str] = {"vector": "pgvector", "postgis": "postgis"}
@@ -101,7 +109,10 @@ _OTHER_NAMES = {"postgres": "postgresql", "mongo": "mongodb", "memcache": "memca
 
 @dataclass(frozen=True, slots=True)
 class Account:
-    """A user with a database. Either may be empty. A Redis password has no user."""
+    """A user with a database. Either may be empty. A Redis password has no user.
+
+    For S3, the database is a bucket.
+    """
 
     user: str = ""
     password: str = ""
@@ -123,7 +134,7 @@ class Service:
     extensions: tuple[str, ...] = ()
     replica_set: str = ""
     needs_no_password: bool = False
-    """For Redis: the tests give none, whatever a compose file sets."""
+    """For Redis and MySQL: the tests give none or another than the project's files set."""
     init_scripts: tuple[str, ...] = ()
     """Files of the repository that fill a new database."""
 
@@ -150,6 +161,8 @@ class Service:
     @property
     def difference(self) -> str | None:
         """A sentence, if it runs in another series than the project's."""
+        if self.kind == "s3":
+            return "S3 is imitated by Moto, which checks no key and no signature."
         offered, title = numbers(self.offered_version), KINDS[self.kind].title
         asked = numbers(self.version)[: len(offered)]
         if offered[: len(asked)] == asked:

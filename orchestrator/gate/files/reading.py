@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import filterfalse, islice
 
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.requests import Checks, Goal
@@ -19,6 +19,7 @@ from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.findings import words_of
+from orchestrator.toolchains.python.requirements import is_other_tool
 
 _MOST_ASSERTIONS_OF_A_FILE = 10
 
@@ -45,6 +46,7 @@ class PatchReading:
         return Evidence(
             edits=self.split.edits,
             wants_failing_test=goal == "failing-test",
+            changed=tuple(paths),
             changed_code=self._changed_code() if goal else (),
             changed_assertions=tuple(each.path for each in self.changed_assertions())
             if goal
@@ -73,11 +75,12 @@ class PatchReading:
                 *self.before.service_errors,
                 *self.after.service_errors,
                 *self._packages_of_one_side(),
+                *self._other_versions(),
                 *self._install_gaps(),
                 *self._broken_settings(),
             ),
             not_installed=self.after.not_installed,
-            missing_packages=tuple(self.before.missing_packages),
+            missing_packages=tuple(filterfalse(is_other_tool, self.before.missing_packages)),
             stale_inputs=self.after.stale_inputs,
             left_out=self.after.project_plan.left_out,
             base_install_failure=self.before.install_failure,
@@ -100,6 +103,17 @@ class PatchReading:
         errors = [each.package_error for each in (self.before, self.after) if each.package_error]
         sentence = "Only one side had its system packages, so the runs cannot be compared: "
         return [sentence + errors[0]] if len(errors) == 1 else []
+
+    def _other_versions(self) -> list[str]:
+        """A test may turn green for the version alone."""
+        if self.before.spec.image == self.after.spec.image:
+            return []
+        recipes = {part.title: part.plan.recipe for part in self.before.project_plan.parts}
+        return [
+            f"Its pins lead to another version of {part.name}, so the runs cannot be compared."
+            for part in self.after.project_plan.parts
+            if recipes.get(part.title, part.plan.recipe) != part.plan.recipe
+        ]
 
     def _install_gaps(self) -> list[str]:
         """Where the tests ran on other packages than the patch asks for."""

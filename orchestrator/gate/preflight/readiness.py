@@ -8,7 +8,7 @@ from orchestrator.domain.preflight import PartReadiness
 from orchestrator.domain.test_results import Case, End, Outcome
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.project_plan import Job
-from orchestrator.environments.repairs.diagnosis import arose_in_a_dependency
+from orchestrator.environments.repairs.python_errors import arose_in_a_dependency
 from orchestrator.gate.preflight.problems import causes_of
 from orchestrator.gate.runs.errors import Error, install_errors
 from orchestrator.gate.runs.test_runner import RunSpec

@@ -25,7 +25,8 @@ _OF_THE_CODE = re.compile(
 _MANY_TESTS = 5
 _MOST_TEXTS = 400
 _SKIPS_WORTH_A_PACKAGE = 0.1
-_OTHER_VERSIONS = (RepairKind.PYTHON_VERSION, RepairKind.PYTHON_DATE)
+_MOST_PASSING = {RepairKind.PYTHON_VERSION: 0, RepairKind.PYTHON_DATE: 0.1}
+"""As a share of the tests. Those that pass may need today's version."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,15 +104,17 @@ def install_errors(environment: Environment) -> Iterator[Error]:
 def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> set[Repair]:
     """A package that only a few skipped tests ask for is optional, and stays so."""
     repairs, skips = set(), dict[Repair, int]()
-    has_passed = any(case.outcome is Outcome.PASSED for case in run.cases.values())
+    passed = sum(case.outcome is Outcome.PASSED for case in run.cases.values())
     errors = list(errors_of(spec, run, environments))
     for error in errors:
         for repair in filter(None, (cause.repair for cause in error.causes)):
-            if spec.is_check and repair.kind.may_be_the_task:
+            if spec.is_check and repair.may_be_the_task:
                 continue
-            if repair.kind in _OTHER_VERSIONS and has_passed:
-                continue  # the tests that pass may need today's version
-            if error.case and error.case.outcome is Outcome.SKIPPED:
+            if passed > _MOST_PASSING.get(repair.kind, 1) * len(run.cases):
+                continue
+            if repair.kind in _MOST_PASSING and passed:
+                repairs.add(replace(repair, is_guess=True))
+            elif error.case and error.case.outcome is Outcome.SKIPPED:
                 skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)
             else:
                 repairs.add(repair)

@@ -130,6 +130,8 @@ class Evidence:
     """The patch's tests on the code from before it: for a follow-up, its parent's."""
     is_follow_up: bool = False
     wants_failing_test: bool = False
+    changed: tuple[str, ...] = ()
+    """The paths that the patch changes."""
     changed_code: tuple[str, ...] = ()
     """With `wants_failing_test`: the files in which the patch changes more than tests."""
     changed_assertions: tuple[str, ...] = ()

@@ -190,10 +190,19 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
         "The project's install scripts did not run again for its changes to {}.": named(
             evidence.stale_inputs
         ),
+        "A step before the tests replaces its changes to {}, so nothing tested those.": named(
+            _replaced_by_a_step(evidence)
+        ),
         "These projects were not tested; set the workspace to one to test it: {}.": named(
             evidence.left_out
         ),
     }
+
+
+def _replaced_by_a_step(evidence: Evidence) -> list[str]:
+    runs = (evidence.last, *([evidence.acceptance.after] if evidence.acceptance else ()))
+    replaced = {path for run in runs for path in run.rewritten} - evidence.tampered
+    return [path for path in evidence.changed if path in replaced]
 
 
 def _untested_parts(facts: Facts, something_turned_green: bool) -> Iterator[Finding]:

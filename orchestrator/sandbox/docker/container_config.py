@@ -57,7 +57,10 @@ def container_config(
             "CapDrop": ["ALL"],
             "SecurityOpt": ["no-new-privileges"],
             "ReadonlyRootfs": True,
-            "Tmpfs": {"/tmp": scratch, HOME: scratch, **(_ON_PODMAN if facts.is_podman else {})},
+            "Tmpfs": {
+                **(_ON_PODMAN if facts.is_podman else {}),
+                **dict.fromkeys(("/tmp", HOME, *spec.writable), scratch),
+            },
             "Mounts": [*mounts, *volumes],
             "Memory": memory,
             "MemorySwap": memory,

@@ -113,12 +113,11 @@ def _resources(cluster: KubernetesSettings, settings: SandboxSettings) -> Json:
 
 def _storage(spec: ContainerSpec, settings: SandboxSettings) -> tuple[list[Json], list[Json]]:
     scratch = {"medium": "Memory", "sizeLimit": str(scratch_bytes(settings))}
-    volumes: list[Json] = [
-        {"name": "tree", "emptyDir": {}},
-        {"name": "tmp", "emptyDir": scratch},
-        {"name": "home", "emptyDir": scratch},
-    ]
-    places = {"tree": WORKSPACE, "tmp": "/tmp", "home": HOME}
+    in_memory = {"tmp": "/tmp", "home": HOME}
+    in_memory |= {f"writable{number}": path for number, path in enumerate(spec.writable)}
+    volumes: list[Json] = [{"name": "tree", "emptyDir": {}}]
+    volumes += [{"name": name, "emptyDir": scratch} for name in in_memory]
+    places = {"tree": WORKSPACE, **in_memory}
     mounts: list[Json] = [{"name": name, "mountPath": path} for name, path in places.items()]
 
     # The runtime would make the folders above a mount as root's, and the tree could not be copied

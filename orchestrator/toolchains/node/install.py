@@ -54,6 +54,9 @@ _NPM_SETTINGS = {
     "npm_config_fetch_retry_maxtimeout": "5000",
 }
 
+NPM_HAS_FINISHED = '! grep -rqs "Exit handler never called" "$npm_config_cache/_logs"'
+"""A command. Where downloads fail, npm 10 leaves empty packages and still exits with 0."""
+
 _OWN_REGISTRY_FIRST = (
     "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml "
     "pnpm-workspace.yaml | "
@@ -90,6 +93,7 @@ def node_install(
             f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && {command})"
             for root, command in zip(roots, commands, strict=True)
         ),
+        NPM_HAS_FINISHED,
         f"rm -rf {cache}",
         f"COUNCIL_NODE_MODULES={site.deps} node {tool} keep {shlex.quote(home.place or '.')}",
     )

@@ -16,6 +16,9 @@ _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunne
 _NO_WRAPPER = re.compile(r"""pytest|def test_|nargs=["']\+""")  # the last needs arguments
 _OTHER_WRAPPERS = ("run_tests.py", "quicktest.py", "tests/runtests.py")
 _FOR_TESTS = ("test", "tests", "testing")
+_AMONG_SETTINGS = "/*/settings/{}.py"
+_FOR_DEVELOPMENT = ("dev", "development", "local")
+_IS_FOR_TESTS = re.compile(r"test\w*$|(^|\.)(tests?|testing)\.")
 
 
 def settings_module(package: PythonPackage, task: Task) -> str | None:
@@ -31,17 +34,32 @@ def settings_module(package: PythonPackage, task: Task) -> str | None:
         return _only_settings_for_tests(package.folder.into(posixpath.dirname(script)))
     usual, folder = named[-1], package.folder.into(posixpath.dirname(script))
     parent = usual.rpartition(".")[0]
-    candidates = [name for name in named if "test" in name.rpartition(".")[2]]
+    candidates = [name for name in named if _IS_FOR_TESTS.search(name)]
     for word in _FOR_TESTS:
         beside = (f"{word}_settings", f"settings_{word}", *[word] * parent.endswith("settings"))
         candidates += [f"{usual}.{word}", *(f"{parent}.{name}".lstrip(".") for name in beside)]
     texts = ((name, folder.text(f"{name.replace('.', '/')}.py")) for name in candidates)
     # A module of such a name may also hold the tests of the settings.
-    return next((name for name, text in texts if text and "def test" not in text), str(usual))
+    for_tests = next((name for name, text in texts if text and "def test" not in text), None)
+    return for_tests or _instead_of_an_empty_package(usual, folder)
 
 
-def _only_settings_for_tests(folder: TreeFolder) -> str | None:
-    paths = folder.find(*(f"/*/settings/{word}.py" for word in _FOR_TESTS))
+def _instead_of_an_empty_package(module: str, folder: TreeFolder) -> str:
+    """Such a project expects each developer to choose one of the package's modules."""
+    package = folder.into(module.replace(".", "/"))
+    if not package.has("__init__.py") or package.text("__init__.py").strip():
+        return module
+    return next((f"{module}.{n}" for n in _FOR_DEVELOPMENT if package.has(f"{n}.py")), module)
+
+
+def likely_settings_for_tests(folder: TreeFolder) -> str | None:
+    """For when the tests say that they lack settings."""
+    places = (_AMONG_SETTINGS, "/*/{}_settings.py", "/{}/settings.py", "/*/{}/settings.py")
+    return next(filter(None, (_only_settings_for_tests(folder, place) for place in places)), None)
+
+
+def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -> str | None:
+    paths = folder.find(*map(place.format, _FOR_TESTS))
     found = [path for path in paths if "def test" not in folder.text(path)]
     return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
 
@@ -77,10 +95,18 @@ def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str
     words = [word for word in command if word not in ("--noinput", "--no-input")]
     home, name = posixpath.split(words[0])
     has_labels = any(not word.startswith("-") and not word.isdigit() for word in words[2:])
-    is_inside = home and not has_labels and _holds(home, folder.find("test*.py"))
+    is_inside = home and not has_labels and _is_best_start(home, folder)
     words = [name, *words[1:]] if is_inside else words
     at = words.index("--") if "--" in words else len(words)
     return home if is_inside else "", [*words[:at], "--noinput", *words[at:]]
+
+
+def _is_best_start(home: str, folder: TreeFolder) -> bool:
+    """From above, the runner does not look into a folder that is no package."""
+    tests = folder.find("test*.py")
+    tops = {path.partition("/")[0] for path in tests}
+    finds_any = any(top in tests or folder.has(f"{top}/__init__.py") for top in tops)
+    return _holds(home, tests) or (not finds_any and any(within(path, home) for path in tests))
 
 
 def _holds(home: str, tests: Sequence[str]) -> bool:

@@ -171,13 +171,15 @@ class InstallPlanner:
         base = PythonPackage(self.site.base.top.into(package.folder.root))
         task = self.before.tasks.get(package.folder.root, Task())
         unchanged = base.pyproject == package.pyproject and _shape(base) == _shape(package)
+        repaired = self.site.import_paths if package.folder.root == self.site.base.root else ()
+        import_paths = (*task.import_paths, *repaired)
         return {
             **self._described(package),
             "is_built": package.is_built,
             "reuse_links": unchanged and _only_links(package),
             "version": str(dig(package.pyproject, "project", "version") or ""),
             "sources": [self.place(package, folder) or "." for folder in package.sources],
-            "import_paths": [self.place(package, folder) or "." for folder in task.import_paths],
+            "import_paths": [self.place(package, folder) or "." for folder in import_paths],
             "may_add_plugins": _may_add_plugins(base, package),
         }
 

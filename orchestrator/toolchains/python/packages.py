@@ -1,6 +1,7 @@
 """What one Python package declares, read without running any of it."""
 
 import ast
+import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ CONSTRAINT = "constraint "
 
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _MOST_EXCLUDED_SERIES = 50
+_PBR_MARKER = re.compile(r":(?= *\(?(python|sys|platform|os)_)")
+_OTHER_EXTRA = re.compile(r"^%\(([\w.-]+)\)s$")  # as setup.cfg refers to one
 _PYTHON_IMAGE = re.compile(
     r"^[ \t]*(?:FROM[ \t].*?(?<![\w-])python:|ARG[ \t]+PYTHON_VERSION=[\"']?)(3\.\d+)",
     re.IGNORECASE | re.MULTILINE,
@@ -74,7 +77,7 @@ class PythonPackage:
     def deployed_python(self) -> str:
         """The minor version that an application runs on, such as `3.12`. Empty if none is named."""
         pipfile = table(read_toml(self.folder.text("Pipfile")), "requires")
-        image = _PYTHON_IMAGE.search(self.folder.text("Dockerfile"))
+        image = _PYTHON_IMAGE.search(self.folder.dockerfile)
         named = (
             pipfile.get("python_version") or pipfile.get("python_full_version") or "",
             self.folder.text("runtime.txt").removeprefix("python-"),
@@ -178,10 +181,19 @@ class PythonPackage:
                 for extra, names in table(self.poetry, "extras").items()
             },
             **table(self.setup_py, "extras_require"),
+            **{
+                name: _PBR_MARKER.sub(";", lines)
+                for name, lines in self.setup_cfg.get("extras", {}).items()
+            },
             **table(self.setup_cfg, "options.extras_require"),
             **table(self.pyproject, "project", "optional-dependencies"),
         }
-        return {canonicalize_name(str(name)): _lines(lines) for name, lines in found.items()}
+        return {
+            canonicalize_name(str(name)): [
+                _OTHER_EXTRA.sub(r".[\1]", line) for line in _lines(lines)
+            ]
+            for name, lines in found.items()
+        }
 
     @cached_property
     def groups(self) -> dict[str, list[str]]:
@@ -230,6 +242,15 @@ class PythonPackage:
         names = (re.sub(r"^(src|lib)/|(/__init__)?\.py$", "", path) for path in paths)
         skipped = ("tests", "test", "testing", "docs", "examples", "scripts", "__init__")
         return sorted({name for name in names if name.isidentifier() and name not in skipped})
+
+    def folder_of_module(self, name: str) -> str | None:
+        """That of manage.py, if the module lies there: it is on the path whenever that script runs.
+
+        From any other folder, a stub could take a module's place, or a wrong import could work.
+        """
+        home = posixpath.dirname(self.manage_script or "")
+        is_there = self.folder.into(home).has(f"{name}.py", f"{name}/__init__.py")
+        return home if home and is_there else None
 
 
 def _lines(value: Any) -> list[str]:

@@ -18,9 +18,13 @@ from orchestrator.toolchains.python.selection import declared
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
+EXACT = re.compile(r"[\w.\[\], -]+== *(\d+(?:\.\d+)*(?:\.post\d+)?)", re.ASCII)
+"""A requirement of one release, on every Python."""
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
 _FIND_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(\S.*)")
-_LOCAL = re.compile(r"(?:(?:-e|--editable)[\s=]*)?(?:file:)?(\.[^\[\s]*)(?:\[(.*)\])?")
+_LOCAL = re.compile(
+    r"(?:(?:-e|--editable)[\s=]*)?(?:file:)?(\.[^#\[\s]*)(?:#[^\[\s]*)?(?:\[(.*)\])?"
+)
 _IN_PROJECT = re.compile(
     r"(?:-e\s+)?(?:[\w.-]+(\[.*?\])? *@ *)?file:///\$\{PROJECT_ROOT\}/?([^#\[\s]*)(?:#[^\[]*)?(\[.*\])?"
 )
@@ -34,6 +38,7 @@ _PLUGIN_OPTIONS = {
     r"DJANGO_SETTINGS_MODULE": "pytest-django",
     r"--benchmark-": "pytest-benchmark",
 }
+_OTHER_TOOLS = ("black", "isort", "typed-ast", "pre-commit", "ipython", "ipdb", "twine", "tox")
 _SYSTEM_PACKAGES = {
     "psycopg": "libpq5",
     "psycopg2": "libpq-dev",
@@ -41,6 +46,7 @@ _SYSTEM_PACKAGES = {
     "mysqlclient": "libmariadb-dev-compat",
     "python-magic": "libmagic1",
 }
+_FIRST_PSYCOPG2_WHEEL = {"3.10": "2.9.2", "3.11": "2.9.5", "3.12": "2.9.9", "3.13": "2.9.10"}
 
 
 def parse(line: str) -> Requirement | None:
@@ -53,6 +59,11 @@ def parse(line: str) -> Requirement | None:
 def name_of(line: str) -> str | None:
     requirement = parse(line)
     return canonicalize_name(requirement.name) if requirement else None
+
+
+def is_other_tool(line: str) -> bool:
+    """Whether it is one that developers install beside the tests, and that no test runs on."""
+    return name_of(line) in _OTHER_TOOLS
 
 
 def is_from_registry(line: str) -> bool:
@@ -82,7 +93,10 @@ class Requirements:
             )
         ]
         lines += self._expand(packages[0], packages[0].folder, site.extra_packages)
-        self.lines = sorted({line for line in lines if not line.startswith(CONSTRAINT)})
+        asked = [line for line in lines if not line.startswith(CONSTRAINT)]
+        self.overruled = _overruled(asked) if len(packages) == 1 else set()
+        """Pins that a later file, such as the one for tests, has at another version."""
+        self.lines = sorted({*asked} - self.overruled)
         constraints = (
             line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT)
         )
@@ -192,12 +206,22 @@ def pytest_plugins(configuration: str) -> list[str]:
     return [name for sign, name in _PLUGIN_OPTIONS.items() if re.search(sign, configuration)]
 
 
-def system_packages_for(lines: Sequence[str]) -> tuple[str, ...]:
+def system_packages_for(lines: Sequence[str], pins: Sequence[str], python: str) -> tuple[str, ...]:
     """Waiting for their errors would cost a second install."""
     names = {*map(name_of, lines)}
+    driver = (EXACT.fullmatch(x) for x in (*lines, *pins) if name_of(x) == "psycopg2-binary")
+    first_wheel = Version(_FIRST_PSYCOPG2_WHEEL.get(python, "0"))
+    if any(exact and Version(exact[1]) < first_wheel for exact in driver):
+        names.add("psycopg2")
     if any(re.match(r"psycopg(\[.*|[-_])binary", line, re.IGNORECASE) for line in lines):
         names.discard("psycopg")
     return tuple(sorted({package for name, package in _SYSTEM_PACKAGES.items() if name in names}))
+
+
+def _overruled(lines: Sequence[str]) -> set[str]:
+    pins = [(line, exact[1]) for line in lines if (exact := EXACT.fullmatch(line))]
+    last = {name_of(line): Version(version) for line, version in pins}
+    return {line for line, version in pins if Version(version) != last[name_of(line)]}
 
 
 def _clean(line: str) -> str:

@@ -7,12 +7,14 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from orchestrator.domain.test_results import Case, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.support.text import listing
 from orchestrator.toolchains.base import (
     ProjectContext,
     ReportParser,
@@ -20,7 +22,7 @@ from orchestrator.toolchains.base import (
     Toolchain,
     ToolchainPlan,
 )
-from orchestrator.toolchains.folders import decode, join, relative, within
+from orchestrator.toolchains.folders import TreeFolder, decode, join, relative, within
 from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings_module
 from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import (
@@ -30,11 +32,11 @@ from orchestrator.toolchains.python.layout import (
     python_layout,
 )
 from orchestrator.toolchains.python.linters import linters_of
-from orchestrator.toolchains.python.packages import PythonPackage, version_range
+from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
 from orchestrator.toolchains.python.selection import LOCKFILES
+from orchestrator.toolchains.python.version import choose_python, series_of
 from orchestrator.toolchains.reports import Output
-from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _DECLARATIONS = (
     "pyproject.toml",
@@ -45,8 +47,6 @@ _DECLARATIONS = (
     "tox.ini",
 )
 _TOOLING = re.compile(r"(^|/)(releases?|scripts?|tools?|bin|ci|deploy\w*|packaging|maint)$")
-_DEBIANS = "3.11.2"
-_BY_PREFERENCE = (_DEBIANS, "3.11", "3.12", "3.13", "3.14", "3.15", "3.10", "3.9", "3.8")
 _TAKES_VERSION = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PDM_BUILD_SCM_VERSION",
@@ -62,9 +62,9 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     folders = ["", *(folder for folder in site.members if _is_package(site, folder))]
     base = [PythonPackage(site.base.into(folder)) for folder in folders]
     patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
-    recipe, version_gap = _recipe(base[0])
-    python = dotted(numbers(recipe.args.get("PYTHON_VERSION", _DEBIANS))[:2])
-    before, after = Requirements(base, python, site), Requirements(patched, python, site)
+    on_patch = cache(lambda python: Requirements(patched, python, site))
+    recipe, version_gap = choose_python(base[0], on_patch)
+    before, after = Requirements(base, series_of(recipe), site), on_patch(series_of(recipe))
     planner = InstallPlanner(site, before, after)
     chosen, own = _chosen_env(before), _env(site, before.packages)
     suites = _suites(site, before)
@@ -76,6 +76,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
     refused = tuple(
         f"Not installed, since it is not from the registry: {r}" for r in planner.refused
+    )
+    refused += tuple(
+        f"Not installed, since another file pins another version: {line}"
+        for line in sorted(after.overruled - before.overruled)
     )
     return ToolchainPlan(
         recipe=recipe,
@@ -91,7 +95,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         linters=tuple(linters.values()),
         layout=python_layout(base[0], site.patched, django),
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
-        system_packages=system_packages_for(before.lines),
+        system_packages=system_packages_for(before.lines, before.pins, series_of(recipe)),
         declared=before.for_any_purpose(),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"
@@ -100,18 +104,36 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         version_gap=version_gap,
         install_gaps=refused,
-        risks=(*filter(None, [version_gap]), *refused),
+        risks=(*filter(None, [version_gap, _overruled_pins(before)]), *refused),
     )
+
+
+def _overruled_pins(requirements: Requirements) -> str | None:
+    pins = sorted(requirements.overruled)
+    return f"The pins for tests overrule these: {listing(pins, 5)}." if pins else None
 
 
 def _is_package(site: ProjectContext, member: str) -> bool:
     """A folder of scripts with a requirements.txt is no part of what the tests need."""
     folder = site.base.into(member)
-    if folder.has("pyproject.toml", "setup.py"):
+    if re.search(r"[=>]=\{\{", folder.all_text("/requirements.txt", "/pyproject.toml")):
+        return False  # a template for new projects
+    is_built = folder.has("pyproject.toml", "setup.py")
+    # A contributed plugin changes the program as soon as it is installed.
+    if is_built and ("contrib" not in member.split("/") or _is_used(site.base, member)):
         return True
-    if _TOOLING.search(member) or not (folder.has(*_DECLARATIONS) or folder.find("/requirements/")):
+    is_declared = folder.has(*_DECLARATIONS) or folder.find("/requirements/")
+    if not is_built and (_TOOLING.search(member) or not is_declared):
         return False
     return any(holds_tests(folder.read(path)) for path in folder.matching(*TEST_FILES))
+
+
+def _is_used(top: TreeFolder, member: str) -> bool:
+    """Whether another manifest may name it, so that no namesake may take its place."""
+    name = PythonPackage(top.into(member)).name or ""
+    paths = top.find(*_DECLARATIONS, "*requirements*.txt", "**/requirements/")
+    text = canonicalize_name(" ".join(top.text(p) for p in paths if not within(p, member)))
+    return bool(re.search(rf"contrib/|\b{re.escape(name)}\b", text))
 
 
 def _locate(site: ProjectContext, packages: Sequence[PythonPackage]) -> str | None:
@@ -181,30 +203,6 @@ def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
     if not tests or (usual and (not others or pytest_settings(package))):
         return []
     return ["-o", f"python_files={' '.join(TEST_FILES)}"]
-
-
-def _recipe(package: PythonPackage) -> tuple[Recipe, str | None]:
-    """The image, and a sentence if it is not what was asked for."""
-    pin = pinned(package.folder, "python", ".python-version")
-    is_named = pin or package.requires_python or "python" in package.folder.versions.tested
-    if not is_named and package.deployed_python in _BY_PREFERENCE:
-        pin = package.deployed_python
-    requirement = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
-    if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
-        required, series = version_range(package.requires_python), version_range(f"{minor[1]}.*")
-        is_outdated = "python" in package.folder.versions.taken_from_ci and not (
-            required and series and required.allows_any(series)
-        )
-        requirement = requirement if is_outdated else f"{minor[1]}.*"
-    allowed = version_range(requirement)
-    for version in _BY_PREFERENCE:
-        offered = version_range(version if version == _DEBIANS else f"{version}.*")
-        if allowed and offered and allowed.allows_any(offered):
-            return Recipe(
-                "python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}
-            ), None
-    gap = f"The project asks for Python {requirement}, which is not on offer; {_DEBIANS} is used."
-    return Recipe("python"), gap
 
 
 def _version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:

@@ -8,6 +8,7 @@ import os
 import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -34,7 +35,7 @@ _FOR_DEPLOYMENT = re.compile(
 )
 _TEMPLATE = re.compile(
     r"^(?P<folder>.*/)?((\.|dot)?env(?P<use>\.test|\.testing)?[._-](example|sample|template|dist)"
-    r"|\.?(example|sample)\.env)$"
+    r"|\.?(example|sample|template|dist)\.env)$"
 )
 _EMPTY_SECRET_KEY = re.compile(r"^(\w*SECRET_KEY)=[ \t'\"]*$", re.MULTILINE)
 _COMMENTED_VALUE = re.compile(
@@ -61,7 +62,8 @@ class SandboxFiles:
         """A patch that needs a new variable adds it to the template."""
         contents = dict(self.contents)
         for path, template in self.templates.items():
-            if (content := store.view(tree).read(template)) and len(content) <= _LARGEST_FILE:
+            content = store.view(tree).read(template) or self.contents.get(template)
+            if content and len(content) <= _LARGEST_FILE:
                 plain = _COMMENTED_VALUE.sub(r"\1", _text(content))
                 filled = _EMPTY_SECRET_KEY.sub(rf"\1={ANY_SECRET_KEY}", plain)
                 contents[path] = filled.encode()
@@ -83,7 +85,7 @@ class SandboxFiles:
 def sandbox_files(store: TreeStore, snapshot: Snapshot, outside: Sequence[Path]) -> SandboxFiles:
     """`outside` holds the folders that the operator lets links lead to."""
     contents = dict(_committed(store, snapshot))
-    templates = {p: t for p, t in _templates(store, snapshot).items() if p not in contents}
+    templates = _templates(store, snapshot, contents)
     links, dangling = [], []
     for path, target in _links_out(store, snapshot):
         if not any(target.is_relative_to(os.path.realpath(f.expanduser())) for f in outside):
@@ -118,6 +120,9 @@ def _committed(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, byte
             yield path, stand_ins.in_npmrc(text).encode()
         elif _DOTENV.fullmatch(path):
             yield path, stand_ins.in_dotenv(text).encode()
+        elif _is_json(path):
+            with suppress(ValueError, RecursionError):
+                yield path, stand_ins.in_json(text).encode()
         elif b"-----BEGIN " in content or b"\0" in content:  # other text would not be masked
             yield path, content
 
@@ -130,10 +135,16 @@ def is_for_deployment(path: str) -> bool:
     return bool(_FOR_DEPLOYMENT.search(path.lower()))
 
 
+def _is_json(path: str) -> bool:
+    return path.lower().endswith(".json")
+
+
 def _tests_may_need(path: str) -> bool:
-    is_test_key = _AMONG_TESTS.search(path) and _KEY_OR_CERTIFICATE.fullmatch(path)
+    is_data = _KEY_OR_CERTIFICATE.fullmatch(path) or _is_json(path)
     is_settings = _DOTENV.fullmatch(path) or posixpath.basename(path) == ".npmrc"
-    return bool(is_test_key or is_settings) and not is_for_deployment(path)
+    return bool((is_data and _AMONG_TESTS.search(path)) or is_settings) and not is_for_deployment(
+        path
+    )
 
 
 def _in_last_commit(root: Path, path: str) -> bytes | None:
@@ -151,8 +162,9 @@ def _in_last_commit(root: Path, path: str) -> bytes | None:
     return content
 
 
-def _templates(store: TreeStore, snapshot: Snapshot) -> dict[str, str]:
-    paths = store.view(snapshot.tree).paths
+def _templates(store: TreeStore, snapshot: Snapshot, given: Collection[str]) -> dict[str, str]:
+    """`given` may hold some that are secret by their names, as template.env is."""
+    paths = (*store.view(snapshot.tree).paths, *given)
     templates = sorted(set(filter(_TEMPLATE.fullmatch, paths)) - set(snapshot.ignored or ()))
     found = {_TEMPLATE.sub(r"\g<folder>.env\g<use>", each): each for each in reversed(templates)}
     taken = {*paths, *folders_of(paths)} if found else set()

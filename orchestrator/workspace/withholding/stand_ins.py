@@ -7,6 +7,7 @@ since people keep their other keys in them.
 import base64
 import hashlib
 import io
+import json
 import re
 
 from dotenv.parser import parse_stream
@@ -26,7 +27,12 @@ _SWITCH = re.compile(r"true|false|yes|no|on|off|null|none|[01]|\$\{\w+\}|", re.I
 _HOST = r"[\w.${}-]{0,200}(?::[\d$][\w{}]{0,40})?"
 _ADDRESS = re.compile(
     rf"""([\w+:]{{1,40}}://)(?:([^/:\s"']*)(?::([^\s"']*))?@)?({_HOST}(?:,{_HOST}(?=[/,]))*)"""
-    r"""(/[\w./%+-]*|)(\?[^\s"';,]*|)(?=$|[\s"'\]]|,\s*\w+://)"""
+    r"""(/[\w./%+${}-]*|)(\?[^\s"';,]*|)(?=$|[\s"'\]]|,\s*\w+://)"""
+)
+_LISTS_SECRETS = re.compile(r"(token|key|password|code)s$", re.IGNORECASE)
+_PUBLIC_ADDRESS = re.compile(
+    r"https?://(localhost|127\.0\.0\.1|([a-z]+\.)?example\.(com|org|net)"
+    r"|(accounts\.google|oauth2\.googleapis)\.com)(:\d+)?(/[\w./-]*)?"
 )
 _WORD = re.compile(r"[A-Z]{0,15}\d{0,5}|[a-z]{0,20}(?:[A-Z][a-z]{2,15})*\d{0,5}[a-z]{0,2}")
 _NPM_LOGIN = re.compile(r"_(auth(Token)?|password)|\b(key|cert|otp|token)\s*$", re.IGNORECASE)
@@ -65,6 +71,31 @@ class StandIns:
                     f"{name}={self._made_up(value) if is_login else self._harmless('', value)}"
                 )
         return "".join(f"{line}\n" for line in lines)
+
+    def in_json(self, text: str) -> str:
+        """Its names follow no convention, so every value counts as a secret."""
+        return json.dumps(self._in_json_value(json.loads(text)), indent=2)
+
+    def _in_json_value(self, value: object, name: str = "") -> object:
+        if isinstance(value, dict):
+            return {
+                self._json_key(key, name): self._in_json_value(inner, key)
+                for key, inner in value.items()
+            }
+        if isinstance(value, list):
+            return [self._in_json_value(each) for each in value]
+        if not isinstance(value, str):
+            return value if value is None or isinstance(value, bool) else 1
+        if _PUBLIC_ADDRESS.fullmatch(value):
+            return self._by_shape(value)
+        if scheme := re.match(r"[a-z+]{2,20}://", value):  # a webhook's host or path is its secret
+            return f"{scheme[0]}{self._made_up(value)[:_SHORTEST]}.invalid"
+        return value if _SWITCH.fullmatch(value) else self._made_up(value)
+
+    def _json_key(self, key: str, parent: str) -> str:
+        """A table may have secrets for its keys."""
+        is_name = key.isidentifier() and not _LISTS_SECRETS.search(parent)
+        return self._word(key) if is_name else self._made_up(key)
 
     def _harmless(self, name: str, value: str) -> str:
         if _SWITCH.fullmatch(value):

@@ -368,7 +368,8 @@ def test_a_variable_of_only_one_of_a_tasks_commands_is_not_taken():
 
 
 def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
-    files = dict.fromkeys(("requirements.txt", "src/a/tests.py", "api/tests_api.py"), "")
+    paths = ("src/a/tests.py", "src/b/tests.py", "api/__init__.py", "api/tests_api.py")
+    files = dict.fromkeys(("requirements.txt", *paths), "")
 
     found = project_plan(
         steps("python src/manage.py test", files={**files, "src/manage.py": "django"})

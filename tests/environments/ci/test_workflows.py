@@ -96,7 +96,8 @@ def test_a_patch_has_no_say_and_the_user_can_turn_it_off():
         ("[3.10]", {}, "3.10"),
         ("['3.9', '3.11', '3.13']", {}, None),
         ("['3.14', '3.13', pypy3.10]", {}, "3.13"),
-        ("['3.7', '3.13t', '3.15-dev']", {}, None),
+        ("['3.6', '3.13t', '3.15-dev']", {}, None),
+        ("['2.7', '3.6']", {}, "3.7"),
         ("[3.x]", {}, None),
         ("[3.12]", {".python-version": "3.13"}, "3.13"),
         ("[3.12]", {".python-version": "3.13", ".expert-council.yaml": "python: 3.10"}, "3.10"),
@@ -372,3 +373,9 @@ def test_one_combination_of_a_matrix_does_not_narrow_the_suite(rest):
 @pytest.mark.parametrize("command", ["make test | tee log", "./run-tests.sh || true"])
 def test_a_command_that_cannot_fail_is_no_suite(command):
     assert project_plan(steps(command, files={"package.json": "{}"})).suites == ()
+
+
+def test_the_address_of_dockers_host_means_the_sandbox_itself():
+    step = "{run: pytest, env: {DB: 'redis://172.17.0.1:6379', OTHER: 172.17.0.12}}"
+    files = {"test_a.py": "", ".github/workflows/a.yml": f"jobs: {{test: {{steps: [{step}]}}}}"}
+    assert project_plan(files).needs.env == {"DB": "redis://localhost:6379", "OTHER": "172.17.0.12"}

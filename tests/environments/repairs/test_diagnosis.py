@@ -8,7 +8,7 @@ from orchestrator.environments.repairs.diagnosis import (
     causes_of_install_error,
     causes_of_test_error,
 )
-from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.service import Service
 from tests.support.trees import plan
@@ -18,6 +18,8 @@ SITUATION = Situation(
     services=(Service(kind="postgresql"),),
     values={"API_URL": "http://api"},
     withheld=frozenset({"STRIPE_KEY"}),
+    secret_files=frozenset({"tests/secrets.yml"}),
+    is_ignored={"web/countries.csv"}.__contains__,
     is_own_module={"shop", "mock"}.__contains__,
     is_left_out_folder={"logs"}.__contains__,
 )
@@ -53,6 +55,10 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ("redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379. Connection refused.", ["service redis"]),
         ("Error -3 connecting to cache:6380. Temporary failure\nredis", ["service redis with cache, 6380"]),
         ("redis.exceptions.AuthenticationError: Authentication required.", ["service redis with no password"]),
+        ("OSError: [Errno 30] Read-only file system: '/var/tmp/cache'", ["writable folder /var/tmp/cache"]),
+        ("Error: EROFS: read-only file system, open '/data/shop.db'", ["writable folder /data"]),
+        ("No such file or directory: '/var/log/shop/app.log'", ["writable folder /var/log/shop"]),
+        ('Could not connect to the endpoint URL: "http://files:9010/photos"', ["service s3 with files, 9010"]),
         ("Skipped: Redis is not running", ["service redis"]),
         ("connect ECONNREFUSED 127.0.0.1:27017", ["service mongodb"]),
         ("pymysql.err.OperationalError: (2003, \"Can't connect to MySQL server on 'localhost'", ["service mysql"]),
@@ -84,10 +90,19 @@ def test_what_is_repaired(error, repairs):
         (NOT_SET.format("API_TITLE"), "variable API_TITLE", 'env: {"API_TITLE": '),
         ("libodd.so.3: cannot open shared object", "library libodd", "under `packages`"),
         ("sh: 1: browser-e2e: not found", "program browser-e2e", "under `test`"),
+        ("WebDriverException: Message: 'geckodriver' executable needs to be in PATH.", "a browser", "under `test`"),
+        ('EndpointConnectionError: Could not connect to the endpoint URL: "http://localhost:1234/a"', "Amazon", "under `test`"),
         ("docker.errors.DockerException: Error while", "containers", "under `services`"),
         ("[Errno -3] Temporary failure in name resolution", "internet", "neither way"),
+        ("elastic_transport.ConnectionError: failure in name resolution", "Elasticsearch", "under `test`"),
+        ("HTTPConnectionPool(host='localhost', port=8080): [Errno 111] Connection refused", "localhost:8080", "under `prepare`"),
+        ("No such file or directory: '/workspace/web/countries.csv'", "git ignores it", 'carry: ["/web/countries.csv"]'),
+        ("sqlite3.OperationalError: unable to open database file", "SQLite", "`writable`"),
+        ("E   assert 'stand-in-2-xx' == 'fake'", "made-up", "secret_exemptions"),
+        ("Read-only file system: '/etc/shop.ini'", "write to /etc/shop.ini", "Under `env`"),
+        ("No such file or directory: '/workspace/tests/secrets.yml'", "looks secret", '["tests/secrets.yml"]'),
     ],
-)
+)  # fmt: skip
 def test_what_is_only_named(error, cause, remedy):
     (found,) = causes_of_test_error(error, SITUATION)
 
@@ -99,6 +114,8 @@ def test_what_is_only_named(error, cause, remedy):
     "error",
     [
         "assert 1 == 2",
+        'Could not connect to the endpoint URL: "https://s3.example.invalid/photos"',
+        "Access denied for user 'guest'@'localhost' (using password: NO)",
         "FileNotFoundError: the report is gone",
         "ModuleNotFoundError: No module named 'shop.gone'",
         "No such file or directory: '/etc/.env'",
@@ -124,6 +141,8 @@ def test_what_is_the_projects_own(error):
             "the current Python version (3.11.2) does not\n  satisfy Python>=3.12 and",
             "Python 3.12 or later",
         ),
+        ("the current Python version (3.7.12) does not satisfy Python>=3.8", "Python 3.8 or later"),
+        ("a cannot be had from the index shop: Name or service not known", "own index shop"),
         ("npm error Exit handler never called!", "registry cannot be reached"),
         ("error sending request for url\n dns error", "registry cannot be reached"),
     ],
@@ -192,6 +211,16 @@ CUT = "".join(f"E   {name}_token\nE     Field required [type=missing]\n" for nam
         (NO_TABLE, ["step alembic upgrade head"]),
         ("ArgumentError: Expected string or URL object, got None", ["variable DATABASE_URL"]),
         ("1 validation error for Settings\ndb_port\n  Not valid [type=int_parsing, input_value='', input_type=str]", ["variable DB_PORT"]),
+        ('File "/workspace/s.py", line 3, in <module>\n    P = int(os.getenv("DB_PORT"))\nTypeError: not \'NoneType\'', ["variable DB_PORT"]),
+        (">   hosts = os.environ.get('ALLOWED_HOSTS').split()\nE   AttributeError: 'NoneType' object", ["variable ALLOWED_HOSTS"]),
+        (">   assert os.getenv('APP_HOST') == 'a'\nE   AssertionError: assert None == 'a'", []),
+        ("Value 'API_KEY' is required to be set as the environment variable 'DJANGO_API_KEY'", ["variable DJANGO_API_KEY"]),
+        (NOT_SET.format("STRIPE_PUBLIC_KEY"), ["variable STRIPE_PUBLIC_KEY"]),
+        ("OperationalError: (1045, \"Access denied for user 'root'@'localhost' (using password: YES)\")", ["service mysql with no password"]),
+        ("ImportError: cannot import name 'UTC' from 'datetime'", ["Python version 3.11"]),
+        ("django.core.exceptions.AppRegistryNotReady: Apps aren't loaded yet.", ["Python package pytest-django"]),
+        ("ImportError: cannot import name 'Literal' from 'typing'", ["Python version 3.8"]),
+        ("    if (n := 1):\n          ^\nSyntaxError: invalid syntax", ["Python version 3.8"]),
         (CUT, [f"variable {name}_TOKEN" for name in "ABCDE"]),
         (f"5 validation errors for User\n{CUT}", []),
         ("site-packages/asyncpg/connect_utils.py:9\nE   socket.gaierror: [Errno -3] Temporary failure in name resolution", ["service postgresql"]),
@@ -222,9 +251,51 @@ def test_a_table_that_few_tests_miss_is_named_and_not_made():
 )
 def test_code_for_a_later_python_gets_it_unless_the_project_names_its_own(error, version):
     (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
-    repairs = [Repair(RepairKind.PYTHON_VERSION, "3.12"), cause.repair]
+    earlier = (Repair(RepairKind.PYTHON_VERSION, each, OR_LATER) for each in ("3.9", "3.12"))
+    repairs = [*earlier, cause.repair]
     files = {"requirements.txt": ""}
 
     assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": version}
     assert plan({**files, ".python-version": "3.11"}, repairs=repairs).recipe.args == {}
     assert causes_of_test_error(error, Situation()) == []
+
+
+def test_an_async_engine_gets_its_driver_in_the_address_for_tests():
+    values = {"DB": "postgresql://db/a", "TEST_DB": "postgres://db/b", "TEST_CACHE": "redis://c"}
+    situation = Situation(values=values, declared={"asyncpg": ""}, mostly_fails=True)
+    (cause,) = causes_of_test_error("The asyncio extension requires an async driver", situation)
+    assert (cause.repair.name, cause.repair.value) == ("TEST_DB", "postgresql+asyncpg://db/b")
+
+
+@pytest.mark.parametrize(("python", "causes"), [("3.8", 1), ("3.11", 0)])
+def test_no_python_is_asked_for_that_is_not_later(python, causes):
+    error = "TypeError: 'type' object is not subscriptable"
+    assert len(causes_of_test_error(error, Situation(python=python, mostly_fails=True))) == causes
+
+
+def test_the_package_that_asks_for_the_internet_is_named():
+    files = ("manage.py", "/lib/python3.11/site-packages/login/keys.py")
+    files += ("/lib/python3.11/site-packages/requests/api.py", "/lib/python3.11/socket.py")
+    error = "".join(f"{file}:7: in get\n" for file in files) + "Name or service not known"
+    assert " at login/keys.py:7," in causes_of_test_error(error, BROKEN)[0].text
+
+
+def test_no_folder_of_a_custom_image_is_hidden_by_a_repair():
+    error = "Read-only file system: '/app/out.txt'"
+    (cause,) = causes_of_test_error(error, Situation(has_custom_image=True))
+    assert cause.repair is None and cause.remedy.endswith('writable: ["/app"]')
+
+
+@pytest.mark.parametrize(("tested", "used"), [("3.7", "3.12"), ("3.10", "3.10")])
+def test_a_later_python_overrules_only_a_ci_that_is_out_of_date(tested, used):
+    files = {
+        "requirements.txt": "",
+        ".travis.yml": f"language: python\npython: {tested}\nscript: tox",
+    }
+    repairs = [Repair(RepairKind.PYTHON_VERSION, "3.12", OR_LATER)]
+    assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": used}
+
+
+def test_a_file_that_most_tests_miss_is_named():
+    (cause,) = causes_of_test_error("No such file or directory: '/workspace/data/a.sql'", BROKEN)
+    assert (cause.text, cause.repair) == ("The file data/a.sql is not in the project.", None)

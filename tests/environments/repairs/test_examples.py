@@ -6,7 +6,10 @@ from orchestrator.environments.repairs.diagnosis import causes_of_test_error
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command
-from orchestrator.environments.repairs.variable_errors import variables_of_settings
+from orchestrator.environments.repairs.variable_errors import (
+    prefixes_of_classes,
+    variables_of_settings,
+)
 from orchestrator.toolchains.folders import TreeFolder
 from tests.support.trees import MemoryTree, project_plan
 
@@ -79,6 +82,19 @@ def test_a_project_that_fell_back_to_sqlite_gets_the_database_whose_driver_it_ha
     (cause,) = causes_of_test_error(error, situation)
 
     assert (cause.repair.name, cause.repair.value[:11]) == ("DATABASE_URL", "postgres://")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [("Settings", "SHOP_SECRET_KEY"), ("Config", "SECRET_KEY")]
+)
+def test_a_setting_is_given_under_the_prefix_of_its_class(owner, name):
+    code = "class Config(B):\n  a: int\nclass Settings(B):\n  c = Dict(env_prefix='shop_')"
+    situation = Situation(
+        prefix_of_class=prefixes_of_classes(TreeFolder(MemoryTree({"config.py": code})))
+    )
+    error = f"1 validation error for {owner}\nsecret_key\n  Field required"
+
+    assert causes_of_test_error(error, situation)[0].repair.name == name
 
 
 def test_a_path_that_cannot_be_written_is_named():

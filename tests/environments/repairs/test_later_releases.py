@@ -49,4 +49,4 @@ def test_other_errors_say_nothing_of_releases(places, error):
 
 
 def test_old_releases_get_a_python_that_they_have_wheels_for():
-    assert [python_as_of(date(year, 6, 1)) for year in (2019, 2022, 2023)] == ["3.8", "3.10", None]
+    assert [python_as_of(date(year, 6, 1)) for year in (2019, 2022, 2023)] == ["3.7", "3.10", None]

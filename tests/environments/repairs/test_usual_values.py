@@ -22,9 +22,9 @@ from orchestrator.environments.repairs.usual_values import usual_value
         ("REDIS_CACHE_HOST", [], "localhost"),
         ("REDIS_URL", [], "redis://localhost:6379/0"),
         ("ALGORITHM", [], "HS256"),
-        ("SMTP_HOST", [], None),
-        ("PUBLIC_KEY", [], None),
-        ("DEBUG", [], None),
+        ("SMTP_HOST", [], "localhost"),
+        ("PAGE_SIZE", [], None),
+        ("DEBUG", [], "1"),
     ],
 )
 def test_a_value_is_made_up_only_where_the_name_gives_its_form(name, packages, value):

@@ -151,3 +151,40 @@ def test_a_password_in_a_template_does_not_lock_an_open_redis():
     )
 
     assert found.services[0].accounts == ()
+
+
+@pytest.mark.parametrize(
+    ("makefile", "kinds"),
+    [
+        ("COMPOSE = docker compose -f ./stack/compose.yml", ["redis"]),
+        ("all:\n\tdocker compose -f $(CURDIR)/stack/compose.yml run web pytest", ["redis"]),
+        ("ship:\n\tdocker compose -f stack/compose.yml up", []),
+        ("# To test, see stack/compose.yml", []),
+    ],
+)
+def test_a_compose_file_elsewhere_counts_if_a_task_names_it(makefile, kinds):
+    files = {
+        "test_a.py": "",
+        "stack/compose.yml": "services: {cache: {image: redis}}",
+        "Makefile": makefile,
+    }
+    assert [service.kind for service in project_plan(files).needs.services] == kinds
+
+
+def test_localstack_is_served_at_its_own_port_whatever_its_version():
+    files = {"test_a.py": "", "compose.yml": "services: {aws: {image: 'localstack/localstack:3'}}"}
+    needs = project_plan(files).needs
+    assert [(s.kind, s.version, s.hosts, s.ports) for s in needs.services] == [
+        ("s3", "", ("aws",), (4566,))
+    ]
+    assert needs.risks == ("S3 is imitated by Moto, which checks no key and no signature.",)
+
+
+def test_minio_brings_neither_its_page_nor_other_variables_of_amazons():
+    compose = """
+    services:
+      files: {image: minio/minio, ports: ["9100:9000", "8000:9001"]}
+      web: {build: ., environment: {AWS_PROFILE: dev, STORAGE: "http://files:9000"}}
+    """
+    needs = project_plan({"test_a.py": "", "compose.yml": compose}).needs
+    assert (needs.services[0].ports, needs.env) == ((9100,), {"STORAGE": "http://files:9000"})

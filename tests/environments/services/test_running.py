@@ -1,5 +1,7 @@
 """The real servers, inside a sandbox."""
 
+import json
+
 import pytest
 
 from tests.support.gates import open_gate
@@ -66,6 +68,9 @@ async def test_an_application_with_postgresql_is_judged(tmp_path):
 
 
 MYSQL = """mysql -h store -P 3399 --protocol=tcp -uclerk "-pit's\\\\x" shop -Ne 'SELECT 6 * 7'"""
+STRANGERS = (
+    """for user in $(seq 42); do mysql -u$user -psesame 2>&1; done | grep -c 'Access denied'"""
+)
 DOTENV = "DB_USER=clerk\nDB_PASSWORD=hunter2\n"
 AS_IN_DOTENV = """. ./.env; mysql -u$DB_USER -p$DB_PASSWORD -Ne 'SELECT 42'"""
 CACHE = "-cli -h cache -a sesame --no-auth-warning incrby a 42"
@@ -80,7 +85,7 @@ with client.start_session() as session, session.start_transaction():
 @pytest.mark.parametrize(
     ("store", "cache", "third", "commands"),
     [
-        ("mysql:8.4", "redis:7", "mongo:8", [MYSQL, f"redis{CACHE}", MONGO]),
+        ("mysql:8.4", "redis:7", "mongo:8", [MYSQL, STRANGERS, f"redis{CACHE}", MONGO]),
         ("mariadb", "valkey/valkey", "memcached", [MYSQL, f"valkey{CACHE}", MEMCACHED]),
     ],
     ids=["mysql, redis and mongodb", "mariadb, valkey and memcached"],
@@ -113,6 +118,36 @@ async def test_each_other_server_answers_under_its_name(tmp_path, store, cache, 
 
     for result in results:
         assert "42" in result.output.split(), result.output
+
+
+@pytest.mark.parametrize("store", ["mysql", "mariadb"])
+async def test_mysql_lets_in_a_login_that_no_file_names(tmp_path, store):
+    login = "mysql --protocol=tcp -uclerk -psesame -e 'CREATE DATABASE shop'"
+    files = {".expert-council.yaml": f"services: [{store}]\ntest: {login}"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.repairs == ("service mysql with no password",)
+
+
+S3 = """/services/s3/programs/bin/python -c "import boto3
+files = boto3.client('s3', endpoint_url='$S3_URL', aws_access_key_id='a', aws_secret_access_key='b')
+assert [each['Name'] for each in files.list_buckets()['Buckets']] == ['photos', 'reports']" """
+
+
+async def test_s3_has_the_projects_buckets_and_takes_any_key(tmp_path):
+    compose = """
+    services:
+      files: {image: bitnami/minio, environment: {MINIO_DEFAULT_BUCKETS: "photos:public"}}
+      web: {build: ., environment: {AWS_BUCKET_NAME: reports, S3_URL: "http://files:9000"}}
+    """
+    files = {"compose.yaml": compose, ".expert-council.yaml": json.dumps({"test": S3})}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert any("imitated by Moto" in risk for risk in check.risks)
 
 
 async def test_a_service_that_cannot_be_installed_is_a_gap_in_the_verdict(tmp_path):

@@ -17,6 +17,7 @@ from pathlib import Path
 import freezegun
 
 Path("logs/app.log").write_text("")
+os.makedirs("/var/tmp/shop", exist_ok=True)
 
 def test_program():
     assert subprocess.check_output(["bc"], input=b"6 * 7\\n") == b"42\\n"
@@ -53,11 +54,12 @@ def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
         "Python package freezegun",
         "folder logs",
         "system package bc",
+        "writable folder /var/tmp/shop",
     ]
     assert (check["ok"], check["failing"]) == (True, ["test_calc.py::test_add"])
     assert (product.project / ".expert-council.yaml").read_text() == (
-        "# mine\nlint: false\npackages:\n- bc\npython_packages:\n- freezegun\n"
-        "prepare:\n- mkdir -p logs\n"
+        "# mine\nlint: false\npackages:\n- bc\nwritable:\n- /var/tmp/shop\n"
+        "python_packages:\n- freezegun\nprepare:\n- mkdir -p logs\n"
     )
     assert (product.project / ".env").read_text() == files[".env"]
 
@@ -119,7 +121,8 @@ async def test_missing_tables_are_made_by_the_projects_migrations(tmp_path):
     assert check.inferred == {"prepare": ["python -m alembic upgrade head"]}
 
 
-READS_PORT = "import os\nPORT = int(os.getenv('PORT'))\n"
+READS_PORT = "import os\nport = os.getenv('PORT')\nPORT = int(port)\n"
+READS_DEBUG = "import os\nDEBUG = os.getenv('SHOP_DEBUG')\nPORT = 80 // bool(DEBUG)\n"
 READS_DOTENV = "import os\nPORT = int(open('.env').read()[5:]) if os.path.exists('.env') else 80\n"
 CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
 
@@ -137,6 +140,15 @@ CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
             {"settings.py": READS_PORT, ".envrc.example": "export PORT=80"},
             "variables from .envrc.example",
         ),
+        ({"settings.py": READS_DEBUG}, "variable SHOP_DEBUG"),
+        (
+            {
+                "settings.py": READS_PORT,
+                "compose.yaml": "services: {web: {build: ., environment: [PORT=80]}}",
+            },
+            "variables of the compose file",
+        ),
+        ({"server/settings.py": "PORT = 80", "server/manage.py": "# django"}, "import path server"),
         (
             {
                 "settings.py": READS_DOTENV,

@@ -33,3 +33,9 @@ def test_a_change_that_lies_wholly_outside_the_projects_is_unverified():
 def test_a_skipped_test_of_the_check_counts_also_where_the_patch_adds_a_helper():
     runs = check("!t.py", "+a ~b -c", own="+a ~b +c")
     assert decision("+u.py::x", "+u.py::x", acceptance=runs).verdict == "needs-review"
+
+
+@pytest.mark.parametrize(("changed", "verdict"), [("a.py", "proven"), ("de.mo", "needs-review")])
+def test_a_change_that_a_step_replaces_was_not_tested(changed, verdict):
+    base, patched = (run(tests, rewritten=frozenset({"de.mo"})) for tests in ("-a", "+a"))
+    assert decision(base, patched, changed=(changed,)).verdict == verdict

@@ -95,6 +95,8 @@ class Tracer:
 
 
 def load() -> Tracer | None:
+    if not hasattr(sys, "addaudithook"):  # Python 3.7, whose lines then count as not measured
+        return None
     try:
         with open(f"{OUTPUT}/wanted.json", encoding="utf-8") as file:
             return Tracer(json.load(file))

@@ -74,7 +74,8 @@ class Logins(urllib.request.BaseHandler):
         self.by_origin: dict[str, str] = {}
 
     def http_request(self, request: urllib.request.Request) -> urllib.request.Request:
-        if login := self.by_origin.get(origin(request.full_url)):
+        login = self.by_origin.get(origin(request.full_url))
+        if login:
             request.add_unredirected_header("Authorization", login)
         return request
 
@@ -143,7 +144,8 @@ class Index(ThreadingHTTPServer):
             try:
                 if name not in self.places:
                     raise ValueError("the project does not define it; a patch cannot add an index")
-                if page := self.page_at(name, package):
+                page = self.page_at(name, package)
+                if page:
                     return page
                 if pinned:
                     raise ValueError("it has no such package")
@@ -216,8 +218,10 @@ class IndexHandler(BaseHTTPRequestHandler):
             head = f"Host: {self.path}\r\nProxy-Authorization: {login_of(proxy.geturl())}"
             remote.sendall(f"CONNECT {self.path} HTTP/1.1\r\n{head}\r\n\r\n".encode())
             other = {remote: self.connection, self.connection: remote}
-            while ready := select.select(list(other), [], [], TIMEOUT_S)[0]:
-                if not (data := ready[0].recv(1 << 16)):
+            while True:
+                ready = select.select(list(other), [], [], TIMEOUT_S)[0]
+                data = ready[0].recv(1 << 16) if ready else b""
+                if not data:
                     return
                 other[ready[0]].sendall(data)
 

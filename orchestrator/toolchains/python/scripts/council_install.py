@@ -22,6 +22,14 @@ NO_CHECKERS = f"{RISK}The type checker or linter could not be installed, so it d
 NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?$")
 LINK = re.compile(r"\.dist-info/|\.pth$|^__editable__")
 NOT_REACHED = re.compile(r"Failed to fetch|error sending request|Request failed|Connection\w*Error")
+PIN = r"([a-z0-9-]+==[\w.!+]*\w)"
+UNAVAILABLE = re.compile(
+    rf"(?:Failed to build `|no version of ){PIN}"
+    rf"|{PIN} (?:has (?:no (?:usable )?wheels|\w+ metadata)|depends on Python)"
+)
+MOST_FREED = 10
+OWN_VERSION = re.compile(r"\w+_(PRETEND_VERSION|SCM_VERSION|VERSIONING_BYPASS)$|PBR_VERSION$")
+"""Variables that give the project its version. A dependency's build would take it too."""
 DJANGO_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_django')"
 OLDER_BUILD_TOOLS = {
     r"from 'setuptools|named '(pkg_resources|setuptools\.)|dash-separated": "setuptools<70",
@@ -64,6 +72,8 @@ class Installer:
         self.overrides: list[str] = []
         self.error = ""
         """That of the last install."""
+        self.unbuilt: dict[str, str] = {}
+        """The error of each release that could not be built. A second try may take minutes."""
         self.venv = deps / "venv"
         self.build = deps / "build"
         python = self.venv / "bin" / "python"
@@ -86,11 +96,18 @@ class Installer:
             command = [UV, "pip", action, *options]
         else:
             command = [self.python, "-m", "pip", action, *["--yes"] * (action == "uninstall")]
-        error = error_of(*command, *arguments, env=self.env)
+        env = {name: value for name, value in self.env.items() if not OWN_VERSION.match(name)}
+        error = error_of(*command, *arguments, env=env)
         self.error = error or ""
         return error is None
 
     def install(self, requirements: list[str], pins: list[str], *options: str) -> bool:
+        asked = (exact_version(line) for line in requirements)
+        known = next((self.unbuilt[each] for each in asked if each in self.unbuilt), None)
+        if known:
+            self.error = known
+            print(known)
+            return False
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "wanted").write_text("\n".join(requirements))
             Path(folder, "pins").write_text("\n".join(pins))
@@ -101,10 +118,13 @@ class Installer:
             arguments = ["-r", f"{folder}/wanted", *pinned, *options]
             older: list[str] = []
             is_done = self.pip("install", *arguments)
-            while not is_done and UV and (more := older_build_tools(self.error, older)):
-                older += more
+            while not is_done and UV and older_build_tools(self.error, older):
+                older += older_build_tools(self.error, older)
                 Path(folder, "build").write_text("\n".join(older))
                 is_done = self.pip("install", *arguments, "--build-constraints", f"{folder}/build")
+            unbuilt = re.search(f"Failed to build `{PIN}`", self.error)
+            if unbuilt and not options and not NOT_REACHED.search(self.error):
+                self.unbuilt[unbuilt[1]] = self.error
             return is_done
 
     def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
@@ -113,7 +133,8 @@ class Installer:
 
     def keep_links(self, package: dict[str, Any]) -> None:
         """An editable wheel that holds no code serves every tree, and saves each run a build."""
-        if wheel := self.ask_backend("wheel", package, needed=False):
+        wheel = self.ask_backend("wheel", package, needed=False)
+        if wheel:
             with zipfile.ZipFile(wheel) as archive:
                 only_links = all(map(LINK.search, archive.namelist()))
             if only_links:
@@ -136,6 +157,11 @@ class Installer:
 
 def _name(requirement: str) -> str:
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
+def exact_version(requirement: str) -> str:
+    """As uv writes it, such as `pyyaml==5.1`."""
+    return f"{_name(requirement)}=={requirement.partition('==')[2].strip()}"
 
 
 def ask(installer: Installer, question: str, packages: list[dict[str, Any]]) -> None:
@@ -182,9 +208,20 @@ def install_part(
         kept += [bare[0]] if bare and attempt([*kept, bare[0]], barred) is None else []
     if spec["checkers"] and attempt(kept + spec["checkers"], barred):
         print(NO_CHECKERS)
-    for line, error in missing.items():
-        print(f"\n{MISSING}{json.dumps([line, error.strip()[-1500:]])}")
+    report_missing(missing)
     return True
+
+
+def report_missing(errors: dict[str, str]) -> None:
+    for line, error in errors.items():
+        print(f"\n{MISSING}{json.dumps([line, error.strip()[-1500:]])}")
+
+
+def unavailable(pins: list[str], error: str) -> str | None:
+    """The locked version that cannot be had, as opposed to one that conflicts with another."""
+    found = UNAVAILABLE.search(" ".join(error.split()))
+    pin = found and (found[1] or found[2])
+    return pin if pin in pins and not NOT_REACHED.search(error) else None
 
 
 def install_as_of(installer: Installer, wanted: list[str], spec: dict[str, Any]) -> None:
@@ -212,7 +249,16 @@ def install(
     installer.overrides += [f"{name}; sys_platform == 'never'" for name in own if NAME.match(name)]
     if spec["as_of"]:
         install_as_of(installer, wanted, spec)
-    if not installer.install(wanted + checkers, pins):
+    is_done = installer.install(wanted + checkers, pins)
+    missing: dict[str, str] = {}
+    while not is_done and len(missing) < MOST_FREED:
+        pin = unavailable(pins, installer.error)
+        if not pin or pin in map(exact_version, wanted):
+            break
+        missing[pin], pins = installer.error, [each for each in pins if each != pin]
+        is_done = installer.install(wanted + checkers, pins)
+    report_missing(missing)
+    if not is_done:
         if checkers and installer.install(wanted, pins):
             print(NO_CHECKERS)
         elif pins and installer.install(wanted + checkers, []):

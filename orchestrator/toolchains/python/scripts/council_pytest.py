@@ -82,7 +82,8 @@ class Selector:
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         items[:] = [item for item in items if self.only.wants(_test_id(self.config, item.nodeid))]
-        if first := set(self.selection["FIRST"]):
+        first = set(self.selection["FIRST"])
+        if first:
             items.sort(key=lambda i: _test_id(self.config, i.nodeid).split("::")[0] not in first)
 
     @pytest.hookimpl(tryfirst=True)

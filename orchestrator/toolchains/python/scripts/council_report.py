@@ -58,7 +58,8 @@ class Log:
         self.write(self.file, self.encode(event).encode() + b"\n")
 
     def start(self, test: str) -> None:
-        if tracer := getattr(sys.modules.get("council_tracer"), "TRACER", None):
+        tracer = getattr(sys.modules.get("council_tracer"), "TRACER", None)
+        if tracer:
             tracer.begin(test)
         self.emit(event="start", id=test, at=self.clock() - self.started)
 

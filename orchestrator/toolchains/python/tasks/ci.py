@@ -1,6 +1,7 @@
 """Adding to a task what the project's CI installs, and its test command if that is plain."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,7 +9,7 @@ from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import join, within
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
-from orchestrator.toolchains.python.tasks.task import Task, split_commands
+from orchestrator.toolchains.python.tasks.task import Task, split_commands, sync_options
 
 _NOT_FOR_TESTS = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|gpu|cuda|torch")
 _CHOOSES = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "-o")
@@ -17,8 +18,11 @@ _SWITCHES = ("--doctest-modules", "--no-migrations", "--nomigrations")
 
 
 def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
+    synced = [line for words in task.commands for line in sync_options(shlex.join(words))]
+
     def named(option: str) -> list[str]:
-        return [line.removeprefix(option) for line in ci.requirements if line.startswith(option)]
+        given = (*ci.requirements, *synced)
+        return [line.removeprefix(option) for line in given if line.startswith(option)]
 
     extras = named("--extra ")
     extras += [name for name in package.extras if "*" in extras and not _NOT_FOR_TESTS.search(name)]

@@ -24,6 +24,7 @@ _RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?test
 _DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")
 _VARIABLE = re.compile(r"(?!COVERAGE|PIP_|UV_|(PYTHON)?PATH$|PYTEST_PLUGINS)[A-Za-z_]\w*", re.ASCII)
 _NO_VALUE = re.compile(r"[^-].*|-[eUqv]+|--(editable|upgrade|pre|no-deps|quiet)|")
+_SYNCS = re.compile(r"(?:uv sync|poetry (?:install|sync)|pdm (?:install|sync))\b")
 _INSTALLERS = ("pip", "pip3", "uv", "pdm", "poetry")
 
 
@@ -122,6 +123,17 @@ def pip_requirements(arguments: Sequence[str]) -> list[str]:
         elif re.match(r"-[rc]\S", word) or (word[:1] != "-" and _NO_VALUE.fullmatch(before)):
             lines.append(word)
     return lines
+
+
+def sync_options(command: str) -> Iterator[str]:
+    """What `uv sync` or the like is asked for, as `--extra NAME`, `--extra *` or `--group NAME`."""
+    if not _SYNCS.match(command):
+        return
+    yield from ["--extra *"] * ("--all-extras" in command)
+    kinds = {"--extra": "--extras?|-E", "--group": "--group|--with|-G"}
+    for kind, spellings in kinds.items():
+        for names in re.findall(rf"""(?:{spellings})[ =]("[^"]*"|'[^']*'|\S+)""", command):
+            yield from (f"{kind} {name}" for name in re.findall(r"[\w.-]+", names))
 
 
 def _installed(words: Sequence[str]) -> list[str]:

@@ -1,0 +1,42 @@
+"""Repairs that no error asks for, which are tried when most tests cannot run. Pure."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from orchestrator.environments.needs import Needs
+from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
+from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.repairs.variable_errors import variables_of_settings
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_tests
+from orchestrator.workspace.withholding.sandbox_files import SandboxFiles, is_for_deployment
+
+
+def guesses_in_turn(
+    project: TreeFolder,
+    needs: Needs,
+    files: SandboxFiles,
+    left_out: list[str],
+    is_ignored: Callable[[str], bool],
+) -> Iterator[list[Repair]]:
+    """Those of one list are tried together. `left_out` names `.env` files not to be made."""
+    yield copies_of_examples(project, is_ignored, [*files.contents, *left_out])
+    if needs.ci.describes_environment:
+        # Its CI does without, and an example's placeholders may be what fails.
+        unused = (p for p in files.templates if not any(p in step for step in needs.steps))
+        yield [_guess(RepairKind.NO_DOTENV, p) for p in unused if p not in needs.ci.env_files]
+        return
+    if path := file_of_variables(project, files.dotenv):
+        yield [_guess(RepairKind.VARIABLES_FILE, path)]
+    module = needs.spare_values.get(SETTINGS, "")
+    has_better = SETTINGS in needs.env or likely_settings_for_tests(project)
+    if re.fullmatch(r"[\w.]+", module) and not (has_better or is_for_deployment(module)):
+        yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]
+    if needs.container_values.keys() - needs.env.keys():
+        yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
+    if "DEBUG" in (debug := variables_of_settings(project).get("DEBUG", "")):
+        yield [_guess(RepairKind.VARIABLE, debug, "1")]
+
+
+def _guess(kind: RepairKind, name: str, value: str = "") -> Repair:
+    return Repair(kind, name, value, is_guess=True)

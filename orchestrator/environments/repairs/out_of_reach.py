@@ -1,0 +1,85 @@
+"""Reading the errors of tests that need what no sandbox has. Pure."""
+
+import re
+
+from orchestrator.domain.tools import WORKSPACE
+from orchestrator.environments.repairs.repair import Cause
+from orchestrator.environments.repairs.situation import FRAME, Situation
+
+_NEEDS_DOCKER = re.compile(
+    r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
+)
+_NEEDS_A_BROWSER = re.compile(
+    r"playwright install|Cypress binary is missing|Could not find Chrome|NoSuchDriverException"
+    r"|driver' executable needs to be in PATH"
+)
+_OTHER_SERVERS = {
+    r"elastic_transport|elasticsearch\w*\.exceptions": "Elasticsearch",
+    r"opensearchpy": "OpenSearch",
+    r"/pika/|aiormq": "RabbitMQ",
+    r"clickhouse_(driver|connect)": "ClickHouse",
+    r"EndpointConnectionError.{0,60}http://": "a server for one of Amazon's services",
+}
+"""By what their clients' errors hold."""
+_PASSES_ON = re.compile(
+    r"/lib/python[\d.]+/(?!site-packages/)|/site-packages/(requests|urllib3|http\w+|aio\w+|anyio)/"
+)
+"""Python's own code and HTTP clients, which only make the request that other code asks for."""
+_OWN_SERVER = re.compile(
+    r"host='(?:localhost|127\.0\.0\.1|0\.0\.0\.0)', port=(\d{4,5})\).{0,400}Connection refused"
+)
+NEEDS_INTERNET = re.compile(
+    r"failure in name resolution|Name or service not known|Network is unreachable|EAI_AGAIN"
+    r"|\bENOTFOUND|ENETUNREACH|NameResolutionError|UnknownHostException|no such host|dns error"
+    r"|getaddrinfo|Could not resolve host|server misbehaving",
+    re.IGNORECASE,
+)
+
+
+def out_of_reach(text: str, situation: Situation) -> list[Cause]:
+    if _NEEDS_DOCKER.search(text):
+        return [no_docker()]
+    if _NEEDS_A_BROWSER.search(text):
+        remedy = "Give a command that needs no browser under `test` in .expert-council.yaml."
+        return [Cause("They need a browser, which no sandbox has.", remedy)]
+    is_unanswered = NEEDS_INTERNET.search(text) or re.search(
+        "Connection refused|Could not connect", text
+    )
+    server = next((name for sign, name in _OTHER_SERVERS.items() if re.search(sign, text)), None)
+    if server and is_unanswered:
+        remedy = (
+            "Under `env` in .expert-council.yaml, set what turns it off, or give a command without "
+            "these tests under `test`."
+        )
+        return [Cause(f"They need {server}, which no sandbox runs.", remedy)]
+    if own := _OWN_SERVER.search(text):
+        remedy = (
+            "If that is your application, start it under `prepare` in .expert-council.yaml, as in "
+            "`make serve >/tmp/log 2>&1 & sleep 5`. Or give a command without these tests under "
+            "`test`."
+        )
+        return [Cause(f"No web server answers at localhost:{own[1]}.", remedy)]
+    if NEEDS_INTERNET.search(text) and situation.mostly_fails:
+        places = [frame for frame in FRAME.findall(text) if not _PASSES_ON.search(frame)]
+        where = "".join(f" at {place.rpartition('/site-packages/')[2]}" for place in places[-1:])
+        where = where.replace(f"{WORKSPACE}/", "").replace('"', "")
+        remedy = (
+            "Under `env` in .expert-council.yaml, set what turns that request off, or points it at "
+            "a service on localhost."
+        )
+        return [Cause(f"The code asks for the internet{where}, which no sandbox has.", remedy)]
+    if NEEDS_INTERNET.search(text):
+        remedy = (
+            "None is needed: they count neither way. To save time, give a command without "
+            "them under `test` in .expert-council.yaml."
+        )
+        return [Cause("They need the internet, which no sandbox has.", remedy)]
+    return []
+
+
+def no_docker() -> Cause:
+    return Cause(
+        "They start containers of their own, which no sandbox can.",
+        "Name the servers under `services` in .expert-council.yaml, and under `env` set what makes "
+        "the tests use those.",
+    )

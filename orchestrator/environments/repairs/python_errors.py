@@ -1,0 +1,151 @@
+"""Reading the errors of Python code that needs another package or another Python. Pure."""
+
+import re
+
+from packaging.utils import canonicalize_name
+
+from orchestrator.domain.tools import WORKSPACE
+from orchestrator.environments.repairs import tables
+from orchestrator.environments.repairs.repair import (
+    OR_LATER,
+    Cause,
+    Repair,
+    RepairKind,
+    in_project_file,
+)
+from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.toolchains.folders import join
+from orchestrator.toolchains.versions import numbers
+
+_MODULE = re.compile(
+    r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""
+)
+_ASKS_FOR = re.compile(
+    r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
+)
+_NEEDS_OLDER_PYTEST = re.compile(
+    r"can not be found in the hookspec|Marks cannot be applied to fixtures"
+    r"|^(E +)?pytest\.PytestRemovedIn9Warning|cannot import name '\w+' from '_pytest",
+    re.MULTILINE,
+)
+_FIXTURE = re.compile(r"fixture '(\w+)' not found")
+_ASYNC_TEST = re.compile(
+    r"async def functions are not natively supported|'asyncio' not found in `markers`"
+)
+_NEEDS_A_LATER_PYTHON = re.compile(
+    r"Python version \([\d.]+\) does not satisfy Python ?>= ?(3\.\d+)"
+)
+_TOP_MODULE = re.compile(r"No module named '(\w+)'")
+
+
+def arose_in_a_dependency(text: str) -> bool:
+    """Whether a Python traceback ends outside the project's own code."""
+    return "/site-packages/" in "".join(FRAME.findall(text)[-1:])
+
+
+def other_python_to_install(text: str) -> list[Cause]:
+    if needed := _NEEDS_A_LATER_PYTHON.search(" ".join(text.split())):
+        return [_later_python(needed[1])]
+    if version := next((v for s, v in tables.LAST_PYTHON_TO_BUILD.items() if s in text), None):
+        cause = f"It can be built only for Python {version} or older."
+        # No repair: the project's own code may need today's version.
+        return [Cause(cause, in_project_file("python", version))]
+    return []
+
+
+def _later_python(version: str) -> Cause:
+    repair = Repair(RepairKind.PYTHON_VERSION, version, OR_LATER)
+    return Cause(f"It needs Python {version} or later.", in_project_file("python", version), repair)
+
+
+def python_too_old(text: str, situation: Situation) -> list[Cause]:
+    found = (version for sign, version in tables.FIRST_PYTHON.items() if re.search(sign, text))
+    later = (version for version in found if numbers(version) > numbers(situation.python))
+    return [_later_python(version) for version in later if situation.mostly_fails][:1]
+
+
+def python_too_new(text: str, _: Situation) -> list[Cause]:
+    errors = "\n".join(re.findall(r"(?:Import|ModuleNotFound|Attribute)Error: .*", text))
+    version = next((v for sign, v in tables.LAST_PYTHON.items() if re.search(sign, errors)), None)
+    if version is None:
+        return []
+    # In the project's own code, putting that right may well be the task.
+    is_in_dependency = arose_in_a_dependency(text)
+    return [
+        Cause(
+            f"Some code needs what Python had only up to {version}.",
+            in_project_file("python", version),
+            Repair(RepairKind.PYTHON_VERSION, version) if is_in_dependency else None,
+            is_environment=is_in_dependency,
+        )
+    ]
+
+
+def newer_package(text: str, situation: Situation) -> list[Cause]:
+    line = next((v for sign, v in tables.LAST_RELEASES.items() if re.search(sign, text)), None)
+    if line is None or not arose_in_a_dependency(text):
+        return []
+    name = line.partition("<")[0]
+    is_chosen = re.search(r"[=>]", situation.declared.get(name, ""))
+    repair = None if is_chosen else Repair(RepairKind.PYTHON_CONSTRAINT, line, root=situation.root)
+    cause = f"A dependency does not work with this release of {name}."
+    return [Cause(cause, in_project_file("python_packages", [line]), repair)]
+
+
+def module_off_the_path(text: str, situation: Situation) -> list[Cause]:
+    """Where only a few tests miss it, the import is more likely wrong than the path."""
+    missing = _TOP_MODULE.findall(text)[-1:] if situation.mostly_fails else []
+    if not missing or _package_for(missing[0], situation):
+        return []
+    if not (folder := situation.folder_of_module(missing[0])):
+        return []
+    repair = Repair(RepairKind.IMPORT_PATH, folder, root=situation.root)
+    remedy = in_project_file("env", {"PYTHONPATH": join(WORKSPACE, situation.root, folder)})
+    return [Cause(f"Python does not look for the module {missing[0]} in {folder}.", remedy, repair)]
+
+
+def python_package(text: str, situation: Situation) -> list[Cause]:
+    def adding(cause: str, package: str, module: str = "") -> list[Cause]:
+        line = situation.declared.get(canonicalize_name(package), package)
+        repair = Repair(RepairKind.PYTHON_PACKAGE, line, module, situation.root)
+        is_small = not line.lower().startswith(tables.TOO_LARGE)
+        return [
+            Cause(cause, in_project_file("python_packages", [line]), repair if is_small else None)
+        ]
+
+    if _NEEDS_OLDER_PYTEST.search(text) and not re.search(
+        r"=9", situation.declared.get("pytest", "")
+    ):
+        return adding("A plugin or a fixture is too old for pytest's newest release.", "pytest<9")
+    if "unknown configuration type pathlist" in text:
+        return adding("A plugin is too old for pytest 7.", "pytest<7")
+    if "AppRegistryNotReady" in text and situation.mostly_fails:
+        return adding("Nothing sets up Django before the tests.", "pytest-django")
+    if _ASYNC_TEST.search(text):
+        return adding("No plugin runs the async tests.", "pytest-asyncio")
+    if (fixture := _FIXTURE.search(text)) and fixture[1] in tables.PYTEST_FIXTURES:
+        return adding(
+            f"No plugin gives the fixture {fixture[1]}.", tables.PYTEST_FIXTURES[fixture[1]]
+        )
+    asked, missing = _ASKS_FOR.search(text), _MODULE.findall(text)
+    module = (asked[1] or asked[2]) if asked else missing[-1] if missing else None
+    if module is None or situation.is_own_module(module):
+        return []
+    cause, module = f"The Python module {module} is not installed.", module.replace("-", "_")
+    names = _package_names(module)
+    if lacking := next((n for n in names if canonicalize_name(n) in situation.left_out), None):
+        return [Cause(cause, f"Follow the remedy for {lacking}, which could not be installed.")]
+    if package := _package_for(module, situation):
+        return adding(cause, package, module)
+    remedy = in_project_file("python_packages", [tables.OTHER_MODULE_NAMES.get(module, module)])
+    return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}")]
+
+
+def _package_names(module: str) -> list[str]:
+    names = [module, tables.OTHER_MODULE_NAMES.get(module, ""), f"python-{module}", f"py{module}"]
+    return [*names, f"django-{module}", f"{module}-binary", f"django-{module}s", f"{module}-python"]
+
+
+def _package_for(module: str, situation: Situation) -> str | None:
+    declared = (n for n in _package_names(module) if canonicalize_name(n) in situation.declared)
+    return next(declared, None) or tables.PYTHON_MODULES.get(module.removeprefix("python_"))

@@ -1,0 +1,48 @@
+"""Which guesses are tried, and in which order."""
+
+import pytest
+
+from orchestrator.environments.repairs.guesses import guesses_in_turn
+from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.workspace.withholding.sandbox_files import SandboxFiles
+from tests.support.trees import MemoryTree, project_plan
+
+COMPOSE = {"compose.yaml": "services: {web: {build: ., environment: [PORT=80]}}"}
+CI = {".github/workflows/a.yml": "on: push\njobs: {test: {steps: [{run: pytest}]}}"}
+
+
+def dockerfile(module):
+    return {"docker/Dockerfile": f"ENV DJANGO_SETTINGS_MODULE={module}"}
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        (
+            COMPOSE | dockerfile("shop.docker"),
+            ["variable DJANGO_SETTINGS_MODULE", "variables of the compose file"],
+        ),
+        (dockerfile("shop.settings.production"), []),
+        (dockerfile("shop.docker") | {"shop/settings/test.py": ""}, []),
+        (COMPOSE | dockerfile("shop.docker") | CI, []),
+    ],
+    ids=[
+        "no CI",
+        "settings for deployment",
+        "settings for tests",
+        "a CI that says what the tests get",
+    ],
+)
+def test_what_the_projects_containers_set(files, expected):
+    files = {"test_a.py": "", **files}
+    top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
+    turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False)
+    assert [str(repair) for turn in turns for repair in turn] == expected
+
+
+def test_no_variable_of_a_container_removes_assertions_or_chooses_what_is_loaded():
+    variables = "[A=1, PYTHONOPTIMIZE=1, PYTHONPATH=/app, DJANGO_SETTINGS_MODULE=live]"
+    files = {"compose.yaml": f"services: {{web: {{build: ., environment: {variables}}}}}"}
+    guess = Repair(RepairKind.COMPOSE_VARIABLES, "compose file")
+    assert project_plan({"test_a.py": "", **files}, repairs=[guess]).needs.env == {"A": "1"}
