@@ -144,7 +144,7 @@ class ProjectEnvironments:
             declared=declared,
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
-            values={**({SETTINGS: settings} if settings else {}), **plan.needs.spare_values},
+            values={**plan.needs.spare_values, **({SETTINGS: settings} if settings else {})},
             variable_of_setting=variables_of_settings(package.folder),
             prefix_of_class=prefixes_of_classes(package.folder),
             has_custom_image=plan.image is not None,

@@ -12,6 +12,7 @@ from orchestrator.toolchains.elixir import ELIXIR
 from orchestrator.toolchains.folders import TreeFolder, join, matcher, relative, within
 from orchestrator.toolchains.go import GO
 from orchestrator.toolchains.jvm import JVM
+from orchestrator.toolchains.node.packages import LOCKFILES
 from orchestrator.toolchains.node.toolchain import NODE
 from orchestrator.toolchains.php import PHP
 from orchestrator.toolchains.python.toolchain import PYTHON
@@ -29,7 +30,6 @@ _SAMPLES = (
     "examples/", "sample/", "samples/", "demo/", "demos/", "doc/", "docs/", "benchmarks/", "fuzz/",
     "*{{*}}*/",
 )  # fmt: skip
-_ASSET_LOCKFILES = ("package-lock.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock", "bun.lockb")
 _MOST_FOREIGN = 50
 _BUILDS = r"setuptools|distutils|skbuild|cx_Freeze|(?<!def )(?<![\w.])setup\("
 _TEST_FOLDERS = ("test/", "tests/", "testing/")
@@ -73,7 +73,7 @@ def _copied_assets(tree: TreeFolder) -> list[str]:
     """Libraries for the browser, with their manifests. A project's own would have a lockfile."""
     manifests = tree.matching("**/static/*/**/package.json", "**/static/*/**/composer.json")
     folders = set(map(posixpath.dirname, manifests))
-    return [f"/{each}/" for each in sorted(folders) if not tree.into(each).has(*_ASSET_LOCKFILES)]
+    return [f"/{each}/" for each in sorted(folders) if not tree.into(each).has(*LOCKFILES)]
 
 
 def _named(name: str) -> Toolchain:

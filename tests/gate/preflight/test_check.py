@@ -124,6 +124,7 @@ async def test_missing_tables_are_made_by_the_projects_migrations(tmp_path):
 READS_PORT = "import os\nport = os.getenv('PORT')\nPORT = int(port)\n"
 READS_DEBUG = "import os\nDEBUG = os.getenv('SHOP_DEBUG')\nPORT = 80 // bool(DEBUG)\n"
 READS_DOTENV = "import os\nPORT = int(open('.env').read()[5:]) if os.path.exists('.env') else 80\n"
+READS_DJANGOS = "import os\nPORT = 80 * os.environ['DJANGO_SETTINGS_MODULE'].endswith('test')\n"
 CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
 
 
@@ -147,6 +148,14 @@ CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
                 "compose.yaml": "services: {web: {build: ., environment: [PORT=80]}}",
             },
             "variables of the compose file",
+        ),
+        (
+            {
+                "settings.py": READS_DJANGOS,
+                "shop/settings/test.py": "",
+                "Dockerfile": "ENV DJANGO_SETTINGS_MODULE=shop.settings.production",
+            },
+            "variable DJANGO_SETTINGS_MODULE",
         ),
         ({"server/settings.py": "PORT = 80", "server/manage.py": "# django"}, "import path server"),
         (
