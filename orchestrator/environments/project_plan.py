@@ -166,6 +166,7 @@ def plan_project(
         has_setup=setup is not None,
         foreign=foreign_folders(top, file.exclude, scope[0]),
         extra_packages=file.python_packages,
+        overriding=frozenset(r.name for r in repairs if r.kind is RepairKind.PYTHON_OVERRIDE),
         packages_as_of=as_of,
     )
     parts = _parts(found, shared, ci, repairs)

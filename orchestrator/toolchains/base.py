@@ -65,6 +65,8 @@ class ProjectContext:
     """Folders below the root that hold other people's code, whose tests are not to be run."""
     extra_packages: tuple[str, ...] = ()
     """For Python: requirements that no manifest has, from the user or from a repair."""
+    overriding: frozenset[str] = frozenset()
+    """For Python: packages whose listed version holds against what others ask for, by a repair."""
     import_paths: tuple[str, ...] = ()
     """For Python: more folders to import from, from a repair. They are relative to the root."""
     packages_as_of: date | None = None

@@ -19,6 +19,7 @@ from orchestrator.environments.repairs.path_errors import (
     withheld_file,
 )
 from orchestrator.environments.repairs.python_errors import (
+    conflicting_pins,
     module_off_the_path,
     newer_package,
     other_python_to_install,
@@ -99,7 +100,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
 
 
 def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
-    if causes := _build_needs(text) or other_python_to_install(text):
+    if causes := _build_needs(text) or other_python_to_install(text) or conflicting_pins(text):
         return causes
     if "://" in requirement and _NO_REGISTRY.search(text):
         remedy = f"{_REACH_IT} Or depend on a release in the registry."

@@ -35,6 +35,9 @@ _ASYNC_TEST = re.compile(
 _NEEDS_A_LATER_PYTHON = re.compile(
     r"Python version \([\d.]+\) does not satisfy Python ?>= ?(3\.\d+)"
 )
+_DEPENDED_ON = re.compile(r"depends? on (?:one of: )?([\w.-]+)")
+_LISTED = re.compile(r"(?:and|ecause) you require ([\w.-]+)(?:\[[\w,-]+\])?(?:\{.*?\})?[<>=~]")
+_OR_OWN_INSTALL = "Or give your own install under `setup` in .expert-council.yaml."
 _TOP_MODULE = re.compile(r"No module named '(\w+)'")
 
 
@@ -51,6 +54,20 @@ def other_python_to_install(text: str) -> list[Cause]:
         # No repair: the project's own code may need today's version.
         return [Cause(cause, in_project_file("python", version))]
     return []
+
+
+def conflicting_pins(text: str) -> list[Cause]:
+    """Such a project is installed with `--no-deps`, or by a pip that did not check."""
+    said = " ".join(text.split())
+    asked, listed = ({*map(canonicalize_name, x.findall(said))} for x in (_DEPENDED_ON, _LISTED))
+    return [
+        Cause(
+            f"A package asks for another version of {name} than the project lists.",
+            f"Make the two agree in the project's manifest. {_OR_OWN_INSTALL}",
+            Repair(RepairKind.PYTHON_OVERRIDE, name),
+        )
+        for name in sorted(asked & listed)
+    ]
 
 
 def _later_python(version: str) -> Cause:

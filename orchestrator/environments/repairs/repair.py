@@ -15,6 +15,7 @@ class RepairKind(StrEnum):
     SYSTEM_PACKAGE = "system package"
     PYTHON_PACKAGE = "Python package"
     PYTHON_CONSTRAINT = "Python constraint"
+    PYTHON_OVERRIDE = "the project's own version of"
     PYTHON_DATE = "Python packages as of"
     PYTHON_VERSION = "Python version"
     IMPORT_PATH = "import path"

@@ -10,6 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, strings, table
@@ -104,7 +105,10 @@ class Requirements:
             {re.sub(r"\[.*?\]", "", line) for line in constraints if is_from_registry(line)}
             | _locked(packages[0].folder, self.lines)
         )
-        self.overrides = list(filter(is_from_registry, packages[0].overrides))
+        listed = (line for line in self.lines if name_of(line) in site.overriding)
+        self.conflicting = list(filter(is_from_registry, listed))
+        """Lines that are installed although another package asks for other versions."""
+        self.overrides = [*filter(is_from_registry, packages[0].overrides), *self.conflicting]
         self.own = sorted({package.name for package in self.packages if package.name})
         built = [package for package in self.packages if package.is_built]
         self.build = sorted({line for package in built for line in package.build_requirements})
@@ -165,10 +169,10 @@ class Requirements:
 
     def _folder_of_links(self, folder: TreeFolder, place: str) -> str:
         """As with pip, a folder beside the requirements file comes before one in the root."""
-        beside = folder.into(place)
-        if ":" in place or place.startswith("/") or not beside.paths:
+        if ":" in place or place.startswith("/"):
             return place
-        return self.packages[0].folder.path_to(beside.root)
+        start = folder if folder.into(place).paths else self.packages[0].folder
+        return join(WORKSPACE, start.root, place)  # uv would look beside its temporary file
 
     def _named(self, name: str) -> PythonPackage | None:
         return next((p for p in self.packages if p.name == canonicalize_name(name)), None)

@@ -104,13 +104,19 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         version_gap=version_gap,
         install_gaps=refused,
-        risks=(*filter(None, [version_gap, _overruled_pins(before)]), *refused),
+        risks=(*filter(None, [version_gap, _overruled_pins(before), _conflicts(after)]), *refused),
     )
 
 
 def _overruled_pins(requirements: Requirements) -> str | None:
     pins = sorted(requirements.overruled)
     return f"The pins for tests overrule these: {listing(pins, 5)}." if pins else None
+
+
+def _conflicts(requirements: Requirements) -> str | None:
+    lines = requirements.conflicting
+    sentence = "These are installed as listed, though other packages ask for other versions"
+    return f"{sentence}: {listing(lines, 5)}." if lines else None
 
 
 def _is_package(site: ProjectContext, member: str) -> bool:
