@@ -35,6 +35,8 @@ class CiHints:
     """For Python: packages, `-r FILE`, `--extra NAME` (`*` for all) and `--group NAME`."""
     test_command: str | None = None
     """Only if it is plain: no variable or condition decides what it does."""
+    test_folder: str = ""
+    """For Python: where that command starts, from the project's root."""
     is_read_in_full: bool = True
     """False where other commands may have been missed, so that no option may choose tests."""
     is_only_command: bool = False

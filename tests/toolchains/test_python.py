@@ -374,3 +374,13 @@ def test_settings_left_behind_by_a_move_to_ruff_start_no_flake8(hooks, linters):
 @pytest.mark.parametrize(("version", "packages"), [("2.9.4", ("libpq-dev",)), ("2.9.5", ())])
 def test_a_driver_without_a_wheel_gets_its_headers_before_the_first_install(version, packages):
     assert plan({"requirements.txt": f"psycopg2-binary=={version}"}).system_packages == packages
+
+
+@pytest.mark.parametrize(
+    ("folder", "package", "has_suite"),
+    [("e2e_tests", "playwright", False), ("e2e", "requests", True), ("api", "selenium", True)],
+)
+def test_a_folder_of_browser_tests_is_no_package(folder, package, has_suite):
+    files = {"requirements.txt": "", "test_a.py": "def test_a(): 1"}
+    files |= {f"{folder}/requirements.txt": package, f"{folder}/test_b.py": "def test_b(): 1"}
+    assert (folder in [suite.folder for suite in plan(files).suites]) is has_suite

@@ -19,7 +19,7 @@ from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import UNKNOWN, for_the_sandbox, may_be_set
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
-from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 
 _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
@@ -90,7 +90,9 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
     for project in projects:
         if found := [each for job, its in jobs if (each := _testing(job, its, project))]:
             best = max(found, key=lambda each: each.score)
-            hints = replace(_hints(best, project), is_only_command=_is_only(best, jobs, project))
+            hints = _hints(best, project)
+            is_only = hints.is_read_in_full and _is_only(best, jobs, project)
+            hints = replace(hints, is_only_command=is_only)
             setup = replace(_with(setup, best, hints, project, top), has_own_job=True)
             continue
         others = (*travis, *_test_targets(top, project.root))
@@ -106,8 +108,7 @@ def _is_only(
     chosen: _TestJob, jobs: Iterable[tuple[CiJob, Sequence[Command]]], project: DetectedProject
 ) -> bool:
     first, others = chosen.tests[0], _all_that_may_test(jobs, project)
-    is_alone = all((c.folder, c.text) == (first.folder, first.text) for c in others)
-    return is_alone and chosen.is_read_in_full
+    return all((c.folder, c.text) == (first.folder, first.text) for c in others)
 
 
 def _variables(chosen: _TestJob) -> Mapping[str, str]:
@@ -168,11 +169,16 @@ def _hints(chosen: _TestJob, project: DetectedProject) -> CiHints:
     is_run = project.toolchain.name != "python"
     command = (first.caller or first) if is_run else first
     needs_docker = any(c.container or "docker" in c.text for c in (command, first, *first.inner))
-    is_usable = command.is_plain and command.folder == project.root
-    if not (is_run or chosen.is_read_in_full):  # of two runners, either may miss the other's tests
+    is_below = (
+        not is_run and command.folder != project.root and within(command.folder, project.root)
+    )
+    is_usable = command.is_plain and (is_below or command.folder == project.root)
+    is_read_in_full = chosen.is_read_in_full and not is_below  # its paths start elsewhere
+    if not (is_run or is_read_in_full):  # of two runners, either may miss the other's tests
         is_usable &= all(each.text == first.text for each in chosen.tests)
     return CiHints(
-        is_read_in_full=chosen.is_read_in_full,
+        is_read_in_full=is_read_in_full,
+        test_folder=relative(command.folder, project.root) if is_below else "",
         requirements=tuple(python_installs([*chosen.before, first], project.root)),
         test_command=command.text if is_usable and not (is_run and needs_docker) else None,
     )

@@ -47,6 +47,7 @@ _DECLARATIONS = (
     "tox.ini",
 )
 _TOOLING = re.compile(r"(^|/)(releases?|scripts?|tools?|bin|ci|deploy\w*|packaging|maint)$")
+_END_TO_END = re.compile(r"(?<![a-z])(e2e|end.to.end|playwright|selenium|browser|ui).?(tests?)?$")
 _TAKES_VERSION = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PDM_BUILD_SCM_VERSION",
@@ -122,6 +123,8 @@ def _conflicts(requirements: Requirements) -> str | None:
 def _is_package(site: ProjectContext, member: str) -> bool:
     """A folder of scripts with a requirements.txt is no part of what the tests need."""
     folder = site.base.into(member)
+    if _END_TO_END.search(member) and re.search("playwright|selenium", _declarations(folder)):
+        return False  # they drive a browser against a running application
     if re.search(r"[=>]=\{\{", folder.all_text("/requirements.txt", "/pyproject.toml")):
         return False  # a template for new projects
     is_built = folder.has("pyproject.toml", "setup.py")
@@ -132,6 +135,10 @@ def _is_package(site: ProjectContext, member: str) -> bool:
     if not is_built and (_TOOLING.search(member) or not is_declared):
         return False
     return any(holds_tests(folder.read(path)) for path in folder.matching(*TEST_FILES))
+
+
+def _declarations(folder: TreeFolder) -> str:
+    return folder.all_text(*(f"/{name}" for name in _DECLARATIONS))
 
 
 def _is_used(top: TreeFolder, member: str) -> bool:
@@ -195,8 +202,9 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
             suites += [suite] if suite not in suites else []
         else:
             arguments = task.pytest_arguments + _discovery(package, tests)
-            command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in inner)]
-            suites.append(Suite(command=shlex.join(command), folder=folder))
+            ignored = (relative(f, task.start) for f in inner if within(f, task.start))
+            command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in ignored)]
+            suites.append(Suite(command=shlex.join(command), folder=join(folder, task.start)))
     return tuple(reversed(suites))
 
 

@@ -379,3 +379,23 @@ def test_the_address_of_dockers_host_means_the_sandbox_itself():
     step = "{run: pytest, env: {DB: 'redis://172.17.0.1:6379', OTHER: 172.17.0.12}}"
     files = {"test_a.py": "", ".github/workflows/a.yml": f"jobs: {{test: {{steps: [{step}]}}}}"}
     assert project_plan(files).needs.env == {"DB": "redis://localhost:6379", "OTHER": "172.17.0.12"}
+
+
+SERVER = {"requirements.txt": "", "server/manage.py": "# django", "server/a/tests.py": "def test_a"}
+
+
+@pytest.mark.parametrize(
+    ("command", "more", "expected"),
+    [
+        ("pytest a -k quick --ds=ci", {}, "cd server && python -m pytest --ds=ci"),
+        ("pytest", {"test_b.py": "def test_b"}, "python -m pytest"),
+        (
+            "python manage.py test a --settings=ci",
+            {},
+            "cd server && python manage.py test --settings=ci --noinput",
+        ),
+    ],
+)
+def test_a_suite_starts_in_the_jobs_folder_if_that_holds_every_test(command, more, expected):
+    (suite,) = project_plan(steps(f"cd server\n{command}", files=SERVER | more)).suites
+    assert suite.name.partition(" -o ")[0] == expected

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import join, within
-from orchestrator.toolchains.python.layout import pytest_settings
+from orchestrator.toolchains.python.layout import TEST_FILES, pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task, split_commands, sync_options
 
@@ -28,8 +28,12 @@ def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
     extras += [name for name in package.extras if "*" in extras and not _NOT_FOR_TESTS.search(name)]
     lines = [line for line in ci.requirements if not line.startswith("--")]
     commands = split_commands(ci.test_command or "")[:1] if not task.runs_tests else []
+    tests = package.folder.find(*TEST_FILES)
+    holds_all = all(within(path, ci.test_folder) for path in tests)
+    commands = commands if holds_all else []
     return replace(
         task,
+        start=ci.test_folder if commands else "",
         deps=(*task.deps, *(line for line in lines if not _is_for_other_work(line))),
         extras=(*task.extras, *extras),
         groups=(*task.groups, *(g for g in named("--group ") if not _NOT_FOR_TESTS.search(g))),

@@ -38,6 +38,8 @@ class Task:
     commands: Sequence[Sequence[str]] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
     changes_folder: bool = False
+    start: str = ""
+    """The folder of the package in which the project's CI starts pytest."""
 
     @property
     def runs_tests(self) -> bool:
