@@ -384,3 +384,18 @@ def test_a_folder_of_browser_tests_is_no_package(folder, package, has_suite):
     files = {"requirements.txt": "", "test_a.py": "def test_a(): 1"}
     files |= {f"{folder}/requirements.txt": package, f"{folder}/test_b.py": "def test_b(): 1"}
     assert (folder in [suite.folder for suite in plan(files).suites]) is has_suite
+
+
+@pytest.mark.parametrize(
+    ("more", "command"),
+    [
+        ({}, "python -m pytest ./test"),
+        ({"test_b.py": ""}, "python -m pytest"),
+        ({"pytest.ini": "[pytest]\nxfail_strict = true"}, "python -m pytest"),
+        ({"tox.ini": "[testenv]\ncommands = pytest test/unit"}, "python -m pytest test/unit"),
+    ],
+)
+def test_settings_of_pytest_beside_every_test_are_used(more, command):
+    files = {"requirements.txt": "", "test/pytest.ini": "[pytest]\nenv = A=1"}
+    (suite,) = plan({**files, "test/unit/test_a.py": "", **more}).suites
+    assert suite.command == command

@@ -34,7 +34,7 @@ def _split(script: str) -> Iterator[tuple[str, str]]:
     """Each command, with the separator after it."""
     pieces: list[str] = []
     script = re.sub(r"(?:`|\$\()which ([\w.-]+)[`)]", r"\1", script[:_LONGEST_SCRIPT])
-    joined = re.sub(r"[ \t]*\\\n\s*", " ", script)
+    joined = re.sub(r"[ \t]*\\\n[ \t]*", " ", script)
     for piece in _PIECE.finditer(f"{joined}\n"):
         if piece["separator"]:
             if text := "".join(pieces).strip():

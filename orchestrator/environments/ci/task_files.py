@@ -186,7 +186,7 @@ def _filled(line: str, variables: Mapping[str, str]) -> str:
 
 
 def _lines(text: str) -> Iterator[str]:
-    joined = re.sub(r"\\\n\s*", " ", text)
+    joined = re.sub(r"\\\n[ \t]*", " ", text)
     return (line[:_LONGEST_LINE] for line in joined.split("\n"))
 
 

@@ -1,7 +1,6 @@
 """Values for variables that tests miss and that no file of the project sets. Pure.
 
-Only where the name leaves no doubt of the form. No sandbox with tests has a network, so a made-up
-key or address reaches nothing outside it.
+No sandbox with tests has a network, so a made-up key or address reaches nothing outside it.
 """
 
 import re
@@ -38,10 +37,32 @@ _BY_NAME = {
     r"\w+_(EMAIL|EMAIL_ADDRESS)|E?MAIL_FROM": "test@example.com",
     r"\w+_(USER|USERNAME|BUCKET|BUCKET_NAME)": "test",
 }
+_GUESSED_BY_NAME = {
+    r"(\w+_)?(ENABLED?|USE|IS|FEATURE|SECURE|SSL|TLS|FORCE|REQUIRE)(_\w+)?": "0",
+    r"(\w+_)?(URL|URI|ENDPOINT|ORIGINS?)": "http://localhost",
+    r"\w+_(DIR|ROOT|FOLDER|DIRECTORY)": "/tmp",
+    r"(\w+_)?(ENV|ENVIRONMENT|NAME)": "test",
+    r"\w*LOG\w*_LEVEL": "INFO",
+    r"(\w+_)?(TIME_?ZONE|TZ)": "UTC",
+    r"(\w+_)?REGION(_NAME)?": "us-east-1",
+}
+_READS_AS_ANY_TYPE = "1"
+"""It is a valid text, number, switch, list and JSON."""
+
+
+def guessed_value(name: str) -> str | None:
+    """For a variable that has no usual value. A database's address or a module is no guess."""
+    if SQL_ADDRESS.fullmatch(name) or name.endswith(("_MODULE", "_SETTINGS", "_CONFIGURATION")):
+        return None
+    found = (value for form, value in _GUESSED_BY_NAME.items() if re.fullmatch(form, name))
+    return next(found, _READS_AS_ANY_TYPE)
 
 
 def usual_value(name: str, packages: Collection[str]) -> str | None:
-    """`packages` are the names of the Python packages that the project declares."""
+    """Only where the name leaves no doubt of the form.
+
+    `packages` are the names of the Python packages that the project declares.
+    """
     has_mysql = not _MYSQL_DRIVERS.isdisjoint(packages)
     if SQL_ADDRESS.fullmatch(name):
         database = "test" if "TEST" in name else "app"

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.situation import FRAME, Situation
-from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, usual_value
+from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, guessed_value, usual_value
+from orchestrator.environments.variables import may_be_set
 from orchestrator.toolchains.folders import TreeFolder, decode
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
@@ -56,7 +57,7 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     settings = _REQUIRED_SETTING.findall(text)
     # A long error is cut at its start, which says whose fields they are.
     is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
-    owner = re.search(r"validation errors? for (\w*(?:Settings|Config)\w*)", text)
+    owner = re.search(r"validation errors? for (\w*(?:Settings|Config|Env)\w*)", text)
     if owner or (is_cut and situation.mostly_fails):
         prefix = situation.prefix_of_class.get(owner[1], "") if owner else ""
         # One in capitals is an alias, which gets no prefix.
@@ -76,8 +77,14 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         # Where most tests pass without it, they may well depend on its absence.
         usual = usual_value(name, situation.declared) if situation.mostly_fails else None
         value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
-        causes.append(_variable(name, value))
+        causes.append(_variable(name, value) if value else _guessed_variable(name, situation))
     return causes
+
+
+def _guessed_variable(name: str, situation: Situation) -> Cause:
+    value = guessed_value(name) if situation.mostly_fails and may_be_set(name) else None
+    repair = Repair(RepairKind.VARIABLE, name, value, is_guess=True) if value else None
+    return replace(_variable(name, None), repair=repair)
 
 
 def _with_async_driver(situation: Situation) -> list[Cause]:
@@ -125,7 +132,7 @@ def variable_in_failing_line(text: str, situation: Situation) -> list[Cause]:
     lines = (found[1] or found[2] for found in _FAILING_LINE.finditer(text))
     names = [name for line in lines for name in _READ.findall(line) if name.isupper()][-1:]
     known = {n: situation.values.get(n) or usual_value(n, situation.declared) for n in names}
-    return [_variable(name, value) for name, value in known.items()]
+    return [_variable(n, v) if v else _guessed_variable(n, situation) for n, v in known.items()]
 
 
 def _variable(name: str, value: str | None) -> Cause:

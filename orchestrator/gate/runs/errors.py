@@ -118,12 +118,15 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
                 skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)
             else:
                 repairs.add(repair)
-    undated = {repair for repair in repairs if repair.kind is not RepairKind.PYTHON_DATE}
-    if not (environments.new_among(undated) or spec.is_check):
+    dated = {repair for repair in repairs if repair.kind is RepairKind.PYTHON_DATE}
+    made_up = {each for each in repairs if each.kind is RepairKind.VARIABLE and each.is_guess}
+    repairs -= dated | made_up
+    if not (environments.new_among(repairs) or spec.is_check):
         for job in (job for job in spec.suites if _cannot_run(job, run, errors)):
-            undated.update(environments.guesses(spec.environment, job.folder))
-    if environments.new_among(undated):  # going back changes every package, so it comes last
-        repairs = undated
+            repairs.update(environments.guesses(spec.environment, job.folder))
+    # A file of the project may have the right value, and going back changes every package.
+    for last_resort in (made_up, dated):
+        repairs |= set() if environments.new_among(repairs) else last_resort
     enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)
     return repairs | {
         repair

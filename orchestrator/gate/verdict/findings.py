@@ -19,7 +19,7 @@ _CAUSES = tuple(
         r"(?:\n\s*--> .*)?)",
         r"panicked at .*\n(.*(?:\n\s+(?:left|right): .*)*)",
         r"^(\S+(?::\d+|\(\d+,\d+\)).*\berror\b.*)",
-        r"^\s*([\w.]*(?:Error|Exception)\b.*(?::\s*\n\s*\S.*)?)",
+        r"^\s*([\w.]*(?:Error|Exception)\b.*(?:(?<=:)\s*\n(?:[A-Z]+:\n)?\s*\S.*)?)",
         r"^(Failed: .*)",
         r"^\s*(.*(?:\bFAIL|\bERROR\b|[Aa]ssert|[Ee]xpected|\berror\b).*)",
     )

@@ -44,6 +44,22 @@ _INI = ini_sections(lambda name: bool(re.match(r"(tool:)?pytest|coverage:|mypy|f
 
 
 def pytest_settings(package: PythonPackage) -> dict[str, Any]:
+    if not (inner := folder_of_pytest_settings(package)):
+        return _own_pytest_settings(package)
+    settings = _own_pytest_settings(PythonPackage(package.folder.into(inner)))
+    return settings | {"testpaths": []}  # they start elsewhere
+
+
+def folder_of_pytest_settings(package: PythonPackage) -> str | None:
+    """The subfolder with a pytest.ini and every test. pytest reads that only if it is named."""
+    folders = (path.partition("/")[0] for path in package.folder.find("/*/pytest.ini"))
+    for folder in () if _own_pytest_settings(package) else folders:
+        if {path.partition("/")[0] for path in package.folder.find(*TEST_FILES)} == {folder}:
+            return folder
+    return None
+
+
+def _own_pytest_settings(package: PythonPackage) -> dict[str, Any]:
     folder = package.folder
     pyproject = table(package.pyproject, "tool", "pytest")
     return (

@@ -27,6 +27,7 @@ from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings
 from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import (
     TEST_FILES,
+    folder_of_pytest_settings,
     holds_tests,
     pytest_settings,
     python_layout,
@@ -35,6 +36,7 @@ from orchestrator.toolchains.python.linters import linters_of
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
 from orchestrator.toolchains.python.selection import LOCKFILES
+from orchestrator.toolchains.python.tasks.task import Task
 from orchestrator.toolchains.python.version import choose_python, series_of
 from orchestrator.toolchains.reports import Output
 
@@ -201,11 +203,19 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
             )
             suites += [suite] if suite not in suites else []
         else:
-            arguments = task.pytest_arguments + _discovery(package, tests)
+            arguments = _with_settings(package, task) + _discovery(package, tests)
             ignored = (relative(f, task.start) for f in inner if within(f, task.start))
             command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in ignored)]
             suites.append(Suite(command=shlex.join(command), folder=join(folder, task.start)))
     return tuple(reversed(suites))
+
+
+def _with_settings(package: PythonPackage, task: Task) -> list[str]:
+    """The task's arguments, and the folder of pytest's settings unless those name a path."""
+    folder, arguments = folder_of_pytest_settings(package), task.pytest_arguments
+    if not folder or task.start or any(within(join(word), folder) for word in arguments):
+        return arguments
+    return [*arguments, f"./{folder}"]
 
 
 def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:

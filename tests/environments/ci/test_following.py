@@ -376,3 +376,11 @@ def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
     )
 
     assert [suite.name for suite in found.suites] == ["python src/manage.py test --noinput"]
+
+
+@pytest.mark.parametrize(
+    ("script", "makefile"),
+    [("make test", "a:\n\techo \\\n\ntest:\n\tA=1 pytest"), ("echo \\\n\nA=1 pytest", "")],
+)
+def test_a_continued_line_ends_at_an_empty_one(script, makefile):
+    assert project_plan({**steps(script), "Makefile": makefile}).needs.env == {"A": "1"}

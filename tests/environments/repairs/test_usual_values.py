@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.environments.repairs.usual_values import usual_value
+from orchestrator.environments.repairs.usual_values import guessed_value, usual_value
 
 
 @pytest.mark.parametrize(
@@ -29,3 +29,19 @@ from orchestrator.environments.repairs.usual_values import usual_value
 )
 def test_a_value_is_made_up_only_where_the_name_gives_its_form(name, packages, value):
     assert usual_value(name, packages) == value
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("PAGE_SIZE", "1"),
+        ("USE_S3", "0"),
+        ("HOUSE_COUNT", "1"),
+        ("LOGIN_URL", "http://localhost"),
+        ("MEDIA_ROOT", "/tmp"),
+        ("DATABASE_URL", None),
+        ("DJANGO_SETTINGS_MODULE", None),
+    ],
+)
+def test_a_guessed_value_turns_no_feature_on_and_names_no_database_or_module(name, value):
+    assert guessed_value(name) == value

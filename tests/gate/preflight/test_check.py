@@ -141,6 +141,7 @@ CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
             {"settings.py": READS_PORT, ".envrc.example": "export PORT=80"},
             "variables from .envrc.example",
         ),
+        ({"settings.py": READS_PORT + "PORT *= 80"}, "variable PORT"),
         ({"settings.py": READS_DEBUG}, "variable SHOP_DEBUG"),
         (
             {

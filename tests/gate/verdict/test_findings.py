@@ -27,6 +27,10 @@ from orchestrator.gate.verdict.findings import cause_of
             "ImportError: Failed to import test module: a\nTraceback\n  File\nKeyError: 'auth'\n",
             "KeyError: 'auth'",
         ),
+        (
+            "SystemCheckError: Some issues:\n\nERRORS:\n?: No host\n?: No port",
+            "SystemCheckError: Some issues: ERRORS: ?: No host",
+        ),
         ("first\nlast\n", "last"),
         ("", ""),
     ],
