@@ -122,6 +122,7 @@ async def test_missing_tables_are_made_by_the_projects_migrations(tmp_path):
 
 
 READS_PORT = "import os\nport = os.getenv('PORT')\nPORT = int(port)\n"
+NEEDS_PORT = "import os\nPORT = int(os.environ['PORT'])"
 READS_DEBUG = "import os\nDEBUG = os.getenv('SHOP_DEBUG')\nPORT = 80 // bool(DEBUG)\n"
 READS_DOTENV = "import os\nPORT = int(open('.env').read()[5:]) if os.path.exists('.env') else 80\n"
 READS_DJANGOS = "import os\nPORT = 80 * os.environ['DJANGO_SETTINGS_MODULE'].endswith('test')\n"
@@ -141,7 +142,11 @@ CI = "on: push\njobs: {test: {steps: [{run: pytest}]}}"
             {"settings.py": READS_PORT, ".envrc.example": "export PORT=80"},
             "variables from .envrc.example",
         ),
-        ({"settings.py": READS_PORT + "PORT *= 80"}, "variable PORT"),
+        ({"settings.py": NEEDS_PORT + " * 80"}, "variable PORT"),
+        (
+            {"settings.py": NEEDS_PORT, "dev.env.sample": "PORT=80"},
+            "variables from dev.env.sample",
+        ),
         ({"settings.py": READS_DEBUG}, "variable SHOP_DEBUG"),
         (
             {
