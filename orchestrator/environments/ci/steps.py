@@ -12,7 +12,7 @@ from orchestrator.environments.variables import UNKNOWN, for_the_sandbox
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
 _PREPARES = re.compile(
-    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod \S+ [\w.]"
+    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod (-R )?[^-\s]\S* [\w.]"
     r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
     r"|(python[\d.]* )?\S*manage\.py (migrate|createcachetable|loaddata|compress"
     r"|(tailwind )?build\b|(collect|compile)\w+)"

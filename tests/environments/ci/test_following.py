@@ -265,6 +265,7 @@ def test_values_that_name_the_run_are_made_up():
         'if [ -n "$QUICK" ]; then\nsource quick.sh\nfi',
         "source sometimes.sh",
         "psql -c 'select 1' > schema.sql",
+        "chmod -R 777 /home/runner/work/data",
     ],
 )
 def test_what_may_not_run_or_would_overwrite_is_not_taken(script):
