@@ -399,3 +399,11 @@ def test_settings_of_pytest_beside_every_test_are_used(more, command):
     files = {"requirements.txt": "", "test/pytest.ini": "[pytest]\nenv = A=1"}
     (suite,) = plan({**files, "test/unit/test_a.py": "", **more}).suites
     assert suite.command == command
+
+
+def test_pytest_stands_in_for_djangos_runner_where_that_is_nose():
+    files = {"manage.py": "# django", "shop/tests.py": "class A:\n  def test_a(self): 1"}
+    (suite,) = plan(
+        {**files, "settings.py": "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}
+    ).suites
+    assert suite.command.startswith("python -m pytest")

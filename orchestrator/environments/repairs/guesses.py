@@ -8,7 +8,12 @@ from orchestrator.environments.repairs.examples import copies_of_examples, file_
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.variable_errors import variables_of_settings
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_tests
+from orchestrator.toolchains.python.django import (
+    SETTINGS,
+    likely_settings_for_tests,
+    settings_for_ci,
+)
+from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.workspace.withholding.sandbox_files import SandboxFiles, is_for_deployment
 
 
@@ -28,7 +33,7 @@ def guesses_in_turn(
         return
     if path := file_of_variables(project, files.dotenv):
         yield [_guess(RepairKind.VARIABLES_FILE, path)]
-    module = needs.spare_values.get(SETTINGS, "")
+    module = settings_for_ci(PythonPackage(project)) or needs.spare_values.get(SETTINGS, "")
     has_better = SETTINGS in needs.env or likely_settings_for_tests(project)
     if re.fullmatch(r"[\w.]+", module) and not (has_better or is_for_deployment(module)):
         yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]

@@ -9,6 +9,7 @@ from orchestrator.environments.repairs.situation import FRAME, Situation
 from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, guessed_value, usual_value
 from orchestrator.environments.variables import may_be_set
 from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.python.django import SETTINGS_FILES
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _VARIABLE = re.compile(
@@ -110,7 +111,7 @@ def prefixes_of_classes(project: TreeFolder) -> dict[str, str]:
 
 
 def _settings_files(project: TreeFolder) -> Iterator[str]:
-    paths = project.find("*settings*.py", "**/settings/*.py", "config.py", "**/config/*.py")
+    paths = project.find(*SETTINGS_FILES, "config.py", "**/config/*.py")
     return (decode(content) for _, content in project.read_each(paths[:_MOST_FILES]))
 
 

@@ -10,6 +10,7 @@ from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task
 
 SETTINGS = "DJANGO_SETTINGS_MODULE"
+SETTINGS_FILES = ("*settings*.py", "**/settings/*.py")
 
 _NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
@@ -58,6 +59,12 @@ def likely_settings_for_tests(folder: TreeFolder) -> str | None:
     return next(filter(None, (_only_settings_for_tests(folder, place) for place in places)), None)
 
 
+def settings_for_ci(package: PythonPackage) -> str | None:
+    home = package.folder.into(posixpath.dirname(package.manage_script or ""))
+    paths = home.find(_AMONG_SETTINGS.format("ci"))
+    return paths[0].removesuffix(".py").replace("/", ".") if len(paths) == 1 else None
+
+
 def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -> str | None:
     paths = folder.find(*map(place.format, _FOR_TESTS))
     found = [path for path in paths if "def test" not in folder.text(path)]
@@ -66,7 +73,7 @@ def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -
 
 def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | None:
     """The folder and the arguments of `python`, unless the project shows that it uses pytest."""
-    if task.runs_pytest:
+    if task.runs_pytest or _uses_nose(package):
         return None
     if task.django_command:
         program, *arguments = task.django_command
@@ -89,6 +96,12 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
     if with_functions > with_classes or any(re.search(r"(import|from) pytest", t) for t in tests):
         return None
     return home, ["manage.py", "test", "--noinput"]
+
+
+def _uses_nose(package: PythonPackage) -> bool:
+    """Its runner gives us no report, and pytest finds the same tests."""
+    settings = package.manage_script and package.folder.all_text(*SETTINGS_FILES)
+    return bool(re.search(r"(?m)^TEST_RUNNER = .django_nose\.", settings or ""))
 
 
 def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str]]:

@@ -25,12 +25,14 @@ def dockerfile(module):
         ),
         (dockerfile("shop.settings.production"), []),
         (dockerfile("shop.docker") | {"shop/settings/test.py": ""}, []),
+        ({"shop/settings/ci.py": ""}, ["variable DJANGO_SETTINGS_MODULE"]),
         (COMPOSE | dockerfile("shop.docker") | CI, []),
     ],
     ids=[
         "no CI",
         "settings for deployment",
         "settings for tests",
+        "settings for a CI that is not read",
         "a CI that says what the tests get",
     ],
 )
