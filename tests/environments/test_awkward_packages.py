@@ -49,6 +49,7 @@ async def test_a_plugin_of_the_project_needs_no_release_of_it(tmp_path):
 async def test_a_listed_version_holds_against_a_package_that_asks_for_another(tmp_path):
     wheels = [wheel("core", f"V = {v}", f"{v}.0") for v in (1, 2)]
     wheels += [wheel("plugin", "", needs=["core<2"]), wheel("other", "", needs=["plugin>1"])]
+    wheels += [wheel("addon", "", needs=["core<2"])]
     listed = "--find-links wheels\ncore==2.0\nplugin==1.0\n"
     files = {f"wheels/{name}": content for name, content in wheels}
     files["test_a.py"] = "import core, plugin\ndef test_a(): assert core.V == 2\n"
@@ -56,8 +57,9 @@ async def test_a_listed_version_holds_against_a_package_that_asks_for_another(tm
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         check = await judge.preflight()
         conflicting = await judge.judge({"requirements.txt": f"{listed}other==1.0\n"})
+        unchecked = await judge.judge({"requirements.txt": f"{listed}addon==1.0\n"})
 
     assert (check.ok, check.failing) == (True, ())
     assert check.repairs == ("the project's own version of core",)
     assert any(risk.endswith("ask for other versions: core==2.0.") for risk in check.risks)
-    assert conflicting.verdict == "failed"
+    assert (conflicting.verdict, unchecked.verdict) == ("failed", "needs-review")

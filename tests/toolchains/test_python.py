@@ -378,12 +378,20 @@ def test_a_driver_without_a_wheel_gets_its_headers_before_the_first_install(vers
 
 @pytest.mark.parametrize(
     ("folder", "package", "has_suite"),
-    [("e2e_tests", "playwright", False), ("e2e", "requests", True), ("api", "selenium", True)],
+    [("e2e_tests", "playwright", False), ("e2e", "requests", True), ("ui", "selenium", True)],
 )
 def test_a_folder_of_browser_tests_is_no_package(folder, package, has_suite):
     files = {"requirements.txt": "", "test_a.py": "def test_a(): 1"}
     files |= {f"{folder}/requirements.txt": package, f"{folder}/test_b.py": "def test_b(): 1"}
-    assert (folder in [suite.folder for suite in plan(files).suites]) is has_suite
+    root, *others = plan(files).suites
+    assert root.command == f"python -m pytest --ignore={folder}"
+    assert [suite.folder for suite in others] == [folder] * has_suite
+
+
+def test_a_package_that_drives_a_browser_is_not_taken_from_the_registry():
+    package = "[project]\nname = 'e2e'\ndependencies = ['playwright']"
+    files = {"requirements.txt": "e2e", "e2e/pyproject.toml": package}
+    assert plan({**files, "e2e/requirements.txt": "playwright"}).dependencies >= {"playwright"}
 
 
 @pytest.mark.parametrize(
@@ -403,6 +411,7 @@ def test_settings_of_pytest_beside_every_test_are_used(more, command):
 
 def test_pytest_stands_in_for_djangos_runner_where_that_is_nose():
     files = {"manage.py": "# django", "shop/tests.py": "class A:\n  def test_a(self): 1"}
+    files["requirements.txt"] = "django-nose==1.4.6"
     (suite,) = plan(
         {**files, "settings.py": "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}
     ).suites

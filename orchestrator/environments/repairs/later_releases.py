@@ -13,6 +13,8 @@ _CHANGED_INTERFACE = re.compile(
     r"|TypeError: .*(?:unexpected keyword|required \w+ argument|positional argument).*)",
     re.MULTILINE,
 )
+_NOT_FOUND = re.compile(r"ImportError: (Failed to import test module|No module named)")
+"""How unittest and pytest-django wrap another error."""
 _LACKING_MODULE = re.compile(r"cannot import name '\w+' from '(\w+)|module '(\w+)[\w.]*' has no ")
 _RUNNERS = ("_pytest", "pluggy", "pytest")
 _PYTHON_UNTIL = {
@@ -30,7 +32,7 @@ def later_release_causes(text: str, day: date, is_own_module: Callable[[str], bo
     It is repaired only where one package fails on another. Where the project's own code fails on
     a package, bringing that code up to date may be the task.
     """
-    errors = _CHANGED_INTERFACE.findall(text)
+    errors = [each for each in _CHANGED_INTERFACE.findall(text) if not _NOT_FOUND.match(each)]
     packages = [found and found[1] for found in map(_PACKAGE.search, FRAME.findall(text))]
     if not errors or not (any(packages[-1:]) or "/site-packages/" in errors[-1]):
         return []

@@ -45,7 +45,7 @@ class Repair:
     """The project that gets a Python package or an import path."""
     service: Service | None = None
     is_guess: bool = field(default=False, compare=False)
-    """Whether no error asked for it."""
+    """Whether it may well not help, so that it is kept only if most tests then pass."""
 
     @property
     def may_be_the_task(self) -> bool:

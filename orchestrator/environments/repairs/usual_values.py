@@ -38,21 +38,23 @@ _BY_NAME = {
     r"\w+_(USER|USERNAME|BUCKET|BUCKET_NAME)": "test",
 }
 _GUESSED_BY_NAME = {
-    r"(\w+_)?(ENABLED?|USE|IS|FEATURE|SECURE|SSL|TLS|FORCE|REQUIRE)(_\w+)?": "0",
     r"(\w+_)?(URL|URI|ENDPOINT|ORIGINS?)": "http://localhost",
     r"\w+_(DIR|ROOT|FOLDER|DIRECTORY)": "/tmp",
+    r"(\w+_)?REGION(_NAME)?": "us-east-1",
     r"(\w+_)?(ENV|ENVIRONMENT|NAME)": "test",
     r"\w*LOG\w*_LEVEL": "INFO",
     r"(\w+_)?(TIME_?ZONE|TZ)": "UTC",
-    r"(\w+_)?REGION(_NAME)?": "us-east-1",
+    r"(\w+_)?((EN|DIS)ABLED?|USE|IS|NO|FEATURE|SECURE|SSL|TLS|FORCE|REQUIRE|MOCK|DRY)(_\w+)?": "0",
 }
+_NEVER_GUESSED = re.compile(r"_(MODULE|SETTINGS|CONFIGURATION)$|SKIP|UPDATE|SNAPSHOT|RECORD|REGEN")
+"""These choose the code that is loaded, or may keep a test from checking anything."""
 _READS_AS_ANY_TYPE = "1"
 """It is a valid text, number, switch, list and JSON."""
 
 
 def guessed_value(name: str) -> str | None:
-    """For a variable that has no usual value. A database's address or a module is no guess."""
-    if SQL_ADDRESS.fullmatch(name) or name.endswith(("_MODULE", "_SETTINGS", "_CONFIGURATION")):
+    """For a variable that has no usual value."""
+    if SQL_ADDRESS.fullmatch(name) or _NEVER_GUESSED.search(name):
         return None
     found = (value for form, value in _GUESSED_BY_NAME.items() if re.fullmatch(form, name))
     return next(found, _READS_AS_ANY_TYPE)

@@ -23,6 +23,9 @@ _ASKS = re.compile(r"\b(set|defined?|missing|required?|provided?)\b", re.IGNOREC
 _REQUIRED_SETTING = re.compile(
     r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+(?:[Ff]ield required|.*input_value='',)", re.MULTILINE
 )
+_SETTINGS_CLASS = re.compile(
+    r"validation errors? for (\w*(?:Settings|Config)\w*|\w*Env(?:ironment|Vars)?\b)"
+)
 _MANY_SETTINGS = 5
 _MOST_FILES = 30
 _NO_ADDRESS = re.compile(
@@ -58,7 +61,7 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     settings = _REQUIRED_SETTING.findall(text)
     # A long error is cut at its start, which says whose fields they are.
     is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
-    owner = re.search(r"validation errors? for (\w*(?:Settings|Config|Env)\w*)", text)
+    owner = _SETTINGS_CLASS.search(text)
     if owner or (is_cut and situation.mostly_fails):
         prefix = situation.prefix_of_class.get(owner[1], "") if owner else ""
         # One in capitals is an alias, which gets no prefix.

@@ -10,7 +10,7 @@ from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
 from orchestrator.gate.report import printable_ids
-from orchestrator.gate.runs.errors import Error, install_errors
+from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import cause_of, gist
@@ -27,7 +27,7 @@ def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Proble
     for error in errors:
         # A step that the project's CI runs may well not be needed here.
         is_step = error.source in run.build_failures and error.source != "prepare"
-        if _is_explained_by_an_install(error, spec) or (is_step and not has_failures):
+        if is_explained_by_an_install(error, spec) or (is_step and not has_failures):
             continue
         for cause in causes_of(error, spec):
             tests[cause.text, cause.remedy] += [error.case.id] if error.case else []
@@ -72,13 +72,6 @@ def _after_its_repair(cause: Cause, environment: Environment) -> Cause:
         "`setup`, `prepare` or `carry` in .expert-council.yaml."
     )
     return Cause(cause.text, remedy)
-
-
-def _is_explained_by_an_install(error: Error, spec: RunSpec) -> bool:
-    environment = spec.environment
-    failed = [p for p in environment.project_plan.parts if p.deps in environment.install_errors]
-    names = {job.name for part in failed for job in environment.project_plan.suites_of(part)}
-    return error.source in names or error.source in {part.title for part in failed}
 
 
 def _of_installs(environment: Environment) -> Iterator[Problem]:

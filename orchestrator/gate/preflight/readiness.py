@@ -1,26 +1,20 @@
 """Whether each project of a repository is ready to have its changes judged. Blocks."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.preflight import PartReadiness
-from orchestrator.domain.test_results import Case, End, Outcome
+from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.project_plan import Job
 from orchestrator.environments.repairs.python_errors import arose_in_a_dependency
 from orchestrator.gate.preflight.problems import causes_of
-from orchestrator.gate.runs.errors import Error, install_errors
+from orchestrator.gate.runs.errors import Error, install_errors, tests_behind
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.facts import guards
 from orchestrator.gate.verdict.findings import gist
-from orchestrator.toolchains.folders import decode
 
-_A_TEST = re.compile(
-    r"^\s*(?:(?:async )?def test|(?:it|test)(?:\.\w+)?[( ]\W|func Test|#\[(?:\w+::)?test|@Test)",
-    re.MULTILINE,
-)
 _NO_TESTS = "No tests were found."
 
 
@@ -72,10 +66,10 @@ def _why_not(
             if error.case is None:
                 crashed = crashed or cause.text
             elif cause.is_environment or is_foreign or error.case.outcome is Outcome.ERROR:
-                weights[cause.text] += _tests_behind(error.case, tree)
+                weights[cause.text] += tests_behind(error.case, tree)
     if crashed:
         return crashed
-    total, lost = sum(_tests_behind(case, tree) for case in cases), weights.total()
+    total, lost = sum(tests_behind(case, tree) for case in cases), weights.total()
     if 2 * lost > total or (lost and not any(map(guards, reports.values()))):
         return f"About {lost:,} of {total:,} tests could not run. {weights.most_common(1)[0][0]}"
     if any(map(guards, reports.values())):
@@ -83,10 +77,3 @@ def _why_not(
     if any(report.end is End.INTERRUPTED for report in reports.values()):
         return "No test ended in time."
     return "Every test is skipped." if cases else _NO_TESTS
-
-
-def _tests_behind(case: Case, tree: TreeView) -> int:
-    """A file that did not load is one result, however many tests it holds."""
-    if not case.group or not case.file:
-        return 1
-    return max(1, len(_A_TEST.findall(decode(tree.read(case.file)))))

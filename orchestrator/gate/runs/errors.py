@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.trees import TreeView
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.project_plan import Job
@@ -18,9 +19,14 @@ from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import without_colour
+from orchestrator.toolchains.folders import decode
 
 _OF_THE_CODE = re.compile(
     r"Assertion(Failed)?Error|^E +assert |NotImplementedError|SyntaxError", re.MULTILINE
+)
+_A_TEST = re.compile(
+    r"^\s*(?:(?:async )?def test|(?:it|test)(?:\.\w+)?[( ]\W|func Test|#\[(?:\w+::)?test|@Test)",
+    re.MULTILINE,
 )
 _MANY_TESTS = 5
 _MOST_TEXTS = 400
@@ -44,7 +50,8 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
     known: dict[tuple[str, str], tuple[Cause, ...]] = {}
     situation_in = cache(partial(environments.situation, spec.environment))
 
-    broken = {name for name, report in run.reports.items() if _mostly_fails(report)}
+    tree = environments.store.view(environments.snapshot.tree)
+    broken = {name for name, report in run.reports.items() if _mostly_fails(report, tree)}
 
     def causes(text: str, folder: str, mostly_fails: bool) -> list[Cause]:
         situation = replace(situation_in(folder), mostly_fails=mostly_fails)
@@ -75,9 +82,27 @@ def mostly_passes(run: Run) -> bool:
     return bool(run.reports) and not any(map(_mostly_fails, run.reports.values()))
 
 
-def _mostly_fails(report: SuiteReport) -> bool:
-    outcomes = [case.outcome for case in report.cases.values()]
-    return sum(outcome.red for outcome in outcomes) >= outcomes.count(Outcome.PASSED)
+def _mostly_fails(report: SuiteReport, tree: TreeView | None = None) -> bool:
+    """With a `tree`, a file that did not load counts for each test in it."""
+    cases = report.cases.values()
+    red = sum(tests_behind(case, tree) if tree else 1 for case in cases if case.outcome.red)
+    return red >= sum(case.outcome is Outcome.PASSED for case in cases)
+
+
+def tests_behind(case: Case, tree: TreeView) -> int:
+    """A file that did not load is one result, however many tests it holds."""
+    if not case.group or not case.file:
+        return 1
+    return max(1, len(_A_TEST.findall(decode(tree.read(case.file)))))
+
+
+def is_explained_by_an_install(error: Error, spec: RunSpec) -> bool:
+    plan = spec.environment.project_plan
+    failed = [part for part in plan.parts if part.deps in spec.environment.install_errors]
+    names = {part.title for part in failed}
+    if not plan.file.test or len(failed) == len(plan.parts):  # own commands may test any part
+        names |= {job.name for part in failed for job in plan.suites_of(part)}
+    return error.source in names
 
 
 def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:
@@ -105,7 +130,8 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     """A package that only a few skipped tests ask for is optional, and stays so."""
     repairs, skips = set(), dict[Repair, int]()
     passed = sum(case.outcome is Outcome.PASSED for case in run.cases.values())
-    errors = list(errors_of(spec, run, environments))
+    found = errors_of(spec, run, environments)
+    errors = [each for each in found if not is_explained_by_an_install(each, spec)]
     for error in errors:
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.may_be_the_task:
@@ -121,11 +147,11 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     dated = {repair for repair in repairs if repair.kind is RepairKind.PYTHON_DATE}
     made_up = {each for each in repairs if each.kind is RepairKind.VARIABLE and each.is_guess}
     repairs -= dated | made_up
-    if not (environments.new_among(repairs) or spec.is_check):
-        for job in (job for job in spec.suites if _cannot_run(job, run, errors)):
-            repairs.update(environments.guesses(spec.environment, job.folder))
+    stuck = [] if spec.is_check else [job for job in spec.suites if _cannot_run(job, run, errors)]
+    for job in [] if environments.new_among(repairs) else stuck:
+        repairs.update(environments.guesses(spec.environment, job.folder))
     # A file of the project may have the right value, and going back changes every package.
-    for last_resort in (made_up, dated):
+    for last_resort in (made_up if stuck else set(), dated):
         repairs |= set() if environments.new_among(repairs) else last_resort
     enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)
     return repairs | {

@@ -65,6 +65,12 @@ _OWN_REGISTRY_FIRST = (
     "YARN_NPM_REGISTRY_SERVER; fi"
 )
 """A command. The operator's mirror stands for the public registry, and not for the project's."""
+_NO_RETRIES_IF_UNREACHABLE = (
+    "if npm ping --fetch-retries=0 --fetch-timeout=5000 2>&1 | "
+    "grep -qE 'ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH'; then "
+    "export npm_config_fetch_retries=0; fi"
+)
+"""A command. npm would try each locked package three times, which takes minutes."""
 
 
 def node_install(
@@ -90,7 +96,8 @@ def node_install(
     steps = (
         f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
         *(
-            f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && {command})"
+            f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && "
+            f"{_NO_RETRIES_IF_UNREACHABLE if root.manager == 'npm' else 'true'} && {command})"
             for root, command in zip(roots, commands, strict=True)
         ),
         NPM_HAS_FINISHED,

@@ -99,9 +99,12 @@ def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | No
 
 
 def _uses_nose(package: PythonPackage) -> bool:
-    """Its runner gives us no report, and pytest finds the same tests."""
-    settings = package.manage_script and package.folder.all_text(*SETTINGS_FILES)
-    return bool(re.search(r"(?m)^TEST_RUNNER = .django_nose\.", settings or ""))
+    """Its runner gives no report of each test. pytest runs the tests that have usual names."""
+    folder = package.folder
+    lists = folder.all_text("*requirements*.txt", "**/requirements/*.txt", "/Pipfile")
+    if not re.search(r"(?m)^django[-_]nose\b", lists):
+        return False
+    return bool(re.search(r"(?m)^TEST_RUNNER = .django_nose\.", folder.all_text(*SETTINGS_FILES)))
 
 
 def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str]]:

@@ -49,7 +49,9 @@ _DECLARATIONS = (
     "tox.ini",
 )
 _TOOLING = re.compile(r"(^|/)(releases?|scripts?|tools?|bin|ci|deploy\w*|packaging|maint)$")
-_END_TO_END = re.compile(r"(?<![a-z])(e2e|end.to.end|playwright|selenium|browser|ui).?(tests?)?$")
+_END_TO_END = re.compile(
+    r"(?<![a-z])(e2e|end.to.end|(e2e|playwright|selenium|browser|ui).?tests?)$"
+)
 _TAKES_VERSION = (
     "SETUPTOOLS_SCM_PRETEND_VERSION",
     "PDM_BUILD_SCM_VERSION",
@@ -106,7 +108,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             if package.is_built
         },
         version_gap=version_gap,
-        install_gaps=refused,
+        install_gaps=(*refused, *_unchecked_changes(before, after)),
         risks=(*filter(None, [version_gap, _overruled_pins(before), _conflicts(after)]), *refused),
     )
 
@@ -122,11 +124,20 @@ def _conflicts(requirements: Requirements) -> str | None:
     return f"{sentence}: {listing(lines, 5)}." if lines else None
 
 
+def _unchecked_changes(before: Requirements, after: Requirements) -> list[str]:
+    """A conflict that a patch adds over such a package would not be noticed."""
+    if not after.conflicting or {*after.lines} <= {*before.lines}:
+        return []
+    return [
+        f"Its requirements were not checked for conflicts with {listing(after.conflicting, 5)}."
+    ]
+
+
 def _is_package(site: ProjectContext, member: str) -> bool:
     """A folder of scripts with a requirements.txt is no part of what the tests need."""
     folder = site.base.into(member)
-    if _END_TO_END.search(member) and re.search("playwright|selenium", _declarations(folder)):
-        return False  # they drive a browser against a running application
+    if _holds_browser_tests(site, member):
+        return False
     if re.search(r"[=>]=\{\{", folder.all_text("/requirements.txt", "/pyproject.toml")):
         return False  # a template for new projects
     is_built = folder.has("pyproject.toml", "setup.py")
@@ -139,8 +150,12 @@ def _is_package(site: ProjectContext, member: str) -> bool:
     return any(holds_tests(folder.read(path)) for path in folder.matching(*TEST_FILES))
 
 
-def _declarations(folder: TreeFolder) -> str:
-    return folder.all_text(*(f"/{name}" for name in _DECLARATIONS))
+def _holds_browser_tests(site: ProjectContext, member: str) -> bool:
+    """They need a browser and the running application. A package that is built is more."""
+    folder = site.base.into(member)
+    if not _END_TO_END.search(member) or folder.has("pyproject.toml", "setup.py"):
+        return False
+    return bool(re.search("playwright|selenium", folder.text("requirements.txt")))
 
 
 def _is_used(top: TreeFolder, member: str) -> bool:
@@ -185,11 +200,12 @@ def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
 def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ...]:
     """One for each package that has tests, since test modules of two often share a name."""
     suites: list[Suite] = []
+    unwanted = (*site.foreign, *(m for m in site.members if _holds_browser_tests(site, m)))
     for package in reversed(requirements.packages[: len(requirements.tasks)]):
         task = requirements.tasks[package.folder.root]
         folder = relative(package.folder.root, site.base.root)
         inner = [relative(s.folder, folder) for s in suites if within(s.folder, folder)]
-        inner += [relative(f, folder) for f in site.foreign if within(f, folder) and f != folder]
+        inner += [relative(f, folder) for f in unwanted if within(f, folder) and f != folder]
         tests = [
             t for t in package.folder.find(*TEST_FILES) if not any(within(t, f) for f in inner)
         ]
@@ -203,19 +219,19 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
             )
             suites += [suite] if suite not in suites else []
         else:
-            arguments = _with_settings(package, task) + _discovery(package, tests)
+            arguments = _pytest_arguments(package, task) + _discovery(package, tests)
             ignored = (relative(f, task.start) for f in inner if within(f, task.start))
             command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in ignored)]
             suites.append(Suite(command=shlex.join(command), folder=join(folder, task.start)))
     return tuple(reversed(suites))
 
 
-def _with_settings(package: PythonPackage, task: Task) -> list[str]:
+def _pytest_arguments(package: PythonPackage, task: Task) -> list[str]:
     """The task's arguments, and the folder of pytest's settings unless those name a path."""
     folder, arguments = folder_of_pytest_settings(package), task.pytest_arguments
     if not folder or task.start or any(within(join(word), folder) for word in arguments):
         return arguments
-    return [*arguments, f"./{folder}"]
+    return arguments if "--doctest" in str(arguments) else [*arguments, f"./{folder}"]
 
 
 def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:

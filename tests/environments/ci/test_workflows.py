@@ -389,6 +389,9 @@ SERVER = {"requirements.txt": "", "server/manage.py": "# django", "server/a/test
     [
         ("pytest a -k quick --ds=ci", {}, "cd server && python -m pytest --ds=ci"),
         ("pytest", {"test_b.py": "def test_b"}, "python -m pytest"),
+        ("pytest ..", {}, "python -m pytest"),
+        ("pytest", {"pytest.ini": "[pytest]\naddopts = --doctest-modules"}, "python -m pytest"),
+        ("python manage.py test", {"server/manage.py": "# flask"}, "python -m pytest"),
         (
             "python manage.py test a --settings=ci",
             {},

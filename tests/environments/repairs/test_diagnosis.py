@@ -223,6 +223,8 @@ CUT = "".join(f"E   {name}_token\nE     Field required [type=missing]\n" for nam
         ("    if (n := 1):\n          ^\nSyntaxError: invalid syntax", ["Python version 3.8"]),
         (CUT, [f"variable {name}_TOKEN" for name in "ABCDE"]),
         (f"5 validation errors for User\n{CUT}", []),
+        (f"5 validation errors for Envelope\n{CUT}", []),
+        ("1 validation error for CIEnvironment\npage_size\n  Field required", ["variable PAGE_SIZE"]),
         ("site-packages/asyncpg/connect_utils.py:9\nE   socket.gaierror: [Errno -3] Temporary failure in name resolution", ["service postgresql"]),
     ],
 )  # fmt: skip

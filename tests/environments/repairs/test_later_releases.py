@@ -38,6 +38,7 @@ def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repa
 @pytest.mark.parametrize(
     ("places", "error"),
     [
+        (("pytest_django",), "ImportError: No module named 'shop.settings'"),
         (("app.py",), "TypeError: add() takes 2 arguments"),
         (("app.py", "orm", "driver"), "OperationalError: no such table"),
         (("app.py", "requests", "urllib3"), "TypeError: expected string"),

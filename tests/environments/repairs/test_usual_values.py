@@ -39,6 +39,8 @@ def test_a_value_is_made_up_only_where_the_name_gives_its_form(name, packages, v
         ("HOUSE_COUNT", "1"),
         ("LOGIN_URL", "http://localhost"),
         ("MEDIA_ROOT", "/tmp"),
+        ("SSL_CERT_DIR", "/tmp"),
+        ("UPDATE_SNAPSHOTS", None),
         ("DATABASE_URL", None),
         ("DJANGO_SETTINGS_MODULE", None),
     ],

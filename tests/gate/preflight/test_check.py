@@ -199,7 +199,7 @@ async def test_a_guess_that_does_not_help_is_not_kept(tmp_path):
 @pytest.mark.anyio
 @pytest.mark.docker
 async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
-    many = 'import os\nos.environ["API_TITLE"]\n' + "".join(
+    many = 'import os\nos.environ["API_MODULE"]\n' + "".join(
         f"def test_{n}(): pass\n" for n in range(5)
     )
     passing = "def test_it(): pass\n"
@@ -218,10 +218,10 @@ async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
     assert typo.verdict == "needs-review" and "unknown key 'servces'" in typo.reason
     api, cli = check.parts
     assert (check.ok, api.ready, cli.ready, cli.passed, cli.failed) == (False, False, True, 1, 0)
-    assert api.cause == "About 10 of 11 tests could not run. The variable API_TITLE is not set."
+    assert api.cause == "About 10 of 11 tests could not run. The variable API_MODULE is not set."
     variable, pointer = check.problems
     assert variable.tests == ("api/test_a.py", "api/test_b.py")
-    assert variable.remedy.endswith('env: {"API_TITLE": "a value for tests"}')
+    assert variable.remedy.endswith('env: {"API_MODULE": "a value for tests"}')
     assert pointer.remedy == "Run `git lfs pull`."
 
 
@@ -261,3 +261,15 @@ async def test_a_long_suite_shows_its_progress_and_answers_with_what_it_has(tmp_
 )
 def test_progress(output, said):
     assert describe_progress(output, 10, 60) == said
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_file_that_does_not_load_counts_for_each_of_its_tests(tmp_path):
+    tests = "".join(f"def test_{n}(): pass\n" for n in range(3))
+    files = {"server/settings.py": "", "server/manage.py": "# django"}
+    files |= {"test_a.py": f"import settings\n{tests}", "test_b.py": tests}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.failing, check.repairs) == ((), ("import path server",))

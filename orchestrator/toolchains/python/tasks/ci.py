@@ -28,9 +28,7 @@ def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
     extras += [name for name in package.extras if "*" in extras and not _NOT_FOR_TESTS.search(name)]
     lines = [line for line in ci.requirements if not line.startswith("--")]
     commands = split_commands(ci.test_command or "")[:1] if not task.runs_tests else []
-    tests = package.folder.find(*TEST_FILES)
-    holds_all = all(within(path, ci.test_folder) for path in tests)
-    commands = commands if holds_all else []
+    commands = [words for words in commands if _may_start_in(ci.test_folder, words, package)]
     return replace(
         task,
         start=ci.test_folder if commands else "",
@@ -39,6 +37,18 @@ def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
         groups=(*task.groups, *(g for g in named("--group ") if not _NOT_FOR_TESTS.search(g))),
         commands=(*task.commands, *(_usable(words, ci, package) for words in commands)),
     )
+
+
+def _may_start_in(folder: str, words: Sequence[str], package: PythonPackage) -> bool:
+    """Whether a command that starts in this subfolder is known to find every test."""
+    if not folder:
+        return True
+    tests = package.folder.find(*TEST_FILES)
+    if not tests or not all(within(path, folder) for path in tests):
+        return False
+    if {"pytest", "py.test"}.isdisjoint(words):
+        return any(join(folder, word) == package.manage_script for word in words)
+    return not re.search(r"doctest|'\.\.", f"{words} {pytest_settings(package)}")
 
 
 def _is_for_other_work(line: str) -> bool:
