@@ -48,6 +48,7 @@ class Needs:
 def find_needs(
     top: TreeFolder,
     roots: Sequence[str],
+    runner_envs: Sequence[Mapping[str, str]],
     file: ProjectFile,
     ci: CiSetup,
     compose: Compose,
@@ -62,7 +63,8 @@ def find_needs(
 
     env = _variables(top, ci, compose, dotenv, repairs)
     added = [each.service for each in repaired(RepairKind.SERVICE) if each.service]
-    services = _services(file, ci, compose, added, [env | file.env, *in_files, compose.env])
+    variables = [env | file.env, *in_files, compose.env, *runner_envs]
+    services = _services(file, ci, compose, added, variables)
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
         env = pointing | env

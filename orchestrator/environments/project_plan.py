@@ -171,7 +171,8 @@ def plan_project(
     )
     parts = _parts(found, shared, ci, repairs)
     for_installs = (name for part in parts for name in part.plan.system_packages)
-    needs = find_needs(top, [part.root for part in parts], file, ci, compose, dotenv, repairs)
+    roots, runner_envs = [part.root for part in parts], [part.plan.runner_env for part in parts]
+    needs = find_needs(top, roots, runner_envs, file, ci, compose, dotenv, repairs)
     needs = replace(needs, packages=(*needs.packages, *for_installs))
     risks += tuple(
         f"{path} is not UTF-8 text, so it may have been misread; save it as UTF-8."

@@ -249,6 +249,8 @@ class ToolchainPlan:
     """The names of the patched tree's direct dependencies. New ones are flagged."""
     system_packages: tuple[str, ...] = ()
     """Debian's, without which the base's dependencies are known not to build or load."""
+    runner_env: Mapping[str, str] = field(default_factory=dict)
+    """Variables that the test runner sets by itself. They may name a service's details."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """For Python: each requirement that the base declares for any purpose, by package."""
     scripts: Mapping[str, str] = field(default_factory=dict)

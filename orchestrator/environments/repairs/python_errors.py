@@ -38,7 +38,7 @@ _NEEDS_A_LATER_PYTHON = re.compile(
 _DEPENDED_ON = re.compile(r"depends? on (?:one of: )?([\w.-]+)")
 _LISTED = re.compile(r"(?:and|ecause) you require ([\w.-]+)(?:\[[\w,-]+\])?(?:\{.*?\})?[<>=~]")
 _OR_OWN_INSTALL = "Or give your own install under `setup` in .expert-council.yaml."
-_TOP_MODULE = re.compile(r"No module named '(\w+)'")
+_MODULE_IN_FULL = re.compile(r"No module named '([\w.]+)'")
 
 
 def arose_in_a_dependency(text: str) -> bool:
@@ -111,7 +111,7 @@ def newer_package(text: str, situation: Situation) -> list[Cause]:
 
 def module_off_the_path(text: str, situation: Situation) -> list[Cause]:
     """Where only a few tests miss it, the import is more likely wrong than the path."""
-    missing = _TOP_MODULE.findall(text)[-1:] if situation.mostly_fails else []
+    missing = _MODULE_IN_FULL.findall(text)[-1:] if situation.mostly_fails else []
     if not missing or _package_for(missing[0], situation):
         return []
     if not (folder := situation.folder_of_module(missing[0])):
@@ -136,7 +136,7 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         return adding("A plugin or a fixture is too old for pytest's newest release.", "pytest<9")
     if "unknown configuration type pathlist" in text:
         return adding("A plugin is too old for pytest 7.", "pytest<7")
-    if "AppRegistryNotReady" in text and situation.mostly_fails:
+    if "AppRegistryNotReady" in text and (situation.mostly_fails or "in <module>" in text):
         return adding("Nothing sets up Django before the tests.", "pytest-django")
     if _ASYNC_TEST.search(text):
         return adding("No plugin runs the async tests.", "pytest-asyncio")

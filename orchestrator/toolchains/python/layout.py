@@ -72,6 +72,15 @@ def _own_pytest_settings(package: PythonPackage) -> dict[str, Any]:
     )
 
 
+def pytest_variables(package: PythonPackage) -> dict[str, str]:
+    """Those that the plugin pytest-env sets."""
+    given = pytest_settings(package).get("env", "")
+    lines = given if isinstance(given, list) else str(given).splitlines()
+    pairs = (re.sub("^([DR]:)+", "", str(line).strip()).partition("=") for line in lines)
+    listed = table(package.pyproject, "tool", "pytest_env") | {n.strip(): v for n, _, v in pairs}
+    return {name: str(value).strip() for name, value in listed.items() if value}
+
+
 def words(setting: Any) -> list[str]:
     return [str(w) for w in setting] if isinstance(setting, list) else str(setting or "").split()
 

@@ -249,7 +249,8 @@ class PythonPackage:
         From any other folder, a stub could take a module's place, or a wrong import could work.
         """
         home = posixpath.dirname(self.manage_script or "")
-        is_there = self.folder.into(home).has(f"{name}.py", f"{name}/__init__.py")
+        stem = name.replace(".", "/")
+        is_there = self.folder.into(home).has(f"{stem}.py", f"{stem}/__init__.py")
         return home if home and is_there else None
 
 

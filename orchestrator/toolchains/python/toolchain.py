@@ -30,6 +30,7 @@ from orchestrator.toolchains.python.layout import (
     folder_of_pytest_settings,
     holds_tests,
     pytest_settings,
+    pytest_variables,
     python_layout,
 )
 from orchestrator.toolchains.python.linters import linters_of
@@ -101,6 +102,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         layout=python_layout(base[0], site.patched, django),
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
         system_packages=system_packages_for(before.lines, before.pins, series_of(recipe)),
+        runner_env=pytest_variables(base[0]) | chosen,
         declared=before.for_any_purpose(),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"

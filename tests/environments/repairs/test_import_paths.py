@@ -26,6 +26,7 @@ def repairs(paths, module, **known):
         (["shop/__init__.py", "shop/prices.py"], "prices", []),
         ([*DJANGO, "tests/stubs/prices.py"], "prices", []),
         (DJANGO, "shop.gone", []),
+        (["shop/manage.py", "shop/shop/settings.py"], "shop.settings", ["import path shop"]),
         ([*DJANGO, "server/mock.py"], "mock", ["Python package mock"]),
     ],
 )

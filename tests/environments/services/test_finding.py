@@ -188,3 +188,19 @@ def test_minio_brings_neither_its_page_nor_other_variables_of_amazons():
     """
     needs = project_plan({"test_a.py": "", "compose.yml": compose}).needs
     assert (needs.services[0].ports, needs.env) == ((9100,), {"STORAGE": "http://files:9000"})
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"pytest.ini": "[pytest]\nenv =\n  A=1\n  D:FILES__BUCKET_NAME=photos"},
+        {"pyproject.toml": "[tool.pytest.ini_options]\nenv = ['BUCKET=photos']"},
+        {"pyproject.toml": "[tool.pytest_env]\nBUCKET = 'photos'"},
+        {"tox.ini": "[testenv]\nsetenv = BUCKET=photos\ncommands = pytest"},
+    ],
+)
+def test_a_service_has_what_the_test_runners_own_variables_name(settings):
+    (service,) = needs(
+        {**settings, "compose.yaml": "services: {s3: {image: minio/minio}}"}
+    ).services
+    assert Account(database="photos") in service.accounts
