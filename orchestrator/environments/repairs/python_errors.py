@@ -134,8 +134,8 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         r"=9", situation.declared.get("pytest", "")
     ):
         return adding("A plugin or a fixture is too old for pytest's newest release.", "pytest<9")
-    if "unknown configuration type pathlist" in text:
-        return adding("A plugin is too old for pytest 7.", "pytest<7")
+    if too_new := next((v for sign, v in tables.PYTEST_TOO_NEW.items() if sign in text), None):
+        return adding(f"A plugin is too old for pytest {too_new}.", f"pytest<{too_new}")
     if "AppRegistryNotReady" in text and (situation.mostly_fails or "in <module>" in text):
         return adding("Nothing sets up Django before the tests.", "pytest-django")
     if _ASYNC_TEST.search(text):

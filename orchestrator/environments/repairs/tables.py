@@ -34,6 +34,13 @@ PYTEST_FIXTURES = _table("""
     snapshot=syrupy respx_mock=respx faker=faker time_machine=time-machine
     django_user_model=pytest-django admin_client=pytest-django rf=pytest-django
 """)
+PYTEST_TOO_NEW = {
+    "unknown configuration type pathlist": "7",
+    "node-construction-changed-to-node-from-parent": "5.4",
+    "'FixtureDef' object has no attribute 'unittest'": "8.2",
+    "'Package' object has no attribute 'obj'": "8",
+}
+"""The first release on which an old plugin gives that error."""
 TOO_LARGE = ("torch", "tensorflow", "jax", "pyspark", "ray", "transformers", "vllm", "nvidia")
 """Gigabytes, which nobody expects a repair to download."""
 
