@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
@@ -45,6 +46,7 @@ _MOST_REPAIRS = 40
 _OLD_ENOUGH = timedelta(days=30)
 _PYTHON_MANIFESTS = ("pyproject.toml", "setup.py", "Pipfile", "*requirements*.txt", "requirements/")
 _MOST_MANIFESTS = 50
+_DEFINITION = re.compile(r"\b(?:class|def) (\w+)")
 
 
 class ProjectEnvironments:
@@ -151,6 +153,7 @@ class ProjectEnvironments:
             withheld=plan.needs.ci.withheld,
             secret_files=frozenset(o.path for o in self.snapshot.omitted if o.reason == SECRET),
             is_own_module=self._modules.__contains__,
+            defines=lambda name: name in self._definitions,
             folder_of_module=package.folder_of_module,
             is_ignored=self._is_ignored,
             is_left_out_folder=lambda path: path not in made and self._is_left_out_folder(path),
@@ -220,6 +223,12 @@ class ProjectEnvironments:
             if posixpath.dirname(name) not in packages:
                 found.add(posixpath.basename(name))
         return frozenset(found)
+
+    @cached_property
+    def _definitions(self) -> frozenset[str]:
+        tree = self.store.view(self.snapshot.tree)
+        sources = (decode(tree.read(path)) for path in tree.paths if path.endswith(".py"))
+        return frozenset(name for source in sources for name in _DEFINITION.findall(source))
 
     def _is_left_out_folder(self, folder: str) -> bool:
         tree = self.store.view(self.snapshot.tree)

@@ -1,11 +1,10 @@
 """Python packages whose later releases may have broken a project that once worked. Pure."""
 
 import re
-from collections.abc import Callable
 from datetime import date
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
-from orchestrator.environments.repairs.situation import FRAME
+from orchestrator.environments.repairs.situation import FRAME, Situation
 
 _PACKAGE = re.compile(r"/site-packages/(\w+)")
 _CHANGED_INTERFACE = re.compile(
@@ -16,6 +15,10 @@ _CHANGED_INTERFACE = re.compile(
 _NOT_FOUND = re.compile(r"ImportError: (Failed to import test module|No module named)")
 """How unittest and pytest-django wrap another error."""
 _LACKING_MODULE = re.compile(r"cannot import name '\w+' from '(\w+)|module '(\w+)[\w.]*' has no ")
+_CHANGED_DEFINITION = re.compile(
+    r"TypeError: (\w+)[\w.]*\(\) got an unexpected keyword"
+    r"|AttributeError: (?:type object )?'(?!NoneType|\w*Mock)([A-Z]\w+)' (?:object )?has no "
+)
 _RUNNERS = ("_pytest", "pluggy", "pytest")
 _PYTHON_UNTIL = {
     date(2020, 1, 1): "3.7",
@@ -26,7 +29,7 @@ _PYTHON_UNTIL = {
 """The newest for which most packages then had wheels."""
 
 
-def later_release_causes(text: str, day: date, is_own_module: Callable[[str], bool]) -> list[Cause]:
+def later_release_causes(text: str, day: date, situation: Situation) -> list[Cause]:
     """For an error without another cause. On `day` the project may still have worked.
 
     It is repaired only where one package fails on another. Where the project's own code fails on
@@ -34,12 +37,15 @@ def later_release_causes(text: str, day: date, is_own_module: Callable[[str], bo
     """
     errors = [each for each in _CHANGED_INTERFACE.findall(text) if not _NOT_FOUND.match(each)]
     packages = [found and found[1] for found in map(_PACKAGE.search, FRAME.findall(text))]
-    if not errors or not (any(packages[-1:]) or "/site-packages/" in errors[-1]):
+    if not errors:
+        return []
+    is_in_package = any(packages[-1:]) or "/site-packages/" in errors[-1]
+    if not (is_in_package or _names_what_a_package_defines(errors[-1], situation)):
         return []
     own_frames = [at for at, package in enumerate(packages) if package is None]
     involved = set(packages[max(own_frames, default=-1) + 1 :]).difference(_RUNNERS)
     if lacking := _LACKING_MODULE.search(errors[-1]):
-        if is_own_module(module := lacking[1] or lacking[2]):
+        if situation.is_own_module(module := lacking[1] or lacking[2]):
             return []
         involved.add(module)
     return [
@@ -47,8 +53,15 @@ def later_release_causes(text: str, day: date, is_own_module: Callable[[str], bo
             f"A package may have changed since {day}: {errors[-1][:300]}",
             in_project_file("python_packages_as_of", str(day)),
             Repair(RepairKind.PYTHON_DATE, str(day)) if len(involved) > 1 else None,
+            is_environment=is_in_package,
         )
     ]
+
+
+def _names_what_a_package_defines(error: str, situation: Situation) -> bool:
+    if found := _CHANGED_DEFINITION.match(error):
+        return not situation.defines(found[1] or found[2])
+    return error.startswith("AttributeError: module ")
 
 
 def python_as_of(day: date) -> str | None:

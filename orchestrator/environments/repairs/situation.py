@@ -42,6 +42,8 @@ class Situation:
     mostly_fails: bool = False
     """Whether the suite in which the error arose does."""
     is_own_module: Callable[[str], bool] = lambda _: False
+    defines: Callable[[str], bool] = lambda _: False
+    """Whether its Python code has a class or a function of that name."""
     folder_of_module: Callable[[str], str | None] = lambda _: None
     """The folder, from `root`, that the project itself is known to import a module from."""
     is_ignored: Callable[[str], bool] = lambda _: False

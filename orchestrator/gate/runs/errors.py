@@ -57,7 +57,7 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
         situation = replace(situation_in(folder), mostly_fails=mostly_fails)
         found = causes_of_test_error(text, situation)
         if not found and mostly_fails and (day := environments.earlier_day(spec.environment)):
-            return later_release_causes(text, day, situation.is_own_module)
+            return later_release_causes(text, day, situation)
         return found
 
     def error(text: str, folder: str, case: Case | None, source: str) -> Error:

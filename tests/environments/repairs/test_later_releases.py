@@ -5,9 +5,10 @@ from datetime import date
 import pytest
 
 from orchestrator.environments.repairs.later_releases import later_release_causes, python_as_of
+from orchestrator.environments.repairs.situation import Situation
 
 DAY = date(2024, 3, 31)
-IS_OWN = {"shop"}.__contains__
+SHOP = Situation(is_own_module={"shop"}.__contains__, defines={"Cart", "add"}.__contains__)
 
 
 def traceback(*places, error):
@@ -29,7 +30,7 @@ def traceback(*places, error):
     ],
 )
 def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repaired):
-    (cause,) = later_release_causes(traceback(*places, error=error), DAY, IS_OWN)
+    (cause,) = later_release_causes(traceback(*places, error=error), DAY, SHOP)
 
     assert bool(cause.repair) is is_repaired
     assert error in cause.text and cause.remedy.endswith('python_packages_as_of: "2024-03-31"')
@@ -40,13 +41,35 @@ def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repa
     [
         (("pytest_django",), "ImportError: No module named 'shop.settings'"),
         (("app.py",), "TypeError: add() takes 2 arguments"),
+        (("app.py",), "TypeError: add() got an unexpected keyword argument 'tax'"),
+        (("app.py",), "TypeError: Cart.__init__() got an unexpected keyword argument 'tax'"),
+        (("app.py",), "AttributeError: 'Cart' object has no attribute 'tax'"),
+        (("app.py",), "AttributeError: 'NoneType' object has no attribute 'tax'"),
+        (("app.py",), "AttributeError: 'str' object has no attribute 'tax'"),
+        (("app.py",), "AttributeError: module 'shop.cart' has no attribute 'tax'"),
         (("app.py", "orm", "driver"), "OperationalError: no such table"),
         (("app.py", "requests", "urllib3"), "TypeError: expected string"),
         (("app.py", "mock"), "AttributeError: module 'shop.cart' has no attribute 'total'"),
     ],
 )
 def test_other_errors_say_nothing_of_releases(places, error):
-    assert later_release_causes(traceback(*places, error=error), DAY, IS_OWN) == []
+    assert later_release_causes(traceback(*places, error=error), DAY, SHOP) == []
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "TypeError: String.__init__() got an unexpected keyword argument 'convert_unicode'",
+        "TypeError: send_file() got an unexpected keyword argument 'attachment_filename'",
+        "AttributeError: 'Flask' object has no attribute 'before_first_request'",
+        "AttributeError: module 'numpy' has no attribute 'float'",
+    ],
+)
+def test_own_code_that_uses_what_a_package_dropped_gets_the_day_as_a_suggestion(error):
+    (cause,) = later_release_causes(traceback("app.py", error=error), DAY, SHOP)
+
+    assert cause.repair is None and not cause.is_environment
+    assert cause.remedy.endswith('python_packages_as_of: "2024-03-31"')
 
 
 def test_old_releases_get_a_python_that_they_have_wheels_for():
