@@ -73,7 +73,7 @@ class InstallPlanner:
         configuration = [
             *map(pytest_settings, base),
             *(SETTINGS for package in base if package.manage_script),
-            *((task.pytest_arguments, *task.variables) for task in self.before.tasks.values()),
+            *((task.pytest_commands, *task.variables) for task in self.before.tasks.values()),
         ]
         plugins = pytest_plugins(str(configuration))
         wanted = sorted({"pytest", *plugins, *self.after.lines} - {*refused})

@@ -27,7 +27,6 @@ from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings
 from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import (
     TEST_FILES,
-    folder_of_pytest_settings,
     holds_tests,
     pytest_settings,
     pytest_variables,
@@ -35,9 +34,9 @@ from orchestrator.toolchains.python.layout import (
 )
 from orchestrator.toolchains.python.linters import linters_of
 from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.pytest_arguments import pytest_arguments
 from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
 from orchestrator.toolchains.python.selection import LOCKFILES
-from orchestrator.toolchains.python.tasks.task import Task
 from orchestrator.toolchains.python.version import choose_python, series_of
 from orchestrator.toolchains.reports import Output
 
@@ -221,19 +220,11 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
             )
             suites += [suite] if suite not in suites else []
         else:
-            arguments = _pytest_arguments(package, task) + _discovery(package, tests)
+            arguments = pytest_arguments(package, task, tests) + _discovery(package, tests)
             ignored = (relative(f, task.start) for f in inner if within(f, task.start))
             command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in ignored)]
             suites.append(Suite(command=shlex.join(command), folder=join(folder, task.start)))
     return tuple(reversed(suites))
-
-
-def _pytest_arguments(package: PythonPackage, task: Task) -> list[str]:
-    """The task's arguments, and the folder of pytest's settings unless those name a path."""
-    folder, arguments = folder_of_pytest_settings(package), task.pytest_arguments
-    if not folder or task.start or any(within(join(word), folder) for word in arguments):
-        return arguments
-    return arguments if "--doctest" in str(arguments) else [*arguments, f"./{folder}"]
 
 
 def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:

@@ -63,20 +63,29 @@ class Task:
         return [_relative(line) for line in lines if "{" not in line]
 
     @property
-    def pytest_arguments(self) -> list[str]:
-        """Those of its first pytest command, without coverage, reports and parallelism."""
-        words = [] if self.changes_folder else next(self._after("pytest", "py.test"), [])
-        return _essential([_relative(word) for word in words])
+    def pytest_commands(self) -> list[list[str]]:
+        """The arguments of each, without coverage, reports and parallelism."""
+        commands = () if self.changes_folder else self._after("pytest", "py.test")
+        return [_essential([_relative(word) for word in words]) for words in commands]
 
     @property
     def django_command(self) -> list[str]:
-        """What follows `python` in its command that starts Django's own runner."""
+        """What follows `python` in its command that starts Django's own runner.
+
+        Of several that differ only the settings are kept, so that the tests of all are run.
+        """
+        first, *others = [*self._django_commands()] or [[]]
+        if all(other == first for other in others):
+            return first
+        settings = re.findall(r"--settings[= ]([\w.]+)", " ".join(first))
+        return [*first[: first.index("test") + 1], *(f"--settings={name}" for name in settings)]
+
+    def _django_commands(self) -> Iterator[list[str]]:
         for words in () if self.changes_folder else self.commands:
             for at, word in enumerate(words):
                 if _DJANGO.fullmatch(word) and [*words[at + 1 : at + 2]] == ["test"]:
                     start = [word] if word.endswith("manage.py") else ["-m", "django"]
-                    return _essential([_relative(each) for each in (*start, *words[at + 1 :])])
-        return []
+                    yield _essential([_relative(each) for each in (*start, *words[at + 1 :])])
 
     @property
     def import_paths(self) -> list[str]:
