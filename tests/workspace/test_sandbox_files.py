@@ -48,6 +48,28 @@ def test_only_committed_test_data_enters_and_as_it_was_committed(tmp_path):
     )
 
 
+def test_outside_the_tests_only_public_certificates_enter(tmp_path):
+    def block(kind, body="TUlJ+/8=\n"):
+        return f"-----BEGIN {kind}-----\n{body}-----END {kind}-----\n"
+
+    bundle = block("CERTIFICATE", "TUlJ\n" * 30_000) * 2
+    committed = {
+        "shop/cacert.pem": f"# the password is s3cret\n{bundle}".replace("\n", "\r\n"),
+        "shop/public.key": block("PUBLIC KEY"),
+        "shop/both.pem": block("CERTIFICATE") + block("PRIVATE KEY"),
+        "shop/unended.pem": block("CERTIFICATE") + "-----BEGIN PRIVATE KEY-----\nTUlJ\n",
+        "shop/binary.p12": "\0private",
+        "deploy/ca.pem": block("CERTIFICATE"),
+    }
+    root = make_repository(tmp_path / "p", committed)
+    write_files(root, {"shop/untracked.pem": block("CERTIFICATE")})
+
+    assert files_of(root).contents == {
+        "shop/cacert.pem": bundle.encode(),
+        "shop/public.key": block("PUBLIC KEY").encode(),
+    }
+
+
 def test_settings_files_enter_without_their_secrets(tmp_path):
     committed = {
         ".env": "\ufeffTITLE=Corner shop\r\n# OLD_KEY=s3cret\r\nAPI_KEY=s3cret\r\n",

@@ -18,7 +18,7 @@ PYTHON_MODULES = _table("""
     pytest_asyncio=pytest-asyncio pytest_mock=pytest-mock pytest_django=pytest-django
     pytest_httpx=pytest-httpx pytest_httpbin=pytest-httpbin pytest_cov=pytest-cov
     psycopg2=psycopg2-binary MySQLdb=mysqlclient dotenv=python-dotenv yaml=pyyaml
-    email_validator=email-validator multipart=python-multipart cryptography packaging
+    email_validator=email-validator multipart=python-multipart cryptography packaging django
 """)
 OTHER_MODULE_NAMES = _table("""
     PIL=pillow bs4=beautifulsoup4 cv2=opencv-python sklearn=scikit-learn dateutil=python-dateutil

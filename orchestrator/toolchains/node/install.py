@@ -68,9 +68,9 @@ _OWN_REGISTRY_FIRST = (
 _NO_RETRIES_IF_UNREACHABLE = (
     "if npm ping --fetch-retries=0 --fetch-timeout=5000 2>&1 | "
     "grep -qE 'ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH'; then "
-    "export npm_config_fetch_retries=0; fi"
+    "export npm_config_fetch_retries=0 pnpm_config_fetch_retries=0 YARN_HTTP_RETRY=0; fi"
 )
-"""A command. npm would try each locked package three times, which takes minutes."""
+"""A command. Each locked package would be tried several times, which takes minutes."""
 
 
 def node_install(
@@ -97,7 +97,7 @@ def node_install(
         f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
         *(
             f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && "
-            f"{_NO_RETRIES_IF_UNREACHABLE if root.manager == 'npm' else 'true'} && {command})"
+            f"{_NO_RETRIES_IF_UNREACHABLE} && {command})"
             for root, command in zip(roots, commands, strict=True)
         ),
         NPM_HAS_FINISHED,

@@ -42,7 +42,11 @@ _COMMENTED_VALUE = re.compile(
     r"""^((?:export )?\w+=(?:"[^"\n]*"|'[^'\n]*'|[^\s"']*))[ \t]+#.*""", re.MULTILINE
 )
 """Some readers would take the comment for a part of the value."""
-_LARGEST_FILE = MIB // 4
+_PUBLIC_BLOCK = re.compile(
+    r"^-----BEGIN ((?:TRUSTED )?CERTIFICATE|(?:RSA )?PUBLIC KEY)-----\n[\w+/=\n]+-----END \1-----$",
+    re.MULTILINE | re.ASCII,
+)
+_LARGEST_FILE = MIB // 2
 _MOST_BYTES = 20 * MIB
 
 
@@ -123,8 +127,17 @@ def _committed(store: TreeStore, snapshot: Snapshot) -> Iterator[tuple[str, byte
         elif _is_json(path):
             with suppress(ValueError, RecursionError):
                 yield path, stand_ins.in_json(text).encode()
+        elif not _AMONG_TESTS.search(path):
+            if public := _public_blocks(text):
+                yield path, public.encode()
         elif b"-----BEGIN " in content or b"\0" in content:  # other text would not be masked
             yield path, content
+
+
+def _public_blocks(pem: str) -> str:
+    """Its certificates and public keys, without the text around them. Empty if it has more."""
+    blocks = [f"{found[0]}\n" for found in _PUBLIC_BLOCK.finditer(pem)]
+    return "".join(blocks) if len(blocks) == pem.count("-----BEGIN ") else ""
 
 
 def _text(content: bytes) -> str:
@@ -140,11 +153,9 @@ def _is_json(path: str) -> bool:
 
 
 def _tests_may_need(path: str) -> bool:
-    is_data = _KEY_OR_CERTIFICATE.fullmatch(path) or _is_json(path)
+    is_data = _KEY_OR_CERTIFICATE.fullmatch(path) or (_is_json(path) and _AMONG_TESTS.search(path))
     is_settings = _DOTENV.fullmatch(path) or posixpath.basename(path) == ".npmrc"
-    return bool((is_data and _AMONG_TESTS.search(path)) or is_settings) and not is_for_deployment(
-        path
-    )
+    return bool(is_data or is_settings) and not is_for_deployment(path)
 
 
 def _in_last_commit(root: Path, path: str) -> bytes | None:
