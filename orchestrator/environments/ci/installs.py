@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.environments.ci.commands import Command
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import Service
-from orchestrator.toolchains.python.tasks.task import sync_options
+from orchestrator.toolchains.python.tasks.task import may_take_a_value, sync_options
 
 _APT = re.compile(r"apt(?:-get)? (?:\S+ )*?install ")
 _DEBIAN_NAME = re.compile(r"[a-z0-9][a-z0-9+.-]+")
@@ -27,9 +27,7 @@ _CI_TOOLS = re.compile(
     re.IGNORECASE,
 )
 _OWN_INDEX = re.compile(r"index.url|find.links|UV_\w*INDEX|pip.* -[if] |pip config", re.IGNORECASE)
-_TAKES_A_VALUE = re.compile(
-    r"-[cift]|--(constraint|(extra-)?index-url|find-links|\S+-binary|python)"
-)
+_END_OF_ARGUMENTS = re.compile(r"\d?[<>|&#]")
 
 
 def system_packages(commands: Sequence[Command]) -> Iterator[str]:
@@ -87,7 +85,7 @@ def python_installs(commands: Sequence[Command], root: str) -> Iterator[str]:
 def _pip_arguments(words: Sequence[str]) -> Iterator[str]:
     for option, word in zip(["", *words], words, strict=False):
         package = _REGISTRY_PACKAGE.fullmatch(word)
-        if word in ("||", "|", ">"):
+        if _END_OF_ARGUMENTS.match(word):
             return
         if option in ("-r", "--requirement") or re.fullmatch(r"-r[\w./-]+", word):
             yield f"-r {word.removeprefix('-r')}"
@@ -95,9 +93,7 @@ def _pip_arguments(words: Sequence[str]) -> Iterator[str]:
             yield f"--group {word}"
         elif extras := re.fullmatch(r"(?:-e)?\./?\[([\w, -]+)\]", word):
             yield from (f"--extra {name.strip()}" for name in extras[1].split(","))
-        elif (
-            package and not _TAKES_A_VALUE.fullmatch(option) and option not in ("-e", "--editable")
-        ):
+        elif package and not may_take_a_value(option):
             is_file = word.endswith((".whl", ".gz", ".txt", ".zip"))
             if not is_file and not _CI_TOOLS.fullmatch(package[1]):
                 # Any other version comes from a matrix, or stands in the project's manifest too.

@@ -170,6 +170,7 @@ def _service(text: str, situation: Situation) -> list[Cause]:
     account = next(iter(service.accounts), None)
     entry: dict[str, object] = {
         "name": service.kind,
+        "version": service.needs_icu and service.offered_version,
         "hosts": service.hosts,
         "ports": service.ports,
         "extensions": service.extensions,
@@ -179,7 +180,7 @@ def _service(text: str, situation: Situation) -> list[Cause]:
     entry = {key: value for key, value in entry.items() if value}
     details = [*service.hosts, *map(str, service.ports), *service.extensions]
     details += filter(None, (account.user, account.database) if account else ())
-    details += ["no password"] * service.needs_no_password
+    details += ["no password"] * service.needs_no_password + ["ICU"] * service.needs_icu
     name = service.kind + (f" with {', '.join(details)}" if details else "")
     remedy = in_project_file("services", [entry if len(entry) > 1 else service.kind])
     return [Cause(cause, remedy, Repair(RepairKind.SERVICE, name, service=service))]

@@ -45,6 +45,9 @@ _POSTGRESQL_NAME = re.compile(
 )
 _MYSQL_DATABASE = re.compile(r"Unknown database '([\w@.-]+)'")
 _EXTENSION = re.compile(r'extension "(\w+)" is not available|/extension/(\w+)\.control')
+_NO_ICU = re.compile(
+    r'ICU is not supported in this build|collation "[\w-]+-x-icu" .*does not exist'
+)
 _NO_PASSWORD_GIVEN = re.compile(
     r"NOAUTH |(redis|valkey).*AuthenticationError: Authentication required"
 )
@@ -73,6 +76,8 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
     if (found := _EXTENSION.search(text)) and (name := found[1] or found[2]) in EXTENSIONS:
         service = Service(kind="postgresql", extensions=(name,))
         return [(f"PostgreSQL lacks the extension {name}.", service)]
+    if _NO_ICU.search(text):
+        return [("This PostgreSQL has no ICU.", Service(kind="postgresql", needs_icu=True))]
     if _NO_PASSWORD_GIVEN.search(text):
         return [("Redis asks for a password.", Service(kind="redis", needs_no_password=True))]
     if _OTHER_PASSWORD.search(text):

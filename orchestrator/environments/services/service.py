@@ -13,6 +13,7 @@ _HOST = re.compile(r"(?!localhost$|[\d.]+$)\w[\w.-]{0,99}", re.ASCII)
 _ACCOUNT_NAME = re.compile(r"[\w@.-]{0,63}", re.ASCII)
 _MOST_OF_EACH = 16
 _OLDEST_WITH_PGVECTOR = (14,)
+_OLDEST_WITH_ICU = (17,)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -135,6 +136,8 @@ class Service:
     replica_set: str = ""
     needs_no_password: bool = False
     """For Redis and MySQL: the tests give none or another than the project's files set."""
+    needs_icu: bool = False
+    """For PostgreSQL: the tests use a collation of the library ICU."""
     init_scripts: tuple[str, ...] = ()
     """Files of the repository that fill a new database."""
 
@@ -148,6 +151,8 @@ class Service:
         versions, asked = KINDS[self.kind].versions, numbers(self.version)
         if "vector" in self.extensions:
             versions = tuple(each for each in versions if numbers(each) >= _OLDEST_WITH_PGVECTOR)
+        if self.needs_icu:
+            versions = tuple(each for each in versions if numbers(each) >= _OLDEST_WITH_ICU)
         if not asked:
             return versions[0]
 
@@ -191,6 +196,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
             extensions=tuple(sorted({*first.extensions, *service.extensions})),
             replica_set=first.replica_set or service.replica_set,
             needs_no_password=first.needs_no_password or service.needs_no_password,
+            needs_icu=first.needs_icu or service.needs_icu,
             init_scripts=_distinct((*first.init_scripts, *service.init_scripts)),
         )
     return _without_port_clashes(list(by_protocol.values()))

@@ -243,6 +243,31 @@ def test_what_the_job_installs_is_installed_but_never_from_another_index():
 
 
 @pytest.mark.parametrize(
+    "arguments",
+    [
+        "--progress-bar off --no-cache-dir mock",
+        "--upgrade-strategy eager -U mock",
+        "--root-user-action=ignore mock --cache-dir cache",
+        "--an-option-of-next-year value mock",
+        "mock --no-binary lxml",
+        "mock 2>> errors",
+    ],
+)
+def test_the_value_of_an_option_is_never_installed_as_a_package(arguments):
+    command = f"pip install {arguments}"
+    tox = f"[testenv]\ncommands =\n  {command.partition(' 2>')[0]}\n  pytest"
+
+    for files in (steps(command, "pytest"), {**PROJECT, "tox.ini": tox}):
+        assert python_install_spec(files)["requirements"] == ["mock", "pytest"]
+
+
+def test_an_editable_folder_is_never_taken_from_the_registry():
+    tox = "[testenv]\ncommands =\n  pip install -e backend\n  pytest"
+
+    assert "backend" not in python_install_spec({**PROJECT, "tox.ini": tox})["requirements"]
+
+
+@pytest.mark.parametrize(
     ("commands", "arguments"),
     [
         (

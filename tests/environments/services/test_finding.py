@@ -3,8 +3,10 @@
 import pytest
 
 from orchestrator.domain.errors import ConfigError
+from orchestrator.environments.repairs.diagnosis import causes_of_test_error
+from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.containers import service_of_container
-from orchestrator.environments.services.service import Account
+from orchestrator.environments.services.service import Account, merged
 from tests.support.trees import project_plan
 
 PROJECT = {"requirements.txt": "", "test_a.py": ""}
@@ -34,6 +36,17 @@ services:
 
 def needs(files, **options):
     return project_plan({**PROJECT, **files}, **options).needs
+
+
+def test_tests_that_need_icu_get_a_postgresql_that_has_it():
+    running = service_of_container("postgres:12")
+    error = "django.db.utils.NotSupportedError: ICU is not supported in this build"
+
+    (cause,) = causes_of_test_error(error, Situation(services=(running,)))
+    (repaired,) = merged([running, cause.repair.service])
+
+    assert cause.remedy.endswith('[{"name": "postgresql", "version": "17"}]')
+    assert repaired.difference == "The project uses PostgreSQL 12; the sandbox has 17."
 
 
 def test_a_compose_file():

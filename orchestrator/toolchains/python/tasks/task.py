@@ -23,7 +23,11 @@ _TAKES_VALUE = re.compile(
 _RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?tests?(\.py)?|test)")
 _DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")
 _VARIABLE = re.compile(r"(?!COVERAGE|PIP_|UV_|(PYTHON)?PATH$|PYTEST_PLUGINS)[A-Za-z_]\w*", re.ASCII)
-_NO_VALUE = re.compile(r"[^-].*|-[eUqv]+|--(editable|upgrade|pre|no-deps|quiet)|")
+_PIP_SWITCH = re.compile(
+    r"-[UIqv]+|--(upgrade|pre|quiet|verbose|user|system|(force-)?reinstall|ignore-installed"
+    r"|prefer-binary|use-pep517|disable-pip-version-check|break-system-packages"
+    r"|no-(deps|cache|cache-dir|compile|input|color|build-isolation|warn-[\w-]+))"
+)
 _SYNCS = re.compile(r"(?:uv sync|poetry (?:install|sync)|pdm (?:install|sync))\b")
 _INSTALLERS = ("pip", "pip3", "uv", "pdm", "poetry")
 
@@ -131,9 +135,16 @@ def pip_requirements(arguments: Sequence[str]) -> list[str]:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if before in ("-r", "--requirement", "-c", "--constraint"):
             lines.append(f"{before} {word}")
-        elif re.match(r"-[rc]\S", word) or (word[:1] != "-" and _NO_VALUE.fullmatch(before)):
+        elif before in ("-e", "--editable"):  # a bare name is a folder here, not a package
+            lines.append(f"./{word}" if re.fullmatch(r"\w[^:]*", word) else word)
+        elif re.match(r"-[rc]\S", word) or (word[:1] != "-" and not may_take_a_value(before)):
             lines.append(word)
     return lines
+
+
+def may_take_a_value(word: str) -> bool:
+    """Of `pip install`. So does an unknown option, since a value must never be installed."""
+    return word.startswith("-") and "=" not in word and not _PIP_SWITCH.fullmatch(word)
 
 
 def sync_options(command: str) -> Iterator[str]:
