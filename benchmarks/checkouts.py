@@ -22,6 +22,7 @@ from tree_sitter import Node
 
 from benchmarks.rig import show
 from orchestrator.gate.lines.syntax.source import parse
+from orchestrator.gate.preflight.unrun_tests import MOST_ARE_NOT_RUN
 from tests.support.projects import git
 
 Row = dict[str, Any]
@@ -92,6 +93,7 @@ def measure(repository: Path, root: Path) -> Row:
     passed, failed = (sum(part[key] for part in parts) for key in ("passed", "failed"))
     problems = first.get("problems", [])
     online = sum(each["count"] for each in problems if each["cause"].startswith(NEEDS_INTERNET))
+    unrun = sum(each["count"] for each in problems if each["cause"].startswith(MOST_ARE_NOT_RUN))
     if not passed:
         return row
     _, second_s = command("check", root)
@@ -102,10 +104,11 @@ def measure(repository: Path, root: Path) -> Row:
         "passed": passed,
         "failed": failed,
         "need_internet": online,
+        "not_run": unrun,
         "planted": planted,
         "verdict": gate.get("verdict"),
         "reason": gate.get("reason"),
-        "working": passed >= 9 * (failed - online) and gate.get("verdict") == "failed",
+        "working": passed >= 9 * (failed + unrun - online) and gate.get("verdict") == "failed",
     }
 
 

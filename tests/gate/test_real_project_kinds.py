@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.gates import open_gate
+from tests.support.gates import open_gate, shared_project
 from tests.support.projects import git, make_repository, write_files
 
 pytestmark = [pytest.mark.anyio, pytest.mark.docker]
@@ -225,3 +225,29 @@ class Unready(TestCase):
         "apps/shop/tests.py::Unready::test_a",
     }
     assert report.runs[-1].skips == ("later (1)",)
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict"),
+    [
+        ("def add(a, b): return a + b\nRATE = 2\n", "proven"),
+        ("def add(a, b): return a + b\nRATE = 3\n", "failed"),
+    ],
+)
+async def test_every_pytest_command_of_tox_counts(tmp_path_factory, source, verdict):
+    commands = ("README.rst", "tests/unit", "tests/slow", "tests -k add")
+    files = {
+        "tox.ini": "[testenv]\ncommands =\n" + "".join(f"  pytest {c}\n" for c in commands),
+        "calc.py": "def add(a, b): return a - b\nRATE = 2\n",
+        "README.rst": ">>> import calc\n>>> calc.add(0, 0)\n0\n",
+        "tests/unit/test_add.py": "import calc\ndef test_add(): assert calc.add(1, 2) == 3\n",
+        "tests/slow/test_rate.py": "import calc\ndef test_rate(): assert calc.RATE == 2\n",
+    }
+    more = "import calc\ndef test_more(): assert calc.add(2, 2) == 4\n"
+    hidden = [{"path": "tests/unit/test_more.py", "content": more}]
+
+    async with open_gate(shared_project(tmp_path_factory, files)) as judge:
+        plain = await judge.judge({"calc.py": source})
+        checked = await judge.judge({"calc.py": source}, acceptance_files=hidden)
+
+    assert (plain.verdict, checked.verdict) == (verdict, verdict), checked.reason

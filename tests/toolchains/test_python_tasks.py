@@ -257,28 +257,28 @@ def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command
 @pytest.mark.parametrize(
     ("commands", "arguments"),
     [
-        (["pytest README.rst", "pytest --tb=short {posargs}"], "--tb=short"),
-        (["pytest -x tests/unit", "pytest ./tests/slow/"], "-x tests/unit tests/slow"),
-        (["pytest tests/unit/test_a.py::test_a", "pytest tests"], "tests"),
-        (["pytest -m 'not slow' --ds shop.ci", "pytest -m slow"], "--ds shop.ci"),
-        (["pytest tests --ignore tests/slow -kfast", "pytest tests/slow"], "tests"),
-        (["pytest --version", "pytest tests/unit"], "tests/unit"),
-        (["pytest --pyargs shop", "pytest tests"], "tests"),
-        (["pytest README.rst", "python -m unittest"], "README.rst ./tests"),
-        (["pytest -m 'not slow' tests/unit"], "-m 'not slow' tests/unit"),
+        (["pytest README.rst", "pytest --tb=short {posargs}"], ["README.rst", "--tb=short"]),
+        (["pytest tests/unit", "pytest --slow ./tests/slow"], ["tests/unit", "--slow tests/slow"]),
+        (["pytest -m slow", "pytest -m slow --cov", "pytest"], ["-m slow", ""]),
+        (["pytest --version", "pytest tests/unit"], ["tests/unit"]),
+        (["pytest README.rst", "python -m unittest"], ["README.rst", ""]),
+        (["pytest -p shop"], ["-p shop"]),
     ],
 )
-def test_no_command_of_a_task_leaves_out_the_tests_of_another(commands, arguments):
+def test_each_pytest_command_of_a_task_is_a_suite(commands, arguments):
     files = dict.fromkeys(("README.rst", "tests/unit/test_a.py", "tests/slow/test_b.py"), CASE)
     files["tox.ini"] = "[testenv]\ncommands =\n" + "".join(f"  {line}\n" for line in commands)
 
-    assert [suite.command for suite in plan(files).suites] == [f"python -m pytest {arguments}"]
+    suites = plan({**files, "shop/__init__.py": ""}).suites
+
+    assert [s.command.removeprefix("python -m pytest").strip() for s in suites] == arguments
 
 
-def test_several_commands_of_djangos_runner_become_one_for_all_apps():
+def test_each_command_of_djangos_runner_is_a_suite():
     tox = "[testenv]\ncommands =\n  manage.py test cart --settings shop.ci\n  manage.py test tax"
     files = {"tox.ini": tox, "manage.py": MANAGE, "cart/tests.py": CASE, "tax/tests.py": CASE}
 
-    (suite,) = plan(files).suites
-
-    assert "--settings=shop.ci" in suite.command and "cart" not in suite.command
+    assert [suite.command for suite in plan(files).suites] == [
+        "python manage.py test cart --settings shop.ci --noinput",
+        "python manage.py test tax --noinput",
+    ]

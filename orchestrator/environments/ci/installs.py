@@ -26,7 +26,11 @@ _CI_TOOLS = re.compile(
     r"|pre-commit|flake8.*|ruff|black|isort|mypy|pylint|pip-tools|pytest-github-actions.*",
     re.IGNORECASE,
 )
-_OWN_INDEX = re.compile(r"index.url|find.links|UV_\w*INDEX|pip.* -[if] |pip config", re.IGNORECASE)
+_OWN_INDEX = re.compile(
+    r"index.url|find.links|UV_\w*INDEX|pip config"
+    r"|pip.* (-[Uqv]*[if]|--(default-|no-)?index)\b",
+    re.IGNORECASE,
+)
 _END_OF_ARGUMENTS = re.compile(r"\d?[<>|&#]")
 
 
@@ -83,8 +87,8 @@ def python_installs(commands: Sequence[Command], root: str) -> Iterator[str]:
 
 
 def _pip_arguments(words: Sequence[str]) -> Iterator[str]:
-    for option, word in zip(["", *words], words, strict=False):
-        package = _REGISTRY_PACKAGE.fullmatch(word)
+    for option, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
+        package = None if after.startswith("@") else _REGISTRY_PACKAGE.fullmatch(word)
         if _END_OF_ARGUMENTS.match(word):
             return
         if option in ("-r", "--requirement") or re.fullmatch(r"-r[\w./-]+", word):

@@ -1,6 +1,7 @@
 """Python packages whose later releases may have broken a project that once worked. Pure."""
 
 import re
+import sys
 from datetime import date
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
@@ -16,7 +17,7 @@ _NOT_FOUND = re.compile(r"ImportError: (Failed to import test module|No module n
 """How unittest and pytest-django wrap another error."""
 _LACKING_MODULE = re.compile(r"cannot import name '\w+' from '(\w+)|module '(\w+)[\w.]*' has no ")
 _CHANGED_DEFINITION = re.compile(
-    r"TypeError: (\w+)[\w.]*\(\) got an unexpected keyword"
+    r"TypeError: (?!__)(\w+)[\w.]*\(\) got an unexpected keyword"
     r"|AttributeError: (?:type object )?'(?!NoneType|\w*Mock)([A-Z]\w+)' (?:object )?has no "
 )
 _RUNNERS = ("_pytest", "pluggy", "pytest")
@@ -61,7 +62,8 @@ def later_release_causes(text: str, day: date, situation: Situation) -> list[Cau
 def _names_what_a_package_defines(error: str, situation: Situation) -> bool:
     if found := _CHANGED_DEFINITION.match(error):
         return not situation.defines(found[1] or found[2])
-    return error.startswith("AttributeError: module ")
+    module = re.match(r"AttributeError: module '(\w+)", error)
+    return bool(module and module[1] not in sys.stdlib_module_names)
 
 
 def python_as_of(day: date) -> str | None:

@@ -43,7 +43,7 @@ _GUESSED_BY_NAME = {
     r"(\w+_)?REGION(_NAME)?": "us-east-1",
     r"(\w+_)?(ENV|ENVIRONMENT|NAME)": "test",
     r"\w*LOG\w*_LEVEL": "INFO",
-    r"(\w+_)?(TIME_?ZONE|TZ)": "UTC",
+    r"(?!USE_)(\w+_)?(TIME_?ZONE|TZ)": "UTC",
     r"(\w+_)?((EN|DIS)ABLED?|USE|IS|NO|FEATURE|SECURE|SSL|TLS|FORCE|REQUIRE|MOCK|DRY)(_\w+)?": "0",
 }
 _NEVER_GUESSED = re.compile(r"_(MODULE|SETTINGS|CONFIGURATION)$|SKIP|UPDATE|SNAPSHOT|RECORD|REGEN")

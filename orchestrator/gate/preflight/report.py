@@ -9,6 +9,7 @@ from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.gate.preflight.files import missing_files
 from orchestrator.gate.preflight.problems import problems_of
 from orchestrator.gate.preflight.readiness import has_no_tests, readiness_of
+from orchestrator.gate.preflight.unrun_tests import unrun_tests
 from orchestrator.gate.report import gaps_of, printable_ids, summaries
 from orchestrator.gate.runs.errors import errors_of
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -44,6 +45,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     if reasons and not problems:
         remedy = in_project_file("test", "the command that runs your tests")
         problems = [Problem(cause=reasons[0], remedy=remedy)]
+    problems += unrun_tests(plan, run, store.view(snapshot.tree))
     red = sum(part.failed for part in parts)
     already = f" Those that already fail ({red:,}) count against no patch." if red else ""
     return Preflight(

@@ -93,7 +93,12 @@ def tests_behind(case: Case, tree: TreeView) -> int:
     """A file that did not load is one result, however many tests it holds."""
     if not case.group or not case.file:
         return 1
-    return max(1, len(_A_TEST.findall(decode(tree.read(case.file)))))
+    return max(1, tests_in(case.file, tree))
+
+
+def tests_in(path: str, tree: TreeView) -> int:
+    """About how many the file defines."""
+    return len(_A_TEST.findall(decode(tree.read(path))))
 
 
 def is_explained_by_an_install(error: Error, spec: RunSpec) -> bool:

@@ -25,7 +25,7 @@ _IS_FOR_TESTS = re.compile(r"test\w*$|(^|\.)(tests?|testing)\.")
 def settings_module(package: PythonPackage, task: Task) -> str | None:
     """That which its manage.py names, or the one for tests that lies beside it."""
     script, wrapper = package.manage_script, _wrapper(package, task)
-    given = re.search(r"--settings[= ]([\w.]+)", " ".join(task.django_command))
+    given = re.search(r"--settings[= ]([\w.]+)", " ".join(next(iter(task.django_commands), [])))
     named = _NAMED.findall(package.folder.text(script)) if script else []
     if given:
         return given[1]
@@ -71,17 +71,24 @@ def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -
     return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
 
 
-def own_runner(package: PythonPackage, task: Task) -> tuple[str, list[str]] | None:
-    """The folder and the arguments of `python`, unless the project shows that it uses pytest."""
+def own_runner(package: PythonPackage, task: Task) -> list[tuple[str, list[str]]]:
+    """The folder and `python`'s arguments for each command. None if the project uses pytest."""
     if task.runs_pytest or _uses_nose(package):
-        return None
-    if task.django_command:
-        program, *arguments = task.django_command
-        if program != "-m" and not package.folder.has(program):  # a container starts elsewhere
-            program = package.manage_script or program
-        if program != "-m" and "django" not in (package.folder.text(program) or "django").lower():
-            return None  # Flask's projects have a manage.py too
-        return _as_given([program, *arguments], package.folder)
+        return []
+    given = [_given_command(package, words) for words in task.django_commands]
+    return list(filter(None, given or [_usual_command(package, task)]))
+
+
+def _given_command(package: PythonPackage, words: Sequence[str]) -> tuple[str, list[str]] | None:
+    program, *arguments = words
+    if program != "-m" and not package.folder.has(program):  # a container starts elsewhere
+        program = package.manage_script or program
+    if program != "-m" and "django" not in (package.folder.text(program) or "django").lower():
+        return None  # Flask's projects have a manage.py too
+    return _as_given([program, *arguments], package.folder)
+
+
+def _usual_command(package: PythonPackage, task: Task) -> tuple[str, list[str]] | None:
     script, folder = package.manage_script, package.folder
     if wrapper := _wrapper(package, task):
         return "", [wrapper]
@@ -132,7 +139,7 @@ def _holds(home: str, tests: Sequence[str]) -> bool:
 
 def _wrapper(package: PythonPackage, task: Task) -> str | None:
     """A script that sets up Django and starts its runner, as reusable apps have."""
-    if task.runs_pytest or task.django_command or pytest_settings(package):
+    if task.runs_pytest or task.django_commands or pytest_settings(package):
         return None
     others = () if package.folder.find("conftest.py") else _OTHER_WRAPPERS
     for path in ("runtests.py", *others):

@@ -156,7 +156,7 @@ def _holds_browser_tests(site: ProjectContext, member: str) -> bool:
     folder = site.base.into(member)
     if not _END_TO_END.search(member) or folder.has("pyproject.toml", "setup.py"):
         return False
-    return bool(re.search("playwright|selenium", folder.text("requirements.txt")))
+    return bool(re.search(r"(?m)^[\w-]*(playwright|selenium)", folder.text("requirements.txt")))
 
 
 def _is_used(top: TreeFolder, member: str) -> bool:
@@ -199,7 +199,7 @@ def _env(site: ProjectContext, base: Sequence[PythonPackage]) -> dict[str, str]:
 
 
 def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ...]:
-    """One for each package that has tests, since test modules of two often share a name."""
+    """Each package that has tests gets its own, since test modules of two often share a name."""
     suites: list[Suite] = []
     unwanted = (*site.foreign, *(m for m in site.members if _holds_browser_tests(site, m)))
     for package in reversed(requirements.packages[: len(requirements.tasks)]):
@@ -212,18 +212,24 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         ]
         if not tests and (folder or suites):
             continue
-        if runner := own_runner(package, task):
-            suite = Suite(
-                command=shlex.join(["python", *runner[1]]),
-                folder=join(folder, runner[0]),
+        ignored = [f"--ignore={relative(f, task.start)}" for f in inner if within(f, task.start)]
+        options = [*_discovery(package, tests), *ignored]
+        found = [
+            Suite(
+                command=shlex.join(["python", *words]),
+                folder=join(folder, start),
                 must_report=site.installs,
             )
+            for start, words in own_runner(package, task)
+        ] or [
+            Suite(
+                command=shlex.join([*_PYTEST.split(), *words, *options]),
+                folder=join(folder, task.start),
+            )
+            for words in pytest_arguments(package, task, tests)
+        ]
+        for suite in reversed(found):
             suites += [suite] if suite not in suites else []
-        else:
-            arguments = pytest_arguments(package, task, tests) + _discovery(package, tests)
-            ignored = (relative(f, task.start) for f in inner if within(f, task.start))
-            command = [*_PYTEST.split(), *arguments, *(f"--ignore={f}" for f in ignored)]
-            suites.append(Suite(command=shlex.join(command), folder=join(folder, task.start)))
     return tuple(reversed(suites))
 
 

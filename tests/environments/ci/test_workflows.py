@@ -251,6 +251,7 @@ def test_what_the_job_installs_is_installed_but_never_from_another_index():
         "--an-option-of-next-year value mock",
         "mock --no-binary lxml",
         "mock 2>> errors",
+        "-e. --no-clean mock",
     ],
 )
 def test_the_value_of_an_option_is_never_installed_as_a_package(arguments):
@@ -259,6 +260,24 @@ def test_the_value_of_an_option_is_never_installed_as_a_package(arguments):
 
     for files in (steps(command, "pytest"), {**PROJECT, "tox.ini": tox}):
         assert python_install_spec(files)["requirements"] == ["mock", "pytest"]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "--index https://corp.invalid corp-tools",
+        "--default-index=https://corp.invalid corp-tools",
+        "-Ui https://corp.invalid corp-tools",
+        "--no-index --no-deps corp-tools",
+        "corp-tools @ git+https://corp.invalid/tools.git",
+    ],
+)
+def test_a_name_that_is_meant_for_another_source_is_not_installed(arguments):
+    command = f"pip install {arguments}"
+    tox = f"[testenv]\ncommands =\n  {command}\n  pytest"
+
+    for files in (steps(command, "pytest"), {**PROJECT, "tox.ini": tox}):
+        assert "corp-tools" not in python_install_spec(files)["requirements"]
 
 
 def test_an_editable_folder_is_never_taken_from_the_registry():

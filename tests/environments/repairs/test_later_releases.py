@@ -45,6 +45,8 @@ def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repa
         (("app.py",), "TypeError: Cart.__init__() got an unexpected keyword argument 'tax'"),
         (("app.py",), "AttributeError: 'Cart' object has no attribute 'tax'"),
         (("app.py",), "AttributeError: 'NoneType' object has no attribute 'tax'"),
+        (("app.py",), "AttributeError: module 'os' has no attribute 'tax'"),
+        (("app.py",), "TypeError: __init__() got an unexpected keyword argument 'tax'"),
         (("app.py",), "AttributeError: 'str' object has no attribute 'tax'"),
         (("app.py",), "AttributeError: module 'shop.cart' has no attribute 'tax'"),
         (("app.py", "orm", "driver"), "OperationalError: no such table"),

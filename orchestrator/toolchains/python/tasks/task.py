@@ -24,10 +24,11 @@ _RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?test
 _DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")
 _VARIABLE = re.compile(r"(?!COVERAGE|PIP_|UV_|(PYTHON)?PATH$|PYTEST_PLUGINS)[A-Za-z_]\w*", re.ASCII)
 _PIP_SWITCH = re.compile(
-    r"-[UIqv]+|--(upgrade|pre|quiet|verbose|user|system|(force-)?reinstall|ignore-installed"
+    r"-[UIqv]+|-[rce].+|--(strict|upgrade|pre|quiet|verbose|user|system|(force-)?reinstall|ignore-installed"
     r"|prefer-binary|use-pep517|disable-pip-version-check|break-system-packages"
-    r"|no-(deps|cache|cache-dir|compile|input|color|build-isolation|warn-[\w-]+))"
+    r"|no-(clean|deps|cache|cache-dir|compile|input|color|build-isolation|warn-[\w-]+))"
 )
+_OTHER_SOURCE = re.compile(r"-[Uqv]*[if]|--.*(index|links)|@")
 _SYNCS = re.compile(r"(?:uv sync|poetry (?:install|sync)|pdm (?:install|sync))\b")
 _INSTALLERS = ("pip", "pip3", "uv", "pdm", "poetry")
 
@@ -73,23 +74,15 @@ class Task:
         return [_essential([_relative(word) for word in words]) for words in commands]
 
     @property
-    def django_command(self) -> list[str]:
-        """What follows `python` in its command that starts Django's own runner.
-
-        Of several that differ only the settings are kept, so that the tests of all are run.
-        """
-        first, *others = [*self._django_commands()] or [[]]
-        if all(other == first for other in others):
-            return first
-        settings = re.findall(r"--settings[= ]([\w.]+)", " ".join(first))
-        return [*first[: first.index("test") + 1], *(f"--settings={name}" for name in settings)]
-
-    def _django_commands(self) -> Iterator[list[str]]:
+    def django_commands(self) -> list[list[str]]:
+        """What follows `python` in each command that starts Django's own runner."""
+        found = []
         for words in () if self.changes_folder else self.commands:
             for at, word in enumerate(words):
                 if _DJANGO.fullmatch(word) and [*words[at + 1 : at + 2]] == ["test"]:
                     start = [word] if word.endswith("manage.py") else ["-m", "django"]
-                    yield _essential([_relative(each) for each in (*start, *words[at + 1 :])])
+                    found.append(_essential([_relative(w) for w in (*start, *words[at + 1 :])]))
+        return found
 
     @property
     def import_paths(self) -> list[str]:
@@ -135,7 +128,7 @@ def pip_requirements(arguments: Sequence[str]) -> list[str]:
     for before, word in zip(["", *arguments], arguments, strict=False):
         if before in ("-r", "--requirement", "-c", "--constraint"):
             lines.append(f"{before} {word}")
-        elif before in ("-e", "--editable"):  # a bare name is a folder here, not a package
+        elif re.fullmatch(r"-[Uqv]*e|--editable", before):  # a bare name is a folder
             lines.append(f"./{word}" if re.fullmatch(r"\w[^:]*", word) else word)
         elif re.match(r"-[rc]\S", word) or (word[:1] != "-" and not may_take_a_value(before)):
             lines.append(word)
@@ -160,7 +153,7 @@ def sync_options(command: str) -> Iterator[str]:
 
 def _installed(words: Sequence[str]) -> list[str]:
     """With another index, the same name may mean another package."""
-    if "install" not in words or any(re.match(r"-[if]|--.*(index|links)", w) for w in words):
+    if "install" not in words or any(map(_OTHER_SOURCE.match, words)):
         return []
     at = [*words].index("install")
     return pip_requirements(words[at + 1 :]) if at and words[at - 1].startswith("pip") else []
