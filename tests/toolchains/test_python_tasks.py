@@ -263,6 +263,9 @@ def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command
         (["pytest --version", "pytest tests/unit"], ["tests/unit"]),
         (["pytest README.rst", "python -m unittest"], ["README.rst", ""]),
         (["pytest -p shop"], ["-p shop"]),
+        (["pytest -x", "uwsgi --pyrun {envbindir}/pytest --master"], ["-x"]),
+        (["uv run --with pytest --frozen pytest -x"], ["-x"]),
+        (["coverage run --branch -m pytest -x"], ["-x"]),
     ],
 )
 def test_each_pytest_command_of_a_task_is_a_suite(commands, arguments):

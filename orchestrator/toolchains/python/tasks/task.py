@@ -30,6 +30,8 @@ _PIP_SWITCH = re.compile(
 )
 _OTHER_SOURCE = re.compile(r"-[Uqv]*[if]|--.*(index|links)|@")
 _SYNCS = re.compile(r"(?:uv sync|poetry (?:install|sync)|pdm (?:install|sync))\b")
+# After these, `pytest` is a package, a group, an environment or another program's script.
+_NAMES_A_VALUE = re.compile(r"--(with|from|spec|(only-)?group|extra|pyrun|session)|-[eEG]")
 _INSTALLERS = ("pip", "pip3", "uv", "pdm", "poetry")
 
 
@@ -101,7 +103,11 @@ class Task:
 
     def _after(self, *programs: str) -> Iterator[list[str]]:
         for words in self.commands:
-            starts = [at for at, word in enumerate(words) if word.rpartition("/")[2] in programs]
+            starts = [
+                at
+                for at, (before, word) in enumerate(zip(["", *words], words, strict=False))
+                if word.rpartition("/")[2] in programs and not _NAMES_A_VALUE.fullmatch(before)
+            ]
             if starts and "install" not in words:
                 yield [*words[starts[0] + 1 :]]
 
