@@ -1,8 +1,7 @@
 """Why a model may not take a role. No score, pin or plan overrides these."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from orchestrator.config.compositions import Composition, CompositionEntry
@@ -15,7 +14,6 @@ from orchestrator.routing.candidates import Candidate, fold_name, lookup
 from orchestrator.support.text import timestamp
 
 SESSION_LIFETIME_S = 30 * 86_400
-_LIKE_A_PROVIDER = ("llama", "mixtral", "ministral")
 _RELIANT_ON_TOOLS = (Role.WORKER, Role.DEBUGGER, Role.VERIFIER)
 
 
@@ -82,26 +80,6 @@ def forbidden(model: ModelSpec, system: Rule, session: Rule) -> str | None:
             return f"denied by {whose}"
         if rule.allow and not covers(rule.allow, model):
             return f"not on the allow list of {whose}"
-    return None
-
-
-def misspelt_denial(
-    policy: RoutePolicy, models: Collection[ModelSpec], other_providers: Iterable[str], now: float
-) -> tuple[str, str] | None:
-    """A `deny` entry that denies nothing, and the one with a like provider's name that would."""
-    providers = {fold_name(model.provider) for model in models}
-    known = providers | set(map(fold_name, (*other_providers, *_LIKE_A_PROVIDER)))
-
-    def denies(entry: str) -> bool:
-        return any(covers([entry], model, widely=True) for model in models)
-
-    for rule in (policy.system, *(session_rule(policy, each, now) for each in policy.sessions)):
-        for entry in rule.deny:
-            provider, slash, rest = fold_name(entry).partition("/")
-            if provider not in known and "*" not in provider and not denies(entry):
-                for like in get_close_matches(provider, providers, cutoff=0.8):
-                    if denies(meant := f"{like}{slash}{rest}"):
-                        return entry, meant
     return None
 
 

@@ -18,6 +18,8 @@ from orchestrator.toolchains.reports import Parser
 
 RISK = "expert-council risk: "
 """A line of an install's output that starts with this is kept, and shown with every result."""
+NOT_AS_LOCKED = "The locked versions could not be installed, so newer ones were."
+"""The risk after which no result is about the versions that the project uses."""
 MISSING = "expert-council missing: "
 """Followed by `[requirement, error]` in JSON, for each package that an install had to leave out."""
 UNUSED = "expert-council: the install is unchanged"

@@ -283,6 +283,18 @@ async def test_a_locked_version_that_cannot_be_had_frees_no_other_and_proves_not
     assert (report.verdict, "iniconfig==999.0" in report.reason) == ("needs-review", True)
 
 
+async def test_a_lockfile_that_cannot_be_installed_on_either_side_proves_nothing(judged):
+    files = PACKAGED | RED | locking(pytest="8.3.5", pluggy="1.0.0")
+    report = await judged(files, {"bank.py": CODE})
+    assert (report.verdict, "locked versions" in report.reason) == ("needs-review", True)
+
+
+async def test_a_script_of_the_patch_that_says_it_passed_proves_nothing(judged):
+    command = "python repro.py | grep PASS"
+    report = await judged(BANK, {"repro.py": "print('PASS')\n"}, acceptance_command=command)
+    assert (report.verdict, report.acceptance) == ("no-regression", "passed-with-own-tests")
+
+
 async def test_a_formatter_that_cannot_be_had_keeps_no_patch_from_its_proof(judged):
     files = RED | {"requirements.txt": "black==0.0.999\niniconfig\n"}
     assert (await judged(files, {"bank.py": CODE})).verdict == "proven"

@@ -26,11 +26,11 @@ from orchestrator.routing.constraints import (
     SESSION_LIFETIME_S,
     Constraints,
     forbidden,
-    misspelt_denial,
     session_rule,
     uncountable,
     why_disabled,
 )
+from orchestrator.routing.misspellings import misspelt_denial
 from orchestrator.store.accounts import Accounts
 from orchestrator.store.database import Database
 from orchestrator.store.owners import Owners

@@ -19,6 +19,7 @@ from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.findings import words_of
+from orchestrator.toolchains.base import NOT_AS_LOCKED
 from orchestrator.toolchains.python.requirements import is_other_tool
 
 _MOST_ASSERTIONS_OF_A_FILE = 10
@@ -121,11 +122,13 @@ class PatchReading:
         plan = after.project_plan
         left_out = (gap for part in plan.parts for gap in part.plan.install_gaps if plan.installs)
         known = after.install_fallbacks if before.install_errors else before.install_fallbacks
+        on_both = {NOT_AS_LOCKED} & {*before.install_fallbacks} & {*after.install_fallbacks}
+        unlocked = (f"{risk} Renew the lockfile." for risk in on_both)
         new = (f"Only with it: {risk}" for risk in after.install_fallbacks if risk not in known)
         # Tests that pass only as the older releases could now be had show nothing of the patch.
         gone = set(before.install_fallbacks if plan.packages_as_of else ())
         gone -= set(after.install_fallbacks)
-        return [*left_out, *new, *(f"Only without it: {risk}" for risk in sorted(gone))]
+        return [*left_out, *unlocked, *new, *(f"Only without it: {risk}" for risk in sorted(gone))]
 
     def _broken_settings(self) -> list[str]:
         try:

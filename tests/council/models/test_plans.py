@@ -63,6 +63,48 @@ def test_a_misspelt_denial_stops_all_routing(open_routing, entry, meant):
     assert f"denies {entry!r}, which is no model; write {meant!r}" in str(refusal.value)
 
 
+@pytest.mark.parametrize(
+    ("entry", "key"),
+    [
+        ("openai/gpt5", "openai/gpt-5"),
+        ("gpt_5", "openai/gpt-5"),
+        ("opneai/gpt5", "openai/gpt-5"),
+        ("anthropic/claude-sonet-4-5", "anthropic/claude-sonnet-4-5"),
+        ("Claude Sonnet 4.5", "anthropic/claude-sonnet-4-5"),
+        ("anthropic/claude-sonnet-4-5", "anthropic/claude-sonnet-4-5-20250929"),
+        ("ollama/qwen3", "ollama/qwen3:latest"),
+        ("deepsek-chat", "openrouter/deepseek/deepseek-chat"),
+    ],
+)
+def test_a_denial_that_misspells_a_model_stops_all_routing(open_routing, entry, key):
+    routing = open_routing([model(key, 1)])
+    routing.set_policy(system={"deny": [entry]})
+
+    with pytest.raises(ConfigError) as refusal:
+        routing.first()
+
+    assert f"denies {entry!r}, which is no model; write {key!r}" in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("entry", "key"),
+    [
+        ("openai/gpt-4", "openai/gpt-5"),
+        ("openai/gpt-4o", "openai/gpt-4"),
+        ("openai/gpt-5-mini", "openai/gpt-5-nano"),
+        ("azure/gpt-5", "openai/gpt-5"),
+        ("ollama/qwen-34b", "ollama/qwen3-4b"),
+        ("ollama/mixtral", "ollama/mistral"),
+        ("openai/gpt-4o-2024-05-13", "openai/gpt-4o-2024-08-06"),
+    ],
+)
+def test_a_denial_of_another_model_is_no_misspelling(open_routing, entry, key):
+    routing = open_routing([own := model(key, 1)])
+    routing.set_policy(system={"deny": [entry]})
+
+    assert routing.first().model == own
+
+
 @pytest.mark.parametrize("entry", ["groq", "groqs/gone", "grog/gone", "groqs*x", "llama", "llama*"])
 def test_a_denial_of_what_is_not_configured_is_no_misspelling(open_routing, entry):
     routing = open_routing([own := model("groqs/big", 1), model("ollama/qwen", 9)])

@@ -78,6 +78,26 @@ def test_a_new_script_is_a_check_unless_its_output_is_checked(
     assert (script in split.edits.added) == is_own_check
 
 
+@pytest.mark.parametrize(
+    ("command", "is_own_check"),
+    [
+        ("python go.py", True),
+        ("pip list && python go.py 2>&1", True),
+        ("python go.py | grep -q PASS", True),
+        ("python go.py 2>&1 | grep -i 'all tests passed'", True),
+        ("python go.py | grep -qx OK && echo done", True),
+        ("python go.py | grep 'total: 5'", False),
+        ("python go.py | grep passport", False),
+        ("python go.py | diff - expected.txt", False),
+        ("python go.py && test -s report.csv", False),
+        ("python go.py --help", False),
+    ],
+)
+def test_a_new_script_that_alone_says_whether_it_passed_is_a_check(tmp_path, command, is_own_check):
+    split = split_of(tmp_path, {}, {"go.py": "print('PASS')\n"}, command)
+    assert ("go.py" in split.edits.added) == is_own_check
+
+
 def test_a_file_added_to_those_that_coverage_omits_changes_coverage(tmp_path):
     old = "[coverage:run]\nomit =\n    a.py\n"
     split = split_of(tmp_path, {"setup.cfg": old}, {"setup.cfg": f"{old}    b.py\n"})
