@@ -295,6 +295,22 @@ async def test_a_script_of_the_patch_that_says_it_passed_proves_nothing(judged):
     assert (report.verdict, report.acceptance) == ("no-regression", "passed-with-own-tests")
 
 
+@pytest.mark.parametrize(
+    ("test", "verdict"),
+    [
+        ("@pytest.mark.skip('needs a GPU')\ndef test_new(): pass", "unverified"),
+        ("pytest.importorskip('torch')\ndef test_new(): pass", "unverified"),
+        ("pytest.importorskip('rebate')\ndef test_new(): pass", "failed"),
+        ("def test_new(): pytest.importorskip('rebate')", "failed"),
+    ],
+)
+async def test_a_check_that_is_wholly_skipped(judged, test, verdict):
+    files = BANK | {"test_rebate.py": f"import pytest\n{test}\n"}
+    patch = {"bank.py": f"{CODE}\n"}
+    report = await judged(files, patch, acceptance_command="pytest test_rebate.py")
+    assert report.verdict == verdict, report.reason
+
+
 async def test_a_formatter_that_cannot_be_had_keeps_no_patch_from_its_proof(judged):
     files = RED | {"requirements.txt": "black==0.0.999\niniconfig\n"}
     assert (await judged(files, {"bank.py": CODE})).verdict == "proven"

@@ -12,7 +12,14 @@ from orchestrator.gate.verdict.checks import CheckResult
 from orchestrator.gate.verdict.comparison import compare
 from orchestrator.gate.verdict.evidence import AcceptanceRuns, Evidence, Run
 from orchestrator.gate.verdict.facts import Facts
-from orchestrator.gate.verdict.findings import Finding, details_of, gist, named, names
+from orchestrator.gate.verdict.findings import (
+    Finding,
+    details_of,
+    gist,
+    named,
+    names,
+    names_a_missing_package,
+)
 from orchestrator.gate.verdict.ids import function_of, name_of
 
 ACCEPTANCE = "acceptance check"
@@ -106,7 +113,23 @@ def _why_not_run(facts: Facts, runs: AcceptanceRuns) -> str | None:
         return f"The dependencies could not be installed: {cause}"
     if (skipped := _named_and_skipped(runs, facts.last)) and not failures_of(runs, facts.last):
         return f"{_CHECK} names tests that are skipped here: {names(skipped)}."
+    if skipped := _skipped_on_both_sides(facts, runs):
+        return f"{_CHECK} is skipped here, with or without the patch: {names(skipped)}."
     return facts.wrong_copy
+
+
+def _skipped_on_both_sides(facts: Facts, runs: AcceptanceRuns) -> list[str]:
+    """Nothing if they wait for a module of the project's own: to write it is the task."""
+    skipped = {test: case for test, case in facts.last.cases.items() if not case.exit_only}
+    lacks_own_code = any(
+        names_a_missing_package(case.detail) and not facts.is_environment_error(case)
+        for case in skipped.values()
+    )
+    is_broken = any(case.outcome.red for case in facts.last.cases.values()) or any(
+        report.end is not End.COMPLETE for report in facts.last.reports.values()
+    )
+    on_both = _is_skipped(runs.before) and _is_skipped(facts.last)
+    return list(skipped) if on_both and not (lacks_own_code or is_broken) else []
 
 
 def _named_and_skipped(runs: AcceptanceRuns, run: Run) -> list[str]:

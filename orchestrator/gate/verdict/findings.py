@@ -112,5 +112,9 @@ def is_environment_error(output: str, own_words: Collection[str]) -> bool:
     return _SERVICE_OR_RUNNER.search(output) is not None
 
 
+def names_a_missing_package(output: str) -> bool:
+    return _MISSING_PACKAGE.search(output) is not None
+
+
 def is_error_in_code(output: str) -> bool:
     return _OWN_CODE.search(output) is not None

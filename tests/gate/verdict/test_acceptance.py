@@ -67,6 +67,30 @@ def test_only_what_no_patch_could_fix_buys_no_other_model(error, task, is_hopele
         assert (result.is_hopeless, result.verdict == "failed") == (is_hopeless, not is_hopeless)
 
 
+@pytest.mark.parametrize(
+    ("why", "verdict"),
+    [
+        ("needs a GPU", "unverified"),
+        ("could not import 'torch': No module named 'torch'", "unverified"),
+        ("could not import 'rebate': No module named 'rebate'", "failed"),
+    ],
+)
+@pytest.mark.parametrize("command", ["pytest -m gpu", "pytest t.py::c"])
+def test_a_check_that_is_skipped_on_both_sides_fails_only_for_a_module_of_the_task(
+    command, why, verdict
+):
+    skipped = run("~c ~d")
+    (report,) = skipped.reports.values()
+    report.cases.update({test: replace(case, detail=why) for test, case in report.cases.items()})
+    runs = check(skipped, skipped, command=command)
+    assert decision("+a", "+a", acceptance=runs, task_words={"rebate"}).verdict == verdict
+
+
+@pytest.mark.parametrize("before", ["-c", "+c", "!t.py"])
+def test_a_check_that_only_the_patch_skips_fails(before):
+    assert decision("+a", "+a", acceptance=check(before, "~c")).verdict == "failed"
+
+
 def test_a_check_whose_tests_now_pass_and_that_fails_as_it_did_needs_a_review():
     floor = "FAIL Required test coverage of 90% not reached. Total: {}%"
     runs = check(exiting(1, "-c", floor.format(71)), exiting(1, "+c", floor.format(74)))
