@@ -38,6 +38,8 @@ _NEEDS_A_LATER_PYTHON = re.compile(
 _DEPENDED_ON = re.compile(r"depends? on (?:one of: )?([\w.-]+)")
 _LISTED = re.compile(r"(?:and|ecause) you require ([\w.-]+)(?:\[[\w,-]+\])?(?:\{.*?\})?[<>=~]")
 _OR_OWN_INSTALL = "Or give your own install under `setup` in .expert-council.yaml."
+_DEFAULT_DRIVER = re.compile(r"sqlalchemy/dialects/(?s:.*)No module named 'psycopg'")
+_LOWEST_VERSION = re.compile(r"(?:==|~=|>=?) ?(\d[\d.]*)")
 _MODULE_IN_FULL = re.compile(r"No module named '([\w.]+)'")
 
 
@@ -100,10 +102,14 @@ def python_too_new(text: str, _: Situation) -> list[Cause]:
 
 def newer_package(text: str, situation: Situation) -> list[Cause]:
     line = next((v for sign, v in tables.LAST_RELEASES.items() if re.search(sign, text)), None)
+    drivers = {name.removesuffix("-binary") for name in situation.declared}
+    if _DEFAULT_DRIVER.search(text) and "psycopg2" in drivers and "psycopg" not in drivers:
+        line = "sqlalchemy<2.1"  # until then, `postgresql://` meant psycopg2
     if line is None or not arose_in_a_dependency(text):
         return []
-    name = line.partition("<")[0]
-    is_chosen = re.search(r"[=>]", situation.declared.get(name, ""))
+    name, _, first_bad = line.partition("<")
+    lowest = _LOWEST_VERSION.findall(situation.declared.get(name, "").partition(";")[0])
+    is_chosen = any(numbers(version) >= numbers(first_bad) for version in lowest)
     repair = None if is_chosen else Repair(RepairKind.PYTHON_CONSTRAINT, line, root=situation.root)
     cause = f"A dependency does not work with this release of {name}."
     return [Cause(cause, in_project_file("python_packages", [line]), repair)]

@@ -17,7 +17,8 @@ PYTHON_MODULES = _table("""
     requests_mock=requests-mock model_bakery=model-bakery dirty_equals=dirty-equals
     pytest_asyncio=pytest-asyncio pytest_mock=pytest-mock pytest_django=pytest-django
     pytest_httpx=pytest-httpx pytest_httpbin=pytest-httpbin pytest_cov=pytest-cov
-    psycopg2=psycopg2-binary MySQLdb=mysqlclient dotenv=python-dotenv yaml=pyyaml
+    psycopg2=psycopg2-binary psycopg=psycopg[binary] MySQLdb=mysqlclient
+    dotenv=python-dotenv yaml=pyyaml
     email_validator=email-validator multipart=python-multipart cryptography packaging django
 """)
 OTHER_MODULE_NAMES = _table("""

@@ -75,6 +75,8 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         return [_variable(name, situation.values.get(name) or ANY_SECRET_KEY)]
     elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
         return []
+    if "in <module>" in text:  # no test of that file can run without it
+        situation = replace(situation, mostly_fails=True)
     causes = []
     for name in names:
         is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)

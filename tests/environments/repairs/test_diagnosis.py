@@ -11,6 +11,7 @@ from orchestrator.environments.repairs.diagnosis import (
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.service import Service
+from orchestrator.toolchains.python.requirements import name_of
 from tests.support.trees import plan
 
 SITUATION = Situation(
@@ -303,3 +304,34 @@ def test_a_later_python_overrules_only_a_ci_that_is_out_of_date(tested, used):
 def test_a_file_that_most_tests_miss_is_named():
     (cause,) = causes_of_test_error("No such file or directory: '/workspace/data/a.sql'", BROKEN)
     assert (cause.text, cause.repair) == ("The file data/a.sql is not in the project.", None)
+
+
+NO_PSYCOPG = (
+    "/deps/site-packages/sqlalchemy/dialects/postgresql/psycopg.py:497: in import_dbapi\n"
+    "    import psycopg\nE   ModuleNotFoundError: No module named 'psycopg'"
+)
+
+
+@pytest.mark.parametrize(
+    ("lines", "repair"),
+    [
+        (["psycopg2"], "Python constraint sqlalchemy<2.1"),
+        (["psycopg2-binary", "sqlalchemy>=2.0.3"], "Python constraint sqlalchemy<2.1"),
+        (["psycopg2", "sqlalchemy~=2.0"], "Python constraint sqlalchemy<2.1"),
+        (["psycopg2", "sqlalchemy>=2.1"], "None"),
+        (["psycopg2", "sqlalchemy==2.1.*"], "None"),
+        (["psycopg2", "psycopg>=3"], "Python package psycopg>=3"),
+        ([], "Python package psycopg[binary]"),
+    ],
+)
+def test_sqlalchemy_keeps_the_driver_that_the_project_lists(lines, repair):
+    situation = Situation(declared={name_of(line): line for line in lines})
+    (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
+    assert str(cause.repair) == repair
+
+
+@pytest.mark.parametrize(("place", "is_repaired"), [("<module>", True), ("test_admin", False)])
+def test_a_variable_gets_a_value_if_a_file_cannot_load_without_it(place, is_repaired):
+    error = f"shop/a.py:7: in {place}\n" + NOT_SET.format("ADMIN_URL")
+    (cause,) = causes_of_test_error(error, SITUATION)
+    assert (cause.repair is not None) == is_repaired
