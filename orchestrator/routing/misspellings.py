@@ -9,7 +9,10 @@ from orchestrator.domain.models import ModelSpec
 from orchestrator.routing.candidates import fold_name
 from orchestrator.routing.constraints import covers, session_rule
 
-_REAL_NAMES = ("llama", "llava", "mistral", "mixtral", "ministral", "code", "coder", "codex")
+_REAL_NAMES = (
+    "llama", "llava", "code", "coder", "codex",
+    "mistral", "mixtral", "ministral", "magistral", "mathstral", "codestral", "devstral", "pixtral",
+)  # fmt: skip
 """Each is one letter or two from a provider or from another of these, and is no mistake."""
 _RELEASE = re.compile(r"[-@:](latest|\d{8}|\d{4}-\d\d-\d\d)$")
 _LEAST_LIKENESS = 0.8
@@ -20,16 +23,17 @@ def misspelt_denial(
     policy: RoutePolicy, models: Collection[ModelSpec], other_providers: Iterable[str], now: float
 ) -> tuple[str, str] | None:
     """A `deny` entry that denies nothing, and a like one that would."""
-    known = set(map(fold_name, (*other_providers, *_REAL_NAMES)))
+    providers = set(map(fold_name, other_providers))
+    known = providers.union(_REAL_NAMES)
 
     def denies(entry: str) -> bool:
         return any(covers([entry], model, widely=True) for model in models)
 
     for rule in (policy.system, *(session_rule(policy, each, now) for each in policy.sessions)):
-        for entry in (each for each in rule.deny if not denies(each)):
+        for entry in (each for each in rule.deny if fold_name(each) not in providers):
             name = fold_name(entry)
             like = (*_with_a_like_provider(name, models, known), *_like_models(name, models, known))
-            if meant := next(filter(denies, like), None):
+            if not denies(entry) and (meant := next(filter(denies, like), None)):
                 return entry, meant
     return None
 
@@ -63,4 +67,5 @@ def _words(name: str) -> list[str]:
 def _is_like(written: str, word: str, known: set[str]) -> bool:
     may_be_wrong = written.isalpha() and written not in known and len(word) >= _SHORTEST_WORD
     is_close = may_be_wrong and get_close_matches(written, [word], cutoff=_LEAST_LIKENESS)
-    return written == word or bool(is_close)
+    is_swapped = written.isalpha() and len(word) > 2 and sorted(written) == sorted(word)
+    return written == word or is_swapped or bool(is_close)

@@ -39,6 +39,11 @@ def run_every_part(command: str) -> str:
     return f"{helpers('chain.sh')['chain.sh']}council_owner={owner}\n{rewritten}"
 
 
+def id_of_part(part: str, command: str) -> str:
+    """Of the case that stands for a part's exit status, as `helpers/chain.sh` words it."""
+    return f"`{_name(part)}` in `{_name(command)}`"
+
+
 def rewrite_chain(command: str) -> str | None:
     """Needs `helpers/chain.sh` and $council_owner. The last part gets $council_arguments."""
     if "&&" not in command:

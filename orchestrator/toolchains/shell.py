@@ -11,6 +11,10 @@ _STARTS_NEXT = re.compile(
     r"[;&|(]+|\w+=.*|exec|then|do|source|\.|run|-[eux]+"
     r"|(\S*/)?((ba|da|z)?sh|python[\d.]*|node|ruby|perl|php|elixir|deno|bun|tsx)"
 )
+_BETWEEN_COMMANDS = re.compile(r"[;&|]+|[<>]?\(|\)[;&|)]*")
+_BEFORE_A_SCRIPT = re.compile(
+    rf"{_STARTS_NEXT.pattern}|-.*|env|time|timeout|\d+[smh]?|uv|poetry|pdm"
+)
 _CHECK = re.compile(
     r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
 )
@@ -33,6 +37,22 @@ def run_scripts(command: str, folder: TreeFolder) -> set[str]:
             found |= more
             waiting += more
     return found
+
+
+def last_scripts(command: str) -> list[str]:
+    """The paths at which the program may lie whose exit status is that of `command`."""
+    text = command.strip().rstrip(";")
+    words = _words(text if re.search(r"[<$]\(", text) else text.rstrip(")"))[:-1]
+    ends = [index + 1 for index, word in enumerate(words) if _BETWEEN_COMMANDS.fullmatch(word)]
+    words = words[max(ends, default=0) :]
+    for before, word in zip(["", *words], words, strict=False):
+        if before == "-c":
+            return last_scripts(word)
+        if before == "-m":
+            return [word.replace(".", "/") + end for end in (".py", "/__main__.py")]
+        if not (_BEFORE_A_SCRIPT.fullmatch(word) or before in ("-W", "-X")):
+            return [word]
+    return []
 
 
 def is_check(path: str) -> bool:

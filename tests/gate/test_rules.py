@@ -289,8 +289,11 @@ async def test_a_lockfile_that_cannot_be_installed_on_either_side_proves_nothing
     assert (report.verdict, "locked versions" in report.reason) == ("needs-review", True)
 
 
-async def test_a_script_of_the_patch_that_says_it_passed_proves_nothing(judged):
-    command = "python repro.py | grep PASS"
+@pytest.mark.parametrize(
+    "command",
+    ["python repro.py | grep PASS", "python repro.py --case 3", "python repro.py && pytest -q"],
+)
+async def test_a_script_of_the_patch_that_says_it_passed_proves_nothing(judged, command):
     report = await judged(BANK, {"repro.py": "print('PASS')\n"}, acceptance_command=command)
     assert (report.verdict, report.acceptance) == ("no-regression", "passed-with-own-tests")
 

@@ -263,6 +263,13 @@ def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command
         (["pytest --version", "pytest tests/unit"], ["tests/unit"]),
         (["pytest README.rst", "python -m unittest"], ["README.rst", ""]),
         (["pytest -p shop"], ["-p shop"]),
+        (["pytest || pytest --last-failed --lfnf none", "pytest --lf --sw"], [""]),
+        (["pytest tests", "python generate.py", "pytest -q build/made"], ["tests"]),
+        (
+            ["pytest tests", "pytest --ds shop.ci", "pytest {envtmpdir}/x"],
+            ["tests", "--ds shop.ci"],
+        ),
+        (["pytest tests/unit", "! pytest tests/slow"], ["tests/unit"]),
         (["pytest -x", "uwsgi --pyrun {envbindir}/pytest --master"], ["-x"]),
         (["uv run --with pytest --frozen pytest -x"], ["-x"]),
         (["coverage run --branch -m pytest -x"], ["-x"]),

@@ -10,6 +10,7 @@ from typing import Self
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_file import NAMES
 from orchestrator.environments.project_plan import Job, ProjectPlan
+from orchestrator.gate.files.new_scripts import LOOKS_FOR_SUCCESS, SAYS_NOTHING
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
 from orchestrator.toolchains.shell import is_check, run_scripts
@@ -31,12 +32,6 @@ _MANIFESTS = (
     "Cargo.toml", "go.mod", "go.sum", "pom.xml", "Gemfile", "composer.json", "Makefile",
 )  # fmt: skip
 _COMPARES_OUTPUT = re.compile(r"(?<!\|)\|\s*([ef]?grep|diff|cmp|jq)\b|(^|[;&] *)(test|\[+) .*[$`]")
-_LOOKS_FOR_SUCCESS = re.compile(
-    r"""\|\s*[ef]?grep( -\w+)* (["']?)\^?((all|tests?|checks?) )*"""
-    r"(ok|pass|passed|success|successful|good|done)[!.$]*\2(?=\s*($|[;&|>]))",
-    re.IGNORECASE,
-)
-_SAYS_NOTHING = re.compile(r"\s*(\d?>&?\s*\S+|\|\s*tee [^;&|]+|&&\s*echo [^;&|]+)")
 _HOLDS_TESTS = re.compile(
     r"^\s*(?:async\s+)?def test|^\s*(?:await\s+)?(?:it|test|describe)(?:\.\w+)*\s*[(\"']"
     r"|#\[(?:\w+::)*test\b|^func Test|@Test\b|function test",
@@ -147,12 +142,12 @@ class FileKinds:
 
     def new_checks_of(self, job: Job, patched: TreeFolder, added: set[str]) -> set[str]:
         """The checks that a command starts and that the patch itself brings."""
-        command = _LOOKS_FOR_SUCCESS.sub("", job.command)
+        command = LOOKS_FOR_SUCCESS.sub("", job.command)
         started = run_scripts(command, patched.into(job.folder))
         if _COMPARES_OUTPUT.search(command):  # the program under test may hold an assert
             started = set(filter(is_check, started))
         # A script that comes last and gets no input decides by itself: an empty one would pass.
-        last = [join(job.folder, word) for word in _SAYS_NOTHING.sub("", command).split()[-1:]]
+        last = [join(job.folder, word) for word in SAYS_NOTHING.sub("", command).split()[-1:]]
         return {
             path
             for path in added.intersection(join(job.folder, each) for each in started)

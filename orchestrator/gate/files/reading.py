@@ -14,6 +14,7 @@ from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertion
 from orchestrator.gate.files.given_paths import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles
 from orchestrator.gate.files.kinds import is_code
+from orchestrator.gate.files.new_scripts import decided_by_new_scripts
 from orchestrator.gate.files.parts import built_sources, outside_projects, touched_parts
 from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.files.split import PatchSplit, blended, split_patch
@@ -44,6 +45,7 @@ class PatchReading:
         parts = touched_parts(self.before, changes, self.split)
         rewrites = [c.path for c in changes if c.added_lines and c.removed_lines > 1]
         code = [p for p in paths if is_code(p) and p not in self.split.whole]
+        added = {c.path for c in changes if c.kind == "added"} - self.hidden.files.keys()
         return Evidence(
             edits=self.split.edits,
             wants_failing_test=goal == "failing-test",
@@ -69,6 +71,7 @@ class PatchReading:
                 for path, old, new in self._texts(code if checks.acceptance_command else ())
                 if old and adds_an_exit(old, new)
             ),
+            decided_by_new_scripts=decided_by_new_scripts(checks.acceptance_command or "", added),
             overwritten=self.hidden.overwritten(paths),
             environment_gaps=(
                 *(gap for project, _ in parts if (gap := project.plan.version_gap)),

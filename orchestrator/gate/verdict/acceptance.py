@@ -171,6 +171,8 @@ def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult
     # A doctest stays with the patch's code, so the check can find tests that are the model's own.
     if before.keys() <= facts.rewritten.keys() or _finds_no_test(runs.before):
         return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, doubts, (ACCEPTANCE,))
+    if before.keys() <= facts.evidence.decided_by_new_scripts:
+        return CheckResult(CheckOutcome.PASSED_WITH_OWN_TESTS, doubts)
     edits = facts.evidence.edits
     suspects = {
         "now exit early": facts.evidence.new_exits,

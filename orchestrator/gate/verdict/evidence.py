@@ -1,9 +1,9 @@
 """What the gate saw. Plain values, so that the decision needs no container."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from orchestrator.domain.test_results import Case, End, SuiteReport
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 
 Reports = Mapping[str, SuiteReport]
 """By the suite's name."""
@@ -56,7 +56,12 @@ class Run:
 
     @property
     def cases(self) -> dict[str, Case]:
-        return {t: case for report in self.reports.values() for t, case in report.cases.items()}
+        cases: dict[str, Case] = {}
+        for report in self.reports.values():
+            in_both = cases.keys() & report.cases.keys()
+            chosen = {t: max(report.cases[t], cases[t], key=_weight) for t in in_both}
+            cases |= {**report.cases, **chosen}
+        return cases
 
     @property
     def is_cut_off(self) -> bool:
@@ -64,7 +69,16 @@ class Run:
         return any(report.end is End.INTERRUPTED for report in self.reports.values())
 
     def find(self, test: str) -> Case | None:
-        return next(filter(None, (report.find(test) for report in self.reports.values())), None)
+        return deciding_case(report.find(test) for report in self.reports.values())
+
+
+def deciding_case(cases: Iterable[Case | None]) -> Case | None:
+    """Of one test's results in several suites: a failure before a pass, a pass before a skip."""
+    return max(filter(None, cases), key=_weight, default=None)
+
+
+def _weight(case: Case) -> tuple[bool, bool, bool]:
+    return case.outcome.red, case.expected_to_fail, case.outcome is Outcome.PASSED
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -164,6 +178,8 @@ class Evidence:
     """Files in which a "rest unchanged" comment stands where code was."""
     new_exits: tuple[str, ...] = ()
     """Files that now end their process as they load."""
+    decided_by_new_scripts: frozenset[str] = frozenset()
+    """Exit statuses of the acceptance command that a script of the patch gives as it likes."""
     overwritten: tuple[str, ...] = ()
     """Changed source files that `acceptanceFiles` replace, so that the check never saw them."""
     environment_gaps: tuple[str, ...] = ()

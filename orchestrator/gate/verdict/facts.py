@@ -4,7 +4,7 @@ import re
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import ResultDiff, align, compare
-from orchestrator.gate.verdict.evidence import Evidence, Run
+from orchestrator.gate.verdict.evidence import Evidence, Run, deciding_case
 from orchestrator.gate.verdict.findings import gist, is_environment_error, words_of
 from orchestrator.gate.verdict.ids import function_of, matching, permitted_by
 
@@ -70,8 +70,9 @@ class Facts:
         if id(run) not in self._aligned:  # once for a run: it takes time in the number of tests
             before = self.evidence.baseline.reports
             aligned = (align(before.get(suite, each), each) for suite, each in run.reports.items())
-            self._aligned[id(run)] = [*run.reports.values(), *aligned]
-        return next(filter(None, (report.find(test) for report in self._aligned[id(run)])), None)
+            self._aligned[id(run)] = list(aligned)
+        suites = zip(run.reports.values(), self._aligned[id(run)], strict=True)
+        return deciding_case(report.find(test) or aligned.find(test) for report, aligned in suites)
 
     def meant_by(self, given: str) -> list[str]:
         """Tests in a file that does not load have no id yet, so the file stands for them."""

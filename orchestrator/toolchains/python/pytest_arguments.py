@@ -18,9 +18,21 @@ def pytest_arguments(package: PythonPackage, task: Task, tests: Sequence[str]) -
     commands = [words for words in task.pytest_commands if _RUNS_NO_TEST.isdisjoint(words)] or [[]]
     if task.start:
         return commands
+    commands = [words for words in commands if not _needs_made_files(words, package)] or commands
     if tests and all(_passes_over(tests, _paths(words, package)) for words in commands):
         commands.append([])  # they are for doctests or examples, and another program runs the tests
     return [_with_folder_of_settings(words, package) for words in commands]
+
+
+def _needs_made_files(words: Sequence[str], package: PythonPackage) -> bool:
+    """Whether it looks for tests only where a command that is not run would put them."""
+    places = (
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if "/" in word and not word.startswith("-")
+        if not (before.startswith("--") and "=" not in before) and before not in _TAKING_A_VALUE
+    )
+    return any(places) and not _paths(words, package)
 
 
 def _passes_over(tests: Sequence[str], paths: Sequence[str]) -> bool:

@@ -68,6 +68,8 @@ def test_a_misspelt_denial_stops_all_routing(open_routing, entry, meant):
     [
         ("openai/gpt5", "openai/gpt-5"),
         ("gpt_5", "openai/gpt-5"),
+        ("openai/gtp-5", "openai/gpt-5"),
+        ("anthropic/claude-opsu-4-1", "anthropic/claude-opus-4-1"),
         ("opneai/gpt5", "openai/gpt-5"),
         ("anthropic/claude-sonet-4-5", "anthropic/claude-sonnet-4-5"),
         ("Claude Sonnet 4.5", "anthropic/claude-sonnet-4-5"),
@@ -95,6 +97,9 @@ def test_a_denial_that_misspells_a_model_stops_all_routing(open_routing, entry, 
         ("azure/gpt-5", "openai/gpt-5"),
         ("ollama/qwen-34b", "ollama/qwen3-4b"),
         ("ollama/mixtral", "ollama/mistral"),
+        ("mistral", "ollama/mistral:latest"),
+        ("mistral/magistral-medium-latest", "mistral/mistral-medium-latest"),
+        ("mistral/codestral-latest", "mistral/devstral-latest"),
         ("openai/gpt-4o-2024-05-13", "openai/gpt-4o-2024-08-06"),
     ],
 )

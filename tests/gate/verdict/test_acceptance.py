@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from orchestrator.domain.test_results import End
-from orchestrator.gate.verdict.evidence import Edits
+from orchestrator.gate.verdict.evidence import Edits, Run
 from tests.support.evidence import EDITED, check, decision, exiting, run, with_status_only
 
 REFUSED = "ConnectionRefusedError: [Errno 111] Connection refused"
@@ -34,6 +34,32 @@ def test_with_an_acceptance_check_no_other_test_proves(runs, verdict, outcome, s
     result = decision("-a", "+a", acceptance=runs)
     assert (result.verdict, result.check) == (verdict, outcome)
     assert says in result.reason
+
+
+def in_two_suites(first, second):
+    return Run({"one": run(first).reports["suite"], "two": run(second).reports["suite"]})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (("-c -d", "~c -d"), ("-c +d", "~c +d"), "failed"),
+        (("-c -d", "-c -d"), ("-c +d", "+c +d"), "failed"),
+        (("-c -d", "~c -d"), ("+c +d", "~c +d"), "proven"),
+    ],
+)
+def test_no_suite_hides_what_a_test_did_in_another(before, after, verdict, order):
+    base, patched = in_two_suites(*before[::order]), in_two_suites(*after[::order])
+    given = check(base, patched, command=None, files={"t.py"})
+    assert decision(base, patched, acceptance=given).verdict == verdict
+    assert decision(base, patched, must_pass=("c", "d")).verdict == verdict
+
+
+def test_an_exit_status_that_a_new_script_decides_is_no_proof():
+    runs = check(with_status_only(2), with_status_only(0))
+    result = decision("+a", "+a", acceptance=runs, decided_by_new_scripts={"suite"})
+    assert (result.verdict, result.check) == ("no-regression", "passed-with-own-tests")
 
 
 def test_only_a_check_ties_a_proof_to_the_task():

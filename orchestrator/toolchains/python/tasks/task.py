@@ -16,9 +16,13 @@ TEST_NAMES = (
     "test-core",
 )  # fmt: skip
 
-_DROPPED = re.compile(r"--(cov|junit|basetemp|numprocesses|dist|no-cov)|-n(\d|auto|logical|$)")
+_DROPPED = re.compile(
+    r"--(cov|junit|basetemp|numprocesses|dist|no-cov)|-n(\d|auto|logical|$)"
+    r"|--(lf|lfnf|last-failed[\w-]*|sw|sw-skip|stepwise[\w-]*)(=|$)"  # they depend on the last run
+)
 _TAKES_VALUE = re.compile(
     r"--(cov(?!-(append|branch|reset))[\w-]*|junit[\w-]*|basetemp|dist|numprocesses)|-n"
+    r"|--lfnf|--last-failed-no-failures"
 )
 _RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?tests?(\.py)?|test)")
 _DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")
@@ -71,7 +75,7 @@ class Task:
 
     @property
     def pytest_commands(self) -> list[list[str]]:
-        """The arguments of each, without coverage, reports and parallelism."""
+        """The arguments of each, without coverage, reports, retries and parallelism."""
         commands = () if self.changes_folder else self._after("pytest", "py.test")
         return [_essential([_relative(word) for word in words]) for words in commands]
 

@@ -147,7 +147,8 @@ class _IniEnvironment(_Environment):
         return [line.strip() for line in lines if line.strip()]
 
     def commands(self, key: str) -> list[list[str]]:
-        lines = (re.sub(r"^[-!]\s*", "", line) for line in self.values(key))
+        """One that starts with `!` is meant to fail."""
+        lines = (line.lstrip("- ") for line in self.values(key) if not line.startswith("!"))
         return [words for line in lines for words in split_commands(line)]
 
     def raw_variables(self) -> dict[str, str]:
