@@ -144,6 +144,7 @@ class ProjectEnvironments:
             asset_build=asset_build_command(package.folder.top, plan.parts),
             python=series_of(part.plan.recipe) if part else "",
             declared=declared,
+            pins=part.plan.pins if part else (),
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
             values={**plan.needs.spare_values, **({SETTINGS: settings} if settings else {})},

@@ -255,6 +255,8 @@ class ToolchainPlan:
     """Variables that the test runner sets by itself. They may name a service's details."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """For Python: each requirement that the base declares for any purpose, by package."""
+    pins: tuple[str, ...] = ()
+    """For Python: the lines of the base's lockfile and constraints."""
     scripts: Mapping[str, str] = field(default_factory=dict)
     """The patched manifests' hooks that run on install, by name. Changed ones are flagged."""
     version_gap: str | None = None

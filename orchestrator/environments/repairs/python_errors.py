@@ -15,6 +15,7 @@ from orchestrator.environments.repairs.repair import (
 )
 from orchestrator.environments.repairs.situation import FRAME, Situation
 from orchestrator.toolchains.folders import join
+from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.toolchains.versions import numbers
 
 _MODULE = re.compile(
@@ -108,7 +109,8 @@ def newer_package(text: str, situation: Situation) -> list[Cause]:
     if line is None or not arose_in_a_dependency(text):
         return []
     name, _, first_bad = line.partition("<")
-    lowest = _LOWEST_VERSION.findall(situation.declared.get(name, "").partition(";")[0])
+    own = [situation.declared.get(name, ""), *(p for p in situation.pins if name_of(p) == name)]
+    lowest = _LOWEST_VERSION.findall(" ".join(each.partition(";")[0] for each in own))
     is_chosen = any(numbers(version) >= numbers(first_bad) for version in lowest)
     repair = None if is_chosen else Repair(RepairKind.PYTHON_CONSTRAINT, line, root=situation.root)
     cause = f"A dependency does not work with this release of {name}."

@@ -25,6 +25,8 @@ class Situation:
     """The version that the tests ran on, such as `3.11`."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """Each requirement that the project declares for any purpose, by its package's name."""
+    pins: tuple[str, ...] = ()
+    """The lines of its lockfile and constraints."""
     left_out: frozenset[str] = frozenset()
     """The names of the packages that could not be installed."""
     services: tuple[Service, ...] = ()

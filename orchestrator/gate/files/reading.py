@@ -126,7 +126,7 @@ class PatchReading:
         left_out = (gap for part in plan.parts for gap in part.plan.install_gaps if plan.installs)
         known = after.install_fallbacks if before.install_errors else before.install_fallbacks
         on_both = {NOT_AS_LOCKED} & {*before.install_fallbacks} & {*after.install_fallbacks}
-        unlocked = (f"{risk} Renew the lockfile." for risk in on_both)
+        unlocked = (f"{risk} Renew the lockfile or the constraints." for risk in on_both)
         new = (f"Only with it: {risk}" for risk in after.install_fallbacks if risk not in known)
         # Tests that pass only as the older releases could now be had show nothing of the patch.
         gone = set(before.install_fallbacks if plan.packages_as_of else ())

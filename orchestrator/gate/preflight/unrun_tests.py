@@ -1,11 +1,13 @@
 """The Python tests of a project that its inferred command does not run. Blocks."""
 
-from collections.abc import Iterator
+import posixpath
+import shlex
+from collections.abc import Collection, Iterator, Sequence
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import TreeView
-from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.project_plan import Job, ProjectPlan
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import tests_in
@@ -23,21 +25,43 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
     ran = {case.file for case in run.cases.values()}
     roots = [part.root for part in plan.parts if part.name == "python"]
     for part in plan.parts if plan.file.test is None else ():
-        reports = [run.reports.get(job.name) for job in plan.suites_of(part)]
+        jobs = plan.suites_of(part)
+        reports = [run.reports.get(job.name) for job in jobs]
         is_complete = all(report and report.end is End.COMPLETE for report in reports)
         if part.name != "python" or not reports or not is_complete:
             continue
         inner = [root for root in roots if root != part.root and within(root, part.root)]
+        inner += [folder for job in jobs for folder in _ignored_by(job)]
         paths = (join(part.root, p) for p in TreeFolder(tree).into(part.root).find(*TEST_FILES))
         counts = {p: tests_in(p, tree) for p in paths if not any(within(p, r) for r in inner)}
         unrun = sorted(path for path, count in counts.items() if count and path not in ran)
         missed, total = sum(counts[path] for path in unrun), sum(counts.values())
         if 2 * missed > total:
-            command = in_folder(part.root, "python -m pytest")
+            commands = [*(job.name for job in plan.suites), _command_for(unrun, counts, jobs[0])]
             yield Problem(
                 cause=f"{MOST_ARE_NOT_RUN} of {part.title}: about {missed:,} of {total:,}.",
                 tests=printable_ids(unrun[:_MOST_FILES]),
                 count=missed,
                 remedy="A patch that breaks only those still passes. To run them, give your own "
-                f"command. {in_project_file('test', command)}",
+                f"commands. {in_project_file('test', commands)}",
             )
+
+
+def _ignored_by(job: Job) -> list[str]:
+    """Left out on purpose, as vendored and excluded folders are."""
+    words = (word for word in shlex.split(job.command) if word.startswith("--ignore="))
+    return [join(job.folder, word.removeprefix("--ignore=")) for word in words]
+
+
+def _command_for(unrun: Sequence[str], every: Collection[str], like: Job) -> str:
+    """It names their places, since the runner's settings may be what passes over them."""
+    others = {*every} - {*unrun}
+    places = {
+        path if any(within(other, folder) for other in others) else folder
+        for path, folder in zip(unrun, map(posixpath.dirname, unrun), strict=True)
+    }
+    words = sorted(posixpath.relpath(f"/{place}", f"/{like.folder}") for place in places)
+    if "pytest" in like.command:
+        return in_folder(like.folder, shlex.join(["python", "-m", "pytest", *words]))
+    labels = [word.removesuffix(".py").replace("/", ".") if word != "." else word for word in words]
+    return in_folder(like.folder, f"{like.command} {shlex.join(labels)}")

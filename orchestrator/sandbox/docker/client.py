@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ _REQUEST_TIMEOUT_S = 300
 _PROBE_TIMEOUT_S = 10
 _SSH_PROBE_TIMEOUT_S = 45
 """Longer than ssh waits for its host, so that its own complaint is the one shown."""
+_POLL_S = 0.05
 _STAND_IN_FOR_ROOT = 10_001
 _TLS_FAULT = re.compile(r"(?<=\[SSL: )\w+")
 
@@ -42,6 +44,17 @@ def unless_status(*statuses: int) -> Iterator[None]:
         response = getattr(error, "response", None)
         if getattr(error, "status", getattr(response, "status_code", None)) not in statuses:
             raise
+
+
+def wait_for_removal(api: "APIClient", container_id: str, seconds: float) -> bool:
+    """It polls, since the engine's own wait may never end if it starts during the removal."""
+    deadline = time.monotonic() + seconds
+    with unless_status(404):
+        while api.inspect_container(container_id):
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_POLL_S)
+    return True
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -24,6 +24,7 @@ from orchestrator.sandbox.docker.client import (
     EngineFacts,
     EngineRefusal,
     unless_status,
+    wait_for_removal,
 )
 from orchestrator.sandbox.docker.container_config import container_config
 from orchestrator.sandbox.docker.images import DockerImages
@@ -290,4 +291,5 @@ def _remove(api: "APIClient", container_id: str) -> None:
         with unless_status(409):  # the engine is removing it already
             api.remove_container(container_id, v=True, force=True)
             return
-        api.wait(container_id, timeout=30, condition="removed")
+        if not wait_for_removal(api, container_id, 30):
+            raise SandboxError(f"The engine did not remove the container {container_id[:12]}.")

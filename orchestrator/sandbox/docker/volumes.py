@@ -9,7 +9,7 @@ from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from orchestrator.sandbox.docker.client import unless_status
+from orchestrator.sandbox.docker.client import unless_status, wait_for_removal
 from orchestrator.sandbox.spec import VolumeInfo
 
 if TYPE_CHECKING:
@@ -32,8 +32,7 @@ def remove(api: "APIClient", name: str, ending: Container[str]) -> bool:
     """Waits for those of its users that are `ending`. False if it is missing or still in use."""
     for user in api.containers(all=True, quiet=True, filters={"volume": name}):
         if user["Id"] in ending:
-            with unless_status(404):
-                api.wait(user["Id"], timeout=60, condition="removed")
+            wait_for_removal(api, user["Id"], 60)
     with unless_status(404, 409):
         api.remove_volume(name)
         with unless_status(404):

@@ -103,6 +103,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         system_packages=system_packages_for(before.lines, before.pins, series_of(recipe)),
         runner_env=pytest_variables(base[0]) | chosen,
         declared=before.for_any_purpose(),
+        pins=tuple(before.pins),
         scripts={
             f"the build backend of {package.name}": f"{package.backend} {package.hooks}"
             for package in after.packages

@@ -57,8 +57,8 @@ def test_a_dated_session_rule_lapses_after_thirty_days_with_a_warning(open_routi
 
 def test_an_entry_that_matches_nothing_is_pointed_out(open_routing):
     routing = open_routing()
-    routing.set_policy(system={"deny": ["a/chep"]})
-    assert "match no model: a/chep" in routing.inspect("default")["warnings"][0]
+    routing.set_policy(system={"deny": ["a/retired"]})
+    assert "match no model: a/retired" in routing.inspect("default")["warnings"][0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

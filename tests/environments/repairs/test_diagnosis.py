@@ -330,6 +330,15 @@ def test_sqlalchemy_keeps_the_driver_that_the_project_lists(lines, repair):
     assert str(cause.repair) == repair
 
 
+@pytest.mark.parametrize(("locked", "is_repaired"), [("2.1.0", False), ("2.0.9", True)])
+def test_no_repair_goes_against_a_locked_version(locked, is_repaired):
+    lock = f'[[package]]\nname = "SQLAlchemy"\nversion = "{locked}"\n'
+    planned = plan({"requirements.txt": "sqlalchemy>=2\npsycopg2\n", "uv.lock": lock})
+    situation = Situation(declared=planned.declared, pins=planned.pins)
+    (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
+    assert (cause.repair is not None) == is_repaired
+
+
 @pytest.mark.parametrize(("place", "is_repaired"), [("<module>", True), ("test_admin", False)])
 def test_a_variable_gets_a_value_if_a_file_cannot_load_without_it(place, is_repaired):
     error = f"shop/a.py:7: in {place}\n" + NOT_SET.format("ADMIN_URL")

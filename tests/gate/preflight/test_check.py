@@ -279,7 +279,9 @@ async def test_a_file_that_does_not_load_counts_for_each_of_its_tests(tmp_path):
 def test_a_command_that_leaves_out_most_tests_is_named_with_a_remedy_that_works(product):
     many = "".join(f"def test_{number}(): assert True\n" for number in range(5))
     tox = "[testenv]\ncommands = pytest test_calc.py\n"
-    write_files(product.project, {"tox.ini": tox, "more/test_many.py": many})
+    files = {"tox.ini": tox, "pytest.ini": "[pytest]\ntestpaths = test_calc.py\n"}
+    files |= {"more/test_many.py": many, "vendor/lib/test_lib.py": many}
+    write_files(product.project, files)
 
     before = json.loads(product.cli("check", "--json").stdout)
     (problem,) = (each for each in before["problems"] if "leaves out" in each["cause"])
@@ -288,5 +290,5 @@ def test_a_command_that_leaves_out_most_tests_is_named_with_a_remedy_that_works(
     after = json.loads(product.cli("check", "--json").stdout)
 
     assert (problem["tests"], problem["count"]) == (["more/test_many.py"], 5)
-    assert after["parts"][0]["passed"] == before["parts"][0]["passed"] + 5
+    assert [part["passed"] for part in after["parts"]] == [before["parts"][0]["passed"], 5]
     assert "leaves out" not in str(after["problems"])
