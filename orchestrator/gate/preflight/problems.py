@@ -39,6 +39,16 @@ def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Proble
     return [*_of_installs(spec.environment), *grouped[:_MOST_PROBLEMS], *_of_time(run)]
 
 
+def guessed_variables(environment: Environment) -> Iterator[Problem]:
+    """Those with a value that only the user can know to be right."""
+    for each in environment.repairs:
+        if each.kind is RepairKind.VARIABLE and each.is_guess:
+            yield Problem(
+                cause=f'The variable {each.name} is not set, so the tests got "{each.value}".',
+                remedy=in_project_file("env", {each.name: "a value for tests"}),
+            )
+
+
 def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
     if error.causes:
         return [_after_its_repair(cause, spec.environment) for cause in error.causes]

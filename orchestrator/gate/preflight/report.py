@@ -7,7 +7,7 @@ from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.gate.preflight.files import missing_files
-from orchestrator.gate.preflight.problems import problems_of
+from orchestrator.gate.preflight.problems import guessed_variables, problems_of
 from orchestrator.gate.preflight.readiness import has_no_tests, readiness_of
 from orchestrator.gate.preflight.unrun_tests import unrun_tests
 from orchestrator.gate.report import gaps_of, printable_ids, summaries
@@ -45,6 +45,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     if reasons and not problems:
         remedy = in_project_file("test", "the command that runs your tests")
         problems = [Problem(cause=reasons[0], remedy=remedy)]
+    problems += guessed_variables(environment)
     problems += unrun_tests(plan, run, store.view(snapshot.tree))
     red = sum(part.failed for part in parts)
     already = f" Those that already fail ({red:,}) count against no patch." if red else ""

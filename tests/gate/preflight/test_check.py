@@ -198,6 +198,19 @@ async def test_a_guess_that_does_not_help_is_not_kept(tmp_path):
 
 @pytest.mark.anyio
 @pytest.mark.docker
+async def test_a_guessed_value_is_named_each_time_with_a_remedy(tmp_path):
+    test = 'import os\nos.environ["API_TITLE"]\n\ndef test_it(): pass\n'
+    root = make_repository(tmp_path / "p", {"test_it.py": test})
+    for _ in range(2):
+        async with open_gate(root) as judge:
+            check = await judge.preflight()
+        (problem,) = check.problems
+        assert check.ok and 'API_TITLE is not set, so the tests got "1"' in problem.cause
+        assert 'env: {"API_TITLE": ' in problem.remedy
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
     many = 'import os\nos.environ["API_MODULE"]\n' + "".join(
         f"def test_{n}(): pass\n" for n in range(5)
