@@ -30,10 +30,12 @@ def misspelt_denial(
         return any(covers([entry], model, widely=True) for model in models)
 
     for rule in (policy.system, *(session_rule(policy, each, now) for each in policy.sessions)):
-        for entry in (each for each in rule.deny if fold_name(each) not in providers):
+        for entry in (
+            each for each in rule.deny if not (fold_name(each) in providers or denies(each))
+        ):
             name = fold_name(entry)
             like = (*_with_a_like_provider(name, models, known), *_like_models(name, models, known))
-            if not denies(entry) and (meant := next(filter(denies, like), None)):
+            if meant := next(filter(denies, like), None):
                 return entry, meant
     return None
 

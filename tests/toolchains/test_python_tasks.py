@@ -269,6 +269,8 @@ def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command
             ["pytest tests", "pytest --ds shop.ci", "pytest {envtmpdir}/x"],
             ["tests", "--ds shop.ci"],
         ),
+        (["pytest", "pytest -m slow -o cache_dir=a/b"], ["", "-m slow -o cache_dir=a/b"]),
+        (["pytest", "pytest ../shared/tests"], ["", "../shared/tests"]),
         (["pytest tests/unit", "! pytest tests/slow"], ["tests/unit"]),
         (["pytest -x", "uwsgi --pyrun {envbindir}/pytest --master"], ["-x"]),
         (["uv run --with pytest --frozen pytest -x"], ["-x"]),

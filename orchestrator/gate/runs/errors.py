@@ -137,11 +137,12 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     passed = sum(case.outcome is Outcome.PASSED for case in run.cases.values())
     found = errors_of(spec, run, environments)
     errors = [each for each in found if not is_explained_by_an_install(each, spec)]
+    total = len(run.cases)
     for error in errors:
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.may_be_the_task:
                 continue
-            if passed > _MOST_PASSING.get(repair.kind, 1) * len(run.cases):
+            if passed > _MOST_PASSING.get(repair.kind, 1) * total:
                 continue
             if repair.kind in _MOST_PASSING and passed:
                 repairs.add(replace(repair, is_guess=True))

@@ -8,7 +8,8 @@ from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task
 
 _TAKING_A_VALUE = (
-    "-m", "-k", "-c", "-p", "--ignore", "--ignore-glob", "--deselect", "--rootdir", "--confcutdir",
+    "-m", "-k", "-c", "-p", "-o", "-W",
+    "--ignore", "--ignore-glob", "--deselect", "--rootdir", "--confcutdir",
 )  # fmt: skip
 _RUNS_NO_TEST = {"--version", "-V", "--help", "-h", "--collect-only", "--co", "--fixtures"}
 
@@ -29,7 +30,7 @@ def _needs_made_files(words: Sequence[str], package: PythonPackage) -> bool:
     places = (
         word
         for before, word in zip(["", *words], words, strict=False)
-        if "/" in word and not word.startswith("-")
+        if "/" in word and not word.startswith(("-", "../"))
         if not (before.startswith("--") and "=" not in before) and before not in _TAKING_A_VALUE
     )
     return any(places) and not _paths(words, package)
