@@ -30,10 +30,10 @@ def misspelt_denial(
         return any(covers([entry], model, widely=True) for model in models)
 
     for rule in (policy.system, *(session_rule(policy, each, now) for each in policy.sessions)):
-        for entry in (
-            each for each in rule.deny if not (fold_name(each) in providers or denies(each))
-        ):
+        for entry in rule.deny:
             name = fold_name(entry)
+            if name in providers or denies(entry):
+                continue
             like = (*_with_a_like_provider(name, models, known), *_like_models(name, models, known))
             if meant := next(filter(denies, like), None):
                 return entry, meant

@@ -31,7 +31,8 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
             patched_install_failure=failure,
         )
     )
-    parts = tuple(readiness_of(spec, run, errors, store.view(snapshot.tree)))
+    tree = store.view(snapshot.tree)
+    parts = tuple(readiness_of(spec, run, errors, tree))
     # A project without tests takes nothing away from one that has them.
     unready = [part for part in parts if not part.ready and not has_no_tests(part)]
     reasons = [f"{part.name}: {part.cause}" for part in unready]
@@ -46,7 +47,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
         remedy = in_project_file("test", "the command that runs your tests")
         problems = [Problem(cause=reasons[0], remedy=remedy)]
     problems += guessed_variables(environment)
-    problems += unrun_tests(plan, run, store.view(snapshot.tree))
+    problems += unrun_tests(plan, run, tree)
     red = sum(part.failed for part in parts)
     already = f" Those that already fail ({red:,}) count against no patch." if red else ""
     return Preflight(

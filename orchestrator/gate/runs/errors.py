@@ -134,15 +134,15 @@ def install_errors(environment: Environment) -> Iterator[Error]:
 def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> set[Repair]:
     """A package that only a few skipped tests ask for is optional, and stays so."""
     repairs, skips = set(), dict[Repair, int]()
-    passed = sum(case.outcome is Outcome.PASSED for case in run.cases.values())
+    cases = run.cases
+    passed = sum(case.outcome is Outcome.PASSED for case in cases.values())
     found = errors_of(spec, run, environments)
     errors = [each for each in found if not is_explained_by_an_install(each, spec)]
-    total = len(run.cases)
     for error in errors:
         for repair in filter(None, (cause.repair for cause in error.causes)):
             if spec.is_check and repair.may_be_the_task:
                 continue
-            if passed > _MOST_PASSING.get(repair.kind, 1) * total:
+            if passed > _MOST_PASSING.get(repair.kind, 1) * len(cases):
                 continue
             if repair.kind in _MOST_PASSING and passed:
                 repairs.add(replace(repair, is_guess=True))
@@ -159,7 +159,7 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     # A file of the project may have the right value, and going back changes every package.
     for last_resort in (made_up if stuck else set(), dated):
         repairs |= set() if environments.new_among(repairs) else last_resort
-    enough = _SKIPS_WORTH_A_PACKAGE * len(run.cases)
+    enough = _SKIPS_WORTH_A_PACKAGE * len(cases)
     return repairs | {
         repair
         for repair, count in skips.items()

@@ -1,6 +1,6 @@
 """The arguments of the pytest commands that run a package's tests."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from orchestrator.toolchains.folders import join, within
 from orchestrator.toolchains.python.layout import folder_of_pytest_settings
@@ -29,9 +29,9 @@ def _needs_made_files(words: Sequence[str], package: PythonPackage) -> bool:
     """Whether it looks for tests only where a command that is not run would put them."""
     places = (
         word
-        for before, word in zip(["", *words], words, strict=False)
-        if "/" in word and not word.startswith(("-", "../"))
-        if not (before.startswith("--") and "=" not in before) and before not in _TAKING_A_VALUE
+        for before, word in _possible_paths(words)
+        if "/" in word and not word.startswith("../")
+        if not (before.startswith("--") and "=" not in before)
     )
     return any(places) and not _paths(words, package)
 
@@ -50,9 +50,12 @@ def _with_folder_of_settings(words: list[str], package: PythonPackage) -> list[s
 
 def _paths(words: Sequence[str], package: PythonPackage) -> list[str]:
     """The files and folders of the package in which the command looks for tests."""
-    named = [
-        join(word.partition("::")[0])
-        for before, word in zip(["", *words], words, strict=False)
-        if not word.startswith("-") and before not in _TAKING_A_VALUE
-    ]
+    named = [join(word.partition("::")[0]) for _, word in _possible_paths(words)]
     return [each for each in named if any(within(path, each) for path in package.folder.paths)]
+
+
+def _possible_paths(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each word that is no option and no known option's value, after the word before it."""
+    for before, word in zip(["", *words], words, strict=False):
+        if not word.startswith("-") and before not in _TAKING_A_VALUE:
+            yield before, word
