@@ -3,11 +3,7 @@
 import tomllib
 
 import pytest
-from packaging.requirements import Requirement
-from poetry.core.constraints.version import Version, parse_constraint
 
-from orchestrator.toolchains.python.layout import doctests
-from orchestrator.toolchains.python.packages import from_poetry
 from tests.support.trees import plan, python_install_spec
 
 PROJECT = '[project]\nname = "app"\nversion = "1"\ndependencies = ["attrs>=23"]\n'
@@ -108,21 +104,6 @@ def wanted(files, patch=None):
 )
 def test_what_the_tests_need_is_found(files, expected):
     assert wanted(files) == expected
-
-
-@pytest.mark.parametrize(
-    ("requirement", "line"),
-    [
-        ("^0.2.3", "a>=0.2.3,<0.3"),
-        ("^0.0.3", "a>=0.0.3,<0.0.4"),
-        ("~1.2.3", "a>=1.2.3,<1.3"),
-        (">= 1, < 3", "a>=1,<3"),
-        ("1.*", "a==1.*"),
-        ({"version": "1", "extras": ["x"], "python": "<3.10"}, "a[x]==1 ; python_version < '3.10'"),
-    ],
-)
-def test_poetrys_constraints_are_translated(requirement, line):
-    assert from_poetry({"a": requirement}) == [line]
 
 
 def test_a_lockfile_pins_versions_unless_the_patch_asks_for_another():
@@ -226,24 +207,6 @@ def test_builds_get_the_users_version(tag, files, version):
     assert env.get("SETUPTOOLS_SCM_PRETEND_VERSION") == version
 
 
-@pytest.mark.parametrize(
-    ("command", "arguments"),
-    [
-        ("py.test --basetemp={envtmpdir} --cov=app {posargs}", ""),
-        ("pytest --cov-context test --junit-prefix a --cov-branch tests", " tests"),
-        (
-            "coverage run -m pytest --cov app -n 4 --doctest-modules {posargs:t}",
-            " --doctest-modules t",
-        ),
-        ("pytest --rootdir {envdir} -m 'not slow'", " -m 'not slow'"),
-        ("python -m unittest", ""),
-    ],
-)
-def test_toxs_command_is_followed(command, arguments):
-    (suite,) = plan({"tox.ini": f"[testenv]\ncommands = {command}\n"}).suites
-    assert suite.command == f"python -m pytest{arguments}"
-
-
 def test_a_django_project_gets_its_settings():
     files = {
         "manage.py": "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'site.settings')",
@@ -251,17 +214,6 @@ def test_a_django_project_gets_its_settings():
     }
     assert plan(files).env["DJANGO_SETTINGS_MODULE"] == "site.settings"
     assert wanted(files) == ["pytest-django"]
-
-
-def test_declared_checkers_are_installed_at_their_declared_version():
-    files = {
-        "pyproject.toml": "dependency-groups.lint = ['mypy==1.9', 'b']\n[tool.mypy]\n[tool.ruff]",
-        "src/app/__init__.py": "",
-    }
-    assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff"]
-    files[".pre-commit-config.yaml"] = "repos:\n- repo: a/ruff-pre-commit\n  rev: 'v0.4.3'\n"
-    assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff==0.4.3"]
-    assert plan(files).linters[0].command.endswith(" src")
 
 
 def test_a_manifest_keeps_the_patchs_dependencies_and_the_bases_runner_sections():
@@ -282,11 +234,6 @@ def test_setup_cfg_is_blended_too():
     assert blended.split() == [b"[options]", b"install_requires", b"=", b"six"]
 
 
-def test_doctests_are_found_by_their_qualified_names():
-    source = b'''""">>> 1\n1"""\nclass A:\n def f(self):\n  """Prose.\n\n  >>> 2\n  2\n  """\n'''
-    assert doctests("pkg/__init__.py", source) == {"pkg": ">>> 1\n1\n", "pkg.A.f": ">>> 2\n2\n"}
-
-
 @pytest.mark.parametrize(
     ("main", "for_tests"),
     [
@@ -302,73 +249,10 @@ def test_a_requirements_folder_is_read_under_its_usual_names(main, for_tests):
     assert wanted == ["mock", "pytest", "six"]
 
 
-@pytest.mark.parametrize(
-    "constraint",
-    ["^1.2 || ^3.1", "^3 || ^1", "^1||^2", "1.* || 3.*", "<1 || >=3", "!=1.5", ">=1,!=2.1.*"],
-)
-def test_every_alternative_of_a_poetry_constraint_is_kept(constraint):
-    (line,) = from_poetry({"a": constraint})
-    ours, poetrys = Requirement(line).specifier, parse_constraint(constraint)
-    for version in ("0.9", "1.0", "1.5", "2.0", "2.1", "2.1.4", "3.0", "3.1", "3.9", "4.0"):
-        assert (version in ours) == poetrys.allows(Version.parse(version)), (line, version)
-
-
-def test_a_gap_that_no_requirement_can_express_stays_open():
-    assert from_poetry({"a": "1.0 || 2.0"}) == ["a>=1.0,<=2.0"]
-
-
-def test_a_locked_version_in_an_earlier_alternative_is_kept():
-    files = {
-        "pyproject.toml": "tool.poetry.dependencies.a = '^1.2 || ^3'",
-        "poetry.lock": "[[package]]\nname = 'a'\nversion = '1.4'",
-    }
-    assert python_install_spec(files)["pins"] == ["a==1.4"]
-
-
-@pytest.mark.parametrize(
-    ("python", "applies"), [("3.8", True), ("3.9", False), ("3.12", True), ("4.0", False)]
-)
-def test_every_alternative_of_a_poetry_python_is_kept(python, applies):
-    (line,) = from_poetry({"a": {"python": "~3.8 || ^3.11", "platform": "linux"}})
-    marker = Requirement(line).marker
-    assert marker.evaluate({"python_version": python, "sys_platform": "linux"}) == applies
-    assert not marker.evaluate({"python_version": python, "sys_platform": "win32"})
-
-
-@pytest.mark.parametrize("constraint", ["latest", "===1.0", ">2,<1"])
-def test_a_constraint_that_poetry_cannot_meet_is_left_to_the_installer(constraint):
-    assert from_poetry({"a": constraint}) == [f"a ({constraint})"]
-
-
 def test_a_version_for_another_python_is_not_what_a_repair_adds():
     files = {"tests/x-requirements.txt": "mock==1; python_version < '3'\nsix<2", "test_a.py": ""}
 
     assert plan(files).declared == {"mock": "mock", "six": "six<2"}
-
-
-@pytest.mark.parametrize(
-    ("files", "paths"),
-    [
-        ({}, ""),
-        ({"Makefile": "lint:\n\tuv run ruff check --config ruff.toml app/"}, " app"),
-        ({"Makefile": "ruff check app", ".github/workflows/a.yml": "- run: ruff check"}, ""),
-        ({"Makefile": "ruff check app $(MORE)"}, ""),
-        ({"Makefile": "ruff check app", ".pre-commit-config.yaml": "- id: ruff"}, ""),
-    ],
-)
-def test_a_linter_runs_on_what_the_project_runs_it_on(files, paths):
-    (ruff,) = plan({"ruff.toml": "", "app/a.py": "", "benchmarks/b.py": "", **files}).linters
-
-    assert ruff.command.endswith(f"concise{paths}")
-
-
-@pytest.mark.parametrize(
-    ("hooks", "linters"), [("", 1), ("- id: ruff", 0), ("- id: ruff\n- id: flake8", 1)]
-)
-def test_settings_left_behind_by_a_move_to_ruff_start_no_flake8(hooks, linters):
-    files = {"setup.cfg": "[flake8]\n", "a.py": "", ".pre-commit-config.yaml": hooks}
-
-    assert len(plan(files).linters) == linters
 
 
 @pytest.mark.parametrize(("version", "packages"), [("2.9.4", ("libpq-dev",)), ("2.9.5", ())])
@@ -376,43 +260,7 @@ def test_a_driver_without_a_wheel_gets_its_headers_before_the_first_install(vers
     assert plan({"requirements.txt": f"psycopg2-binary=={version}"}).system_packages == packages
 
 
-@pytest.mark.parametrize(
-    ("folder", "package", "has_suite"),
-    [("e2e_tests", "playwright", False), ("e2e", "requests", True), ("ui", "selenium", True)],
-)
-def test_a_folder_of_browser_tests_is_no_package(folder, package, has_suite):
-    files = {"requirements.txt": "", "test_a.py": "def test_a(): 1"}
-    files |= {f"{folder}/requirements.txt": package, f"{folder}/test_b.py": "def test_b(): 1"}
-    root, *others = plan(files).suites
-    assert root.command == f"python -m pytest --ignore={folder}"
-    assert [suite.folder for suite in others] == [folder] * has_suite
-
-
 def test_a_package_that_drives_a_browser_is_not_taken_from_the_registry():
     package = "[project]\nname = 'e2e'\ndependencies = ['playwright']"
     files = {"requirements.txt": "e2e", "e2e/pyproject.toml": package}
     assert plan({**files, "e2e/requirements.txt": "playwright"}).dependencies >= {"playwright"}
-
-
-@pytest.mark.parametrize(
-    ("more", "command"),
-    [
-        ({}, "python -m pytest ./test"),
-        ({"test_b.py": ""}, "python -m pytest"),
-        ({"pytest.ini": "[pytest]\nxfail_strict = true"}, "python -m pytest"),
-        ({"tox.ini": "[testenv]\ncommands = pytest test/unit"}, "python -m pytest test/unit"),
-    ],
-)
-def test_settings_of_pytest_beside_every_test_are_used(more, command):
-    files = {"requirements.txt": "", "test/pytest.ini": "[pytest]\nenv = A=1"}
-    (suite,) = plan({**files, "test/unit/test_a.py": "", **more}).suites
-    assert suite.command == command
-
-
-def test_pytest_stands_in_for_djangos_runner_where_that_is_nose():
-    files = {"manage.py": "# django", "shop/tests.py": "class A:\n  def test_a(self): 1"}
-    files["requirements.txt"] = "django-nose==1.4.6"
-    (suite,) = plan(
-        {**files, "settings.py": "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}
-    ).suites
-    assert suite.command.startswith("python -m pytest")

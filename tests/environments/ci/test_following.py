@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from tests.environments.ci.test_workflows import PROJECT, job, steps
 from tests.support.trees import plan, project_plan, python_install_spec
+from tests.support.workflows import PROJECT, job, steps
 
 COMPOSE = """
 services:

@@ -1,7 +1,6 @@
 """What is taken from a project's CI, and what never is."""
 
 import json
-import textwrap
 
 import pytest
 from hypothesis import given, seed, settings
@@ -10,20 +9,8 @@ from hypothesis import strategies as st
 from orchestrator.environments.ci.expressions import expand, may_hold
 from orchestrator.environments.environment import container_env
 from orchestrator.environments.variables import UNKNOWN
-from tests.support.trees import plan, project_plan, python_install_spec
-
-PROJECT = {"requirements.txt": "", "tests/test_a.py": "def test_a(): pass\n"}
-WORKFLOW = ".github/workflows/ci.yml"
-
-
-def job(text, files=PROJECT):
-    head = "on: push\njobs:\n  test:\n    runs-on: ubuntu-latest\n"
-    return {**files, WORKFLOW: head + textwrap.indent(textwrap.dedent(text), "    ")}
-
-
-def steps(*scripts, files=PROJECT):
-    lines = (f"- run: |\n{textwrap.indent(script, '    ')}\n" for script in scripts)
-    return job("steps:\n" + "".join(lines), files)
+from tests.support.trees import plan, project_plan
+from tests.support.workflows import PROJECT, WORKFLOW, job, steps
 
 
 def test_variables_come_from_every_level_and_from_earlier_steps():
@@ -225,90 +212,6 @@ def test_a_local_action_is_followed_even_if_it_uses_itself():
     assert project_plan(files).versions_from_ci == {"python": "3.13"}
 
 
-def test_what_the_job_installs_is_installed_but_never_from_another_index():
-    files = {**PROJECT, "ci/extra.txt": "freezegun", "pyproject.toml": """
-        [project]
-        name = "a"
-        optional-dependencies = {fast = ["orjson"], docs = ["sphinx"]}
-    """}  # fmt: skip
-    install = "pip install -U pip tox -r ci/extra.txt '.[fast]' mock==1 'attrs<23'"
-    private = "pip install --extra-index-url https://corp.invalid corp-tools"
-
-    def wanted(*scripts):
-        return set(python_install_spec(steps(*scripts, "pytest", files=files))["requirements"])
-
-    assert wanted(install) == {"pytest", "freezegun", "orjson", "mock", "attrs<23"}
-    assert wanted("uv sync --all-extras") == {"pytest", "orjson"}
-    assert wanted(private) == {"pytest"}
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "--progress-bar off --no-cache-dir mock",
-        "--upgrade-strategy eager -U mock",
-        "--root-user-action=ignore mock --cache-dir cache",
-        "--an-option-of-next-year value mock",
-        "mock --no-binary lxml",
-        "mock 2>> errors",
-        "-e. --no-clean mock",
-    ],
-)
-def test_the_value_of_an_option_is_never_installed_as_a_package(arguments):
-    command = f"pip install {arguments}"
-    tox = f"[testenv]\ncommands =\n  {command.partition(' 2>')[0]}\n  pytest"
-
-    for files in (steps(command, "pytest"), {**PROJECT, "tox.ini": tox}):
-        assert python_install_spec(files)["requirements"] == ["mock", "pytest"]
-
-
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        "--index https://corp.invalid corp-tools",
-        "--default-index=https://corp.invalid corp-tools",
-        "-Ui https://corp.invalid corp-tools",
-        "--no-index --no-deps corp-tools",
-        "corp-tools @ git+https://corp.invalid/tools.git",
-    ],
-)
-def test_a_name_that_is_meant_for_another_source_is_not_installed(arguments):
-    command = f"pip install {arguments}"
-    tox = f"[testenv]\ncommands =\n  {command}\n  pytest"
-
-    for files in (steps(command, "pytest"), {**PROJECT, "tox.ini": tox}):
-        assert "corp-tools" not in python_install_spec(files)["requirements"]
-
-
-def test_an_editable_folder_is_never_taken_from_the_registry():
-    tox = "[testenv]\ncommands =\n  pip install -e backend\n  pytest"
-
-    assert "backend" not in python_install_spec({**PROJECT, "tox.ini": tox})["requirements"]
-
-
-@pytest.mark.parametrize(
-    ("commands", "arguments"),
-    [
-        (
-            ["coverage run -m pytest tests -m 'not slow' --cov app --html=r | tee log"],
-            " tests -m 'not slow'",
-        ),
-        (["pytest --run-db --mode fast -n 4"], " --run-db --mode fast"),
-        (["pytest tests -k a --ds=x.y", "pytest other"], " --ds=x.y"),
-        (["pytest $ARGS tests"], ""),
-        (["pytest tests", "make test-api"], ""),
-        (["pytest tests", "docker compose run web pytest api"], ""),
-        (["./scripts/test tests"], ""),
-    ],
-)
-def test_only_a_plain_command_is_taken(commands, arguments):
-    hooks = 'addoption("--run-db", action="store_true")\naddoption("--mode")'
-
-    (suite,) = plan(steps(*commands, files={**PROJECT, "conftest.py": hooks})).suites
-
-    assert suite.command == f"python -m pytest{arguments}"
-
-
 def test_gitlab():
     files = {**PROJECT, ".gitlab-ci.yml": """
         variables: {POSTGRES_DB: shop, POSTGRES_USER: clerk}
@@ -395,54 +298,7 @@ def test_a_job_is_found_by_its_command_or_else_by_its_name(command):
     assert [service.kind for service in project_plan(files).needs.services] == ["redis"]
 
 
-@pytest.mark.parametrize(
-    "rest",
-    [
-        "steps: [{run: 'pytest ${{ matrix.d }}'}]",
-        "env: {D: '${{ matrix.d }}'}\nsteps: [{run: pytest $D}]",
-        "steps: [{run: pytest tests, if: matrix.d == 'tests'}, "
-        "{run: pytest api, if: matrix.d == 'api'}]",
-    ],
-)
-def test_one_combination_of_a_matrix_does_not_narrow_the_suite(rest):
-    github = job(f"strategy: {{matrix: {{d: [tests, api]}}}}\n{rest}")
-    gitlab = {
-        **PROJECT,
-        ".gitlab-ci.yml": "t: {parallel: {matrix: [D: [tests, api]]}, script: pytest $D}",
-    }
-
-    assert plan(github).suites[0].command == plan(gitlab).suites[0].command == "python -m pytest"
-
-
-@pytest.mark.parametrize("command", ["make test | tee log", "./run-tests.sh || true"])
-def test_a_command_that_cannot_fail_is_no_suite(command):
-    assert project_plan(steps(command, files={"package.json": "{}"})).suites == ()
-
-
 def test_the_address_of_dockers_host_means_the_sandbox_itself():
     step = "{run: pytest, env: {DB: 'redis://172.17.0.1:6379', OTHER: 172.17.0.12}}"
     files = {"test_a.py": "", ".github/workflows/a.yml": f"jobs: {{test: {{steps: [{step}]}}}}"}
     assert project_plan(files).needs.env == {"DB": "redis://localhost:6379", "OTHER": "172.17.0.12"}
-
-
-SERVER = {"requirements.txt": "", "server/manage.py": "# django", "server/a/tests.py": "def test_a"}
-
-
-@pytest.mark.parametrize(
-    ("command", "more", "expected"),
-    [
-        ("pytest a -k quick --ds=ci", {}, "cd server && python -m pytest --ds=ci"),
-        ("pytest", {"test_b.py": "def test_b"}, "python -m pytest"),
-        ("pytest ..", {}, "python -m pytest"),
-        ("pytest", {"pytest.ini": "[pytest]\naddopts = --doctest-modules"}, "python -m pytest"),
-        ("python manage.py test", {"server/manage.py": "# flask"}, "python -m pytest"),
-        (
-            "python manage.py test a --settings=ci",
-            {},
-            "cd server && python manage.py test --settings=ci --noinput",
-        ),
-    ],
-)
-def test_a_suite_starts_in_the_jobs_folder_if_that_holds_every_test(command, more, expected):
-    (suite,) = project_plan(steps(f"cd server\n{command}", files=SERVER | more)).suites
-    assert suite.name.partition(" -o ")[0] == expected

@@ -1,0 +1,101 @@
+"""Which test commands and linters a Python project gets."""
+
+import pytest
+
+from orchestrator.toolchains.python.layout import doctests
+from tests.support.trees import plan, python_install_spec
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments"),
+    [
+        ("py.test --basetemp={envtmpdir} --cov=app {posargs}", ""),
+        ("pytest --cov-context test --junit-prefix a --cov-branch tests", " tests"),
+        (
+            "coverage run -m pytest --cov app -n 4 --doctest-modules {posargs:t}",
+            " --doctest-modules t",
+        ),
+        ("pytest --rootdir {envdir} -m 'not slow'", " -m 'not slow'"),
+        ("python -m unittest", ""),
+    ],
+)
+def test_toxs_command_is_followed(command, arguments):
+    (suite,) = plan({"tox.ini": f"[testenv]\ncommands = {command}\n"}).suites
+    assert suite.command == f"python -m pytest{arguments}"
+
+
+def test_declared_checkers_are_installed_at_their_declared_version():
+    files = {
+        "pyproject.toml": "dependency-groups.lint = ['mypy==1.9', 'b']\n[tool.mypy]\n[tool.ruff]",
+        "src/app/__init__.py": "",
+    }
+    assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff"]
+    files[".pre-commit-config.yaml"] = "repos:\n- repo: a/ruff-pre-commit\n  rev: 'v0.4.3'\n"
+    assert python_install_spec(files)["checkers"] == ["mypy==1.9", "ruff==0.4.3"]
+    assert plan(files).linters[0].command.endswith(" src")
+
+
+def test_doctests_are_found_by_their_qualified_names():
+    source = b'''""">>> 1\n1"""\nclass A:\n def f(self):\n  """Prose.\n\n  >>> 2\n  2\n  """\n'''
+    assert doctests("pkg/__init__.py", source) == {"pkg": ">>> 1\n1\n", "pkg.A.f": ">>> 2\n2\n"}
+
+
+@pytest.mark.parametrize(
+    ("files", "paths"),
+    [
+        ({}, ""),
+        ({"Makefile": "lint:\n\tuv run ruff check --config ruff.toml app/"}, " app"),
+        ({"Makefile": "ruff check app", ".github/workflows/a.yml": "- run: ruff check"}, ""),
+        ({"Makefile": "ruff check app $(MORE)"}, ""),
+        ({"Makefile": "ruff check app", ".pre-commit-config.yaml": "- id: ruff"}, ""),
+    ],
+)
+def test_a_linter_runs_on_what_the_project_runs_it_on(files, paths):
+    (ruff,) = plan({"ruff.toml": "", "app/a.py": "", "benchmarks/b.py": "", **files}).linters
+
+    assert ruff.command.endswith(f"concise{paths}")
+
+
+@pytest.mark.parametrize(
+    ("hooks", "linters"), [("", 1), ("- id: ruff", 0), ("- id: ruff\n- id: flake8", 1)]
+)
+def test_settings_left_behind_by_a_move_to_ruff_start_no_flake8(hooks, linters):
+    files = {"setup.cfg": "[flake8]\n", "a.py": "", ".pre-commit-config.yaml": hooks}
+
+    assert len(plan(files).linters) == linters
+
+
+@pytest.mark.parametrize(
+    ("folder", "package", "has_suite"),
+    [("e2e_tests", "playwright", False), ("e2e", "requests", True), ("ui", "selenium", True)],
+)
+def test_a_folder_of_browser_tests_is_no_package(folder, package, has_suite):
+    files = {"requirements.txt": "", "test_a.py": "def test_a(): 1"}
+    files |= {f"{folder}/requirements.txt": package, f"{folder}/test_b.py": "def test_b(): 1"}
+    root, *others = plan(files).suites
+    assert root.command == f"python -m pytest --ignore={folder}"
+    assert [suite.folder for suite in others] == [folder] * has_suite
+
+
+@pytest.mark.parametrize(
+    ("more", "command"),
+    [
+        ({}, "python -m pytest ./test"),
+        ({"test_b.py": ""}, "python -m pytest"),
+        ({"pytest.ini": "[pytest]\nxfail_strict = true"}, "python -m pytest"),
+        ({"tox.ini": "[testenv]\ncommands = pytest test/unit"}, "python -m pytest test/unit"),
+    ],
+)
+def test_settings_of_pytest_beside_every_test_are_used(more, command):
+    files = {"requirements.txt": "", "test/pytest.ini": "[pytest]\nenv = A=1"}
+    (suite,) = plan({**files, "test/unit/test_a.py": "", **more}).suites
+    assert suite.command == command
+
+
+def test_pytest_stands_in_for_djangos_runner_where_that_is_nose():
+    files = {"manage.py": "# django", "shop/tests.py": "class A:\n  def test_a(self): 1"}
+    files["requirements.txt"] = "django-nose==1.4.6"
+    (suite,) = plan(
+        {**files, "settings.py": "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}
+    ).suites
+    assert suite.command.startswith("python -m pytest")
