@@ -1,13 +1,17 @@
-"""The variables that a project's own Dockerfiles set, which its tests may take for granted."""
+"""What a project's own Dockerfiles set and install, which its tests may take for granted."""
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from orchestrator.environments.ci.commands import commands_of
+from orchestrator.environments.ci.installs import system_packages
+from orchestrator.environments.ci.job import Step
 from orchestrator.toolchains.folders import TreeFolder
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
+_RUN = re.compile(r"^[ \t]*RUN(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
 _REFERENCE = re.compile(r"\$\{?(\w+)\}?")
 
@@ -16,11 +20,22 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
     """A value that depends on something unknown is left out."""
     found: dict[str, str] = {}
     for root in dict.fromkeys(["", *roots]):
-        text = re.sub(r"\\[ \t]*\r?\n", " ", top.into(root).dockerfile)
-        for instruction, rest in _INSTRUCTION.findall(text):
+        for instruction, rest in _INSTRUCTION.findall(_instructions(top.into(root))):
             known = _REFERENCE.sub(lambda name: found.get(name[1], name[0]), rest)
             found.update((n, v) for n, v in _set_by(instruction.upper(), known) if "$" not in v)
     return found
+
+
+def dockerfile_packages(project: TreeFolder) -> list[str]:
+    """The Debian packages of all its stages. Without a Dockerfile, those of the repository's."""
+    scripts = _RUN.findall(_instructions(project) or _instructions(project.top))
+    return sorted({*system_packages(commands_of([Step(script=each) for each in scripts], {}))})
+
+
+def _instructions(folder: TreeFolder) -> str:
+    """Each on one line. Docker drops a comment's line even inside an instruction."""
+    without_comments = re.sub(r"(?m)^[ \t]*#.*\n", "", folder.dockerfile)
+    return re.sub(r"\\[ \t]*\r?\n", " ", without_comments)
 
 
 def _set_by(instruction: str, arguments: str) -> Iterator[tuple[str, str]]:

@@ -22,7 +22,8 @@ def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Js
     plan = environment.project_plan
 
     def added(kind: RepairKind) -> list[str]:
-        return sorted({repair.name for repair in environment.repairs if repair.kind is kind})
+        lasting = (repair for repair in environment.repairs if not repair.hides_a_fault)
+        return sorted({repair.name for repair in lasting if repair.kind is kind})
 
     keys: Json = {
         **({} if plan.image else plan.versions_from_ci),

@@ -75,13 +75,15 @@ def find_needs(
     steps += [_making_file(each.name) for each in repaired(RepairKind.FILE)]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
     steps += [each.name for each in repaired(RepairKind.STEP)]
+    packages = [*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))]
+    packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
     elsewhere = (dockerfile_variables(top, roots), compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     return Needs(
         ci=ci,
         services=services,
         env=env,
-        packages=(*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))),
+        packages=tuple(packages),
         writable=outermost(outside),
         steps=tuple(steps),
         spare_values={n: v for each in elsewhere for n, v in each.items() if v},

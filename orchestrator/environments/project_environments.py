@@ -1,5 +1,6 @@
 """The environments of one snapshot and its patches, with the repairs that they all share."""
 
+import copy
 import os
 import posixpath
 import re
@@ -68,6 +69,7 @@ class ProjectEnvironments:
         self._key = ""
         self._rounds = Fraction(0)
         self._confirmed: set[Repair] = set()
+        self._may_hide_faults = True
         self._starting = anyio.Lock()
 
     async def provision(
@@ -103,7 +105,30 @@ class ProjectEnvironments:
     def new_among(self, found: Iterable[Repair]) -> list[Repair]:
         """Those that `repair` would add."""
         room = _MOST_REPAIRS - len(self.repairs) if self._rounds < _MOST_ROUNDS else 0
-        return sorted(set(found) - set(self.repairs), key=repr)[: max(room, 0)]
+        allowed = {each for each in found if self._may_hide_faults or not each.hides_a_fault}
+        return sorted(allowed - set(self.repairs), key=repr)[: max(room, 0)]
+
+    @property
+    def hides_a_fault(self) -> bool:
+        """Whether the packages are older ones, since the project's code fails on today's."""
+        return any(each.hides_a_fault for each in self.repairs)
+
+    def give_up_older_releases(self, used: Environment) -> None:
+        """When most tests fail in `used` all the same, unless those releases have helped before."""
+        has_helped = any(each.hides_a_fault for each in self._confirmed)
+        if used.repairs == self.repairs and self.hides_a_fault and not has_helped:
+            self._stop_hiding_faults()
+
+    def _stop_hiding_faults(self) -> None:
+        self._may_hide_faults = False
+        self.repairs = tuple(each for each in self.repairs if not each.hides_a_fault)
+
+    def on_todays_releases(self) -> "ProjectEnvironments":
+        """For one patch. What is repaired there changes nothing here."""
+        other = copy.copy(self)
+        other._key, other._confirmed = digest(self._key, "today"), set(self._confirmed)
+        other._stop_hiding_faults()
+        return other
 
     async def repair(self, used: Environment, found: Iterable[Repair], notify: Notify) -> bool:
         """Adds repairs for errors in `used`. Whether an environment now differs from that one."""

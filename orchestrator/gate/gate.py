@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from orchestrator.config.paths import Paths
@@ -26,6 +27,7 @@ from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
 from orchestrator.gate.runs.errors import mostly_passes, repairs_for
+from orchestrator.gate.runs.older_releases import breaks_tests_on_both
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.acceptance import is_red_on_base
 from orchestrator.gate.verdict.comparison import compare
@@ -45,7 +47,7 @@ class Gate:
     def __init__(
         self, settings: GateSettings, paths: Paths, environments: ProjectEnvironments
     ) -> None:
-        self._lint = settings.lint
+        self._settings, self._paths = settings, paths
         # A run that waits for another holds its container, which a cluster may have no room for.
         overlaps = settings.overlap and not environments.engine.is_remote
         self._cores = (os.cpu_count() or 1) if overlaps else 1
@@ -77,6 +79,11 @@ class Gate:
         """
         start = parent or self._base
         while True:
+            if today := await self._gate_for_an_update(patched, notify):
+                given = partial(today.judge, task=task, lost=lost, withheld=withheld, goal=goal)
+                report = await given(patched, checks, log_path, notify, parent=parent)
+                self.judged |= today.judged
+                return report
             reading = await self._read(patched, checks, notify)
             collector = await self._collector(reading, checks, start, notify)
             evidence = await off_loop(reading.evidence, checks, task, lost, goal)
@@ -154,6 +161,26 @@ class Gate:
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
         return not (crashed or difference.new_failing or difference.broken)
 
+    async def _gate_for_an_update(self, patched: TreeId, notify: Notify) -> "Gate | None":
+        """One with today's releases, if the patch makes the project work on them again."""
+        if not self._environments.hides_a_fault:
+            return None
+        notify("Trying the patch on today's releases, on which the project's code fails")
+        today = Gate(self._settings, self._paths, self._environments.on_todays_releases())
+        on_todays = await today._run_as_applied(patched, notify)
+        if not mostly_passes(on_todays):
+            return None
+        before, on_older = (
+            await self.baseline(Checks()),
+            await self._run_as_applied(patched, notify),
+        )
+        return None if breaks_tests_on_both(before, on_older, on_todays) else today
+
+    async def _run_as_applied(self, patched: TreeId, notify: Notify) -> Run:
+        reading = await self._read(patched, Checks(), notify)
+        suites = reading.before.project_plan.suites
+        return await self._test_runner.run(RunSpec(reading.after, patched, suites))
+
     async def _collector(
         self, reading: PatchReading, checks: Checks, start: TreeId, notify: Notify
     ) -> EvidenceCollector:
@@ -184,9 +211,12 @@ class Gate:
 
     async def _repair(self, spec: RunSpec, run: Run, notify: Notify) -> bool:
         found = await off_loop(repairs_for, spec, run, self._environments)
+        environments = self._environments
         if not spec.is_check and mostly_passes(run):
-            await self._environments.confirm_guesses(spec.environment)
-        return await self._environments.repair(spec.environment, found, notify)
+            await environments.confirm_guesses(spec.environment)
+        elif not spec.is_check and run.reports and not environments.new_among(found):
+            environments.give_up_older_releases(spec.environment)
+        return await environments.repair(spec.environment, found, notify)
 
     def _needs_repair(self, spec: RunSpec, run: Run) -> bool:
         environments = self._environments
@@ -231,7 +261,7 @@ class Gate:
 
     async def _suites_on_base(self, environment: Environment, hidden: HiddenFiles) -> RunSpec:
         project_plan, tree = environment.project_plan, await off_loop(hidden.for_suites, self._base)
-        linters = project_plan.linters if self._lint else ()
+        linters = project_plan.linters if self._settings.lint else ()
         return RunSpec(environment, tree, project_plan.suites, linters)
 
 

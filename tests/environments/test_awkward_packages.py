@@ -63,3 +63,31 @@ async def test_a_listed_version_holds_against_a_package_that_asks_for_another(tm
     assert check.repairs == ("the project's own version of core",)
     assert any(risk.endswith("ask for other versions: core==2.0.") for risk in check.risks)
     assert (conflicting.verdict, unchecked.verdict) == ("failed", "needs-review")
+
+
+async def test_a_release_whose_dependencies_only_old_installers_can_read_is_installed(tmp_path):
+    wheels = [wheel("core", f"V = {v}", f"{v}.0") for v in (1, 2)]
+    wheels += [wheel("zones", ""), wheel("queues", "", needs=["zones (>dev)", "core (<=1.0.*)"])]
+    files = {f"wheels/{name}": content for name, content in wheels}
+    files["requirements.txt"] = "--find-links wheels\nqueues==1.0\n"
+    files["test_a.py"] = "import core, queues, zones\ndef test_a(): assert core.V == 1\n"
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing, check.problems) == (True, (), ())
+
+
+async def test_a_poetry_application_is_not_built_unless_the_patch_lost_its_package(tmp_path):
+    manifest = (
+        '[tool.poetry]\nname = "{}"\nversion = "1"\n'
+        '[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n'
+    ).format
+    files = {"app/__init__.py": "", "test_a.py": "import app\ndef test_a(): assert app\n"}
+    unbuilt, built = (files | {"pyproject.toml": manifest(name)} for name in ("shop", "app"))
+    async with open_gate(make_repository(tmp_path / "unbuilt", unbuilt)) as judge:
+        check = await judge.preflight()
+    async with open_gate(make_repository(tmp_path / "built", built)) as judge:
+        renamed = await judge.judge({"pyproject.toml": manifest("shop")})
+
+    assert (check.ok, check.problems) == (True, ())
+    assert renamed.verdict == "failed"

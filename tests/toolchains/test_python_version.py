@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.trees import plan
 
+FROM_3_9 = {"pyproject.toml": "project.requires-python = '>=3.9'"}
+
 
 @pytest.mark.parametrize(
     ("files", "version"),
@@ -22,6 +24,9 @@ from tests.support.trees import plan
         ({"Dockerfile": "ARG PYTHON_VERSION=3.13.1\nFROM python:${PYTHON_VERSION}"}, "3.13"),
         ({"Dockerfile": "# FROM python:3.9\nFROM python:3.6"}, "3.7"),
         ({"docker/Dockerfile": "FROM python:3.12"}, "3.12"),
+        (FROM_3_9 | {"Dockerfile": "FROM python:3.9", "uv.lock": ""}, "3.9"),
+        (FROM_3_9 | {"Dockerfile": "FROM python:3.8", "uv.lock": ""}, None),
+        (FROM_3_9 | {"Dockerfile": "FROM python:3.9"}, None),
         ({"requirements.txt": "psycopg2==2.7.7"}, "3.7"),
         ({"requirements.txt": "pandas==1.3.5\nNumPy == 1.20\n"}, "3.9"),
         ({"requirements.txt": "psycopg2==2.8.6"}, "3.10"),

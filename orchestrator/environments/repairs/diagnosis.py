@@ -123,7 +123,9 @@ def _system_package(text: str, package: str) -> Cause:
 
 
 def _build_needs(text: str) -> list[Cause]:
-    needed = (name for sign, name in tables.BUILD_NEEDS.items() if re.search(sign, text))
+    needed = [name for sign, name in tables.BUILD_NEEDS.items() if re.search(sign, text)]
+    programs = (next(filter(None, found.groups())) for found in _PROGRAM.finditer(text))
+    needed = needed or sorted({tables.PROGRAMS[p] for p in programs if p in tables.PROGRAMS})
     return [_system_package(f"A package cannot be built without {name}.", name) for name in needed]
 
 

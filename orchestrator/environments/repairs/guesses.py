@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from orchestrator.environments.dockerfiles import dockerfile_packages
 from orchestrator.environments.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.repair import Repair, RepairKind
@@ -41,6 +42,8 @@ def guesses_in_turn(
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
     if "DEBUG" in (debug := variables_of_settings(project).get("DEBUG", "")):
         yield [_guess(RepairKind.VARIABLE, debug, "1")]
+    if packages := sorted({*dockerfile_packages(project)} - {*needs.packages}):
+        yield [_guess(RepairKind.DOCKERFILE_PACKAGES, "Dockerfile", " ".join(packages))]
 
 
 def _guess(kind: RepairKind, name: str, value: str = "") -> Repair:

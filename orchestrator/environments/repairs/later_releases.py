@@ -4,12 +4,19 @@ import re
 import sys
 from datetime import date
 
-from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
+from orchestrator.environments.repairs.repair import (
+    FOR_OWN_CODE,
+    Cause,
+    Repair,
+    RepairKind,
+    in_project_file,
+)
 from orchestrator.environments.repairs.situation import FRAME, Situation
 
 _PACKAGE = re.compile(r"/site-packages/(\w+)")
 _CHANGED_INTERFACE = re.compile(
     r"^(?:E +)?((?:\w+\.)*(?:(?:\w*Import|Attribute|\w+User)Error|\w*(?:Deprecat|Removed)\w*): .*"
+    r"|\w*Warning: .*|django\.core\.exceptions\.ImproperlyConfigured: .* must be added .*"
     r"|TypeError: .*(?:unexpected keyword|required \w+ argument|positional argument).*)",
     re.MULTILINE,
 )
@@ -31,11 +38,7 @@ _PYTHON_UNTIL = {
 
 
 def later_release_causes(text: str, day: date, situation: Situation) -> list[Cause]:
-    """For an error without another cause. On `day` the project may still have worked.
-
-    It is repaired only where one package fails on another. Where the project's own code fails on
-    a package, bringing that code up to date may be the task.
-    """
+    """For an error without another cause. On `day` the project may still have worked."""
     errors = [each for each in _CHANGED_INTERFACE.findall(text) if not _NOT_FOUND.match(each)]
     packages = [found and found[1] for found in map(_PACKAGE.search, FRAME.findall(text))]
     if not errors:
@@ -49,11 +52,12 @@ def later_release_causes(text: str, day: date, situation: Situation) -> list[Cau
         if situation.is_own_module(module := lacking[1] or lacking[2]):
             return []
         involved.add(module)
+    is_between_packages = len(involved) > 1 and "ImproperlyConfigured" not in errors[-1]
     return [
         Cause(
             f"A package may have changed since {day}: {errors[-1][:300]}",
             in_project_file("python_packages_as_of", str(day)),
-            Repair(RepairKind.PYTHON_DATE, str(day)) if len(involved) > 1 else None,
+            Repair(RepairKind.PYTHON_DATE, str(day), "" if is_between_packages else FOR_OWN_CODE),
             is_environment=is_in_package,
         )
     ]

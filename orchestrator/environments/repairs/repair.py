@@ -7,12 +7,14 @@ from enum import StrEnum
 from orchestrator.environments.services.service import Service
 
 OR_LATER = "or later"
+FOR_OWN_CODE = "for its own code"
 
 
 class RepairKind(StrEnum):
     """What is added."""
 
     SYSTEM_PACKAGE = "system package"
+    DOCKERFILE_PACKAGES = "system packages of the"
     PYTHON_PACKAGE = "Python package"
     PYTHON_CONSTRAINT = "Python constraint"
     PYTHON_OVERRIDE = "the project's own version of"
@@ -39,7 +41,9 @@ class Repair:
     value: str = ""
     """A variable's value. For a Python package, the module that it is added for.
 
-    For a Python version, `OR_LATER` if it is the earliest that will do, and not the latest.
+    For a Python version, `OR_LATER` if it is the earliest that will do, and not the latest. For a
+    Dockerfile's packages, their names with spaces between them. For a day, `FOR_OWN_CODE` if the
+    project's own code is what fails on later releases.
     """
     root: str = ""
     """The project that gets a Python package or an import path."""
@@ -53,6 +57,11 @@ class Repair:
         if self.service:
             return self.service.needs_no_password
         return self.kind is not RepairKind.SYSTEM_PACKAGE
+
+    @property
+    def hides_a_fault(self) -> bool:
+        """Whether it works around a fault of the project's code, which a patch may put right."""
+        return self.kind is RepairKind.PYTHON_DATE and self.value == FOR_OWN_CODE
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

@@ -66,6 +66,7 @@ LIBRARY_MESSAGES = {
     "Unable to find zbar shared library": "libzbar",
     "MagickWand shared library not found": "libMagickWand",
     "The 'enchant' C library was not found": "libenchant-2",
+    "Unable to locate libsodium": "libsodium",
     "PortAudio library not found": "libportaudio",
     "Unable to load the SpatiaLite library": "mod_spatialite",
     "No module named 'tkinter'": "libtk8.6",
@@ -110,6 +111,7 @@ LAST_RELEASES = {
     r"numpy\.dtype size changed|was removed in the NumPy 2\.0 release": "numpy<2",
     r"No module named 'urllib3\.(contrib\.appengine|packages\.six)": "urllib3<2",
     r"name 'Celery' from 'celery'|'EntryPoints' object has no attribute": "importlib-metadata<5",
+    r"(?m)^(E +)?\w+Warning: pkg_resources is deprecated as an API": "setuptools<67.5",
     r"'marshmallow' has no attribute '__version_info__'": "marshmallow<4",
 }
 """By the error that a pinned package gives with a later release of one that it needs."""
@@ -147,7 +149,7 @@ PROGRAMS = _table("""
     svn=subversion pdftotext=poppler-utils pdfinfo=poppler-utils convert=imagemagick man=man-db
     gs=ghostscript tesseract=tesseract-ocr xz=xz-utils xmllint=libxml2-utils ip=iproute2
     nc=netcat-openbsd git-lfs protoc=protobuf-compiler psql=postgresql-client ex=vim vi=vim
-    node=nodejs python=python-is-python3
+    node=nodejs python=python-is-python3 exiftool=libimage-exiftool-perl
 """)
 SERVICE_PROGRAMS = _table("""
     pg_ctl=postgresql initdb=postgresql postgres=postgresql pg_config=postgresql

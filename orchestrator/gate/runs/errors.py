@@ -126,6 +126,11 @@ def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:
     return are_many and 2 * len(cases) > len(run.reports[job.name].cases)
 
 
+def _cannot_start(error: Error) -> bool:
+    """Whether it arose before a test's own body ran."""
+    return error.case is None or error.case.outcome is Outcome.ERROR
+
+
 def install_errors(environment: Environment) -> Iterator[Error]:
     for name, text in (*environment.install_errors.items(), *environment.missing_packages.items()):
         yield Error(text, tuple(causes_of_install_error(text, name)), source=name)
@@ -144,7 +149,9 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
                 continue
             if passed > _MOST_PASSING.get(repair.kind, 1) * len(cases):
                 continue
-            if repair.kind in _MOST_PASSING and passed:
+            if repair.hides_a_fault and not _cannot_start(error):
+                continue
+            if repair.hides_a_fault or (repair.kind in _MOST_PASSING and passed):
                 repairs.add(replace(repair, is_guess=True))
             elif error.case and error.case.outcome is Outcome.SKIPPED:
                 skips[repair] = skips.get(repair, 0) + (10 if error.case.group else 1)

@@ -26,8 +26,8 @@ from orchestrator.toolchains.python.selection import DEV_NAMES
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
 _SCRIPTS = (
-    "build", "django", "index", "install", "locate", "partial", "prepare", "pytest", "report",
-    "unittest",
+    "build", "django", "index", "install", "locate", "metadata", "partial", "prepare", "pytest",
+    "report", "unittest",
 )  # fmt: skip
 _SPEC = ".expert-council-install.json"
 _TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")
@@ -173,9 +173,11 @@ class InstallPlanner:
         unchanged = base.pyproject == package.pyproject and _shape(base) == _shape(package)
         repaired = self.site.import_paths if package.folder.root == self.site.base.root else ()
         import_paths = (*task.import_paths, *repaired)
+        # Where only the patch leaves nothing to build, it has broken the build.
+        is_never_built = all(each.gives_poetry_nothing_to_build for each in (base, package))
         return {
             **self._described(package),
-            "is_built": package.is_built,
+            "is_built": package.is_built and not is_never_built,
             "reuse_links": unchanged and _only_links(package),
             "version": str(dig(package.pyproject, "project", "version") or ""),
             "sources": [self.place(package, folder) or "." for folder in package.sources],

@@ -102,6 +102,14 @@ class PythonPackage:
         )
 
     @property
+    def gives_poetry_nothing_to_build(self) -> bool:
+        """Unless it is told otherwise, Poetry looks for a module with the project's name."""
+        if not self.backend.startswith("poetry.") or {"packages", "build"} & self.poetry.keys():
+            return False
+        tops = (re.sub(r"^src/", "", path).partition("/")[0] for path in self.folder.paths)
+        return self.name not in {canonicalize_name(top.removesuffix(".py")) for top in tops}
+
+    @property
     def backend(self) -> str:
         return str(dig(self.pyproject, "build-system", "build-backend") or _LEGACY_BACKEND)
 

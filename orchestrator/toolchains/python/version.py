@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.python.packages import PythonPackage, version_range
 from orchestrator.toolchains.python.requirements import EXACT, Requirements, name_of
+from orchestrator.toolchains.python.selection import LOCKFILES
 from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _DEBIANS = "3.11.2"
@@ -43,7 +44,7 @@ def choose_python(
     is_tested = "python" in package.folder.versions.tested
     deployed = package.deployed_python
     deployed = _OLDER[0] if _is_too_old(deployed) else deployed
-    if not (pin or package.requires_python or is_tested) and deployed in _BY_PREFERENCE:
+    if not (pin or is_tested) and deployed in _BY_PREFERENCE and _may_run_on(package, deployed):
         pin = deployed
     recipe, gap = _first_allowed(package, pin)
     if pin or is_tested or gap or recipe.args:
@@ -53,6 +54,14 @@ def choose_python(
     if older and all(_allows(each.requires_python, f"{older}.*") for each in on_default.packages):
         return Recipe("python", {"PYTHON_VERSION": older}), None
     return recipe, None
+
+
+def _may_run_on(package: PythonPackage, deployed: str) -> bool:
+    """A library supports its whole range. An application is only known to work where it runs."""
+    if not package.requires_python:
+        return True
+    is_application = package.folder.has(*LOCKFILES) or package.manage_script is not None
+    return is_application and _allows(package.requires_python, f"{deployed}.*")
 
 
 def series_of(recipe: Recipe) -> str:

@@ -42,6 +42,9 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ('File "t.py", line 3\n    set(API_URL)\nTypeError: no', []),
         (f"/deps/site-packages/starlette/testclient.py:4: {NO_PORTAL}", ["Python constraint anyio<4"]),
         (f"shop/client.py:4: {NO_PORTAL}", []),
+        ("/site-packages/pkg_resources/__init__.py:9: in <module>\nE   UserWarning: pkg_resources is deprecated as an API.", ["Python constraint setuptools<67.5"]),
+        ("/site-packages/old.py:9: UserWarning: pkg_resources is deprecated as an API.", []),
+        ("RuntimeError: Unable to locate libsodium", ["system package libsodium23"]),
         ("No module named 'environ'", ["Python package django-environ>=0.9"]),
         ("No module named 'pkg_resources.x'", ["Python package setuptools<81"]),
         ("PluginValidationError: {'path'} can not be found in the hookspec", ["Python package pytest<9"]),
@@ -139,6 +142,7 @@ def test_what_is_the_projects_own(error):
     ("error", "cause"),
     [
         ("Error: pg_config executable not found.", "without libpq-dev"),
+        ("FileNotFoundError: No such file or directory: 'exiftool'", "libimage-exiftool-perl"),
         ("fatal error: lber.h: No such file or directory", "without libldap2-dev"),
         (
             "the current Python version (3.11.2) does not\n  satisfy Python>=3.12 and",

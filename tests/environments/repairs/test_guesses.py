@@ -48,3 +48,22 @@ def test_no_variable_of_a_container_removes_assertions_or_chooses_what_is_loaded
     files = {"compose.yaml": f"services: {{web: {{build: ., environment: {variables}}}}}"}
     guess = Repair(RepairKind.COMPOSE_VARIABLES, "compose file")
     assert project_plan({"test_a.py": "", **files}, repairs=[guess]).needs.env == {"A": "1"}
+
+
+INSTALLS = """\
+FROM python:3.12
+RUN --mount=type=cache,target=/var/cache/apt apt-get update && apt-get install -y \\
+    libmagic1 \\
+    # for previews
+    poppler-utils chromium postgresql \\
+  && rm -rf /var/lib/apt/lists/*
+"""
+
+
+@pytest.mark.parametrize(("ci", "packages"), [({}, ("libmagic1", "poppler-utils")), (CI, ())])
+def test_the_dockerfiles_system_packages_unless_ci_does_without(ci, packages):
+    files = {"test_a.py": "", "Dockerfile": INSTALLS, **ci}
+    top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
+    turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False)
+    guesses = [repair for turn in turns for repair in turn]
+    assert (needs.packages, project_plan(files, repairs=guesses).needs.packages) == ((), packages)

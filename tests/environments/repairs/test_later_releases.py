@@ -17,22 +17,23 @@ def traceback(*places, error):
 
 
 @pytest.mark.parametrize(
-    ("places", "error", "is_repaired"),
+    ("places", "error", "is_between_packages"),
     [
         (("app.py", "orm"), "ImportError: cannot import name 'Row' from 'driver'", True),
         (("app.py", "orm"), "AttributeError: module 'driver' has no attribute 'Row'", True),
         (("app.py", "orm", "driver"), "TypeError: an unexpected keyword 'loop'", True),
         (("app.py", "orm", "pydantic"), "pydantic.errors.PydanticUserError: no", True),
+        (("app.py", "orm", "driver"), "UserWarning: Row will be removed", True),
         (("app.py", "orm"), "TypeError: an unexpected keyword 'raw'", False),
         (("app.py", "numpy"), "AttributeError: module 'numpy' has no attribute 'float'", False),
         (("_pytest", "app.py", "pydantic"), "pydantic.errors.PydanticImportError: moved", False),
         (("orm", "app.py"), "ImportError: cannot import name 'A' (/site-packages/orm.py)", False),
     ],
 )
-def test_only_a_package_that_fails_on_another_is_repaired(places, error, is_repaired):
+def test_whose_code_fails_on_the_later_release(places, error, is_between_packages):
     (cause,) = later_release_causes(traceback(*places, error=error), DAY, SHOP)
 
-    assert bool(cause.repair) is is_repaired
+    assert cause.repair.hides_a_fault is not is_between_packages
     assert error in cause.text and cause.remedy.endswith('python_packages_as_of: "2024-03-31"')
 
 
@@ -67,10 +68,10 @@ def test_other_errors_say_nothing_of_releases(places, error):
         "AttributeError: module 'numpy' has no attribute 'float'",
     ],
 )
-def test_own_code_that_uses_what_a_package_dropped_gets_the_day_as_a_suggestion(error):
+def test_own_code_that_uses_what_a_package_dropped_is_at_fault(error):
     (cause,) = later_release_causes(traceback("app.py", error=error), DAY, SHOP)
 
-    assert cause.repair is None and not cause.is_environment
+    assert cause.repair.hides_a_fault and not cause.is_environment
     assert cause.remedy.endswith('python_packages_as_of: "2024-03-31"')
 
 

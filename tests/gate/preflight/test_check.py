@@ -85,6 +85,60 @@ async def test_a_project_that_later_releases_broke_gets_those_of_its_last_commit
     assert later.verdict == "no-regression"  # a package that came later moves no other
 
 
+PAGES = """\
+from {module} import escape
+
+def title(text):
+    return escape(text){title}
+
+def length(text):
+    return len(text)
+"""
+OUTDATED = {
+    "requirements.txt": "flask\n",
+    "pages.py": PAGES.format(module="flask", title=""),
+    "test_it.py": "from pages import *\n\ndef test_title():\n    assert title('<') == '&lt;'\n\n"
+    "def test_length():\n    assert length('ab') == 2\n\n"
+    "def test_no_length():\n    assert length('') == 0\n",
+}
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_outdated_code_is_tested_on_older_releases_unless_the_patch_updates_it(
+    tmp_path, monkeypatch
+):
+    def pages(module, title=""):
+        return {"pages.py": PAGES.format(module=module, title=title)}
+
+    only_today = {"pages.py": "from flask import sansio\n" + pages("markupsafe")["pages.py"]}
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", OUTDATED)) as judge:
+        check = await judge.preflight()
+        broken = await judge.judge(pages("flask", " + '!'"))
+        updated = await judge.judge(only_today, acceptance_command="python -m pytest")
+        updated_and_broken = await judge.judge(pages("markupsafe", " + '!'"))
+
+    assert (check.ok, check.repairs) == (True, ("Python packages as of 2023-01-01",))
+    assert check.inferred == {}  # as a key, the day would hold for the update too
+    assert broken.broken == updated_and_broken.broken == ("test_it.py::test_title",)
+    assert updated.verdict == "proven"
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_older_releases_that_do_not_help_the_projects_code_are_not_used(
+    tmp_path, monkeypatch
+):
+    files = OUTDATED | {"pages.py": "from flask import misspelt\n"}
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert any("as of 2023-01-01" in note for note in judge.notes)
+    assert (check.ok, check.repairs) == (False, ())
+
+
 MIGRATE = """\
 from alembic import context
 from sqlalchemy import create_engine

@@ -74,6 +74,8 @@ class Installer:
         """That of the last install."""
         self.unbuilt: dict[str, str] = {}
         """The error of each release that could not be built. A second try may take minutes."""
+        self.corrected: dict[str, str] = {}
+        """uv's setting for each release whose own list of dependencies it cannot read."""
         self.venv = deps / "venv"
         self.build = deps / "build"
         python = self.venv / "bin" / "python"
@@ -92,7 +94,8 @@ class Installer:
     def pip(self, action: str, *arguments: str) -> bool:
         if UV:
             bytecode = ["--compile-bytecode"] if action == "install" else []
-            options = ["--no-config", "-p", self.python, *bytecode]
+            config = [] if "--config-file" in arguments else ["--no-config"]
+            options = [*config, "-p", self.python, *bytecode]
             command = [UV, "pip", action, *options]
         else:
             command = [self.python, "-m", "pip", action, *["--yes"] * (action == "uninstall")]
@@ -117,15 +120,36 @@ class Installer:
                 pinned += ["--override", f"{folder}/overrides"]
             arguments = ["-r", f"{folder}/wanted", *pinned, *options]
             older: list[str] = []
-            is_done = self.pip("install", *arguments)
-            while not is_done and UV and older_build_tools(self.error, older):
-                older += older_build_tools(self.error, older)
+            while True:
                 Path(folder, "build").write_text("\n".join(older))
-                is_done = self.pip("install", *arguments, "--build-constraints", f"{folder}/build")
+                Path(folder, "uv.toml").write_text("".join(self.corrected.values()))
+                more = ["--build-constraints", f"{folder}/build"] if older else []
+                more += ["--config-file", f"{folder}/uv.toml"] if self.corrected else []
+                is_done = self.pip("install", *arguments, *more)
+                tools = older_build_tools(self.error, older)
+                if is_done or not UV or not (tools or self.correct_metadata(requirements)):
+                    break
+                older += tools
             unbuilt = re.search(f"Failed to build `{PIN}`", self.error)
             if unbuilt and not options and not NOT_REACHED.search(self.error):
                 self.unbuilt[unbuilt[1]] = self.error
             return is_done
+
+    def correct_metadata(self, requirements: list[str]) -> bool:
+        """Whether the last install is now worth another try."""
+        metadata, error = importlib.import_module("council_metadata"), self.error
+        release = metadata.unreadable_release(error)
+        if not release or release in self.corrected or len(self.corrected) >= MOST_FREED:
+            return False
+        with tempfile.TemporaryDirectory() as folder:
+            places = [line for line in requirements if line.startswith("-")]
+            Path(folder, "wanted").write_text("\n".join([*places, release]))
+            self.pip("install", "--no-deps", "--target", folder, "-r", f"{folder}/wanted")
+            files = Path(folder).glob("*.dist-info/METADATA")
+            texts = (file.read_text("utf-8", "replace") for file in files)
+            self.corrected[release] = "".join(map(metadata.as_uv_setting, texts))
+        self.error = error
+        return bool(self.corrected[release])
 
     def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
         target = ("--target", str(self.build))
