@@ -91,3 +91,15 @@ async def test_a_poetry_application_is_not_built_unless_the_patch_lost_its_packa
 
     assert (check.ok, check.problems) == (True, ())
     assert renamed.verdict == "failed"
+
+
+async def test_an_earlier_wheel_stands_in_for_a_release_that_cannot_be_built(tmp_path):
+    made = [wheel("fast", "", "0.9"), source_archive("fast", {"setup.py": "raise SystemExit(1)"})]
+    files = {f"wheels/{name}": content for name, content in made}
+    files["requirements.txt"] = "--find-links wheels\nfast\nsix\nidna\n"
+    files["test_a.py"] = "import fast\ndef test_a(): assert fast\n"
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.problems[0].cause.startswith("fast could not be installed")

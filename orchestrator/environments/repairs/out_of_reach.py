@@ -1,6 +1,7 @@
 """Reading the errors of tests that need what no sandbox has. Pure."""
 
 import re
+from dataclasses import replace
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.repairs.repair import Cause
@@ -37,6 +38,10 @@ NEEDS_INTERNET = re.compile(
 
 
 def out_of_reach(text: str, situation: Situation) -> list[Cause]:
+    return [replace(cause, is_out_of_reach=True) for cause in _causes(text, situation)]
+
+
+def _causes(text: str, situation: Situation) -> list[Cause]:
     if _NEEDS_DOCKER.search(text):
         return [no_docker()]
     if _NEEDS_A_BROWSER.search(text):

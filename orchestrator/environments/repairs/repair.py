@@ -76,6 +76,8 @@ class Cause:
     repair: Repair | None = None
     is_environment: bool = True
     """False where the project's own code or tests may be at fault."""
+    is_out_of_reach: bool = False
+    """Whether they need what no sandbox has, so that leaving them out is a remedy."""
 
 
 def in_project_file(key: str, value: object) -> str:

@@ -9,6 +9,7 @@ from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
+from orchestrator.gate.preflight.narrower_commands import commands_without
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -23,6 +24,7 @@ _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Problem]:
     """Those that kept a whole project from running come first, then those of the most tests."""
     tests: dict[tuple[str, str], list[str]] = defaultdict(list)
+    to_leave_out = _leaving_out(spec, run, errors)
     has_failures = any(report.exit_code for report in run.reports.values())
     for error in errors:
         # A step that the project's CI runs may well not be needed here.
@@ -30,13 +32,21 @@ def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Proble
         if is_explained_by_an_install(error, spec) or (is_step and not has_failures):
             continue
         for cause in causes_of(error, spec):
-            tests[cause.text, cause.remedy] += [error.case.id] if error.case else []
+            remedy = cause.remedy + to_leave_out * cause.is_out_of_reach
+            tests[cause.text, remedy] += [error.case.id] if error.case else []
     grouped = [
         Problem(cause=cause, tests=printable_ids(ids[:_MOST_TESTS]), count=len(ids), remedy=remedy)
         for (cause, remedy), ids in tests.items()
     ]
     grouped.sort(key=lambda problem: (bool(problem.count), -problem.count))
     return [*_of_installs(spec.environment), *grouped[:_MOST_PROBLEMS], *_of_time(run)]
+
+
+def _leaving_out(spec: RunSpec, run: Run, errors: Sequence[Error]) -> str:
+    """One command for all such causes, since a second `test` would replace the first."""
+    lost = (error for error in errors if any(cause.is_out_of_reach for cause in error.causes))
+    commands = commands_without({error.case.id for error in lost if error.case}, spec.suites, run)
+    return f" This leaves out their files. {in_project_file('test', commands)}" if commands else ""
 
 
 def guessed_variables(environment: Environment) -> Iterator[Problem]:

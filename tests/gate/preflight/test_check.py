@@ -139,6 +139,27 @@ async def test_older_releases_that_do_not_help_the_projects_code_are_not_used(
     assert (check.ok, check.repairs) == (False, ())
 
 
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_tests_that_no_sandbox_can_run_get_a_command_without_them(tmp_path):
+    needs_browser = "def test_{}():\n    raise RuntimeError('Run playwright install')\n".format
+    files = {
+        "requirements.txt": "",
+        "tests/test_some.py": "def test_sum():\n    assert 1 + 1 == 2\n",
+        "tests/in browser/test_pages.py": "".join(map(needs_browser, "abc")),
+    }
+    root = make_repository(tmp_path / "p", files)
+    async with open_gate(root) as judge:
+        first = await judge.preflight()
+    (problem,) = first.problems
+    write_files(root, {".expert-council.yaml": problem.remedy.partition("this key: ")[2]})
+    async with open_gate(root) as judge:
+        second = await judge.preflight()
+
+    assert (first.ok, second.ok, second.problems) == (False, True, ())
+    assert second.parts[0].passed == 1
+
+
 MIGRATE = """\
 from alembic import context
 from sqlalchemy import create_engine

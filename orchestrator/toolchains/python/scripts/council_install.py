@@ -227,9 +227,9 @@ def install_part(
         return False
     kept = [line for line in wanted if line not in missing]
     barred = [f"{partial.name_of(line)}<0" for line in missing if line in by_address]
-    for line in missing:  # an old release often has no wheel for this Python, where a newer has
-        bare = re.match(r"[\w.-]+(\[.*?\])?(?=\s*\(?[=<~])", line)
-        kept += [bare[0]] if bare and attempt([*kept, bare[0]], barred) is None else []
+    for line, error in missing.items():
+        others = partial.alternatives(line, error, may_choose_wheels=bool(UV))
+        kept += next((each for each in others if attempt(kept + each, barred) is None), [])
     if spec["checkers"] and attempt(kept + spec["checkers"], barred):
         print(NO_CHECKERS)
     report_missing(missing)

@@ -66,3 +66,16 @@ def split(group: list[str], error: str) -> list[list[str]]:
         return [addressed, [line for line in group if line not in addressed]]
     half = len(group) // 2
     return [others, named] if named and others else [p for p in (group[:half], group[half:]) if p]
+
+
+def alternatives(line: str, error: str, may_choose_wheels: bool) -> list[list[str]]:
+    """What to try in turn in place of a line that gave that error.
+
+    An old release often has no wheel for a later Python, and a new one none for an old Python.
+    """
+    bare = re.match(r"[\w.-]+(\[.*?\])?(?=\s*\(?[=<~])", line)
+    unbuilt = re.search(r"Failed to build `([\w.-]+)==", error)
+    found = [[bare[0]]] if bare else []
+    if unbuilt and may_choose_wheels and not has_address(line):
+        found.insert(0, [line, f"--only-binary {unbuilt[1]}"])
+    return found
