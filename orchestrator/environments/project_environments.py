@@ -108,15 +108,10 @@ class ProjectEnvironments:
         allowed = {each for each in found if self._may_hide_faults or not each.hides_a_fault}
         return sorted(allowed - set(self.repairs), key=repr)[: max(room, 0)]
 
-    @property
-    def hides_a_fault(self) -> bool:
-        """Whether the packages are older ones, since the project's code fails on today's."""
-        return any(each.hides_a_fault for each in self.repairs)
-
     def give_up_older_releases(self, used: Environment) -> None:
         """When most tests fail in `used` all the same, unless those releases have helped before."""
-        has_helped = any(each.hides_a_fault for each in self._confirmed)
-        if used.repairs == self.repairs and self.hides_a_fault and not has_helped:
+        hiding = {each for each in self.repairs if each.hides_a_fault}
+        if used.repairs == self.repairs and hiding and hiding.isdisjoint(self._confirmed):
             self._stop_hiding_faults()
 
     def _stop_hiding_faults(self) -> None:

@@ -147,9 +147,10 @@ def plan_project(
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
     as_of = file.python_packages_as_of or min(days, default=None)
     if as_of and not file.python_packages_as_of:
-        risks += (
-            f"The Python packages are those of {as_of}, since few tests run with later ones.",
-        )
+        risk = f"The Python packages are those of {as_of}, since few tests run with later ones."
+        if any(each.hides_a_fault for each in repairs):
+            risk += " A patch with which all tests pass on today's is judged on those."
+        risks += (risk,)
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
     on_our_default = {name: "" for name, each in ci.versions.items() if each}

@@ -27,7 +27,11 @@ from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
 from orchestrator.gate.runs.errors import mostly_passes, repairs_for
-from orchestrator.gate.runs.older_releases import breaks_tests_on_both
+from orchestrator.gate.runs.older_releases import (
+    CHECK_PASSES_ON_OLDER,
+    is_a_whole_update,
+    says_nothing_of_today,
+)
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.acceptance import is_red_on_base
 from orchestrator.gate.verdict.comparison import compare
@@ -79,12 +83,12 @@ class Gate:
         """
         start = parent or self._base
         while True:
-            if today := await self._gate_for_an_update(patched, notify):
+            reading = await self._read(patched, checks, notify)
+            if today := await self._gate_for_an_update(reading, notify):
                 given = partial(today.judge, task=task, lost=lost, withheld=withheld, goal=goal)
                 report = await given(patched, checks, log_path, notify, parent=parent)
                 self.judged |= today.judged
                 return report
-            reading = await self._read(patched, checks, notify)
             collector = await self._collector(reading, checks, start, notify)
             evidence = await off_loop(reading.evidence, checks, task, lost, goal)
             evidence = replace(
@@ -95,6 +99,10 @@ class Gate:
                 break
             await self.baseline(checks, notify, [change.path for change in reading.changes])
         decision = await off_loop(decide, evidence)
+        if says_nothing_of_today(decision, reading.before.repairs):
+            gaps = (*evidence.environment_gaps, CHECK_PASSES_ON_OLDER)
+            evidence = replace(evidence, environment_gaps=gaps)
+            decision = await off_loop(decide, evidence)
         if checks.has_check and decision.check is None:  # it had failed before the check's turn
             decision = replace(decision, check=CheckOutcome.NOT_RUN)
         self.judged[patched] = Judged(reading, evidence, checks, start, self._cores)
@@ -161,25 +169,19 @@ class Gate:
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
         return not (crashed or difference.new_failing or difference.broken)
 
-    async def _gate_for_an_update(self, patched: TreeId, notify: Notify) -> "Gate | None":
+    async def _gate_for_an_update(self, reading: PatchReading, notify: Notify) -> "Gate | None":
         """One with today's releases, if the patch makes the project work on them again."""
-        if not self._environments.hides_a_fault:
+        if not any(each.hides_a_fault for each in reading.before.repairs):
             return None
         notify("Trying the patch on today's releases, on which the project's code fails")
         today = Gate(self._settings, self._paths, self._environments.on_todays_releases())
-        on_todays = await today._run_as_applied(patched, notify)
+        patched, suites = reading.split.patched, reading.before.project_plan.suites
+        environment = (await today._read(patched, Checks(), notify)).after
+        on_todays = await self._test_runner.run(RunSpec(environment, patched, suites))
         if not mostly_passes(on_todays):
             return None
-        before, on_older = (
-            await self.baseline(Checks()),
-            await self._run_as_applied(patched, notify),
-        )
-        return None if breaks_tests_on_both(before, on_older, on_todays) else today
-
-    async def _run_as_applied(self, patched: TreeId, notify: Notify) -> Run:
-        reading = await self._read(patched, Checks(), notify)
-        suites = reading.before.project_plan.suites
-        return await self._test_runner.run(RunSpec(reading.after, patched, suites))
+        baseline = await self.baseline(Checks(), notify, [each.path for each in reading.changes])
+        return today if is_a_whole_update(baseline, on_todays) else None
 
     async def _collector(
         self, reading: PatchReading, checks: Checks, start: TreeId, notify: Notify

@@ -1,17 +1,32 @@
 """A project whose own code fails on today's releases, and so is tested on older ones. Pure."""
 
+from collections.abc import Iterable
+
 from orchestrator.domain.test_results import Outcome
-from orchestrator.gate.runs.errors import mostly_passes
+from orchestrator.domain.verdicts import CheckOutcome
+from orchestrator.environments.repairs.repair import Repair
+from orchestrator.gate.verdict.decision import Decision
 from orchestrator.gate.verdict.evidence import Run
 
+CHECK_PASSES_ON_OLDER = (
+    "The check ran on older Python packages. On today's, the project's code fails without the "
+    "patch, and not all its tests pass with it."
+)
 
-def breaks_tests_on_both(baseline: Run, on_older: Run, on_todays: Run) -> bool:
-    """Whether a patch that works on both breaks a test on both. `baseline` is on the older ones.
 
-    On today's releases that test fails without the patch too, so there it would not count.
+def is_a_whole_update(baseline: Run, on_todays: Run) -> bool:
+    """Whether each test that passes on the older releases passes on today's with the patch.
+
+    On today's, a test that the patch breaks would not count, since it fails without it too.
     """
-    broken = _passing(baseline) - _passing(on_older) - _passing(on_todays)
-    return mostly_passes(on_older) and bool(broken)
+    needed = _passing(baseline)
+    return bool(needed) and needed <= _passing(on_todays)
+
+
+def says_nothing_of_today(decision: Decision, repairs: Iterable[Repair]) -> bool:
+    """A check that needs no patch on the older releases may be meant for today's."""
+    needs_no_patch = decision.check is CheckOutcome.ALREADY_PASSED
+    return needs_no_patch and any(each.hides_a_fault for each in repairs)
 
 
 def _passing(run: Run) -> set[str]:

@@ -118,11 +118,15 @@ async def test_outdated_code_is_tested_on_older_releases_unless_the_patch_update
         broken = await judge.judge(pages("flask", " + '!'"))
         updated = await judge.judge(only_today, acceptance_command="python -m pytest")
         updated_and_broken = await judge.judge(pages("markupsafe", " + '!'"))
+        not_updated = await judge.judge(pages("flask", " + ''"), acceptance_command="pytest")
+        new_tests = "".join(f"def test_{name}():\n    assert True\n" for name in "abc")
+        outnumbered = await judge.judge({"pages.py": "import absent", "test_new.py": new_tests})
 
     assert (check.ok, check.repairs) == (True, ("Python packages as of 2023-01-01",))
     assert check.inferred == {}  # as a key, the day would hold for the update too
     assert broken.broken == updated_and_broken.broken == ("test_it.py::test_title",)
-    assert updated.verdict == "proven"
+    verdicts = [each.verdict for each in (updated, not_updated, outnumbered)]
+    assert verdicts == ["proven", "needs-review", "failed"]
 
 
 @pytest.mark.anyio

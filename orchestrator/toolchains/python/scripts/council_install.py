@@ -147,7 +147,10 @@ class Installer:
             self.pip("install", "--no-deps", "--target", folder, "-r", f"{folder}/wanted")
             files = Path(folder).glob("*.dist-info/METADATA")
             texts = (file.read_text("utf-8", "replace") for file in files)
-            self.corrected[release] = "".join(map(metadata.as_uv_setting, texts))
+            setting = "".join(map(metadata.as_uv_setting, texts))
+            Path(folder, "uv.toml").write_text(setting)
+            is_accepted = self.pip("list", "--quiet", "--config-file", f"{folder}/uv.toml")
+        self.corrected[release] = setting if is_accepted else ""
         self.error = error
         return bool(self.corrected[release])
 

@@ -6,7 +6,7 @@ import json
 import re
 from email import message_from_string
 
-UNREADABLE = re.compile(r"Metadata\s+for\s+`([\w.-]+)`\s+\(v([\w.!+]+)\)\s+could\s+not\s+be")
+UNREADABLE = re.compile(r"Metadata\s+for\s+`(\w[\w.-]*)`\s+\(v([\w.!+]+)\)\s+could\s+not\s+be")
 DEPENDENCY = re.compile(r"([\w.-]+ ?(?:\[.*?\])?)([^;]*)(;.*)?")
 LIMIT = re.compile(r"([=!]=) ?(\d[\w.!+*]*)|(~=|[<>]=?) ?(\d[\w.!+]*\w|\d)")
 
@@ -20,9 +20,11 @@ def unreadable_release(error: str) -> str | None:
 def in_valid_form(dependency: str) -> str:
     """`pytz (>dev)` loses its limit, and `msg (<=0.29.*)` its star."""
     found = DEPENDENCY.fullmatch(dependency.strip())
-    if not found:
+    # Without its address, a name would mean a public namesake.
+    if not found or re.search("[@:/]", found[2]):
         return dependency
     limits = ",".join("".join(limit) for limit in LIMIT.findall(found[2]))
+    limits = re.sub(r"~=(?=\d+(,|$))", ">=", limits)
     return found[1].strip() + limits + (found[3] or "")
 
 
