@@ -26,7 +26,7 @@ from orchestrator.gate.report import gate_report, log_text
 from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
-from orchestrator.gate.runs.errors import mostly_passes, repairs_for
+from orchestrator.gate.runs.errors import mostly_passes, older_releases_did_not_help, repairs_for
 from orchestrator.gate.runs.older_releases import (
     CHECK_PASSES_ON_OLDER,
     is_a_whole_update,
@@ -216,7 +216,9 @@ class Gate:
         environments = self._environments
         if not spec.is_check and mostly_passes(run):
             await environments.confirm_guesses(spec.environment)
-        elif not spec.is_check and run.reports and not environments.new_among(found):
+        elif not environments.new_among(found) and await off_loop(
+            older_releases_did_not_help, spec, run, environments
+        ):
             environments.give_up_older_releases(spec.environment)
         return await environments.repair(spec.environment, found, notify)
 

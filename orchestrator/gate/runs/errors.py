@@ -78,6 +78,15 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
                 yield error(case.detail, job.folder, case, job.name)
 
 
+def older_releases_did_not_help(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> bool:
+    """They did if the tests now get as far as to miss what no sandbox has."""
+    are_in_use = any(each.hides_a_fault for each in spec.environment.repairs)
+    if spec.is_check or not (are_in_use and run.reports):
+        return False
+    causes = (cause for error in errors_of(spec, run, environments) for cause in error.causes)
+    return not any(cause.is_out_of_reach for cause in causes)
+
+
 def mostly_passes(run: Run) -> bool:
     return bool(run.reports) and not any(map(_mostly_fails, run.reports.values()))
 

@@ -131,16 +131,23 @@ async def test_outdated_code_is_tested_on_older_releases_unless_the_patch_update
 
 @pytest.mark.anyio
 @pytest.mark.docker
-async def test_older_releases_that_do_not_help_the_projects_code_are_not_used(
-    tmp_path, monkeypatch
+@pytest.mark.parametrize(
+    ("code", "is_kept"),
+    [
+        ("from flask import misspelt", False),
+        ("from flask import escape\nraise OSError('Run playwright install')", True),
+    ],
+)
+async def test_older_releases_are_used_only_if_the_projects_code_gets_further(
+    tmp_path, monkeypatch, code, is_kept
 ):
-    files = OUTDATED | {"pages.py": "from flask import misspelt\n"}
+    files = OUTDATED | {"pages.py": code}
     monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         check = await judge.preflight()
 
     assert any("as of 2023-01-01" in note for note in judge.notes)
-    assert (check.ok, check.repairs) == (False, ())
+    assert (check.ok, bool(check.repairs)) == (False, is_kept)
 
 
 @pytest.mark.anyio
