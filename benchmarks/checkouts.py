@@ -36,6 +36,7 @@ FAILURES = {
 NOT_SOURCE = re.compile(r"test|bench|example|docs?/|scripts/|migrations|alembic|static/|vendor")
 PLANTED_FILES = 5
 NEEDS_INTERNET = "They need the internet"
+STOPS_EARLY = "` stops before its end"
 
 
 def command(name: str, workspace: Path) -> tuple[Row, int]:
@@ -94,7 +95,7 @@ def measure(repository: Path, root: Path) -> Row:
     problems = first.get("problems", [])
     online = sum(each["count"] for each in problems if each["cause"].startswith(NEEDS_INTERNET))
     unrun = sum(each["count"] for each in problems if each["cause"].startswith(MOST_ARE_NOT_RUN))
-    if not passed:
+    if not passed or any(STOPS_EARLY in each["cause"] for each in problems):
         return row
     _, second_s = command("check", root)
     planted = plant_failures(root)

@@ -4,6 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+NEVER_ENDED = "The test never ended."
+"""The detail of the test that was running when its suite crashed or hung."""
+
 
 class Outcome(StrEnum):
     """From best to worst."""

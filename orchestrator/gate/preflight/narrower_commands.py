@@ -1,4 +1,4 @@
-"""Test commands that leave out the files whose tests no sandbox can run. Pure."""
+"""Test commands that leave out tests which cannot run in the sandbox. Pure."""
 
 import posixpath
 import shlex
@@ -24,6 +24,14 @@ def commands_without(tests: Collection[str], suites: Sequence[Job], run: Run) ->
         paths = sorted(posixpath.relpath(f"/{file}", f"/{job.folder}") for file in files)
         commands.append(" ".join([job.name, *(shlex.quote(f"--ignore={p}") for p in paths)]))
     return commands if commands != [job.name for job in suites] else None
+
+
+def commands_without_test(test: str, suite: str, suites: Sequence[Job]) -> list[str] | None:
+    job = next((each for each in suites if each.name == suite and _is_pytest(each)), None)
+    if job is None:
+        return None
+    option = shlex.quote(f"--deselect={test.removeprefix(f'{job.folder}/')}")
+    return [f"{each.name} {option}" if each is job else each.name for each in suites]
 
 
 def _is_pytest(job: Job) -> bool:

@@ -9,7 +9,7 @@ from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
-from orchestrator.gate.preflight.narrower_commands import commands_without
+from orchestrator.gate.preflight.narrower_commands import commands_without, commands_without_test
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -18,6 +18,7 @@ from orchestrator.gate.verdict.findings import cause_of, gist
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
+_DONE_ALREADY = re.compile(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z')
 _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 
 
@@ -29,7 +30,8 @@ def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Proble
     for error in errors:
         # A step that the project's CI runs may well not be needed here.
         is_step = error.source in run.build_failures and error.source != "prepare"
-        if is_explained_by_an_install(error, spec) or (is_step and not has_failures):
+        is_needless = is_step and (not has_failures or _DONE_ALREADY.search(error.text))
+        if is_explained_by_an_install(error, spec) or is_needless:
             continue
         for cause in causes_of(error, spec):
             remedy = cause.remedy + to_leave_out * cause.is_out_of_reach
@@ -60,6 +62,8 @@ def guessed_variables(environment: Environment) -> Iterator[Problem]:
 
 
 def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
+    if error.last_test:  # what the suite printed before is no cause
+        return [_crash_in(error.last_test, error.source, spec)]
     if error.causes:
         return [_after_its_repair(cause, spec.environment) for cause in error.causes]
     if error.case and error.case.outcome is Outcome.SKIPPED:
@@ -79,6 +83,13 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
         return [Cause(f"The step `{error.source}` fails: {said}", f"{remedy}.")]
     remedy += f", or another command under `test`. {_LOOK_INSIDE.format(shlex.quote(error.source))}"
     return [Cause(said if error.case else f"`{error.source}` stops before its end: {said}", remedy)]
+
+
+def _crash_in(test: str, suite: str, spec: RunSpec) -> Cause:
+    remedy = _LOOK_INSIDE.format(shlex.quote(suite))
+    if commands := commands_without_test(test, suite, spec.suites):
+        remedy += f" Or leave that test out. {in_project_file('test', commands)}"
+    return Cause(f"`{suite}` stops before its end, in the test {printable_ids([test])[0]}.", remedy)
 
 
 def _after_its_repair(cause: Cause, environment: Environment) -> Cause:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
-from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.test_results import NEVER_ENDED, Case, End, Outcome, SuiteReport
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
@@ -44,6 +44,8 @@ class Error:
     case: Case | None = None
     source: str = ""
     """The name of the suite or the step."""
+    last_test: str | None = None
+    """The test that was running when the suite crashed."""
 
 
 def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Iterator[Error]:
@@ -72,7 +74,9 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
         if (report := run.reports.get(job.name)) is None:
             continue
         if report.end is End.CRASHED:
-            yield error(report.output, job.folder, None, job.name)
+            crash = error(report.output, job.folder, None, job.name)
+            last = (case.id for case in report.cases.values() if case.detail == NEVER_ENDED)
+            yield replace(crash, last_test=next(last, None))
         for case in report.cases.values():
             if case.outcome is not Outcome.PASSED and not case.expected_to_fail:
                 yield error(case.detail, job.folder, case, job.name)

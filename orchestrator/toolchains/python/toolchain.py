@@ -12,7 +12,7 @@ from functools import cache
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from orchestrator.domain.test_results import Case, Outcome, SuiteReport
+from orchestrator.domain.test_results import NEVER_ENDED, Case, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.support.text import listing
 from orchestrator.toolchains.base import (
@@ -285,9 +285,7 @@ def parse_pytest(output: Output) -> SuiteReport | None:
         # At a timeout some test is always running. It is to blame only if it took the time.
         hung = output.duration_ms / 1000 - started > max(started, _HANG_S)
         if hung or not output.timed_out:
-            cases.append(
-                Case(test, Outcome.ERROR, test.partition("::")[0], "The test never ended.")
-            )
+            cases.append(Case(test, Outcome.ERROR, test.partition("::")[0], NEVER_ENDED))
     report = SuiteReport.of(cases, finished=counts["open"] == counts["close"] > 0 == counts["cut"])
     return replace(report, loaded=frozenset(loaded))
 

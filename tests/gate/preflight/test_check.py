@@ -152,17 +152,20 @@ async def test_older_releases_are_used_only_if_the_projects_code_gets_further(
 
 @pytest.mark.anyio
 @pytest.mark.docker
-async def test_tests_that_no_sandbox_can_run_get_a_command_without_them(tmp_path):
-    needs_browser = "def test_{}():\n    raise RuntimeError('Run playwright install')\n".format
+@pytest.mark.parametrize(
+    ("body", "names"),
+    [("raise RuntimeError('Run playwright install')", "abc"), ("__import__('os').abort()", "a")],
+)
+async def test_tests_that_cannot_run_get_a_command_without_them(tmp_path, body, names):
     files = {
         "requirements.txt": "",
         "tests/test_some.py": "def test_sum():\n    assert 1 + 1 == 2\n",
-        "tests/in browser/test_pages.py": "".join(map(needs_browser, "abc")),
+        "tests/in browser/test_pages.py": "".join(f"def test_{n}():\n    {body}\n" for n in names),
     }
     root = make_repository(tmp_path / "p", files)
     async with open_gate(root) as judge:
         first = await judge.preflight()
-    (problem,) = first.problems
+    problem = first.problems[0]
     write_files(root, {".expert-council.yaml": problem.remedy.partition("this key: ")[2]})
     async with open_gate(root) as judge:
         second = await judge.preflight()
