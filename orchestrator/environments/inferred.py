@@ -28,7 +28,7 @@ def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Js
     keys: Json = {
         **({} if plan.image else plan.versions_from_ci),
         "packages": added(RepairKind.SYSTEM_PACKAGE),
-        "writable": added(RepairKind.WRITABLE),
+        "writable": added(RepairKind.WRITABLE) + added(RepairKind.LINKS),
         "python_packages": added(RepairKind.PYTHON_PACKAGE),
         "python_packages_as_of": next(iter(added(RepairKind.PYTHON_DATE)), None),
         "services": [_entry(service, plan.needs.ci.services) for service in environment.services],

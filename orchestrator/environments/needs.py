@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.setup import CiSetup
 from orchestrator.environments.dockerfiles import dockerfile_variables
 from orchestrator.environments.project_file import ProjectFile
@@ -18,8 +19,8 @@ from orchestrator.environments.services.addresses import (
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service, merged
 from orchestrator.environments.variables import for_the_sandbox, read_dotenv
-from orchestrator.environments.writable import outermost
-from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.environments.writable import linking, outermost
+from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.python.django import SETTINGS
 from orchestrator.toolchains.shell import in_folder
 
@@ -68,11 +69,13 @@ def find_needs(
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
         env = pointing | env
-    outside = {*file.writable, *(each.name for each in repaired(RepairKind.WRITABLE))}
+    links = repaired(RepairKind.LINKS)
+    outside = {*file.writable, *(each.name for each in (*repaired(RepairKind.WRITABLE), *links))}
     folders = sorted(outside.difference(outermost(outside)))
     folders += [each.name for each in repaired(RepairKind.FOLDER)]
     steps = [shlex.join(["mkdir", "-p", folder]) for folder in folders]
     steps += [_making_file(each.name) for each in repaired(RepairKind.FILE)]
+    steps += [linking(join(WORKSPACE, each.root), each.name) for each in links]
     steps += [_from_root(step.text, step.folder, step.env) for step in ci.steps if not file.prepare]
     steps += [each.name for each in repaired(RepairKind.STEP)]
     packages = [*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))]

@@ -36,6 +36,7 @@ from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.toolchains.python.version import series_of
+from orchestrator.toolchains.shell import in_folder
 from orchestrator.workspace.history.dates import last_commit_day
 from orchestrator.workspace.storage.entries import folders_of, parents
 from orchestrator.workspace.trees import TreeStore
@@ -162,6 +163,7 @@ class ProjectEnvironments:
             manage_script=package.manage_script or "manage.py",
             migration=migration_command(package.folder, declared),
             asset_build=asset_build_command(package.folder.top, plan.parts),
+            server=next((in_folder(c.folder, c.text) for c in plan.needs.ci.servers), None),
             python=series_of(part.plan.recipe) if part else "",
             declared=declared,
             pins=part.plan.pins if part else (),
@@ -176,6 +178,7 @@ class ProjectEnvironments:
             is_own_module=self._modules.__contains__,
             defines=lambda name: name in self._definitions,
             folder_of_module=package.folder_of_module,
+            has_path=lambda path: any(within(each, path) for each in package.folder.paths),
             is_ignored=self._is_ignored,
             is_left_out_folder=lambda path: path not in made and self._is_left_out_folder(path),
         )

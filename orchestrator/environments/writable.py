@@ -1,6 +1,7 @@
 """Which folders outside the project may be given to tests, empty and in memory like /tmp. Pure."""
 
 import re
+import shlex
 from collections.abc import Iterable
 
 from orchestrator.toolchains.folders import within
@@ -22,3 +23,9 @@ def may_be_writable(folder: str) -> bool:
 def outermost(folders: Iterable[str]) -> tuple[str, ...]:
     found = sorted(set(folders))
     return tuple(f for f in found if not any(f != other and within(f, other) for other in found))
+
+
+def linking(source: str, folder: str) -> str:
+    """A command that puts a link to each entry of `source` into that writable folder."""
+    entries = ["find", source, "-mindepth", "1", "-maxdepth", "1"]
+    return shlex.join([*entries, "-exec", "ln", "-sft", folder, "{}", "+"])

@@ -12,7 +12,7 @@ from orchestrator.environments.ci.github import github_jobs
 from orchestrator.environments.ci.gitlab import gitlab_jobs
 from orchestrator.environments.ci.installs import python_installs, services_started, system_packages
 from orchestrator.environments.ci.job import CiJob, Step
-from orchestrator.environments.ci.steps import offline_steps
+from orchestrator.environments.ci.steps import background_commands, offline_steps
 from orchestrator.environments.ci.travis import travis_jobs
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service
@@ -52,6 +52,8 @@ class CiSetup:
     not_offered: tuple[str, ...] = ()
     steps: tuple[Command, ...] = ()
     """What prepares the tests and needs no network, such as creating a database."""
+    servers: tuple[Command, ...] = ()
+    """What is started in the background before the tests, the last one first."""
     hints: Mapping[tuple[str, str], CiHints] = field(default_factory=dict)
     """By a project's toolchain and root."""
 
@@ -204,5 +206,6 @@ def _with(
         services=(*setup.services, *job.services, *services_started(chosen.before)),
         not_offered=(*setup.not_offered, *job.not_offered),
         steps=(*setup.steps, *steps),
+        servers=(*setup.servers, *background_commands(reversed(chosen.before))),
         hints={**setup.hints, (toolchain, project.root): hints},
     )

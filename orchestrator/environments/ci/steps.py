@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from orchestrator.domain.tools import WORKSPACE
@@ -23,6 +23,7 @@ _PREPARES = re.compile(
     r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
     r"|setup)\w*?(db|database))"
 )
+_NO_WEB_SERVER = re.compile(r"docker|podman|Xvfb|driver|celery|redis|mongod|memcached|\bsleep\b")
 _WRITES_A_FILE = re.compile(r"""(?<![-=<])>>? *(?!/dev/null|/tmp/)[\w./-]+$""")
 _REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
 
@@ -43,6 +44,15 @@ def offline_steps(
             yield replace(command, env={n: v for n, v in env.items() if tests_env.get(n) != v})
         elif text := _adding_files(command, top):
             yield replace(command, text=text, env={})
+
+
+def background_commands(commands: Iterable[Command]) -> Iterator[Command]:
+    """Each without its `&`."""
+    for command in commands:
+        is_ours_to_run = command.is_plain and not (command.container or command.caller)
+        text = command.text.removesuffix("&").strip()
+        if is_ours_to_run and text != command.text and not _NO_WEB_SERVER.search(text):
+            yield replace(command, text=text)
 
 
 def _adding_files(command: Command, top: TreeFolder) -> str | None:

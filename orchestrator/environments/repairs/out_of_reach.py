@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.environments.repairs.repair import Cause
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 from orchestrator.environments.repairs.situation import FRAME, Situation
 
 _NEEDS_DOCKER = re.compile(
@@ -58,12 +58,14 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
         )
         return [Cause(f"They need {server}, which no sandbox runs.", remedy)]
     if own := _OWN_SERVER.search(text):
+        step = situation.server and _starting(situation.server, own[1])
         remedy = (
             "If that is your application, start it under `prepare` in .expert-council.yaml, as in "
             "`make serve >/tmp/log 2>&1 & sleep 5`. Or give a command without these tests under "
             "`test`."
         )
-        return [Cause(f"No web server answers at localhost:{own[1]}.", remedy)]
+        repair = Repair(RepairKind.STEP, step) if step and situation.mostly_fails else None
+        return [Cause(f"No web server answers at localhost:{own[1]}.", remedy, repair)]
     if NEEDS_INTERNET.search(text) and situation.mostly_fails:
         places = [frame for frame in FRAME.findall(text) if not _PASSES_ON.search(frame)]
         where = "".join(f" at {place.rpartition('/site-packages/')[2]}" for place in places[-1:])
@@ -80,6 +82,13 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
         )
         return [Cause("They need the internet, which no sandbox has.", remedy)]
     return []
+
+
+def _starting(server: str, port: str) -> str:
+    """It ends when the port is open, or fails with the server's last words."""
+    is_open = f"bash -c ': </dev/tcp/127.0.0.1/{port}' 2>/dev/null"
+    is_alive = "kill -0 $! 2>/dev/null || { tail /tmp/server.log; exit 1; }"
+    return f"({server}) >/tmp/server.log 2>&1 & until {is_open}; do {is_alive}; sleep 0.1; done"
 
 
 def no_docker() -> Cause:

@@ -8,9 +8,10 @@ import shlex
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.situation import Situation
-from orchestrator.environments.writable import may_be_writable
+from orchestrator.environments.writable import linking, may_be_writable
 from orchestrator.sandbox.spec import HOME
 from orchestrator.toolchains.folders import join, within
+from orchestrator.workspace.storage.entries import parents
 
 _MISSING_FILE = re.compile(
     r"(?:No such file or directory: |no such file or directory, \w+ |[Dd]irectory )'([^'\n]+)'"
@@ -21,6 +22,9 @@ _MISSING_DOTENV = re.compile(
 )
 _FILE_INSIDE = re.compile(r"\w[\w./ -]*\.\w+")
 _READ_ONLY = re.compile(r"[Rr]ead-only file system(?::|, \w+) '(/[^'\n]{1,200})'")
+_ABSENT_OUTSIDE = re.compile(
+    r"(?:No such file or directory:|Couldn't read|not found:|does not exist:) '?(/[\w./-]{1,200})"
+)
 _MISSING_LOG = re.compile(r"No such file or directory: '(/[^'\n]{1,200}\.log)'")
 
 
@@ -71,6 +75,21 @@ def path_outside_the_project(text: str, situation: Situation) -> list[Cause]:
         "the path to /tmp."
     )
     return [Cause(cause, remedy)]
+
+
+def path_of_own_container(text: str, situation: Situation) -> list[Cause]:
+    """The project's own container has it in a folder such as /app, and its files say so."""
+    paths = [] if situation.has_custom_image else _ABSENT_OUTSIDE.findall(text)
+    for path in map(posixpath.normpath, paths):
+        for folder in filter(may_be_writable, parents(path)):
+            if situation.has_path(path.removeprefix(f"{folder}/")):
+                step = linking(join(WORKSPACE, situation.root), folder)
+                remedy = (
+                    f"{in_project_file('writable', [folder])} {in_project_file('prepare', [step])}"
+                )
+                repair = Repair(RepairKind.LINKS, folder, root=situation.root)
+                return [Cause(f"They expect the project in {folder}.", remedy, repair)]
+    return []
 
 
 def withheld_file(text: str, situation: Situation) -> list[Cause]:

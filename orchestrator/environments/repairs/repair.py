@@ -24,6 +24,7 @@ class RepairKind(StrEnum):
     SERVICE = "service"
     FOLDER = "folder"
     WRITABLE = "writable folder"
+    LINKS = "links to the project in"
     FILE = "empty file"
     VARIABLE = "variable"
     VARIABLES_FILE = "variables from"
@@ -46,7 +47,7 @@ class Repair:
     project's own code is what fails on later releases.
     """
     root: str = ""
-    """The project that gets a Python package or an import path."""
+    """The project that gets a Python package or an import path, or that links lead to."""
     service: Service | None = None
     is_guess: bool = field(default=False, compare=False)
     """Whether it may well not help, so that it is kept only if most tests then pass."""

@@ -21,6 +21,8 @@ class Situation:
     """The command that makes its database's tables, from the repository's root."""
     asset_build: str | None = None
     """The command that builds its scripts and styles for the browser, likewise."""
+    server: str | None = None
+    """The command that its CI leaves running beside the tests, likewise."""
     python: str = ""
     """The version that the tests ran on, such as `3.11`."""
     declared: Mapping[str, str] = field(default_factory=dict)
@@ -48,6 +50,8 @@ class Situation:
     """Whether its Python code has a class or a function of that name."""
     folder_of_module: Callable[[str], str | None] = lambda _: None
     """The folder, from `root`, that the project itself is known to import a module from."""
+    has_path: Callable[[str], bool] = lambda _: False
+    """Whether the project has that file or folder, from `root`."""
     is_ignored: Callable[[str], bool] = lambda _: False
     is_left_out_folder: Callable[[str], bool] = lambda _: False
     """Whether git ignores it, or keeps no record of it because it is empty."""

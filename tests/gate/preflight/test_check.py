@@ -174,6 +174,45 @@ async def test_tests_that_cannot_run_get_a_command_without_them(tmp_path, body, 
     assert second.parts[0].passed == 1
 
 
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_the_path_that_the_projects_own_container_uses_leads_to_the_files_under_test(
+    tmp_path,
+):
+    files = {
+        "requirements.txt": "",
+        "data/rate.txt": "7",
+        "test_it.py": "def test_it():\n"
+        "    assert open('/usr/src/app/data/rate.txt').read() == '7'\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        changed = await judge.judge({"data/rate.txt": "8"})
+
+    assert (check.ok, check.repairs) == (True, ("links to the project in /usr/src/app",))
+    assert check.inferred["writable"] == ["/usr/src/app"]
+    assert changed.broken == ("test_it.py::test_it",)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_the_server_that_ci_starts_runs_the_files_under_test(tmp_path):
+    job = "{steps: [{run: 'python -m http.server 8123 &'}, {run: pytest}]}"
+    files = {
+        "requirements.txt": "requests\n",
+        ".github/workflows/test.yml": f"on: push\njobs: {{test: {job}}}\n",
+        "page.html": "Shop",
+        "test_it.py": "import requests\n\ndef test_it():\n"
+        "    assert requests.get('http://localhost:8123/page.html').text == 'Shop'\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        changed = await judge.judge({"page.html": "Closed"})
+
+    assert (check.ok, check.failing) == (True, ())
+    assert changed.broken == ("test_it.py::test_it",)
+
+
 MIGRATE = """\
 from alembic import context
 from sqlalchemy import create_engine
