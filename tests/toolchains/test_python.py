@@ -264,3 +264,21 @@ def test_a_package_that_drives_a_browser_is_not_taken_from_the_registry():
     package = "[project]\nname = 'e2e'\ndependencies = ['playwright']"
     files = {"requirements.txt": "e2e", "e2e/pyproject.toml": package}
     assert plan({**files, "e2e/requirements.txt": "playwright"}).dependencies >= {"playwright"}
+
+
+@pytest.mark.parametrize(
+    ("others", "expected"),
+    [
+        ({}, ["django==3.2", "logassert", "pytest"]),
+        ({"Dockerfile": "FROM python:3.11"}, ["pytest"]),
+        ({"requirements.txt": "flask"}, ["flask", "pytest"]),
+    ],
+)
+def test_requirements_are_found_where_the_dockerfile_copies_them_from(others, expected):
+    files = {
+        "manage.py": "",
+        "Dockerfile": "COPY /config/requirements.txt /config/",
+        "config/requirements.txt": "django==3.2",
+        "config/requirements-dev.txt": "logassert",
+    }
+    assert python_install_spec(files | others)["requirements"] == expected

@@ -23,7 +23,8 @@ _PIP = re.compile(r"(?:python[\d.]* -\w*m |uv )?pip3? install ")
 _REGISTRY_PACKAGE = re.compile(r"([A-Za-z][\w.-]*)(\[[\w,-]+\])?([<>=!~]=?[\w.*,<>=!~]+)?")
 _CI_TOOLS = re.compile(
     r"pip|wheel|uv|poetry.*|pipenv|pdm|hatch|tox.*|nox|coveralls|codecov|twine|build|virtualenv"
-    r"|pre-commit|flake8.*|ruff|black|isort|mypy|pylint|pip-tools|pytest-github-actions.*",
+    r"|pre-commit|flake8.*|ruff|black|isort|mypy|pylint|pip-tools|pytest-github-actions.*"
+    r"|docker-compose",
     re.IGNORECASE,
 )
 _OWN_INDEX = re.compile(

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 
 from packaging.utils import canonicalize_name
 
+from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.manifests import dig, read_toml, strings, table
 from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
@@ -22,7 +23,9 @@ _SUFFIXES = ("txt", "pip", "in")
 
 def declared(package: PythonPackage, task: Task) -> list[str]:
     """Lines as in a requirements file: what the code needs, and what its tests do."""
-    files = _requirements_files(package)
+    files = _requirements_files(package.folder)
+    if not (files or package.dependencies or package.folder.has("Pipfile")):
+        files = _beside_the_dockerfiles_requirements(package.folder)
     sets = dict(files)
     for name, lines in (*package.extras.items(), *package.groups.items()):
         sets[name] = [*sets.get(name, ()), *lines]
@@ -73,7 +76,15 @@ def _names_pytest(package: PythonPackage, lines: Iterable[str]) -> bool:
     return any(re.search(r"^pytest\b", text, re.MULTILINE | re.IGNORECASE) for text in texts)
 
 
-def _requirements_files(package: PythonPackage) -> dict[str, list[str]]:
+def _beside_the_dockerfiles_requirements(project: TreeFolder) -> dict[str, list[str]]:
+    """For a project that keeps them in a folder of its own choice, such as `config/`."""
+    words = {word.lstrip("./") for word in project.dockerfile.split()}
+    copied = (path for path in project.find("/*/**/*requirements*.txt") if path in words)
+    folder = next(map(posixpath.dirname, copied), None)
+    return _requirements_files(project.into(folder), f"{folder}/") if folder else {}
+
+
+def _requirements_files(folder: TreeFolder, prefix: str = "") -> dict[str, list[str]]:
     """By purpose: `requirements-dev.txt` and `requirements/dev.txt` are both `dev`."""
     folders = "|".join((*TEST_NAMES, *DEV_NAMES))
     shape = re.compile(
@@ -81,13 +92,13 @@ def _requirements_files(package: PythonPackage) -> dict[str, list[str]]:
     )
     found: dict[str, list[str]] = {}
     for suffix in _SUFFIXES:
-        paths = (p for p in package.folder.find(f"*.{suffix}") if shape.fullmatch(p))
+        paths = (p for p in folder.find(f"*.{suffix}") if shape.fullmatch(p))
         of_suffix: dict[str, list[str]] = {}
         for path in paths:
             words = re.split(r"[-_./]+", posixpath.splitext(path)[0].lower())
             words = [w for w in words if w not in ("", "d", "reqs", "requirements", "pip")]
             if len(words) == 2 and words[1] in (*_MAIN, *TEST_NAMES, *DEV_NAMES) and "/" in path:
                 words = words[:1] if words[0] in (*TEST_NAMES, *DEV_NAMES) else words
-            of_suffix.setdefault("-".join(words), []).append(f"-r {path}")
+            of_suffix.setdefault("-".join(words), []).append(f"-r {prefix}{path}")
         found = of_suffix | found  # a compiled file comes before its source
     return found
