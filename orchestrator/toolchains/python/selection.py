@@ -41,10 +41,9 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
     ]
     for_development = _of(sets, DEV_NAMES) or _of(files, ["local"])
     # A lockfile shows that they can be installed together, and Django's settings name dev tools.
-    is_application = package.folder.has(*LOCKFILES) or package.manage_script is not None
-    is_application &= not (task.runs_tests and (task.deps or task.groups))  # that says it all
+    task_lists_all = task.runs_tests and (task.deps or task.groups)
     lacks_runner = _names_pytest(package, for_development) > _names_pytest(package, for_tests)
-    if is_application or lacks_runner or not for_tests:
+    if (is_application(package) and not task_lists_all) or lacks_runner or not for_tests:
         for_tests += for_development + _of(package.groups, _default_groups(package))
     if not _names_pytest(package, [*package.dependencies, *main, *for_tests]):
         others = (lines for name, lines in sorted(sets.items()) if not _OTHER_JOB.search(name))
@@ -52,6 +51,10 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
         smallest = min(with_runner, key=len) if with_runner else []
         for_tests += smallest
     return [*package.dependencies, *pipfile, *main, *for_tests]
+
+
+def is_application(package: PythonPackage) -> bool:
+    return package.folder.has(*LOCKFILES) or package.manage_script is not None
 
 
 def _of(sets: Mapping[str, list[str]], names: Iterable[str]) -> list[str]:

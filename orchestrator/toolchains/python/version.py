@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.python.packages import PythonPackage, version_range
 from orchestrator.toolchains.python.requirements import EXACT, Requirements, name_of
-from orchestrator.toolchains.python.selection import LOCKFILES
+from orchestrator.toolchains.python.selection import is_application
 from orchestrator.toolchains.versions import dotted, numbers, pinned
 
 _DEBIANS = "3.11.2"
@@ -60,8 +60,7 @@ def _may_run_on(package: PythonPackage, deployed: str) -> bool:
     """A library supports its whole range. An application is only known to work where it runs."""
     if not package.requires_python:
         return True
-    is_application = package.folder.has(*LOCKFILES) or package.manage_script is not None
-    return is_application and _allows(package.requires_python, f"{deployed}.*")
+    return is_application(package) and _allows(package.requires_python, f"{deployed}.*")
 
 
 def series_of(recipe: Recipe) -> str:

@@ -1,0 +1,92 @@
+"""Projects that later releases of their Python packages broke."""
+
+import pytest
+
+from tests.support.gates import open_gate
+from tests.support.projects import make_repository
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_project_that_later_releases_broke_gets_those_of_its_last_commit(
+    tmp_path, monkeypatch
+):
+    files = {
+        "requirements.txt": "pyopenssl==22.0.0 --no-binary=absent\n",
+        "test_it.py": "import cryptography, OpenSSL\n\ndef test_it():\n"
+        "    assert cryptography.__version__ == '38.0.4'\n",
+    }
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        later = await judge.judge({"requirements.txt": "pyopenssl==22.0.0\nidna==3.7\n"})
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.repairs == ("Python packages as of 2023-01-01",)
+    assert check.inferred == {"python_packages_as_of": "2023-01-01"}
+    assert later.verdict == "no-regression"  # a package that came later moves no other
+
+
+PAGES = """\
+from {module} import escape
+
+def title(text):
+    return escape(text){title}
+
+def length(text):
+    return len(text)
+"""
+OUTDATED = {
+    "requirements.txt": "flask\n",
+    "pages.py": PAGES.format(module="flask", title=""),
+    "test_it.py": "from pages import *\n\ndef test_title():\n    assert title('<') == '&lt;'\n\n"
+    "def test_length():\n    assert length('ab') == 2\n\n"
+    "def test_no_length():\n    assert length('') == 0\n",
+}
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_outdated_code_is_tested_on_older_releases_unless_the_patch_updates_it(
+    tmp_path, monkeypatch
+):
+    def pages(module, title=""):
+        return {"pages.py": PAGES.format(module=module, title=title)}
+
+    only_today = {"pages.py": "from flask import sansio\n" + pages("markupsafe")["pages.py"]}
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", OUTDATED)) as judge:
+        check = await judge.preflight()
+        broken = await judge.judge(pages("flask", " + '!'"))
+        updated = await judge.judge(only_today, acceptance_command="python -m pytest")
+        updated_and_broken = await judge.judge(pages("markupsafe", " + '!'"))
+        not_updated = await judge.judge(pages("flask", " + ''"), acceptance_command="pytest")
+        new_tests = "".join(f"def test_{name}():\n    assert True\n" for name in "abc")
+        outnumbered = await judge.judge({"pages.py": "import absent", "test_new.py": new_tests})
+
+    assert (check.ok, check.repairs) == (True, ("Python packages as of 2023-01-01",))
+    assert check.inferred == {}  # as a key, the day would hold for the update too
+    assert broken.broken == updated_and_broken.broken == ("test_it.py::test_title",)
+    verdicts = [each.verdict for each in (updated, not_updated, outnumbered)]
+    assert verdicts == ["proven", "needs-review", "failed"]
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("code", "is_kept"),
+    [
+        ("from flask import misspelt", False),
+        ("from flask import escape\nraise OSError('Run playwright install')", True),
+    ],
+)
+async def test_older_releases_are_used_only_if_the_projects_code_gets_further(
+    tmp_path, monkeypatch, code, is_kept
+):
+    files = OUTDATED | {"pages.py": code}
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2023-01-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert any("as of 2023-01-01" in note for note in judge.notes)
+    assert (check.ok, bool(check.repairs)) == (False, is_kept)
