@@ -62,6 +62,17 @@ def _inside(path: str) -> str:
     return plain
 
 
+def _test_id(text: str) -> str:
+    path, separator, name = text.strip().partition("::")
+    plain = join(path.replace("\\", "/").lstrip("/"))
+    if not plain or plain.startswith("..") or "*" in plain:
+        raise ValueError(
+            "give a folder, a file or a test's id from the repository's root, with no pattern, "
+            "such as tests/test_cart.py::test_total"
+        )
+    return plain + separator + name
+
+
 def _writable(path: str) -> str:
     if not may_be_writable(folder := path.rstrip("/")) or path.endswith(_FILES):
         raise ValueError(
@@ -75,6 +86,9 @@ _Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$"), BeforeValidator
 _Words = Annotated[tuple[_Text, ...], BeforeValidator(_as_words)]
 _Commands = Annotated[tuple[_Text, ...], BeforeValidator(_as_commands)]
 _Globs = Annotated[tuple[_Text, ...], BeforeValidator(_as_list)]
+_TestIds = Annotated[
+    tuple[Annotated[_Text, AfterValidator(_test_id)], ...], BeforeValidator(_as_list)
+]
 _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
 
@@ -162,6 +176,7 @@ class ProjectFile(Section):
     python_packages_as_of: date | None = Field(
         None, description="A day, such as 2024-03-31. Later releases are not installed."
     )
+    python_skip_tests: _TestIds = Field((), description="Tests, files or folders not to run.")
     services: Annotated[tuple[ServiceEntry, ...], BeforeValidator(_as_services)] | None = Field(
         None, description="The databases and caches that the tests need, or `none`."
     )

@@ -19,6 +19,7 @@ from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKin
 from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.environments.services.compose import read_compose
 from orchestrator.sandbox.images.catalogue import Recipe
+from orchestrator.support.text import listing
 from orchestrator.toolchains.base import CiHints, ProjectContext, ReportParser, Suite, ToolchainPlan
 from orchestrator.toolchains.chain_reports import parse_chain
 from orchestrator.toolchains.chains import run_every_part
@@ -151,6 +152,8 @@ def plan_project(
         if any(each.hides_a_fault for each in repairs):
             risk += " A patch with which all tests pass on today's is judged on those."
         risks += (risk,)
+    if skipped := file.python_skip_tests:
+        risks += (f"`python_skip_tests` leaves out {listing(skipped, 3)}.",)
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
     on_our_default = {name: "" for name, each in ci.versions.items() if each}
@@ -169,6 +172,7 @@ def plan_project(
         extra_packages=file.python_packages,
         overriding=frozenset(r.name for r in repairs if r.kind is RepairKind.PYTHON_OVERRIDE),
         packages_as_of=as_of,
+        skipped_tests=file.python_skip_tests,
     )
     parts = _parts(found, shared, ci, repairs)
     for_installs = (name for part in parts for name in part.plan.system_packages)

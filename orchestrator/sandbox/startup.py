@@ -24,7 +24,7 @@ from orchestrator.sandbox.spec import HOME, ContainerSpec
 _CA_PATH = "/tmp/.expert-council-ca.pem"
 # LANG would give the same UTF-8, but every program would open a dozen locale files for it.
 ENVIRONMENT = {
-    "HOME": HOME, "USER": "expert", "LOGNAME": "expert", "LC_CTYPE": "C.UTF-8", "TERM": "dumb",
+    "HOME": HOME, "USER": "expert", "LOGNAME": "expert", "LC_CTYPE": "C.UTF-8", "TERM": "xterm",
     "PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0",
 }  # fmt: skip
 _GIT_CONFIG = "[safe]\ndirectory = *\n[user]\nname = Expert\nemail = expert@localhost\n"

@@ -75,6 +75,8 @@ class ProjectContext:
     """For Python: more folders to import from, from a repair. They are relative to the root."""
     packages_as_of: date | None = None
     """For Python: the day after which no release is wanted."""
+    skipped_tests: tuple[str, ...] = ()
+    """For Python: the ids of tests, classes, files and folders that the user wants left out."""
     ci: CiHints = field(default_factory=CiHints)
 
 

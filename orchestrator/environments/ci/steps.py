@@ -23,6 +23,8 @@ _PREPARES = re.compile(
     r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
     r"|setup)\w*?(db|database))"
 )
+_ASKS = re.compile(r"manage\.py collectstatic(?!.*--no-?input)")
+"""It waits for a `yes` if its folder holds anything, which it may not on the CI's machine."""
 _NO_WEB_SERVER = re.compile(r"docker|podman|Xvfb|driver|celery|redis|mongod|memcached|\bsleep\b")
 _WRITES_A_FILE = re.compile(r"""(?<![-=<])>>? *(?!/dev/null|/tmp/)[\w./-]+$""")
 _REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
@@ -41,7 +43,8 @@ def offline_steps(
         if _PREPARES.match(command.text) and not _WRITES_A_FILE.search(command.text):
             covered = at + 1 + len(command.inner)
             env = for_the_sandbox(command.env)
-            yield replace(command, env={n: v for n, v in env.items() if tests_env.get(n) != v})
+            env = {name: value for name, value in env.items() if tests_env.get(name) != value}
+            yield replace(command, text=_ASKS.sub(r"\g<0> --noinput", command.text), env=env)
         elif text := _adding_files(command, top):
             yield replace(command, text=text, env={})
 

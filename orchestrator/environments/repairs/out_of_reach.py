@@ -18,6 +18,7 @@ _OTHER_SERVERS = {
     r"elastic_transport|elasticsearch\w*\.exceptions": "Elasticsearch",
     r"opensearchpy": "OpenSearch",
     r"/pika/|aiormq": "RabbitMQ",
+    r"/smtplib\.py|aiosmtplib": "a mail server",
     r"clickhouse_(driver|connect)": "ClickHouse",
     r"EndpointConnectionError.{0,60}http://": "a server for one of Amazon's services",
 }
@@ -45,24 +46,20 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
     if _NEEDS_DOCKER.search(text):
         return [no_docker()]
     if _NEEDS_A_BROWSER.search(text):
-        remedy = "Give a command that needs no browser under `test` in .expert-council.yaml."
+        remedy = "None is needed if other tests cover the code: these count neither way."
         return [Cause("They need a browser, which no sandbox has.", remedy)]
     is_unanswered = NEEDS_INTERNET.search(text) or re.search(
         "Connection refused|Could not connect", text
     )
     server = next((name for sign, name in _OTHER_SERVERS.items() if re.search(sign, text)), None)
     if server and is_unanswered:
-        remedy = (
-            "Under `env` in .expert-council.yaml, set what turns it off, or give a command without "
-            "these tests under `test`."
-        )
+        remedy = "Under `env` in .expert-council.yaml, set what turns it off."
         return [Cause(f"They need {server}, which no sandbox runs.", remedy)]
     if own := _OWN_SERVER.search(text):
         step = situation.server and _starting(situation.server, own[1])
         remedy = (
             "If that is your application, start it under `prepare` in .expert-council.yaml, as in "
-            "`make serve >/tmp/log 2>&1 & sleep 5`. Or give a command without these tests under "
-            "`test`."
+            "`make serve >/tmp/log 2>&1 & sleep 5`."
         )
         repair = Repair(RepairKind.STEP, step) if step and situation.mostly_fails else None
         return [Cause(f"No web server answers at localhost:{own[1]}.", remedy, repair)]
@@ -76,10 +73,7 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
         )
         return [Cause(f"The code asks for the internet{where}, which no sandbox has.", remedy)]
     if NEEDS_INTERNET.search(text):
-        remedy = (
-            "None is needed: they count neither way. To save time, give a command without "
-            "them under `test` in .expert-council.yaml."
-        )
+        remedy = "None is needed: they count neither way."
         return [Cause("They need the internet, which no sandbox has.", remedy)]
     return []
 
@@ -96,4 +90,5 @@ def no_docker() -> Cause:
         "They start containers of their own, which no sandbox can.",
         "Name the servers under `services` in .expert-council.yaml, and under `env` set what makes "
         "the tests use those.",
+        is_out_of_reach=True,
     )

@@ -3,13 +3,14 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
-from orchestrator.gate.preflight.narrower_commands import commands_without, commands_without_test
+from orchestrator.gate.preflight.skip_lists import is_python_test, skip_list
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -18,14 +19,15 @@ from orchestrator.gate.verdict.findings import cause_of, gist
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
+_MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
+_SKIP_KEY = "python_skip_tests"
 _DONE_ALREADY = re.compile(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z')
 _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 
 
 def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Problem]:
     """Those that kept a whole project from running come first, then those of the most tests."""
-    tests: dict[tuple[str, str], list[str]] = defaultdict(list)
-    to_leave_out = _leaving_out(spec, run, errors)
+    tests: dict[Cause, list[str]] = defaultdict(list)
     has_failures = any(report.exit_code for report in run.reports.values())
     for error in errors:
         # A step that the project's CI runs may well not be needed here.
@@ -34,21 +36,43 @@ def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Proble
         if is_explained_by_an_install(error, spec) or is_needless:
             continue
         for cause in causes_of(error, spec):
-            remedy = cause.remedy + to_leave_out * cause.is_out_of_reach
-            tests[cause.text, remedy] += [error.case.id] if error.case else []
+            tests[replace(cause, repair=None)] += [error.case.id] if error.case else []
     grouped = [
-        Problem(cause=cause, tests=printable_ids(ids[:_MOST_TESTS]), count=len(ids), remedy=remedy)
-        for (cause, remedy), ids in tests.items()
+        _problem(cause.text, ids, cause.remedy + _or_skipping(ids, run) * cause.is_out_of_reach)
+        for cause, ids in tests.items()
     ]
     grouped.sort(key=lambda problem: (bool(problem.count), -problem.count))
-    return [*_of_installs(spec.environment), *grouped[:_MOST_PROBLEMS], *_of_time(run)]
+    lasting = {test for cause, ids in tests.items() if not cause.is_out_of_reach for test in ids}
+    return [
+        *_of_installs(spec.environment),
+        *grouped[:_MOST_PROBLEMS],
+        *_of_many_failures(lasting, run),
+        *_of_time(run),
+    ]
 
 
-def _leaving_out(spec: RunSpec, run: Run, errors: Sequence[Error]) -> str:
-    """One command for all such causes, since a second `test` would replace the first."""
-    lost = (error for error in errors if any(cause.is_out_of_reach for cause in error.causes))
-    commands = commands_without({error.case.id for error in lost if error.case}, spec.suites, run)
-    return f" This leaves out their files. {in_project_file('test', commands)}" if commands else ""
+def _problem(cause: str, tests: Sequence[str], remedy: str) -> Problem:
+    shown = printable_ids(tests[:_MOST_TESTS])
+    return Problem(cause=cause, tests=shown, count=len(tests), remedy=remedy)
+
+
+def _or_skipping(tests: Collection[str], run: Run) -> str:
+    if entries := skip_list(frozenset(tests), run):
+        return f" Or leave them out. {in_project_file(_SKIP_KEY, entries)}"
+    return " Or give a command without them under `test` in .expert-council.yaml."
+
+
+def _of_many_failures(tests: Collection[str], run: Run) -> Iterator[Problem]:
+    """One remedy for all, since such tests often fail in as many ways as they are."""
+    ran = {test: case for test, case in run.cases.items() if case.outcome is not Outcome.SKIPPED}
+    red = [test for test, case in ran.items() if test in tests and case.outcome.red]
+    are_many = len(red) >= _MANY_TESTS and len(red) > _MANY_AS_A_SHARE * len(ran)
+    if are_many and (entries := skip_list(frozenset(red), run)):
+        yield Problem(
+            cause=f"In all, {len(red):,} of {len(ran):,} tests fail for those causes.",
+            remedy="They guard nothing. If neither a remedy above nor a patch is to make them "
+            f"pass, leave them out. {in_project_file(_SKIP_KEY, entries)}",
+        )
 
 
 def guessed_variables(environment: Environment) -> Iterator[Problem]:
@@ -63,7 +87,7 @@ def guessed_variables(environment: Environment) -> Iterator[Problem]:
 
 def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
     if error.last_test:  # what the suite printed before is no cause
-        return [_crash_in(error.last_test, error.source, spec)]
+        return [_crash_in(error.last_test, error.source)]
     if error.causes:
         return [_after_its_repair(cause, spec.environment) for cause in error.causes]
     if error.case and error.case.outcome is Outcome.SKIPPED:
@@ -85,10 +109,10 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
     return [Cause(said if error.case else f"`{error.source}` stops before its end: {said}", remedy)]
 
 
-def _crash_in(test: str, suite: str, spec: RunSpec) -> Cause:
+def _crash_in(test: str, suite: str) -> Cause:
     remedy = _LOOK_INSIDE.format(shlex.quote(suite))
-    if commands := commands_without_test(test, suite, spec.suites):
-        remedy += f" Or leave that test out. {in_project_file('test', commands)}"
+    if is_python_test(test):
+        remedy += f" Or leave that test out. {in_project_file(_SKIP_KEY, [test])}"
     return Cause(f"`{suite}` stops before its end, in the test {printable_ids([test])[0]}.", remedy)
 
 

@@ -26,8 +26,8 @@ from orchestrator.toolchains.python.selection import DEV_NAMES
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
 _SCRIPTS = (
-    "build", "django", "index", "install", "locate", "metadata", "partial", "prepare", "pytest",
-    "report", "unittest",
+    "build", "django", "imports", "index", "install", "locate", "metadata", "partial", "prepare",
+    "pytest", "report", "servers", "testcontainers", "unittest",
 )  # fmt: skip
 _SPEC = ".expert-council-install.json"
 _TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")
@@ -153,6 +153,7 @@ class InstallPlanner:
         return {
             **{f"helpers/{name}": scripts.joinpath(name).read_text("utf-8") for name in names},
             "prepare.json": json.dumps([self._to_prepare(p) for p in self.after.packages]),
+            "skipped.json": json.dumps(self.site.skipped_tests),
         }
 
     def place(self, package: PythonPackage, *path: str) -> str:

@@ -76,8 +76,11 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     django = [suite.folder for suite in suites if not suite.command.startswith(_PYTEST)]
     linters = linters_of(base[0])
     on_path = {} if site.installs else {"PYTHONPATH": f"{site.scratch}/helpers:$PYTHONPATH"}
+    skipping = {"COUNCIL_SKIP": f"{site.scratch}/skipped.json"} if site.skipped_tests else {}
     reader = ReportParser(
-        parse=parse_pytest, env={"PYTEST_PLUGINS": "council_pytest", **on_path}, selects_files=True
+        parse=parse_pytest,
+        env={"PYTEST_PLUGINS": "council_pytest", **on_path, **skipping},
+        selects_files=True,
     )
     refused = tuple(
         f"Not installed, since it is not from the registry: {r}" for r in planner.refused
@@ -86,6 +89,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"Not installed, since another file pins another version: {line}"
         for line in sorted(after.overruled - before.overruled)
     )
+    remarks = (version_gap, _overruled_pins(before), _conflicts(after), _testcontainers(before))
     return ToolchainPlan(
         recipe=recipe,
         manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
@@ -111,8 +115,14 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         version_gap=version_gap,
         install_gaps=(*refused, *_unchecked_changes(before, after)),
-        risks=(*filter(None, [version_gap, _overruled_pins(before), _conflicts(after)]), *refused),
+        risks=(*filter(None, remarks), *refused),
     )
+
+
+def _testcontainers(requirements: Requirements) -> str | None:
+    if "testcontainers" not in map(name_of, requirements.lines):
+        return None
+    return "Testcontainers starts processes of the sandbox's services, and not its own images."
 
 
 def _overruled_pins(requirements: Requirements) -> str | None:

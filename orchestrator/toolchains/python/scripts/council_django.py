@@ -5,34 +5,14 @@ Python loads this as it starts, if the gate wants a report. It does nothing unti
 
 from __future__ import annotations
 
-import importlib.util
 import os
-import sys
 from typing import Any
 
-RUNNER = "django.test.runner"
+from council_imports import after_import
 
 
-class RunnerFinder:
-    """Changes the runner's module once it has been imported."""
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if name != RUNNER:
-            return None
-        sys.meta_path.remove(self)
-        spec: Any = importlib.util.find_spec(name)
-        if spec:
-            execute = spec.loader.exec_module
-
-            def execute_and_hook(module: Any) -> None:
-                execute(module)
-                hook(module.DiscoverRunner)
-
-            spec.loader.exec_module = execute_and_hook
-        return spec
-
-
-def hook(runner: Any) -> None:
+def hook(module: Any) -> None:
+    runner = module.DiscoverRunner
     build = runner.build_suite
 
     def build_suite(self: Any, *arguments: Any, **options: Any) -> Any:
@@ -48,4 +28,4 @@ def hook(runner: Any) -> None:
     runner.build_suite = build_suite
 
 
-sys.meta_path.insert(0, RunnerFinder())
+after_import("django.test.runner", hook)

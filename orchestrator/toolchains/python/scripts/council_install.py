@@ -31,6 +31,9 @@ MOST_FREED = 10
 OWN_VERSION = re.compile(r"\w+_(PRETEND_VERSION|SCM_VERSION|VERSIONING_BYPASS)$|PBR_VERSION$")
 """Variables that give the project its version. A dependency's build would take it too."""
 DJANGO_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_django')"
+TESTCONTAINERS_HOOK = (
+    "import os; os.path.isdir('{site}/testcontainers') and __import__('council_testcontainers')"
+)
 OLDER_BUILD_TOOLS = {
     r"from 'setuptools|named '(pkg_resources|setuptools\.)|dash-separated": "setuptools<70",
     r"use_2to3|'(extras_require|install_requires)' must be a": "setuptools<58",
@@ -89,7 +92,8 @@ class Installer:
             sys.exit(1)
         for site in self.venv.glob("lib/*/site-packages"):
             links = f"{Path(__file__).parent}\nimport site; site.addsitedir({project_site!r})\n"
-            (site / "council.pth").write_text(f"{links}{DJANGO_HOOK}\n")
+            hooks = f"{DJANGO_HOOK}\n{TESTCONTAINERS_HOOK.format(site=site)}\n"
+            (site / "council.pth").write_text(links + hooks)
 
     def pip(self, action: str, *arguments: str) -> bool:
         if UV:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from council_report import WORKSPACE, Log, Selection, loaded_files, take_lines
+from council_report import WORKSPACE, Log, Selection, loaded_files, take_lines, take_skipped
 
 UNEXPECTED_PASS = re.compile(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success")
 
@@ -25,6 +25,7 @@ def pytest_configure(config: Any) -> None:
     # Taken out of the environment, so that a pytest which a test starts stays out of the report.
     folder = os.environ.pop("COUNCIL_REPORTS", None)
     selection = {name: take_lines(f"COUNCIL_{name}") for name in ("ONLY", "FIRST")}
+    selection["SKIP"] = take_skipped()
     selection = getattr(config, "workerinput", {}).get("council", selection)
     config.pluginmanager.register(Selector(config, selection))
     if folder:
@@ -60,7 +61,7 @@ class Selector:
     def __init__(self, config: Any, selection: dict[str, list[str]]) -> None:
         self.config = config
         self.selection = selection
-        self.only = Selection(selection["ONLY"])
+        self.only = Selection(selection["ONLY"], selection["SKIP"])
         self.files = {test.partition("::")[0] for test in selection["ONLY"]}
 
     @pytest.hookimpl(optionalhook=True)
@@ -74,9 +75,11 @@ class Selector:
     if hasattr(pytest, "Stash"):  # older releases name the argument otherwise
 
         def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+            path = Path(os.path.relpath(collection_path, WORKSPACE))
+            if self.only.skips(str(path)):
+                return True
             if not self.files or collection_path.is_dir() or collection_path.name == "__init__.py":
                 return None
-            path = Path(os.path.relpath(collection_path, WORKSPACE))
             return True if self.files.isdisjoint(map(str, (path, *path.parents))) else None
 
     @pytest.hookimpl(trylast=True)

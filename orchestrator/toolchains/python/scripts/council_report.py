@@ -24,6 +24,13 @@ def take_lines(variable: str) -> list[str]:
     return Path(path).read_text("utf-8").split("\n") if path else []
 
 
+def take_skipped() -> list[str]:
+    """The user's `python_skip_tests`. An acceptance check runs whatever it names."""
+    path = os.environ.pop("COUNCIL_SKIP", None)
+    is_wanted = "COUNCIL_IS_CHECK" not in os.environ
+    return json.loads(Path(path).read_text("utf-8")) if path and is_wanted else []
+
+
 def loaded_files() -> list[str]:
     # Without `getattr`, which would make a lazy module load.
     modules = (m for m in list(sys.modules.values()) if issubclass(type(m), ModuleType))
@@ -34,13 +41,21 @@ def loaded_files() -> list[str]:
 class Selection:
     """The tests, classes, files and folders that the gate asked for. None means all."""
 
-    def __init__(self, ids: Sequence[str]) -> None:
+    def __init__(self, ids: Sequence[str], skipped: Sequence[str]) -> None:
         self.ids = {test.partition("[")[0] if "::" in test else test for test in ids}
+        self.skipped = set(skipped)
 
     def wants(self, test: str) -> bool:
-        function = test.partition("[")[0]
-        ends = [at for at in range(len(function)) if function.startswith(("::", "/"), at)]
-        return not self.ids or any(function[:end] in self.ids for end in (*ends, len(function)))
+        is_asked_for = not self.ids or not self.ids.isdisjoint(groups_of(test.partition("[")[0]))
+        return is_asked_for and not self.skips(test)
+
+    def skips(self, test: str) -> bool:
+        return bool(self.skipped) and not self.skipped.isdisjoint(groups_of(test))
+
+
+def groups_of(test: str) -> list[str]:
+    """Its folders, its file, its class, its function, and itself."""
+    return [*(test[: found.start()] for found in re.finditer(r"/|::|\[", test)), test]
 
 
 class Log:

@@ -11,7 +11,7 @@ import unittest
 from collections.abc import Iterator
 from typing import Any
 
-from council_report import WORKSPACE, Log, Selection, take_lines
+from council_report import WORKSPACE, Log, Selection, take_lines, take_skipped
 
 OUTCOMES = {
     "addSuccess": "passed",
@@ -59,7 +59,7 @@ class Reporter:
 
     def __init__(self, folder: str) -> None:
         self.log = Log(folder)
-        self.only = Selection(take_lines("COUNCIL_ONLY"))
+        self.only = Selection(take_lines("COUNCIL_ONLY"), take_skipped())
         self.run_suite = unittest.TestSuite.run
         self.ids: dict[int, str] = {}
         self.dotted: dict[str, str] = {}
