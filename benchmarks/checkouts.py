@@ -4,7 +4,8 @@
 
 Each git repository is cloned, and `check` is run on it twice. Then the functions of its largest
 source files are made to fail, and `gate` judges that. Each repository is added to RESULTS.jsonl as
-it ends, and is not done again.
+it ends, and is not done again. Where one does not work, the remedies that `check` gives are pasted
+into its .expert-council.yaml, and it is measured again.
 """
 
 import argparse
@@ -36,6 +37,9 @@ FAILURES = {
 NOT_SOURCE = re.compile(r"test|bench|example|docs?/|scripts/|migrations|alembic|static/|vendor")
 PLANTED_FILES = 5
 NEEDS_INTERNET = "They need the internet"
+PASTED = re.compile(r"this key: (\w+): (.*)")
+PLACEHOLDER = re.compile("a value for tests|the command that runs your tests")
+MOST_REMEDIES = 3
 STOPS_EARLY = "` stops before its end"
 
 
@@ -86,8 +90,37 @@ def plant_failures(root: Path) -> list[str]:
     return largest
 
 
-def measure(repository: Path, root: Path) -> Row:
-    git(root.parent, "clone", "--quiet", str(repository), str(root))
+def pasted(problems: list[Row], given: Row) -> Row:
+    """`given` with the remedies added. Tests are left out only if nothing else is proposed."""
+    remedies = (PASTED.search(each["remedy"]) for each in problems)
+    proposed = [(found[1], json.loads(found[2])) for found in remedies if found]
+    for leaves_out in (False, True):
+        keys = dict(given)
+        for key, value in proposed:
+            if (key == "python_skip_tests") == leaves_out and not PLACEHOLDER.search(str(value)):
+                is_extended = isinstance(value, list) and key != "test"
+                new = [each for each in value if each not in keys.get(key, [])] * is_extended
+                keys[key] = keys.get(key, []) + new if is_extended else value
+        if keys != given:
+            break
+    return keys
+
+
+def with_remedies(root: Path, row: Row) -> Row:
+    keys: Row = {}
+    for _ in range(MOST_REMEDIES):
+        if row["working"] or (more := pasted(row["check"].get("problems", []), keys)) == keys:
+            break
+        keys = more
+        git(root, "reset", "--quiet", "--hard")
+        (root / ".expert-council.yaml").write_text(json.dumps(keys))
+        git(root, "add", "--force", ".expert-council.yaml")
+        git(root, "commit", "--quiet", "--message=Follow the remedies")
+        row = measure(root)
+    return row | {"pasted": keys}
+
+
+def measure(root: Path) -> Row:
     first, first_s = command("check", root)
     row: Row = {"check": first, "first_s": first_s, "working": False}
     parts = first.get("parts", [])
@@ -126,12 +159,18 @@ def main() -> None:
     for repository in (each.resolve() for each in given.repositories):
         if all(row["repository"] != str(repository) for row in read_rows(given.results)):
             with tempfile.TemporaryDirectory() as folder:
-                row = measure(repository, Path(folder, "checkout"))
+                root = Path(folder, "checkout")
+                git(root.parent, "clone", "--quiet", str(repository), str(root))
+                row = measure(root)
+                row |= {} if row["working"] else {"with_remedies": with_remedies(root, row)}
             with given.results.open("a") as file:
                 print(json.dumps({"repository": str(repository)} | row), file=file)
     rows = read_rows(given.results)
     shown = ("working", "passed", "failed", "verdict", "first_s", "second_s")
     figures = {row["repository"]: {key: row.get(key) for key in shown} for row in rows}
+    for row in (each for each in rows if not each["working"]):
+        after = row["with_remedies"]
+        figures[row["repository"]] |= {"pasted": [*after["pasted"]], "then": after["working"]}
     show(figures | {"working": f"{sum(row['working'] for row in rows)} of {len(rows)}"})
 
 

@@ -36,6 +36,8 @@ def test_a_variable_has_the_value_that_was_typed(value):
     [
         ("tests: pytest -q", "a command belongs under `test`"),
         ("tets: pytest", "unknown key 'tets'; the nearest valid one is 'test"),
+        ("python_skip_tests: [tests/*_slow.py]", "with no pattern"),
+        ("python_skip_tests: ['.']", "give a folder, a file or a test's id"),
         ("network: true", "unknown key 'network'"),
         ("env: {'A;B': x}", "env.A;B"),
         *(

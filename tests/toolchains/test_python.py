@@ -272,6 +272,10 @@ def test_a_package_that_drives_a_browser_is_not_taken_from_the_registry():
         ({}, ["django==3.2", "logassert", "pytest"]),
         ({"Dockerfile": "FROM python:3.11"}, ["pytest"]),
         ({"requirements.txt": "flask"}, ["flask", "pytest"]),
+        (
+            {"setup.py": "setup(install_requires=['django'])", "manage.py": "import django"},
+            ["django", "django==3.2", "logassert", "pytest", "pytest-django"],
+        ),
     ],
 )
 def test_requirements_are_found_where_the_dockerfile_copies_them_from(others, expected):

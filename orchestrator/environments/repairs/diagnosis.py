@@ -17,6 +17,7 @@ from orchestrator.environments.repairs.path_errors import (
     path_of_own_container,
     path_outside_the_project,
     unopened_database,
+    unreadable_secret_file,
     withheld_file,
 )
 from orchestrator.environments.repairs.python_errors import (
@@ -95,6 +96,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         absent_file,
         unopened_database,
         compared_stand_in,
+        unreadable_secret_file,
     ):
         if causes := rule(text, situation):
             return causes
@@ -126,7 +128,7 @@ def _system_package(text: str, package: str) -> Cause:
 
 def _build_needs(text: str) -> list[Cause]:
     needed = [name for sign, name in tables.BUILD_NEEDS.items() if re.search(sign, text)]
-    programs = (next(filter(None, found.groups())) for found in _PROGRAM.finditer(text))
+    programs = map(_program_name, _PROGRAM.finditer(text))
     needed = needed or sorted({tables.PROGRAMS[p] for p in programs if p in tables.PROGRAMS})
     return [_system_package(f"A package cannot be built without {name}.", name) for name in needed]
 
@@ -147,9 +149,13 @@ def _library(text: str, _: Situation) -> list[Cause]:
     ]
 
 
+def _program_name(found: re.Match[str]) -> str:
+    return next(filter(None, found.groups()))
+
+
 def _program(text: str, _: Situation) -> list[Cause]:
     for found in _PROGRAM.finditer(text):
-        name = next(filter(None, found.groups()))
+        name = _program_name(found)
         cause = f"The program {name} is missing."
         if kind := tables.SERVICE_PROGRAMS.get(name):
             repair = Repair(RepairKind.SERVICE, kind, service=Service(kind=kind))

@@ -96,11 +96,23 @@ def withheld_file(text: str, situation: Situation) -> list[Cause]:
     paths = _missing_paths(text, situation)
     if not (path := next((each for each in paths if each in situation.secret_files), None)):
         return []
-    remedy = (
+    return [Cause(f"The file {path} looks secret, so no sandbox gets it.", _exempting(path))]
+
+
+def unreadable_secret_file(text: str, situation: Situation) -> list[Cause]:
+    """Any other error that names one. It is absent, or has entered with made-up values."""
+    named = re.findall(rf"{WORKSPACE}/([\w./-]*\w)", text)
+    if not (path := next((each for each in named if each in situation.secret_files), None)):
+        return []
+    cause = f"They fail on {path}, which looks secret, so no sandbox gets its values."
+    return [Cause(cause, _exempting(path), is_environment=False)]
+
+
+def _exempting(path: str) -> str:
+    return (
         "If it holds no real secret, add it to the setting security.secret_exemptions: "
         f"[{json.dumps(path)}]. Models may then read it."
     )
-    return [Cause(f"The file {path} looks secret, so no sandbox gets it.", remedy)]
 
 
 def ignored_file(text: str, situation: Situation) -> list[Cause]:

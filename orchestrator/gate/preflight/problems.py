@@ -5,12 +5,14 @@ import shlex
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
-from orchestrator.gate.preflight.skip_lists import is_python_test, skip_list
+from orchestrator.gate.preflight.many_failures import leaving_all_out, trying_older_releases
+from orchestrator.gate.preflight.skip_lists import SKIP_KEY, is_python_test, skip_list
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -19,13 +21,13 @@ from orchestrator.gate.verdict.findings import cause_of, gist
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
-_MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
-_SKIP_KEY = "python_skip_tests"
 _DONE_ALREADY = re.compile(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z')
 _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 
 
-def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Problem]:
+def problems_of(
+    spec: RunSpec, run: Run, errors: Sequence[Error], earlier_day: date | None
+) -> list[Problem]:
     """Those that kept a whole project from running come first, then those of the most tests."""
     tests: dict[Cause, list[str]] = defaultdict(list)
     has_failures = any(report.exit_code for report in run.reports.values())
@@ -42,11 +44,12 @@ def problems_of(spec: RunSpec, run: Run, errors: Sequence[Error]) -> list[Proble
         for cause, ids in tests.items()
     ]
     grouped.sort(key=lambda problem: (bool(problem.count), -problem.count))
-    lasting = {test for cause, ids in tests.items() if not cause.is_out_of_reach for test in ids}
+    others = {test for cause, ids in tests.items() if not cause.is_out_of_reach for test in ids}
     return [
         *_of_installs(spec.environment),
         *grouped[:_MOST_PROBLEMS],
-        *_of_many_failures(lasting, run),
+        *trying_older_releases(errors, run, spec.environment.project_plan, earlier_day),
+        *leaving_all_out(others, run),
         *_of_time(run),
     ]
 
@@ -58,21 +61,8 @@ def _problem(cause: str, tests: Sequence[str], remedy: str) -> Problem:
 
 def _or_skipping(tests: Collection[str], run: Run) -> str:
     if entries := skip_list(frozenset(tests), run):
-        return f" Or leave them out. {in_project_file(_SKIP_KEY, entries)}"
+        return f" Or leave them out. {in_project_file(SKIP_KEY, entries)}"
     return " Or give a command without them under `test` in .expert-council.yaml."
-
-
-def _of_many_failures(tests: Collection[str], run: Run) -> Iterator[Problem]:
-    """One remedy for all, since such tests often fail in as many ways as they are."""
-    ran = {test: case for test, case in run.cases.items() if case.outcome is not Outcome.SKIPPED}
-    red = [test for test, case in ran.items() if test in tests and case.outcome.red]
-    are_many = len(red) >= _MANY_TESTS and len(red) > _MANY_AS_A_SHARE * len(ran)
-    if are_many and (entries := skip_list(frozenset(red), run)):
-        yield Problem(
-            cause=f"In all, {len(red):,} of {len(ran):,} tests fail for those causes.",
-            remedy="They guard nothing. If neither a remedy above nor a patch is to make them "
-            f"pass, leave them out. {in_project_file(_SKIP_KEY, entries)}",
-        )
 
 
 def guessed_variables(environment: Environment) -> Iterator[Problem]:
@@ -112,7 +102,7 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
 def _crash_in(test: str, suite: str) -> Cause:
     remedy = _LOOK_INSIDE.format(shlex.quote(suite))
     if is_python_test(test):
-        remedy += f" Or leave that test out. {in_project_file(_SKIP_KEY, [test])}"
+        remedy += f" Or leave that test out. {in_project_file(SKIP_KEY, [test])}"
     return Cause(f"`{suite}` stops before its end, in the test {printable_ids([test])[0]}.", remedy)
 
 

@@ -42,7 +42,10 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     reasons += environment.service_errors
     if (output := run.build_failures.get("prepare")) is not None:
         reasons = [f"`prepare` in .expert-council.yaml fails: {gist(output) or 'no output'}"]
-    problems = [*problems_of(spec, run, errors), *missing_files(store, snapshot, environment)]
+    problems = problems_of(
+        spec, run, errors, environments.earlier_day(environment) if errors else None
+    )
+    problems += missing_files(store, snapshot, environment)
     if reasons and not problems:
         remedy = in_project_file("test", "the command that runs your tests")
         problems = [Problem(cause=reasons[0], remedy=remedy)]

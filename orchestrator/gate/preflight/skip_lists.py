@@ -6,6 +6,7 @@ from collections.abc import Collection
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.gate.verdict.evidence import Run
 
+SKIP_KEY = "python_skip_tests"
 _MOST_ENTRIES = 100
 
 

@@ -24,7 +24,10 @@ _SUFFIXES = ("txt", "pip", "in")
 def declared(package: PythonPackage, task: Task) -> list[str]:
     """Lines as in a requirements file: what the code needs, and what its tests do."""
     files = _requirements_files(package.folder)
-    if not (files or package.dependencies or package.folder.has("Pipfile")):
+    # The setup.py of a Django site often lists only a part, and with no versions.
+    may_lack_some = package.manage_script and package.folder.has("setup.py")
+    has_list = package.folder.has("Pipfile") or (package.dependencies and not may_lack_some)
+    if not (files or has_list):
         files = _beside_the_dockerfiles_requirements(package.folder)
     sets = dict(files)
     for name, lines in (*package.extras.items(), *package.groups.items()):

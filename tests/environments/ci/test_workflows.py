@@ -183,6 +183,7 @@ if [ -n "$X" ]; then
 fi
 PGPASSWORD=pw psql -h localhost -c 'CREATE DATABASE "a; b"'
 poetry run python manage.py migrate
+python manage.py collectstatic -v0; python manage.py collectstatic --no-input
 touch /etc/passwd ${{ secrets.X }}"""
     more = dict.fromkeys(("settings.py", "ci.py", "conf/settings.py"), "")
 
@@ -196,6 +197,8 @@ touch /etc/passwd ${{ secrets.X }}"""
         "mkdir -p var/log",
         "PGPASSWORD=pw psql -h localhost -c 'CREATE DATABASE \"a; b\"'",
         "python manage.py migrate",
+        "python manage.py collectstatic --noinput -v0",
+        "python manage.py collectstatic --no-input",
     )
 
 

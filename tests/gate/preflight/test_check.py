@@ -93,3 +93,11 @@ def test_a_command_that_leaves_out_most_tests_is_named_with_a_remedy_that_works(
     assert (problem["tests"], problem["count"]) == (["more/test_many.py"], 5)
     assert [part["passed"] for part in after["parts"]] == [before["parts"][0]["passed"], 5]
     assert "leaves out" not in str(after["problems"])
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_program_that_is_asked_for_colours_finds_a_terminal_that_has_them(tmp_path):
+    test = "import os\n\ndef test_it():\n    assert os.system('tput setaf 1') == 0\n"
+    async with open_gate(make_repository(tmp_path / "p", {"test_it.py": test})) as judge:
+        assert (await judge.preflight()).parts[0].passed == 1

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.gates import open_gate
-from tests.support.projects import make_repository
+from tests.support.projects import make_repository, write_files
 
 
 @pytest.mark.anyio
@@ -90,3 +90,24 @@ async def test_older_releases_are_used_only_if_the_projects_code_gets_further(
 
     assert any("as of 2023-01-01" in note for note in judge.notes)
     assert (check.ok, bool(check.repairs)) == (False, is_kept)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_older_releases_are_proposed_where_no_error_names_a_package(tmp_path, monkeypatch):
+    signs = "    assert jwt.encode({}, 'key').decode()\n"  # it gives text since release 2
+    tests = "".join(f"def test_{name}():\n{signs}" for name in "abc")
+    files = {
+        "requirements.txt": "pyjwt\n",
+        "test_it.py": f"import jwt\ndef test_it(): pass\n{tests}",
+    }
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-11-01T12:00:00Z")
+    root = make_repository(tmp_path / "p", files)
+    async with open_gate(root) as judge:
+        first = await judge.preflight()
+    write_files(root, {".expert-council.yaml": first.problems[1].remedy.partition("this key: ")[2]})
+    async with open_gate(root) as judge:
+        second = await judge.preflight()
+
+    assert "Later releases" in first.problems[1].cause
+    assert (len(first.failing), second.problems, second.parts[0].passed) == (3, (), 4)

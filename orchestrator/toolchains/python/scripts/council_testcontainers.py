@@ -17,9 +17,7 @@ def use_processes(module: Any) -> None:
 
     module.DockerClient = Engine
     module.inside_container = lambda: False
-    if hasattr(
-        module, "Reaper"
-    ):  # it would remove containers that are left over
+    if hasattr(module, "Reaper"):  # it would remove containers that are left over
         module.Reaper.get_instance = lambda: None
 
 
