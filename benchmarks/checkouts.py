@@ -10,6 +10,7 @@ into its .expert-council.yaml, and it is measured again.
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -92,18 +93,22 @@ def plant_failures(root: Path) -> list[str]:
 
 def pasted(problems: list[Row], given: Row) -> Row:
     """`given` with the remedies added. Tests are left out only if nothing else is proposed."""
-    remedies = (PASTED.search(each["remedy"]) for each in problems)
-    proposed = [(found[1], json.loads(found[2])) for found in remedies if found]
+    found = (each for problem in problems for each in PASTED.findall(problem["remedy"]))
+    proposed = [(key, json.loads(value)) for key, value in found if not PLACEHOLDER.search(value)]
     for leaves_out in (False, True):
         keys = dict(given)
         for key, value in proposed:
-            if (key == "python_skip_tests") == leaves_out and not PLACEHOLDER.search(str(value)):
-                is_extended = isinstance(value, list) and key != "test"
-                new = [each for each in value if each not in keys.get(key, [])] * is_extended
-                keys[key] = keys.get(key, []) + new if is_extended else value
+            if (key == "python_skip_tests") == leaves_out:
+                keys[key] = value if key == "test" else extended(keys.get(key), value)
         if keys != given:
             break
     return keys
+
+
+def extended(old: Any, new: Any) -> Any:
+    if isinstance(old, list):
+        return old + [each for each in new if each not in old]
+    return old | new if isinstance(old, dict) else new
 
 
 def with_remedies(root: Path, row: Row) -> Row:
@@ -115,6 +120,8 @@ def with_remedies(root: Path, row: Row) -> Row:
         git(root, "reset", "--quiet", "--hard")
         (root / ".expert-council.yaml").write_text(json.dumps(keys))
         git(root, "add", "--force", ".expert-council.yaml")
+        # The day of the last commit decides which older releases are tried.
+        os.environ["GIT_COMMITTER_DATE"] = git(root, "log", "-1", "--format=%cI").strip()
         git(root, "commit", "--quiet", "--message=Follow the remedies")
         row = measure(root)
     return row | {"pasted": keys}
@@ -168,7 +175,7 @@ def main() -> None:
     rows = read_rows(given.results)
     shown = ("working", "passed", "failed", "verdict", "first_s", "second_s")
     figures = {row["repository"]: {key: row.get(key) for key in shown} for row in rows}
-    for row in (each for each in rows if not each["working"]):
+    for row in (each for each in rows if "with_remedies" in each):
         after = row["with_remedies"]
         figures[row["repository"]] |= {"pasted": [*after["pasted"]], "then": after["working"]}
     show(figures | {"working": f"{sum(row['working'] for row in rows)} of {len(rows)}"})

@@ -96,6 +96,10 @@ class Checks(Request):
     def has_check(self) -> bool:
         return bool(self.acceptance_command or self.acceptance_files or self.must_pass)
 
+    @property
+    def named_tests(self) -> tuple[str, ...]:
+        return (*self.must_pass, *(file.path for file in self.acceptance_files))
+
     def unstated(self, earlier: "Checks") -> dict[str, object]:
         """Those of `earlier`'s checks that these do not replace. Files go with their command."""
         stated = set(self.model_fields_set)

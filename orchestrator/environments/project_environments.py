@@ -74,13 +74,24 @@ class ProjectEnvironments:
         self._starting = anyio.Lock()
 
     async def provision(
-        self, tree: TreeId, *, touched: Sequence[str] = (), approved: bool = False, notify: Notify
+        self,
+        tree: TreeId,
+        *,
+        touched: Sequence[str] = (),
+        named_tests: tuple[str, ...] = (),
+        approved: bool = False,
+        notify: Notify,
     ) -> Environment:
         """`touched` names the changed paths, whose projects are then included.
 
         `approved` says that the user allows this patch's dependencies, now and in later calls.
         """
-        wanted = replace(await self._start(), scope=(self.subfolder, *touched), approved=approved)
+        wanted = replace(
+            await self._start(),
+            scope=(self.subfolder, *touched),
+            named_tests=named_tests,
+            approved=approved,
+        )
         if tree != self.snapshot.tree:
             wanted = replace(wanted, patched=tree, repairs=self.repairs)
             return await self._provisioner.provision(self.engine, wanted, notify)
@@ -93,14 +104,22 @@ class ProjectEnvironments:
                 return environment
 
     async def provision_both(
-        self, patched: TreeId, touched: Sequence[str], notify: Notify
+        self, patched: TreeId, touched: Sequence[str], named_tests: tuple[str, ...], notify: Notify
     ) -> tuple[Environment, Environment]:
         """For the base and for the patch. A repair that only one had would look like a fix."""
-        before = await self.provision(self.snapshot.tree, touched=touched, notify=notify)
+        before = await self.provision(
+            self.snapshot.tree, touched=touched, named_tests=named_tests, notify=notify
+        )
         if patched == self.snapshot.tree:
             return before, before
         scope = (self.subfolder, *touched)
-        wanted = replace(await self._start(), scope=scope, patched=patched, repairs=before.repairs)
+        wanted = replace(
+            await self._start(),
+            scope=scope,
+            named_tests=named_tests,
+            patched=patched,
+            repairs=before.repairs,
+        )
         return before, await self._provisioner.provision(self.engine, wanted, notify)
 
     def new_among(self, found: Iterable[Repair]) -> list[Repair]:

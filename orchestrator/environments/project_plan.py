@@ -18,6 +18,7 @@ from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.environments.services.compose import read_compose
+from orchestrator.environments.skipped_tests import still_skipped
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.support.text import listing
 from orchestrator.toolchains.base import CiHints, ProjectContext, ReportParser, Suite, ToolchainPlan
@@ -125,10 +126,12 @@ def plan_project(
     scope: Sequence[str] = ("",),
     dotenv: Mapping[str, str] = MappingProxyType({}),
     repairs: Sequence[Repair] = (),
+    named_tests: Sequence[str] = (),
 ) -> ProjectPlan:
     """`scope` holds the folder that the task is set in, then the paths that the patch changes.
 
     `dotenv` holds the text of each `.env` file that the sandbox gets, by its path.
+    `named_tests` are those that the caller asks about.
     """
     top, file = TreeFolder(base), project_file(base)
     image, risks = _image(top, file, settings)
@@ -152,7 +155,7 @@ def plan_project(
         if any(each.hides_a_fault for each in repairs):
             risk += " A patch with which all tests pass on today's is judged on those."
         risks += (risk,)
-    if skipped := file.python_skip_tests:
+    if skipped := still_skipped(file.python_skip_tests, scope[1:], named_tests, base.paths):
         risks += (f"`python_skip_tests` leaves out {listing(skipped, 3)}.",)
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
@@ -172,7 +175,7 @@ def plan_project(
         extra_packages=file.python_packages,
         overriding=frozenset(r.name for r in repairs if r.kind is RepairKind.PYTHON_OVERRIDE),
         packages_as_of=as_of,
-        skipped_tests=file.python_skip_tests,
+        skipped_tests=skipped,
     )
     parts = _parts(found, shared, ci, repairs)
     for_installs = (name for part in parts for name in part.plan.system_packages)

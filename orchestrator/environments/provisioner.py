@@ -47,6 +47,8 @@ class Wanted:
     """The files of the snapshot that git ignores, which no install may see."""
     scope: tuple[str, ...]
     """The folder that the task is set in, then the changed paths, whose projects are included."""
+    named_tests: tuple[str, ...] = ()
+    """Those that the caller asks about, which are run even if the project leaves them out."""
     patched: TreeId | None = None
     repairs: tuple[Repair, ...] = ()
     approved: bool = False
@@ -144,6 +146,7 @@ class Provisioner:
             trees,
             snapshot.version,
             wanted.scope,
+            wanted.named_tests,
             wanted.ignored,
             wanted.repairs,
             *dotenv.items(),
@@ -159,6 +162,7 @@ class Provisioner:
                 scope=wanted.scope,
                 dotenv=dotenv,
                 repairs=wanted.repairs,
+                named_tests=wanted.named_tests,
             )
 
         plan = self._project_plans.pop(key, None) or await off_loop(draw)

@@ -115,7 +115,7 @@ class Gate:
         """With each repair that its errors call for."""
         while True:
             environment = await self._environments.provision(
-                self._base, touched=touched, notify=notify
+                self._base, touched=touched, named_tests=checks.named_tests, notify=notify
             )
             spec = await self._suites_on_base(environment, await self._hidden(environment, checks))
             run = await self._baselines.run(spec) if spec.suites or spec.linters else Run()
@@ -231,7 +231,9 @@ class Gate:
         environments = self._environments
         changes = await off_loop(self._store.changes, self._base, patched)
         touched = [change.path for change in changes]
-        before, after = await environments.provision_both(patched, touched, notify)
+        before, after = await environments.provision_both(
+            patched, touched, checks.named_tests, notify
+        )
         return await off_loop(
             lambda: read_patch(
                 patched,

@@ -8,6 +8,7 @@ from orchestrator.cli.views.flag_names import with_flag_names
 from orchestrator.cli.views.terminal import duration, labelled, table, text
 from orchestrator.domain.preflight import CheckResult, PartReadiness, Problem, RunningService
 from orchestrator.domain.verdicts import GateRun
+from orchestrator.environments.repairs.repair import BEFORE_A_KEY
 from orchestrator.support.text import clamp, first_few
 
 _MOST_LISTED = 8
@@ -38,13 +39,7 @@ def show_check(console: Console, result: CheckResult) -> None:
         headings = ("PART", "READY", "TESTS", "TIME", "CAUSE")
         console.print()
         console.print(table(headings, map(_part, preflight.parts), wrap="CAUSE"))
-    for problem in preflight.problems[:_MOST_PROBLEMS]:
-        console.print()
-        console.print(
-            labelled([("Problem", text(_cause(problem))), ("Remedy", text(problem.remedy))])
-        )
-    if (more := len(preflight.problems) - _MOST_PROBLEMS) > 0:
-        console.print(text(f"\n--json shows {more} more problems.", "dim"))
+    _show_problems(console, preflight.problems)
     console.print()
     console.print(
         labelled(
@@ -56,6 +51,20 @@ def show_check(console: Console, result: CheckResult) -> None:
             ]
         )
     )
+
+
+def _show_problems(console: Console, problems: Sequence[Problem]) -> None:
+    """Those of the whole project are all shown, and of single tests only the most common."""
+    hidden = [problem for problem in problems if problem.count][_MOST_PROBLEMS:]
+    for problem in (each for each in problems if each not in hidden):
+        lines = [line.partition(BEFORE_A_KEY) for line in problem.remedy.split("\n")]
+        remedy = "\n".join(before + words for before, words, _ in lines)
+        console.print()
+        console.print(labelled([("Problem", text(_cause(problem))), ("Remedy", text(remedy))]))
+        for key in filter(None, (key for *_, key in lines)):
+            console.print(text(key), soft_wrap=True)  # a line break would be pasted with it
+    if hidden:
+        console.print(text(f"\n--json shows {len(hidden)} more problems.", "dim"))
 
 
 def _service(service: RunningService) -> str:

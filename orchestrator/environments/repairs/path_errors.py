@@ -85,7 +85,7 @@ def path_of_own_container(text: str, situation: Situation) -> list[Cause]:
             if situation.has_path(path.removeprefix(f"{folder}/")):
                 step = linking(join(WORKSPACE, situation.root), folder)
                 remedy = (
-                    f"{in_project_file('writable', [folder])} {in_project_file('prepare', [step])}"
+                    f"{in_project_file('writable', [folder])}\n{in_project_file('prepare', [step])}"
                 )
                 repair = Repair(RepairKind.LINKS, folder, root=situation.root)
                 return [Cause(f"They expect the project in {folder}.", remedy, repair)]

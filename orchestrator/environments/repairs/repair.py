@@ -6,6 +6,8 @@ from enum import StrEnum
 
 from orchestrator.environments.services.service import Service
 
+BEFORE_A_KEY = "add or extend this key: "
+"""In a remedy. The rest of the line can be pasted into the project's file."""
 OR_LATER = "or later"
 FOR_OWN_CODE = "for its own code"
 
@@ -83,4 +85,4 @@ class Cause:
 
 def in_project_file(key: str, value: object) -> str:
     """A remedy that can be pasted."""
-    return f"In .expert-council.yaml, add or extend this key: {key}: {json.dumps(value)}"
+    return f"In .expert-council.yaml, {BEFORE_A_KEY}{key}: {json.dumps(value)}"

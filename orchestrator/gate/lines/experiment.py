@@ -35,6 +35,7 @@ from orchestrator.gate.lines.targets import (
 )
 from orchestrator.gate.lines.trials import Trials
 from orchestrator.gate.lines.workers import Workers
+from orchestrator.gate.runs.test_runner import IN_A_CHECK
 from orchestrator.gate.verdict.ids import function_of
 from orchestrator.support.background import side_tasks
 from orchestrator.support.threads import off_loop
@@ -60,7 +61,8 @@ class Experiment:
         self._cores = judged.cores
         self._plan = plan = judged.reading.before.project_plan
         command = judged.checks.acceptance_command
-        self._jobs = [*([plan.own_command(command)] if command else []), *plan.suites]
+        checks = [replace(plan.own_command(command), env=IN_A_CHECK)] if command else []
+        self._jobs = [*checks, *plan.suites]
         self._handed_in: Coverage = {}
         self._existing: list[Target] = []
         # A header shares the undoing of a statement below it.

@@ -1,6 +1,5 @@
 """Remedies for a baseline in which many tests fail, whatever the cause of each. Pure."""
 
-import re
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
 
@@ -14,7 +13,6 @@ from orchestrator.gate.verdict.evidence import Run
 
 _MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
 _LONG_AGO = timedelta(days=180)
-_PYTHON_ERROR = re.compile(r"^(E +)?(?!Assertion|NotImplemented)[\w.]+(Error|Configured): ", re.M)
 
 
 def trying_older_releases(
@@ -26,7 +24,8 @@ def trying_older_releases(
     unexplained = [
         error
         for error in errors
-        if error.source in suites and not error.causes and _PYTHON_ERROR.search(error.text)
+        if error.source in suites and not error.causes
+        if error.case is None or error.case.outcome.red
     ]
     stops_many = any(error.case is None or error.case.group for error in unexplained)
     if day and date.today() - day > _LONG_AGO and (stops_many or _are_many(len(unexplained), run)):

@@ -61,7 +61,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
         toolchains=tuple(f"{p.name} ({p.plan.manager}) in {p.root or '.'}" for p in plan.parts),
         ci_jobs=printable_ids(plan.needs.ci.jobs),
         services=tuple(map(_running, environment.services)),
-        repairs=printable_ids(map(str, environment.repairs)),
+        repairs=printable_ids(dict.fromkeys(map(str, environment.repairs))),
         stand_ins=printable_ids(sorted(environment.files.contents)[:50]),
         image=environment.spec.image,
         provisioning=environment.report,

@@ -37,6 +37,8 @@ from orchestrator.toolchains.folders import decode
 from orchestrator.toolchains.reports import DETAIL_LIMIT, Output, parse_junit, recorded
 from orchestrator.workspace.trees import TreeStore
 
+IN_A_CHECK = {"COUNCIL_IS_CHECK": "1"}
+"""Tells our hooks in a test runner that it runs the caller's acceptance check."""
 _REPORTS = f"{SCRATCH}/reports"
 _REPORT_LIMIT = 64 * 2**20
 _MAX_REPORTS = 5_000
@@ -263,7 +265,7 @@ class _Session:
         if "PYTHONHASHSEED" not in job.env:
             env["PYTHONHASHSEED"] = str(self._run_spec.hash_seed + repeat)
         if self._run_spec.is_check:
-            env["COUNCIL_IS_CHECK"] = "1"
+            env |= IN_A_CHECK
         only = () if job.name in only else sorted(only)
         command = suite.select(only) if only and suite.select else suite.command
         try:

@@ -36,6 +36,12 @@ def test_each_cache_too():
         first.get_client().set("a", "1")
         assert [each.get_client().get("a") for each in (first, second)] == [b"1", None]
 
+def test_no_other_server_is_given_in_its_place():
+    with pytest.raises(RuntimeError, match="Port 6379 is taken"):
+        RedisContainer().with_bind_ports(6379, 6379).start()
+    with pytest.raises(Exception, match="no server for the image"):
+        DockerContainer("redis/redisinsight").start()
+
 def test_search():
     DockerContainer("elasticsearch:8").start()
 """

@@ -1,10 +1,12 @@
 """Leaving out tests with `python_skip_tests`, as `check` proposes it."""
 
+import json
 import random
 
 import pytest
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.environments.skipped_tests import still_skipped
 from orchestrator.gate.preflight.skip_lists import skip_list
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.toolchains.python.scripts.council_report import Selection
@@ -86,8 +88,13 @@ def each_with(body, names):
         {"a_test.py": PASSING, "in b/b_test.py": each_with("__import__('os').abort()", "a")},
         {"a_test.py": PASSING + each_with("assert 0", "ab"), "more/b_test.py": "1 / 0"},
         DJANGO,
+        {
+            "a_test.py": PASSING + each_with("assert 0", "ab"),
+            "b_test.py": "1 / 0",
+            "tox.ini": "[testenv]\ncommands = pytest a_test.py b_test.py\n",
+        },
     ],
-    ids=["browser", "crash", "unknown causes", "Django's runner"],
+    ids=["browser", "crash", "unknown causes", "Django's runner", "named in the command"],
 )
 async def test_the_pasted_remedy_leaves_a_suite_that_passes(tmp_path, files):
     root = make_repository(tmp_path / "p", {"requirements.txt": "", **files})
@@ -107,13 +114,75 @@ async def test_the_pasted_remedy_leaves_a_suite_that_passes(tmp_path, files):
 async def test_an_acceptance_check_runs_a_test_that_is_otherwise_left_out(tmp_path):
     files = {
         ".expert-council.yaml": "python_skip_tests: ./test_rate.py",
-        "rate.py": "RATE = 0\n",
+        "rate.py": "def rate():\n    return 0\n",
         "test_sum.py": PASSING,
-        "test_rate.py": "from rate import RATE\n" + each_with("assert RATE == 7", "a"),
+        "test_rate.py": "from rate import rate\n" + each_with("assert rate() == 7", "a"),
     }
     check = "python -m pytest test_rate.py test_sum.py"
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
-        wrong = await judge.judge({"rate.py": "RATE = 6\n"}, acceptance_command=check)
-        right = await judge.judge({"rate.py": "RATE = 7\n"}, acceptance_command=check)
+        wrong = await judge.judge(
+            {"rate.py": "def rate():\n    return 6\n"}, acceptance_command=check
+        )
+        right = await judge.measure(
+            {"rate.py": "def rate():\n    return 7\n"}, acceptance_command=check
+        )
 
     assert (wrong.verdict, right.verdict) == ("failed", "proven")
+    assert right.lines.held == 1
+
+
+@pytest.mark.parametrize(
+    ("changed", "named", "lifted"),
+    [
+        (["shop.py", "web.py"], ["t/b.py", "t/a.py::test_y"], []),
+        (["web/test_new.py"], [], ["web"]),
+        (["t/a.py"], [], ["t/a.py::Cart"]),
+        ([], ["./t/a.py"], ["t/a.py::Cart", "t/a.py::test_x[1]"]),
+        ([], ["t/a.py::Cart::test_z"], ["t/a.py::Cart"]),
+        ([], ["test_y"], ["web", "t/a.py::Cart"]),
+        ([], ["t.a.test_x"], ["web", "t/a.py::Cart", "t/a.py::test_x[1]"]),
+        ([], ["t/"], ["web", "t/a.py::Cart", "t/a.py::test_x[1]"]),
+    ],
+)
+def test_which_entries_give_way(changed, named, lifted):
+    entries = ["web", "t/a.py::Cart", "t/a.py::test_x[1]"]
+    kept = still_skipped(entries, changed, named, {"t/a.py", "t/b.py"})
+    assert [entry for entry in entries if entry not in kept] == lifted
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_no_entry_hides_a_test_that_is_named_or_added(tmp_path):
+    files = {
+        ".expert-council.yaml": "python_skip_tests: [test_rate.py::test_b, web]",
+        "rate.py": "A, B = 0, 0\n",
+        "test_sum.py": PASSING,
+        "test_rate.py": "import rate\n"
+        + each_with("assert rate.A", "a")
+        + each_with("assert rate.B", "b"),
+        "web/test_old.py": each_with("assert 0", "c"),
+    }
+    half, whole = {"rate.py": "A, B = 1, 0\n"}, {"rate.py": "A, B = 1, 1\n"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        half_done = await judge.judge(half, must_pass=["test_rate.py"])
+        done = await judge.judge(whole, must_pass=["test_rate.py::test_b"])
+        with_red_test = await judge.judge(whole | {"web/test_new.py": each_with("assert 0", "d")})
+
+    assert (half_done.verdict, done.verdict) == ("needs-review", "proven")
+    assert with_red_test.verdict == "failed"
+
+
+@pytest.mark.docker
+def test_the_terminal_shows_every_remedy_of_the_project_in_one_piece(product):
+    tests = "".join(each_with(f"assert 0, {n}", [f"{n}_" + "long_" * 30]) for n in range(8))
+    write_files(product.project, {"test_many.py": PASSING + tests})
+    lines = product.cli("check").stdout.splitlines()
+    (key,) = (line for line in lines if line.startswith("python_skip_tests: "))
+    write_files(product.project, {".expert-council.yaml": key.replace("[", "[gone.py, ", 1)})
+
+    after = json.loads(product.cli("check", "--json").stdout)
+
+    assert after["failing"] == []
+    assert [each["cause"] for each in after["problems"]] == [
+        "`python_skip_tests` names what the project lacks: gone.py."
+    ]

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from _pytest.runner import CollectReport  # type: ignore[attr-defined]
 from council_report import WORKSPACE, Log, Selection, loaded_files, take_lines, take_skipped
 
 UNEXPECTED_PASS = re.compile(r"\[XPASS\(strict\)\]|(Failed: )?Unexpected success")
@@ -81,6 +82,14 @@ class Selector:
             if not self.files or collection_path.is_dir() or collection_path.name == "__init__.py":
                 return None
             return True if self.files.isdisjoint(map(str, (path, *path.parents))) else None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_make_collect_report(self, collector: Any) -> Any:
+        """pytest does not ask whether to ignore a file that its command names."""
+        is_file = isinstance(collector, pytest.File)
+        if is_file and self.only.skips(_test_id(self.config, collector.nodeid)):
+            return CollectReport(collector.nodeid, "passed", None, [])
+        return None
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:

@@ -21,11 +21,12 @@ from typing import Any
 
 SERVICES = Path("/services")
 KINDS_BY_IMAGE = {
-    r"postgres|postgis|pgvector|timescaledb": ("postgresql",),
-    r"redis|valkey": ("redis", "valkey"),
+    r"postgres(ql)?|postgis|pgvector|timescaledb(-ha)?": ("postgresql",),
+    r"redis(-stack(-server)?)?|valkey": ("redis", "valkey"),
 }
 INIT_FOLDER = "/docker-entrypoint-initdb.d"
 HOST = "127.0.0.1"
+LONGEST_START_S = 60
 
 
 def words_of(command: str | Sequence[str] | None) -> list[str]:
@@ -41,8 +42,8 @@ def free_port() -> int:
 def installed_kind(image: str) -> str:
     from docker.errors import DockerException
 
-    name = image.partition("@")[0].rpartition("/")[2]
-    kinds = next((k for sign, k in KINDS_BY_IMAGE.items() if re.match(sign, name)), ())
+    name = image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+    kinds = next((k for sign, k in KINDS_BY_IMAGE.items() if re.fullmatch(sign, name)), ())
     for kind in kinds:
         if (SERVICES / kind).exists():
             return kind
@@ -90,7 +91,7 @@ class Server:
             data.chmod(0o700)
         settings = ["-c", "dynamic_shared_memory_type=mmap", "-c", "timezone=UTC", "-F"]
         command = ["postgres", "-D", str(data), "-k", str(self.folder), *settings, *arguments]
-        self.launch(command, ["pg_isready", "-U", "postgres"])
+        self.launch([*command, "-p", str(self.port)], ["pg_isready", "-U", "postgres"])
         if is_new:
             self.fill_postgresql()
 
@@ -118,12 +119,15 @@ class Server:
         return [by_name[name] for name in sorted(by_name) if name.endswith((".sql", ".sh"))]
 
     def launch(self, command: list[str], ready_check: list[str]) -> None:
+        if self.is_listening():  # the tests would share that server's data without knowing
+            raise RuntimeError(f"Port {self.port} is taken; let Testcontainers choose one.")
+        deadline = time.monotonic() + LONGEST_START_S
         with (self.folder / "log").open("ab") as log:
             self.process = subprocess.Popen(
                 command, cwd=self.folder, env=self.env, stdout=log, stderr=log
             )
         while not self.is_listening() or (ready_check and self.exec_run(ready_check).exit_code):
-            if self.status != "running":
+            if self.status != "running" or time.monotonic() > deadline:
                 raise RuntimeError(f"{command[0]} did not start: {self.logs().decode()}")
             time.sleep(0.02)
 
