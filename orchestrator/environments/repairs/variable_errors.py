@@ -10,6 +10,7 @@ from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, guessed_
 from orchestrator.environments.variables import may_be_set
 from orchestrator.toolchains.folders import TreeFolder, decode
 from orchestrator.toolchains.python.django import SETTINGS_FILES
+from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _VARIABLE = re.compile(
@@ -81,10 +82,16 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     for name in names:
         is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
         # Where most tests pass without it, they may well depend on its absence.
-        usual = usual_value(name, situation.declared) if situation.mostly_fails else None
+        usual = _usual(name, situation) if situation.mostly_fails else None
         value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
         causes.append(_variable(name, value) if value else _guessed_variable(name, situation))
     return causes
+
+
+def _usual(name: str, situation: Situation) -> str | None:
+    """A database's driver may come with another package, and stand only in the lockfile."""
+    locked = {*situation.declared, *filter(None, map(name_of, situation.pins))}
+    return usual_value(name, situation.declared) or usual_value(name, locked)
 
 
 def _guessed_variable(name: str, situation: Situation) -> Cause:
@@ -137,7 +144,7 @@ def variable_in_failing_line(text: str, situation: Situation) -> list[Cause]:
         return []
     lines = (found[1] or found[2] for found in _FAILING_LINE.finditer(text))
     names = [name for line in lines for name in _READ.findall(line) if name.isupper()][-1:]
-    known = {n: situation.values.get(n) or usual_value(n, situation.declared) for n in names}
+    known = {n: situation.values.get(n) or _usual(n, situation) for n in names}
     return [_variable(n, v) if v else _guessed_variable(n, situation) for n, v in known.items()]
 
 

@@ -38,6 +38,8 @@ _TEMPLATE = re.compile(
     r"|\.?(example|sample|template|dist)\.env)$"
 )
 _EMPTY_SECRET_KEY = re.compile(r"^(\w*SECRET_KEY)=[ \t'\"]*$", re.MULTILINE)
+_SENTRY_ADDRESS = re.compile(r"^(export )?\w*SENTRY\w*_DSN=\W?http.*\n?", re.MULTILINE)
+"""Sentry's failures to reach it would bury the tests' own errors."""
 _COMMENTED_VALUE = re.compile(
     r"""^((?:export )?\w+=(?:"[^"\n]*"|'[^'\n]*'|[^\s"']*))[ \t]+#.*""", re.MULTILINE
 )
@@ -68,7 +70,7 @@ class SandboxFiles:
         for path, template in self.templates.items():
             content = store.view(tree).read(template) or self.contents.get(template)
             if content and len(content) <= _LARGEST_FILE:
-                plain = _COMMENTED_VALUE.sub(r"\1", _text(content))
+                plain = _COMMENTED_VALUE.sub(r"\1", _SENTRY_ADDRESS.sub("", _text(content)))
                 filled = _EMPTY_SECRET_KEY.sub(rf"\1={ANY_SECRET_KEY}", plain)
                 contents[path] = filled.encode()
         return replace(self, contents=contents)

@@ -351,3 +351,9 @@ def test_a_variable_gets_a_value_if_a_file_cannot_load_without_it(place, is_repa
     error = f"shop/a.py:7: in {place}\n" + NOT_SET.format("ADMIN_URL")
     (cause,) = causes_of_test_error(error, SITUATION)
     assert (cause.repair is not None) == is_repaired
+
+
+def test_a_driver_that_only_the_lockfile_names_gives_the_form_of_the_address():
+    situation = Situation(pins=("asyncpg==0.30.0",), mostly_fails=True)
+    (cause,) = causes_of_test_error(NOT_SET.format("DATABASE_URL"), situation)
+    assert cause.repair.value == "postgres://test:test@localhost:5432/app"
