@@ -25,6 +25,7 @@ from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command, migration_command
 from orchestrator.environments.repairs.variable_errors import (
+    buckets_of_settings,
     prefixes_of_classes,
     variables_of_settings,
 )
@@ -191,6 +192,7 @@ class ProjectEnvironments:
             values={**plan.needs.spare_values, **({SETTINGS: settings} if settings else {})},
             variable_of_setting=variables_of_settings(package.folder),
             prefix_of_class=prefixes_of_classes(package.folder),
+            buckets=buckets_of_settings(package.folder),
             has_custom_image=plan.image is not None,
             withheld=plan.needs.ci.withheld,
             secret_files=frozenset(o.path for o in self.snapshot.omitted if o.reason == SECRET),

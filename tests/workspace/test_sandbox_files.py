@@ -76,7 +76,7 @@ def test_settings_files_enter_without_their_secrets(tmp_path):
         ".env.example": "TITLE=example",
         ".npmrc": "legacy-peer-deps=true\n//r.invalid/:_authToken=s3cret\n; s3cret\n",
         ".gitignore": "/api/.env\n",
-        "api/.env.example": "SECRET_KEY=\nOTHER=\n",
+        "api/.env.example": "SECRET_KEY=\nSENTRY_DSN=https://key@your.host/1\nOTHER=\n",
         "api/.env.test.example": "MODE=test",
         "web/dotenv-sample": 'A="1 # 2" # or 3\nB= # none\nC=a#b',
     }

@@ -171,7 +171,7 @@ def _program(text: str, _: Situation) -> list[Cause]:
 
 
 def _service(text: str, situation: Situation) -> list[Cause]:
-    found = service_cause(text, situation.services)
+    found = service_cause(text, situation.services, situation.buckets)
     if found is None:
         return []
     cause, service = found

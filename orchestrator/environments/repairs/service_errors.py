@@ -61,12 +61,21 @@ _NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
 
 
-def service_cause(text: str, running: Sequence[Service]) -> tuple[str, Service] | None:
+def service_cause(
+    text: str, running: Sequence[Service], buckets: Sequence[str]
+) -> tuple[str, Service] | None:
     """A sentence, and what the services lack. None if they lack nothing that the error names."""
-    for cause, wanted in _wanted(text):
+    has_s3 = any(service.kind == "s3" for service in running)
+    for cause, wanted in _lacking(buckets) if has_s3 and "NoSuchBucket" in text else _wanted(text):
         if merged([*running, wanted]) != merged(running):
             return cause, wanted
     return None
+
+
+def _lacking(buckets: Sequence[str]) -> list[tuple[str, Service]]:
+    """The error does not say which, so all that the project's settings name are made."""
+    accounts = tuple(Account(database=name) for name in buckets)
+    return [("S3 lacks a bucket.", Service(kind="s3", accounts=accounts))]
 
 
 def _wanted(text: str) -> list[tuple[str, Service]]:

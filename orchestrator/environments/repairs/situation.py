@@ -38,6 +38,8 @@ class Situation:
     """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
     prefix_of_class: Mapping[str, str] = field(default_factory=dict)
     """For a class of Pydantic's settings, what the names of its variables begin with."""
+    buckets: tuple[str, ...] = ()
+    """The names of S3 buckets that its settings hold."""
     withheld: frozenset[str] = frozenset()
     """Variables that the project's CI takes from its secrets."""
     secret_files: frozenset[str] = frozenset()

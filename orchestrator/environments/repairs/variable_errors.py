@@ -47,6 +47,7 @@ _READS_A_VARIABLE = re.compile(
     r"""(?:env|environ|get|config|str|bool)[(\[]\s*["'](\w+)["']""",
     re.MULTILINE,
 )
+_BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")
 _CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)""", re.DOTALL)
 _SYNC_DRIVER = re.compile(r"^postgres(ql)?(\+psycopg2)?:")
 _NO_BROKER = re.compile(r"/amqp/transport\.py(?s:.*)kombu\.exceptions\.OperationalError")
@@ -114,6 +115,11 @@ def _with_async_driver(situation: Situation) -> list[Cause]:
 def variables_of_settings(project: TreeFolder) -> dict[str, str]:
     texts = _settings_files(project)
     return {setting: name for text in texts for setting, name in _READS_A_VARIABLE.findall(text)}
+
+
+def buckets_of_settings(project: TreeFolder) -> tuple[str, ...]:
+    found = (name for text in _settings_files(project) for name in _BUCKET.findall(text))
+    return tuple(dict.fromkeys(found))
 
 
 def prefixes_of_classes(project: TreeFolder) -> dict[str, str]:

@@ -10,9 +10,11 @@ from orchestrator.environments.repairs.diagnosis import (
 )
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.variable_errors import buckets_of_settings
 from orchestrator.environments.services.service import Service
+from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.requirements import name_of
-from tests.support.trees import plan
+from tests.support.trees import MemoryTree, plan
 
 SITUATION = Situation(
     declared={"django-environ": "django-environ>=0.9", "torch": "torch"},
@@ -357,3 +359,16 @@ def test_a_driver_that_only_the_lockfile_names_gives_the_form_of_the_address():
     situation = Situation(pins=("asyncpg==0.30.0",), mostly_fails=True)
     (cause,) = causes_of_test_error(NOT_SET.format("DATABASE_URL"), situation)
     assert cause.repair.value == "postgres://test:test@localhost:5432/app"
+
+
+def test_a_missing_bucket_is_taken_from_the_settings():
+    settings = 'S3_BUCKET_NAME = os.getenv("S3_BUCKET_NAME", "private-files")\nREGION = "eu-west-1"'
+    buckets = buckets_of_settings(TreeFolder(MemoryTree({"shop/settings.py": settings})))
+    error = "botocore.errorfactory.NoSuchBucket: An error occurred (NoSuchBucket)"
+
+    (cause,) = causes_of_test_error(
+        error, Situation(services=(Service(kind="s3"),), buckets=buckets)
+    )
+
+    assert [account.database for account in cause.repair.service.accounts] == ["private-files"]
+    assert causes_of_test_error(error, Situation(buckets=buckets)) == []  # a mock of its own
