@@ -22,13 +22,14 @@ from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.guesses import guesses_in_turn
 from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.environments.repairs.situation import Situation
-from orchestrator.environments.repairs.steps import asset_build_command, migration_command
-from orchestrator.environments.repairs.variable_errors import (
+from orchestrator.environments.repairs.settings_files import (
     buckets_of_settings,
     prefixes_of_classes,
+    sqlite_folders_of_settings,
     variables_of_settings,
 )
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.steps import asset_build_command, migration_command
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
@@ -193,6 +194,7 @@ class ProjectEnvironments:
             variable_of_setting=variables_of_settings(package.folder),
             prefix_of_class=prefixes_of_classes(package.folder),
             buckets=buckets_of_settings(package.folder),
+            sqlite_folders=sqlite_folders_of_settings(package.folder),
             has_custom_image=plan.image is not None,
             withheld=plan.needs.ci.withheld,
             secret_files=frozenset(o.path for o in self.snapshot.omitted if o.reason == SECRET),

@@ -43,6 +43,11 @@ def _as_words(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _as_test_ids(value: Any) -> Any:
+    """A comma may also stand among a test's parameters."""
+    return _as_list(value.split(",") if isinstance(value, str) and "[" not in value else value)
+
+
 def _as_commands(value: Any) -> Any:
     is_off = value is not None and str(value).lower() in ("", "false", "off", "no", "none")
     return [] if is_off else _as_list(value)
@@ -87,7 +92,7 @@ _Words = Annotated[tuple[_Text, ...], BeforeValidator(_as_words)]
 _Commands = Annotated[tuple[_Text, ...], BeforeValidator(_as_commands)]
 _Globs = Annotated[tuple[_Text, ...], BeforeValidator(_as_list)]
 _TestIds = Annotated[
-    tuple[Annotated[_Text, AfterValidator(_test_id)], ...], BeforeValidator(_as_list)
+    tuple[Annotated[_Text, AfterValidator(_test_id)], ...], BeforeValidator(_as_test_ids)
 ]
 _Variable = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 

@@ -18,9 +18,8 @@ from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
 from orchestrator.environments.services.compose import read_compose
-from orchestrator.environments.skipped_tests import still_skipped
+from orchestrator.environments.skipped_tests import remarks_on, still_skipped
 from orchestrator.sandbox.images.catalogue import Recipe
-from orchestrator.support.text import listing
 from orchestrator.toolchains.base import CiHints, ProjectContext, ReportParser, Suite, ToolchainPlan
 from orchestrator.toolchains.chain_reports import parse_chain
 from orchestrator.toolchains.chains import run_every_part
@@ -155,8 +154,8 @@ def plan_project(
         if any(each.hides_a_fault for each in repairs):
             risk += " A patch with which all tests pass on today's is judged on those."
         risks += (risk,)
-    if skipped := still_skipped(file.python_skip_tests, scope[1:], named_tests, base.paths):
-        risks += (f"`python_skip_tests` leaves out {listing(skipped, 3)}.",)
+    skipped = still_skipped(file.python_skip_tests, scope[1:], named_tests, base.paths)
+    risks += tuple(remarks_on(file.python_skip_tests, skipped, base.paths))
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
     on_our_default = {name: "" for name, each in ci.versions.items() if each}

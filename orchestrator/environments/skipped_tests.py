@@ -4,9 +4,11 @@ None may hide a test that the caller names or that the patch adds.
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from orchestrator.support.text import listing
 from orchestrator.toolchains.folders import join, within
+from orchestrator.workspace.storage.entries import folders_of
 
 
 def still_skipped(
@@ -19,6 +21,25 @@ def still_skipped(
         if _is_one_function(entry) or not any(within(path, _path_of(entry)) for path in changed)
         if not any(_may_hide(entry, test.strip(), files) for test in named)
     )
+
+
+def remarks_on(
+    entries: Sequence[str], skipped: Sequence[str], files: Collection[str]
+) -> Iterator[str]:
+    """For a result. `skipped` are those of the `entries` that still hold."""
+    absent = absent_entries(entries, files)
+    if left_out := [entry for entry in skipped if entry not in absent]:
+        yield f"`python_skip_tests` leaves out {listing(left_out, 3)}."
+    if run := [entry for entry in entries if entry not in skipped and entry not in absent]:
+        why = "since the patch changes a file there or the check may name a test there"
+        yield f"`python_skip_tests` does not hold for {listing(run, 3)}, {why}."
+
+
+def absent_entries(entries: Sequence[str], files: Collection[str]) -> list[str]:
+    if not entries:
+        return []
+    places = {*files, *folders_of(files)}
+    return [entry for entry in entries if _path_of(entry) not in places]
 
 
 def _may_hide(entry: str, test: str, files: Collection[str]) -> bool:

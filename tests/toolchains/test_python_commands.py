@@ -92,10 +92,9 @@ def test_settings_of_pytest_beside_every_test_are_used(more, command):
     assert suite.command == command
 
 
-def test_pytest_stands_in_for_djangos_runner_where_that_is_nose():
+@pytest.mark.parametrize("settings", ["settings.py", "src/config/common.py"])
+def test_pytest_stands_in_for_djangos_runner_where_that_is_nose(settings):
     files = {"manage.py": "# django", "shop/tests.py": "class A:\n  def test_a(self): 1"}
     files["requirements.txt"] = "django-nose==1.4.6"
-    (suite,) = plan(
-        {**files, "settings.py": "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}
-    ).suites
+    (suite,) = plan({**files, settings: "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}).suites
     assert suite.command.startswith("python -m pytest")

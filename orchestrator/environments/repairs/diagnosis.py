@@ -6,8 +6,9 @@ Each rule reads one kind of error. The first that recognises the text decides.
 import re
 import shlex
 
+from orchestrator.domain.sandbox_limits import NEEDS_INTERNET
 from orchestrator.environments.repairs import tables
-from orchestrator.environments.repairs.out_of_reach import NEEDS_INTERNET, no_docker, out_of_reach
+from orchestrator.environments.repairs.out_of_reach import no_docker, out_of_reach
 from orchestrator.environments.repairs.path_errors import (
     absent_file,
     compared_stand_in,

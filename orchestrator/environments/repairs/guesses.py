@@ -7,7 +7,7 @@ from orchestrator.environments.dockerfiles import dockerfile_packages
 from orchestrator.environments.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.environments.repairs.variable_errors import variables_of_settings
+from orchestrator.environments.repairs.settings_files import variables_of_settings
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.django import (
     SETTINGS,

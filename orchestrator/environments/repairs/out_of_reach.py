@@ -3,17 +3,12 @@
 import re
 from dataclasses import replace
 
+from orchestrator.domain.sandbox_limits import NEEDS_A_BROWSER, NEEDS_DOCKER, NEEDS_INTERNET
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
+from orchestrator.environments.repairs.service_errors import NO_SERVER_FOR_IMAGE
 from orchestrator.environments.repairs.situation import FRAME, Situation
 
-_NEEDS_DOCKER = re.compile(
-    r"docker\.errors|DockerException|Docker (environment|daemon)|docker\.sock"
-)
-_NEEDS_A_BROWSER = re.compile(
-    r"playwright install|Cypress binary is missing|Could not find Chrome|NoSuchDriverException"
-    r"|driver' executable needs to be in PATH"
-)
 _OTHER_SERVERS = {
     r"elastic_transport|elasticsearch\w*\.exceptions": "Elasticsearch",
     r"opensearchpy": "OpenSearch",
@@ -30,12 +25,6 @@ _PASSES_ON = re.compile(
 _OWN_SERVER = re.compile(
     r"host='(?:localhost|127\.0\.0\.1|0\.0\.0\.0)', port=(\d{4,5})\).{0,400}Connection refused"
 )
-NEEDS_INTERNET = re.compile(
-    r"failure in name resolution|Name or service not known|Network is unreachable|EAI_AGAIN"
-    r"|\bENOTFOUND|ENETUNREACH|NameResolutionError|UnknownHostException|no such host|dns error"
-    r"|getaddrinfo|Could not resolve host|server misbehaving",
-    re.IGNORECASE,
-)
 
 
 def out_of_reach(text: str, situation: Situation) -> list[Cause]:
@@ -43,9 +32,12 @@ def out_of_reach(text: str, situation: Situation) -> list[Cause]:
 
 
 def _causes(text: str, situation: Situation) -> list[Cause]:
-    if _NEEDS_DOCKER.search(text):
+    if image := NO_SERVER_FOR_IMAGE.search(text):
+        remedy = "Under `env` in .expert-council.yaml, set what turns that container off."
+        return [Cause(f"They start a container of {image[1]}, which no sandbox can.", remedy)]
+    if NEEDS_DOCKER.search(text):
         return [no_docker()]
-    if _NEEDS_A_BROWSER.search(text):
+    if NEEDS_A_BROWSER.search(text):
         remedy = "None is needed if other tests cover the code: these count neither way."
         return [Cause("They need a browser, which no sandbox has.", remedy)]
     is_unanswered = NEEDS_INTERNET.search(text) or re.search(

@@ -137,15 +137,19 @@ def absent_file(text: str, situation: Situation) -> list[Cause]:
     return [Cause(f"The file {path} is not in the project.", remedy, is_environment=False)]
 
 
-def unopened_database(text: str, _: Situation) -> list[Cause]:
+def unopened_database(text: str, situation: Situation) -> list[Cause]:
     """SQLite does not say which file it means."""
     if "OperationalError" not in text or "unable to open database file" not in text:
         return []
+    cause, folders = "SQLite cannot open or make its file.", situation.sqlite_folders
+    if not situation.has_custom_image and (usable := list(filter(may_be_writable, folders))):
+        remedy = in_project_file("writable", usable)
+        return [Cause(cause, remedy, Repair(RepairKind.WRITABLE, folder)) for folder in usable]
     remedy = (
         "In .expert-council.yaml, name its folder under `writable` if that lies outside the "
         "project, or else make it under `prepare`."
     )
-    return [Cause("SQLite cannot open or make its file.", remedy, is_environment=False)]
+    return [Cause(cause, remedy, is_environment=False)]
 
 
 def compared_stand_in(text: str, _: Situation) -> list[Cause]:

@@ -56,7 +56,7 @@ _NO_PASSWORD_GIVEN = re.compile(
 _OTHER_PASSWORD = re.compile(r"Access denied for user \\?'.{0,200}\(using password: ")
 _NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
 """At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
-_NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
+NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
 """From `council_servers.py`, which stands in for Testcontainers' Docker."""
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
 
@@ -97,7 +97,7 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
         return [("MySQL refuses the login.", Service(kind="mysql", needs_no_password=True))]
     if _REPLICA_SET.search(text):
         return [("MongoDB is no replica set.", Service(kind="mongodb", replica_set="rs0"))]
-    if found := _NO_SERVER_FOR_IMAGE.search(text):
+    if found := NO_SERVER_FOR_IMAGE.search(text):
         asked = service_of_container(found[1])
         if asked and asked.protocol in ("postgresql", "redis"):
             return [(f"Testcontainers asks for {found[1]}.", replace(asked, accounts=()))]

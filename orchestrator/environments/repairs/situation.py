@@ -40,6 +40,8 @@ class Situation:
     """For a class of Pydantic's settings, what the names of its variables begin with."""
     buckets: tuple[str, ...] = ()
     """The names of S3 buckets that its settings hold."""
+    sqlite_folders: tuple[str, ...] = ()
+    """The absolute folders in which its settings put a database."""
     withheld: frozenset[str] = frozenset()
     """Variables that the project's CI takes from its secrets."""
     secret_files: frozenset[str] = frozenset()

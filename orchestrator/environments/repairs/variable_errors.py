@@ -1,15 +1,12 @@
 """Reading the errors of programs that miss a variable. Pure."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.situation import FRAME, Situation
 from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, guessed_value, usual_value
 from orchestrator.environments.variables import may_be_set
-from orchestrator.toolchains.folders import TreeFolder, decode
-from orchestrator.toolchains.python.django import SETTINGS_FILES
 from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
@@ -28,7 +25,6 @@ _SETTINGS_CLASS = re.compile(
     r"validation errors? for (\w*(?:Settings|Config)\w*|\w*Env(?:ironment|Vars)?\b)"
 )
 _MANY_SETTINGS = 5
-_MOST_FILES = 30
 _NO_ADDRESS = re.compile(
     r"Expected string or URL object, got None|Could not parse SQLAlchemy URL from string ''"
     r"|settings\.DATABASES is improperly configured"
@@ -42,13 +38,6 @@ _FAILING_LINE = re.compile(r'^> (.*)|\.py(?::\d+:|", line \d+,) in \S+\n(.*)', r
 _READ = re.compile(
     r"""(?:env|environ|environ\.get|config|env\.(?:str|bool|int))[(\[]\s*["'](\w+)["']"""
 )
-_READS_A_VARIABLE = re.compile(
-    r"""^[ \t]*([A-Z][A-Z0-9_]+) = [\w.(]{0,60}"""
-    r"""(?:env|environ|get|config|str|bool)[(\[]\s*["'](\w+)["']""",
-    re.MULTILINE,
-)
-_BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")
-_CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)""", re.DOTALL)
 _SYNC_DRIVER = re.compile(r"^postgres(ql)?(\+psycopg2)?:")
 _NO_BROKER = re.compile(r"/amqp/transport\.py(?s:.*)kombu\.exceptions\.OperationalError")
 _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
@@ -110,27 +99,6 @@ def _with_async_driver(situation: Situation) -> list[Cause]:
         return []
     name = max(changed, key=lambda each: "TEST" in each)
     return [replace(_variable(name, changed[name]), text=f"{name} names no async driver.")]
-
-
-def variables_of_settings(project: TreeFolder) -> dict[str, str]:
-    texts = _settings_files(project)
-    return {setting: name for text in texts for setting, name in _READS_A_VARIABLE.findall(text)}
-
-
-def buckets_of_settings(project: TreeFolder) -> tuple[str, ...]:
-    found = (name for text in _settings_files(project) for name in _BUCKET.findall(text))
-    return tuple(dict.fromkeys(found))
-
-
-def prefixes_of_classes(project: TreeFolder) -> dict[str, str]:
-    bodies = (body for text in _settings_files(project) for body in f"\n{text}".split("\nclass "))
-    found = (_CLASS_WITH_PREFIX.match(body) for body in bodies)
-    return {each[1]: each[2].upper() for each in found if each}
-
-
-def _settings_files(project: TreeFolder) -> Iterator[str]:
-    paths = project.find(*SETTINGS_FILES, "config.py", "**/config/*.py")
-    return (decode(content) for _, content in project.read_each(paths[:_MOST_FILES]))
 
 
 def variable_asked_for(text: str, situation: Situation) -> list[Cause]:

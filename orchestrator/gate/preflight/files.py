@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.trees import Snapshot
 from orchestrator.environments.environment import Environment
+from orchestrator.environments.skipped_tests import absent_entries
 from orchestrator.support.text import listing, one_line
-from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.workspace.trees import TreeStore
 
 _LFS_POINTER = "version https://git-lfs.github.com/spec/v1"
@@ -40,13 +41,10 @@ def missing_files(
     if empty := [each.path for each in snapshot.omitted if each.reason == _NOT_CHECKED_OUT]:
         cause = f"These submodules are not checked out: {listing(empty, 5)}."
         yield Problem(cause=cause, remedy="Run `git submodule update --init --recursive`.")
-    skipped = {
-        entry.partition("::")[0] for entry in environment.project_plan.file.python_skip_tests
-    }
-    if absent := sorted(path for path in skipped if not any(within(p, path) for p in top.paths)):
+    if absent := absent_entries(environment.project_plan.file.python_skip_tests, top.paths):
         yield Problem(
             cause=f"`python_skip_tests` names what the project lacks: {listing(absent, 5)}.",
-            remedy="Give each path from the repository's root, or take it out.",
+            remedy="Write each as `check` does under Failing, or give its file or folder.",
         )
     for manifest, path in _siblings(top, environment):
         yield Problem(

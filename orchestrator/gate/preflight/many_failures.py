@@ -1,4 +1,4 @@
-"""Remedies for a baseline in which many tests fail, whatever the cause of each. Pure."""
+"""Remedies that cover many failures at once, whatever the cause of each. Pure."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, timedelta
@@ -7,9 +7,10 @@ from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import Outcome
 from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.repairs.repair import in_project_file
-from orchestrator.gate.preflight.skip_lists import SKIP_KEY, skip_list
+from orchestrator.gate.preflight.skip_lists import skip_list
 from orchestrator.gate.runs.errors import Error
 from orchestrator.gate.verdict.evidence import Run
+from orchestrator.support.text import counted
 
 _MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
 _LONG_AGO = timedelta(days=180)
@@ -35,14 +36,21 @@ def trying_older_releases(
         )
 
 
-def leaving_all_out(tests: Collection[str], run: Run) -> Iterator[Problem]:
-    """One remedy for all, since such tests often fail in as many ways as they are."""
-    red = {test for test, case in run.cases.items() if test in tests and case.outcome.red}
-    if _are_many(len(red), run) and (entries := skip_list(red, run)):
+def leaving_out(
+    lost: Collection[str], others: Collection[str], run: Run, skipped: Sequence[str]
+) -> Iterator[Problem]:
+    """One list for all causes and for what is `skipped` already, since a file has each key once.
+
+    `lost` are the tests that no sandbox can run. The `others` count only if many of them fail.
+    """
+    red = {test for test, case in run.cases.items() if case.outcome.red}
+    failing = red.intersection(others)
+    tests = red.intersection(lost) | (failing if _are_many(len(failing), run) else set())
+    if entries := skip_list(tests, run):
+        remedy = "If neither a remedy above nor a patch is to make them pass, leave them out."
         yield Problem(
-            cause=f"In all, {len(red):,} tests fail for those causes.",
-            remedy="If neither a remedy above nor a patch is to make them pass, leave them out. "
-            + in_project_file(SKIP_KEY, entries),
+            cause=f"For the causes above, {counted(len(tests), 'test')} cannot pass here.",
+            remedy=f"{remedy} {in_project_file('python_skip_tests', [*skipped, *entries])}",
         )
 
 

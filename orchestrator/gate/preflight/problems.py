@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 
@@ -11,8 +11,8 @@ from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
-from orchestrator.gate.preflight.many_failures import leaving_all_out, trying_older_releases
-from orchestrator.gate.preflight.skip_lists import SKIP_KEY, is_python_test, skip_list
+from orchestrator.gate.preflight.many_failures import leaving_out, trying_older_releases
+from orchestrator.gate.preflight.skip_lists import is_python_test
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -39,30 +39,27 @@ def problems_of(
             continue
         for cause in causes_of(error, spec):
             tests[replace(cause, repair=None)] += [error.case.id] if error.case else []
-    grouped = [
-        _problem(cause.text, ids, cause.remedy + _or_skipping(ids, run) * cause.is_out_of_reach)
-        for cause, ids in tests.items()
-    ]
+    grouped = [_problem(cause, ids) for cause, ids in tests.items()]
     grouped.sort(key=lambda problem: (bool(problem.count), -problem.count))
-    others = {test for cause, ids in tests.items() if not cause.is_out_of_reach for test in ids}
+    plan = spec.environment.project_plan
+    lost = {test for cause, ids in tests.items() if cause.is_out_of_reach for test in ids}
+    lost |= {error.last_test for error in errors if error.last_test}
+    others = {test for ids in tests.values() for test in ids} - lost
     return [
         *_of_installs(spec.environment),
         *grouped[:_MOST_PROBLEMS],
-        *trying_older_releases(errors, run, spec.environment.project_plan, earlier_day),
-        *leaving_all_out(others, run),
+        *trying_older_releases(errors, run, plan, earlier_day),
+        *leaving_out(lost, others, run, plan.file.python_skip_tests),
         *_of_time(run),
     ]
 
 
-def _problem(cause: str, tests: Sequence[str], remedy: str) -> Problem:
+def _problem(cause: Cause, tests: Sequence[str]) -> Problem:
+    remedy = cause.remedy
+    if cause.is_out_of_reach and not all(map(is_python_test, tests)):
+        remedy += " Or give a command without them under `test` in .expert-council.yaml."
     shown = printable_ids(tests[:_MOST_TESTS])
-    return Problem(cause=cause, tests=shown, count=len(tests), remedy=remedy)
-
-
-def _or_skipping(tests: Collection[str], run: Run) -> str:
-    if entries := skip_list(frozenset(tests), run):
-        return f" Or leave them out. {in_project_file(SKIP_KEY, entries)}"
-    return " Or give a command without them under `test` in .expert-council.yaml."
+    return Problem(cause=cause.text, tests=shown, count=len(tests), remedy=remedy)
 
 
 def guessed_variables(environment: Environment) -> Iterator[Problem]:
@@ -101,8 +98,6 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
 
 def _crash_in(test: str, suite: str) -> Cause:
     remedy = _LOOK_INSIDE.format(shlex.quote(suite))
-    if is_python_test(test):
-        remedy += f" Or leave that test out. {in_project_file(SKIP_KEY, [test])}"
     return Cause(f"`{suite}` stops before its end, in the test {printable_ids([test])[0]}.", remedy)
 
 

@@ -48,6 +48,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     problems += missing_files(store, snapshot, environment)
     if reasons and not problems:
         remedy = in_project_file("test", "the command that runs your tests")
+        remedy = "Shorten `python_skip_tests`." if plan.file.python_skip_tests else remedy
         problems = [Problem(cause=reasons[0], remedy=remedy)]
     problems += guessed_variables(environment)
     problems += unrun_tests(plan, run, tree)

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection
 
-from orchestrator.domain.test_results import End, Outcome
+from orchestrator.domain.test_results import NEVER_ENDED, End, Outcome
 from orchestrator.gate.verdict.evidence import Run
 
-SKIP_KEY = "python_skip_tests"
 _MOST_ENTRIES = 100
 
 
@@ -18,12 +17,15 @@ def skip_list(tests: Collection[str], run: Run) -> list[str]:
     kept = {group for test in others if test not in tests for group in _groups_of(test)}
     entries = set()
     for test in filter(is_python_test, tests):
+        if cases[test].detail == NEVER_ENDED:  # those after it in its file may well pass
+            entries.add(test)
+            continue
         # A folder may hold tests that did not get their turn.
         groups = (each for each in _groups_of(test) if is_complete or is_python_test(each))
         entries.add(next((group for group in groups if group not in kept), test))
     outermost = sorted(each for each in entries if entries.isdisjoint(_groups_of(each)[:-1]))
-    has_passing = any(case.outcome is Outcome.PASSED for case in cases.values())
-    return outermost if has_passing and len(outermost) <= _MOST_ENTRIES else []
+    may_pass = not is_complete or any(case.outcome is Outcome.PASSED for case in cases.values())
+    return outermost if may_pass and len(outermost) <= _MOST_ENTRIES else []
 
 
 def is_python_test(test: str) -> bool:

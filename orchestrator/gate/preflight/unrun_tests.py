@@ -32,6 +32,7 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
             continue
         inner = [root for root in roots if root != part.root and within(root, part.root)]
         inner += [folder for job in jobs for folder in _ignored_by(job)]
+        inner += [entry.partition("::")[0] for entry in plan.file.python_skip_tests]
         paths = (join(part.root, p) for p in TreeFolder(tree).into(part.root).find(*TEST_FILES))
         counts = {p: tests_in(p, tree) for p in paths if not any(within(p, r) for r in inner)}
         unrun = sorted(path for path, count in counts.items() if count and path not in ran)

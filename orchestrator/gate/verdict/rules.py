@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
+from orchestrator.domain.sandbox_limits import needs_what_no_sandbox_has
 from orchestrator.domain.test_results import Case, End
 from orchestrator.domain.trees import is_prose
 from orchestrator.domain.verdicts import Verdict
@@ -29,6 +30,9 @@ def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
         cases = red.values()
         retry = not all(map(facts.is_environment_error, cases))
         yield Finding(Verdict.NEEDS_REVIEW, sentence, details_of(cases), earns_one_retry=retry)
+    if unrunnable := _new_tests_that_cannot_run(facts):
+        sentence = "Its new tests need the internet, a browser or Docker, which no sandbox has: {}."
+        yield Finding(Verdict.NEEDS_REVIEW, sentence, unrunnable, earns_one_retry=True)
     yield from _each(Verdict.NEEDS_REVIEW, _gaps(facts))
     yield from (Finding(Verdict.NEEDS_REVIEW, gap) for gap in facts.evidence.environment_gaps)
     yield from _untested_parts(facts, check_turned_green or bool(facts.fixed))
@@ -36,6 +40,11 @@ def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
 
 def _each(verdict: Verdict, rules: Mapping[str, Mapping[str, str]]) -> Iterator[Finding]:
     return (Finding(verdict, sentence, found) for sentence, found in rules.items() if found)
+
+
+def _new_tests_that_cannot_run(facts: Facts) -> dict[str, str]:
+    red = facts.final.new_failing.values()
+    return details_of(case for case in red if needs_what_no_sandbox_has(case.detail))
 
 
 def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
@@ -48,7 +57,9 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
     broken = unexplained(frozen.broken.values())
     # A test that was red already stays so when its file is renamed.
     moved = {name_of(test) for test, case in final.vanished.items() if case.outcome.red}
-    own = {test: case for test, case in final.new_failing.items() if name_of(test) not in moved}
+    unrunnable = _new_tests_that_cannot_run(facts)
+    new = {test: case for test, case in final.new_failing.items() if test not in unrunnable}
+    own = {test: case for test, case in new.items() if name_of(test) not in moved}
     own |= final.broken | facts.by_test_edits.broken
     install = evidence.patched_install_failure if evidence.base_install_failure is None else None
     linters = new_findings(evidence.baseline.lints, last.lints)

@@ -11,6 +11,7 @@ from orchestrator.toolchains.python.tasks.task import Task
 
 SETTINGS = "DJANGO_SETTINGS_MODULE"
 SETTINGS_FILES = ("*settings*.py", "**/settings/*.py")
+CONFIG_FILES = ("config.py", "**/config/*.py")
 
 _NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
@@ -111,7 +112,11 @@ def _uses_nose(package: PythonPackage) -> bool:
     lists = folder.all_text("*requirements*.txt", "**/requirements/*.txt", "/Pipfile")
     if not re.search(r"(?m)^django[-_]nose\b", lists):
         return False
-    return bool(re.search(r"(?m)^TEST_RUNNER = .django_nose\.", folder.all_text(*SETTINGS_FILES)))
+    return bool(
+        re.search(
+            r"(?m)^TEST_RUNNER = .django_nose\.", folder.all_text(*SETTINGS_FILES, *CONFIG_FILES)
+        )
+    )
 
 
 def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str]]:

@@ -122,7 +122,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
 def _testcontainers(requirements: Requirements) -> str | None:
     if "testcontainers" not in map(name_of, requirements.lines):
         return None
-    return "Testcontainers starts processes of the sandbox's services, and not its own images."
+    return "Testcontainers gets the sandbox's own PostgreSQL or Redis in place of an image."
 
 
 def _overruled_pins(requirements: Requirements) -> str | None:

@@ -9,8 +9,11 @@ from orchestrator.environments.repairs.diagnosis import (
     causes_of_test_error,
 )
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
+from orchestrator.environments.repairs.settings_files import (
+    buckets_of_settings,
+    sqlite_folders_of_settings,
+)
 from orchestrator.environments.repairs.situation import Situation
-from orchestrator.environments.repairs.variable_errors import buckets_of_settings
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.requirements import name_of
@@ -109,6 +112,7 @@ def test_what_is_repaired(error, repairs):
         ("No such file or directory: '/workspace/web/countries.csv'", "git ignores it", 'carry: ["/web/countries.csv"]'),
         ("sqlite3.OperationalError: unable to open database file", "SQLite", "`writable`"),
         ("Problem installing fixture '/workspace/tests/secrets.yml': not enough values", "gets its values", '["tests/secrets.yml"]'),
+        ("docker.errors.DockerException: The sandbox has no server for the image rabbitmq:3", "container of rabbitmq:3", "`env`"),
         ("E   assert 'stand-in-2-xx' == 'fake'", "made-up", "secret_exemptions"),
         ("Read-only file system: '/etc/shop.ini'", "write to /etc/shop.ini", "Under `env`"),
         ("No such file or directory: '/workspace/tests/secrets.yml'", "looks secret", '["tests/secrets.yml"]'),
@@ -372,3 +376,19 @@ def test_a_missing_bucket_is_taken_from_the_settings():
 
     assert [account.database for account in cause.repair.service.accounts] == ["private-files"]
     assert causes_of_test_error(error, Situation(buckets=buckets)) == []  # a mock of its own
+
+
+@pytest.mark.parametrize(
+    ("setting", "repairs"),
+    [
+        ('URL = "sqlite:////var/tmp/shop.sqlite"', ["writable folder /var/tmp"]),
+        ("DATABASES = {'default': {'NAME': '/data/db.sqlite3'}}", ["writable folder /data"]),
+        ('URL = "sqlite:///var/shop.db"', ["None"]),
+        ('URL = "sqlite:////etc/shop.db"', ["None"]),
+    ],
+)
+def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs):
+    folders = sqlite_folders_of_settings(TreeFolder(MemoryTree({"shop/config.py": setting})))
+    error = "sqlite3.OperationalError: unable to open database file"
+    causes = causes_of_test_error(error, Situation(sqlite_folders=folders))
+    assert [str(cause.repair) for cause in causes] == repairs

@@ -4,12 +4,12 @@ import pytest
 
 from orchestrator.environments.repairs.diagnosis import causes_of_test_error
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
-from orchestrator.environments.repairs.situation import Situation
-from orchestrator.environments.repairs.steps import asset_build_command
-from orchestrator.environments.repairs.variable_errors import (
+from orchestrator.environments.repairs.settings_files import (
     prefixes_of_classes,
     variables_of_settings,
 )
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.steps import asset_build_command
 from orchestrator.toolchains.folders import TreeFolder
 from tests.support.trees import MemoryTree, project_plan
 

@@ -62,6 +62,6 @@ async def test_each_container_of_postgresql_or_redis_is_a_server_of_its_own(tmp_
 
     assert check.failing == ("test_shop.py::test_search",)
     assert (check.ok, sorted(check.repairs)) == (True, ["service postgresql", "service redis"])
-    assert 'python_skip_tests: ["test_shop.py::test_search"]' in check.problems[0].remedy
+    assert 'python_skip_tests: ["test_shop.py::test_search"]' in check.problems[1].remedy
     assert bug.broken == ("test_shop.py::test_each_database_has_data_of_its_own",)
-    assert any("Testcontainers starts processes" in risk for risk in check.risks)
+    assert any("Testcontainers gets the sandbox" in risk for risk in check.risks)

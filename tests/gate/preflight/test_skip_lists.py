@@ -87,6 +87,12 @@ def each_with(body, names):
         {"a_test.py": PASSING + each_with("raise OSError('Run playwright install')", "abc")},
         {"a_test.py": PASSING, "in b/b_test.py": each_with("__import__('os').abort()", "a")},
         {"a_test.py": PASSING + each_with("assert 0", "ab"), "more/b_test.py": "1 / 0"},
+        {
+            "a_test.py": PASSING + each_with("raise OSError('Run playwright install')", "a"),
+            "b_test.py": each_with("__import__('socket').gethostbyname('a.invalid')", "a"),
+            "c_test.py": "1 / 0",
+            ".expert-council.yaml": "python_skip_tests: c_test.py, ./c_test.py",
+        },
         DJANGO,
         {
             "a_test.py": PASSING + each_with("assert 0", "ab"),
@@ -94,7 +100,14 @@ def each_with(body, names):
             "tox.ini": "[testenv]\ncommands = pytest a_test.py b_test.py\n",
         },
     ],
-    ids=["browser", "crash", "unknown causes", "Django's runner", "named in the command"],
+    ids=[
+        "browser",
+        "crash",
+        "unknown causes",
+        "several causes",
+        "Django's runner",
+        "named in the command",
+    ],
 )
 async def test_the_pasted_remedy_leaves_a_suite_that_passes(tmp_path, files):
     root = make_repository(tmp_path / "p", {"requirements.txt": "", **files})
@@ -167,9 +180,12 @@ async def test_no_entry_hides_a_test_that_is_named_or_added(tmp_path):
         half_done = await judge.judge(half, must_pass=["test_rate.py"])
         done = await judge.judge(whole, must_pass=["test_rate.py::test_b"])
         with_red_test = await judge.judge(whole | {"web/test_new.py": each_with("assert 0", "d")})
+        browsing = each_with("raise OSError('Run playwright install')", "d")
+        with_browser = await judge.judge(whole | {"web/test_new.py": browsing})
 
     assert (half_done.verdict, done.verdict) == ("needs-review", "proven")
-    assert with_red_test.verdict == "failed"
+    assert (with_red_test.verdict, with_browser.verdict) == ("failed", "needs-review")
+    assert "a browser" in with_browser.reason
 
 
 @pytest.mark.docker
