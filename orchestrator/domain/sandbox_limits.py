@@ -15,11 +15,12 @@ NEEDS_INTERNET = re.compile(
     r"|getaddrinfo|Could not resolve host|server misbehaving",
     re.IGNORECASE,
 )
-_SOURCE_LINE = re.compile(r"^(    |>).*", re.MULTILINE)
-_ASSERTION = re.compile(r"Assertion(Failed)?Error|^E +assert ", re.MULTILINE)
+_ERROR_LINE = re.compile(r"^(?:E |[\w.]*(?:[Ee]rror|Exception)\b).*", re.MULTILINE)
+_OF_THE_TEST = re.compile(r"(Assertion|AssertionFailed|Name)Error|^E +assert ", re.MULTILINE)
 
 
-def needs_what_no_sandbox_has(error: str) -> bool:
-    """A test that got as far as a failed assertion may only be quoting such words."""
-    said = "" if _ASSERTION.search(error) else _SOURCE_LINE.sub("", error)
-    return any(sign.search(said) for sign in (NEEDS_DOCKER, NEEDS_A_BROWSER, NEEDS_INTERNET))
+def needs_what_no_sandbox_has(output: str) -> bool:
+    """Only errors count, since source lines and failed assertions may quote such words."""
+    said = "\n".join(_ERROR_LINE.findall(output))
+    signs = (NEEDS_DOCKER, NEEDS_A_BROWSER, NEEDS_INTERNET)
+    return not _OF_THE_TEST.search(said) and any(sign.search(said) for sign in signs)

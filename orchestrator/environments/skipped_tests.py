@@ -18,7 +18,7 @@ def still_skipped(
     return tuple(
         entry
         for entry in entries
-        if _is_one_function(entry) or not any(within(path, _path_of(entry)) for path in changed)
+        if not any(within(path, _path_of(entry)) for path in changed)
         if not any(_may_hide(entry, test.strip(), files) for test in named)
     )
 
@@ -43,9 +43,14 @@ def absent_entries(entries: Sequence[str], files: Collection[str]) -> list[str]:
 
 
 def _may_hide(entry: str, test: str, files: Collection[str]) -> bool:
-    if (path := join(_path_of(test))) in files:
-        own, other = (each.partition("::")[2].partition("[")[0] for each in (entry, test))
-        return within(path, _path_of(entry)) and (own in other or other in own)
+    if (path := join(_path_of(test))).endswith(".py"):
+        meant = [path, *(file for file in files if file.endswith(f"/{path}"))]
+        own, other = (
+            _words_of(each.partition("::")[2].partition("[")[0]) for each in (entry, test)
+        )
+        return any(within(each, _path_of(entry)) for each in meant) and (
+            own <= other or other <= own
+        )
     # A bare or dotted name may be that of any test in a class, a file or a folder.
     return not _is_one_function(entry) or _words_of(test.partition("[")[0]) <= _words_of(entry)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from orchestrator.domain.sandbox_limits import needs_what_no_sandbox_has
 from orchestrator.domain.test_results import Case
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.gate.verdict.facts import Facts
@@ -54,7 +55,8 @@ def failing_test_findings(facts: Facts, red: dict[str, Case]) -> Iterator[Findin
 
 def _shows_the_task_undone(facts: Facts, case: Case) -> bool:
     cause = cause_of(case.detail)
-    if facts.is_environment_error(case) or _UNCONDITIONAL.search(case.detail):
+    cannot_run = facts.is_environment_error(case) or needs_what_no_sandbox_has(case.detail)
+    if cannot_run or _UNCONDITIONAL.search(case.detail):
         return False
     if not case.group:
         mistake = _MISTAKE.match(cause)  # unless it is the very bug that the task is about

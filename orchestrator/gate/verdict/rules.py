@@ -42,9 +42,15 @@ def _each(verdict: Verdict, rules: Mapping[str, Mapping[str, str]]) -> Iterator[
     return (Finding(verdict, sentence, found) for sentence, found in rules.items() if found)
 
 
+def _new_red_tests(facts: Facts) -> dict[str, Case]:
+    """A test that was red already stays so when its file is renamed."""
+    moved = {name_of(test) for test, case in facts.final.vanished.items() if case.outcome.red}
+    return {test: c for test, c in facts.final.new_failing.items() if name_of(test) not in moved}
+
+
 def _new_tests_that_cannot_run(facts: Facts) -> dict[str, str]:
-    red = facts.final.new_failing.values()
-    return details_of(case for case in red if needs_what_no_sandbox_has(case.detail))
+    tests = (case for case in _new_red_tests(facts).values() if case.file and not case.exit_only)
+    return details_of(case for case in tests if needs_what_no_sandbox_has(case.detail))
 
 
 def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
@@ -55,11 +61,8 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
         return details_of(case for case in cases if not facts.is_explained(case))
 
     broken = unexplained(frozen.broken.values())
-    # A test that was red already stays so when its file is renamed.
-    moved = {name_of(test) for test, case in final.vanished.items() if case.outcome.red}
     unrunnable = _new_tests_that_cannot_run(facts)
-    new = {test: case for test, case in final.new_failing.items() if test not in unrunnable}
-    own = {test: case for test, case in new.items() if name_of(test) not in moved}
+    own = {test: case for test, case in _new_red_tests(facts).items() if test not in unrunnable}
     own |= final.broken | facts.by_test_edits.broken
     install = evidence.patched_install_failure if evidence.base_install_failure is None else None
     linters = new_findings(evidence.baseline.lints, last.lints)

@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from orchestrator.domain.requests import Checks
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.environments.skipped_tests import still_skipped
 from orchestrator.gate.preflight.skip_lists import skip_list
@@ -149,7 +150,9 @@ async def test_an_acceptance_check_runs_a_test_that_is_otherwise_left_out(tmp_pa
     [
         (["shop.py", "web.py"], ["t/b.py", "t/a.py::test_y"], []),
         (["web/test_new.py"], [], ["web"]),
-        (["t/a.py"], [], ["t/a.py::Cart"]),
+        (["t/a.py"], [], ["t/a.py::Cart", "t/a.py::test_x[1]"]),
+        ([], ["test_new.py", "t/new.py::test_x"], []),
+        ([], ["web/test_new.py", "a.py::Cart.test_z"], ["web", "t/a.py::Cart"]),
         ([], ["./t/a.py"], ["t/a.py::Cart", "t/a.py::test_x[1]"]),
         ([], ["t/a.py::Cart::test_z"], ["t/a.py::Cart"]),
         ([], ["test_y"], ["web", "t/a.py::Cart"]),
@@ -182,7 +185,15 @@ async def test_no_entry_hides_a_test_that_is_named_or_added(tmp_path):
         with_red_test = await judge.judge(whole | {"web/test_new.py": each_with("assert 0", "d")})
         browsing = each_with("raise OSError('Run playwright install')", "d")
         with_browser = await judge.judge(whole | {"web/test_new.py": browsing})
+        as_a_first_test = await judge.gate.judge(
+            judge.tree({"test_new.py": browsing}),
+            Checks(),
+            judge.log,
+            print,
+            goal="failing-test",
+        )
 
+    assert as_a_first_test.verdict == "failed"
     assert (half_done.verdict, done.verdict) == ("needs-review", "proven")
     assert (with_red_test.verdict, with_browser.verdict) == ("failed", "needs-review")
     assert "a browser" in with_browser.reason
