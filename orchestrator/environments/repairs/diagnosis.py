@@ -50,11 +50,13 @@ _PROGRAM = re.compile(
     r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"
     r"|execute) \W?(?:PosixPath..)?([\w-]+)"
 )
+_BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")
+_NO_RELEASE = re.compile(r"there is no version of ([\w.-]+)==|([\w.-]+) was not found in the pack")
 _MISSING_TABLE = re.compile(
     r"""relation "[\w.]+" does not exist|Table '[\w.]+' doesn't exist|no such table: """
 )
 _MISSING_ASSETS = re.compile(
-    r"Error reading \S*webpack[\w.-]*\.json|[Vv]ite manifest|ViteManifestError"
+    r"Error reading \S*webpack[\w.-]*\.json|[Vv]ite manifest|ViteManifestError|ManifestNotFound"
     r"|No such file or directory: '[^'\n]*/(manifest|webpack-stats)\.json'"
 )
 _REACH_IT = (
@@ -119,6 +121,12 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
             "sandbox.mirrors, sandbox.proxy or sandbox.ca_bundle in the configuration."
         )
         return [Cause("The package registry cannot be reached.", remedy)]
+    if found := _NO_RELEASE.search(" ".join(text.split())):
+        remedy = (
+            "Correct its name or version in the manifest. If it is private, or a mirror of yours "
+            "lacks it, set sandbox.mirrors in the configuration to an index that has it."
+        )
+        return [Cause(f"The registry has no such release of {found[1] or found[2]}.", remedy)]
     return []
 
 
@@ -165,9 +173,13 @@ def _program(text: str, _: Situation) -> list[Cause]:
             return [_system_package(cause, package)]
         if name == "docker":
             return [no_docker()]
-        if found[2] and re.search(rf"sh: (line )?\d+: {re.escape(found[0])}", text):
-            remedy = "Name its Debian package under `packages` in .expert-council.yaml"
-            return [Cause(cause, f"{remedy}, or give a command that needs no {name} under `test`.")]
+        by_a_shell = found[2] and re.search(rf"sh: (line )?\d+: {re.escape(found[0])}", text)
+        if by_a_shell or (found[1] and _BY_SUBPROCESS.search(text)):
+            remedy = (
+                "In .expert-council.yaml, name its Debian package under `packages`, install it "
+                f"under `setup`, or give a command that needs no {name} under `test`."
+            )
+            return [Cause(cause, remedy)]
     return []
 
 

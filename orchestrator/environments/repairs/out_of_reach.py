@@ -10,7 +10,7 @@ from orchestrator.environments.repairs.service_errors import NO_SERVER_FOR_IMAGE
 from orchestrator.environments.repairs.situation import FRAME, Situation
 
 _OTHER_SERVERS = {
-    r"elastic_transport|elasticsearch\w*\.exceptions": "Elasticsearch",
+    r"elastic_transport|elasticsearch\w*\.exceptions|port=9200\b": "Elasticsearch",
     r"opensearchpy": "OpenSearch",
     r"/pika/|aiormq": "RabbitMQ",
     r"/smtplib\.py|aiosmtplib": "a mail server",

@@ -21,7 +21,10 @@ from orchestrator.gate.verdict.findings import cause_of, gist
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
-_DONE_ALREADY = re.compile(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z')
+_HARMLESS = re.compile(
+    r'ERROR: +(database|role) "[^"]+" already exists\s*\Z|\Achmod: cannot access'
+)
+"""Of a step that makes what is there, or that prepares a tool which the CI downloads."""
 _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 
 
@@ -34,7 +37,7 @@ def problems_of(
     for error in errors:
         # A step that the project's CI runs may well not be needed here.
         is_step = error.source in run.build_failures and error.source != "prepare"
-        is_needless = is_step and (not has_failures or _DONE_ALREADY.search(error.text))
+        is_needless = is_step and (not has_failures or _HARMLESS.search(error.text))
         if is_explained_by_an_install(error, spec) or is_needless:
             continue
         for cause in causes_of(error, spec):

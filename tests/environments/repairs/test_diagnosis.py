@@ -113,6 +113,8 @@ def test_what_is_repaired(error, repairs):
         ("sqlite3.OperationalError: unable to open database file", "SQLite", "`writable`"),
         ("Problem installing fixture '/workspace/tests/secrets.yml': not enough values", "gets its values", '["tests/secrets.yml"]'),
         ("docker.errors.DockerException: The sandbox has no server for the image rabbitmq:3", "container of rabbitmq:3", "`env`"),
+        ("raise child_exception_type(errno_num)\nE   FileNotFoundError: No such file or directory: 'd4tools'", "program d4tools", "`setup`"),
+        ("HTTPConnectionPool(host='search', port=9200): NameResolutionError", "Elasticsearch", "`env`"),
         ("E   assert 'stand-in-2-xx' == 'fake'", "made-up", "secret_exemptions"),
         ("Read-only file system: '/etc/shop.ini'", "write to /etc/shop.ini", "Under `env`"),
         ("No such file or directory: '/workspace/tests/secrets.yml'", "looks secret", '["tests/secrets.yml"]'),
@@ -392,3 +394,15 @@ def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs)
     error = "sqlite3.OperationalError: unable to open database file"
     causes = causes_of_test_error(error, Situation(sqlite_folders=folders))
     assert [str(cause.repair) for cause in causes] == repairs
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Because there is no version of\n  shop-kit==0.5.2 and you require it",
+        "Because shop-kit was not found in the package registry",
+    ],
+)
+def test_a_release_that_the_registry_lacks_is_called_that(error):
+    (cause,) = causes_of_install_error(error)
+    assert cause.text == "The registry has no such release of shop-kit."

@@ -101,3 +101,19 @@ async def test_a_program_that_is_asked_for_colours_finds_a_terminal_that_has_the
     test = "import os\n\ndef test_it():\n    assert os.system('tput setaf 1') == 0\n"
     async with open_gate(make_repository(tmp_path / "p", {"test_it.py": test})) as judge:
         assert (await judge.preflight()).parts[0].passed == 1
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_only_a_failed_step_that_may_matter_is_a_problem(tmp_path):
+    steps = "[{run: chmod +x ./reporter}, {run: sh seed.sh}, {run: pytest}]"
+    files = {
+        ".github/workflows/test.yml": f"on: push\njobs: {{test: {{steps: {steps}}}}}\n",
+        "requirements.txt": "",
+        "seed.sh": "echo no data; exit 1",
+        "test_it.py": "def test_it():\n    assert 0\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        causes = [problem.cause for problem in (await judge.preflight()).problems]
+
+    assert causes == ["The step `sh seed.sh` fails: no data", "assert 0"]
