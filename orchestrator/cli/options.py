@@ -1,9 +1,13 @@
 """The flags that every command takes, and running a command against the services."""
 
 import os
-from collections.abc import Awaitable, Callable
+import signal
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import FrameType
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import anyio
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 WireT = TypeVar("WireT", bound=Wire)
+_TIME_TO_STOP_S = 3
 _FAILED = ("error", "failed", "conflict", "refused", "no-pending", "model-assessment-required")
 
 
@@ -60,12 +65,35 @@ def with_services(configuration: Configuration, command: Callable[[Services], Aw
             note(event.text)
 
     async def run() -> T:
-        async with open_services(configuration) as services:
-            services.runner.listener = show_step
-            warn(*services.warnings)
-            return await command(services)
+        with _repeated_interrupt_as_one():
+            async with open_services(configuration) as services:
+                services.runner.listener = show_step
+                warn(*services.warnings)
+                return await command(services)
 
     return anyio.run(run)
+
+
+@contextmanager
+def _repeated_interrupt_as_one() -> Iterator[None]:
+    """At a second one, asyncio raises in whatever code runs, which can leave a thread waiting.
+
+    That is a last resort, and programs such as `timeout` deliver each interrupt twice.
+    """
+    cancel, ignored_until = signal.getsignal(signal.SIGINT), 0.0
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        nonlocal ignored_until
+        if callable(cancel) and time.monotonic() >= ignored_until:
+            ignored_until = ignored_until or time.monotonic() + _TIME_TO_STOP_S
+            cancel(number, frame)
+
+    signal.signal(signal.SIGINT, interrupt if callable(cancel) else cancel)
+    try:
+        yield
+    finally:
+        if not ignored_until:  # otherwise the process is ending, and repeats may still come
+            signal.signal(signal.SIGINT, cancel)
 
 
 def answer(

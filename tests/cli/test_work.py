@@ -4,12 +4,13 @@ import json
 import os
 import re
 import signal
+import time
 
 import pytest
 
 from orchestrator.demo.model_server import call, calls, hang, say
 from tests.support.product import BREAK, FINISH, FIX, eventually, text_sent
-from tests.support.projects import git
+from tests.support.projects import git, write_files
 
 ASK = calls(
     call("request_decision", question="Which?", options=[{"label": "Left"}, {"label": "Right"}])
@@ -82,6 +83,20 @@ def test_ctrl_c_or_sigterm_aborts_and_keeps_the_patch(product, stop):
     result = json.loads(process.communicate(timeout=120)[0])
     assert (process.returncode, result["status"]) == (1, "aborted")
     assert "+    return a + b" in result["diff"]
+
+
+@pytest.mark.docker
+def test_an_interrupt_that_arrives_several_times_stops_check_cleanly(product):
+    write_files(product.project, {"test_slow.py": "def test_it(): __import__('time').sleep(600)"})
+    process = product.start("check")
+    next(line for line in process.stderr if "Running the tests" in line)
+
+    for _ in range(20):
+        process.send_signal(signal.SIGINT)
+        time.sleep(0.001)
+
+    assert "Traceback" not in process.communicate(timeout=120)[1]
+    assert product.json("watch")["running"] == []
 
 
 def test_another_terminal_aborts_a_run(product):
