@@ -29,6 +29,7 @@ _NEEDS_OLDER_PYTEST = re.compile(
     r"|^(E +)?pytest\.PytestRemovedIn9Warning|cannot import name '\w+' from '_pytest",
     re.MULTILINE,
 )
+_SETTINGS_MODULE = re.compile(r"((local|my|dev)_)?(settings|config|credentials|secrets)(_local)?")
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(
     r"async def functions are not natively supported|'asyncio' not found in `markers`"
@@ -162,6 +163,12 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         return [Cause(cause, f"Follow the remedy for {lacking}, which could not be installed.")]
     if package := _package_for(module, situation):
         return adding(cause, package, module)
+    if _SETTINGS_MODULE.fullmatch(module):  # a package of that name would be a stranger's
+        remedy = (
+            f"Make {module}.py as you usually do. If git ignores it, list it under `carry` in "
+            ".expert-council.yaml. Or give the command that makes it under `prepare`."
+        )
+        return [Cause(f"The project's own {module}.py is missing.", remedy)]
     remedy = in_project_file("python_packages", [tables.OTHER_MODULE_NAMES.get(module, module)])
     return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}")]
 

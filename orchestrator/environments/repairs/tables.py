@@ -102,6 +102,8 @@ LAST_RELEASES = {
     r"name 'url_quote' from 'werkzeug|'werkzeug' has no attribute '__version__'": "werkzeug<3",
     r"name 'url_(en|de)code' from 'werkzeug\.urls": "werkzeug<3",
     r"name 'safe_str_cmp' from 'werkzeug": "werkzeug<2.1",
+    r"name '(FileStorage|cached_property|secure_filename)' from 'werkzeug'": "werkzeug<1",
+    r"attrib\(\) got an unexpected keyword argument 'convert'": "attrs<19.2",
     r"name 'soft_unicode' from 'markupsafe'": "markupsafe<2.1",
     r"name '(escape|Markup|contextfunction)' from 'jinja2'": "jinja2<3.1",
     r"name 'json' from 'itsdangerous'": "itsdangerous<2.1",

@@ -40,12 +40,20 @@ _READ = re.compile(
 )
 _SYNC_DRIVER = re.compile(r"^postgres(ql)?(\+psycopg2)?:")
 _NO_BROKER = re.compile(r"/amqp/transport\.py(?s:.*)kombu\.exceptions\.OperationalError")
+_OF_BOTO = {
+    "NoRegionError: You must specify a region": ("AWS_DEFAULT_REGION",),
+    "NoCredentialsError: Unable to locate": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+}
+"""Amazon's client asks for them even where a mock answers it."""
 _ANY_VALUE_SERVES = re.compile(r"(\w+_)?(SECRET_KEY|JWT_SECRET|SESSION_SECRET|SECRET_KEY_BASE)")
 
 
 def missing_variables(text: str, situation: Situation) -> list[Cause]:
     if _NO_BROKER.search(text):  # Celery lets this variable overrule its settings
         return [_variable("CELERY_BROKER_URL", "memory://")]
+    if of_amazon := next((names for sign, names in _OF_BOTO.items() if sign in text), None):
+        causes = [_variable(name, usual_value(name, ())) for name in of_amazon]
+        return causes if situation.mostly_fails else [replace(c, repair=None) for c in causes]
     if "requires an async driver" in text and situation.mostly_fails:
         return _with_async_driver(situation)
     names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]

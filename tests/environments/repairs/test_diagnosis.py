@@ -115,6 +115,7 @@ def test_what_is_repaired(error, repairs):
         ("docker.errors.DockerException: The sandbox has no server for the image rabbitmq:3", "container of rabbitmq:3", "`env`"),
         ("raise child_exception_type(errno_num)\nE   FileNotFoundError: No such file or directory: 'd4tools'", "program d4tools", "`setup`"),
         ("HTTPConnectionPool(host='search', port=9200): NameResolutionError", "Elasticsearch", "`env`"),
+        ("No module named 'local_settings'", "own local_settings.py", "`carry`"),
         ("E   assert 'stand-in-2-xx' == 'fake'", "made-up", "secret_exemptions"),
         ("Read-only file system: '/etc/shop.ini'", "write to /etc/shop.ini", "Under `env`"),
         ("No such file or directory: '/workspace/tests/secrets.yml'", "looks secret", '["tests/secrets.yml"]'),
@@ -406,3 +407,16 @@ def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs)
 def test_a_release_that_the_registry_lacks_is_called_that(error):
     (cause,) = causes_of_install_error(error)
     assert cause.text == "The registry has no such release of shop-kit."
+
+
+@pytest.mark.parametrize("mostly_fails", [True, False])
+@pytest.mark.parametrize(
+    ("error", "key"),
+    [
+        ("NoRegionError: You must specify a region.", '{"AWS_DEFAULT_REGION": "us-east-1"}'),
+        ("NoCredentialsError: Unable to locate credentials", '{"AWS_ACCESS_KEY_ID": "testing"}'),
+    ],
+)
+def test_amazons_client_gets_made_up_variables_only_if_most_tests_fail(error, key, mostly_fails):
+    cause = causes_of_test_error(error, Situation(mostly_fails=mostly_fails))[0]
+    assert cause.remedy.endswith(key) and bool(cause.repair) is mostly_fails
