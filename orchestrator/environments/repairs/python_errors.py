@@ -149,6 +149,9 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         return adding("Nothing sets up Django before the tests.", "pytest-django")
     if _ASYNC_TEST.search(text):
         return adding("No plugin runs the async tests.", "pytest-asyncio")
+    chosen = " ".join([situation.declared.get("pytest-asyncio", ""), *situation.pins])
+    if "fixture 'event_loop' not found" in text and not re.search(r"t-asyncio ?[=>~]=1", chosen):
+        return adding("pytest-asyncio 1 has no fixture event_loop.", "pytest-asyncio<1")
     if (fixture := _FIXTURE.search(text)) and fixture[1] in tables.PYTEST_FIXTURES:
         return adding(
             f"No plugin gives the fixture {fixture[1]}.", tables.PYTEST_FIXTURES[fixture[1]]

@@ -54,6 +54,18 @@ def leaving_out(
         )
 
 
+def keeping_other_suites(errors: Sequence[Error], run: Run) -> Iterator[Problem]:
+    """For a suite that stops before any test, where another one works."""
+    stopped = {e.source for e in errors if e.case is None and not e.last_test} & run.reports.keys()
+    others = [name for name in run.reports if name not in stopped]
+    cases = (case for name in others for case in run.reports[name].cases.values())
+    if stopped and any(case.outcome is Outcome.PASSED for case in cases):
+        yield Problem(
+            cause=f"Only {len(others)} of {len(run.reports)} test commands reach their end.",
+            remedy=f"If no remedy above helps, run only those. {in_project_file('test', others)}",
+        )
+
+
 def _are_many(failures: int, run: Run) -> bool:
     ran = sum(case.outcome is not Outcome.SKIPPED for case in run.cases.values())
     return failures >= _MANY_TESTS and failures > _MANY_AS_A_SHARE * ran

@@ -11,7 +11,11 @@ from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
-from orchestrator.gate.preflight.many_failures import leaving_out, trying_older_releases
+from orchestrator.gate.preflight.many_failures import (
+    keeping_other_suites,
+    leaving_out,
+    trying_older_releases,
+)
 from orchestrator.gate.preflight.skip_lists import is_python_test
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
@@ -53,6 +57,7 @@ def problems_of(
         *grouped[:_MOST_PROBLEMS],
         *trying_older_releases(errors, run, plan, earlier_day),
         *leaving_out(lost, others, run, plan.file.python_skip_tests),
+        *keeping_other_suites([e for e in errors if not is_explained_by_an_install(e, spec)], run),
         *_of_time(run),
     ]
 

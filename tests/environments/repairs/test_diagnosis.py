@@ -71,6 +71,7 @@ NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
         ("No such file or directory: '/var/log/shop/app.log'", ["writable folder /var/log/shop"]),
         ('Could not connect to the endpoint URL: "http://files:9010/photos"', ["service s3 with files, 9010"]),
         ("docker.errors.DockerException: The sandbox has no server for the image pgvector/pgvector:pg16", ["service postgresql with vector"]),
+        ("E       fixture 'event_loop' not found", ["Python package pytest-asyncio<1"]),
         ("Skipped: Redis is not running", ["service redis"]),
         ("connect ECONNREFUSED 127.0.0.1:27017", ["service mongodb"]),
         ("pymysql.err.OperationalError: (2003, \"Can't connect to MySQL server on 'localhost'", ["service mysql"]),

@@ -117,3 +117,18 @@ async def test_only_a_failed_step_that_may_matter_is_a_problem(tmp_path):
         causes = [problem.cause for problem in (await judge.preflight()).problems]
 
     assert causes == ["The step `sh seed.sh` fails: no data", "assert 0"]
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_suite_that_cannot_start_gets_a_remedy_that_keeps_the_others(tmp_path):
+    files = dict.fromkeys(("api/requirements.txt", "cli/requirements.txt"), "")
+    files |= dict.fromkeys(("api/test_it.py", "cli/test_it.py"), "def test_it(): pass\n")
+    root = make_repository(tmp_path / "p", files | {"api/conftest.py": "1 / 0"})
+    async with open_gate(root) as judge:
+        first = await judge.preflight()
+    write_files(root, {".expert-council.yaml": first.problems[-1].remedy.partition("key: ")[2]})
+    async with open_gate(root) as judge:
+        second = await judge.preflight()
+
+    assert (first.ok, second.ok, second.parts[0].passed) == (False, True, 1)
