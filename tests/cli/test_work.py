@@ -5,6 +5,7 @@ import os
 import re
 import signal
 import time
+from functools import partial
 
 import pytest
 
@@ -88,7 +89,10 @@ def test_ctrl_c_or_sigterm_aborts_and_keeps_the_patch(product, stop):
 @pytest.mark.docker
 def test_an_interrupt_that_arrives_several_times_stops_check_cleanly(product):
     write_files(product.project, {"test_slow.py": "def test_it(): __import__('time').sleep(600)"})
-    process = product.start("check")
+    # A suite that runs in the background would pass on that the signal is to be ignored.
+    process = product.start(
+        "check", preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    )
     next(line for line in process.stderr if "Running the tests" in line)
 
     for _ in range(20):
