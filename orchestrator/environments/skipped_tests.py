@@ -18,7 +18,7 @@ def still_skipped(
     return tuple(
         entry
         for entry in entries
-        if not any(within(path, _path_of(entry)) for path in changed)
+        if not any(within(path, path_of(entry)) for path in changed)
         if not any(_may_hide(entry, test.strip(), files) for test in named)
     )
 
@@ -39,27 +39,29 @@ def absent_entries(entries: Sequence[str], files: Collection[str]) -> list[str]:
     if not entries:
         return []
     places = {*files, *folders_of(files)}
-    return [entry for entry in entries if _path_of(entry) not in places]
+    return [entry for entry in entries if path_of(entry) not in places]
 
 
 def _may_hide(entry: str, test: str, files: Collection[str]) -> bool:
-    if (path := join(_path_of(test))).endswith(".py"):
+    if (path := join(path_of(test))).endswith(".py"):
         meant = [path, *(file for file in files if file.endswith(f"/{path}"))]
-        own, other = (
-            _words_of(each.partition("::")[2].partition("[")[0]) for each in (entry, test)
-        )
-        return any(within(each, _path_of(entry)) for each in meant) and (
-            own <= other or other <= own
-        )
+        is_in_entry = any(within(each, path_of(entry)) for each in meant)
+        own, other = _words_of_name(entry), _words_of_name(test)
+        return is_in_entry and (own <= other or other <= own)
     # A bare or dotted name may be that of any test in a class, a file or a folder.
     return not _is_one_function(entry) or _words_of(test.partition("[")[0]) <= _words_of(entry)
+
+
+def _words_of_name(test: str) -> set[str]:
+    """Without its file and its parameters."""
+    return _words_of(test.partition("::")[2].partition("[")[0])
 
 
 def _words_of(test: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", test.lower()))
 
 
-def _path_of(test: str) -> str:
+def path_of(test: str) -> str:
     return test.partition("::")[0]
 
 

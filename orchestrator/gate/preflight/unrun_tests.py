@@ -9,6 +9,7 @@ from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.project_plan import Job, ProjectPlan
 from orchestrator.environments.repairs.repair import in_project_file
+from orchestrator.environments.skipped_tests import path_of
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import tests_in
 from orchestrator.gate.verdict.evidence import Run
@@ -32,7 +33,7 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
             continue
         inner = [root for root in roots if root != part.root and within(root, part.root)]
         inner += [folder for job in jobs for folder in _ignored_by(job)]
-        inner += [entry.partition("::")[0] for entry in plan.file.python_skip_tests]
+        inner += map(path_of, plan.file.python_skip_tests)
         paths = (join(part.root, p) for p in TreeFolder(tree).into(part.root).find(*TEST_FILES))
         counts = {p: tests_in(p, tree) for p in paths if not any(within(p, r) for r in inner)}
         unrun = sorted(path for path, count in counts.items() if count and path not in ran)
