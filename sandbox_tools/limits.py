@@ -86,7 +86,7 @@ def _threads_of(pid: int) -> int:
 
 
 class DiskLimit:
-    """Counts the files written since the start, but only once free space has fallen enough.
+    """Counts the files written since the start, but only once free space has changed enough.
 
     Passing the limit kills every command, which leaves the chance to delete something. Writing
     as much again ends the container.
@@ -102,6 +102,7 @@ class DiskLimit:
         self._measured_at = time.monotonic()
         self._used = 0
         self._fallen = 0
+        self._risen = 0
         self._ceiling: int | None = None
         self._reached = False
 
@@ -125,12 +126,13 @@ class DiskLimit:
             if self._since is None:
                 return
             free = self._free_space()
-            self._fallen += sum(
-                max(was - now, 0) for was, now in zip(self._free, free, strict=True)
-            )
+            for was, now in zip(self._free, free, strict=True):
+                self._fallen += max(was - now, 0)
+                self._risen += max(now - was, 0)
             self._free = free
             overdue = time.monotonic() - self._measured_at > _LONGEST_WITHOUT_MEASURING_S
-            if self._used + self._fallen > self._limit or overdue:
+            # What anyone deletes on that disk may hide what is written at the same time.
+            if self._used + self._fallen + self._risen > self._limit or overdue:
                 self._measure(self._since)
 
     def _measure(self, since: int) -> None:
@@ -143,7 +145,7 @@ class DiskLimit:
         before, self._used = self._used, sum(sizes.values())
         if out_of_sight:  # then all that the disk has lost is taken to be there
             self._used = max(self._used, before + self._fallen)
-        self._fallen, self._measured_at = 0, time.monotonic()
+        self._fallen, self._risen, self._measured_at = 0, 0, time.monotonic()
         if self._used <= self._limit:
             self._ceiling = None
         elif self._used > before:

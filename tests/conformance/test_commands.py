@@ -125,6 +125,13 @@ async def test_the_disk_limit_stops_a_writer_who_may_then_tidy_up(make_engine, b
     assert not (worktree.path / "d").exists()
 
 
+async def test_the_disk_limit_holds_while_more_is_deleted_than_written(make_engine, base, worktree):
+    (worktree.path / "old").write_bytes(b"x" * (12 << 20))
+    async with make_engine(disk_mb=2).open(base, worktree) as sandbox:
+        result = await sandbox.run("rm old; head -c 3M /dev/zero >new", 60)
+    assert result.limits == ("disk",)
+
+
 @pytest.mark.parametrize(
     "fill",
     [
