@@ -15,7 +15,11 @@ NEEDS_INTERNET = re.compile(
     r"|getaddrinfo|Could not resolve host|server misbehaving",
     re.IGNORECASE,
 )
-_ERROR_LINE = re.compile(r"^(?:E |[\w.]*(?:[Ee]rror|Exception)\b).*", re.MULTILINE)
+_ERROR_LINE = re.compile(
+    r"^(?:E |[\w.]*(?:[Ee]rror|Exception)\b| *\[cause\]: |.*\bdial tcp\b|.*an `Err` value: ).*",
+    re.MULTILINE,
+)
+"""In the forms of Python, JavaScript, Go and Rust."""
 _OF_THE_TEST = re.compile(r"(Assertion|AssertionFailed|Name)Error|^E +assert ", re.MULTILINE)
 
 

@@ -1,6 +1,6 @@
 """The findings about a patch, apart from the caller's checks. Pure."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from orchestrator.domain.sandbox_limits import needs_what_no_sandbox_has
 from orchestrator.domain.test_results import Case, End
@@ -19,7 +19,8 @@ def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
         yield Finding(Verdict.FAILED, f"It changes files outside allowedPaths: {names(outside)}.")
     if marked := facts.evidence.unresolved:
         yield Finding(Verdict.FAILED, "It leaves conflict markers in {}.", named(marked))
-    yield from (breakage := list(_each(Verdict.FAILED, _breakage(facts))))
+    unrunnable = _new_tests_that_cannot_run(facts)
+    yield from (breakage := list(_each(Verdict.FAILED, _breakage(facts, unrunnable))))
     if refused := facts.evidence.not_installed:  # which may be the cause of what broke
         sentence = f"install_dependencies did not allow installing {names(refused)}."
         yield Finding(Verdict.FAILED if breakage else Verdict.NEEDS_REVIEW, sentence)
@@ -30,7 +31,7 @@ def findings_of(facts: Facts, *, check_turned_green: bool) -> Iterator[Finding]:
         cases = red.values()
         retry = not all(map(facts.is_environment_error, cases))
         yield Finding(Verdict.NEEDS_REVIEW, sentence, details_of(cases), earns_one_retry=retry)
-    if unrunnable := _new_tests_that_cannot_run(facts):
+    if unrunnable:
         sentence = "Its new tests need the internet, a browser or Docker, which no sandbox has: {}."
         yield Finding(Verdict.NEEDS_REVIEW, sentence, unrunnable, earns_one_retry=True)
     yield from _each(Verdict.NEEDS_REVIEW, _gaps(facts))
@@ -53,7 +54,7 @@ def _new_tests_that_cannot_run(facts: Facts) -> dict[str, str]:
     return details_of(case for case in tests if needs_what_no_sandbox_has(case.detail))
 
 
-def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
+def _breakage(facts: Facts, unrunnable: Collection[str]) -> dict[str, dict[str, str]]:
     evidence, last = facts.evidence, facts.last
     frozen, final = facts.frozen, facts.final
 
@@ -61,7 +62,6 @@ def _breakage(facts: Facts) -> dict[str, dict[str, str]]:
         return details_of(case for case in cases if not facts.is_explained(case))
 
     broken = unexplained(frozen.broken.values())
-    unrunnable = _new_tests_that_cannot_run(facts)
     own = {test: case for test, case in _new_red_tests(facts).items() if test not in unrunnable}
     own |= final.broken | facts.by_test_edits.broken
     install = evidence.patched_install_failure if evidence.base_install_failure is None else None
