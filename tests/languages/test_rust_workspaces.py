@@ -129,13 +129,15 @@ async def test_what_crashes_or_does_not_compile_hides_nothing_else(tmp_path_fact
         assert report.find("cargo::rs/a/src/lib.rs::doc one[1]").detail.startswith("error[E0308]")
 
 
-async def test_a_feature_that_never_builds_hides_no_other(tmp_path_factory):
+@pytest.mark.parametrize("edition", ["2018", "2024"])
+async def test_a_feature_that_never_builds_hides_no_other(tmp_path_factory, edition):
     features = '[features]\nnightly = []\n[dependencies]\nitoa = { version = "1", optional = true }'
     source = (
         '#[cfg(feature = "nightly")]\ncompile_error!("not on stable");\n'
         '#[cfg(feature = "itoa")]\n#[test]\nfn shows() { itoa::Buffer::new(); }\n'
     )
-    files = {"Cargo.toml": manifest("a", features), "src/lib.rs": source + PASSES}
+    package = manifest("a", features).replace("2024", edition)
+    files = {"Cargo.toml": package, "src/lib.rs": source + PASSES}
     async with opened(tmp_path_factory, files) as project:
         default, with_features = project.suites
         report, _ = await project.run(default)
@@ -144,11 +146,11 @@ async def test_a_feature_that_never_builds_hides_no_other(tmp_path_factory):
         report, _ = await project.run(with_features)
         assert outcomes(report) == {
             "features::cargo": "error",
-            "features::a/nightly::cargo": "error",
+            "features::nightly::cargo": "error",
             "features::cargo::src/lib.rs::shows": "passed",
             "features::cargo::src/lib.rs::works": "passed",
         }
 
         await project.write("src/lib.rs", source + '#[cfg(feature = "itoa")]\nuse gone;\n')
         report, _ = await project.run(with_features)
-        assert report.cases["features::a/itoa::cargo"].outcome is Outcome.ERROR
+        assert report.cases["features::itoa::cargo"].outcome is Outcome.ERROR

@@ -41,9 +41,10 @@ def suites(site: ProjectContext) -> tuple[Suite, ...]:
     """One with the default features, and one with all if there are more."""
     packages, root, env = members(site.base), site.base.root, _reporting_env(site)
     has_features = any(_features(manifest) for manifest in packages.values())
+    # Before the edition of 2021, cargo refuses the root package's own name before a feature.
     optional = [
-        f"{dig(manifest, 'package', 'name')}/{name}"
-        for manifest in packages.values()
+        f"{dig(manifest, 'package', 'name')}/{name}" if folder else name
+        for folder, manifest in packages.items()
         for name in sorted(_features(manifest) - _default_features(manifest))
     ]
     commands = _Commands(
