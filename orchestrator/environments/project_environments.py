@@ -22,12 +22,7 @@ from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.guesses import guesses_in_turn
 from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.environments.repairs.settings_files import (
-    buckets_of_settings,
-    prefixes_of_classes,
-    sqlite_folders_of_settings,
-    variables_of_settings,
-)
+from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command, migration_command
 from orchestrator.sandbox.engine import Engine
@@ -178,7 +173,7 @@ class ProjectEnvironments:
         package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
         declared = part.plan.declared if part else {}
         made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
-        settings = likely_settings_for_tests(package.folder)
+        module = likely_settings_for_tests(package.folder)
         return Situation(
             root=root,
             manage_script=package.manage_script or "manage.py",
@@ -190,11 +185,8 @@ class ProjectEnvironments:
             pins=part.plan.pins if part else (),
             left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
             services=plan.needs.services,
-            values={**plan.needs.spare_values, **({SETTINGS: settings} if settings else {})},
-            variable_of_setting=variables_of_settings(package.folder),
-            prefix_of_class=prefixes_of_classes(package.folder),
-            buckets=buckets_of_settings(package.folder),
-            sqlite_folders=sqlite_folders_of_settings(package.folder),
+            values={**plan.needs.spare_values, **({SETTINGS: module} if module else {})},
+            settings=read_settings(package.folder),
             has_custom_image=plan.image is not None,
             withheld=plan.needs.ci.withheld,
             secret_files=frozenset(o.path for o in self.snapshot.omitted if o.reason == SECRET),

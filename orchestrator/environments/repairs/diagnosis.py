@@ -184,7 +184,7 @@ def _program(text: str, _: Situation) -> list[Cause]:
 
 
 def _service(text: str, situation: Situation) -> list[Cause]:
-    found = service_cause(text, situation.services, situation.buckets)
+    found = service_cause(text, situation.services, situation.settings.buckets)
     if found is None:
         return []
     cause, service = found

@@ -7,7 +7,7 @@ from orchestrator.environments.dockerfiles import dockerfile_packages
 from orchestrator.environments.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.environments.repairs.settings_files import variables_of_settings
+from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.django import (
     SETTINGS,
@@ -40,7 +40,7 @@ def guesses_in_turn(
         yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]
     if needs.container_values.keys() - needs.env.keys():
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
-    if "DEBUG" in (debug := variables_of_settings(project).get("DEBUG", "")):
+    if "DEBUG" in (debug := read_settings(project).variable_of_setting.get("DEBUG", "")):
         yield [_guess(RepairKind.VARIABLE, debug, "1")]
     if packages := sorted({*dockerfile_packages(project)} - {*needs.packages}):
         yield [_guess(RepairKind.DOCKERFILE_PACKAGES, "Dockerfile", " ".join(packages))]

@@ -141,7 +141,7 @@ def unopened_database(text: str, situation: Situation) -> list[Cause]:
     """SQLite does not say which file it means."""
     if "OperationalError" not in text or "unable to open database file" not in text:
         return []
-    cause, folders = "SQLite cannot open or make its file.", situation.sqlite_folders
+    cause, folders = "SQLite cannot open or make its file.", situation.settings.sqlite_folders
     if not situation.has_custom_image and (usable := list(filter(may_be_writable, folders))):
         remedy = in_project_file("writable", usable)
         return [Cause(cause, remedy, Repair(RepairKind.WRITABLE, folder)) for folder in usable]

@@ -2,7 +2,8 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from orchestrator.toolchains.folders import TreeFolder, decode
 from orchestrator.toolchains.python.django import CONFIG_FILES, SETTINGS_FILES
@@ -18,28 +19,29 @@ _CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)
 _SQLITE_FILE = re.compile(r"""sqlite\w*:///(/[\w./-]+)|["'](/[\w./-]+\.(?:sqlite3?|db))["']""")
 
 
-def variables_of_settings(project: TreeFolder) -> dict[str, str]:
-    texts = _settings_files(project)
-    return {setting: name for text in texts for setting, name in _READS_A_VARIABLE.findall(text)}
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProjectSettings:
+    """What they say that a repair may need."""
+
+    variable_of_setting: Mapping[str, str] = field(default_factory=dict)
+    """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
+    prefix_of_class: Mapping[str, str] = field(default_factory=dict)
+    """For a class of Pydantic's settings, what the names of its variables begin with."""
+    buckets: tuple[str, ...] = ()
+    """The names of S3 buckets."""
+    sqlite_folders: tuple[str, ...] = ()
+    """The absolute folders in which they put a database."""
 
 
-def buckets_of_settings(project: TreeFolder) -> tuple[str, ...]:
-    found = (name for text in _settings_files(project) for name in _BUCKET.findall(text))
-    return tuple(dict.fromkeys(found))
-
-
-def sqlite_folders_of_settings(project: TreeFolder) -> tuple[str, ...]:
-    """Of the files that have an absolute path."""
-    found = (each for text in _settings_files(project) for each in _SQLITE_FILE.finditer(text))
-    return tuple(dict.fromkeys(posixpath.dirname(each[1] or each[2]) for each in found))
-
-
-def prefixes_of_classes(project: TreeFolder) -> dict[str, str]:
-    bodies = (body for text in _settings_files(project) for body in f"\n{text}".split("\nclass "))
-    found = (_CLASS_WITH_PREFIX.match(body) for body in bodies)
-    return {each[1]: each[2].upper() for each in found if each}
-
-
-def _settings_files(project: TreeFolder) -> Iterator[str]:
-    paths = project.find(*SETTINGS_FILES, *CONFIG_FILES)
-    return (decode(content) for _, content in project.read_each(paths[:_MOST_FILES]))
+def read_settings(project: TreeFolder) -> ProjectSettings:
+    paths = project.find(*SETTINGS_FILES, *CONFIG_FILES)[:_MOST_FILES]
+    texts = [decode(content) for _, content in project.read_each(paths)]
+    classes = (body for text in texts for body in f"\n{text}".split("\nclass "))
+    prefixes = filter(None, map(_CLASS_WITH_PREFIX.match, classes))
+    databases = (each[1] or each[2] for text in texts for each in _SQLITE_FILE.finditer(text))
+    return ProjectSettings(
+        variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
+        prefix_of_class={each[1]: each[2].upper() for each in prefixes},
+        buckets=tuple(dict.fromkeys(name for text in texts for name in _BUCKET.findall(text))),
+        sqlite_folders=tuple(dict.fromkeys(map(posixpath.dirname, databases))),
+    )

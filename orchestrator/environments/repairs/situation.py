@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from orchestrator.environments.repairs.settings_files import ProjectSettings
 from orchestrator.environments.services.service import Service
 
 FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
@@ -34,14 +35,7 @@ class Situation:
     services: tuple[Service, ...] = ()
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
-    variable_of_setting: Mapping[str, str] = field(default_factory=dict)
-    """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
-    prefix_of_class: Mapping[str, str] = field(default_factory=dict)
-    """For a class of Pydantic's settings, what the names of its variables begin with."""
-    buckets: tuple[str, ...] = ()
-    """The names of S3 buckets that its settings hold."""
-    sqlite_folders: tuple[str, ...] = ()
-    """The absolute folders in which its settings put a database."""
+    settings: ProjectSettings = field(default_factory=ProjectSettings)
     withheld: frozenset[str] = frozenset()
     """Variables that the project's CI takes from its secrets."""
     secret_files: frozenset[str] = frozenset()

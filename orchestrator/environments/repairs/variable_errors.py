@@ -62,15 +62,15 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
     owner = _SETTINGS_CLASS.search(text)
     if owner or (is_cut and situation.mostly_fails):
-        prefix = situation.prefix_of_class.get(owner[1], "") if owner else ""
+        prefix = situation.settings.prefix_of_class.get(owner[1], "") if owner else ""
         # One in capitals is an alias, which gets no prefix.
         names = [name if name.isupper() else prefix + name.upper() for name in settings]
     elif _NO_ADDRESS.search(text) and situation.mostly_fails:
-        read = situation.variable_of_setting.values()
+        read = situation.settings.variable_of_setting.values()
         known = filter(SQL_ADDRESS.fullmatch, (*situation.values, *read))
         names = [next(known, "DATABASE_URL")]
     elif _NO_SECRET_KEY.search(text):
-        name = situation.variable_of_setting.get("SECRET_KEY", "SECRET_KEY")
+        name = situation.settings.variable_of_setting.get("SECRET_KEY", "SECRET_KEY")
         return [_variable(name, situation.values.get(name) or ANY_SECRET_KEY)]
     elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
         return []

@@ -9,10 +9,7 @@ from orchestrator.environments.repairs.diagnosis import (
     causes_of_test_error,
 )
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
-from orchestrator.environments.repairs.settings_files import (
-    buckets_of_settings,
-    sqlite_folders_of_settings,
-)
+from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import TreeFolder
@@ -371,15 +368,13 @@ def test_a_driver_that_only_the_lockfile_names_gives_the_form_of_the_address():
 
 def test_a_missing_bucket_is_taken_from_the_settings():
     settings = 'S3_BUCKET_NAME = os.getenv("S3_BUCKET_NAME", "private-files")\nREGION = "eu-west-1"'
-    buckets = buckets_of_settings(TreeFolder(MemoryTree({"shop/settings.py": settings})))
+    read = read_settings(TreeFolder(MemoryTree({"shop/settings.py": settings})))
     error = "botocore.errorfactory.NoSuchBucket: An error occurred (NoSuchBucket)"
 
-    (cause,) = causes_of_test_error(
-        error, Situation(services=(Service(kind="s3"),), buckets=buckets)
-    )
+    (cause,) = causes_of_test_error(error, Situation(services=(Service(kind="s3"),), settings=read))
 
     assert [account.database for account in cause.repair.service.accounts] == ["private-files"]
-    assert causes_of_test_error(error, Situation(buckets=buckets)) == []  # a mock of its own
+    assert causes_of_test_error(error, Situation(settings=read)) == []  # a mock of its own
 
 
 @pytest.mark.parametrize(
@@ -392,9 +387,9 @@ def test_a_missing_bucket_is_taken_from_the_settings():
     ],
 )
 def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs):
-    folders = sqlite_folders_of_settings(TreeFolder(MemoryTree({"shop/config.py": setting})))
+    read = read_settings(TreeFolder(MemoryTree({"shop/config.py": setting})))
     error = "sqlite3.OperationalError: unable to open database file"
-    causes = causes_of_test_error(error, Situation(sqlite_folders=folders))
+    causes = causes_of_test_error(error, Situation(settings=read))
     assert [str(cause.repair) for cause in causes] == repairs
 
 

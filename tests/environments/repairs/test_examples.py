@@ -4,10 +4,7 @@ import pytest
 
 from orchestrator.environments.repairs.diagnosis import causes_of_test_error
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
-from orchestrator.environments.repairs.settings_files import (
-    prefixes_of_classes,
-    variables_of_settings,
-)
+from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command
 from orchestrator.toolchains.folders import TreeFolder
@@ -89,9 +86,7 @@ def test_a_project_that_fell_back_to_sqlite_gets_the_database_whose_driver_it_ha
 )
 def test_a_setting_is_given_under_the_prefix_of_its_class(owner, name):
     code = "class Config(B):\n  a: int\nclass Settings(B):\n  c = Dict(env_prefix='shop_')"
-    situation = Situation(
-        prefix_of_class=prefixes_of_classes(TreeFolder(MemoryTree({"config.py": code})))
-    )
+    situation = Situation(settings=read_settings(TreeFolder(MemoryTree({"config.py": code}))))
     error = f"1 validation error for {owner}\nsecret_key\n  Field required"
 
     assert causes_of_test_error(error, situation)[0].repair.name == name
@@ -106,7 +101,7 @@ def test_a_path_that_cannot_be_written_is_named():
 @pytest.mark.parametrize("read", ["os.getenv('SHOP_KEY')", 'os.environ.get(\n    "SHOP_KEY")'])
 def test_an_empty_secret_key_is_set_through_the_variable_that_the_settings_read(read):
     project = TreeFolder(MemoryTree({"shop/settings/base.py": f"SECRET_KEY = {read}"}))
-    situation = Situation(variable_of_setting=variables_of_settings(project))
+    situation = Situation(settings=read_settings(project))
 
     (cause,) = causes_of_test_error("The SECRET_KEY setting must not be empty.", situation)
 
