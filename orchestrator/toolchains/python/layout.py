@@ -27,7 +27,7 @@ _RUNNER = (
 _RUNNER_MODULES = (
     "pytest", "_pytest", "pluggy", "iniconfig", "py", "unittest", "doctest", "mypy", "ruff",
     "flake8", "sitecustomize", "usercustomize", "council_pytest", "council_report",
-    "council_django", "council_unittest", "council_imports", "council_servers",
+    "council_runners", "council_unittest", "council_imports", "council_servers",
     "council_testcontainers",
 )  # fmt: skip
 _SHADOWS = (

@@ -30,7 +30,7 @@ UNAVAILABLE = re.compile(
 MOST_FREED = 10
 OWN_VERSION = re.compile(r"\w+_(PRETEND_VERSION|SCM_VERSION|VERSIONING_BYPASS)$|PBR_VERSION$")
 """Variables that give the project its version. A dependency's build would take it too."""
-DJANGO_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_django')"
+RUNNERS_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_runners')"
 TESTCONTAINERS_HOOK = (
     "import os; os.path.isdir('{site}/testcontainers') and __import__('council_testcontainers')"
 )
@@ -92,7 +92,7 @@ class Installer:
             sys.exit(1)
         for site in self.venv.glob("lib/*/site-packages"):
             links = f"{Path(__file__).parent}\nimport site; site.addsitedir({project_site!r})\n"
-            hooks = f"{DJANGO_HOOK}\n{TESTCONTAINERS_HOOK.format(site=site)}\n"
+            hooks = f"{RUNNERS_HOOK}\n{TESTCONTAINERS_HOOK.format(site=site)}\n"
             (site / "council.pth").write_text(links + hooks)
 
     def pip(self, action: str, *arguments: str) -> bool:

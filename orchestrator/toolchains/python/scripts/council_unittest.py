@@ -8,7 +8,7 @@ import re
 import sys
 import traceback
 import unittest
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from council_report import WORKSPACE, Log, Selection, take_lines, take_skipped
@@ -27,6 +27,15 @@ def each_test(suite: Any) -> Iterator[Any]:
         yield from each_test(entry) if isinstance(entry, unittest.TestSuite) else [entry]
 
 
+def keep_only(tests: Collection[int], suite: Any) -> None:
+    """Inner suites stay, since one may set up what its tests share."""
+    inner = [entry for entry in suite if isinstance(entry, unittest.TestSuite)]
+    for each in inner:
+        keep_only(tests, each)
+    suites = {id(each) for each in inner}
+    suite._tests = [entry for entry in suite if id(entry) in tests or id(entry) in suites]
+
+
 def file_of(module: str) -> str:
     """Also of a module that could not be imported."""
     stem = module.replace(".", "/")
@@ -40,10 +49,21 @@ def is_unloaded(test: Any) -> bool:
     return bool(type(test).__module__ == "unittest.loader")
 
 
-def id_of(test: Any) -> str:
+def unloaded_file(part: str, asked: Collection[str]) -> str:
+    """Of a dotted name that was asked for, unittest keeps only the part that it could not load.
+
+    Empty where that name is no file. The exit status then says so, as pytest's does.
+    """
+    ends = ((name, f".{name}.".rfind(f".{part}.")) for name in asked)
+    modules = [name[: end + len(part)] for name, end in ends if end >= 0]
+    files = (file_of(module) for module in modules)
+    return next((f for f in files if f.endswith(".py")), "") if modules else file_of(part)
+
+
+def id_of(test: Any, asked: Collection[str] = ()) -> str:
     kind = type(test)
     if is_unloaded(test):
-        return file_of(test._testMethodName)
+        return unloaded_file(test._testMethodName, asked)
     if kind.__module__ == "doctest":
         return f"{os.path.relpath(test._dt_test.filename or '.', WORKSPACE)}::{test.id()}"
     return f"{file_of(kind.__module__)}::{kind.__qualname__}::{test._testMethodName}"
@@ -65,13 +85,13 @@ class Reporter:
         self.dotted: dict[str, str] = {}
         self.last = ""
 
-    def adopt(self, suite: Any) -> Any:
-        """Django's order stays, since its kinds of tests leave the database in different states."""
+    def adopt(self, suite: Any, asked: Collection[str]) -> Any:
+        """The order stays, since Django's kinds of tests leave the database in different states."""
         asked_files = {test.partition("::")[0] for test in self.only.ids}
-        named = ((test, id_of(test)) for test in each_test(suite))
+        named = ((test, id_of(test, asked)) for test in each_test(suite))
         kept = [(test, n) for test, n in named if self.only.wants(n) or n in asked_files]
-        suite._tests = [test for test, _ in kept]
         self.ids = {id(test): name for test, name in kept}
+        keep_only(self.ids, suite)
         self.dotted = {name: test.id() for test, name in kept}
         # On the class, since a project's runner may put the tests into a suite of its own.
         unittest.TestSuite.run = lambda *given, **named: self.run(*given, **named)  # type: ignore[method-assign]
@@ -89,6 +109,8 @@ class Reporter:
         return result
 
     def notice(self, event: str, original: Any, test: Any, *details: Any) -> Any:
+        if self.ids.get(id(test)) == "":
+            return original(test, *details)
         if event == "startTest":
             self.last = self.ids.get(id(test)) or id_of(test)
             self.log.start(self.last)
