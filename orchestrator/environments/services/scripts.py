@@ -68,7 +68,7 @@ def install_script(service: Service) -> str:
     packages += {
         "postgresql": ["tzdata"],  # some builds need it, and do not say so
         "mysql": [f"mysql-client={version}"],
-        "mongodb": ["pymongo"],
+        "mongodb": ["pymongo<4.14"],  # later ones refuse the oldest servers
     }.get(service.kind, [])
     empty_data = {
         "postgresql": "initdb -D $DATA -U postgres -A trust -E UTF8 --locale=en_US.UTF-8 --no-sync",

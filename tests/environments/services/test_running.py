@@ -163,3 +163,15 @@ async def test_a_service_that_cannot_be_installed_is_a_gap_in_the_verdict(tmp_pa
 
     assert not check.ok and "sandbox.mirrors" in check.problems[0].remedy
     assert fix.verdict == "needs-review" and "Redis 6.2 could not be installed" in fix.reason
+
+
+async def test_the_oldest_mongodb_gets_its_user(tmp_path):
+    files = {
+        ".expert-council.yaml": "services: [{name: mongodb, version: 4.2, user: a, password: b}]",
+        "test_it.py": "import socket\n\ndef test_it():\n"
+        "    socket.create_connection(('localhost', 27017))\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
