@@ -25,6 +25,7 @@ _LOADS_FILE = re.compile(
 )
 _WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
 _TO_GITHUB_ENV = re.compile(r""">>\s*["']?\$\{?GITHUB_ENV""")
+_WORKING_FOLDER = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 _PLACES = {"GITHUB_WORKSPACE": WORKSPACE, "CI_PROJECT_DIR": WORKSPACE, "RUNNER_TEMP": "/tmp"}
 
 _RUNS_TESTS = {
@@ -97,9 +98,10 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
         folder = step.folder
         own, files = lasting | dict(step.env), [*lasting_files, *step.env_files]
         for text, is_nested in simple_commands(step.script):
+            text = text if is_nested else _with_working_folder(text, folder)
             if loaded := _LOADS_FILE.match(text):
                 into = lasting_files if _TO_GITHUB_ENV.search(text) else files
-                into += [] if is_nested else [join(folder, loaded[1] or loaded[2])]
+                into += [] if is_nested else [path_from(folder, loaded[1] or loaded[2])]
                 continue
             more = [join(folder, path) for path in _WITH_FILE.findall(text)]
             text, assigned = _without_prefixes(text.removeprefix("export "), own)
@@ -110,7 +112,7 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
                 name, _, value = words[1].partition("=")
                 lasting[name] = _value(value, own)
             elif words[:1] == ["cd"] and len(words) == 2 and not is_nested:
-                folder = _folder_after_cd(folder, _value(words[1], own))
+                folder = path_from(folder, _value(words[1], own))
             elif words:
                 text = substitute(text, _quotable(own)) if "'" not in text else text
                 found.append(
@@ -132,9 +134,16 @@ def given_to_make(arguments: Sequence[str], env: Mapping[str, str]) -> dict[str,
     return {name: _value(value, env) for name, _, value in pairs if NAME.fullmatch(name)}
 
 
-def _folder_after_cd(folder: str, target: str) -> str:
+def path_from(folder: str, target: str) -> str:
+    """From the repository's root, for a command that runs in `folder`."""
     is_absolute = target.startswith(WORKSPACE)
     return join(target.removeprefix(WORKSPACE).lstrip("/")) if is_absolute else join(folder, target)
+
+
+def _with_working_folder(text: str, folder: str) -> str:
+    if "'" in text or not re.fullmatch(r"[\w./-]*", folder):
+        return text
+    return _WORKING_FOLDER.sub(join(WORKSPACE, folder), text)
 
 
 def _quotable(env: Mapping[str, str]) -> dict[str, str]:

@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from orchestrator.environments.ci.commands import Command, commands_of, given_to_make
+from orchestrator.environments.ci.commands import Command, commands_of, given_to_make, path_from
 from orchestrator.environments.ci.docker_commands import in_container
 from orchestrator.environments.ci.job import Step
+from orchestrator.environments.ci.script_paths import with_known_paths
 from orchestrator.environments.ci.task_files import invoke_steps, just_steps, make_steps
 from orchestrator.environments.services.compose import OwnContainer
 from orchestrator.environments.variables import UNKNOWN
@@ -103,7 +104,8 @@ class Follower:
                 return [Step(script=words[0], folder=command.folder)]
         if not words or not (is_shell or "/" in words[0]):
             return []
-        text = self._text(join(command.folder, words[0]))
+        path = path_from(command.folder, words[0])
+        text = with_known_paths(self._text(path), path)
         if not (is_shell or words[0].endswith(".sh") or _SHEBANG.match(text)):
             return []
         given = " ".join(words[1:])

@@ -174,7 +174,7 @@ sudo apt-get update && sudo apt-get -y install libpq-dev \\
    gettext texlive-full redis-server  # why not
 curl https://example.invalid/x | sh
 cp .env.ci .env; cp ci.py settings.py; cp ci.py tests; cp -r conf/. .
-cp ${{ github.workspace }}/conf/settings.py .; cp ci.py "$PWD/x"; ln -sf conf/settings.py .
+cp ${{ github.workspace }}/conf/settings.py .; cp ci.py "$RUNNER_HOME/x"; ln -sf conf/settings.py .
 ${NOTHING:-}
 mkdir var/log
 echo "x = 1" > settings.py
