@@ -27,6 +27,22 @@ async def test_a_project_that_later_releases_broke_gets_those_of_its_last_commit
     assert later.verdict == "no-regression"  # a package that came later moves no other
 
 
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_package_that_cannot_be_had_from_that_day_moves_no_other(tmp_path):
+    files = {
+        ".expert-council.yaml": "python_packages_as_of: 2023-01-01",
+        "requirements.txt": "six\nidna\nannotated-doc\n",
+        "test_it.py": "import annotated_doc, six\n\ndef test_it():\n"
+        "    assert six.__version__ == '1.16.0'\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert "The releases of annotated-doc from 2023-01-01 could not" in " ".join(check.risks)
+
+
 PAGES = """\
 from {module} import escape
 

@@ -261,10 +261,18 @@ def install_as_of(installer: Installer, wanted: list[str], spec: dict[str, Any])
     It takes uv, and an index that says when each file was uploaded.
     """
     day, lines = spec["as_of"]["day"], [x for x in wanted if x not in spec["as_of"]["but_for"]]
-    if not UV or not installer.install(lines, spec["pins"], "--exclude-newer", f"{day}T23:59:59Z"):
-        if NOT_REACHED.search(installer.error) and not any("://" in line for line in lines):
+
+    def attempt(part: list[str], barred: list[str], options: list[str]) -> str | None:
+        if installer.install(part, spec["pins"] + barred, *options):
+            return None
+        if NOT_REACHED.search(installer.error) and not any("://" in line for line in part):
             sys.exit(1)  # or the newer ones would be cached in their place
-        print(f"{RISK}The releases of {day} could not be installed, so newer ones were.")
+        return installer.error
+
+    later = importlib.import_module("council_dated").install(day, lines, attempt) if UV else None
+    if later != []:
+        which = f"releases of {', '.join(later)} from" if later else "releases of"
+        print(f"{RISK}The {which} {day} could not be installed, so newer ones were.")
 
 
 def install(
@@ -321,6 +329,8 @@ def main(action: str, deps: str, project_site: str, spec_file: str, answers_file
         index = importlib.import_module("council_index").start(spec["indexes"])
         if index:
             installer.env = index.environment()
+        # The home folder is in memory, where packages such as PyTorch have no room.
+        downloads = installer.env["UV_CACHE_DIR"] = f"{deps}/downloads"
         try:
             if action == "install":
                 installer.create(spec["pip"], project_site)
@@ -328,6 +338,7 @@ def main(action: str, deps: str, project_site: str, spec_file: str, answers_file
             if action == "install":
                 install(installer, spec, answers, index)
         finally:
+            shutil.rmtree(downloads, ignore_errors=True)
             print(*(index.problems.values() if index else ()), sep="\n")
 
 
