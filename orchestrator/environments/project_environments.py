@@ -183,7 +183,7 @@ class ProjectEnvironments:
             python=series_of(part.plan.recipe) if part else "",
             declared=declared,
             pins=part.plan.pins if part else (),
-            left_out=frozenset(filter(None, map(name_of, environment.missing_packages))),
+            left_out=frozenset(name_of(line) or line for line in environment.missing_packages),
             services=plan.needs.services,
             values={**plan.needs.spare_values, **({SETTINGS: module} if module else {})},
             settings=read_settings(package.folder),

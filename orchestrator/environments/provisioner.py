@@ -59,6 +59,11 @@ class Wanted:
         left_out = (each.name for each in self.repairs if each.kind is RepairKind.NO_DOTENV)
         return self.files.without(set(left_out))
 
+    @property
+    def for_installs(self) -> "Wanted":
+        """A system package that only the tests miss is no reason to install everything again."""
+        return replace(self, repairs=tuple(r for r in self.repairs if not r.is_only_for_tests))
+
 
 @dataclass(slots=True)
 class _Installs:
@@ -102,7 +107,13 @@ class Provisioner:
         started, plan = time.monotonic(), await self.plan(wanted)
         built, trusted = await self._image(engine, plan, notify)
         image, package_error = await self._with_packages(engine, built.name, plan, trusted, notify)
-        built = replace(built, name=image)
+        for_installs = image
+        if wanted.for_installs.repairs != wanted.repairs:
+            smaller = await self.plan(wanted.for_installs)
+            for_installs, _ = await self._with_packages(
+                engine, built.name, smaller, trusted, notify
+            )
+        built = replace(built, name=for_installs)
         installs = await self._install(engine, wanted, built, trusted, notify)
         services = await self._services(engine, plan, package_error, notify)
         found = variables_for(services.ready) | dict(plan.needs.env)

@@ -190,7 +190,7 @@ def verdict_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     parts = [part or "." for part in gate.parts or ()]
     for label, names, style in (
         ("Fixed", gate.fixed, "green"),
-        ("Broken", gate.broken, "red"),
+        ("Broken", [test for test in gate.broken if test not in gate.still_failing], "red"),
         ("New, red", gate.new_failing or (), "cyan"),
         ("Red before", [t for t in gate.still_failing if t not in (gate.new_failing or ())], "dim"),
         ("Flaky", gate.flaky, "yellow"),

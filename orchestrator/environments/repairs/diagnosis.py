@@ -26,11 +26,18 @@ from orchestrator.environments.repairs.python_errors import (
     module_off_the_path,
     newer_package,
     other_python_to_install,
+    python_2,
     python_package,
     python_too_new,
     python_too_old,
 )
-from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
+from orchestrator.environments.repairs.repair import (
+    FOR_TESTS,
+    Cause,
+    Repair,
+    RepairKind,
+    in_project_file,
+)
 from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.variable_errors import (
@@ -76,6 +83,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
     for rule in (
         _library,
+        python_2,
         python_too_old,
         python_too_new,
         newer_package,
@@ -130,8 +138,8 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
     return []
 
 
-def _system_package(text: str, package: str) -> Cause:
-    repair = Repair(RepairKind.SYSTEM_PACKAGE, package)
+def _system_package(text: str, package: str, purpose: str = "") -> Cause:
+    repair = Repair(RepairKind.SYSTEM_PACKAGE, package, purpose)
     return Cause(text, in_project_file("packages", [package]), repair)
 
 
@@ -149,7 +157,7 @@ def _library(text: str, _: Situation) -> list[Cause]:
         return []
     cause = f"The system library {name} is missing."
     if package := tables.LIBRARIES.get(name) or tables.LIBRARIES.get(f"lib{name}"):
-        return [_system_package(cause, package)]
+        return [_system_package(cause, package, FOR_TESTS)]
     return [
         Cause(
             cause,
@@ -170,7 +178,7 @@ def _program(text: str, _: Situation) -> list[Cause]:
             repair = Repair(RepairKind.SERVICE, kind, service=Service(kind=kind))
             return [Cause(cause, in_project_file("services", [kind]), repair)]
         if package := tables.PROGRAMS.get(name):
-            return [_system_package(cause, package)]
+            return [_system_package(cause, package, FOR_TESTS)]
         if name == "docker":
             return [no_docker()]
         by_a_shell = found[2] and re.search(rf"sh: (line )?\d+: {re.escape(found[0])}", text)

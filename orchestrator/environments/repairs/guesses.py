@@ -32,7 +32,7 @@ def guesses_in_turn(
         unused = (p for p in files.templates if not any(p in step for step in needs.steps))
         yield [_guess(RepairKind.NO_DOTENV, p) for p in unused if p not in needs.ci.env_files]
         return
-    if path := file_of_variables(project, files.dotenv):
+    if (path := file_of_variables(project, files.dotenv)) and path not in needs.ci.env_files:
         yield [_guess(RepairKind.VARIABLES_FILE, path)]
     module = settings_for_ci(PythonPackage(project)) or needs.spare_values.get(SETTINGS, "")
     has_better = SETTINGS in needs.env or likely_settings_for_tests(project)
@@ -40,7 +40,8 @@ def guesses_in_turn(
         yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]
     if needs.container_values.keys() - needs.env.keys():
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
-    if "DEBUG" in (debug := read_settings(project).variable_of_setting.get("DEBUG", "")):
+    debug = read_settings(project).variable_of_setting.get("DEBUG", "")
+    if "DEBUG" in debug and needs.env.get(debug, "").lower() not in ("1", "true", "yes", "on"):
         yield [_guess(RepairKind.VARIABLE, debug, "1")]
     if packages := sorted({*dockerfile_packages(project)} - {*needs.packages}):
         yield [_guess(RepairKind.DOCKERFILE_PACKAGES, "Dockerfile", " ".join(packages))]

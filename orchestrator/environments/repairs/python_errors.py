@@ -42,6 +42,10 @@ _LISTED = re.compile(r"(?:and|ecause) you require ([\w.-]+)(?:\[[\w,-]+\])?(?:\{
 _OR_OWN_INSTALL = "Or give your own install under `setup` in .expert-council.yaml."
 _DEFAULT_DRIVER = re.compile(r"sqlalchemy/dialects/(?s:.*)No module named 'psycopg'")
 _LOWEST_VERSION = re.compile(r"(?:==|~=|>=?) ?(\d[\d.]*)")
+_OF_PYTHON_2 = re.compile(
+    r"Missing parentheses in call to '(print|exec)'|NameError: name '(unicode|basestring|xrange)'"
+    r"|No module named '(c?StringIO|urlparse|urllib2|ConfigParser|cPickle|httplib|__builtin__)'"
+)
 _MODULE_IN_FULL = re.compile(r"No module named '([\w.]+)'")
 
 
@@ -83,6 +87,18 @@ def python_too_old(text: str, situation: Situation) -> list[Cause]:
     found = (version for sign, version in tables.FIRST_PYTHON.items() if re.search(sign, text))
     later = (version for version in found if numbers(version) > numbers(situation.python))
     return [_later_python(version) for version in later if situation.mostly_fails][:1]
+
+
+def python_2(text: str, situation: Situation) -> list[Cause]:
+    """A package with the name of one of its modules would be a stranger's."""
+    if not _OF_PYTHON_2.search(text.rpartition("During handling of the above")[2]):
+        return []
+    remedy = (
+        "To test on Python 2, give an image that has it under `image` in .expert-council.yaml, "
+        "your install under `setup`, and your command under `test`."
+    )
+    is_environment = situation.mostly_fails
+    return [Cause("Some code is written for Python 2.", remedy, is_environment=is_environment)]
 
 
 def python_too_new(text: str, _: Situation) -> list[Cause]:
@@ -161,8 +177,7 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
     if module is None or situation.is_own_module(module):
         return []
     cause, module = f"The Python module {module} is not installed.", module.replace("-", "_")
-    names = _package_names(module)
-    if lacking := next((n for n in names if canonicalize_name(n) in situation.left_out), None):
+    if lacking := _left_out_package(module, situation):
         return [Cause(cause, f"Follow the remedy for {lacking}, which could not be installed.")]
     if package := _package_for(module, situation):
         return adding(cause, package, module)
@@ -179,6 +194,14 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
 def _package_names(module: str) -> list[str]:
     names = [module, tables.OTHER_MODULE_NAMES.get(module, ""), f"python-{module}", f"py{module}"]
     return [*names, f"django-{module}", f"{module}-binary", f"django-{module}s", f"{module}-python"]
+
+
+def _left_out_package(module: str, situation: Situation) -> str | None:
+    """Failing a usual name, one whose name or address holds that of the module."""
+    usual = (n for n in _package_names(module) if canonicalize_name(n) in situation.left_out)
+    word = re.compile(rf"(?<![a-z0-9]){module.replace('_', '[-_.]')}(?![a-z0-9])", re.IGNORECASE)
+    alike = () if _package_for(module, situation) else sorted(situation.left_out)
+    return next(usual, None) or next(filter(word.search, alike), None)
 
 
 def _package_for(module: str, situation: Situation) -> str | None:

@@ -10,6 +10,7 @@ BEFORE_A_KEY = "add or extend this key: "
 """In a remedy. The rest of the line can be pasted into the project's file."""
 OR_LATER = "or later"
 FOR_OWN_CODE = "for its own code"
+FOR_TESTS = "for the tests"
 
 
 class RepairKind(StrEnum):
@@ -46,7 +47,8 @@ class Repair:
 
     For a Python version, `OR_LATER` if it is the earliest that will do, and not the latest. For a
     Dockerfile's packages, their names with spaces between them. For a day, `FOR_OWN_CODE` if the
-    project's own code is what fails on later releases.
+    project's own code is what fails on later releases. For a system package, `FOR_TESTS` if no
+    install has missed it.
     """
     root: str = ""
     """The project that gets a Python package or an import path, or that links lead to."""
@@ -65,6 +67,10 @@ class Repair:
     def hides_a_fault(self) -> bool:
         """Whether it works around a fault of the project's code, which a patch may put right."""
         return self.kind is RepairKind.PYTHON_DATE and self.value == FOR_OWN_CODE
+
+    @property
+    def is_only_for_tests(self) -> bool:
+        return self.kind is RepairKind.SYSTEM_PACKAGE and self.value == FOR_TESTS
 
     def __str__(self) -> str:
         return f"{self.kind} {self.name}"

@@ -31,7 +31,7 @@ class Situation:
     pins: tuple[str, ...] = ()
     """The lines of its lockfile and constraints."""
     left_out: frozenset[str] = frozenset()
-    """The names of the packages that could not be installed."""
+    """The names, or else the addresses, of the packages that could not be installed."""
     services: tuple[Service, ...] = ()
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""

@@ -13,6 +13,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _CAUSES = tuple(
     re.compile(pattern, re.MULTILINE)
     for pattern in (
+        r'^E {3,}File ".*\n(?:E .*\n){0,3}?E +((?:Syntax|Indentation|Tab)Error: .*)',
         r"^E {3,}(\S.*)",
         r"Failed to import test module(?s:.*)\n([\w.]+(?:Error|Exception|Configured)\b.*)",
         r"^(error(?:\[\w+\])?: (?!test failed|could not compile|\d+ targets? failed).*"

@@ -96,6 +96,8 @@ def test_what_is_repaired(error, repairs):
     ("error", "cause", "remedy"),
     [
         ("No module named 'discount'", "module discount", 'python_packages: ["discount"]'),
+        ("No module named 'urlparse'", "Python 2", "under `image`"),
+        ("No module named 'urlparse'\nDuring handling of the above\nNo module named 'sox'", "module sox", '["sox"]'),
         ("No module named 'torch'", "module torch", 'python_packages: ["torch"]'),
         (NOT_SET.format("API_TITLE"), "variable API_TITLE", 'env: {"API_TITLE": '),
         ("libodd.so.3: cannot open shared object", "library libodd", "under `packages`"),
@@ -191,10 +193,13 @@ def test_a_value_is_guessed_only_where_most_tests_fail(mostly_fails):
     assert bool(cause.repair) is mostly_fails
 
 
-def test_a_module_of_a_package_that_was_left_out_points_to_that_package():
-    situation = Situation(left_out=frozenset({"django-allauth"}))
+@pytest.mark.parametrize(
+    "package", ["django-allauth", "django-allauth-py3", "https://a.invalid/allauth.zip"]
+)
+def test_a_module_of_a_package_that_was_left_out_points_to_that_package(package):
+    situation = Situation(left_out=frozenset({package}))
     (cause,) = causes_of_test_error("No module named 'allauth'", situation)
-    assert cause.repair is None and "remedy for django-allauth" in cause.remedy
+    assert cause.repair is None and f"remedy for {package}," in cause.remedy
 
 
 def test_a_package_at_an_address_is_not_blamed_on_the_registry():

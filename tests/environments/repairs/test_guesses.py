@@ -67,3 +67,16 @@ def test_the_dockerfiles_system_packages_unless_ci_does_without(ci, packages):
     turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False)
     guesses = [repair for turn in turns for repair in turn]
     assert (needs.packages, project_plan(files, repairs=guesses).needs.packages) == ((), packages)
+
+
+@pytest.mark.parametrize(("given", "expected"), [("False", ["variable DEBUG"]), ("True", [])])
+def test_what_the_tests_already_get_is_no_guess(given, expected):
+    dotenv = {".env": b"PORT=80"}
+    files = {
+        "test_a.py": "",
+        "settings.py": 'DEBUG = os.getenv("DEBUG") == "True"',
+        "Makefile": f"include .env\nexport\ntest:\n\tDEBUG={given} pytest",
+    }
+    top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
+    turns = guesses_in_turn(top, needs, SandboxFiles(contents=dotenv), [], lambda _: False)
+    assert [str(repair) for turn in turns for repair in turn] == expected

@@ -65,6 +65,19 @@ def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
 
 @pytest.mark.anyio
 @pytest.mark.docker
+async def test_a_program_that_only_the_tests_miss_costs_no_second_install(tmp_path):
+    test = "import subprocess\n\ndef test_it():\n    subprocess.run(['bc', '-v'])\n"
+    async with open_gate(make_repository(tmp_path / "p", {"test_it.py": test})) as judge:
+        before = await judge.environment()
+        check = await judge.preflight()
+        after = await judge.environment()
+
+    assert (check.repairs, check.failing) == (("system package bc",), ())
+    assert after.spec.volumes == before.spec.volumes != ()
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_the_path_that_the_projects_own_container_uses_leads_to_the_files_under_test(
     tmp_path,
 ):

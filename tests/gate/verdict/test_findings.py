@@ -31,6 +31,10 @@ from orchestrator.gate.verdict.findings import cause_of
             "SystemCheckError: Some issues:\n\nERRORS:\n?: No host\n?: No port",
             "SystemCheckError: Some issues: ERRORS: ?: No host",
         ),
+        (
+            'E     File "a.py", line 1\nE       x = 1 +\nE              ^\nE   SyntaxError: no',
+            "SyntaxError: no",
+        ),
         ("first\nlast\n", "last"),
         ("", ""),
     ],
