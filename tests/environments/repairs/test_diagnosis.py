@@ -5,29 +5,16 @@
 import pytest
 
 from orchestrator.environments.repairs.diagnosis import (
-    causes_of_install_error,
     causes_of_test_error,
 )
-from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.python.requirements import name_of
-from tests.support.trees import MemoryTree, plan
+from tests.support.situations import BROKEN, CUT, NOT_SET, SITUATION
+from tests.support.trees import MemoryTree
 
-SITUATION = Situation(
-    declared={"django-environ": "django-environ>=0.9", "torch": "torch"},
-    services=(Service(kind="postgresql"),),
-    values={"API_URL": "http://api"},
-    withheld=frozenset({"STRIPE_KEY"}),
-    secret_files=frozenset({"tests/secrets.yml"}),
-    is_ignored={"web/countries.csv"}.__contains__,
-    is_own_module={"shop", "mock"}.__contains__,
-    is_left_out_folder={"logs"}.__contains__,
-)
 NO_PORTAL = "AttributeError: module 'anyio' has no attribute 'start_blocking_portal'"
-NOT_SET = "    os.environ[\"{0}\"]\nE   KeyError: '{0}'"
 
 
 @pytest.mark.parametrize(
@@ -150,81 +137,13 @@ def test_what_is_the_projects_own(error):
     assert causes_of_test_error(error, SITUATION) == []
 
 
-@pytest.mark.parametrize(
-    ("error", "cause"),
-    [
-        ("Error: pg_config executable not found.", "without libpq-dev"),
-        ("FileNotFoundError: No such file or directory: 'exiftool'", "libimage-exiftool-perl"),
-        ("fatal error: lber.h: No such file or directory", "without libldap2-dev"),
-        (
-            "the current Python version (3.11.2) does not\n  satisfy Python>=3.12 and",
-            "Python 3.12 or later",
-        ),
-        ("the current Python version (3.7.12) does not satisfy Python>=3.8", "Python 3.8 or later"),
-        ("a cannot be had from the index shop: Name or service not known", "own index shop"),
-        ("npm error Exit handler never called!", "registry cannot be reached"),
-        ("error sending request for url\n dns error", "registry cannot be reached"),
-    ],
-)
-def test_install_errors(error, cause):
-    (found,) = causes_of_install_error(error)
-
-    assert cause in found.text
-
-
-@pytest.mark.parametrize(
-    ("place", "is_repaired"),
-    [("/deps/lib/site-packages/old/maps.py", True), ("shop/maps.py", False)],
-)
-def test_only_a_dependency_that_needs_an_older_python_gets_one(place, is_repaired):
-    error = (
-        f"/deps/lib/site-packages/_pytest/python.py:5: in load\n{place}:16: in <module>\n"
-        "E   ImportError: cannot import name 'Mapping' from 'collections' (/usr/lib/__init__.py)"
-    )
-    (cause,) = causes_of_test_error(error, SITUATION)
-    assert cause.remedy.endswith('python: "3.9"')
-    assert bool(cause.repair) is is_repaired
-
-
-@pytest.mark.parametrize("mostly_fails", [True, False])
-def test_a_value_is_guessed_only_where_most_tests_fail(mostly_fails):
-    situation = Situation(mostly_fails=mostly_fails)
-    (cause,) = causes_of_test_error(NOT_SET.format("GITHUB_TOKEN"), situation)
-    assert bool(cause.repair) is mostly_fails
-
-
-@pytest.mark.parametrize(
-    "package", ["django-allauth", "django-allauth-py3", "https://a.invalid/allauth.zip"]
-)
-def test_a_module_of_a_package_that_was_left_out_points_to_that_package(package):
-    situation = Situation(left_out=frozenset({package}))
-    (cause,) = causes_of_test_error("No module named 'allauth'", situation)
-    assert cause.repair is None and f"remedy for {package}," in cause.remedy
-
-
-def test_a_package_at_an_address_is_not_blamed_on_the_registry():
-    error = "Failed to download: dns error"
-    (cause,) = causes_of_install_error(error, "kit @ https://code.invalid/kit.zip")
-    assert cause.text == "Its address cannot be reached."
-    assert "registry cannot" in causes_of_install_error(error, "kit==1")[0].text
-
-
 def test_static_files_are_collected_by_the_projects_own_manage_py():
     error = "Missing staticfiles manifest entry"
     (cause,) = causes_of_test_error(error, Situation(manage_script="src/manage.py"))
     assert cause.repair.name == "python src/manage.py collectstatic --noinput"
 
 
-def test_an_extension_that_needs_a_removed_header_names_an_older_python():
-    (cause,) = causes_of_install_error("a library that provides `longintrepr.h` for `httptools`")
-    assert cause.repair is None and cause.remedy.endswith('python: "3.10"')
-
-
-BROKEN = Situation(
-    declared={"sqlalchemy": "", "psycopg2": ""}, migration="alembic upgrade head", mostly_fails=True
-)
 NO_TABLE = 'psycopg2.errors.UndefinedTable: relation "users" does not exist'
-CUT = "".join(f"E   {name}_token\nE     Field required [type=missing]\n" for name in "abcde")
 
 
 @pytest.mark.parametrize(
@@ -255,46 +174,10 @@ def test_more_is_repaired_where_most_tests_fail(error, repairs):
     assert [str(cause.repair) for cause in causes if cause.repair] == repairs
 
 
-def test_missing_fields_in_a_few_tests_are_no_variables():
-    assert causes_of_test_error(CUT, Situation()) == []
-
-
 def test_a_table_that_few_tests_miss_is_named_and_not_made():
     (cause,) = causes_of_test_error(NO_TABLE, Situation(migration="alembic upgrade head"))
     assert (cause.repair, cause.is_environment) == (None, False)
     assert 'prepare: ["alembic upgrade head"]' in cause.remedy
-
-
-@pytest.mark.parametrize(
-    ("error", "version"),
-    [
-        ("SyntaxError: f-string: unmatched '('", "3.12"),
-        ("E       def first[T](items):\nE                ^\nE   SyntaxError: expected '('", "3.12"),
-        ("ImportError: cannot import name 'TypeIs' from 'typing' (/usr/lib/typing.py)", "3.13"),
-    ],
-)
-def test_code_for_a_later_python_gets_it_unless_the_project_names_its_own(error, version):
-    (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
-    earlier = (Repair(RepairKind.PYTHON_VERSION, each, OR_LATER) for each in ("3.9", "3.12"))
-    repairs = [*earlier, cause.repair]
-    files = {"requirements.txt": ""}
-
-    assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": version}
-    assert plan({**files, ".python-version": "3.11"}, repairs=repairs).recipe.args == {}
-    assert causes_of_test_error(error, Situation()) == []
-
-
-def test_an_async_engine_gets_its_driver_in_the_address_for_tests():
-    values = {"DB": "postgresql://db/a", "TEST_DB": "postgres://db/b", "TEST_CACHE": "redis://c"}
-    situation = Situation(values=values, declared={"asyncpg": ""}, mostly_fails=True)
-    (cause,) = causes_of_test_error("The asyncio extension requires an async driver", situation)
-    assert (cause.repair.name, cause.repair.value) == ("TEST_DB", "postgresql+asyncpg://db/b")
-
-
-@pytest.mark.parametrize(("python", "causes"), [("3.8", 1), ("3.11", 0)])
-def test_no_python_is_asked_for_that_is_not_later(python, causes):
-    error = "TypeError: 'type' object is not subscriptable"
-    assert len(causes_of_test_error(error, Situation(python=python, mostly_fails=True))) == causes
 
 
 def test_the_package_that_asks_for_the_internet_is_named():
@@ -310,65 +193,9 @@ def test_no_folder_of_a_custom_image_is_hidden_by_a_repair():
     assert cause.repair is None and cause.remedy.endswith('writable: ["/app"]')
 
 
-@pytest.mark.parametrize(("tested", "used"), [("3.7", "3.12"), ("3.10", "3.10")])
-def test_a_later_python_overrules_only_a_ci_that_is_out_of_date(tested, used):
-    files = {
-        "requirements.txt": "",
-        ".travis.yml": f"language: python\npython: {tested}\nscript: tox",
-    }
-    repairs = [Repair(RepairKind.PYTHON_VERSION, "3.12", OR_LATER)]
-    assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": used}
-
-
 def test_a_file_that_most_tests_miss_is_named():
     (cause,) = causes_of_test_error("No such file or directory: '/workspace/data/a.sql'", BROKEN)
     assert (cause.text, cause.repair) == ("The file data/a.sql is not in the project.", None)
-
-
-NO_PSYCOPG = (
-    "/deps/site-packages/sqlalchemy/dialects/postgresql/psycopg.py:497: in import_dbapi\n"
-    "    import psycopg\nE   ModuleNotFoundError: No module named 'psycopg'"
-)
-
-
-@pytest.mark.parametrize(
-    ("lines", "repair"),
-    [
-        (["psycopg2"], "Python constraint sqlalchemy<2.1"),
-        (["psycopg2-binary", "sqlalchemy>=2.0.3"], "Python constraint sqlalchemy<2.1"),
-        (["psycopg2", "sqlalchemy~=2.0"], "Python constraint sqlalchemy<2.1"),
-        (["psycopg2", "sqlalchemy>=2.1"], "None"),
-        (["psycopg2", "sqlalchemy==2.1.*"], "None"),
-        (["psycopg2", "psycopg>=3"], "Python package psycopg>=3"),
-        ([], "Python package psycopg[binary]"),
-    ],
-)
-def test_sqlalchemy_keeps_the_driver_that_the_project_lists(lines, repair):
-    situation = Situation(declared={name_of(line): line for line in lines})
-    (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
-    assert str(cause.repair) == repair
-
-
-@pytest.mark.parametrize(("locked", "is_repaired"), [("2.1.0", False), ("2.0.9", True)])
-def test_no_repair_goes_against_a_locked_version(locked, is_repaired):
-    lock = f'[[package]]\nname = "SQLAlchemy"\nversion = "{locked}"\n'
-    planned = plan({"requirements.txt": "sqlalchemy>=2\npsycopg2\n", "uv.lock": lock})
-    situation = Situation(declared=planned.declared, pins=planned.pins)
-    (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
-    assert (cause.repair is not None) == is_repaired
-
-
-@pytest.mark.parametrize(("place", "is_repaired"), [("<module>", True), ("test_admin", False)])
-def test_a_variable_gets_a_value_if_a_file_cannot_load_without_it(place, is_repaired):
-    error = f"shop/a.py:7: in {place}\n" + NOT_SET.format("ADMIN_URL")
-    (cause,) = causes_of_test_error(error, SITUATION)
-    assert (cause.repair is not None) == is_repaired
-
-
-def test_a_driver_that_only_the_lockfile_names_gives_the_form_of_the_address():
-    situation = Situation(pins=("asyncpg==0.30.0",), mostly_fails=True)
-    (cause,) = causes_of_test_error(NOT_SET.format("DATABASE_URL"), situation)
-    assert cause.repair.value == "postgres://test:test@localhost:5432/app"
 
 
 def test_a_missing_bucket_is_taken_from_the_settings():
@@ -396,28 +223,3 @@ def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs)
     error = "sqlite3.OperationalError: unable to open database file"
     causes = causes_of_test_error(error, Situation(settings=read))
     assert [str(cause.repair) for cause in causes] == repairs
-
-
-@pytest.mark.parametrize(
-    "error",
-    [
-        "Because there is no version of\n  shop-kit==0.5.2 and you require it",
-        "Because shop-kit was not found in the package registry",
-    ],
-)
-def test_a_release_that_the_registry_lacks_is_called_that(error):
-    (cause,) = causes_of_install_error(error)
-    assert cause.text == "The registry has no such release of shop-kit."
-
-
-@pytest.mark.parametrize("mostly_fails", [True, False])
-@pytest.mark.parametrize(
-    ("error", "key"),
-    [
-        ("NoRegionError: You must specify a region.", '{"AWS_DEFAULT_REGION": "us-east-1"}'),
-        ("NoCredentialsError: Unable to locate credentials", '{"AWS_ACCESS_KEY_ID": "testing"}'),
-    ],
-)
-def test_amazons_client_gets_made_up_variables_only_if_most_tests_fail(error, key, mostly_fails):
-    cause = causes_of_test_error(error, Situation(mostly_fails=mostly_fails))[0]
-    assert cause.remedy.endswith(key) and bool(cause.repair) is mostly_fails

@@ -1,0 +1,53 @@
+"""Errors of installs, and their causes."""
+
+import pytest
+
+from orchestrator.environments.repairs.diagnosis import (
+    causes_of_install_error,
+)
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        ("Error: pg_config executable not found.", "without libpq-dev"),
+        ("FileNotFoundError: No such file or directory: 'exiftool'", "libimage-exiftool-perl"),
+        ("fatal error: lber.h: No such file or directory", "without libldap2-dev"),
+        (
+            "the current Python version (3.11.2) does not\n  satisfy Python>=3.12 and",
+            "Python 3.12 or later",
+        ),
+        ("the current Python version (3.7.12) does not satisfy Python>=3.8", "Python 3.8 or later"),
+        ("a cannot be had from the index shop: Name or service not known", "own index shop"),
+        ("npm error Exit handler never called!", "registry cannot be reached"),
+        ("error sending request for url\n dns error", "registry cannot be reached"),
+    ],
+)
+def test_install_errors(error, cause):
+    (found,) = causes_of_install_error(error)
+
+    assert cause in found.text
+
+
+def test_a_package_at_an_address_is_not_blamed_on_the_registry():
+    error = "Failed to download: dns error"
+    (cause,) = causes_of_install_error(error, "kit @ https://code.invalid/kit.zip")
+    assert cause.text == "Its address cannot be reached."
+    assert "registry cannot" in causes_of_install_error(error, "kit==1")[0].text
+
+
+def test_an_extension_that_needs_a_removed_header_names_an_older_python():
+    (cause,) = causes_of_install_error("a library that provides `longintrepr.h` for `httptools`")
+    assert cause.repair is None and cause.remedy.endswith('python: "3.10"')
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "Because there is no version of\n  shop-kit==0.5.2 and you require it",
+        "Because shop-kit was not found in the package registry",
+    ],
+)
+def test_a_release_that_the_registry_lacks_is_called_that(error):
+    (cause,) = causes_of_install_error(error)
+    assert cause.text == "The registry has no such release of shop-kit."

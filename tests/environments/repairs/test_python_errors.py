@@ -1,0 +1,103 @@
+"""Errors that ask for another Python or another package."""
+
+import pytest
+
+from orchestrator.environments.repairs.diagnosis import (
+    causes_of_test_error,
+)
+from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.toolchains.python.requirements import name_of
+from tests.support.situations import SITUATION
+from tests.support.trees import plan
+
+
+@pytest.mark.parametrize(
+    ("place", "is_repaired"),
+    [("/deps/lib/site-packages/old/maps.py", True), ("shop/maps.py", False)],
+)
+def test_only_a_dependency_that_needs_an_older_python_gets_one(place, is_repaired):
+    error = (
+        f"/deps/lib/site-packages/_pytest/python.py:5: in load\n{place}:16: in <module>\n"
+        "E   ImportError: cannot import name 'Mapping' from 'collections' (/usr/lib/__init__.py)"
+    )
+    (cause,) = causes_of_test_error(error, SITUATION)
+    assert cause.remedy.endswith('python: "3.9"')
+    assert bool(cause.repair) is is_repaired
+
+
+@pytest.mark.parametrize(
+    "package", ["django-allauth", "django-allauth-py3", "https://a.invalid/allauth.zip"]
+)
+def test_a_module_of_a_package_that_was_left_out_points_to_that_package(package):
+    situation = Situation(left_out=frozenset({package}))
+    (cause,) = causes_of_test_error("No module named 'allauth'", situation)
+    assert cause.repair is None and f"remedy for {package}," in cause.remedy
+
+
+@pytest.mark.parametrize(
+    ("error", "version"),
+    [
+        ("SyntaxError: f-string: unmatched '('", "3.12"),
+        ("E       def first[T](items):\nE                ^\nE   SyntaxError: expected '('", "3.12"),
+        ("ImportError: cannot import name 'TypeIs' from 'typing' (/usr/lib/typing.py)", "3.13"),
+    ],
+)
+def test_code_for_a_later_python_gets_it_unless_the_project_names_its_own(error, version):
+    (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
+    earlier = (Repair(RepairKind.PYTHON_VERSION, each, OR_LATER) for each in ("3.9", "3.12"))
+    repairs = [*earlier, cause.repair]
+    files = {"requirements.txt": ""}
+
+    assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": version}
+    assert plan({**files, ".python-version": "3.11"}, repairs=repairs).recipe.args == {}
+    assert causes_of_test_error(error, Situation()) == []
+
+
+@pytest.mark.parametrize(("python", "causes"), [("3.8", 1), ("3.11", 0)])
+def test_no_python_is_asked_for_that_is_not_later(python, causes):
+    error = "TypeError: 'type' object is not subscriptable"
+    assert len(causes_of_test_error(error, Situation(python=python, mostly_fails=True))) == causes
+
+
+@pytest.mark.parametrize(("tested", "used"), [("3.7", "3.12"), ("3.10", "3.10")])
+def test_a_later_python_overrules_only_a_ci_that_is_out_of_date(tested, used):
+    files = {
+        "requirements.txt": "",
+        ".travis.yml": f"language: python\npython: {tested}\nscript: tox",
+    }
+    repairs = [Repair(RepairKind.PYTHON_VERSION, "3.12", OR_LATER)]
+    assert plan(files, repairs=repairs).recipe.args == {"PYTHON_VERSION": used}
+
+
+NO_PSYCOPG = (
+    "/deps/site-packages/sqlalchemy/dialects/postgresql/psycopg.py:497: in import_dbapi\n"
+    "    import psycopg\nE   ModuleNotFoundError: No module named 'psycopg'"
+)
+
+
+@pytest.mark.parametrize(
+    ("lines", "repair"),
+    [
+        (["psycopg2"], "Python constraint sqlalchemy<2.1"),
+        (["psycopg2-binary", "sqlalchemy>=2.0.3"], "Python constraint sqlalchemy<2.1"),
+        (["psycopg2", "sqlalchemy~=2.0"], "Python constraint sqlalchemy<2.1"),
+        (["psycopg2", "sqlalchemy>=2.1"], "None"),
+        (["psycopg2", "sqlalchemy==2.1.*"], "None"),
+        (["psycopg2", "psycopg>=3"], "Python package psycopg>=3"),
+        ([], "Python package psycopg[binary]"),
+    ],
+)
+def test_sqlalchemy_keeps_the_driver_that_the_project_lists(lines, repair):
+    situation = Situation(declared={name_of(line): line for line in lines})
+    (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
+    assert str(cause.repair) == repair
+
+
+@pytest.mark.parametrize(("locked", "is_repaired"), [("2.1.0", False), ("2.0.9", True)])
+def test_no_repair_goes_against_a_locked_version(locked, is_repaired):
+    lock = f'[[package]]\nname = "SQLAlchemy"\nversion = "{locked}"\n'
+    planned = plan({"requirements.txt": "sqlalchemy>=2\npsycopg2\n", "uv.lock": lock})
+    situation = Situation(declared=planned.declared, pins=planned.pins)
+    (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
+    assert (cause.repair is not None) == is_repaired

@@ -1,0 +1,53 @@
+"""Errors that ask for a variable."""
+
+import pytest
+
+from orchestrator.environments.repairs.diagnosis import (
+    causes_of_test_error,
+)
+from orchestrator.environments.repairs.situation import Situation
+from tests.support.situations import CUT, NOT_SET, SITUATION
+
+
+@pytest.mark.parametrize("mostly_fails", [True, False])
+def test_a_value_is_guessed_only_where_most_tests_fail(mostly_fails):
+    situation = Situation(mostly_fails=mostly_fails)
+    (cause,) = causes_of_test_error(NOT_SET.format("GITHUB_TOKEN"), situation)
+    assert bool(cause.repair) is mostly_fails
+
+
+def test_missing_fields_in_a_few_tests_are_no_variables():
+    assert causes_of_test_error(CUT, Situation()) == []
+
+
+def test_an_async_engine_gets_its_driver_in_the_address_for_tests():
+    values = {"DB": "postgresql://db/a", "TEST_DB": "postgres://db/b", "TEST_CACHE": "redis://c"}
+    situation = Situation(values=values, declared={"asyncpg": ""}, mostly_fails=True)
+    (cause,) = causes_of_test_error("The asyncio extension requires an async driver", situation)
+    assert (cause.repair.name, cause.repair.value) == ("TEST_DB", "postgresql+asyncpg://db/b")
+
+
+@pytest.mark.parametrize(("place", "is_repaired"), [("<module>", True), ("test_admin", False)])
+def test_a_variable_gets_a_value_if_a_file_cannot_load_without_it(place, is_repaired):
+    error = f"shop/a.py:7: in {place}\n" + NOT_SET.format("ADMIN_URL")
+    (cause,) = causes_of_test_error(error, SITUATION)
+    assert (cause.repair is not None) == is_repaired
+
+
+def test_a_driver_that_only_the_lockfile_names_gives_the_form_of_the_address():
+    situation = Situation(pins=("asyncpg==0.30.0",), mostly_fails=True)
+    (cause,) = causes_of_test_error(NOT_SET.format("DATABASE_URL"), situation)
+    assert cause.repair.value == "postgres://test:test@localhost:5432/app"
+
+
+@pytest.mark.parametrize("mostly_fails", [True, False])
+@pytest.mark.parametrize(
+    ("error", "key"),
+    [
+        ("NoRegionError: You must specify a region.", '{"AWS_DEFAULT_REGION": "us-east-1"}'),
+        ("NoCredentialsError: Unable to locate credentials", '{"AWS_ACCESS_KEY_ID": "testing"}'),
+    ],
+)
+def test_amazons_client_gets_made_up_variables_only_if_most_tests_fail(error, key, mostly_fails):
+    cause = causes_of_test_error(error, Situation(mostly_fails=mostly_fails))[0]
+    assert cause.remedy.endswith(key) and bool(cause.repair) is mostly_fails
