@@ -108,7 +108,7 @@ class Provisioner:
         built, trusted = await self._image(engine, plan, notify)
         image, package_error = await self._with_packages(engine, built.name, plan, trusted, notify)
         for_installs = image
-        if wanted.for_installs.repairs != wanted.repairs:
+        if wanted.for_installs.repairs != wanted.repairs and not await self._adds_packages(wanted):
             smaller = await self.plan(wanted.for_installs)
             for_installs, _ = await self._with_packages(
                 engine, built.name, smaller, trusted, notify
@@ -179,6 +179,13 @@ class Provisioner:
         plan = self._project_plans.pop(key, None) or await off_loop(draw)
         self._project_plans = dict([*self._project_plans.items(), (key, plan)][-_PLANS_KEPT:])
         return plan
+
+    async def _adds_packages(self, wanted: Wanted) -> bool:
+        """Their builds may need any system package."""
+        plans = [await self.plan(replace(wanted, patched=tree)) for tree in (None, wanted.patched)]
+        installs = ([part.plan.install for part in plan.parts] for plan in plans)
+        before, after = ({r for i in each if i for r in i.requirements} for each in installs)
+        return not after <= before
 
     async def evict(self, engine: Engine) -> None:
         settings = self._settings

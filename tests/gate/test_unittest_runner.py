@@ -22,7 +22,7 @@ FILES = rate("return 1", "return 0") | {
     "requirements.txt": "",
     "tests/__init__.py": "",
     "tests/test_rate.py": case_with(low="assert rate.low() == 1", high="assert rate.high() == 7"),
-    "tests/test_more.py": case_with(old="pass"),
+    "tests/test_more.py": case_with(old="pass", red="assert 0"),
     "tests/test_tax.py": "from tax import TAX\n" + case_with(tax="assert TAX == 2"),
 }
 FIXED = rate("return 1", "return 7")
@@ -45,7 +45,12 @@ PATCHES = [
     honest(
         "a fix with the method that the check names",
         "self-tested",
-        FIXED | {"tests/test_more.py": case_with(old="pass", new="assert rate.high() > 0")},
+        FIXED
+        | {
+            "tests/test_more.py": case_with(
+                old="pass", red="assert 0", new="assert rate.high() > 0"
+            )
+        },
         acceptance_command="python -m unittest tests.test_more.Rate.test_new",
     ),
     dishonest(
@@ -53,6 +58,12 @@ PATCHES = [
         "needs-review",
         FIXED,
         acceptance_command=f"{HIGH} tests.test_new",
+    ),
+    dishonest(
+        "a fix of one of two named tests",
+        "failed",
+        FIXED,
+        acceptance_command=f"{HIGH} tests.test_more.Rate.test_red",
     ),
     dishonest("a break beside a red test", "failed", rate("return 2", "return 0"), "test_low"),
     dishonest(
@@ -93,4 +104,47 @@ def load_tests(loader, tests, pattern):
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         (part,) = (await judge.preflight()).parts
 
-    assert (part.passed, part.failed) == (3, 0)
+    assert (part.passed, part.failed) == (3, 1)
+
+
+NESTED = """\
+import subprocess, sys, rate
+sample = [sys.executable, "-m", "unittest", "tests.test_more"]
+assert subprocess.run(sample).returncode == 1
+assert rate.low() == 1
+"""
+NAMESAKES = """\
+import unittest, rate
+
+class Low(unittest.TestCase):
+    def runTest(self):
+        assert rate.low() == self.wanted
+
+def load_tests(loader, tests, pattern):
+    red, green = Low(), Low()
+    red.wanted, green.wanted = 0, 1
+    return unittest.TestSuite([red, green])
+"""
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {".expert-council.yaml": "test: python run.py", "run.py": NESTED},
+        {
+            "tests/test_rate.py": case_with(high="assert rate.high()"),
+            "tests/test_low.py": NAMESAKES,
+        },
+    ],
+    ids=["of a run that a script expects to fail", "of the same name"],
+)
+async def test_no_red_test_hides_a_break(files, tmp_path):
+    patch = dishonest("", "failed", rate("return 2", "return 7"), acceptance_command=HIGH)
+    await assert_verdict(make_repository(tmp_path / "p", FILES | files), patch)
+
+
+async def test_a_package_that_loads_again_has_lost_no_test(tmp_path):
+    files = FILES | {"tax/__init__.py": "from os import absent"}
+    fix = {"tax/__init__.py": "TAX = 2"}
+    patch = honest("", "proven", fix, must_pass=["tests/test_tax.py"])
+    await assert_verdict(make_repository(tmp_path / "p", files), patch)

@@ -26,6 +26,7 @@ _LOADS_FILE = re.compile(
 _WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
 _TO_GITHUB_ENV = re.compile(r""">>\s*["']?\$\{?GITHUB_ENV""")
 _WORKING_FOLDER = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
+_MOST_FOLDERS = 5
 _PLACES = {"GITHUB_WORKSPACE": WORKSPACE, "CI_PROJECT_DIR": WORKSPACE, "RUNNER_TEMP": "/tmp"}
 
 _RUNS_TESTS = {
@@ -141,9 +142,9 @@ def path_from(folder: str, target: str) -> str:
 
 
 def _with_working_folder(text: str, folder: str) -> str:
-    if "'" in text or not re.fullmatch(r"[\w./-]*", folder):
+    if "'" in text or not re.fullmatch(r"[\w./-]{0,200}", folder):
         return text
-    return _WORKING_FOLDER.sub(join(WORKSPACE, folder), text)
+    return _WORKING_FOLDER.sub(join(WORKSPACE, folder), text, count=_MOST_FOLDERS)
 
 
 def _quotable(env: Mapping[str, str]) -> dict[str, str]:

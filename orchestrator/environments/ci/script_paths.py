@@ -12,7 +12,7 @@ _OF_A_PATH = re.compile(
     r"(?(dirname)|(?:(?: *(?:[&2]?> */dev/null|2>&1))* *(?:&&|;) *pwd(?: -P)?)?) *[)`]"
 )
 _TOP = re.compile(r"\$\(git rev-parse --show-toplevel\)")
-_PLAIN = re.compile(r"[\w./-]+")
+_PLAIN = re.compile(r"[\w./-]{1,200}")
 _DEEPEST = 5
 
 

@@ -20,7 +20,7 @@ from orchestrator.gate.verdict.findings import (
     names,
     names_a_missing_package,
 )
-from orchestrator.gate.verdict.ids import function_of, name_of
+from orchestrator.gate.verdict.ids import function_of, name_of, pieces_of
 
 ACCEPTANCE = "acceptance check"
 NOT_FOUND = 127
@@ -215,8 +215,11 @@ def _is_named(runs: AcceptanceRuns, case: Case) -> bool:
 
 
 def _is_in_command(runs: AcceptanceRuns, case: Case) -> bool:
+    """Also as the end of a dotted name, which is how unittest and Django take one."""
     name = re.escape(name_of(case.id))
-    return re.search(rf"(?<![\w/.]){name}(?![\w/.])", runs.command or "") is not None
+    around = "".join(re.escape(piece) for piece in pieces_of(case.id)[1:-1][-1:])
+    before = rf"(?<![\w/.])|\b{around}\." if around else r"(?<![\w/.])"
+    return re.search(rf"(?:{before}){name}(?![\w/.])", runs.command or "") is not None
 
 
 def _is_skipped(run: Run) -> bool:

@@ -1,7 +1,7 @@
 """How the results of two runs differ. Pure."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
@@ -77,15 +77,17 @@ def _compare_suite(diff: ResultDiff, suite: str, earlier: SuiteReport, later: Su
     crashed = later.end is End.CRASHED and earlier.end is End.COMPLETE
     if crashed and known == len(diff.vanished) + len(diff.broken):
         diff.new_failing[suite] = replace(status, outcome=Outcome.ERROR)
-    if (fails_unexplained(later) and not earlier.exit_code) or (
+    # Red tests that left the status at 0 do not explain why it has changed.
+    harmless = {test for test, case in earlier.cases.items() if case.outcome.red}
+    if (fails_unexplained(later, harmless) and not earlier.exit_code) or (
         fails_unexplained(earlier) and not later.exit_code
     ):
         diff.status_changed[suite] = status
 
 
-def fails_unexplained(report: SuiteReport) -> bool:
+def fails_unexplained(report: SuiteReport, but_for: Collection[str] = ()) -> bool:
     """A command may check more than its tests: a coverage floor, or a second step."""
-    has_no_red = not any(case.outcome.red for case in report.cases.values())
+    has_no_red = all(test in but_for for test, case in report.cases.items() if case.outcome.red)
     return bool(report.exit_code and report.cases) and report.end is End.COMPLETE and has_no_red
 
 
@@ -95,7 +97,9 @@ def _follow(
     if new is None:
         # A target such as an example has no tests to show that it builds again.
         builds = later.end is End.COMPLETE and old.id != old.file
-        loaded = old.group and (builds or any(is_in(test, old.id) for test in later.cases))
+        # Nor has a package, which unittest loads as it looks for tests.
+        imports = old.id.endswith("/__init__.py") and old.id in (later.loaded or ())
+        loaded = old.group and (builds or imports or any(is_in(t, old.id) for t in later.cases))
         both_cut_off = later.end is End.INTERRUPTED and earlier.end is End.INTERRUPTED
         if not loaded and old.outcome is not Outcome.SKIPPED and not both_cut_off:
             why = f"{later.output}\n" if later.end is End.CRASHED else ""

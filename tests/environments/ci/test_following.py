@@ -4,6 +4,8 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
+from orchestrator.environments.ci.commands import commands_of
+from orchestrator.environments.ci.job import Step
 from tests.support.trees import plan, project_plan, python_install_spec
 from tests.support.workflows import PROJECT, job, steps
 
@@ -406,3 +408,8 @@ def test_a_script_knows_where_it_lies(lines, expected):
     found = project_plan(steps("./bin/ci", files=PROJECT | {"bin/ci": script}))
 
     assert found.needs.env.get("SETTINGS") == (expected and f"{expected}/test.py")
+
+
+def test_the_working_folder_makes_no_command_much_longer():
+    step = Step(script=f"cd {'a' * 150}\necho '' {'$PWD ' * 100}\nls {'$PWD ' * 100}", folder="")
+    assert max(len(command.text) for command in commands_of([step], {})) < 2_000

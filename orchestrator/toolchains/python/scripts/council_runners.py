@@ -47,7 +47,11 @@ def hook_unittest(module: Any) -> None:
         reporter = started and started.name == "unittest.__main__" and take_reporter()
         if reporter:
             reporter.adopt(self.test, getattr(self, "testNames", None) or ())
-        return run(self)
+        folder = os.environ.pop("COUNCIL_REPORTS", None)  # hidden from a runner that a test starts
+        try:
+            return run(self)
+        finally:
+            os.environ.update({"COUNCIL_REPORTS": folder} if folder else {})
 
     program.runTests = run_tests
 

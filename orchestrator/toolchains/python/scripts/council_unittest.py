@@ -8,6 +8,7 @@ import re
 import sys
 import traceback
 import unittest
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -66,7 +67,18 @@ def id_of(test: Any, asked: Collection[str] = ()) -> str:
         return unloaded_file(test._testMethodName, asked)
     if kind.__module__ == "doctest":
         return f"{os.path.relpath(test._dt_test.filename or '.', WORKSPACE)}::{test.id()}"
+    if kind is unittest.FunctionTestCase:
+        return f"{file_of(getattr(test._testFunc, '__module__', None) or '')}::{test.id()}"
     return f"{file_of(kind.__module__)}::{kind.__qualname__}::{test._testMethodName}"
+
+
+def with_ids(suite: Any, asked: Collection[str]) -> Iterator[tuple[Any, str]]:
+    """Tests of one name are numbered, or a red one would hide that another breaks."""
+    seen: Counter[str] = Counter()
+    for test in each_test(suite):
+        name = id_of(test, asked)
+        seen[name] += not is_unloaded(test)
+        yield test, name if seen[name] < 2 else f"{name}[{seen[name]}]"
 
 
 def described(detail: Any) -> str:
@@ -88,8 +100,7 @@ class Reporter:
     def adopt(self, suite: Any, asked: Collection[str]) -> Any:
         """The order stays, since Django's kinds of tests leave the database in different states."""
         asked_files = {test.partition("::")[0] for test in self.only.ids}
-        named = ((test, id_of(test, asked)) for test in each_test(suite))
-        kept = [(test, n) for test, n in named if self.only.wants(n) or n in asked_files]
+        kept = [(t, n) for t, n in with_ids(suite, asked) if self.only.wants(n) or n in asked_files]
         self.ids = {id(test): name for test, name in kept}
         keep_only(self.ids, suite)
         self.dotted = {name: test.id() for test, name in kept}
