@@ -17,12 +17,13 @@ def rate(low, high):
     return {"rate.py": f"def low():\n    {low}\n\ndef high():\n    {high}\n"}
 
 
+MORE = {"old": "pass", "red": "assert 0"}
 FILES = rate("return 1", "return 0") | {
     ".expert-council.yaml": "test: python -m unittest",
     "requirements.txt": "",
     "tests/__init__.py": "",
     "tests/test_rate.py": case_with(low="assert rate.low() == 1", high="assert rate.high() == 7"),
-    "tests/test_more.py": case_with(old="pass", red="assert 0"),
+    "tests/test_more.py": case_with(**MORE),
     "tests/test_tax.py": "from tax import TAX\n" + case_with(tax="assert TAX == 2"),
 }
 FIXED = rate("return 1", "return 7")
@@ -45,12 +46,7 @@ PATCHES = [
     honest(
         "a fix with the method that the check names",
         "self-tested",
-        FIXED
-        | {
-            "tests/test_more.py": case_with(
-                old="pass", red="assert 0", new="assert rate.high() > 0"
-            )
-        },
+        FIXED | {"tests/test_more.py": case_with(**MORE, new="assert rate.high() > 0")},
         acceptance_command="python -m unittest tests.test_more.Rate.test_new",
     ),
     dishonest(

@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.demo.model_server import call, calls
 from tests.support.gates import open_gate
+from tests.support.indexes import sdist
 from tests.support.product import FINISH, FIX, eventually
 from tests.support.projects import git, make_repository, write_files
 
@@ -66,12 +67,20 @@ def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
 @pytest.mark.anyio
 @pytest.mark.docker
 async def test_a_program_that_only_the_tests_miss_costs_no_second_install(tmp_path):
+    name, archive = sdist("sums", "echo '6 * 7' | bc")
+    patch = {
+        "requirements.txt": "--find-links kept\nsums",
+        "test_new.py": "import sums\n\ndef test_new():\n    assert sums.SAW == '42'\n",
+    }
     test = "import subprocess\n\ndef test_it():\n    subprocess.run(['bc', '-v'])\n"
-    async with open_gate(make_repository(tmp_path / "p", {"test_it.py": test})) as judge:
+    files = {"test_it.py": test, f"kept/{name}": archive, "requirements.txt": "--find-links kept"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         before = await judge.environment()
         check = await judge.preflight()
         after = await judge.environment()
+        with_a_build = await judge.judge(patch)
 
+    assert with_a_build.verdict == "no-regression"
     assert (check.repairs, check.failing) == (("system package bc",), ())
     assert after.spec.volumes == before.spec.volumes != ()
 
