@@ -173,6 +173,7 @@ class ProjectEnvironments:
         package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
         declared = part.plan.declared if part else {}
         made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
+        added = (r.name for r in environment.repairs if r.kind is RepairKind.PYTHON_PACKAGE)
         module = likely_settings_for_tests(package.folder)
         return Situation(
             root=root,
@@ -184,6 +185,7 @@ class ProjectEnvironments:
             declared=declared,
             pins=part.plan.pins if part else (),
             left_out=frozenset(name_of(line) or line for line in environment.missing_packages),
+            added=frozenset(filter(None, map(name_of, added))),
             services=plan.needs.services,
             values={**plan.needs.spare_values, **({SETTINGS: module} if module else {})},
             settings=read_settings(package.folder),

@@ -30,6 +30,7 @@ from orchestrator.environments.repairs.python_errors import (
     python_package,
     python_too_new,
     python_too_old,
+    unmarked_async_test,
 )
 from orchestrator.environments.repairs.repair import (
     FOR_TESTS,
@@ -88,6 +89,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         python_too_new,
         newer_package,
         module_off_the_path,
+        unmarked_async_test,
         python_package,
         _program,
         _service,

@@ -31,9 +31,9 @@ _NEEDS_OLDER_PYTEST = re.compile(
 )
 _SETTINGS_MODULE = re.compile(r"((local|my|dev)_)?(settings|config|credentials|secrets)(_local)?")
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
-_ASYNC_TEST = re.compile(
-    r"async def functions are not natively supported|'asyncio' not found in `markers`"
-)
+_ASYNC_TEST = re.compile(r"async def functions? (are not natively supported|and no async plugin)")
+_ASYNC_MARK = "'asyncio' not found in `markers`"
+_ANY_ASYNC_TEST = "-o asyncio_mode=auto"
 _NEEDS_A_LATER_PYTHON = re.compile(
     r"Python version \([\d.]+\) does not satisfy Python ?>= ?(3\.\d+)"
 )
@@ -146,6 +146,16 @@ def module_off_the_path(text: str, situation: Situation) -> list[Cause]:
     return [Cause(f"Python does not look for the module {missing[0]} in {folder}.", remedy, repair)]
 
 
+def unmarked_async_test(text: str, situation: Situation) -> list[Cause]:
+    """A few that fail may be meant for another plugin, which this option would displace."""
+    if not (_ASYNC_TEST.search(text) and "pytest-asyncio" in situation.added):
+        return []
+    is_worth_it = situation.mostly_fails or text.startswith("Skipped")
+    repair = Repair(RepairKind.PYTEST_OPTION, _ANY_ASYNC_TEST) if is_worth_it else None
+    remedy = in_project_file("env", {"PYTEST_ADDOPTS": _ANY_ASYNC_TEST})
+    return [Cause("pytest-asyncio runs only the async tests that have its mark.", remedy, repair)]
+
+
 def python_package(text: str, situation: Situation) -> list[Cause]:
     def adding(cause: str, package: str, module: str = "") -> list[Cause]:
         line = situation.declared.get(canonicalize_name(package), package)
@@ -163,7 +173,7 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         return adding(f"A plugin is too old for pytest {too_new}.", f"pytest<{too_new}")
     if "AppRegistryNotReady" in text and (situation.mostly_fails or "in <module>" in text):
         return adding("Nothing sets up Django before the tests.", "pytest-django")
-    if _ASYNC_TEST.search(text):
+    if _ASYNC_TEST.search(text) or _ASYNC_MARK in text:
         return adding("No plugin runs the async tests.", "pytest-asyncio")
     chosen = " ".join([situation.declared.get("pytest-asyncio", ""), *situation.pins])
     if "fixture 'event_loop' not found" in text and not re.search(r"t-asyncio ?[=>~]=1", chosen):

@@ -32,6 +32,8 @@ class Situation:
     """The lines of its lockfile and constraints."""
     left_out: frozenset[str] = frozenset()
     """The names, or else the addresses, of the packages that could not be installed."""
+    added: frozenset[str] = frozenset()
+    """The names of the packages that repairs have added."""
     services: tuple[Service, ...] = ()
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -58,6 +58,7 @@ def problems_of(
         *trying_older_releases(errors, run, plan, earlier_day),
         *leaving_out(lost, others, run, plan.file.python_skip_tests),
         *keeping_other_suites([e for e in errors if not is_explained_by_an_install(e, spec)], run),
+        *_of_skips(errors, run),
         *_of_time(run),
     ]
 
@@ -145,6 +146,22 @@ def _of_installs(environment: Environment) -> Iterator[Problem]:
             "in .expert-council.yaml."
         )
         yield Problem(cause=error_text, remedy=remedy)
+
+
+def _of_skips(errors: Sequence[Error], run: Run) -> Iterator[Problem]:
+    """For a suite of which most tests are skipped for a reason that no rule knows."""
+    for name, report in run.reports.items():
+        unexplained = (e.case for e in errors if e.source == name and e.case and not e.causes)
+        skipped = [case for case in unexplained if case.outcome is Outcome.SKIPPED]
+        if 2 * len(skipped) > len(report.cases):
+            ((why, _),) = Counter(case.detail for case in skipped).most_common(1)
+            why = cause_of(why).removeprefix("Skipped: ") or "no reason given"
+            cause = f"`{name}` skips {len(skipped):,} of {len(report.cases):,} tests: {why}"
+            remedy = (
+                "A patch that breaks only those still passes. Set what they ask for under `env`, "
+                "`services` or `python_packages` in .expert-council.yaml."
+            )
+            yield _problem(Cause(cause, remedy), [case.id for case in skipped])
 
 
 def _of_time(run: Run) -> Iterator[Problem]:

@@ -132,3 +132,14 @@ async def test_a_suite_that_cannot_start_gets_a_remedy_that_keeps_the_others(tmp
         second = await judge.preflight()
 
     assert (first.ok, second.ok, second.parts[0].passed) == (False, True, 1)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_suite_that_skips_most_of_its_tests_is_a_problem(tmp_path):
+    skipped = "".join(f"def test_{n}():\n    pytest.skip('set LIVE')\n" for n in range(2))
+    files = {"test_it.py": f"import pytest\n{skipped}def test_it(): pass\n"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        (problem,) = (await judge.preflight()).problems
+
+    assert (problem.cause, problem.count) == ("`python -m pytest` skips 2 of 3 tests: set LIVE", 2)
