@@ -187,6 +187,7 @@ class ProjectEnvironments:
             left_out=frozenset(name_of(line) or line for line in environment.missing_packages),
             added=frozenset(filter(None, map(name_of, added))),
             services=plan.needs.services,
+            given=frozenset(environment.spec.env),
             values={**plan.needs.spare_values, **({SETTINGS: module} if module else {})},
             settings=read_settings(package.folder),
             has_custom_image=plan.image is not None,

@@ -43,6 +43,7 @@ from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.variable_errors import (
     missing_variables,
+    setting_in_message,
     variable_asked_for,
     variable_in_failing_line,
 )
@@ -105,6 +106,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         out_of_reach,
         variable_asked_for,
         variable_in_failing_line,
+        setting_in_message,
         ignored_file,
         absent_file,
         unopened_database,

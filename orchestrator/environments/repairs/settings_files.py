@@ -11,7 +11,7 @@ from orchestrator.toolchains.python.django import CONFIG_FILES, SETTINGS_FILES
 _MOST_FILES = 30
 _READS_A_VARIABLE = re.compile(
     r"""^[ \t]*([A-Z][A-Z0-9_]+) = [\w.(]{0,60}"""
-    r"""(?:env|environ|get|config|str|bool)[(\[]\s*["'](\w+)["']""",
+    r"""(?:env\w{0,20}|get|config|str|bool)[(\[]\s*["'](\w+)["']""",
     re.MULTILINE,
 )
 _BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")

@@ -35,6 +35,8 @@ class Situation:
     added: frozenset[str] = frozenset()
     """The names of the packages that repairs have added."""
     services: tuple[Service, ...] = ()
+    given: frozenset[str] = frozenset()
+    """The names of the variables that the tests were given."""
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
     settings: ProjectSettings = field(default_factory=ProjectSettings)

@@ -120,14 +120,28 @@ def variable_asked_for(text: str, situation: Situation) -> list[Cause]:
     return [_variable(name, situation.values[name])] if name else []
 
 
+def setting_in_message(text: str, situation: Situation) -> list[Cause]:
+    """As where a package refuses a setting that is `None` because its variable is not set."""
+    if not (situation.mostly_fails and "ImproperlyConfigured: " in text):
+        return []
+    words = re.findall(r"\b[A-Z][A-Z0-9_]+\b", text.rpartition("ImproperlyConfigured: ")[2][:500])
+    read = filter(None, map(situation.settings.variable_of_setting.get, words))
+    unset = [name for name in read if name not in situation.given]
+    return [_with_any_value(name, situation) for name in unset[:1]]
+
+
+def _with_any_value(name: str, situation: Situation) -> Cause:
+    value = situation.values.get(name) or _usual(name, situation)
+    return _variable(name, value) if value else _guessed_variable(name, situation)
+
+
 def variable_in_failing_line(text: str, situation: Situation) -> list[Cause]:
     """As in `int(os.getenv("PORT"))`, whose error says `None` and names no variable."""
     if not (situation.mostly_fails and re.search(r"(?<!Assertion)Error: .*\bNone", text)):
         return []
     lines = (found[1] or found[2] for found in _FAILING_LINE.finditer(text))
     names = [name for line in lines for name in _READ.findall(line) if name.isupper()][-1:]
-    known = {n: situation.values.get(n) or _usual(n, situation) for n in names}
-    return [_variable(n, v) if v else _guessed_variable(n, situation) for n, v in known.items()]
+    return [_with_any_value(name, situation) for name in names]
 
 
 def _variable(name: str, value: str | None) -> Cause:

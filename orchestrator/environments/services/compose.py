@@ -126,9 +126,18 @@ def _environment(
     env: dict[str, str] = {}
     for entry in as_list(container.get("env_file")):
         path = join(folder, str(dig(entry, "path") or entry))
-        env |= read_dotenv(dotenv.get(path) or top.text(path))
+        texts = (dotenv.get(each) or top.text(each) for each in (path, *_examples_of(path)))
+        env |= read_dotenv(next(filter(None, texts), ""))
     env |= {name: substitute(value, known, "") for name, value in container["environment"].items()}
     return {n: v for n, v in env.items() if v and NAME.fullmatch(n) and "\0" not in v}
+
+
+def _examples_of(path: str) -> list[str]:
+    """The names that projects give to a file which each developer is to copy to that path."""
+    stem, ending = posixpath.splitext(path)
+    forms = ("{path}.{word}", "{path}-{word}", "{path}_{word}", "{stem}.{word}{ending}")
+    words = ("example", "sample", "template", "dist")
+    return [f.format(path=path, stem=stem, ending=ending, word=w) for w in words for f in forms]
 
 
 def _built_from(container: Mapping[str, Any], folder: str, top: TreeFolder) -> str:

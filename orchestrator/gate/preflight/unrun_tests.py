@@ -24,6 +24,11 @@ _MOST_FILES = 50
 def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem]:
     """A few such files are usual: examples, benchmarks, or tests for a browser."""
     ran = {case.file for case in run.cases.values()}
+    unloaded = [join(case.id) for case in run.cases.values() if case.group and case.outcome.red]
+
+    def was_tried(path: str) -> bool:
+        return path in ran or any(within(path, folder) for folder in unloaded)
+
     roots = [part.root for part in plan.parts if part.name == "python"]
     for part in plan.parts if plan.file.test is None else ():
         jobs = plan.suites_of(part)
@@ -36,7 +41,7 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
         inner += map(path_of, plan.file.python_skip_tests)
         paths = (join(part.root, p) for p in TreeFolder(tree).into(part.root).find(*TEST_FILES))
         counts = {p: tests_in(p, tree) for p in paths if not any(within(p, r) for r in inner)}
-        unrun = sorted(path for path, count in counts.items() if count and path not in ran)
+        unrun = sorted(path for path, count in counts.items() if count and not was_tried(path))
         missed, total = sum(counts[path] for path in unrun), sum(counts.values())
         if 2 * missed > total:
             commands = [*(job.name for job in plan.suites), _command_for(unrun, counts, jobs[0])]

@@ -5,8 +5,11 @@ import pytest
 from orchestrator.environments.repairs.diagnosis import (
     causes_of_test_error,
 )
+from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
+from orchestrator.toolchains.folders import TreeFolder
 from tests.support.situations import CUT, NOT_SET, SITUATION
+from tests.support.trees import MemoryTree
 
 
 @pytest.mark.parametrize("mostly_fails", [True, False])
@@ -51,3 +54,14 @@ def test_a_driver_that_only_the_lockfile_names_gives_the_form_of_the_address():
 def test_amazons_client_gets_made_up_variables_only_if_most_tests_fail(error, key, mostly_fails):
     cause = causes_of_test_error(error, Situation(mostly_fails=mostly_fails))[0]
     assert cause.remedy.endswith(key) and bool(cause.repair) is mostly_fails
+
+
+@pytest.mark.parametrize(
+    ("given", "repairs"), [((), ["variable CAPTCHA_KEY"]), (["CAPTCHA_KEY"], [])]
+)
+def test_a_setting_that_a_package_refuses_leads_to_its_variable(given, repairs):
+    code = {"settings.py": 'PRIVATE_KEY = env_var("CAPTCHA_KEY")'}
+    settings = read_settings(TreeFolder(MemoryTree(code)))
+    situation = Situation(settings=settings, given=frozenset(given), mostly_fails=True)
+    error = "ImproperlyConfigured: ('Setting PRIVATE_KEY is not of type', <class 'str'>)"
+    assert [str(cause.repair) for cause in causes_of_test_error(error, situation)] == repairs

@@ -217,3 +217,17 @@ def test_a_service_has_what_the_test_runners_own_variables_name(settings):
         {**settings, "compose.yaml": "services: {s3: {image: minio/minio}}"}
     ).services
     assert Account(database="photos") in service.accounts
+
+
+@pytest.mark.parametrize(
+    ("files", "user"),
+    [
+        ({"docker/db.env.sample": "POSTGRES_USER=clerk"}, "clerk"),
+        ({"docker/db.example.env": "POSTGRES_USER=clerk"}, "clerk"),
+        ({"docker/db.env.sample": "POSTGRES_USER=clerk", "docker/db.env": "A=1"}, "postgres"),
+    ],
+)
+def test_an_example_stands_in_for_a_containers_absent_file_of_variables(files, user):
+    compose = "services: {db: {image: postgres, env_file: docker/db.env}}"
+    (service,) = project_plan({"test_a.py": "", "compose.yaml": compose, **files}).needs.services
+    assert service.accounts[0].user == user

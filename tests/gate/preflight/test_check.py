@@ -143,3 +143,13 @@ async def test_a_suite_that_skips_most_of_its_tests_is_a_problem(tmp_path):
         (problem,) = (await judge.preflight()).problems
 
     assert (problem.cause, problem.count) == ("`python -m pytest` skips 2 of 3 tests: set LIVE", 2)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_tests_that_did_not_load_are_not_called_left_out(tmp_path):
+    files = {"src/shop/conftest.py": "1 / 0", "src/shop/test_it.py": "def test_it(): pass\n"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        causes = [problem.cause for problem in (await judge.preflight()).problems]
+
+    assert causes == ["ZeroDivisionError: division by zero"]
