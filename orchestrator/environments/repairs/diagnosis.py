@@ -196,7 +196,7 @@ def _program(text: str, _: Situation) -> list[Cause]:
 
 
 def _service(text: str, situation: Situation) -> list[Cause]:
-    found = service_cause(text, situation.services, situation.settings.buckets)
+    found = service_cause(text, situation.services, situation.settings)
     if found is None:
         return []
     cause, service = found

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from orchestrator.environments.repairs.settings_files import ProjectSettings
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import (
     EXTENSIONS,
@@ -53,7 +54,7 @@ _NO_ICU = re.compile(
 _NO_PASSWORD_GIVEN = re.compile(
     r"NOAUTH |(redis|valkey).*AuthenticationError: Authentication required"
 )
-_OTHER_PASSWORD = re.compile(r"Access denied for user \\?'.{0,200}\(using password: ")
+_OTHER_PASSWORD = re.compile(r"Access denied for user \\?'([\w.-]*).{0,200}\(using password: ")
 _NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
 """At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
 NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
@@ -62,20 +63,27 @@ _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
 
 
 def service_cause(
-    text: str, running: Sequence[Service], buckets: Sequence[str]
+    text: str, running: Sequence[Service], settings: ProjectSettings
 ) -> tuple[str, Service] | None:
     """A sentence, and what the services lack. None if they lack nothing that the error names."""
-    has_s3 = any(service.kind == "s3" for service in running)
-    for cause, wanted in _lacking(buckets) if has_s3 and "NoSuchBucket" in text else _wanted(text):
+    for cause, wanted in (*_in_settings(text, running, settings), *_wanted(text)):
         if merged([*running, wanted]) != merged(running):
             return cause, wanted
     return None
 
 
-def _lacking(buckets: Sequence[str]) -> list[tuple[str, Service]]:
-    """The error does not say which, so all that the project's settings name are made."""
-    accounts = tuple(Account(database=name) for name in buckets)
-    return [("S3 lacks a bucket.", Service(kind="s3", accounts=accounts))]
+def _in_settings(
+    text: str, running: Sequence[Service], settings: ProjectSettings
+) -> list[tuple[str, Service]]:
+    """An error names no bucket and no password, so those of the project's settings are taken."""
+    if "NoSuchBucket" in text and any(service.kind == "s3" for service in running):
+        accounts = tuple(Account(database=name) for name in settings.buckets)
+        return [("S3 lacks a bucket.", Service(kind="s3", accounts=accounts))]
+    refused = _OTHER_PASSWORD.search(text)
+    accounts = tuple(
+        each for each in settings.mysql_accounts if refused and each.user == refused[1]
+    )
+    return [("MySQL refuses the login.", Service(kind="mysql", accounts=accounts))] * bool(accounts)
 
 
 def _wanted(text: str) -> list[tuple[str, Service]]:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from orchestrator.environments.services.addresses import services_addressed
+from orchestrator.environments.services.service import Account
 from orchestrator.toolchains.folders import TreeFolder, decode
 from orchestrator.toolchains.python.django import CONFIG_FILES, SETTINGS_FILES
 
@@ -31,6 +33,8 @@ class ProjectSettings:
     """The names of S3 buckets."""
     sqlite_folders: tuple[str, ...] = ()
     """The absolute folders in which they put a database."""
+    mysql_accounts: tuple[Account, ...] = ()
+    """Those of the addresses in them."""
 
 
 def read_settings(project: TreeFolder) -> ProjectSettings:
@@ -39,7 +43,9 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
     classes = (body for text in texts for body in f"\n{text}".split("\nclass "))
     prefixes = filter(None, map(_CLASS_WITH_PREFIX.match, classes))
     databases = (each[1] or each[2] for text in texts for each in _SQLITE_FILE.finditer(text))
+    addressed = (each for text in texts for each in services_addressed({"": text}))
     return ProjectSettings(
+        mysql_accounts=tuple(a for s in addressed if s.protocol == "mysql" for a in s.accounts),
         variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
         prefix_of_class={each[1]: each[2].upper() for each in prefixes},
         buckets=tuple(dict.fromkeys(name for text in texts for name in _BUCKET.findall(text))),

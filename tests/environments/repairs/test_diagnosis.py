@@ -2,6 +2,8 @@
 
 # ruff: noqa: E501
 
+from dataclasses import replace
+
 import pytest
 
 from orchestrator.environments.repairs.diagnosis import (
@@ -9,7 +11,7 @@ from orchestrator.environments.repairs.diagnosis import (
 )
 from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
-from orchestrator.environments.services.service import Service
+from orchestrator.environments.services.service import Account, Service
 from orchestrator.toolchains.folders import TreeFolder
 from tests.support.situations import BROKEN, CUT, NOT_SET, SITUATION
 from tests.support.trees import MemoryTree
@@ -223,3 +225,16 @@ def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs)
     error = "sqlite3.OperationalError: unable to open database file"
     causes = causes_of_test_error(error, Situation(settings=read))
     assert [str(cause.repair) for cause in causes] == repairs
+
+
+def test_a_login_for_mysql_is_taken_from_the_settings_before_any_is_let_in():
+    code = {"shop/config.py": 'db_uri: str = "mysql+aiomysql://clerk:sesame@localhost/shop"'}
+    situation = replace(BROKEN, settings=read_settings(TreeFolder(MemoryTree(code))))
+    error = "Access denied for user 'clerk'@'localhost' (using password: YES)"
+
+    (first,) = causes_of_test_error(error, situation)
+    (second,) = causes_of_test_error(error, replace(situation, services=(first.repair.service,)))
+
+    assert first.repair.service.accounts == (Account("clerk", "sesame", "shop"),)
+    assert "sesame" not in f"{first.repair} {first.remedy}"
+    assert second.repair.service.needs_no_password
