@@ -262,6 +262,8 @@ def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command
         (["pytest -m slow", "pytest -m slow --cov", "pytest"], ["-m slow", ""]),
         (["pytest --version", "pytest tests/unit"], ["tests/unit"]),
         (["pytest README.rst", "python -m unittest"], ["README.rst", ""]),
+        (["pytest tests/unit", "python -m testtools.run discover"], ["tests/unit", ""]),
+        (["pytest tests", "python -m testtools.run discover"], ["tests"]),
         (["pytest -p shop"], ["-p shop"]),
         (["pytest || pytest --last-failed --lfnf none", "pytest --lf --sw"], [""]),
         (["pytest tests", "python generate.py", "pytest -q build/made"], ["tests"]),

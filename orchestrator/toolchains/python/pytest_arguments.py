@@ -20,8 +20,11 @@ def pytest_arguments(package: PythonPackage, task: Task, tests: Sequence[str]) -
     if task.start:
         return commands
     commands = [words for words in commands if not _needs_made_files(words, package)] or commands
-    if tests and all(_passes_over(tests, _paths(words, package)) for words in commands):
-        commands.append([])  # they are for doctests or examples, and another program runs the tests
+    places = [_paths(words, package) for words in commands]
+    left = [test for test in tests if all(_passes_over([test], paths) for paths in places)]
+    # Then another program runs those, or these commands are only for doctests or examples.
+    if left and (task.has_other_runner or left == list(tests)):
+        commands.append([])
     return [_with_folder_of_settings(words, package) for words in commands]
 
 

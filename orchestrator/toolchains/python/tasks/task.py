@@ -24,7 +24,10 @@ _TAKES_VALUE = re.compile(
     r"--(cov(?!-(append|branch|reset))[\w-]*|junit[\w-]*|basetemp|dist|numprocesses)|-n"
     r"|--lfnf|--last-failed-no-failures"
 )
-_RUNNER = re.compile(r"(\S*/)?(py\.?test|unittest|nose\w*|trial|stestr|run_?tests?(\.py)?|test)")
+_OTHER_RUNNERS = ("unittest", "testtools.run", "stestr", "trial", "nosetests", "nose2")
+_RUNNER = re.compile(
+    rf"(\S*/)?(py\.?test|{'|'.join(_OTHER_RUNNERS)}|nose\w*|run_?tests?(\.py)?|test)"
+)
 _DJANGO = re.compile(r"(\S*/)?(manage\.py|django-admin(\.py)?|django)")
 _VARIABLE = re.compile(r"(?!COVERAGE|PIP_|UV_|(PYTHON)?PATH$|PYTEST_PLUGINS)[A-Za-z_]\w*", re.ASCII)
 _PIP_SWITCH = re.compile(
@@ -65,6 +68,11 @@ class Task:
     @property
     def runs_pytest(self) -> bool:
         return any(True for _ in self._after("pytest", "py.test"))
+
+    @property
+    def has_other_runner(self) -> bool:
+        """One whose tests pytest can run too."""
+        return any(True for _ in self._after(*_OTHER_RUNNERS))
 
     @property
     def requirements(self) -> list[str]:
