@@ -96,6 +96,8 @@ class ProjectPlan:
     """Those of the packages that the patch touches come first, then those that depend on them."""
     linters: tuple[Job, ...]
     risks: tuple[str, ...]
+    skip_remarks: tuple[str, ...]
+    """What `python_skip_tests` does, which depends on the patch and its check."""
     needs: Needs = field(default_factory=Needs)
     versions_from_ci: Mapping[str, str] = field(default_factory=dict)
     """By toolchain, where the project's CI decided the language's version."""
@@ -155,7 +157,6 @@ def plan_project(
             risk += " A patch with which all tests pass on today's is judged on those."
         risks += (risk,)
     skipped = still_skipped(file.python_skip_tests, scope[1:], named_tests, base.paths)
-    risks += tuple(remarks_on(file.python_skip_tests, skipped, base.paths))
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
     on_our_default = {name: "" for name, each in ci.versions.items() if each}
@@ -197,6 +198,7 @@ def plan_project(
         installs=installs,
         suites=_suites(parts, file, found, concerns),
         linters=_linters(parts, file),
+        skip_remarks=tuple(remarks_on(file.python_skip_tests, skipped, base.paths)),
         risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
         needs=needs,
         packages_as_of=as_of,

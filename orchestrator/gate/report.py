@@ -36,6 +36,7 @@ def gate_report(
             reading.changes, evidence, before.project_plan, after.project_plan, assertions
         ),
         *(risk for risk in after.risks if risk not in before.risks),
+        *before.project_plan.skip_remarks,
         *gaps_of(evidence.baseline, evidence.original),
     ]
     flaky = evidence.flaky | (evidence.acceptance.flaky if evidence.acceptance else frozenset())

@@ -72,6 +72,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
         flaky=printable_ids(sorted(run.inconsistent)),
         risks=(
             *environment.risks,
+            *plan.skip_remarks,
             *gaps_of(run, run),
             *(
                 f"`{name}` fails and names no line: {cause_of(lint.output)}"

@@ -193,6 +193,9 @@ async def test_no_entry_hides_a_test_that_is_named_or_added(tmp_path):
             goal="failing-test",
         )
 
+    remarks = [flag for flag in done.flags if "python_skip_tests" in flag]
+    assert remarks[0] == "`python_skip_tests` leaves out web."
+    assert "does not hold for test_rate.py::test_b" in remarks[1]
     assert as_a_first_test.verdict == "failed"
     assert (half_done.verdict, done.verdict) == ("needs-review", "proven")
     assert (with_red_test.verdict, with_browser.verdict) == ("failed", "needs-review")
