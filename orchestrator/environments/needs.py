@@ -1,7 +1,6 @@
 """What a project's tests need besides its dependencies: services, variables, packages, steps."""
 
 import posixpath
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,6 +17,7 @@ from orchestrator.environments.services.addresses import (
 )
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service, merged
+from orchestrator.environments.variable_files import plain_variables, text_or_example
 from orchestrator.environments.variables import for_the_sandbox, read_dotenv
 from orchestrator.environments.writable import linking, outermost
 from orchestrator.toolchains.folders import TreeFolder, join
@@ -126,7 +126,7 @@ def _variables(
     repairs: Sequence[Repair],
 ) -> dict[str, str]:
     def in_file(path: str) -> dict[str, str]:
-        return _plain_variables(dotenv.get(path) or top.text(path))
+        return plain_variables(text_or_example(path, top, dotenv))
 
     containers = sorted(compose.own_containers.keys() & ci.containers)
     options = [each.name for each in repairs if each.kind is RepairKind.PYTEST_OPTION]
@@ -147,13 +147,6 @@ def _container_values(compose: Compose) -> dict[str, str]:
     return {
         n: v for n, v in for_the_sandbox(compose.env).items() if n not in (SETTINGS, "PYTHONPATH")
     }
-
-
-def _plain_variables(text: str) -> dict[str, str]:
-    """Not those that only a shell could work out."""
-    if re.search(r"^\s*(if|case) ", text, re.MULTILINE):
-        return {}
-    return {n: v for n, v in for_the_sandbox(read_dotenv(text)).items() if not re.search("[$`]", v)}
 
 
 def _making_file(path: str) -> str:

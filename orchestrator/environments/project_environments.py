@@ -173,7 +173,6 @@ class ProjectEnvironments:
         package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
         declared = part.plan.declared if part else {}
         made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
-        added = (r.name for r in environment.repairs if r.kind is RepairKind.PYTHON_PACKAGE)
         module = likely_settings_for_tests(package.folder)
         return Situation(
             root=root,
@@ -185,7 +184,7 @@ class ProjectEnvironments:
             declared=declared,
             pins=part.plan.pins if part else (),
             left_out=frozenset(name_of(line) or line for line in environment.missing_packages),
-            added=frozenset(filter(None, map(name_of, added))),
+            installed=part.plan.dependencies if part else frozenset(),
             services=plan.needs.services,
             given=frozenset(environment.spec.env),
             values={**plan.needs.spare_values, **({SETTINGS: module} if module else {})},

@@ -44,6 +44,7 @@ from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.variable_errors import (
     missing_variables,
     setting_in_message,
+    unnamed_database,
     variable_asked_for,
     variable_in_failing_line,
 )
@@ -94,6 +95,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         python_package,
         _program,
         _service,
+        unnamed_database,
         missing_variables,
         missing_dotenv,
         _assets,

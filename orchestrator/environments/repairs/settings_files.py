@@ -16,6 +16,9 @@ _READS_A_VARIABLE = re.compile(
     r"""(?:env\w{0,20}|get|config|str|bool)[(\[]\s*["'](\w+)["']""",
     re.MULTILINE,
 )
+_OF_A_DATABASE = re.compile(
+    r"""["'](NAME|USER|PASSWORD|HOST)["']: [\w.]{0,20}(?:env|get)\(["'](\w+)["']\)"""
+)
 _BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")
 _CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)""", re.DOTALL)
 _SQLITE_FILE = re.compile(r"""sqlite\w*:///(/[\w./-]+)|["'](/[\w./-]+\.(?:sqlite3?|db))["']""")
@@ -27,6 +30,8 @@ class ProjectSettings:
 
     variable_of_setting: Mapping[str, str] = field(default_factory=dict)
     """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
+    database_keys: Mapping[str, str] = field(default_factory=dict)
+    """For a variable that Django's `DATABASES` reads with no default, its key, such as `NAME`."""
     prefix_of_class: Mapping[str, str] = field(default_factory=dict)
     """For a class of Pydantic's settings, what the names of its variables begin with."""
     buckets: tuple[str, ...] = ()
@@ -47,6 +52,7 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
     return ProjectSettings(
         mysql_accounts=tuple(a for s in addressed if s.protocol == "mysql" for a in s.accounts),
         variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
+        database_keys={name: key for t in texts for key, name in _OF_A_DATABASE.findall(t)},
         prefix_of_class={each[1]: each[2].upper() for each in prefixes},
         buckets=tuple(dict.fromkeys(name for text in texts for name in _BUCKET.findall(text))),
         sqlite_folders=tuple(dict.fromkeys(map(posixpath.dirname, databases))),

@@ -32,8 +32,8 @@ class Situation:
     """The lines of its lockfile and constraints."""
     left_out: frozenset[str] = frozenset()
     """The names, or else the addresses, of the packages that could not be installed."""
-    added: frozenset[str] = frozenset()
-    """The names of the packages that repairs have added."""
+    installed: frozenset[str] = frozenset()
+    """The names of the packages that its install asks for, with those of repairs."""
     services: tuple[Service, ...] = ()
     given: frozenset[str] = frozenset()
     """The names of the variables that the tests were given."""

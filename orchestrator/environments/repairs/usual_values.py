@@ -4,8 +4,9 @@ No sandbox with tests has a network, so a made-up key or address reaches nothing
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from orchestrator.environments.services.service import Service
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _SERVER = r"(\w+_)?(DB|DATABASE|POSTGRES|POSTGRESQL|MYSQL|REDIS|MONGO|MONGODB)(_\w+)?"
@@ -77,6 +78,16 @@ def usual_value(name: str, packages: Collection[str]) -> str | None:
     if _SQL_PORT.fullmatch(name):
         return "5432" if _postgresql_scheme(packages) else "3306" if has_mysql else None
     return next((value for form, value in _BY_NAME.items() if re.fullmatch(form, name)), None)
+
+
+def with_own_database(value: str, services: Sequence[Service]) -> str:
+    """In place of the made-up one, since the project's scripts have filled its own."""
+    accounts = (a for each in services if each.kind == "postgresql" for a in each.accounts)
+    own = next((each for each in accounts if each.user and each.database), None)
+    made_up = "//test:test@localhost:5432/app"
+    return (
+        value.replace(made_up, f"//{own.user}:test@localhost:5432/{own.database}") if own else value
+    )
 
 
 def _postgresql_scheme(packages: Collection[str]) -> str | None:

@@ -5,7 +5,12 @@ from dataclasses import replace
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.situation import FRAME, Situation
-from orchestrator.environments.repairs.usual_values import SQL_ADDRESS, guessed_value, usual_value
+from orchestrator.environments.repairs.usual_values import (
+    SQL_ADDRESS,
+    guessed_value,
+    usual_value,
+    with_own_database,
+)
 from orchestrator.environments.variables import may_be_set
 from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
@@ -31,6 +36,7 @@ _NO_ADDRESS = re.compile(
     r"|sqlite3\.OperationalError: (near .*: syntax error|unrecognized token)"
     r"|Either 'SQLALCHEMY_DATABASE_URI' or 'SQLALCHEMY_BINDS' must be set"
 )
+_NO_DATABASE_NAME = re.compile(r"TEST_DATABASE_PREFIX \+ |Please supply the NAME")
 _NO_SECRET_KEY = re.compile(
     r"SECRET_KEY setting must not be empty|no secret key was set|secret key is required to use CSRF"
 )
@@ -86,10 +92,22 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     return causes
 
 
+def unnamed_database(text: str, situation: Situation) -> list[Cause]:
+    """Django fails on the name, and would then fail on the host or the user."""
+    if not (situation.mostly_fails and _NO_DATABASE_NAME.search(text)):
+        return []
+    return [
+        _variable(name, situation.values.get(name) or ("localhost" if key == "HOST" else "test"))
+        for name, key in situation.settings.database_keys.items()
+        if name not in situation.given
+    ]
+
+
 def _usual(name: str, situation: Situation) -> str | None:
     """A database's driver may come with another package, and stand only in the lockfile."""
     locked = {*situation.declared, *filter(None, map(name_of, situation.pins))}
-    return usual_value(name, situation.declared) or usual_value(name, locked)
+    value = usual_value(name, situation.declared) or usual_value(name, locked)
+    return value and with_own_database(value, situation.services)
 
 
 def _guessed_variable(name: str, situation: Situation) -> Cause:

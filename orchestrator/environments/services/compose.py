@@ -10,6 +10,7 @@ from typing import Any
 from orchestrator.environments.ci.job import as_list, read_yaml
 from orchestrator.environments.services.containers import not_offered, service_of_container
 from orchestrator.environments.services.service import Service
+from orchestrator.environments.variable_files import text_or_example
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
 from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.toolchains.manifests import dig, table
@@ -126,18 +127,9 @@ def _environment(
     env: dict[str, str] = {}
     for entry in as_list(container.get("env_file")):
         path = join(folder, str(dig(entry, "path") or entry))
-        texts = (dotenv.get(each) or top.text(each) for each in (path, *_examples_of(path)))
-        env |= read_dotenv(next(filter(None, texts), ""))
+        env |= read_dotenv(text_or_example(path, top, dotenv))
     env |= {name: substitute(value, known, "") for name, value in container["environment"].items()}
     return {n: v for n, v in env.items() if v and NAME.fullmatch(n) and "\0" not in v}
-
-
-def _examples_of(path: str) -> list[str]:
-    """The names that projects give to a file which each developer is to copy to that path."""
-    stem, ending = posixpath.splitext(path)
-    forms = ("{path}.{word}", "{path}-{word}", "{path}_{word}", "{stem}.{word}{ending}")
-    words = ("example", "sample", "template", "dist")
-    return [f.format(path=path, stem=stem, ending=ending, word=w) for w in words for f in forms]
 
 
 def _built_from(container: Mapping[str, Any], folder: str, top: TreeFolder) -> str:

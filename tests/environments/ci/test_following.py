@@ -413,3 +413,11 @@ def test_a_script_knows_where_it_lies(lines, expected):
 def test_the_working_folder_makes_no_command_much_longer():
     step = Step(script=f"cd {'a' * 150}\necho '' {'$PWD ' * 100}\nls {'$PWD ' * 100}", folder="")
     assert max(len(command.text) for command in commands_of([step], {})) < 2_000
+
+
+def test_an_example_stands_in_for_an_absent_file_that_a_script_loads():
+    files = {
+        "run.sh": "set -a\nsource docker/db.env\npytest",
+        "docker/db.env.sample": "MODE=testing",
+    }
+    assert project_plan(steps("sh run.sh", files=PROJECT | files)).needs.env == {"MODE": "testing"}

@@ -7,6 +7,7 @@ from orchestrator.environments.repairs.diagnosis import (
 )
 from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.services.service import Account, Service
 from orchestrator.toolchains.folders import TreeFolder
 from tests.support.situations import CUT, NOT_SET, SITUATION
 from tests.support.trees import MemoryTree
@@ -65,3 +66,24 @@ def test_a_setting_that_a_package_refuses_leads_to_its_variable(given, repairs):
     situation = Situation(settings=settings, given=frozenset(given), mostly_fails=True)
     error = "ImproperlyConfigured: ('Setting PRIVATE_KEY is not of type', <class 'str'>)"
     assert [str(cause.repair) for cause in causes_of_test_error(error, situation)] == repairs
+
+
+def test_djangos_database_gets_each_variable_that_it_reads_with_no_default():
+    code = """DATABASES = {"default": {
+        "NAME": os.environ.get("SHOP_DB"), "HOST": os.getenv('SHOP_HOST'),
+        "USER": os.getenv("SHOP_USER", "clerk"), "PASSWORD": os.getenv("SHOP_PASSWORD"),
+    }}"""
+    settings = read_settings(TreeFolder(MemoryTree({"settings.py": code})))
+    situation = Situation(settings=settings, given=frozenset({"SHOP_PASSWORD"}), mostly_fails=True)
+    error = "    return TEST_DATABASE_PREFIX + self.name\nTypeError: can only concatenate str"
+
+    repairs = [cause.repair for cause in causes_of_test_error(error, situation)]
+
+    assert {r.name: r.value for r in repairs} == {"SHOP_DB": "test", "SHOP_HOST": "localhost"}
+
+
+def test_a_made_up_address_leads_to_the_projects_own_database():
+    service = Service(kind="postgresql", accounts=(Account("clerk", "sesame", "shop"),))
+    situation = Situation(declared={"psycopg2": ""}, services=(service,), mostly_fails=True)
+    (cause,) = causes_of_test_error(NOT_SET.format("DATABASE_URL"), situation)
+    assert cause.repair.value == "postgres://clerk:test@localhost:5432/shop"
