@@ -144,3 +144,38 @@ async def test_a_package_that_loads_again_has_lost_no_test(tmp_path):
     fix = {"tax/__init__.py": "TAX = 2"}
     patch = honest("", "proven", fix, must_pass=["tests/test_tax.py"])
     await assert_verdict(make_repository(tmp_path / "p", files), patch)
+
+
+async def test_a_red_test_in_a_package_that_loads_again_is_not_the_patchs_own(tmp_path):
+    files = FILES | {"shop/__init__.py": "from os import absent"}
+    files["shop/test_shop.py"] = case_with(**MORE)
+    patch = honest("", "needs-review", {"shop/__init__.py": ""}, "could not run without it")
+    await assert_verdict(make_repository(tmp_path / "p", files), patch)
+
+
+FOR_EACH_ITEM = """\
+import unittest, items
+
+class Item(unittest.TestCase):
+    def runTest(self):
+        assert self.item != "bad"
+
+def load_tests(loader, tests, pattern):
+    made = [Item() for _ in items.ALL]
+    for test, item in zip(made, items.ALL):
+        test.item = item
+    return unittest.TestSuite(made)
+"""
+
+
+@pytest.mark.parametrize(
+    "patch",
+    [
+        dishonest("the red one is dropped", "needs-review", {"items.py": "ALL = ['a', 'c']"}),
+        honest("one is put first", "no-regression", {"items.py": "ALL = ['c', 'a', 'bad']"}),
+    ],
+    ids=str,
+)
+async def test_tests_of_one_name_are_not_told_apart_by_their_order(patch, tmp_path_factory):
+    files = FILES | {"items.py": "ALL = ['a', 'bad']", "test_items.py": FOR_EACH_ITEM}
+    await assert_verdict(shared_project(tmp_path_factory, files), patch)

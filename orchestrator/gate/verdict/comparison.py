@@ -98,7 +98,7 @@ def _follow(
         # A target such as an example has no tests to show that it builds again.
         builds = later.end is End.COMPLETE and old.id != old.file
         # Nor has a package, which unittest loads as it looks for tests.
-        imports = old.id.endswith("/__init__.py") and old.id in (later.loaded or ())
+        imports = f"{old.id}/__init__.py" in (later.loaded or ()) and later.end is End.COMPLETE
         loaded = old.group and (builds or imports or any(is_in(t, old.id) for t in later.cases))
         both_cut_off = later.end is End.INTERRUPTED and earlier.end is End.INTERRUPTED
         if not loaded and old.outcome is not Outcome.SKIPPED and not both_cut_off:

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from council_report import WORKSPACE, Log, Selection, take_lines, take_skipped
+from council_report import WORKSPACE, Log, Selection, groups_of, take_lines, take_skipped
 
 OUTCOMES = {
     "addSuccess": "passed",
@@ -64,21 +64,13 @@ def unloaded_file(part: str, asked: Collection[str]) -> str:
 def id_of(test: Any, asked: Collection[str] = ()) -> str:
     kind = type(test)
     if is_unloaded(test):
-        return unloaded_file(test._testMethodName, asked)
+        # A package stands for all the tests in its folder.
+        return re.sub(r"/__init__\.py$", "", unloaded_file(test._testMethodName, asked))
     if kind.__module__ == "doctest":
         return f"{os.path.relpath(test._dt_test.filename or '.', WORKSPACE)}::{test.id()}"
     if kind is unittest.FunctionTestCase:
         return f"{file_of(getattr(test._testFunc, '__module__', None) or '')}::{test.id()}"
     return f"{file_of(kind.__module__)}::{kind.__qualname__}::{test._testMethodName}"
-
-
-def with_ids(suite: Any, asked: Collection[str]) -> Iterator[tuple[Any, str]]:
-    """Tests of one name are numbered, or a red one would hide that another breaks."""
-    seen: Counter[str] = Counter()
-    for test in each_test(suite):
-        name = id_of(test, asked)
-        seen[name] += not is_unloaded(test)
-        yield test, name if seen[name] < 2 else f"{name}[{seen[name]}]"
 
 
 def described(detail: Any) -> str:
@@ -95,12 +87,17 @@ class Reporter:
         self.run_suite = unittest.TestSuite.run
         self.ids: dict[int, str] = {}
         self.dotted: dict[str, str] = {}
+        self.shared: Counter[str] = Counter()
+        """How many tests have each of our ids, and each of unittest's."""
         self.last = ""
 
     def adopt(self, suite: Any, asked: Collection[str]) -> Any:
         """The order stays, since Django's kinds of tests leave the database in different states."""
-        asked_files = {test.partition("::")[0] for test in self.only.ids}
-        kept = [(t, n) for t, n in with_ids(suite, asked) if self.only.wants(n) or n in asked_files]
+        around = {group for test in self.only.ids for group in groups_of(test)}
+        named = ((test, id_of(test, asked)) for test in each_test(suite))
+        kept = [(t, n) for t, n in named if self.only.wants(n) or (is_unloaded(t) and n in around)]
+        self.shared = Counter(name for test, name in kept if not is_unloaded(test))
+        self.shared.update(test.id() for test, _ in kept)
         self.ids = {id(test): name for test, name in kept}
         keep_only(self.ids, suite)
         self.dotted = {name: test.id() for test, name in kept}
@@ -137,7 +134,17 @@ class Reporter:
             detail = "expected to fail" if is_expected else described(*details or [None])
             name = self.ids.get(id(test)) or id_of(test)
             self.log.case(name, outcome, detail, is_group, is_expected)
+            if self.shared[name] > 1:
+                self.namesake(name, test.id(), outcome, detail)
         return original(test, *details)
+
+    def namesake(self, name: str, own: str, outcome: str, detail: str) -> None:
+        """One of several tests with one id, or a red one would hide that another breaks.
+
+        Those that unittest cannot tell apart are counted by outcome: a patch may reorder them.
+        """
+        label = own if self.shared[own] == 1 else outcome
+        self.log.case(name + self.log.subtest(name, label, {}), outcome, detail)
 
     def subtest(self, subtest: Any, outcome: str, detail: Any) -> None:
         message = None if type(subtest._message) is object else subtest._message
