@@ -129,14 +129,12 @@ def _variables(
         return plain_variables(text_or_example(path, top, dotenv))
 
     containers = sorted(compose.own_containers.keys() & ci.containers)
-    options = [each.name for each in repairs if each.kind is RepairKind.PYTEST_OPTION]
     weakest_first = (
         *(in_file(each.name) for each in repairs if each.kind is RepairKind.VARIABLES_FILE),
         *(_container_values(compose) for r in repairs if r.kind is RepairKind.COMPOSE_VARIABLES),
         *map(in_file, ci.env_files),
         *(for_the_sandbox(compose.own_containers[name].env) for name in containers),
         {each.name: each.value for each in repairs if each.kind is RepairKind.VARIABLE},
-        {"PYTEST_ADDOPTS": " ".join(options)} if options else {},
         ci.env,
     )
     return {name: value for each in weakest_first for name, value in each.items()}

@@ -33,8 +33,6 @@ _SETTINGS_MODULE = re.compile(r"((local|my|dev)_)?(settings|config|credentials|s
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(r"async def functions? (are not natively supported|and no async plugin)")
 _ASYNC_MARK = "'asyncio' not found in `markers`"
-_OTHER_ASYNC_PLUGINS = {"anyio", "pytest-trio", "pytest-tornado", "pytest-twisted"}
-_ANY_ASYNC_TEST = "-o asyncio_mode=auto"
 _NEEDS_A_LATER_PYTHON = re.compile(
     r"Python version \([\d.]+\) does not satisfy Python ?>= ?(3\.\d+)"
 )
@@ -148,13 +146,11 @@ def module_off_the_path(text: str, situation: Situation) -> list[Cause]:
 
 
 def unmarked_async_test(text: str, situation: Situation) -> list[Cause]:
-    """Where a project lists another plugin, this option would displace that."""
+    """No repair: a test that passes only in another mode would prove nothing of the project."""
     if not (_ASYNC_TEST.search(text) and "pytest-asyncio" in situation.installed):
         return []
-    is_worth_it = situation.mostly_fails or _OTHER_ASYNC_PLUGINS.isdisjoint(situation.installed)
-    repair = Repair(RepairKind.PYTEST_OPTION, _ANY_ASYNC_TEST) if is_worth_it else None
-    remedy = in_project_file("env", {"PYTEST_ADDOPTS": _ANY_ASYNC_TEST})
-    return [Cause("pytest-asyncio runs only the async tests that have its mark.", remedy, repair)]
+    remedy = "Mark them with `@pytest.mark.asyncio`, or set `asyncio_mode = auto` for pytest."
+    return [Cause("pytest-asyncio runs only the async tests that have its mark.", remedy)]
 
 
 def python_package(text: str, situation: Situation) -> list[Cause]:

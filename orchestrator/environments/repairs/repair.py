@@ -23,7 +23,6 @@ class RepairKind(StrEnum):
     PYTHON_OVERRIDE = "the project's own version of"
     PYTHON_DATE = "Python packages as of"
     PYTHON_VERSION = "Python version"
-    PYTEST_OPTION = "pytest's option"
     IMPORT_PATH = "import path"
     SERVICE = "service"
     FOLDER = "folder"

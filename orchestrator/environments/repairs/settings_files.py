@@ -19,6 +19,7 @@ _READS_A_VARIABLE = re.compile(
 _OF_A_DATABASE = re.compile(
     r"""["'](NAME|USER|PASSWORD|HOST)["']: [\w.]{0,20}(?:env|get)\(["'](\w+)["']\)"""
 )
+_PLACEHOLDER = re.compile(r"[{$]|%[s(]")
 _BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")
 _CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)""", re.DOTALL)
 _SQLITE_FILE = re.compile(r"""sqlite\w*:///(/[\w./-]+)|["'](/[\w./-]+\.(?:sqlite3?|db))["']""")
@@ -49,8 +50,9 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
     prefixes = filter(None, map(_CLASS_WITH_PREFIX.match, classes))
     databases = (each[1] or each[2] for text in texts for each in _SQLITE_FILE.finditer(text))
     addressed = (each for text in texts for each in services_addressed({"": text}))
+    accounts = (a for each in addressed if each.protocol == "mysql" for a in each.accounts)
     return ProjectSettings(
-        mysql_accounts=tuple(a for s in addressed if s.protocol == "mysql" for a in s.accounts),
+        mysql_accounts=tuple(a for a in accounts if not _PLACEHOLDER.search(a.password)),
         variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
         database_keys={name: key for t in texts for key, name in _OF_A_DATABASE.findall(t)},
         prefix_of_class={each[1]: each[2].upper() for each in prefixes},

@@ -421,3 +421,8 @@ def test_an_example_stands_in_for_an_absent_file_that_a_script_loads():
         "docker/db.env.sample": "MODE=testing",
     }
     assert project_plan(steps("sh run.sh", files=PROJECT | files)).needs.env == {"MODE": "testing"}
+
+
+def test_a_script_gives_the_mode_of_async_tests():
+    files = steps("sh run.sh", files=PROJECT | {"run.sh": "pytest --asyncio-mode=auto -k quick"})
+    assert plan(files).suites[0].command == "python -m pytest --asyncio-mode=auto"

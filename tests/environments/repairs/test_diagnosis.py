@@ -229,6 +229,7 @@ def test_the_folder_of_sqlites_file_is_taken_from_the_settings(setting, repairs)
 
 def test_a_login_for_mysql_is_taken_from_the_settings_before_any_is_let_in():
     code = {"shop/config.py": 'db_uri: str = "mysql+aiomysql://clerk:sesame@localhost/shop"'}
+    code["settings.py"] = 'URL = f"mysql://clerk:{PASSWORD}@localhost/shop"'
     situation = replace(BROKEN, settings=read_settings(TreeFolder(MemoryTree(code))))
     error = "Access denied for user 'clerk'@'localhost' (using password: YES)"
 

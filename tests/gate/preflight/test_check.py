@@ -153,3 +153,20 @@ async def test_tests_that_did_not_load_are_not_called_left_out(tmp_path):
         causes = [problem.cause for problem in (await judge.preflight()).problems]
 
     assert causes == ["ZeroDivisionError: division by zero"]
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+@pytest.mark.parametrize("runner", ["pytest==8.3.5", "pytest>=8.4"], ids=["skipped", "failed"])
+async def test_async_tests_without_a_mark_get_a_remedy_that_works(tmp_path, runner):
+    tests = "def test_a(): pass\nasync def test_b(): pass\nasync def test_c(): pass\n"
+    files = {"requirements.txt": f"{runner}\npytest-asyncio", "test_it.py": tests}
+    root = make_repository(tmp_path / "p", files)
+    async with open_gate(root) as judge:
+        first = await judge.preflight()
+    setting = first.problems[0].remedy.split("`")[3]
+    write_files(root, {"pytest.ini": f"[pytest]\n{setting}"})
+    async with open_gate(root) as judge:
+        second = await judge.preflight()
+
+    assert (first.ok, first.repairs, second.parts[0].passed) == (False, (), 3)

@@ -258,31 +258,3 @@ async def test_a_file_that_does_not_load_counts_for_each_of_its_tests(tmp_path):
         check = await judge.preflight()
 
     assert (check.failing, check.repairs) == ((), ("import path server",))
-
-
-@pytest.mark.anyio
-@pytest.mark.docker
-@pytest.mark.parametrize("runner", ["pytest==8.3.5", "pytest>=8.4"], ids=["skipped", "failed"])
-async def test_async_tests_without_a_mark_are_run(tmp_path, runner):
-    tests = "".join(f"async def test_{n}():\n    assert rate.RATE == 7\n" for n in range(3))
-    files = {
-        "requirements.txt": runner,
-        "rate.py": "RATE = 7",
-        "test_it.py": f"import rate\n{tests}",
-    }
-    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
-        report = await judge.judge({"rate.py": "RATE = 8"})
-
-    assert (report.verdict, len(report.broken)) == ("failed", 3)
-
-
-@pytest.mark.anyio
-@pytest.mark.docker
-async def test_a_few_async_tests_need_only_the_option_where_the_plugin_is_listed(tmp_path):
-    tests = "def test_a(): pass\ndef test_b(): pass\nasync def test_c(): pass\n"
-    files = {"requirements.txt": "pytest-asyncio", "test_it.py": tests}
-    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
-        check = await judge.preflight()
-
-    assert (check.repairs, check.failing) == (("pytest's option -o asyncio_mode=auto",), ())
-    assert check.inferred == {"env": {"PYTEST_ADDOPTS": "-o asyncio_mode=auto"}}

@@ -83,7 +83,7 @@ def _pytest_arguments(words: Sequence[str], ci: CiHints, package: PythonPackage)
             is_path = any(within(path, join(word)) for path in folder.paths)
             is_value = before in (*_TAKES_VALUE, "--cov", "--cov-config", "--rootdir")
             yield from [word] if is_path and ci.is_only_command and not is_value else []
-        elif not ci.is_read_in_full and option not in ("--ds", "--dc"):
+        elif not ci.is_read_in_full and option not in ("--ds", "--dc", "--asyncio-mode"):
             continue
         elif (own or option in (*_TAKES_VALUE, *_SWITCHES)) and (
             ci.is_only_command or option not in _CHOOSES
