@@ -21,6 +21,9 @@ _MYSQL_OPTIONS = (
     "--performance-schema=0 --innodb-use-native-aio=0 --secure-file-priv="
 )
 _NO_NEW_ROLE = re.compile(r"|postgres|public|none|pg_.*")
+# A client that names no user takes the system's. Setting PGUSER would lock it out of a server that
+# the tests start themselves. Either statement may fail, where the project has that name too.
+_FOR_NO_USER = ('CREATE ROLE :"me" SUPERUSER LOGIN;', 'CREATE DATABASE :"me";')
 _ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
 # MySQL 8.4 checks an unknown user with a random plugin. If that one is off, the error says so,
 # and not that the login was refused. Other versions ignore the option.
@@ -131,10 +134,7 @@ def variables_for(services: Sequence[Service]) -> dict[str, str]:
     env = {"PATH": ":".join(["$PATH", *folders])} if folders else {}
     for service in services:
         if service.protocol == "postgresql":
-            user = next(
-                (a.user for a in service.accounts if not _NO_NEW_ROLE.fullmatch(a.user)), "postgres"
-            )
-            env |= {"PGHOST": "localhost", "PGUSER": user}
+            env["PGHOST"] = "localhost"
         elif service.protocol == "mysql":
             env["MYSQL_UNIX_PORT"] = _MYSQL_SOCKET
     return env
@@ -161,6 +161,7 @@ def _postgresql(service: Service) -> Iterator[str]:
     )
     yield "wait_for pg_isready -h /tmp -U postgres"
     yield f"psql -Xq -v ON_ERROR_STOP=1 -h /tmp -U postgres <<<{_quoted(statements)}"
+    yield f'psql -Xq -v me="$(id -un)" -h /tmp -U postgres <<<{_quoted(_FOR_NO_USER)}'
 
 
 def _mysql(service: Service) -> Iterator[str]:

@@ -175,3 +175,14 @@ async def test_the_oldest_mongodb_gets_its_user(tmp_path):
         check = await judge.preflight()
 
     assert (check.ok, check.failing) == (True, ())
+
+
+async def test_a_client_that_names_no_user_gets_into_ours_and_into_a_server_of_its_own(tmp_path):
+    own = "initdb /tmp/own && pg_ctl -D /tmp/own -l /tmp/log -w -o '-h \"\" -k /tmp/own' start"
+    test = f"psql -c 'SELECT 1' && {own} && createdb -h /tmp/own shop"
+    settings = {"services": [{"name": "postgresql", "user": "clerk"}], "test": test}
+    root = make_repository(tmp_path / "p", {".expert-council.yaml": json.dumps(settings)})
+    async with open_gate(root) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing, check.repairs) == (True, (), ())
