@@ -120,3 +120,11 @@ def test_what_tests_write_stays_out_of_the_patch_and_the_experts_files_stay_in(p
     assert result["filesChanged"] == ["NEWS", "calc.py", "table.csv"]
     assert "Left out of the patch: shop.db (written by a test run or a build)." in result["risks"]
     assert "stay out of your patch: shop.db" in model.requests[2].messages[-1]["content"]
+
+
+def test_a_named_test_that_still_fails_is_not_called_broken():
+    gate = GateReport(
+        verdict="failed", reason="", broken=("a", "b"), still_failing=("b",), log_path=""
+    )
+    rows = {label: value.plain for label, value in verdict_rows(gate)}
+    assert (rows["Broken"], rows["Red before"]) == ("a", "b")
