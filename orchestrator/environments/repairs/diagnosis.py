@@ -42,6 +42,7 @@ from orchestrator.environments.repairs.repair import (
 from orchestrator.environments.repairs.service_errors import service_cause
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.variable_errors import (
+    flask_settings,
     missing_variables,
     setting_in_message,
     unnamed_database,
@@ -95,6 +96,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         python_package,
         _program,
         _service,
+        flask_settings,
         unnamed_database,
         missing_variables,
         missing_dotenv,

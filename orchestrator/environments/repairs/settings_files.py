@@ -20,6 +20,7 @@ _OF_A_DATABASE = re.compile(
     r"""["'](NAME|USER|PASSWORD|HOST)["']: [\w.]{0,20}(?:env|get)\(["'](\w+)["']\)"""
 )
 _PLACEHOLDER = re.compile(r"[{$]|%[s(]")
+_CLASS_FOR_TESTS = re.compile(r"^class (Test(?:ing)?(?:Config\w*)?)[(:]", re.MULTILINE)
 _BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")
 _CLASS_WITH_PREFIX = re.compile(r"""(\w+)\(.*?\benv_prefix["']? ?[=:] ?["'](\w+)""", re.DOTALL)
 _SQLITE_FILE = re.compile(r"""sqlite\w*:///(/[\w./-]+)|["'](/[\w./-]+\.(?:sqlite3?|db))["']""")
@@ -35,6 +36,8 @@ class ProjectSettings:
     """For a variable that Django's `DATABASES` reads with no default, its key, such as `NAME`."""
     prefix_of_class: Mapping[str, str] = field(default_factory=dict)
     """For a class of Pydantic's settings, what the names of its variables begin with."""
+    class_for_tests: str | None = None
+    """The dotted name of Flask's settings for tests, if there is just one such class."""
     buckets: tuple[str, ...] = ()
     """The names of S3 buckets."""
     sqlite_folders: tuple[str, ...] = ()
@@ -45,7 +48,14 @@ class ProjectSettings:
 
 def read_settings(project: TreeFolder) -> ProjectSettings:
     paths = project.find(*SETTINGS_FILES, *CONFIG_FILES)[:_MOST_FILES]
-    texts = [decode(content) for _, content in project.read_each(paths)]
+    by_path = {path: decode(content) for path, content in project.read_each(paths)}
+    texts = by_path.values()
+    for_tests = [
+        f"{path.removesuffix('.py').removesuffix('/__init__').replace('/', '.')}.{name}"
+        for path, text in by_path.items()
+        for name in _CLASS_FOR_TESTS.findall(text)
+        if "def test" not in text
+    ]
     classes = (body for text in texts for body in f"\n{text}".split("\nclass "))
     prefixes = filter(None, map(_CLASS_WITH_PREFIX.match, classes))
     databases = (each[1] or each[2] for text in texts for each in _SQLITE_FILE.finditer(text))
@@ -56,6 +66,7 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
         variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
         database_keys={name: key for t in texts for key, name in _OF_A_DATABASE.findall(t)},
         prefix_of_class={each[1]: each[2].upper() for each in prefixes},
+        class_for_tests=for_tests[0] if len(for_tests) == 1 else None,
         buckets=tuple(dict.fromkeys(name for text in texts for name in _BUCKET.findall(text))),
         sqlite_folders=tuple(dict.fromkeys(map(posixpath.dirname, databases))),
     )

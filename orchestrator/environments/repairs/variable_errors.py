@@ -37,6 +37,7 @@ _NO_ADDRESS = re.compile(
     r"|Either 'SQLALCHEMY_DATABASE_URI' or 'SQLALCHEMY_BINDS' must be set"
 )
 _NO_DATABASE_NAME = re.compile(r"TEST_DATABASE_PREFIX \+ |Please supply the NAME")
+_FROM_OBJECT = re.compile(r"""\.from_object\((?:os\.)?environ\[["'](\w+)""")
 _NO_SECRET_KEY = re.compile(
     r"SECRET_KEY setting must not be empty|no secret key was set|secret key is required to use CSRF"
 )
@@ -90,6 +91,13 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
         causes.append(_variable(name, value) if value else _guessed_variable(name, situation))
     return causes
+
+
+def flask_settings(text: str, situation: Situation) -> list[Cause]:
+    """Before any value from the project's files, which may name the settings for production."""
+    asked = _FROM_OBJECT.search(text) if situation.settings.class_for_tests else None
+    is_missing = asked and f"KeyError: '{asked[1]}'" in text
+    return [_variable(asked[1], situation.settings.class_for_tests)] if asked and is_missing else []
 
 
 def unnamed_database(text: str, situation: Situation) -> list[Cause]:

@@ -87,3 +87,17 @@ def test_a_made_up_address_leads_to_the_projects_own_database():
     situation = Situation(declared={"psycopg2": ""}, services=(service,), mostly_fails=True)
     (cause,) = causes_of_test_error(NOT_SET.format("DATABASE_URL"), situation)
     assert cause.repair.value == "postgres://clerk:test@localhost:5432/shop"
+
+
+@pytest.mark.parametrize(
+    ("classes", "value"),
+    [(["Production", "Testing"], "shop.config.TestingConfig"), (["Production"], None)],
+)
+def test_flask_gets_the_projects_settings_for_tests(classes, value):
+    code = "".join(f"class {name}Config(Base):\n    pass\n" for name in classes)
+    settings = read_settings(TreeFolder(MemoryTree({"shop/config.py": code})))
+    error = "    app.config.from_object(os.environ['APP_SETTINGS'])\nKeyError: 'APP_SETTINGS'"
+
+    (cause,) = causes_of_test_error(error, Situation(settings=settings, mostly_fails=True))
+
+    assert (cause.repair and cause.repair.value) == value
