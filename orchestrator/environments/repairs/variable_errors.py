@@ -95,9 +95,10 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
 
 def flask_settings(text: str, situation: Situation) -> list[Cause]:
     """Before any value from the project's files, which may name the settings for production."""
-    asked = _FROM_OBJECT.search(text) if situation.settings.class_for_tests else None
-    is_missing = asked and f"KeyError: '{asked[1]}'" in text
-    return [_variable(asked[1], situation.settings.class_for_tests)] if asked and is_missing else []
+    asked, for_tests = _FROM_OBJECT.search(text), situation.settings.class_for_tests
+    if not (asked and for_tests and f"KeyError: '{asked[1]}'" in text):
+        return []
+    return [_variable(asked[1], for_tests)]
 
 
 def unnamed_database(text: str, situation: Situation) -> list[Cause]:

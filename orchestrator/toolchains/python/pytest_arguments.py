@@ -21,7 +21,7 @@ def pytest_arguments(package: PythonPackage, task: Task, tests: Sequence[str]) -
         return commands
     commands = [words for words in commands if not _needs_made_files(words, package)] or commands
     places = [_paths(words, package) for words in commands]
-    left = [test for test in tests if all(_passes_over([test], paths) for paths in places)]
+    left = [test for test in tests if all(_passes_over(test, paths) for paths in places)]
     # Then another program runs those, or these commands are only for doctests or examples.
     if left and (task.has_other_runner or left == list(tests)):
         commands.append([])
@@ -39,8 +39,8 @@ def _needs_made_files(words: Sequence[str], package: PythonPackage) -> bool:
     return any(places) and not _paths(words, package)
 
 
-def _passes_over(tests: Sequence[str], paths: Sequence[str]) -> bool:
-    return bool(paths) and not any(within(test, path) for test in tests for path in paths)
+def _passes_over(test: str, paths: Sequence[str]) -> bool:
+    return bool(paths) and not any(within(test, path) for path in paths)
 
 
 def _with_folder_of_settings(words: list[str], package: PythonPackage) -> list[str]:

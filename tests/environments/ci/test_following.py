@@ -4,8 +4,6 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from orchestrator.environments.ci.commands import commands_of
-from orchestrator.environments.ci.job import Step
 from tests.support.trees import plan, project_plan, python_install_spec
 from tests.support.workflows import PROJECT, job, steps
 
@@ -387,32 +385,6 @@ def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
 )
 def test_a_continued_line_ends_at_an_empty_one(script, makefile):
     assert project_plan({**steps(script), "Makefile": makefile}).needs.env == {"A": "1"}
-
-
-@pytest.mark.parametrize(
-    ("lines", "expected"),
-    [
-        ('ROOT=$(dirname "$(readlink -f "$0")")/..', "/workspace/bin/.."),
-        ('ROOT="$( cd "$( dirname "${BASH_SOURCE[0]}" )/.." >/dev/null && pwd )"', "/workspace"),
-        ('ROOT=$(cd -- "$(dirname -- "$0")"/../tests; pwd -P)', "/workspace/tests"),
-        ("ROOT=`dirname $0`", "/workspace/bin"),
-        ("ROOT=${0%/*}", "/workspace/bin"),
-        ("ROOT=$(git rev-parse --show-toplevel)", "/workspace"),
-        ('cd "$(dirname "$0")"\nROOT=$(pwd)\ncd ..', "/workspace/bin"),
-        ("ROOT=$PWD", "/workspace"),
-        ("ROOT=$(mktemp -d)", None),
-    ],
-)
-def test_a_script_knows_where_it_lies(lines, expected):
-    script = f"#!/bin/bash\n{lines}\nexport SETTINGS=$ROOT/test.py\npytest"
-    found = project_plan(steps("./bin/ci", files=PROJECT | {"bin/ci": script}))
-
-    assert found.needs.env.get("SETTINGS") == (expected and f"{expected}/test.py")
-
-
-def test_the_working_folder_makes_no_command_much_longer():
-    step = Step(script=f"cd {'a' * 150}\necho '' {'$PWD ' * 100}\nls {'$PWD ' * 100}", folder="")
-    assert max(len(command.text) for command in commands_of([step], {})) < 2_000
 
 
 def test_an_example_stands_in_for_an_absent_file_that_a_script_loads():

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 import council_partial
 
 MOST_TRIES = 6
-UNBUILT = re.compile(r"Failed to build `([\w.-]+)==")
 UNUSABLE = re.compile(r"([\w.-]+)[<>=]\S+ has a non-PEP 625")
 """uv reads no archive such as Twisted's `.tar.bz2`."""
 ANY_DAY = "9999-01-01"
@@ -23,7 +22,8 @@ def options_for(error: str) -> list[str]:
     """Those that may get past it. uv goes back to ever older releases until one fails to build."""
     said = " ".join(error.split())
     later = (f"--exclude-newer-package={name}={ANY_DAY}" for name in UNUSABLE.findall(said))
-    return [*(f"--only-binary={name}" for name in UNBUILT.findall(said)), *later]
+    wheels = (f"--only-binary={name}" for name in council_partial.UNBUILT.findall(said))
+    return [*wheels, *later]
 
 
 def install(day: str, lines: list[str], attempt: Attempt) -> list[str] | None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 MOST_TRIES = 40
+UNBUILT = re.compile(r"Failed to build `([\w.-]+)==")
 
 if TYPE_CHECKING:  # Python 3.8 cannot evaluate it
     Attempt = Callable[[list[str], list[str]], str | None]
@@ -74,7 +75,7 @@ def alternatives(line: str, error: str, may_choose_wheels: bool) -> list[list[st
     An old release often has no wheel for a later Python, and a new one none for an old Python.
     """
     bare = re.match(r"[\w.-]+(\[.*?\])?(?=\s*\(?[=<~])", line)
-    unbuilt = re.search(r"Failed to build `([\w.-]+)==", error)
+    unbuilt = UNBUILT.search(error)
     found = [[bare[0]]] if bare else []
     if unbuilt and may_choose_wheels and not has_address(line):
         found.insert(0, [line, f"--only-binary {unbuilt[1]}"])

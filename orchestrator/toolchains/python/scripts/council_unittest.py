@@ -87,8 +87,8 @@ class Reporter:
         self.run_suite = unittest.TestSuite.run
         self.ids: dict[int, str] = {}
         self.dotted: dict[str, str] = {}
-        self.shared: Counter[str] = Counter()
-        """How many tests have each of our ids, and each of unittest's."""
+        self.tests_by_id: Counter[str] = Counter()
+        self.tests_by_dotted_name: Counter[str] = Counter()
         self.last = ""
 
     def adopt(self, suite: Any, asked: Collection[str]) -> Any:
@@ -96,8 +96,8 @@ class Reporter:
         around = {group for test in self.only.ids for group in groups_of(test)}
         named = ((test, id_of(test, asked)) for test in each_test(suite))
         kept = [(t, n) for t, n in named if self.only.wants(n) or (is_unloaded(t) and n in around)]
-        self.shared = Counter(name for test, name in kept if not is_unloaded(test))
-        self.shared.update(test.id() for test, _ in kept)
+        self.tests_by_id = Counter(name for test, name in kept if not is_unloaded(test))
+        self.tests_by_dotted_name = Counter(test.id() for test, _ in kept)
         self.ids = {id(test): name for test, name in kept}
         keep_only(self.ids, suite)
         self.dotted = {name: test.id() for test, name in kept}
@@ -134,7 +134,7 @@ class Reporter:
             detail = "expected to fail" if is_expected else described(*details or [None])
             name = self.ids.get(id(test)) or id_of(test)
             self.log.case(name, outcome, detail, is_group, is_expected)
-            if self.shared[name] > 1:
+            if self.tests_by_id[name] > 1:
                 self.namesake(name, test.id(), outcome, detail)
         return original(test, *details)
 
@@ -143,7 +143,7 @@ class Reporter:
 
         Those that unittest cannot tell apart are counted by outcome: a patch may reorder them.
         """
-        label = own if self.shared[own] == 1 else outcome
+        label = own if self.tests_by_dotted_name[own] == 1 else outcome
         self.log.case(name + self.log.subtest(name, label, {}), outcome, detail)
 
     def subtest(self, subtest: Any, outcome: str, detail: Any) -> None:
