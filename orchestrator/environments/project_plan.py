@@ -172,7 +172,7 @@ def plan_project(
         installs=installs,
         has_setup=setup is not None,
         foreign=foreign_folders(top, file.exclude, scope[0]),
-        extra_packages=file.python_packages,
+        chosen_packages=file.python_packages,
         overriding=frozenset(r.name for r in repairs if r.kind is RepairKind.PYTHON_OVERRIDE),
         packages_as_of=as_of,
         skipped_tests=skipped,
@@ -282,7 +282,7 @@ def _parts(
             foreign=tuple(
                 relative(f, root) for f in shared.foreign if within(f, root) and f != root
             ),
-            extra_packages=(*shared.extra_packages, *added),
+            extra_packages=tuple(added),
             import_paths=tuple(r.name for r in own if r.kind is RepairKind.IMPORT_PATH),
             ci=ci.hints.get((name, root), CiHints()),
         )

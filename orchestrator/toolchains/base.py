@@ -67,8 +67,10 @@ class ProjectContext:
     """Whether the user's own set-up command follows the install."""
     foreign: tuple[str, ...] = ()
     """Folders below the root that hold other people's code, whose tests are not to be run."""
+    chosen_packages: tuple[str, ...] = ()
+    """For Python: the user's own requirements, which hold against a manifest's pins."""
     extra_packages: tuple[str, ...] = ()
-    """For Python: requirements that no manifest has, from the user or from a repair."""
+    """For Python: requirements that no manifest has, from a repair."""
     overriding: frozenset[str] = frozenset()
     """For Python: packages whose listed version holds against what others ask for, by a repair."""
     import_paths: tuple[str, ...] = ()

@@ -9,7 +9,8 @@ SITUATION = Situation(
     values={"API_URL": "http://api"},
     withheld=frozenset({"STRIPE_KEY"}),
     secret_files=frozenset({"tests/secrets.yml"}),
-    is_ignored={"web/countries.csv"}.__contains__,
+    is_ignored={"web/countries.csv", "keys/jwt.pem", "keys/public.pem"}.__contains__,
+    is_secret=lambda path: path.endswith(".pem"),
     is_own_module={"shop", "mock"}.__contains__,
     is_left_out_folder={"logs"}.__contains__,
 )

@@ -152,7 +152,9 @@ def test_of_two_pins_that_for_tests_counts_and_a_patch_to_the_other_is_not_teste
     files = {"requirements.txt": "six==1.post0", "requirements_test.txt": "six==1.16\nsix==1.16.0"}
     assert python_install_spec(files)["requirements"] == ["pytest", "six==1.16", "six==1.16.0"]
     assert plan(files).install_gaps == ()
-    assert plan(files).risks == ("The pins for tests overrule these: six==1.post0.",)
+    assert plan(files).risks == (
+        "The pins for tests or `python_packages` overrule these: six==1.post0.",
+    )
     (gap,) = plan(files, {"requirements.txt": "six==1.17"}).install_gaps
     assert gap.endswith("another version: six==1.17")
 

@@ -5,14 +5,16 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.commands import Command
 from orchestrator.environments.variables import UNKNOWN, for_the_sandbox
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
+_DATABASE_CLIENT = re.compile(r"(psql|createdb|createuser|mysql|mariadb|redis-cli) ")
 _PREPARES = re.compile(
-    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod (-R )?[^-\s]\S* [\w.]"
+    rf"{_DATABASE_CLIENT.pattern}|chmod (-R )?[^-\s]\S* [\w.]"
     r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
     r"|(python[\d.]* )?\S*manage\.py (migrate|createcachetable|loaddata|compress"
     r"|(tailwind )?build\b|(collect|compile)\w+)"
@@ -27,6 +29,10 @@ _ASKS = re.compile(r"manage\.py collectstatic(?!.*--no-?input)")
 """It waits for a `yes` if its folder holds anything, which it may not on the CI's machine."""
 _NO_WEB_SERVER = re.compile(r"docker|podman|Xvfb|driver|celery|redis|mongod|memcached|\bsleep\b")
 _WRITES_A_FILE = re.compile(r"""(?<![-=<])>>? *(?!/dev/null|/tmp/)[\w./-]+$""")
+_MAKES_A_KEY = re.compile(
+    r"openssl (gen\w+|req|x509|rsa|ec|ecparam|pkey|pkcs\d+|rand) |ssh-keygen "
+)
+_OUTPUT_OPTIONS = {"openssl": ("-out", "-keyout"), "ssh-keygen": ("-f",)}
 _REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
 
 
@@ -40,6 +46,11 @@ def offline_steps(
             continue
         if any(each.container != command.container for each in command.inner):
             continue  # what it runs comes next, without the container
+        if _is_elsewhere(command.folder):
+            # Such a client runs as well from any folder, unless it reads a file.
+            if not _DATABASE_CLIENT.match(command.text) or re.search(r"<|-f\b", command.text):
+                continue
+            command = replace(command, folder="")
         if _PREPARES.match(command.text) and not _WRITES_A_FILE.search(command.text):
             covered = at + 1 + len(command.inner)
             env = for_the_sandbox(command.env)
@@ -47,6 +58,11 @@ def offline_steps(
             yield replace(command, text=_ASKS.sub(r"\g<0> --noinput", command.text), env=env)
         elif text := _adding_files(command, top):
             yield replace(command, text=text, env={})
+
+
+def _is_elsewhere(folder: str) -> bool:
+    """After `cd ~`, or a `cd` to what only the CI system knows."""
+    return bool(re.search(f"(^|/)~|{UNKNOWN}", folder))
 
 
 def background_commands(commands: Iterable[Command]) -> Iterator[Command]:
@@ -64,7 +80,11 @@ def _adding_files(command: Command, top: TreeFolder) -> str | None:
     paths = [word for word in arguments if not word.startswith("-")]
     if redirected := _REDIRECTED.match(command.text):
         paths = [redirected[1]]
-    elif program not in ("cp", "ln", "touch", "mkdir") or re.search(r"[*?|<>&${`~]", command.text):
+    elif re.search(r"[*?|<>&${`~]", command.text):
+        return None
+    elif _MAKES_A_KEY.match(command.text):
+        paths = [word for option, word in pairwise(arguments) if option in _OUTPUT_OPTIONS[program]]
+    elif program not in ("cp", "ln", "touch", "mkdir"):
         return None
     if program in ("cp", "ln") and len(paths) > 1:
         *sources, target = paths

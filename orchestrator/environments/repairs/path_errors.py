@@ -20,6 +20,7 @@ _MISSING_DOTENV = re.compile(
     r"(?:Config file|No such file or directory:|File not found:?) '?((?:[\w./-]*/)?\.env)"
     r"(?![\w./-])"
 )
+_PRIVATE_KEY = re.compile(r"(?!.*(pub|cert|chain)).*\.(pem|key)", re.IGNORECASE)
 _FILE_INSIDE = re.compile(r"\w[\w./ -]*\.\w+")
 _READ_ONLY = re.compile(r"[Rr]ead-only file system(?::|, \w+) '(/[^'\n]{1,200})'")
 _ABSENT_OUTSIDE = re.compile(
@@ -121,9 +122,20 @@ def ignored_file(text: str, situation: Situation) -> list[Cause]:
     if not (path := next(filter(situation.is_ignored, inside), None)):
         return []
     remedy = f"Make or download it as you usually do. {in_project_file('carry', [f'/{path}'])}"
+    if situation.is_secret(path):
+        remedy = f"It looks secret, so no sandbox gets yours. {_making(path)}"
     return [
         Cause(f"The file {path} is missing, since git ignores it.", remedy, is_environment=False)
     ]
+
+
+def _making(path: str) -> str:
+    if not _PRIVATE_KEY.fullmatch(posixpath.basename(path)):
+        return "Under `prepare` in .expert-council.yaml, give a command that makes one for tests."
+    folder = shlex.join(["mkdir", "-p", posixpath.dirname(path)])
+    step = shlex.join(["openssl", "genrsa", "-out", path, "2048"])
+    steps = [f"{folder} && {step}" if "/" in path else step]
+    return f"If it is a private RSA key, make one for tests. {in_project_file('prepare', steps)}"
 
 
 def absent_file(text: str, situation: Situation) -> list[Cause]:

@@ -198,19 +198,20 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
     return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}")]
 
 
-def _package_names(module: str) -> list[str]:
+def package_names(module: str) -> list[str]:
+    """Those that the package of that module may have."""
     names = [module, tables.OTHER_MODULE_NAMES.get(module, ""), f"python-{module}", f"py{module}"]
     return [*names, f"django-{module}", f"{module}-binary", f"django-{module}s", f"{module}-python"]
 
 
 def _left_out_package(module: str, situation: Situation) -> str | None:
     """Failing a usual name, one whose name or address holds that of the module."""
-    usual = (n for n in _package_names(module) if canonicalize_name(n) in situation.left_out)
+    usual = (n for n in package_names(module) if canonicalize_name(n) in situation.left_out)
     word = re.compile(rf"(?<![a-z0-9]){module.replace('_', '[-_.]')}(?![a-z0-9])", re.IGNORECASE)
     alike = () if _package_for(module, situation) else sorted(situation.left_out)
     return next(usual, None) or next(filter(word.search, alike), None)
 
 
 def _package_for(module: str, situation: Situation) -> str | None:
-    declared = (n for n in _package_names(module) if canonicalize_name(n) in situation.declared)
+    declared = (n for n in package_names(module) if canonicalize_name(n) in situation.declared)
     return next(declared, None) or tables.PYTHON_MODULES.get(module.removeprefix("python_"))

@@ -55,5 +55,7 @@ class Situation:
     has_path: Callable[[str], bool] = lambda _: False
     """Whether the project has that file or folder, from `root`."""
     is_ignored: Callable[[str], bool] = lambda _: False
+    is_secret: Callable[[str], bool] = lambda _: False
+    """Whether a file at that path would be withheld, if there were one."""
     is_left_out_folder: Callable[[str], bool] = lambda _: False
     """Whether git ignores it, or keeps no record of it because it is empty."""

@@ -6,10 +6,12 @@ from datetime import date, timedelta
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import Outcome
 from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.repairs.old_pins import unloadable_pin
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.gate.preflight.skip_lists import skip_list
 from orchestrator.gate.runs.errors import Error
 from orchestrator.gate.verdict.evidence import Run
+from orchestrator.gate.verdict.findings import without_colour
 from orchestrator.support.text import counted
 
 _MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
@@ -34,6 +36,21 @@ def trying_older_releases(
             cause=f"Later releases of its packages may have broken the project since {day}.",
             remedy=f"Try those of that day. {in_project_file('python_packages_as_of', str(day))}",
         )
+
+
+def trying_later_releases(errors: Sequence[Error], plan: ProjectPlan) -> Iterator[Problem]:
+    """For pinned packages that keep a suite or a file of tests from loading."""
+    for part in plan.parts:
+        suites = {job.name for job in plan.suites_of(part)}
+        requirements = [*part.plan.declared.values(), *part.plan.pins]
+        causes = (
+            unloadable_pin(without_colour(error.text), requirements)
+            for error in errors
+            if error.source in suites and not error.causes
+            if error.case is None or error.case.group
+        )
+        for cause in dict.fromkeys(filter(None, causes)):
+            yield Problem(cause=cause.text, remedy=cause.remedy)
 
 
 def leaving_out(

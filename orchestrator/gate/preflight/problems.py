@@ -14,6 +14,7 @@ from orchestrator.environments.repairs.repair import Cause, RepairKind, in_proje
 from orchestrator.gate.preflight.many_failures import (
     keeping_other_suites,
     leaving_out,
+    trying_later_releases,
     trying_older_releases,
 )
 from orchestrator.gate.preflight.skip_lists import is_python_test
@@ -55,6 +56,7 @@ def problems_of(
     return [
         *_of_installs(spec.environment),
         *grouped[:_MOST_PROBLEMS],
+        *trying_later_releases(errors, plan),
         *trying_older_releases(errors, run, plan, earlier_day),
         *leaving_out(lost, others, run, plan.file.python_skip_tests),
         *keeping_other_suites([e for e in errors if not is_explained_by_an_install(e, spec)], run),

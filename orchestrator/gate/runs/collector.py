@@ -18,6 +18,7 @@ from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.early_word import tell_early
 from orchestrator.gate.runs.head_start import HeadStart, duration_ms, may_have_lacked_room
+from orchestrator.gate.runs.many_broken import confirmed_among, sample_of_broken
 from orchestrator.gate.runs.narrow_lint import narrowed
 from orchestrator.gate.runs.tampering import only_hooks, tampered
 from orchestrator.gate.runs.terms import Again, Selection
@@ -110,7 +111,18 @@ class EvidenceCollector:
         if is_long and self.cores > 1 and not begun:
             begun, own = await self._run_at_once(tasks, spec, whole, base.run)
         again = changed_since(base.run.reports)
-        original = await self._run(spec, again, base.run, "original", begun)
+        may_sample = frozen == whole or not _edits_existing_tests(evidence)
+
+        def unless_sampled(reports: Reports) -> Selection:
+            is_sampled = may_sample and sample_of_broken(base.run.reports, reports)
+            return {} if is_sampled else again(reports)
+
+        original = await self._run(spec, unless_sampled, base.run, "original", begun)
+        sample = await off_loop(sample_of_broken, base.run.reports, original.run.reports)
+        if may_sample and sample:
+            if failed := await self._fail_on(sample, evidence, base, original):
+                return failed if frozen == whole else await _without_unknown_must_pass(failed)
+            original = await self._run(spec, again, base.run, "original", None)
         seen = await confirm(self.test_runner, self.baselines, base, original, is_stored=is_stored)
         self.runs["baseline"] = seen.baseline
         evidence = replace(
@@ -123,12 +135,21 @@ class EvidenceCollector:
         if frozen == whole:
             return evidence
         if await self._breaks_a_frozen_test(evidence):
-            # The others may be among the patch's new tests, which no longer matter.
-            known = original.run.cases
-            found = await off_loop(lambda: [g for g in evidence.must_pass if matching(g, known)])
-            return replace(evidence, must_pass=tuple(found))
+            return await _without_unknown_must_pass(evidence)
         base = replace(base, run=seen.baseline)
         return await self._run_own_tests(evidence, base, original, whole, own)
+
+    async def _fail_on(
+        self, sample: Selection, evidence: Evidence, base: Side, original: Side
+    ) -> Evidence | None:
+        """None unless the tests that the sample confirms fail the patch by themselves."""
+        self.notify("Repeating a sample of the broken tests")
+        confirmed = await confirmed_among(sample, self.test_runner, base, original)
+        seen = replace(evidence, baseline=base.run, original=original.run, flaky=base.run.flaky)
+        unconfirmed = {*base.run.cases, *original.run.cases, *original.run.reports} - confirmed
+        alone = replace(seen, flaky=seen.flaky | unconfirmed, must_pass=())
+        is_failed = confirmed - seen.flaky and await _has_failed(alone) and await _has_failed(seen)
+        return seen if is_failed else None
 
     async def _run_at_once(
         self, tasks: TaskGroup, spec: RunSpec, whole: TreeId, baseline: Run
@@ -270,8 +291,7 @@ class EvidenceCollector:
 
     async def _breaks_a_frozen_test(self, evidence: Evidence) -> bool:
         """Whether the verdict is `failed`, whatever the patch's new tests would show."""
-        edits = evidence.edits
-        if edits.tests or edits.runner or edits.inline or edits.adds_helpers:
+        if _edits_existing_tests(evidence):
             return False
         diff = await off_loop(compare, evidence.baseline.reports, evidence.original.reports)
         tests = {test for test, case in diff.broken.items() if not case.exit_only}
@@ -338,6 +358,19 @@ class EvidenceCollector:
             or any(path.endswith(file) for file in named)
             if self.hidden.kinds.is_test(path)
         )
+
+
+def _edits_existing_tests(evidence: Evidence) -> bool:
+    """Or what they run with, so that the patch's own tests may account for a broken one."""
+    edits = evidence.edits
+    return bool(edits.tests or edits.runner or edits.inline or edits.adds_helpers)
+
+
+async def _without_unknown_must_pass(evidence: Evidence) -> Evidence:
+    """They may be among the patch's new tests, which no longer matter once it has failed."""
+    known = evidence.original.cases
+    found = await off_loop(lambda: [g for g in evidence.must_pass if matching(g, known)])
+    return replace(evidence, must_pass=tuple(found))
 
 
 async def _has_failed(evidence: Evidence) -> bool:

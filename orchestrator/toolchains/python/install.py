@@ -65,6 +65,13 @@ class InstallPlanner:
         new = {name_of(line) for line in {*self.after.lines} - {*self.before.lines, *self.refused}}
         return sorted(filter(None, gone & new))
 
+    @property
+    def _of_any_day(self) -> set[str]:
+        """What the patch adds, and what the user has chosen in place of a pin."""
+        overruled = {*map(name_of, self.after.overruled)}
+        chosen = {line for line in self.site.chosen_packages if name_of(line) in overruled}
+        return chosen | {*self.after.lines} - {*self.before.lines}
+
     def install(self, checkers: Iterable[str]) -> Install:
         site, base, refused = self.site, self.before.packages, self.refused
         # Only the base's backend is ever asked, so no script of the patch's runs with the network.
@@ -88,7 +95,7 @@ class InstallPlanner:
             "as_of": site.packages_as_of
             and {
                 "day": str(site.packages_as_of),
-                "but_for": sorted({*self.after.lines} - {*self.before.lines}),
+                "but_for": sorted(self._of_any_day),
             },
             "overrides": self.after.overrides,
             "build": [line for line in self.after.build if line not in refused],

@@ -93,10 +93,12 @@ class Requirements:
                 package, package.folder, declared(package, self.tasks[package.folder.root])
             )
         ]
-        lines += self._expand(packages[0], packages[0].folder, site.extra_packages)
+        added = (*site.chosen_packages, *site.extra_packages)
+        lines += self._expand(packages[0], packages[0].folder, added)
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
         self.overruled = _overruled(asked) if len(packages) == 1 else set()
-        """Pins that a later file, such as the one for tests, has at another version."""
+        """Pins that the user, or a later file such as the one for tests, has at another version."""
+        self.overruled |= _ruled_out(asked, site.chosen_packages)
         self.lines = sorted({*asked} - self.overruled)
         constraints = (
             line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT)
@@ -226,6 +228,18 @@ def _overruled(lines: Sequence[str]) -> set[str]:
     pins = [(line, exact[1]) for line in lines if (exact := EXACT.fullmatch(line))]
     last = {name_of(line): Version(version) for line, version in pins}
     return {line for line, version in pins if Version(version) != last[name_of(line)]}
+
+
+def _ruled_out(lines: Sequence[str], chosen: Sequence[str]) -> set[str]:
+    asked = (each for each in map(parse, chosen) if each and not each.marker)
+    allowed = {canonicalize_name(each.name): each.specifier for each in asked}
+    return {
+        line
+        for line in lines
+        if (exact := EXACT.fullmatch(line))
+        for name, versions in allowed.items()
+        if name == name_of(line) and not versions.contains(exact[1])
+    }
 
 
 def _clean(line: str) -> str:

@@ -127,7 +127,8 @@ def _testcontainers(requirements: Requirements) -> str | None:
 
 def _overruled_pins(requirements: Requirements) -> str | None:
     pins = sorted(requirements.overruled)
-    return f"The pins for tests overrule these: {listing(pins, 5)}." if pins else None
+    sentence = "The pins for tests or `python_packages` overrule these"
+    return f"{sentence}: {listing(pins, 5)}." if pins else None
 
 
 def _conflicts(requirements: Requirements) -> str | None:

@@ -202,6 +202,30 @@ touch /etc/passwd ${{ secrets.X }}"""
     )
 
 
+def test_steps_that_make_keys_are_taken_unless_they_would_replace_a_file():
+    script = """\
+openssl genpkey -algorithm RSA -out oidc.pem
+openssl req -x509 -nodes -subj /CN=shop -keyout a.key -out a.crt
+ssh-keygen -t ed25519 -N '' -f id_test
+openssl genrsa -out settings.py; openssl genrsa -out /etc/a.key; ssh-keygen -f ~/.ssh/id_rsa
+openssl genrsa 2048; openssl s_client -connect shop.invalid:443 -out log"""
+
+    needs = project_plan(steps(script, "pytest", files=PROJECT | {"settings.py": ""})).needs
+
+    assert needs.steps == (
+        '[ -n "$(git ls-files :/oidc.pem)" ] || openssl genpkey -algorithm RSA -out oidc.pem',
+        '[ -n "$(git ls-files :/a.key :/a.crt)" ] || '
+        "openssl req -x509 -nodes -subj /CN=shop -keyout a.key -out a.crt",
+        "[ -n \"$(git ls-files :/id_test)\" ] || ssh-keygen -t ed25519 -N '' -f id_test",
+    )
+
+
+@pytest.mark.parametrize("folder", ["~", "~/tools", "$TOOLS"])
+def test_outside_the_project_only_a_databases_client_is_taken(folder):
+    script = f"cd {folder}\ncreatedb shop\npsql -f a.sql\nmkdir logs\npython manage.py migrate"
+    assert project_plan(steps(script, "pytest")).needs.steps == ("createdb shop",)
+
+
 def test_a_local_action_is_followed_even_if_it_uses_itself():
     files = job("steps: [{uses: ./.github/setup, with: {v: '3.13'}}]")
     files[".github/setup/action.yml"] = """

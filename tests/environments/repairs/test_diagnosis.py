@@ -99,6 +99,8 @@ def test_what_is_repaired(error, repairs):
         ("elastic_transport.ConnectionError: failure in name resolution", "Elasticsearch", "`env`"),
         ("HTTPConnectionPool(host='localhost', port=8080): [Errno 111] Connection refused", "localhost:8080", "under `prepare`"),
         ("No such file or directory: '/workspace/web/countries.csv'", "git ignores it", 'carry: ["/web/countries.csv"]'),
+        ("No such file or directory: 'keys/jwt.pem'", "git ignores it", 'prepare: ["mkdir -p keys && openssl genrsa -out keys/jwt.pem 2048"]'),
+        ("No such file or directory: 'keys/public.pem'", "git ignores it", "no sandbox gets yours. Under `prepare`"),
         ("sqlite3.OperationalError: unable to open database file", "SQLite", "`writable`"),
         ("Problem installing fixture '/workspace/tests/secrets.yml': not enough values", "gets its values", '["tests/secrets.yml"]'),
         ("docker.errors.DockerException: The sandbox has no server for the image rabbitmq:3", "container of rabbitmq:3", "`env`"),
