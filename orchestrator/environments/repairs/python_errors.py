@@ -1,6 +1,7 @@
 """Reading the errors of Python code that needs another package or another Python. Pure."""
 
 import re
+from functools import partial
 
 from packaging.utils import canonicalize_name
 
@@ -153,15 +154,16 @@ def unmarked_async_test(text: str, situation: Situation) -> list[Cause]:
     return [Cause("pytest-asyncio runs only the async tests that have its mark.", remedy)]
 
 
-def python_package(text: str, situation: Situation) -> list[Cause]:
-    def adding(cause: str, package: str, module: str = "") -> list[Cause]:
-        line = situation.declared.get(canonicalize_name(package), package)
-        repair = Repair(RepairKind.PYTHON_PACKAGE, line, module, situation.root)
-        is_small = not line.lower().startswith(tables.TOO_LARGE)
-        return [
-            Cause(cause, in_project_file("python_packages", [line]), repair if is_small else None)
-        ]
+def _adding(cause: str, package: str, situation: Situation, module: str = "") -> list[Cause]:
+    line = situation.declared.get(canonicalize_name(package), package)
+    repair = Repair(RepairKind.PYTHON_PACKAGE, line, module, situation.root)
+    is_small = not line.lower().startswith(tables.TOO_LARGE)
+    return [Cause(cause, in_project_file("python_packages", [line]), repair if is_small else None)]
 
+
+def pytest_package(text: str, situation: Situation) -> list[Cause]:
+    """A plugin of pytest, or an older release of either."""
+    adding = partial(_adding, situation=situation)
     if _NEEDS_OLDER_PYTEST.search(text) and not re.search(
         r"=9", situation.declared.get("pytest", "")
     ):
@@ -179,6 +181,13 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         return adding(
             f"No plugin gives the fixture {fixture[1]}.", tables.PYTEST_FIXTURES[fixture[1]]
         )
+    return []
+
+
+def python_package(text: str, situation: Situation) -> list[Cause]:
+    if "`coreapi` must be installed" in text and "coreapi" in situation.declared:
+        # Django REST framework hides why the import has failed.
+        return _adding("coreapi needs pkg_resources.", "setuptools<81", situation, "pkg_resources")
     asked, missing = _ASKS_FOR.search(text), _MODULE.findall(text)
     module = (asked[1] or asked[2]) if asked else missing[-1] if missing else None
     if module is None or situation.is_own_module(module):
@@ -187,7 +196,7 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
     if lacking := _left_out_package(module, situation):
         return [Cause(cause, f"Follow the remedy for {lacking}, which could not be installed.")]
     if package := _package_for(module, situation):
-        return adding(cause, package, module)
+        return _adding(cause, package, situation, module)
     if _SETTINGS_MODULE.fullmatch(module):  # a package of that name would be a stranger's
         remedy = (
             f"Make {module}.py as you usually do. If git ignores it, list it under `carry` in "

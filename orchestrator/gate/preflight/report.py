@@ -9,7 +9,7 @@ from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.gate.preflight.files import missing_files
 from orchestrator.gate.preflight.problems import guessed_variables, problems_of
 from orchestrator.gate.preflight.readiness import has_no_tests, readiness_of
-from orchestrator.gate.preflight.unrun_tests import unrun_tests
+from orchestrator.gate.preflight.unrun_tests import tests_of_other_projects, unrun_tests
 from orchestrator.gate.report import gaps_of, printable_ids, summaries
 from orchestrator.gate.runs.errors import errors_of
 from orchestrator.gate.runs.test_runner import RunSpec
@@ -46,6 +46,8 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
         spec, run, errors, environments.earlier_day(environment) if errors else None
     )
     problems += missing_files(store, snapshot, environment)
+    if all(map(has_no_tests, parts)) and plan.file.test is None:
+        problems += tests_of_other_projects(plan, tree)
     if reasons and not problems:
         remedy = in_project_file("test", "the command that runs your tests")
         remedy = "Shorten `python_skip_tests`." if plan.file.python_skip_tests else remedy

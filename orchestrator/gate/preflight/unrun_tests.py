@@ -13,12 +13,27 @@ from orchestrator.environments.skipped_tests import path_of
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import tests_in
 from orchestrator.gate.verdict.evidence import Run
+from orchestrator.support.text import listing, one_line
+from orchestrator.toolchains.detection import foreign_folders
 from orchestrator.toolchains.folders import TreeFolder, join, within
 from orchestrator.toolchains.python.layout import TEST_FILES
 from orchestrator.toolchains.shell import in_folder
 
 MOST_ARE_NOT_RUN = "The test command leaves out most tests"
 _MOST_FILES = 50
+_MOST_FOLDERS = 5
+
+
+def tests_of_other_projects(plan: ProjectPlan, tree: TreeView) -> Iterator[Problem]:
+    """For a repository in which no test was found. Those that the user excludes are known."""
+    folders = () if plan.file.exclude else foreign_folders(TreeFolder(tree), (), "")[:_MOST_FOLDERS]
+    if folders:
+        names = listing(folders, _MOST_FOLDERS)
+        taking_in = in_project_file("exclude", [f"!/{folder}/" for folder in folders])
+        yield Problem(
+            cause=one_line(f"The only tests are in what looks like a sample or a copy: {names}."),
+            remedy=f"If that is your project, take it in. {taking_in}",
+        )
 
 
 def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem]:

@@ -15,7 +15,7 @@ from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, strings, table
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
-from orchestrator.toolchains.python.selection import declared
+from orchestrator.toolchains.python.selection import LOCKFILES, declared
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
@@ -97,8 +97,11 @@ class Requirements:
         lines += self._expand(packages[0], packages[0].folder, added)
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
         self.overruled = _overruled(asked) if len(packages) == 1 else set()
-        """Pins that the user, or a later file such as the one for tests, has at another version."""
+        """Pins that the user, the manifest or a later file has at another version."""
         self.overruled |= _ruled_out(asked, site.chosen_packages)
+        if packages[0].folder.has(*LOCKFILES):  # a requirements file is then an export, and may lag
+            own = packages[0].dependencies
+            self.overruled |= _ruled_out([line for line in asked if line not in own], own)
         self.lines = sorted({*asked} - self.overruled)
         constraints = (
             line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT)
@@ -230,15 +233,15 @@ def _overruled(lines: Sequence[str]) -> set[str]:
     return {line for line, version in pins if Version(version) != last[name_of(line)]}
 
 
-def _ruled_out(lines: Sequence[str], chosen: Sequence[str]) -> set[str]:
-    asked = (each for each in map(parse, chosen) if each and not each.marker)
-    allowed = {canonicalize_name(each.name): each.specifier for each in asked}
+def _ruled_out(lines: Sequence[str], deciding: Sequence[str]) -> set[str]:
+    """The pins among `lines` that one of the `deciding` requirements does not allow."""
+    allowed = [each for each in map(parse, deciding) if each and not each.marker]
     return {
         line
         for line in lines
-        if (exact := EXACT.fullmatch(line))
-        for name, versions in allowed.items()
-        if name == name_of(line) and not versions.contains(exact[1])
+        if (exact := EXACT.fullmatch(line.partition(";")[0].strip()))
+        for each in allowed
+        if canonicalize_name(each.name) == name_of(line) and not each.specifier.contains(exact[1])
     }
 
 

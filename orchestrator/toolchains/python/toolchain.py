@@ -127,8 +127,7 @@ def _testcontainers(requirements: Requirements) -> str | None:
 
 def _overruled_pins(requirements: Requirements) -> str | None:
     pins = sorted(requirements.overruled)
-    sentence = "The pins for tests or `python_packages` overrule these"
-    return f"{sentence}: {listing(pins, 5)}." if pins else None
+    return f"Other requirements overrule these pins: {listing(pins, 5)}." if pins else None
 
 
 def _conflicts(requirements: Requirements) -> str | None:

@@ -26,6 +26,13 @@ def test_only_a_dependency_that_needs_an_older_python_gets_one(place, is_repaire
     assert bool(cause.repair) is is_repaired
 
 
+def test_coreapi_that_is_installed_and_said_to_be_missing_gets_pkg_resources():
+    error = "AssertionError: `coreapi` must be installed for schema support."
+    (cause,) = causes_of_test_error(error, Situation(declared={"coreapi": "coreapi==2.3.3"}))
+    assert str(cause.repair) == "Python package setuptools<81"
+    assert causes_of_test_error(error, Situation()) == []
+
+
 @pytest.mark.parametrize(
     "package", ["django-allauth", "django-allauth-py3", "https://a.invalid/allauth.zip"]
 )

@@ -11,6 +11,18 @@ from tests.support.projects import make_repository, write_files
 
 @pytest.mark.anyio
 @pytest.mark.docker
+async def test_where_only_a_sample_has_tests_the_remedy_takes_it_in(tmp_path):
+    files = {"demo/shop/requirements.txt": "", "demo/shop/test_it.py": "def test_it(): pass\n"}
+    async with open_gate(make_repository(tmp_path / "before", files)) as judge:
+        (problem,) = (await judge.preflight()).problems
+    files[".expert-council.yaml"] = problem.remedy.partition("this key: ")[2]
+    async with open_gate(make_repository(tmp_path / "after", files)) as judge:
+        (part,) = (await judge.preflight()).parts
+    assert (part.ready, part.passed) == (True, 1)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_a_part_is_not_ready_when_most_of_its_tests_do_not_load(tmp_path):
     many = 'import os\nos.environ["API_MODULE"]\n' + "".join(
         f"def test_{n}(): pass\n" for n in range(5)
