@@ -152,19 +152,38 @@ def test_of_two_pins_that_for_tests_counts_and_a_patch_to_the_other_is_not_teste
     files = {"requirements.txt": "six==1.post0", "requirements_test.txt": "six==1.16\nsix==1.16.0"}
     assert python_install_spec(files)["requirements"] == ["pytest", "six==1.16", "six==1.16.0"]
     assert plan(files).install_gaps == ()
-    assert plan(files).risks == ("Other requirements overrule these pins: six==1.post0.",)
+    assert plan(files).risks == (
+        "Pins for tests, or `python_packages`, overrule these: six==1.post0.",
+    )
     (gap,) = plan(files, {"requirements.txt": "six==1.17"}).install_gaps
     assert gap.endswith("another version: six==1.17")
 
 
-def test_an_export_that_lags_behind_a_locked_manifest_gives_way_to_it():
-    old = 'attrs==22.1.0 ; python_version >= "3.8"'
-    files = {"pyproject.toml": PROJECT, "requirements.txt": f"{old}\nsix==1.16"}
-    assert old in wanted(files)
-    files["uv.lock"] = UV_LOCK
-    assert wanted(files) == ["attrs>=23", "six==1.16"] and plan(files).install_gaps == ()
-    (gap,) = plan(files, {"requirements.txt": "attrs==22.2.0\nsix==1.16"}).install_gaps
-    assert gap.endswith("attrs==22.2.0")
+def test_a_pin_that_is_overruled_in_one_file_is_noticed_in_another():
+    files = {
+        "requirements.txt": "six==1.16",
+        "requirements-test.txt": "six==1.10\nsix==1.16",
+    }
+    (gap,) = plan(files, {"requirements.txt": "six==1.10"}).install_gaps
+    assert gap.endswith("six==1.10")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"pyproject.toml": PROJECT, "uv.lock": UV_LOCK},
+        {"pyproject.toml": PROJECT.replace(">=23", "==23.1.0"), "uv.lock": UV_LOCK},
+        {"requirements.txt": "-c pins.txt\nattrs", "pins.txt": "attrs==23.1.0"},
+    ],
+)
+@pytest.mark.parametrize("chosen", ["attrs>23.1.0", "attrs==24.1.0"])
+def test_the_users_requirement_replaces_a_pin_wherever_that_stands(files, chosen):
+    own = f"python_packages: [{chosen}]\npython_packages_as_of: 2020-01-01"
+    files = files | {".expert-council.yaml": own}
+    spec = python_install_spec(files)
+    assert chosen in spec["requirements"] and spec["as_of"]["but_for"] == [chosen]
+    assert "attrs==23.1.0" not in (*spec["requirements"], *spec["pins"])
+    assert any(risk.endswith("attrs==23.1.0.") for risk in plan(files).risks)
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,8 @@ from orchestrator.environments.ci.commands import Command
 from orchestrator.environments.variables import UNKNOWN, for_the_sandbox
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
-_DATABASE_CLIENT = re.compile(r"(psql|createdb|createuser|mysql|mariadb|redis-cli) ")
 _PREPARES = re.compile(
-    rf"{_DATABASE_CLIENT.pattern}|chmod (-R )?[^-\s]\S* [\w.]"
+    r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod (-R )?[^-\s]\S* [\w.]"
     r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
     r"|(python[\d.]* )?\S*manage\.py (migrate|createcachetable|loaddata|compress"
     r"|(tailwind )?build\b|(collect|compile)\w+)"
@@ -30,9 +29,9 @@ _ASKS = re.compile(r"manage\.py collectstatic(?!.*--no-?input)")
 _NO_WEB_SERVER = re.compile(r"docker|podman|Xvfb|driver|celery|redis|mongod|memcached|\bsleep\b")
 _WRITES_A_FILE = re.compile(r"""(?<![-=<])>>? *(?!/dev/null|/tmp/)[\w./-]+$""")
 _MAKES_A_KEY = re.compile(
-    r"openssl (gen\w+|req|x509|rsa|ec|ecparam|pkey|pkcs\d+|rand) |ssh-keygen "
+    r"ssh-keygen |openssl (?!.* --?\w+=)(genrsa|genpkey|ecparam|rsa|ec|pkey|req(?=.* -key(out)? )) "
 )
-_OUTPUT_OPTIONS = {"openssl": ("-out", "-keyout"), "ssh-keygen": ("-f",)}
+"""Without a `-keyout`, `openssl req` writes to a file that it does not name."""
 _REDIRECTED = re.compile(r"(?:echo|printf|cat) [^>]*>>?\s*([\w./-]+)(?:\s|$)", re.DOTALL)
 
 
@@ -47,9 +46,8 @@ def offline_steps(
         if any(each.container != command.container for each in command.inner):
             continue  # what it runs comes next, without the container
         if _is_elsewhere(command.folder):
-            # Such a client runs as well from any folder, unless it reads a file.
-            if not _DATABASE_CLIENT.match(command.text) or re.search(r"<|-f\b", command.text):
-                continue
+            if not re.fullmatch(r"(createdb|createuser) [^<>]*", command.text):
+                continue  # only these do the same in any folder
             command = replace(command, folder="")
         if _PREPARES.match(command.text) and not _WRITES_A_FILE.search(command.text):
             covered = at + 1 + len(command.inner)
@@ -83,7 +81,7 @@ def _adding_files(command: Command, top: TreeFolder) -> str | None:
     elif re.search(r"[*?|<>&${`~]", command.text):
         return None
     elif _MAKES_A_KEY.match(command.text):
-        paths = [word for option, word in pairwise(arguments) if option in _OUTPUT_OPTIONS[program]]
+        paths = _written_keys(command.words)
     elif program not in ("cp", "ln", "touch", "mkdir"):
         return None
     if program in ("cp", "ln") and len(paths) > 1:
@@ -102,7 +100,16 @@ def _adding_files(command: Command, top: TreeFolder) -> str | None:
         return None
     inside = [f":/{place}" for place in places if not place.startswith("/")]
     is_tracked = f'[ -n "$({shlex.join(["git", "ls-files", *inside])})" ]'
-    return f"{is_tracked} || {command.text}" if inside else command.text
+    # ssh-keygen would ask before it replaces its own earlier key.
+    is_there = f"[ -e {shlex.quote(paths[0])} ] || " if program == "ssh-keygen" else ""
+    return f"{is_tracked} || " * bool(inside) + is_there + command.text
+
+
+def _written_keys(words: Sequence[str]) -> list[str]:
+    if words[0] == "openssl":
+        return [word for option, word in pairwise(words) if option in ("-out", "-keyout")]
+    private = [word for option, word in pairwise(words) if option == "-f"]
+    return [*private, *(f"{path}.pub" for path in private)]
 
 
 def _place(command: Command, path: str) -> str:

@@ -18,7 +18,7 @@ from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.early_word import tell_early
 from orchestrator.gate.runs.head_start import HeadStart, duration_ms, may_have_lacked_room
-from orchestrator.gate.runs.many_broken import confirmed_among, sample_of_broken
+from orchestrator.gate.runs.many_broken import confirmed_among, sample_of_broken, with_repeats
 from orchestrator.gate.runs.narrow_lint import narrowed
 from orchestrator.gate.runs.tampering import only_hooks, tampered
 from orchestrator.gate.runs.terms import Again, Selection
@@ -122,7 +122,9 @@ class EvidenceCollector:
         if may_sample and sample:
             if failed := await self._fail_on(sample, evidence, base, original):
                 return failed if frozen == whole else await _without_unknown_must_pass(failed)
-            original = await self._run(spec, again, base.run, "original", None)
+            changed = await off_loop(again, original.run.reports)
+            original = await with_repeats(changed, self.test_runner, original)
+            self.runs["original"] = original.run
         seen = await confirm(self.test_runner, self.baselines, base, original, is_stored=is_stored)
         self.runs["baseline"] = seen.baseline
         evidence = replace(

@@ -1,12 +1,13 @@
 """Where a patch breaks many tests of a slow suite, a sample of them is enough to fail it."""
 
 from dataclasses import replace
+from itertools import chain
 
-from orchestrator.domain.test_results import Outcome
+from orchestrator.domain.test_results import End, Outcome
 from orchestrator.gate.runs.confirmation import Side
 from orchestrator.gate.runs.terms import Selection
 from orchestrator.gate.runs.test_runner import TestRunner
-from orchestrator.gate.verdict.comparison import compare
+from orchestrator.gate.verdict.comparison import compare, disagreements
 from orchestrator.gate.verdict.evidence import Reports, Run
 
 _MANY = 30
@@ -53,3 +54,19 @@ async def confirmed_among(
         if (old := without.find(test)) and old.outcome is Outcome.PASSED
     )
     return confirmed if 2 * len(confirmed) > _SAMPLE else frozenset()
+
+
+async def with_repeats(selection: Selection, runner: TestRunner, side: Side) -> Side:
+    """Makes up for the repeats that were left out for a sample which then decided nothing."""
+    run = side.run
+    only = {s: tests for s, tests in selection.items() if run.reports[s].end is not End.INTERRUPTED}
+    spec = replace(side.spec, only=only, linters=(), hash_seed=side.spec.hash_seed + 1)
+    fresh = await runner.run(spec, lambda _: only)
+    changed = disagreements(run.reports, fresh.reports, chain.from_iterable(only.values()))
+    repeated = replace(
+        run,
+        inconsistent=run.inconsistent | changed | fresh.inconsistent,
+        flaky=run.flaky | fresh.inconsistent,
+        has_few_repeats=fresh.has_few_repeats,
+    )
+    return replace(side, run=repeated)

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
@@ -15,7 +16,7 @@ from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, strings, table
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
-from orchestrator.toolchains.python.selection import LOCKFILES, declared
+from orchestrator.toolchains.python.selection import declared
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
@@ -96,20 +97,18 @@ class Requirements:
         added = (*site.chosen_packages, *site.extra_packages)
         lines += self._expand(packages[0], packages[0].folder, added)
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
-        self.overruled = _overruled(asked) if len(packages) == 1 else set()
-        """Pins that the user, the manifest or a later file has at another version."""
-        self.overruled |= _ruled_out(asked, site.chosen_packages)
-        if packages[0].folder.has(*LOCKFILES):  # a requirements file is then an export, and may lag
-            own = packages[0].dependencies
-            self.overruled |= _ruled_out([line for line in asked if line not in own], own)
-        self.lines = sorted({*asked} - self.overruled)
-        constraints = (
-            line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT)
-        )
-        self.pins = sorted(
-            {re.sub(r"\[.*?\]", "", line) for line in constraints if is_from_registry(line)}
-            | _locked(packages[0].folder, self.lines)
-        )
+        marked = (line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT))
+        constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
+        locked = _locked(packages[0].folder, ()) if site.chosen_packages else set()
+        every = [*asked, *constraints, *locked]
+        gone = _ruled_out(every, site.chosen_packages)
+        self.overruled = Counter(line for line in every if line in gone)
+        """Pins that the user, or a later file such as the one for tests, has at another version."""
+        asked = [line for line in asked if line not in gone]
+        earlier = _overruled(asked) if len(packages) == 1 else set()
+        self.overruled.update(line for line in asked if line in earlier)
+        self.lines = sorted({*asked} - earlier)
+        self.pins = sorted((constraints - gone) | _locked(packages[0].folder, self.lines))
         listed = (line for line in self.lines if name_of(line) in site.overriding)
         self.conflicting = list(filter(is_from_registry, listed))
         """Lines that are installed although another package asks for other versions."""
@@ -233,13 +232,13 @@ def _overruled(lines: Sequence[str]) -> set[str]:
     return {line for line, version in pins if Version(version) != last[name_of(line)]}
 
 
-def _ruled_out(lines: Sequence[str], deciding: Sequence[str]) -> set[str]:
-    """The pins among `lines` that one of the `deciding` requirements does not allow."""
-    allowed = [each for each in map(parse, deciding) if each and not each.marker]
+def _ruled_out(lines: Sequence[str], chosen: Sequence[str]) -> set[str]:
+    """The pins among `lines` that one of the user's requirements does not allow."""
+    allowed = [each for each in map(parse, chosen) if each and not each.marker]
     return {
         line
         for line in lines
-        if (exact := EXACT.fullmatch(line.partition(";")[0].strip()))
+        if line not in chosen and (exact := EXACT.fullmatch(line.partition(";")[0].strip()))
         for each in allowed
         if canonicalize_name(each.name) == name_of(line) and not each.specifier.contains(exact[1])
     }

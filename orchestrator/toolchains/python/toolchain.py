@@ -86,7 +86,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"Not installed, since it is not from the registry: {r}" for r in planner.refused
     )
     refused += tuple(
-        f"Not installed, since another file pins another version: {line}"
+        f"Not installed, since another file asks for another version: {line}"
         for line in sorted(after.overruled - before.overruled)
     )
     remarks = (version_gap, _overruled_pins(before), _conflicts(after), _testcontainers(before))
@@ -127,7 +127,8 @@ def _testcontainers(requirements: Requirements) -> str | None:
 
 def _overruled_pins(requirements: Requirements) -> str | None:
     pins = sorted(requirements.overruled)
-    return f"Other requirements overrule these pins: {listing(pins, 5)}." if pins else None
+    sentence = "Pins for tests, or `python_packages`, overrule these"
+    return f"{sentence}: {listing(pins, 5)}." if pins else None
 
 
 def _conflicts(requirements: Requirements) -> str | None:

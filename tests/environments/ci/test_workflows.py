@@ -208,21 +208,26 @@ openssl genpkey -algorithm RSA -out oidc.pem
 openssl req -x509 -nodes -subj /CN=shop -keyout a.key -out a.crt
 ssh-keygen -t ed25519 -N '' -f id_test
 openssl genrsa -out settings.py; openssl genrsa -out /etc/a.key; ssh-keygen -f ~/.ssh/id_rsa
+ssh-keygen -N '' -f id_kept; openssl req -x509 -newkey rsa:2048 -out b.crt
+openssl req -x509 -keyout c.key -out=settings.py; openssl x509 -CAserial settings.py -out d.crt
 openssl genrsa 2048; openssl s_client -connect shop.invalid:443 -out log"""
 
-    needs = project_plan(steps(script, "pytest", files=PROJECT | {"settings.py": ""})).needs
+    files = PROJECT | {"settings.py": "", "id_kept.pub": ""}
+
+    needs = project_plan(steps(script, "pytest", files=files)).needs
 
     assert needs.steps == (
         '[ -n "$(git ls-files :/oidc.pem)" ] || openssl genpkey -algorithm RSA -out oidc.pem',
         '[ -n "$(git ls-files :/a.key :/a.crt)" ] || '
         "openssl req -x509 -nodes -subj /CN=shop -keyout a.key -out a.crt",
-        "[ -n \"$(git ls-files :/id_test)\" ] || ssh-keygen -t ed25519 -N '' -f id_test",
+        '[ -n "$(git ls-files :/id_test :/id_test.pub)" ] || [ -e id_test ] || '
+        "ssh-keygen -t ed25519 -N '' -f id_test",
     )
 
 
 @pytest.mark.parametrize("folder", ["~", "~/tools", "$TOOLS"])
-def test_outside_the_project_only_a_databases_client_is_taken(folder):
-    script = f"cd {folder}\ncreatedb shop\npsql -f a.sql\nmkdir logs\npython manage.py migrate"
+def test_outside_the_project_only_a_new_database_is_taken(folder):
+    script = f"cd {folder}\ncreatedb shop\npsql -qf a.sql\nmkdir logs\npython manage.py migrate"
     assert project_plan(steps(script, "pytest")).needs.steps == ("createdb shop",)
 
 

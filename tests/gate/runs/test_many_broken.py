@@ -1,9 +1,11 @@
 """A sample of many broken tests fails a patch only where repeating them all would."""
 
+from dataclasses import replace
+
 import pytest
 
 from orchestrator.domain.test_results import Case, Outcome, SuiteReport
-from orchestrator.gate.runs import many_broken
+from orchestrator.gate.runs import many_broken, test_runner
 from orchestrator.gate.runs.many_broken import sample_of_broken
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
@@ -56,14 +58,37 @@ class TestThroughTheGate:
         assert (report.verdict, len(report.broken)) == ("failed", 40)
         assert SAMPLING in judge.notes
 
-    async def test_tests_that_fail_by_chance_do_not(self, tmp_path):
+    async def test_tests_that_fail_by_chance_do_not_fail_it(self, tmp_path):
         root = make_repository(tmp_path / "p", shop("True") | {"test_shop.py": TESTS})
         async with open_gate(root, {"gate": {"failure_repeats": 6}}) as judge:
             report = await judge.judge(shop("os.environ['PYTHONHASHSEED'] not in '13'"))
         assert SAMPLING in judge.notes
         assert report.verdict == "needs-review" and len(report.flaky) == 40
 
-    async def test_nor_do_those_that_fail_today_without_the_patch(self, tmp_path):
+    async def test_a_run_in_which_they_failed_is_not_forgotten(self, tmp_path, monkeypatch):
+        goal = {"test_goal.py": "import shop\n\ndef test_goal():\n    assert shop.DONE\n"}
+        root = make_repository(tmp_path / "p", shop("True") | goal | {"test_shop.py": TESTS})
+        read, seen = test_runner.read_report, []
+
+        def with_a_race(job, output, **options):
+            """The tests of the shop fail in the first run of the patch, and never again."""
+            report = read(job, output, **options)
+            fixed = report.find("test_goal.py::test_goal")
+            if seen or not fixed or fixed.outcome is not Outcome.PASSED:
+                return report
+            seen.append(report)
+            shops = (case for case in report.cases.values() if case is not fixed)
+            red = {case.id: replace(case, outcome=Outcome.FAILED) for case in shops}
+            return replace(report, cases={**report.cases, **red}, exit_code=1)
+
+        monkeypatch.setattr(test_runner, "read_report", with_a_race)
+        async with open_gate(root) as judge:
+            patch = {"shop.py": shop("True")["shop.py"] + "\nDONE = True\n"}
+            report = await judge.judge(patch, must_pass=["test_goal"])
+        assert SAMPLING in judge.notes
+        assert (report.verdict, len(report.flaky)) == ("needs-review", 40)
+
+    async def test_tests_that_fail_today_without_the_patch_do_not_fail_it(self, tmp_path):
         root = make_repository(tmp_path / "p", shop("n == 0") | {"test_shop.py": TESTS})
         async with open_gate(root) as judge:
             await judge.judge({"README": "Open.\n"})
