@@ -16,6 +16,7 @@ _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Bui
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")
 _PLACE = re.compile(r'(\S+\.py)(?::|", line )\d+[:,]?( in \S+)?')
 _PACKAGE = re.compile(r"/site-packages/(\w+)")
+_LACKS_A_NAME = re.compile(r"cannot import name '(\w+)' from '[\w.]+' \(\S*/site-packages/(\w+)")
 _TOO_OLD = re.compile(
     r"^(?:E +)?(Import|ModuleNotFound|Syntax|Attribute|Type)Error: ", re.MULTILINE
 )
@@ -30,15 +31,23 @@ def unbuilt_pin(text: str, requirement: str) -> list[Cause]:
 
 def unloadable_pin(text: str, requirements: Iterable[str]) -> Cause | None:
     """For an error that arose while Python imported a package that `requirements` pin."""
-    path, function = ("", "") if not (places := _PLACE.findall(text)) else places[-1]
+    failing = _module_that_fails(text)
+    lacking = None if failing else _LACKS_A_NAME.search(text)
+    module = lacking[2] if lacking else failing
+    names = {*map(canonicalize_name, package_names(module))} if module else set()
+    pin = next((x for x in requirements if EXACT.fullmatch(x) and name_of(x) in names), None)
+    if pin is None:
+        return None
+    what = f"has no {lacking[1]}" if lacking else "fails as it is imported"
+    return Cause(f"{pin} {what}.", _later_than(pin))
+
+
+def _module_that_fails(text: str) -> str | None:
+    path, function = next(reversed(_PLACE.findall(text)), ("", ""))
     package = _PACKAGE.search(path)
     # A syntax error names its file, and no function.
     is_on_import = function == " in <module>" or (not function and "SyntaxError: " in text)
-    if not (package and is_on_import and _TOO_OLD.search(text)):
-        return None
-    names = {*map(canonicalize_name, package_names(package[1]))}
-    pin = next((x for x in requirements if EXACT.fullmatch(x) and name_of(x) in names), None)
-    return Cause(f"{pin} fails as it is imported.", _later_than(pin)) if pin else None
+    return package[1] if package and is_on_import and _TOO_OLD.search(text) else None
 
 
 def _later_than(pin: str) -> str:

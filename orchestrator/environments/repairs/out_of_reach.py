@@ -61,7 +61,8 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
         where = where.replace(f"{WORKSPACE}/", "").replace('"', "")
         remedy = (
             "Under `env` in .expert-council.yaml, set what turns that request off, or points it at "
-            "a service on localhost."
+            "a service on localhost. If nothing does, make the request only when it is needed, or "
+            "replace it in the tests' set-up, such as conftest.py."
         )
         return [Cause(f"The code asks for the internet{where}, which no sandbox has.", remedy)]
     if NEEDS_INTERNET.search(text):

@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.domain.preflight import Problem
-from orchestrator.domain.trees import Snapshot
+from orchestrator.domain.trees import Snapshot, TreeView
 from orchestrator.environments.environment import Environment
+from orchestrator.environments.repairs.examples import copies_of_examples
+from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.environments.skipped_tests import absent_entries
 from orchestrator.support.text import listing, one_line
 from orchestrator.toolchains.folders import TreeFolder, join
@@ -22,6 +24,16 @@ _BY_PATH = re.compile(
     r"""^[^#\n]*?(?:path\s*[=:]\s*|file:|link:|=>\s*|-e\s+|^)["']?(\.\./[\w./-]+)""", re.M
 )
 _NOT_CHECKED_OUT = "submodule that is not checked out"
+
+
+def uncopied_examples(environment: Environment, tree: TreeView) -> Iterator[Problem]:
+    """Those whose copy git does not ignore, which no repair makes."""
+    copies = copies_of_examples(TreeFolder(tree), lambda _: True, environment.files.contents)
+    if steps := [each.name for each in copies if each not in environment.repairs]:
+        yield Problem(
+            cause="The project has example settings that nothing copies.",
+            remedy=f"If the tests need those, copy them. {in_project_file('prepare', steps)}",
+        )
 
 
 def missing_files(

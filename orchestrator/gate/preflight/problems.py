@@ -9,8 +9,10 @@ from datetime import date
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
+from orchestrator.environments.repairs.situation import FRAME
 from orchestrator.gate.preflight.many_failures import (
     keeping_other_suites,
     leaving_out,
@@ -22,7 +24,7 @@ from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
-from orchestrator.gate.verdict.findings import cause_of, gist
+from orchestrator.gate.verdict.findings import cause_of, gist, without_colour
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
@@ -100,11 +102,21 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
     if error.source == "prepare":
         return [Cause(f"`prepare` in .expert-council.yaml fails: {said}", "Correct that command.")]
     is_suite = any(job.name == error.source for job in spec.suites)
-    remedy = "Set what it needs under `env`, `prepare` or `packages` in .expert-council.yaml"
+    remedy = (
+        f"{_where(without_colour(error.text))}Set what it needs under `env`, `prepare`, "
+        "`python_packages` or `packages` (Debian's) in .expert-council.yaml"
+    )
     if not is_suite:
         return [Cause(f"The step `{error.source}` fails: {said}", f"{remedy}.")]
     remedy += f", or another command under `test`. {_LOOK_INSIDE.format(shlex.quote(error.source))}"
     return [Cause(said if error.case else f"`{error.source}` stops before its end: {said}", remedy)]
+
+
+def _where(text: str) -> str:
+    """The last place of a Python traceback that is in the project, as a sentence."""
+    places = (each.strip('"').removeprefix(f"{WORKSPACE}/") for each in FRAME.findall(text))
+    own = [place.replace('", line ', ":") for place in places if re.match(r"\w", place)]
+    return f"It arises at {printable_ids(own[-1:])[0]}. " if own else ""
 
 
 def _crash_in(test: str, suite: str) -> Cause:

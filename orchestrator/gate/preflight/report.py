@@ -6,7 +6,7 @@ from orchestrator.environments.inferred import inferred_keys
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.environments.services.service import KINDS, Service
-from orchestrator.gate.preflight.files import missing_files
+from orchestrator.gate.preflight.files import missing_files, uncopied_examples
 from orchestrator.gate.preflight.problems import guessed_variables, problems_of
 from orchestrator.gate.preflight.readiness import has_no_tests, readiness_of
 from orchestrator.gate.preflight.unrun_tests import tests_of_other_projects, unrun_tests
@@ -37,8 +37,9 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     unready = [part for part in parts if not part.ready and not has_no_tests(part)]
     reasons = [f"{part.name}: {part.cause}" for part in unready]
     if decision.verdict is Verdict.UNVERIFIED and (len(parts) < 2 or not reasons):
-        # A failed install's own output is in `provisioning`, and its part has the cause.
-        reasons = reasons if failure and reasons else [decision.reason]
+        # For a failed install, or files that do not load, the part has the cause without the trace.
+        is_unloaded = not run.foreign and any(each.case and each.case.group for each in errors)
+        reasons = reasons if (failure or is_unloaded) and reasons else [decision.reason]
     reasons += environment.service_errors
     if (output := run.build_failures.get("prepare")) is not None:
         reasons = [f"`prepare` in .expert-council.yaml fails: {gist(output) or 'no output'}"]
@@ -52,7 +53,10 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
         remedy = in_project_file("test", "the command that runs your tests")
         remedy = "Shorten `python_skip_tests`." if plan.file.python_skip_tests else remedy
         problems = [Problem(cause=reasons[0], remedy=remedy)]
-    problems += guessed_variables(environment)
+    problems += uncopied_examples(environment, tree) if unready else ()
+    # A made-up value may well be what the other errors come from.
+    guessed = list(guessed_variables(environment))
+    problems = [*guessed, *problems] if unready else [*problems, *guessed]
     problems += unrun_tests(plan, run, tree)
     red = sum(part.failed for part in parts)
     already = f" Those that already fail ({red:,}) count against no patch." if red else ""

@@ -131,7 +131,10 @@ async def with_packages(
     names = sorted(set(packages))
     for name in names:
         if not _PACKAGE.fullmatch(name):
-            raise UsageError(f"{name!r} is not the name of a system package; correct `packages`.")
+            raise UsageError(
+                f"{name!r} is not the name of a system package; correct `packages`, or use "
+                "`python_packages` for one of Python."
+            )
     others = sorted(set(filter(_PACKAGE.fullmatch, optional)) - set(names))
     if not names and not others:
         return image

@@ -43,6 +43,12 @@ def test_only_a_pinned_package_is_blamed_and_only_for_its_import(error, pin):
     assert (cause and cause.text) == (pin and f"{pin} fails as it is imported.")
 
 
+def test_a_pinned_package_that_lacks_what_the_project_imports_is_named():
+    error = f"E   ImportError: cannot import name 'PyJWK' from 'jwt' ({SITE}/jwt/__init__.py)"
+    cause = unloadable_pin(f"shop/a.py:1: in <module>\n{error}", PINS)
+    assert cause.text == "PyJWT==1.4.2 has no PyJWK." and cause.remedy.endswith('["PyJWT>1.4.2"]')
+
+
 def test_the_users_requirement_holds_against_a_pin_but_not_unnoticed_against_a_patch():
     files = {
         "requirements.txt": "Six==1.10\nattrs==23.1",

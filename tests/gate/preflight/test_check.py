@@ -11,6 +11,25 @@ from tests.support.projects import make_repository, write_files
 
 @pytest.mark.anyio
 @pytest.mark.docker
+async def test_an_error_of_no_known_kind_is_given_with_its_place_and_an_uncopied_example(tmp_path):
+    files = {
+        "requirements.txt": "",
+        "shop.py": "import configparser as c\np = c.ConfigParser(); p.read('shop.ini')\np['app']\n",
+        "shop.ini.example": "[app]\n",
+        "test_shop.py": "import shop\n\ndef test_it(): pass\n",
+    }
+    async with open_gate(make_repository(tmp_path / "before", files)) as judge:
+        before = await judge.preflight()
+    error, example = (each for each in before.problems if "cannot pass here" not in each.cause)
+    files[".expert-council.yaml"] = example.remedy.partition("this key: ")[2]
+    async with open_gate(make_repository(tmp_path / "after", files)) as judge:
+        after = await judge.preflight()
+    assert before.reason.endswith("could not run. KeyError: 'app'") and after.ok
+    assert error.remedy.startswith("It arises at shop.py:3. ")
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_where_only_a_sample_has_tests_the_remedy_takes_it_in(tmp_path):
     files = {"demo/shop/requirements.txt": "", "demo/shop/test_it.py": "def test_it(): pass\n"}
     async with open_gate(make_repository(tmp_path / "before", files)) as judge:
