@@ -16,6 +16,7 @@ _LAUNCHER = re.compile(
     r"(sudo( -[EH]| -u \S+)*|xvfb-run( -\S+)*|(python[\d.]* (-\S+ )*?-m )?"
     r"coverage run( --(rcfile|source|omit|include|data-file) \S+| -(?!m\b|-module)\S+)*"
     r"|(uv|poetry|pipenv|pdm|rye) run( (--(with|extra|group|python|env-file)|-p) \S+| -\S+)*"
+    r"|[\w./-]{0,100}wait[-_]for[\w.-]*( (?!-- )\S+){1,8} --|dockerize( -(wait|timeout) \S+)+"
     r"|dotenv( (-f|--file) \S+)? run( --)?) "
 )
 _IN_A_VENV = re.compile(r"\S*(?:env/bin|BIN\}?)/(?=python|py\.?test|coverage|pip|alembic|flask)")

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from orchestrator.environments.repairs.python_errors import package_names
 from orchestrator.environments.repairs.repair import Cause, in_project_file
-from orchestrator.toolchains.python.requirements import EXACT, name_of
+from orchestrator.toolchains.python.requirements import EXACT, is_from_registry, name_of
 
 _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Build failures")
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")
@@ -23,10 +23,15 @@ _TOO_OLD = re.compile(
 
 
 def unbuilt_pin(text: str, requirement: str) -> list[Cause]:
-    if not (_FAILED_BUILD.search(" ".join(text.split())) and EXACT.fullmatch(requirement)):
+    if not (_FAILED_BUILD.search(" ".join(text.split())) and is_from_registry(requirement)):
         return []
     said = next((f": {error.strip()}" for error in _BUILD_ERROR.findall(text)), ".")
-    return [Cause(f"It cannot be built{said}", _later_than(requirement))]
+    remedy = (
+        "Allow a later release in the project's manifest, or name the Python of its time under "
+        "`python` in .expert-council.yaml."
+    )
+    is_pin = EXACT.fullmatch(requirement)
+    return [Cause(f"It cannot be built{said}", _later_than(requirement) if is_pin else remedy)]
 
 
 def unloadable_pin(text: str, requirements: Iterable[str]) -> Cause | None:

@@ -114,6 +114,9 @@ def test_without_a_ci_the_test_target_gives_its_variables_but_leaves_out_no_test
         "docker exec shop-tests python -m pytest",
         "docker compose up --build --exit-code-from tests",
         "docker compose exec -T -e MODE=testing web pytest",
+        "docker compose run tests sh -c 'wait-for-it db:5432 -- pytest --cov'",
+        "docker compose run tests ./bin/wait-for-it.sh -t 60 db:5432 -- pytest",
+        "docker compose run tests dockerize -wait tcp://db:5432 -timeout 60s pytest",
     ],
 )
 def test_tests_get_the_variables_of_the_container_that_they_run_in(command):

@@ -24,7 +24,8 @@ def test_a_pin_that_cannot_be_built_is_named_with_the_first_error():
     (cause,) = causes_of_install_error(error, "psycopg2==2.7.6.1")
     assert cause.text == "It cannot be built: error: invalid use of incomplete typedef"
     assert cause.remedy.endswith('python_packages: ["psycopg2>2.7.6.1"]') and not cause.repair
-    assert causes_of_install_error(error, "psycopg2") == []
+    assert "Allow a later release" in causes_of_install_error(error, "psycopg2<2.8")[0].remedy
+    assert causes_of_install_error(error, "/deps/python") == []
 
 
 @pytest.mark.parametrize(
