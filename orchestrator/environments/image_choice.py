@@ -97,14 +97,27 @@ async def build_image(
     return replace(built, risks=(*risks, *built.risks))
 
 
+def one_for_each_language(recipes: Sequence[Recipe]) -> tuple[list[Recipe], list[str]]:
+    """With a sentence for each language in which the projects disagree."""
+    chosen, gaps = [], []
+    for name in dict.fromkeys(recipe.name for recipe in recipes):
+        asked = [recipe for recipe in recipes if recipe.name == name]
+        # A project that takes the default is the likelier to work on another's version.
+        chosen.append(next((recipe for recipe in asked if recipe.args), asked[0]))
+        if any(recipe != chosen[-1] for recipe in asked):
+            gaps.append(
+                f"Projects ask for different versions of {name}; one is used. To choose it, set "
+                f"`{name}` in .expert-council.yaml."
+            )
+    return chosen, gaps
+
+
 async def _stacked(engine: ImageHost, recipes: Sequence[Recipe], notify: Notify) -> BuiltImage:
     """One language over another. One that cannot be built does not take the others with it."""
-    image, chosen, gaps, failed = "", dict[str, Recipe](), list[str](), dict[str, SandboxError]()
-    for recipe in recipes:
-        if chosen.setdefault(recipe.name, recipe) != recipe:
-            gaps.append(f"Projects ask for different versions of {recipe.name}; one is used.")
+    image, failed = "", dict[str, SandboxError]()
+    chosen, gaps = one_for_each_language(recipes)
     # Python comes last, since its version differs most often and its layer is the quickest.
-    for recipe in sorted(chosen.values(), key=lambda recipe: recipe.name == "python"):
+    for recipe in sorted(chosen, key=lambda recipe: recipe.name == "python"):
         below = {"BASE": image} if image else {}
         for args in _ever_less_exact(recipe.args):
             try:

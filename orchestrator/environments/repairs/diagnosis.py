@@ -63,6 +63,7 @@ _PROGRAM = re.compile(
     r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"
     r"|execute) \W?(?:PosixPath..)?([\w-]+)"
 )
+_HEADER = re.compile(r"fatal error: ([\w./+-]{1,100}\.h\w*): No such file")
 _BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")
 _NO_RELEASE = re.compile(r"there is no version of ([\w.-]+)==|([\w.-]+) was not found in the pack")
 _MISSING_TABLE = re.compile(
@@ -88,6 +89,7 @@ _NO_REGISTRY = re.compile(
 def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     """Several only where one error lists several things. None for any other failure."""
     for rule in (
+        _failed_build,
         _library,
         python_2,
         python_too_old,
@@ -122,7 +124,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
     ):
         if causes := rule(text, situation):
             return causes
-    return _build_needs(text) if re.search("fatal error|failed to run custom build", text) else []
+    return []
 
 
 def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
@@ -158,7 +160,18 @@ def _build_needs(text: str) -> list[Cause]:
     needed = [name for sign, name in tables.BUILD_NEEDS.items() if re.search(sign, text)]
     programs = map(_program_name, _PROGRAM.finditer(text))
     needed = needed or sorted({tables.PROGRAMS[p] for p in programs if p in tables.PROGRAMS})
+    if not needed and (header := _HEADER.search(text)):
+        remedy = (
+            f"Name the Debian package that holds {header[1]} under `packages` in "
+            ".expert-council.yaml. Its name mostly ends in -dev."
+        )
+        return [Cause(f"A package cannot be built without the header {header[1]}.", remedy)]
     return [_system_package(f"A package cannot be built without {name}.", name) for name in needed]
+
+
+def _failed_build(text: str, _: Situation) -> list[Cause]:
+    """Before other rules, since a build names programs and files that it only looked for."""
+    return _build_needs(text) if re.search("fatal error|failed to run custom build", text) else []
 
 
 def _library(text: str, _: Situation) -> list[Cause]:

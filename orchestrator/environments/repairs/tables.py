@@ -137,6 +137,7 @@ BUILD_NEEDS = {
     r"\bsql\.h": "unixodbc-dev",
     r"\byaml\.h": "libyaml-dev",
     r"icu-config|ICU_VERSION": "libicu-dev",
+    r"chromaprint\.h": "libchromaprint-dev",
     r"gdal-config": "libgdal-dev",
     r"pcre2?\.h": "libpcre3-dev",
     r"Could not find `protoc`": "protobuf-compiler",

@@ -7,10 +7,12 @@ from orchestrator.domain.test_results import NEVER_ENDED, End, Outcome
 from orchestrator.gate.verdict.evidence import Run
 
 _MOST_ENTRIES = 100
+_LEAST_LEFT = 0.05
+"""Passing tests for each that is left out. With fewer, a verdict would rest on next to nothing."""
 
 
 def skip_list(tests: Collection[str], run: Run) -> list[str]:
-    """Empty if they are not Python's, if the list is too long, or if no passing test is left."""
+    """Empty if they are not Python's, if the list is too long, or if hardly a test is left."""
     cases = run.cases
     is_complete = all(report.end is End.COMPLETE for report in run.reports.values())
     others = (t for t, case in cases.items() if case.outcome is not Outcome.SKIPPED)
@@ -24,7 +26,8 @@ def skip_list(tests: Collection[str], run: Run) -> list[str]:
         groups = (each for each in _groups_of(test) if is_complete or is_python_test(each))
         entries.add(next((group for group in groups if group not in kept), test))
     outermost = sorted(each for each in entries if entries.isdisjoint(_groups_of(each)[:-1]))
-    may_pass = not is_complete or any(case.outcome is Outcome.PASSED for case in cases.values())
+    passed = sum(case.outcome is Outcome.PASSED for case in cases.values())
+    may_pass = not is_complete or (passed and passed >= _LEAST_LEFT * len(tests))
     return outermost if may_pass and len(outermost) <= _MOST_ENTRIES else []
 
 

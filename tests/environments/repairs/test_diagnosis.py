@@ -46,6 +46,7 @@ NO_PORTAL = "AttributeError: module 'anyio' has no attribute 'start_blocking_por
         ("OSError: libgobject-2.0-0: cannot open shared object", ["system package libpangoft2-1.0-0"]),
         ("libglib-2.0.so.0: cannot open shared object file", ["system package libglib2.0-0"]),
         ("FileNotFoundError: [Errno 2] No such file or directory: 'dot'", ["system package graphviz"]),
+        ("error: failed to run custom build command for `openssl-sys`\nCould not find openssl via pkg-config\nCould not find directory of OpenSSL installation", ["system package libssl-dev"]),
         ("/bin/sh: 1: jq: not found", ["system package jq"]),
         ("Error: spawn ffprobe ENOENT", ["system package ffmpeg"]),
         ("No such file or directory: 'redis-server'", ["service redis"]),

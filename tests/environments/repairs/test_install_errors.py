@@ -12,6 +12,7 @@ from orchestrator.environments.repairs.diagnosis import (
     [
         ("Error: pg_config executable not found.", "without libpq-dev"),
         ("FileNotFoundError: No such file or directory: 'exiftool'", "libimage-exiftool-perl"),
+        ("a.c:3:10: fatal error: rare/kit.h: No such file or directory", "the header rare/kit.h"),
         ("fatal error: lber.h: No such file or directory", "without libldap2-dev"),
         (
             "the current Python version (3.11.2) does not\n  satisfy Python>=3.12 and",

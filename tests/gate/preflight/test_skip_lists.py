@@ -30,11 +30,15 @@ def run_of(passing, failing, end=End.COMPLETE):
         (["t/a.py::good[x/y]"], ["t/a.py::good[x/y]"]),
         (["t/a.py::good", "t/a.py::good[2]"], ["t/a.py::good"]),  # a test and its subtest
         (["src/lib.rs::tests::one"], []),
-        ([f"t/a.py::test_{number}" for number in range(101)], []),
     ],
 )
 def test_the_list_is_as_short_as_it_can_be(failing, entries):
     assert skip_list(failing, run_of(["t/a.py::good[1]"], failing)) == entries
+
+
+def test_a_list_of_over_100_entries_is_no_remedy():
+    failing, passing = ([f"a.py::{name}{n}" for n in range(101)] for name in ("bad", "good"))
+    assert skip_list(failing, run_of(passing, failing)) == []
 
 
 def test_no_folder_is_left_out_after_a_run_that_was_cut_short():
@@ -44,6 +48,12 @@ def test_no_folder_is_left_out_after_a_run_that_was_cut_short():
 
 def test_leaving_out_every_test_is_no_remedy():
     assert skip_list(["a.py::one"], run_of([], ["a.py::one"])) == []
+
+
+def test_nor_is_leaving_out_nearly_all():
+    failing = [f"t/a.py::test_{number}" for number in range(40)]
+    assert skip_list(failing, run_of(["b.py::one"], failing)) == []
+    assert skip_list(failing, run_of(["b.py::one", "b.py::two"], failing)) == ["t"]
 
 
 @pytest.mark.parametrize("seed", range(30))
