@@ -92,7 +92,8 @@ class TreeFolder:
     @property
     def dockerfile(self) -> str:
         """The text of the one that the project is most likely built with."""
-        return self.text("Dockerfile") or self.text("docker/Dockerfile")
+        names = ("Dockerfile", "docker/Dockerfile", "Dockerfile.dev", "docker/Dockerfile.dev")
+        return next(filter(None, map(self.text, names)), "")
 
     def all_text(self, *patterns: str) -> str:
         return "\n".join(map(self.text, self.find(*patterns)))

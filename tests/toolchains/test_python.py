@@ -153,10 +153,19 @@ def test_of_two_pins_that_for_tests_counts_and_a_patch_to_the_other_is_not_teste
     assert python_install_spec(files)["requirements"] == ["pytest", "six==1.16", "six==1.16.0"]
     assert plan(files).install_gaps == ()
     assert plan(files).risks == (
-        "Pins for tests, or `python_packages`, overrule these: six==1.post0.",
+        "These pins give way to another file's, or to `python_packages`: six==1.post0.",
     )
     (gap,) = plan(files, {"requirements.txt": "six==1.17"}).install_gaps
     assert gap.endswith("another version: six==1.17")
+
+
+def test_a_newly_locked_version_that_a_requirement_rules_out_is_not_tested():
+    files = {"pyproject.toml": PROJECT, "uv.lock": UV_LOCK}
+    patch = {"uv.lock": UV_LOCK.replace("23.1.0", "24.1.0")}
+    assert plan(files, patch).install_gaps == ()
+    assert plan(files, {"pyproject.toml": PROJECT.replace("23", "24")}).install_gaps == ()
+    (gap,) = plan(files | {"requirements.txt": "attrs==23.1.0"}, patch).install_gaps
+    assert gap.endswith("attrs==24.1.0")
 
 
 def test_a_pin_that_is_overruled_in_one_file_is_noticed_in_another():

@@ -24,6 +24,7 @@ FROM_3_9 = {"pyproject.toml": "project.requires-python = '>=3.9'"}
         ({"Dockerfile": "ARG PYTHON_VERSION=3.13.1\nFROM python:${PYTHON_VERSION}"}, "3.13"),
         ({"Dockerfile": "# FROM python:3.9\nFROM python:3.6"}, "3.7"),
         ({"docker/Dockerfile": "FROM python:3.12"}, "3.12"),
+        ({"docker/Dockerfile.dev": "FROM python:3.12"}, "3.12"),
         (FROM_3_9 | {"Dockerfile": "FROM python:3.9", "uv.lock": ""}, "3.9"),
         (FROM_3_9 | {"Dockerfile": "FROM python:3.8", "uv.lock": ""}, None),
         (FROM_3_9 | {"Dockerfile": "FROM python:3.9"}, None),

@@ -121,6 +121,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         unopened_database,
         compared_stand_in,
         unreadable_secret_file,
+        _header,
     ):
         if causes := rule(text, situation):
             return causes
@@ -148,7 +149,7 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
             "lacks it, set sandbox.mirrors in the configuration to an index that has it."
         )
         return [Cause(f"The registry has no such release of {found[1] or found[2]}.", remedy)]
-    return unbuilt_pin(text, requirement)
+    return unbuilt_pin(text, requirement) or _header(text)
 
 
 def _system_package(text: str, package: str, purpose: str = "") -> Cause:
@@ -160,18 +161,23 @@ def _build_needs(text: str) -> list[Cause]:
     needed = [name for sign, name in tables.BUILD_NEEDS.items() if re.search(sign, text)]
     programs = map(_program_name, _PROGRAM.finditer(text))
     needed = needed or sorted({tables.PROGRAMS[p] for p in programs if p in tables.PROGRAMS})
-    if not needed and (header := _HEADER.search(text)):
-        remedy = (
-            f"Name the Debian package that holds {header[1]} under `packages` in "
-            ".expert-council.yaml. Its name mostly ends in -dev."
-        )
-        return [Cause(f"A package cannot be built without the header {header[1]}.", remedy)]
     return [_system_package(f"A package cannot be built without {name}.", name) for name in needed]
+
+
+def _header(text: str, _: Situation | None = None) -> list[Cause]:
+    """After all other rules, since it may be Python's, a package's or the project's own."""
+    if not (header := _HEADER.search(text)):
+        return []
+    remedy = (
+        f"If {header[1]} is a system library's, name its Debian package under `packages` in "
+        ".expert-council.yaml. That name mostly ends in -dev."
+    )
+    return [Cause(f"A package cannot be built without the header {header[1]}.", remedy)]
 
 
 def _failed_build(text: str, _: Situation) -> list[Cause]:
     """Before other rules, since a build names programs and files that it only looked for."""
-    return _build_needs(text) if re.search("fatal error|failed to run custom build", text) else []
+    return _build_needs(text) if re.search("fatal error: |failed to run custom build", text) else []
 
 
 def _library(text: str, _: Situation) -> list[Cause]:

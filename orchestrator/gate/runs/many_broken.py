@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import chain
 
-from orchestrator.domain.test_results import End, Outcome
+from orchestrator.domain.test_results import Outcome
 from orchestrator.gate.runs.confirmation import Side
 from orchestrator.gate.runs.terms import Selection
 from orchestrator.gate.runs.test_runner import TestRunner
@@ -57,16 +57,17 @@ async def confirmed_among(
 
 
 async def with_repeats(selection: Selection, runner: TestRunner, side: Side) -> Side:
-    """Makes up for the repeats that were left out for a sample which then decided nothing."""
-    run = side.run
-    only = {s: tests for s, tests in selection.items() if run.reports[s].end is not End.INTERRUPTED}
-    spec = replace(side.spec, only=only, linters=(), hash_seed=side.spec.hash_seed + 1)
-    fresh = await runner.run(spec, lambda _: only)
-    changed = disagreements(run.reports, fresh.reports, chain.from_iterable(only.values()))
+    """Makes up for the repeats that were left out for a sample which then decided nothing.
+
+    They follow a whole run, as they would have, since a test may need what another leaves behind.
+    """
+    run, tests = side.run, set(chain.from_iterable(selection.values()))
+    fresh = await runner.run(replace(side.spec, linters=(), doubted=tests), lambda _: selection)
+    changed = disagreements(run.reports, fresh.reports, tests)
     repeated = replace(
         run,
-        inconsistent=run.inconsistent | changed | fresh.inconsistent,
-        flaky=run.flaky | fresh.inconsistent,
+        inconsistent=changed | fresh.inconsistent,
+        flaky=fresh.flaky,
         has_few_repeats=fresh.has_few_repeats,
     )
     return replace(side, run=repeated)

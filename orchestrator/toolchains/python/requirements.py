@@ -49,6 +49,8 @@ _SYSTEM_PACKAGES = {
     "python-magic": "libmagic1",
 }
 _FIRST_PSYCOPG2_WHEEL = {"3.10": "2.9.2", "3.11": "2.9.5", "3.12": "2.9.9", "3.13": "2.9.10"}
+_Versions = dict[str, set[str]]
+"""By the package's name."""
 
 
 def parse(line: str) -> Requirement | None:
@@ -99,8 +101,9 @@ class Requirements:
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
         marked = (line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT))
         constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
-        locked = _locked(packages[0].folder, ()) if site.chosen_packages else set()
-        every = [*asked, *constraints, *locked]
+        in_lockfile = _locked_versions(packages[0].folder)
+        self.locked = _as_pins(in_lockfile)
+        every = [*asked, *constraints, *self.locked]
         gone = _ruled_out(every, site.chosen_packages)
         self.overruled = Counter(line for line in every if line in gone)
         """Pins that the user, or a later file such as the one for tests, has at another version."""
@@ -108,7 +111,10 @@ class Requirements:
         earlier = _overruled(asked) if len(packages) == 1 else set()
         self.overruled.update(line for line in asked if line in earlier)
         self.lines = sorted({*asked} - earlier)
-        self.pins = sorted((constraints - gone) | _locked(packages[0].folder, self.lines))
+        fitting = _fitting(in_lockfile, self.lines)
+        self.unused_locked = self.locked - _as_pins(fitting)
+        """Those of the lockfile's versions that a requirement rules out."""
+        self.pins = sorted((constraints - gone) | _as_constraints(fitting))
         listed = (line for line in self.lines if name_of(line) in site.overriding)
         self.conflicting = list(filter(is_from_registry, listed))
         """Lines that are installed although another package asks for other versions."""
@@ -256,16 +262,29 @@ def _source(package: PythonPackage, name: str) -> dict[str, Any]:
     return next((table(sources, key) for key in sources if canonicalize_name(key) == name), {})
 
 
-def _locked(folder: TreeFolder, wanted: Sequence[str]) -> set[str]:
+def _locked_versions(folder: TreeFolder) -> _Versions:
     """Only versions are taken from a lockfile, so that its addresses are never fetched."""
-    versions: dict[str, set[str]] = {}
+    versions: _Versions = {}
     for name, version in _lock_entries(folder):
         with suppress(InvalidVersion):
             versions.setdefault(canonicalize_name(name), set()).add(str(Version(version)))
+    return versions
+
+
+def _fitting(locked: _Versions, wanted: Sequence[str]) -> _Versions:
+    versions = dict(locked)
     for requirement in filter(None, map(parse, wanted)):
         name = canonicalize_name(requirement.name)
         fitting = requirement.specifier.filter(versions.get(name, ()), prereleases=True)
         versions[name] = set() if requirement.url else set(fitting)
+    return versions
+
+
+def _as_pins(versions: _Versions) -> set[str]:
+    return {f"{name}=={version}" for name, found in versions.items() for version in found}
+
+
+def _as_constraints(versions: _Versions) -> set[str]:
     # A package locked at several versions depends on the Python, which the resolver knows.
     pins = (
         f"{name}=={min(found)}" if len(found) == 1 else f"{name}<={max(found, key=Version)}"

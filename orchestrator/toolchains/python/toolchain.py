@@ -85,9 +85,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     refused = tuple(
         f"Not installed, since it is not from the registry: {r}" for r in planner.refused
     )
+    newly_locked = after.unused_locked - before.locked
     refused += tuple(
         f"Not installed, since another file asks for another version: {line}"
-        for line in sorted(after.overruled - before.overruled)
+        for line in sorted({*(after.overruled - before.overruled), *newly_locked})
     )
     remarks = (version_gap, _overruled_pins(before), _conflicts(after), _testcontainers(before))
     return ToolchainPlan(
@@ -127,7 +128,7 @@ def _testcontainers(requirements: Requirements) -> str | None:
 
 def _overruled_pins(requirements: Requirements) -> str | None:
     pins = sorted(requirements.overruled)
-    sentence = "Pins for tests, or `python_packages`, overrule these"
+    sentence = "These pins give way to another file's, or to `python_packages`"
     return f"{sentence}: {listing(pins, 5)}." if pins else None
 
 

@@ -37,8 +37,15 @@ def test_a_package_at_an_address_is_not_blamed_on_the_registry():
     assert "registry cannot" in causes_of_install_error(error, "kit==1")[0].text
 
 
-def test_an_extension_that_needs_a_removed_header_names_an_older_python():
-    (cause,) = causes_of_install_error("a library that provides `longintrepr.h` for `httptools`")
+@pytest.mark.parametrize(
+    "error",
+    [
+        "a library that provides `longintrepr.h` for `httptools`",
+        "a.c:1:1: fatal error: longintrepr.h: No such file or directory",
+    ],
+)
+def test_an_extension_that_needs_a_removed_header_names_an_older_python(error):
+    (cause,) = causes_of_install_error(error)
     assert cause.repair is None and cause.remedy.endswith('python: "3.10"')
 
 

@@ -98,6 +98,21 @@ class TestThroughTheGate:
             report = await judge.judge(shop("n < 1"))
         assert SAMPLING in judge.notes and report.verdict == "no-regression"
 
+    async def test_tests_that_fail_in_each_new_container_fail_it(self, tmp_path):
+        """They need what an earlier test makes, or else what their own first run does."""
+        needs = "os.path.exists('/tmp/made') or n == 39 and open('/tmp/made', 'w') is None"
+        first = "import shop\n\ndef test_first():\n    shop.make()\n"
+        makes = shop(needs)["shop.py"] + "\ndef make():\n    open('/tmp/made', 'w')\n"
+        files = {
+            "shop.py": makes,
+            "test_a.py": first,
+            "test_shop.py": TESTS,
+            ".expert-council.yaml": "test: [python -m pytest, python -m pytest test_a.py -x]",
+        }
+        async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+            report = await judge.judge({"shop.py": makes.rpartition("open(")[0] + "pass\n"})
+        assert SAMPLING in judge.notes and report.verdict == "failed"
+
     async def test_tests_that_pass_only_after_others_are_decided_by_whole_runs(self, tmp_path):
         in_order = shop("asked.add(n) or len(asked) == n + 1")
         root = make_repository(tmp_path / "p", in_order | {"test_shop.py": TESTS})
