@@ -11,9 +11,9 @@ from orchestrator.environments.repairs.repair import (
     RepairKind,
     in_project_file,
 )
-from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.tracebacks import frames
 
-_PACKAGE = re.compile(r"/site-packages/(\w+)")
 _CHANGED_INTERFACE = re.compile(
     r"^(?:E +)?((?:\w+\.)*(?:(?:\w*Import|Attribute|\w+User)Error|\w*(?:Deprecat|Removed)\w*): .*"
     r"|\w*Warning: .*|django\.core\.exceptions\.ImproperlyConfigured: .* must be added .*"
@@ -40,7 +40,7 @@ _PYTHON_UNTIL = {
 def later_release_causes(text: str, day: date, situation: Situation) -> list[Cause]:
     """For an error without another cause. On `day` the project may still have worked."""
     errors = [each for each in _CHANGED_INTERFACE.findall(text) if not _NOT_FOUND.match(each)]
-    packages = [found and found[1] for found in map(_PACKAGE.search, FRAME.findall(text))]
+    packages = [frame.package for frame in frames(text)]
     if not errors:
         return []
     is_in_package = any(packages[-1:]) or "/site-packages/" in errors[-1]

@@ -10,12 +10,11 @@ from packaging.utils import canonicalize_name
 
 from orchestrator.environments.repairs.python_errors import package_names
 from orchestrator.environments.repairs.repair import Cause, in_project_file
+from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.toolchains.python.requirements import EXACT, is_from_registry, name_of
 
 _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Build failures")
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")
-_PLACE = re.compile(r'(\S+\.py)(?::|", line )\d+[:,]?( in \S+)?')
-_PACKAGE = re.compile(r"/site-packages/(\w+)")
 _LACKS_A_NAME = re.compile(r"cannot import name '(\w+)' from '[\w.]+' \(\S*/site-packages/(\w+)")
 _TOO_OLD = re.compile(
     r"^(?:E +)?(Import|ModuleNotFound|Syntax|Attribute|Type)Error: ", re.MULTILINE
@@ -48,11 +47,11 @@ def unloadable_pin(text: str, requirements: Iterable[str]) -> Cause | None:
 
 
 def _module_that_fails(text: str) -> str | None:
-    path, function = next(reversed(_PLACE.findall(text)), ("", ""))
-    package = _PACKAGE.search(path)
-    # A syntax error names its file, and no function.
-    is_on_import = function == " in <module>" or (not function and "SyntaxError: " in text)
-    return package[1] if package and is_on_import and _TOO_OLD.search(text) else None
+    last = next(reversed(frames(text)), None)
+    if last is None or not _TOO_OLD.search(text):
+        return None
+    is_on_import = last.function == "<module>" or (not last.function and "SyntaxError: " in text)
+    return last.package if is_on_import else None
 
 
 def _later_than(pin: str) -> str:

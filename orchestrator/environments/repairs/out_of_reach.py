@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 
 from orchestrator.domain.sandbox_limits import NEEDS_A_BROWSER, NEEDS_DOCKER, NEEDS_INTERNET
-from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
 from orchestrator.environments.repairs.service_errors import NO_SERVER_FOR_IMAGE
-from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.tracebacks import frames
 
 _OTHER_SERVERS = {
     r"elastic_transport|elasticsearch\w*\.exceptions|port=9200\b": "Elasticsearch",
@@ -56,9 +56,8 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
         repair = Repair(RepairKind.STEP, step) if step and situation.mostly_fails else None
         return [Cause(f"No web server answers at localhost:{own[1]}.", remedy, repair)]
     if NEEDS_INTERNET.search(text) and situation.mostly_fails:
-        places = [frame for frame in FRAME.findall(text) if not _PASSES_ON.search(frame)]
-        where = "".join(f" at {place.rpartition('/site-packages/')[2]}" for place in places[-1:])
-        where = where.replace(f"{WORKSPACE}/", "").replace('"', "")
+        asking = [frame for frame in frames(text) if not _PASSES_ON.search(frame.path)]
+        where = f" at {asking[-1]}" if asking else ""
         remedy = (
             "Under `env` in .expert-council.yaml, set what turns that request off, or points it at "
             "a service on localhost. If nothing does, make the request only when it is needed, or "

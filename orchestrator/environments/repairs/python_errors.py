@@ -14,7 +14,8 @@ from orchestrator.environments.repairs.repair import (
     RepairKind,
     in_project_file,
 )
-from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.toolchains.folders import join
 from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.toolchains.versions import numbers
@@ -51,7 +52,7 @@ _MODULE_IN_FULL = re.compile(r"No module named '([\w.]+)'")
 
 def arose_in_a_dependency(text: str) -> bool:
     """Whether a Python traceback ends outside the project's own code."""
-    return "/site-packages/" in "".join(FRAME.findall(text)[-1:])
+    return any(frame.package for frame in frames(text)[-1:])
 
 
 def other_python_to_install(text: str) -> list[Cause]:

@@ -1,14 +1,10 @@
 """What is known of an error besides its message."""
 
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from orchestrator.environments.repairs.settings_files import ProjectSettings
 from orchestrator.environments.services.service import Service
-
-FRAME = re.compile(r'\S+\.py(?::|", line )\d+')
-"""A place in a Python traceback."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
-from orchestrator.environments.repairs.situation import FRAME, Situation
+from orchestrator.environments.repairs.situation import Situation
+from orchestrator.environments.repairs.tracebacks import after_last_frame
 from orchestrator.environments.repairs.usual_values import (
     SQL_ADDRESS,
     guessed_value,
@@ -141,7 +142,7 @@ def variable_asked_for(text: str, situation: Situation) -> list[Cause]:
     if "AssertionError" in text:
         return []
     # Python indents the source lines of a traceback, and not the message.
-    message = re.sub(r"(?m)^    .*", "", FRAME.split(text)[-1][-1_000:])
+    message = re.sub(r"(?m)^    .*", "", after_last_frame(text)[-1_000:])
     names = re.findall(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+", message) if _ASKS.search(message) else []
     name = next((name for name in names if name in situation.values), None)
     return [_variable(name, situation.values[name])] if name else []

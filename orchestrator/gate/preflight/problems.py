@@ -9,10 +9,9 @@ from datetime import date
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End, Outcome
-from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
-from orchestrator.environments.repairs.situation import FRAME
+from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.gate.preflight.many_failures import (
     keeping_other_suites,
     leaving_out,
@@ -114,8 +113,7 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
 
 def _where(text: str) -> str:
     """The last place of a Python traceback that is in the project, as a sentence."""
-    places = (each.strip('"').removeprefix(f"{WORKSPACE}/") for each in FRAME.findall(text))
-    own = [place.replace('", line ', ":") for place in places if re.match(r"\w", place)]
+    own = [str(frame) for frame in frames(text) if frame.is_in_project]
     return f"It arises at {printable_ids(own[-1:])[0]}. " if own else ""
 
 

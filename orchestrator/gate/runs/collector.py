@@ -113,13 +113,14 @@ class EvidenceCollector:
         again = changed_since(base.run.reports)
         may_sample = frozen == whole or not _edits_existing_tests(evidence)
 
+        def sample_of(reports: Reports) -> Selection:
+            return sample_of_broken(base.run.reports, reports) if may_sample else {}
+
         def unless_sampled(reports: Reports) -> Selection:
-            is_sampled = may_sample and sample_of_broken(base.run.reports, reports)
-            return {} if is_sampled else again(reports)
+            return {} if sample_of(reports) else again(reports)
 
         original = await self._run(spec, unless_sampled, base.run, "original", begun)
-        sample = await off_loop(sample_of_broken, base.run.reports, original.run.reports)
-        if may_sample and sample:
+        if sample := await off_loop(sample_of, original.run.reports):
             if failed := await self._fail_on(sample, evidence, base, original):
                 return failed if frozen == whole else await _without_unknown_must_pass(failed)
             changed = await off_loop(again, original.run.reports)

@@ -169,44 +169,6 @@ def test_another_language_runs_the_target_and_not_only_its_last_line():
     assert [suite.command for suite in found.suites] == ["make test"]
 
 
-def test_a_manage_script_that_is_not_djangos_gets_none_of_its_options():
-    files = steps("python manage.py test", files={**PROJECT, "manage.py": "import flask"})
-
-    assert plan(files).suites[0].command == "python -m pytest"
-
-
-def test_circleci():
-    files = {**PROJECT, ".circleci/config.yml": """
-        executors:
-          python:
-            docker:
-              - {image: "cimg/python:<< parameters.python >>", environment: {MODE: testing}}
-              - {image: "cimg/postgres:15.2", name: db, environment: {POSTGRES_DB: shop}}
-        commands:
-          tables: {steps: [{run: alembic upgrade head}]}
-        jobs:
-          build:
-            parameters: {python: {default: "3.12"}}
-            executor: python
-            steps: [checkout, tables, {run: {command: pytest tests, environment: {LEVEL: 3}}}]
-    """}  # fmt: skip
-
-    found = project_plan(files)
-
-    (service,) = found.needs.services
-    assert found.suites[0].command == "python -m pytest"
-    assert (service.version, service.hosts, service.accounts[0].database) == (
-        "15.2",
-        ("db",),
-        "shop",
-    )
-    assert found.needs.env == {"MODE": "testing", "LEVEL": "3"}
-    assert (found.needs.steps, found.versions_from_ci) == (
-        ("alembic upgrade head",),
-        {"python": "3.12"},
-    )
-
-
 _PIECES = """test : = := $(A) $(A)$(A) A export \n \n\t \\\n make just ./run.sh sh -c docker \
 compose run up -e ( ) { } ' " $@ {{ }} pytest source cd include $(MAKE) #! <<"""
 
@@ -331,29 +293,6 @@ def test_a_task_of_invoke_gives_its_variables_and_no_step():
 
 
 @pytest.mark.parametrize(
-    ("labels", "name"),
-    [
-        (["a", "b"], "cd src && python manage.py test --noinput"),
-        (["a"], "python src/manage.py test a --noinput"),
-    ],
-)
-def test_djangos_runner_starts_where_it_finds_the_tests_if_it_gets_no_label(labels, name):
-    files = {"requirements.txt": "", "src/manage.py": "django", "src/a/tests.py": ""}
-
-    found = project_plan(steps(*(f"python src/manage.py test {x}" for x in labels), files=files))
-
-    assert [suite.name for suite in found.suites] == [name]
-
-
-def test_a_manage_script_is_found_where_a_container_starts_in_another_folder():
-    files = {"requirements.txt": "", "site/manage.py": "django", "site/a/tests.py": ""}
-
-    found = project_plan(steps("docker compose exec web ./manage.py test", files=files))
-
-    assert [suite.name for suite in found.suites] == ["cd site && python manage.py test --noinput"]
-
-
-@pytest.mark.parametrize(
     "script",
     [
         "pytest tests || { echo failed; exit 1; }\npytest api",
@@ -369,17 +308,6 @@ def test_a_variable_of_only_one_of_a_tasks_commands_is_not_taken():
     files = {**PROJECT, "Makefile": "test:\n\tA=1 B=1 RUN_SLOW=0 pytest\n\tA=1 RUN_SLOW=0 pytest\n"}
 
     assert project_plan(steps("make test", files=files)).needs.env == {"A": "1"}
-
-
-def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
-    paths = ("src/a/tests.py", "src/b/tests.py", "api/__init__.py", "api/tests_api.py")
-    files = dict.fromkeys(("requirements.txt", *paths), "")
-
-    found = project_plan(
-        steps("python src/manage.py test", files={**files, "src/manage.py": "django"})
-    )
-
-    assert [suite.name for suite in found.suites] == ["python src/manage.py test --noinput"]
 
 
 @pytest.mark.parametrize(

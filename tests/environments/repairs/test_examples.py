@@ -69,7 +69,7 @@ def test_a_suite_that_stops_at_the_internet_is_told_where():
 
     (cause,) = causes_of_test_error(error, Situation(mostly_fails=True))
 
-    assert "internet at shop/settings.py, line 69," in cause.text and "`env`" in cause.remedy
+    assert "internet at shop/settings.py:69," in cause.text and "`env`" in cause.remedy
 
 
 def test_a_project_that_fell_back_to_sqlite_gets_the_database_whose_driver_it_has():

@@ -1,0 +1,42 @@
+"""The frames of a Python traceback, as Python or pytest prints it. Pure."""
+
+import re
+from dataclasses import dataclass
+
+from orchestrator.domain.tools import WORKSPACE
+
+_FRAME = re.compile(r'(?<![^\s"])([^\s"]+\.py)(?::|", line )(\d+)(?:[:,]? in (\S+))?')
+_PACKAGES = "/site-packages/"
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One line of code that an error passed through."""
+
+    path: str
+    line: int
+    function: str
+    """Empty where none is printed, as for a syntax error."""
+
+    @property
+    def package(self) -> str | None:
+        """The top-level module of the installed package that holds the file."""
+        found = re.search(rf"{_PACKAGES}(\w+)", self.path)
+        return found[1] if found else None
+
+    @property
+    def is_in_project(self) -> bool:
+        return bool(re.match(r"\w", self.path.removeprefix(f"{WORKSPACE}/")))
+
+    def __str__(self) -> str:
+        path = self.path.rpartition(_PACKAGES)[2].removeprefix(f"{WORKSPACE}/")
+        return f"{path}:{self.line}"
+
+
+def frames(text: str) -> list[Frame]:
+    """The innermost comes last."""
+    return [Frame(path, int(line[:9]), function) for path, line, function in _FRAME.findall(text)]
+
+
+def after_last_frame(text: str) -> str:
+    return text[max((found.end() for found in _FRAME.finditer(text)), default=0) :]

@@ -1,0 +1,46 @@
+"""A CI job that tests with `manage.py test`."""
+
+import pytest
+
+from tests.support.trees import plan, project_plan
+from tests.support.workflows import PROJECT, steps
+
+
+def test_a_manage_script_that_is_not_djangos_gets_none_of_its_options():
+    files = steps("python manage.py test", files={**PROJECT, "manage.py": "import flask"})
+
+    assert plan(files).suites[0].command == "python -m pytest"
+
+
+@pytest.mark.parametrize(
+    ("labels", "name"),
+    [
+        (["a", "b"], "cd src && python manage.py test --noinput"),
+        (["a"], "python src/manage.py test a --noinput"),
+    ],
+)
+def test_djangos_runner_starts_where_it_finds_the_tests_if_it_gets_no_label(labels, name):
+    files = {"requirements.txt": "", "src/manage.py": "django", "src/a/tests.py": ""}
+
+    found = project_plan(steps(*(f"python src/manage.py test {x}" for x in labels), files=files))
+
+    assert [suite.name for suite in found.suites] == [name]
+
+
+def test_a_manage_script_is_found_where_a_container_starts_in_another_folder():
+    files = {"requirements.txt": "", "site/manage.py": "django", "site/a/tests.py": ""}
+
+    found = project_plan(steps("docker compose exec web ./manage.py test", files=files))
+
+    assert [suite.name for suite in found.suites] == ["cd site && python manage.py test --noinput"]
+
+
+def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
+    paths = ("src/a/tests.py", "src/b/tests.py", "api/__init__.py", "api/tests_api.py")
+    files = dict.fromkeys(("requirements.txt", *paths), "")
+
+    found = project_plan(
+        steps("python src/manage.py test", files={**files, "src/manage.py": "django"})
+    )
+
+    assert [suite.name for suite in found.suites] == ["python src/manage.py test --noinput"]

@@ -1,0 +1,30 @@
+"""The frames of a Python traceback."""
+
+import pytest
+
+from orchestrator.environments.repairs.tracebacks import after_last_frame, frames
+
+PACKAGES = "/opt/venv/lib/python3.11/site-packages"
+
+
+@pytest.mark.parametrize(
+    ("text", "shown", "function", "package", "is_in_project"),
+    [
+        ('File "/workspace/shop/a.py", line 3, in <module>', "shop/a.py:3", "<module>", None, True),
+        ("shop/a.py:3: in total", "shop/a.py:3", "total", None, True),
+        ("shop/a.py:3: KeyError", "shop/a.py:3", "", None, True),
+        (f'E   File "{PACKAGES}/kombu/a.py", line 7', "kombu/a.py:7", "", "kombu", False),
+        (f"..{PACKAGES}/six.py:7: in run", "six.py:7", "run", "six", False),
+        ("/usr/lib/python3.11/os.py:9: in get", "/usr/lib/python3.11/os.py:9", "get", None, False),
+    ],
+)  # fmt: skip
+def test_both_forms_of_a_frame_are_read(text, shown, function, package, is_in_project):
+    (frame,) = frames(text)
+
+    assert (str(frame), frame.function, frame.package) == (shown, function, package)
+    assert frame.is_in_project is is_in_project
+
+
+@pytest.mark.parametrize("before", ["", "a.py:1: in one\n  one()\nb.py:2: in two"])
+def test_the_message_is_what_follows_the_last_frame(before):
+    assert after_last_frame(f"{before}\nE  KeyError: 'A'") == "\nE  KeyError: 'A'"
