@@ -12,7 +12,7 @@ NEEDS_A_BROWSER = re.compile(
 NEEDS_INTERNET = re.compile(
     r"failure in name resolution|Name or service not known|Network is unreachable|EAI_AGAIN"
     r"|\bENOTFOUND|ENETUNREACH|NameResolutionError|UnknownHostException|no such host|dns error"
-    r"|getaddrinfo|Could not resolve host|server misbehaving",
+    r"|getaddrinfo|Could not resolve host|server misbehaving|Could not contact DNS servers",
     re.IGNORECASE,
 )
 _ERROR_LINE = re.compile(

@@ -34,7 +34,7 @@ class CiHints:
     """What the job that tests a project in its CI installs and runs."""
 
     requirements: tuple[str, ...] = ()
-    """For Python: packages, `-r FILE`, `--extra NAME` (`*` for all) and `--group NAME`."""
+    """For Python: packages, `-r FILE`, `--extra NAME` and `--group NAME` (`*` for all)."""
     test_command: str | None = None
     """Only if it is plain: no variable or condition decides what it does."""
     test_folder: str = ""

@@ -156,7 +156,7 @@ def test_of_two_pins_that_for_tests_counts_and_a_patch_to_the_other_is_not_teste
         "These pins give way to another file's, or to `python_packages`: six==1.post0.",
     )
     (gap,) = plan(files, {"requirements.txt": "six==1.17"}).install_gaps
-    assert gap.endswith("another version: six==1.17")
+    assert gap.endswith("its version: six==1.17")
 
 
 def test_a_newly_locked_version_that_a_requirement_rules_out_is_not_tested():
@@ -165,6 +165,27 @@ def test_a_newly_locked_version_that_a_requirement_rules_out_is_not_tested():
     assert plan(files, patch).install_gaps == ()
     assert plan(files, {"pyproject.toml": PROJECT.replace("23", "24")}).install_gaps == ()
     (gap,) = plan(files | {"requirements.txt": "attrs==23.1.0"}, patch).install_gaps
+    assert gap.endswith("attrs==24.1.0")
+
+
+IN_A_FOLDER = {"app/pyproject.toml": PROJECT, "app/uv.lock": UV_LOCK, "app/test_a.py": ""}
+
+
+def test_the_lockfile_of_the_folder_with_most_of_the_code_is_used():
+    files = IN_A_FOLDER | {"setup.cfg": "[flake8]"}
+    patch = {"app/uv.lock": UV_LOCK.replace("23.1.0", "24.1.0"), "a.py": "", "b.py": ""}
+
+    assert "attrs==23.1.0" in python_install_spec(files)["pins"]
+    assert "attrs==24.1.0" in python_install_spec(files, patch)["pins"]
+    assert (plan(files).manager, plan(files, patch).install_gaps) == ("uv", ())
+
+
+@pytest.mark.parametrize("in_root", [{"uv.lock": UV_LOCK}, {"a.py": "", "b.py": ""}])
+def test_a_patch_to_a_lockfile_that_is_not_used_is_not_tested(in_root):
+    files = IN_A_FOLDER | {"pyproject.toml": ""} | in_root
+
+    (gap,) = plan(files, {"app/uv.lock": UV_LOCK.replace("23.1.0", "24.1.0")}).install_gaps
+
     assert gap.endswith("attrs==24.1.0")
 
 

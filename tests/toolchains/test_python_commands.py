@@ -98,3 +98,23 @@ def test_pytest_stands_in_for_djangos_runner_where_that_is_nose(settings):
     files["requirements.txt"] = "django-nose==1.4.6"
     (suite,) = plan({**files, settings: "TEST_RUNNER = 'django_nose.NoseTestSuiteRunner'"}).suites
     assert suite.command.startswith("python -m pytest")
+
+
+@pytest.mark.parametrize(
+    ("more", "option"), [("", " --ignore=load_test.py"), ("def test_b(): 1", "")]
+)
+def test_a_file_of_locust_is_not_imported_unless_it_holds_a_test(more, option):
+    files = {"requirements.txt": "locust", "test_a.py": "def test_a(): 1"}
+    files["load_test.py"] = f"from locust import HttpUser\n{more}"
+
+    assert plan(files).suites[0].command == f"python -m pytest{option}"
+
+
+def test_the_name_of_djangos_settings_may_hold_a_hyphen():
+    manage = "os.environ.setdefault('DJANGO_SETTINGS_MODULE', 'my-shop.settings')"
+    files = {"requirements.txt": "django", "manage.py": manage, "test_a.py": "def test_a(): 1"}
+
+    assert (
+        plan(files | {"my-shop/settings.py": ""}).env["DJANGO_SETTINGS_MODULE"]
+        == "my-shop.settings"
+    )

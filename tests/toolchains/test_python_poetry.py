@@ -4,8 +4,9 @@ import pytest
 from packaging.requirements import Requirement
 from poetry.core.constraints.version import Version, parse_constraint
 
-from orchestrator.toolchains.python.packages import from_poetry
-from tests.support.trees import python_install_spec
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
+from tests.support.trees import MemoryTree, python_install_spec
 
 
 @pytest.mark.parametrize(
@@ -59,3 +60,12 @@ def test_every_alternative_of_a_poetry_python_is_kept(python, applies):
 @pytest.mark.parametrize("constraint", ["latest", "===1.0", ">2,<1"])
 def test_a_constraint_that_poetry_cannot_meet_is_left_to_the_installer(constraint):
     assert from_poetry({"a": constraint}) == [f"a ({constraint})"]
+
+
+@pytest.mark.parametrize(("folder", "is_absent"), [("my_shop", False), ("my-shop", True)])
+def test_poetry_builds_only_a_module_of_exactly_the_projects_name(folder, is_absent):
+    manifest = (
+        "tool.poetry.name = 'My-Shop'\nbuild-system.build-backend = 'poetry.core.masonry.api'"
+    )
+    files = {"pyproject.toml": manifest, f"{folder}/__init__.py": ""}
+    assert PythonPackage(TreeFolder(MemoryTree(files))).gives_poetry_nothing_to_build is is_absent

@@ -55,3 +55,16 @@ def test_a_version_that_is_not_on_offer_is_reported(version, used):
     planned = plan({"test_a.py": "", ".python-version": version})
     assert version in planned.version_gap and planned.risks == (planned.version_gap,)
     assert planned.recipe.args.get("PYTHON_VERSION") == used
+
+
+@pytest.mark.parametrize(
+    ("in_root", "version"),
+    [
+        ({"setup.cfg": "[flake8]"}, "3.13"),
+        ({"pyproject.toml": "project.requires-python = '>=3.12'"}, "3.12"),
+        ({"setup.cfg": "[flake8]", "a.py": "", "b.py": ""}, None),
+    ],
+)
+def test_the_folder_with_most_of_the_code_chooses_if_the_root_does_not(in_root, version):
+    app = {"app/pyproject.toml": "project.requires-python = '>=3.13'", "app/test_a.py": ""}
+    assert plan(app | in_root).recipe.args.get("PYTHON_VERSION") == version

@@ -1,4 +1,5 @@
 from orchestrator.domain.test_results import End
+from orchestrator.toolchains.python.scripts.council_report import DETAIL_LIMIT, last_lines
 from orchestrator.toolchains.python.toolchain import parse_pytest
 from orchestrator.toolchains.reports import Output, parse_junit
 
@@ -33,3 +34,9 @@ def test_at_a_timeout_the_running_test_is_blamed_only_if_it_took_the_time():
         return list(parse_pytest(output).cases)
 
     assert (cases(started=2), cases(started=99)) == (["t.py::a"], [])
+
+
+def test_a_long_traceback_is_cut_between_its_lines():
+    line = '  File "/deps/lib/site-packages/shop/orders.py", line 1, in total'
+    assert set(last_lines("\n".join([line] * DETAIL_LIMIT)).splitlines()) == {line}
+    assert last_lines("first\n" + "x" * 2 * DETAIL_LIMIT + "\nend").endswith("xx\nend")

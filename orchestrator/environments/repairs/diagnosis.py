@@ -62,6 +62,7 @@ _PROGRAM = re.compile(
     r'|exec: "([\w.+-]+)": executable file not found|Can.t find (msgfmt|xgettext)'
     r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"
     r"|execute) \W?(?:PosixPath..)?([\w-]+)"
+    r"|Could not found \S*/(pg_ctl)\b"
 )
 _HEADER = re.compile(r"fatal error: ([\w./+-]{1,100}\.h\w*): No such file")
 _BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")

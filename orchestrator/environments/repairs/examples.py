@@ -22,6 +22,8 @@ _OF_THE_RUNNER = re.compile(
 """A patch could edit the example of such a file without being seen to change how tests run."""
 _ELSEWHERE = re.compile(
     r"(^|/)(docs?|examples?|node_modules|helm|k8s|terraform|ansible|\.(vscode|idea|github))/"
+    r"|(^|/)(migrations|versions|fixtures)/"
+    r"|(^|/)(docker-)?compose[^/]*\.ya?ml[^/]*$"
 )
 _MOST_COPIES = 5
 _BY_PREFERENCE = ("test", "ci", "local", "dev", "docker")

@@ -36,7 +36,7 @@ def guesses_in_turn(
         yield [_guess(RepairKind.VARIABLES_FILE, path)]
     module = settings_for_ci(PythonPackage(project)) or needs.spare_values.get(SETTINGS, "")
     has_better = SETTINGS in needs.env or likely_settings_for_tests(project)
-    if re.fullmatch(r"[\w.]+", module) and not (has_better or is_for_deployment(module)):
+    if re.fullmatch(r"[\w.-]+", module) and not (has_better or is_for_deployment(module)):
         yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]
     if needs.container_values.keys() - needs.env.keys():
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]

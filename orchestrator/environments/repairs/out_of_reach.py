@@ -14,6 +14,7 @@ _OTHER_SERVERS = {
     r"opensearchpy": "OpenSearch",
     r"/pika/|aiormq": "RabbitMQ",
     r"/smtplib\.py|aiosmtplib": "a mail server",
+    r"/azure/storage/": "Azure's storage or its emulator",
     r"clickhouse_(driver|connect)": "ClickHouse",
     r"EndpointConnectionError.{0,60}http://": "a server for one of Amazon's services",
 }

@@ -1,6 +1,7 @@
 """Reading the errors of Python code that needs another package or another Python. Pure."""
 
 import re
+from collections.abc import Iterable
 from functools import partial
 
 from packaging.utils import canonicalize_name
@@ -21,7 +22,8 @@ from orchestrator.toolchains.python.requirements import name_of
 from orchestrator.toolchains.versions import numbers
 
 _MODULE = re.compile(
-    r"""(?:No module named|could not import|Error loading \w+ module: No module named) ['"]?(\w+)"""
+    r"(?:No module named|could not import|Error loading \w+ module: No module named)"
+    r""" ['"]?(\w+)(?![\w-])"""
 )
 _ASKS_FOR = re.compile(
     r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
@@ -204,6 +206,9 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
             ".expert-council.yaml. Or give the command that makes it under `prepare`."
         )
         return [Cause(f"The project's own {module}.py is missing.", remedy)]
+    alike = _holding(module, situation.declared.keys() - situation.installed)
+    if len(alike) == 1 and not alike[0].startswith(("types-", "pytest-", "flake8-")):
+        return _adding(cause, alike[0], situation, module)
     remedy = in_project_file("python_packages", [tables.OTHER_MODULE_NAMES.get(module, module)])
     return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}")]
 
@@ -217,9 +222,13 @@ def package_names(module: str) -> list[str]:
 def _left_out_package(module: str, situation: Situation) -> str | None:
     """Failing a usual name, one whose name or address holds that of the module."""
     usual = (n for n in package_names(module) if canonicalize_name(n) in situation.left_out)
+    alike = [] if _package_for(module, situation) else _holding(module, situation.left_out)
+    return next(usual, None) or next(iter(alike), None)
+
+
+def _holding(module: str, names: Iterable[str]) -> list[str]:
     word = re.compile(rf"(?<![a-z0-9]){module.replace('_', '[-_.]')}(?![a-z0-9])", re.IGNORECASE)
-    alike = () if _package_for(module, situation) else sorted(situation.left_out)
-    return next(usual, None) or next(filter(word.search, alike), None)
+    return sorted(filter(word.search, names))
 
 
 def _package_for(module: str, situation: Situation) -> str | None:

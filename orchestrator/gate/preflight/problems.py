@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import date
 
 from orchestrator.domain.preflight import Problem
-from orchestrator.domain.test_results import End, Outcome
+from orchestrator.domain.test_results import NEVER_ENDED, End, Outcome
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
 from orchestrator.environments.repairs.tracebacks import frames
@@ -53,6 +53,7 @@ def problems_of(
     plan = spec.environment.project_plan
     lost = {test for cause, ids in tests.items() if cause.is_out_of_reach for test in ids}
     lost |= {error.last_test for error in errors if error.last_test}
+    lost |= {test for test, case in run.cases.items() if case.detail == NEVER_ENDED}
     others = {test for ids in tests.values() for test in ids} - lost
     return [
         *_of_installs(spec.environment),
@@ -91,6 +92,13 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
         return [_after_its_repair(cause, spec.environment) for cause in error.causes]
     if error.case and error.case.outcome is Outcome.SKIPPED:
         return []
+    if error.case and error.case.detail == NEVER_ENDED:
+        remedy = (
+            "If it or its set-up is only slow, give `check` a longer `--timeout`. If it waits for "
+            "a server, name that under `services`, or start it under `prepare`, in "
+            ".expert-council.yaml."
+        )
+        return [Cause("A test did not end in time, and kept those after it from running.", remedy)]
     said = re.sub(r"0x[0-9a-f]+", "0x…", cause_of(error.text)) or "no output"
     if error.case and not error.case.group and not error.case.exit_only:
         remedy = (

@@ -73,12 +73,14 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
     for job in spec.suites:
         if (report := run.reports.get(job.name)) is None:
             continue
+        cases = [case for case in report.cases.values() if case.outcome is not Outcome.PASSED]
         if report.end is End.CRASHED:
             crash = error(report.output, job.folder, None, job.name)
-            last = (case.id for case in report.cases.values() if case.detail == NEVER_ENDED)
-            yield replace(crash, last_test=next(last, None))
-        for case in report.cases.values():
-            if case.outcome is not Outcome.PASSED and not case.expected_to_fail:
+            last = next((case.id for case in cases if case.detail == NEVER_ENDED), None)
+            yield replace(crash, last_test=last)
+            cases = [case for case in cases if case.detail != NEVER_ENDED]
+        for case in cases:
+            if not case.expected_to_fail:
                 yield error(case.detail, job.folder, case, job.name)
 
 

@@ -13,7 +13,7 @@ SETTINGS = "DJANGO_SETTINGS_MODULE"
 SETTINGS_FILES = ("*settings*.py", "**/settings/*.py")
 CONFIG_FILES = ("config.py", "**/config/*.py")
 
-_NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.]+)""")
+_NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.-]+)""")
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
 _NO_WRAPPER = re.compile(r"""pytest|def test_|nargs=["']\+""")  # the last needs arguments
 _OTHER_WRAPPERS = ("run_tests.py", "quicktest.py", "tests/runtests.py")
@@ -26,7 +26,7 @@ _IS_FOR_TESTS = re.compile(r"test\w*$|(^|\.)(tests?|testing)\.")
 def settings_module(package: PythonPackage, task: Task) -> str | None:
     """That which its manage.py names, or the one for tests that lies beside it."""
     script, wrapper = package.manage_script, _wrapper(package, task)
-    given = re.search(r"--settings[= ]([\w.]+)", " ".join(next(iter(task.django_commands), [])))
+    given = re.search(r"--settings[= ](\w[\w.-]*)", " ".join(next(iter(task.django_commands), [])))
     named = _NAMED.findall(package.folder.text(script)) if script else []
     if given:
         return given[1]

@@ -107,7 +107,7 @@ class PythonPackage:
         if not self.backend.startswith("poetry.") or {"packages", "build"} & self.poetry.keys():
             return False
         tops = (re.sub(r"^src/", "", path).partition("/")[0] for path in self.folder.paths)
-        return self.name not in {canonicalize_name(top.removesuffix(".py")) for top in tops}
+        return str(self.name).replace("-", "_") not in {top.removesuffix(".py") for top in tops}
 
     @property
     def backend(self) -> str:

@@ -4,19 +4,19 @@ import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
-from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, strings, table
+from orchestrator.toolchains.manifests import strings, table
+from orchestrator.toolchains.python.lockfiles import Versions, as_pins, locked_versions
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
-from orchestrator.toolchains.python.selection import declared
+from orchestrator.toolchains.python.selection import declared, main_package
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
@@ -49,8 +49,6 @@ _SYSTEM_PACKAGES = {
     "python-magic": "libmagic1",
 }
 _FIRST_PSYCOPG2_WHEEL = {"3.10": "2.9.2", "3.11": "2.9.5", "3.12": "2.9.9", "3.13": "2.9.10"}
-_Versions = dict[str, set[str]]
-"""By the package's name."""
 
 
 def parse(line: str) -> Requirement | None:
@@ -101,9 +99,11 @@ class Requirements:
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
         marked = (line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT))
         constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
-        in_lockfile = _locked_versions(packages[0].folder)
-        self.locked = _as_pins(in_lockfile)
-        every = [*asked, *constraints, *self.locked]
+        self.main = main_package(packages, site.base.top)
+        # They share one install, and the pins of two lockfiles seldom fit together.
+        in_lockfile = locked_versions(self.main.folder)
+        self.locked = {pin for each in packages for pin in as_pins(locked_versions(each.folder))}
+        every = [*asked, *constraints, *as_pins(in_lockfile)]
         gone = _ruled_out(every, site.chosen_packages)
         self.overruled = Counter(line for line in every if line in gone)
         """Pins that the user, or a later file such as the one for tests, has at another version."""
@@ -112,13 +112,14 @@ class Requirements:
         self.overruled.update(line for line in asked if line in earlier)
         self.lines = sorted({*asked} - earlier)
         fitting = _fitting(in_lockfile, self.lines)
-        self.unused_locked = self.locked - _as_pins(fitting)
-        """Those of the lockfile's versions that a requirement rules out."""
+        self.unused_locked = self.locked - as_pins(fitting)
+        """Locked versions that a requirement rules out, or that only another lockfile has."""
         self.pins = sorted((constraints - gone) | _as_constraints(fitting))
         listed = (line for line in self.lines if name_of(line) in site.overriding)
         self.conflicting = list(filter(is_from_registry, listed))
         """Lines that are installed although another package asks for other versions."""
-        self.overrides = [*filter(is_from_registry, packages[0].overrides), *self.conflicting]
+        overrides = dict.fromkeys((*packages[0].overrides, *self.main.overrides))
+        self.overrides = [*filter(is_from_registry, overrides), *self.conflicting]
         self.own = sorted({package.name for package in self.packages if package.name})
         built = [package for package in self.packages if package.is_built]
         self.build = sorted({line for package in built for line in package.build_requirements})
@@ -262,16 +263,7 @@ def _source(package: PythonPackage, name: str) -> dict[str, Any]:
     return next((table(sources, key) for key in sources if canonicalize_name(key) == name), {})
 
 
-def _locked_versions(folder: TreeFolder) -> _Versions:
-    """Only versions are taken from a lockfile, so that its addresses are never fetched."""
-    versions: _Versions = {}
-    for name, version in _lock_entries(folder):
-        with suppress(InvalidVersion):
-            versions.setdefault(canonicalize_name(name), set()).add(str(Version(version)))
-    return versions
-
-
-def _fitting(locked: _Versions, wanted: Sequence[str]) -> _Versions:
+def _fitting(locked: Versions, wanted: Sequence[str]) -> Versions:
     versions = dict(locked)
     for requirement in filter(None, map(parse, wanted)):
         name = canonicalize_name(requirement.name)
@@ -280,11 +272,7 @@ def _fitting(locked: _Versions, wanted: Sequence[str]) -> _Versions:
     return versions
 
 
-def _as_pins(versions: _Versions) -> set[str]:
-    return {f"{name}=={version}" for name, found in versions.items() for version in found}
-
-
-def _as_constraints(versions: _Versions) -> set[str]:
+def _as_constraints(versions: Versions) -> set[str]:
     # A package locked at several versions depends on the Python, which the resolver knows.
     pins = (
         f"{name}=={min(found)}" if len(found) == 1 else f"{name}<={max(found, key=Version)}"
@@ -292,14 +280,3 @@ def _as_constraints(versions: _Versions) -> set[str]:
         if found
     )
     return set(filter(is_from_registry, pins))
-
-
-def _lock_entries(folder: TreeFolder) -> Iterator[tuple[str, str]]:
-    for file in ("uv.lock", "poetry.lock", "pdm.lock"):
-        for entry in items(read_toml(folder.text(file)), "package"):
-            source = table(entry, "source")
-            if not source or "registry" in source or source.get("type") == "legacy":
-                yield str(dig(entry, "name")), str(dig(entry, "version"))
-    lock = read_json(folder.text("Pipfile.lock"))
-    for name, entry in (table(lock, "develop") | table(lock, "default")).items():
-        yield name, str(dig(entry, "version")).removeprefix("==")

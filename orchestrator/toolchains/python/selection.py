@@ -2,17 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 
 from packaging.utils import canonicalize_name
 
-from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.folders import TreeFolder, within
 from orchestrator.toolchains.manifests import dig, read_toml, strings, table
+from orchestrator.toolchains.python.lockfiles import LOCKFILES
 from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
 DEV_NAMES = ("dev", "develop", "development", "devel", "ci")
-LOCKFILES = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 
 _MAIN = ("", "base", "common", "main", "runtime", "default", "core", "app")
 _DEPLOYED = ("prod", "production")
@@ -54,6 +55,22 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
         smallest = min(with_runner, key=len) if with_runner else []
         for_tests += smallest
     return [*package.dependencies, *pipfile, *main, *for_tests]
+
+
+def main_package(packages: Sequence[PythonPackage], base: TreeFolder) -> PythonPackage:
+    """The root if it has a lockfile, or else the one with the most Python files of its own.
+
+    A root may hold no more than a linter's settings. `base` is the repository without the patch.
+    """
+    root = packages[0]
+    if len(packages) == 1 or base.into(root.folder.root).has(*LOCKFILES):
+        return root
+    innermost_first = sorted((each.folder.root for each in packages), key=len, reverse=True)
+    owners = Counter(
+        next((folder for folder in innermost_first if within(path, folder)), None)
+        for path in base.matching("*.py")
+    )
+    return max(packages, key=lambda package: owners[package.folder.root])
 
 
 def is_application(package: PythonPackage) -> bool:

@@ -33,10 +33,11 @@ from orchestrator.toolchains.python.layout import (
     python_layout,
 )
 from orchestrator.toolchains.python.linters import linters_of
+from orchestrator.toolchains.python.lockfiles import LOCKFILES
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.pytest_arguments import pytest_arguments
 from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
-from orchestrator.toolchains.python.selection import LOCKFILES
+from orchestrator.toolchains.python.selection import main_package
 from orchestrator.toolchains.python.version import choose_python, series_of
 from orchestrator.toolchains.reports import Output
 
@@ -59,6 +60,7 @@ _TAKES_VERSION = (
     "UV_DYNAMIC_VERSIONING_BYPASS",
     "PBR_VERSION",
 )
+_LOCUST = re.compile(r"^(from|import) locust\b", re.MULTILINE)
 _HANG_S = 5
 _PYTEST = "python -m pytest"
 
@@ -68,7 +70,9 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     base = [PythonPackage(site.base.into(folder)) for folder in folders]
     patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
     on_patch = cache(lambda python: Requirements(patched, python, site))
-    recipe, version_gap = choose_python(base[0], on_patch)
+    main = main_package(base, site.base.top)
+    names_python = base[0].requires_python or base[0].deployed_python
+    recipe, version_gap = choose_python(base[0] if names_python else main, on_patch)
     before, after = Requirements(base, series_of(recipe), site), on_patch(series_of(recipe))
     planner = InstallPlanner(site, before, after)
     chosen, own = _chosen_env(before), _env(site, before.packages)
@@ -87,13 +91,13 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
     newly_locked = after.unused_locked - before.locked
     refused += tuple(
-        f"Not installed, since another file asks for another version: {line}"
+        f"Not installed, since other files decide its version: {line}"
         for line in sorted({*(after.overruled - before.overruled), *newly_locked})
     )
     remarks = (version_gap, _overruled_pins(before), _conflicts(after), _testcontainers(before))
     return ToolchainPlan(
         recipe=recipe,
-        manager=next((name for file, name in LOCKFILES.items() if site.base.has(file)), "pip"),
+        manager=next((name for file, name in LOCKFILES.items() if main.folder.has(file)), "pip"),
         install=planner.install(linters),
         env=chosen | own,
         chosen_env=frozenset(chosen.keys() - own.keys()),
@@ -225,6 +229,7 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         ]
         if not tests and (folder or suites):
             continue
+        inner += _load_tests(package, tests, requirements)
         ignored = [f"--ignore={relative(f, task.start)}" for f in inner if within(f, task.start)]
         options = [*_discovery(package, tests), *ignored]
         found = [
@@ -244,6 +249,16 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         for suite in reversed(found):
             suites += [suite] if suite not in suites else []
     return tuple(reversed(suites))
+
+
+def _load_tests(package: PythonPackage, tests: Sequence[str], needed: Requirements) -> list[str]:
+    """Locust's files hold no test. Importing one changes the sockets and threads of all others."""
+    if "locust" not in map(name_of, needed.lines):
+        return []
+    texts = {path: package.folder.read(path) for path in tests}
+    return [
+        p for p, text in texts.items() if _LOCUST.search(decode(text)) and not holds_tests(text)
+    ]
 
 
 def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:

@@ -23,6 +23,13 @@ def test_what_the_job_installs_is_installed_but_never_from_another_index():
     assert wanted(private) == {"pytest"}
 
 
+def test_all_groups_are_installed_but_those_for_other_work():
+    groups = "[project]\nname = 'a'\n[dependency-groups]\nfakes = ['moto']\ndocs = ['sphinx']"
+    files = steps("uv sync --all-groups", "pytest", files={**PROJECT, "pyproject.toml": groups})
+
+    assert set(python_install_spec(files)["requirements"]) == {"pytest", "moto"}
+
+
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -25,6 +25,8 @@ def folder(*paths):
         ("shop/distances.py", None),
         ("shop/production.example.py", None),
         ("docs/conf.example.py", None),
+        ("compose.override.yml.example", None),
+        ("shop/migrations/0007_mail_template.py", None),
         ("conftest.example.py", None),
         ("pytest.ini.dist", None),
         ("page.template.html", None),

@@ -108,3 +108,21 @@ def test_no_repair_goes_against_a_locked_version(locked, is_repaired):
     situation = Situation(declared=planned.declared, pins=planned.pins)
     (cause,) = causes_of_test_error(NO_PSYCOPG, situation)
     assert (cause.repair is not None) == is_repaired
+
+
+@pytest.mark.parametrize(
+    ("declared", "added"),
+    [
+        (["shop-kinto-client"], "Python package shop-kinto-client"),
+        (["types-kinto"], "None"),
+        (["kinto-http", "kinto-wizard"], "None"),
+    ],
+)
+def test_a_module_gets_the_one_declared_package_whose_name_holds_it(declared, added):
+    situation = Situation(declared={name: name for name in declared})
+    (cause,) = causes_of_test_error("No module named 'kinto'", situation)
+    assert str(cause.repair) == added
+
+
+def test_a_part_of_a_name_with_a_hyphen_is_no_module():
+    assert causes_of_test_error("No module named 'mock-shop'", Situation()) == []

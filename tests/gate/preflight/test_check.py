@@ -89,7 +89,10 @@ async def test_a_long_suite_shows_its_progress_and_answers_with_what_it_has(tmp_
 
     assert (check.ok, check.parts[0].passed) == (True, 2)
     assert any("2 tests done" in note for note in judge.notes)
-    assert "--timeout" in check.problems[-1].remedy
+    hung, skip_list, time_is_up = check.problems
+    assert hung.tests == ("test_it.py::test_slow",) and "did not end in time" in hung.cause
+    assert skip_list.remedy.endswith('python_skip_tests: ["test_it.py::test_slow"]')
+    assert "--timeout" in time_is_up.remedy
 
 
 @pytest.mark.parametrize(

@@ -58,6 +58,13 @@ def groups_of(test: str) -> list[str]:
     return [*(test[: found.start()] for found in re.finditer(r"/|::|\[", test)), test]
 
 
+def last_lines(text: str) -> str:
+    """Half of a traceback's line would name a file that does not exist."""
+    end = text[-DETAIL_LIMIT:]
+    rest = end.partition("\n")[2]
+    return rest if end != text and len(rest) > DETAIL_LIMIT // 2 else end
+
+
 class Log:
     """A line of JSON for each test as it starts and as it ends, so a run cut short still counts."""
 
@@ -85,7 +92,7 @@ class Log:
             event="case",
             id=test,
             outcome=outcome,
-            detail=detail[-DETAIL_LIMIT:],
+            detail=last_lines(detail),
             group=group,
             expected_to_fail=expected,
         )

@@ -26,6 +26,7 @@ def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
 
     extras = named("--extra ")
     extras += [name for name in package.extras if "*" in extras and not _NOT_FOR_TESTS.search(name)]
+    groups = [*named("--group "), *(package.groups if "*" in named("--group ") else ())]
     lines = [line for line in ci.requirements if not line.startswith("--")]
     commands = split_commands(ci.test_command or "")[:1] if not task.runs_tests else []
     commands = [words for words in commands if _may_start_in(ci.test_folder, words, package)]
@@ -34,7 +35,7 @@ def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
         start=ci.test_folder if commands else "",
         deps=(*task.deps, *(line for line in lines if not _is_for_other_work(line))),
         extras=(*task.extras, *extras),
-        groups=(*task.groups, *(g for g in named("--group ") if not _NOT_FOR_TESTS.search(g))),
+        groups=(*task.groups, *(g for g in groups if not _NOT_FOR_TESTS.search(g))),
         commands=(*task.commands, *(_usable(words, ci, package) for words in commands)),
     )
 
@@ -62,7 +63,7 @@ def _usable(words: Sequence[str], ci: CiHints, package: PythonPackage) -> list[s
     has_hooks = not ci.is_read_in_full and package.folder.find("conftest.py")
     if start and (ci.is_only_command or not (pytest_settings(package) or has_hooks)):
         text = " ".join(words[start:])
-        settings = re.findall(r"--settings[= ]([\w.]+)", text)
+        settings = re.findall(r"--settings[= ](\w[\w.-]*)", text)
         labels = [*words[start:]] if ci.is_only_command and " -" not in f" {text}" else []
         return [*words[:start], *labels, *(f"--settings={name}" for name in settings)]
     return []

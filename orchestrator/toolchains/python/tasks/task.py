@@ -159,10 +159,11 @@ def may_take_a_value(word: str) -> bool:
 
 
 def sync_options(command: str) -> Iterator[str]:
-    """What `uv sync` or the like is asked for, as `--extra NAME`, `--extra *` or `--group NAME`."""
+    """What `uv sync` or the like is asked for, as `--extra NAME` or `--group NAME`. `*` is all."""
     if not _SYNCS.match(command):
         return
     yield from ["--extra *"] * ("--all-extras" in command)
+    yield from ["--group *"] * ("--all-groups" in command)
     kinds = {"--extra": "--extras?|-E", "--group": "--group|--with|-G"}
     for kind, spellings in kinds.items():
         for names in re.findall(rf"""(?:{spellings})[ =]("[^"]*"|'[^']*'|\S+)""", command):
