@@ -345,3 +345,24 @@ def test_requirements_are_found_where_the_dockerfile_copies_them_from(others, ex
         "config/requirements-dev.txt": "logassert",
     }
     assert python_install_spec(files | others)["requirements"] == expected
+
+
+def test_a_version_that_another_lockfile_has_is_still_new_in_the_one_that_changes():
+    newer = UV_LOCK.replace("23.1.0", "24.1.0")
+    files = IN_A_FOLDER | {"pyproject.toml": "", "uv.lock": UV_LOCK}
+    files |= {"api/pyproject.toml": "project.name = 'api'", "api/uv.lock": newer}
+
+    (gap,) = plan(files, {"app/uv.lock": newer}).install_gaps
+
+    assert gap.endswith("attrs==24.1.0")
+
+
+@pytest.mark.parametrize("elsewhere", ["python_version < '3.9'", "sys_platform == 'win32'"])
+def test_a_requirement_for_another_python_or_system_rules_out_no_locked_version(elsewhere):
+    manifest = f'project.dependencies = ["attrs>=24", "attrs<24; {elsewhere}"]'
+    lock = UV_LOCK + UV_LOCK.replace("23.1.0", "24.1.0")
+    files = {"pyproject.toml": manifest, "uv.lock": lock}
+    patch = {"uv.lock": lock.replace("24.1.0", "24.2.0")}
+
+    assert "attrs==24.2.0" in python_install_spec(files, patch)["pins"]
+    assert plan(files, patch).install_gaps == ()

@@ -118,3 +118,12 @@ def test_the_name_of_djangos_settings_may_hold_a_hyphen():
         plan(files | {"my-shop/settings.py": ""}).env["DJANGO_SETTINGS_MODULE"]
         == "my-shop.settings"
     )
+
+
+@pytest.mark.parametrize("more", ["def test_b(): 1", "from pytest_bdd import scenarios"])
+def test_a_file_of_locust_is_imported_once_a_patch_adds_tests_to_it(more):
+    files = {"requirements.txt": "locust", "test_a.py": "", "load_test.py": "import locust\n"}
+
+    (suite,) = plan(files, {"load_test.py": f"import locust\n{more}"}).suites
+
+    assert suite.command == "python -m pytest"

@@ -68,3 +68,19 @@ def test_a_version_that_is_not_on_offer_is_reported(version, used):
 def test_the_folder_with_most_of_the_code_chooses_if_the_root_does_not(in_root, version):
     app = {"app/pyproject.toml": "project.requires-python = '>=3.13'", "app/test_a.py": ""}
     assert plan(app | in_root).recipe.args.get("PYTHON_VERSION") == version
+
+
+@pytest.mark.parametrize(
+    ("others", "version"),
+    [
+        ({}, "3.9"),
+        ({".python-version": "3.12"}, "3.12"),
+        ({".tool-versions": "python 3.12.1"}, "3.12"),
+        ({"manage.py": ""}, None),
+        ({"api/pyproject.toml": "project.requires-python = '>=3.11'"}, None),
+    ],
+)
+def test_a_folder_does_not_choose_against_the_root_or_another_package(others, version):
+    app = {"app/pyproject.toml": "", "app/.python-version": "3.9", "app/a.py": "", "app/b.py": ""}
+    files = {"setup.cfg": "[flake8]"} | app | others
+    assert plan(files).recipe.args.get("PYTHON_VERSION") == version

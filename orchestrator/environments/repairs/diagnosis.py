@@ -150,7 +150,7 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
             "lacks it, set sandbox.mirrors in the configuration to an index that has it."
         )
         return [Cause(f"The registry has no such release of {found[1] or found[2]}.", remedy)]
-    return unbuilt_pin(text, requirement) or _header(text)
+    return [*_header(text), *unbuilt_pin(text, requirement)]
 
 
 def _system_package(text: str, package: str, purpose: str = "") -> Cause:

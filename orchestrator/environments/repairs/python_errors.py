@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from packaging.utils import canonicalize_name
@@ -208,9 +209,12 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         return [Cause(f"The project's own {module}.py is missing.", remedy)]
     alike = _holding(module, situation.declared.keys() - situation.installed)
     if len(alike) == 1 and not alike[0].startswith(("types-", "pytest-", "flake8-")):
-        return _adding(cause, alike[0], situation, module)
-    remedy = in_project_file("python_packages", [tables.OTHER_MODULE_NAMES.get(module, module)])
-    return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}")]
+        (likely,) = _adding(cause, alike[0], situation, module)
+        remedy, guess = likely.remedy, likely.repair and replace(likely.repair, is_guess=True)
+    else:
+        name = tables.OTHER_MODULE_NAMES.get(module, module)
+        remedy, guess = in_project_file("python_packages", [name]), None
+    return [Cause(cause, f"If it comes from a package, check that package's name. {remedy}", guess)]
 
 
 def package_names(module: str) -> list[str]:

@@ -102,7 +102,12 @@ class Requirements:
         self.main = main_package(packages, site.base.top)
         # They share one install, and the pins of two lockfiles seldom fit together.
         in_lockfile = locked_versions(self.main.folder)
-        self.locked = {pin for each in packages for pin in as_pins(locked_versions(each.folder))}
+        self.locked = {
+            (each.folder.root, pin)
+            for each in packages
+            for pin in as_pins(locked_versions(each.folder))
+        }
+        """Each pin of a lockfile, after that file's folder."""
         every = [*asked, *constraints, *as_pins(in_lockfile)]
         gone = _ruled_out(every, site.chosen_packages)
         self.overruled = Counter(line for line in every if line in gone)
@@ -111,8 +116,9 @@ class Requirements:
         earlier = _overruled(asked) if len(packages) == 1 else set()
         self.overruled.update(line for line in asked if line in earlier)
         self.lines = sorted({*asked} - earlier)
-        fitting = _fitting(in_lockfile, self.lines)
-        self.unused_locked = self.locked - as_pins(fitting)
+        fitting = _fitting(in_lockfile, self.lines, python)
+        used = as_pins(fitting)
+        self.unused_locked = {(folder, pin) for folder, pin in self.locked if pin not in used}
         """Locked versions that a requirement rules out, or that only another lockfile has."""
         self.pins = sorted((constraints - gone) | _as_constraints(fitting))
         listed = (line for line in self.lines if name_of(line) in site.overriding)
@@ -263,9 +269,19 @@ def _source(package: PythonPackage, name: str) -> dict[str, Any]:
     return next((table(sources, key) for key in sources if canonicalize_name(key) == name), {})
 
 
-def _fitting(locked: Versions, wanted: Sequence[str]) -> Versions:
+def _applies(requirement: Requirement, python: str) -> bool:
+    """In the sandbox, which is Linux whatever this machine is."""
+    system = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux"}
+    version = {"python_version": python, "python_full_version": f"{python}.99"}
+    try:
+        return not requirement.marker or requirement.marker.evaluate(system | version)
+    except (ValueError, KeyError):  # left to the installer
+        return True
+
+
+def _fitting(locked: Versions, wanted: Sequence[str], python: str) -> Versions:
     versions = dict(locked)
-    for requirement in filter(None, map(parse, wanted)):
+    for requirement in (each for each in map(parse, wanted) if each and _applies(each, python)):
         name = canonicalize_name(requirement.name)
         fitting = requirement.specifier.filter(versions.get(name, ()), prereleases=True)
         versions[name] = set() if requirement.url else set(fitting)

@@ -71,8 +71,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     patched = [PythonPackage(site.patched.into(folder)) for folder in folders]
     on_patch = cache(lambda python: Requirements(patched, python, site))
     main = main_package(base, site.base.top)
-    names_python = base[0].requires_python or base[0].deployed_python
-    recipe, version_gap = choose_python(base[0] if names_python else main, on_patch)
+    recipe, version_gap = choose_python(base, main, on_patch)
     before, after = Requirements(base, series_of(recipe), site), on_patch(series_of(recipe))
     planner = InstallPlanner(site, before, after)
     chosen, own = _chosen_env(before), _env(site, before.packages)
@@ -89,7 +88,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     refused = tuple(
         f"Not installed, since it is not from the registry: {r}" for r in planner.refused
     )
-    newly_locked = after.unused_locked - before.locked
+    newly_locked = {pin for _, pin in after.unused_locked - before.locked}
     refused += tuple(
         f"Not installed, since other files decide its version: {line}"
         for line in sorted({*(after.overruled - before.overruled), *newly_locked})
@@ -229,7 +228,7 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         ]
         if not tests and (folder or suites):
             continue
-        inner += _load_tests(package, tests, requirements)
+        inner += _load_tests(site.patched.into(folder), tests, requirements)
         ignored = [f"--ignore={relative(f, task.start)}" for f in inner if within(f, task.start)]
         options = [*_discovery(package, tests), *ignored]
         found = [
@@ -251,14 +250,12 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
     return tuple(reversed(suites))
 
 
-def _load_tests(package: PythonPackage, tests: Sequence[str], needed: Requirements) -> list[str]:
+def _load_tests(folder: TreeFolder, tests: Sequence[str], needed: Requirements) -> list[str]:
     """Locust's files hold no test. Importing one changes the sockets and threads of all others."""
     if "locust" not in map(name_of, needed.lines):
         return []
-    texts = {path: package.folder.read(path) for path in tests}
-    return [
-        p for p, text in texts.items() if _LOCUST.search(decode(text)) and not holds_tests(text)
-    ]
+    locust = (path for path in tests if _LOCUST.search(folder.text(path)))
+    return [p for p in locust if not holds_tests(folder.read(p)) and "pytest" not in folder.text(p)]
 
 
 def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:

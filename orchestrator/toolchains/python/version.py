@@ -1,7 +1,7 @@
 """Which Python a project is tested on."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.python.packages import PythonPackage, version_range
@@ -34,12 +34,36 @@ _FIRST_RELEASES = {
 
 
 def choose_python(
-    package: PythonPackage, requirements: Callable[[str], Requirements]
+    packages: Sequence[PythonPackage],
+    main: PythonPackage,
+    requirements: Callable[[str], Requirements],
 ) -> tuple[Recipe, str | None]:
     """The image, and a sentence if it is not what was asked for.
 
-    `requirements` gives what would be installed on a version such as `3.11`.
+    `packages` starts with the root. `requirements` gives what would be installed on a version
+    such as `3.11`.
     """
+    if main is not packages[0] and not _decides(packages[0]):
+        recipe, gap = _chosen_by(main, requirements)
+        if all(_allows(each.requires_python, f"{series_of(recipe)}.*") for each in packages):
+            return recipe, gap
+    return _chosen_by(packages[0], requirements)
+
+
+def _decides(root: PythonPackage) -> bool:
+    """Whether it is more than a place for settings that its subfolders share."""
+    if (
+        root.requires_python
+        or root.deployed_python
+        or "python" in root.folder.text(".tool-versions")
+    ):
+        return True
+    return root.folder.has(".python-version", "manage.py")
+
+
+def _chosen_by(
+    package: PythonPackage, requirements: Callable[[str], Requirements]
+) -> tuple[Recipe, str | None]:
     pin = pinned(package.folder, "python", ".python-version")
     is_tested = "python" in package.folder.versions.tested
     deployed = package.deployed_python

@@ -59,3 +59,9 @@ def test_an_extension_that_needs_a_removed_header_names_an_older_python(error):
 def test_a_release_that_the_registry_lacks_is_called_that(error):
     (cause,) = causes_of_install_error(error)
     assert cause.text == "The registry has no such release of shop-kit."
+
+
+def test_a_pin_that_lacks_a_header_is_told_of_system_packages_first():
+    error = "Failed to build `kit==2.0`\na.c:3:10: fatal error: rare/kit.h: No such file"
+    header, pin = causes_of_install_error(error, "kit==2.0")
+    assert "under `packages`" in header.remedy and "kit>2.0" in pin.remedy

@@ -122,6 +122,8 @@ def test_a_module_gets_the_one_declared_package_whose_name_holds_it(declared, ad
     situation = Situation(declared={name: name for name in declared})
     (cause,) = causes_of_test_error("No module named 'kinto'", situation)
     assert str(cause.repair) == added
+    assert "check that package's name" in cause.remedy
+    assert cause.repair is None or cause.repair.is_guess
 
 
 def test_a_part_of_a_name_with_a_hyphen_is_no_module():
