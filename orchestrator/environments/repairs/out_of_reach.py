@@ -12,13 +12,14 @@ from orchestrator.environments.repairs.tracebacks import frames
 _OTHER_SERVERS = {
     r"elastic_transport|elasticsearch\w*\.exceptions|port=9200\b": "Elasticsearch",
     r"opensearchpy": "OpenSearch",
-    r"/pika/|aiormq": "RabbitMQ",
+    r"/pika/|pika\.exceptions|aiormq": "RabbitMQ",
     r"/smtplib\.py|aiosmtplib": "a mail server",
     r"/azure/storage/": "Azure's storage or its emulator",
     r"clickhouse_(driver|connect)": "ClickHouse",
     r"EndpointConnectionError.{0,60}http://": "a server for one of Amazon's services",
 }
 """By what their clients' errors hold."""
+_REFUSED = re.compile("Connection refused|Could not connect|AMQPConnectionError")
 _PASSES_ON = re.compile(
     r"/lib/python[\d.]+/(?!site-packages/)|/site-packages/(requests|urllib3|http\w+|aio\w+|anyio)/"
 )
@@ -41,9 +42,7 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
     if NEEDS_A_BROWSER.search(text):
         remedy = "None is needed if other tests cover the code: these count neither way."
         return [Cause("They need a browser, which no sandbox has.", remedy)]
-    is_unanswered = NEEDS_INTERNET.search(text) or re.search(
-        "Connection refused|Could not connect", text
-    )
+    is_unanswered = NEEDS_INTERNET.search(text) or _REFUSED.search(text)
     server = next((name for sign, name in _OTHER_SERVERS.items() if re.search(sign, text)), None)
     if server and is_unanswered:
         remedy = "Under `env` in .expert-council.yaml, set what turns it off."

@@ -86,6 +86,9 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         situation = replace(situation, mostly_fails=True)
     causes = []
     for name in names:
+        if name in situation.given and f"KeyError: '{name}'" in text:
+            causes.append(_removed_variable(name))
+            continue
         is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
         # Where most tests pass without it, they may well depend on its absence.
         usual = _usual(name, situation) if situation.mostly_fails else None
@@ -170,6 +173,14 @@ def variable_in_failing_line(text: str, situation: Situation) -> list[Cause]:
     lines = (found[1] or found[2] for found in _FAILING_LINE.finditer(text))
     names = [name for line in lines for name in _READ.findall(line) if name.isupper()][-1:]
     return [_with_any_value(name, situation) for name in names]
+
+
+def _removed_variable(name: str) -> Cause:
+    return Cause(
+        f"The variable {name} is set when the tests start, and gone when they read it.",
+        "A test or the test command removes it. In a test, remove it with `monkeypatch.delenv` or "
+        "`mock.patch.dict`, which put it back.",
+    )
 
 
 def _variable(name: str, value: str | None) -> Cause:

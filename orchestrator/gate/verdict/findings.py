@@ -22,6 +22,7 @@ _CAUSES = tuple(
         r"^(\S+(?::\d+|\(\d+,\d+\)).*\berror\b.*)",
         r"^\s*([\w.]*(?:Error|Exception)\b.*(?:(?<=:)\s*\n(?:[A-Z]+:\n)?\s*\S.*)?)",
         r"^(Failed: .*)",
+        r'^ *File ".*\n(?:    .*\n){0,9}([A-Za-z_][\w.]*(?::.*)?)$',  # whatever its name
         r"^\s*(.*(?:\bFAIL|\bERROR\b|[Aa]ssert|[Ee]xpected|\berror\b).*)",
     )
 )

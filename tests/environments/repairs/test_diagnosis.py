@@ -96,6 +96,7 @@ def test_what_is_repaired(error, repairs):
         ("WebDriverException: Message: 'geckodriver' executable needs to be in PATH.", "a browser", "count neither way"),
         ('EndpointConnectionError: Could not connect to the endpoint URL: "http://localhost:1234/a"', "Amazon", "`env`"),
         ('File "/lib/python3.11/smtplib.py", line 3\ngaierror: Name or service not known', "a mail server", "`env`"),
+        ("E   pika.exceptions.AMQPConnectionError", "RabbitMQ", "`env`"),
         ("docker.errors.DockerException: Error while", "containers", "under `services`"),
         ("[Errno -3] Temporary failure in name resolution", "internet", "neither way"),
         ("elastic_transport.ConnectionError: failure in name resolution", "Elasticsearch", "`env`"),
@@ -243,3 +244,13 @@ def test_a_login_for_mysql_is_taken_from_the_settings_before_any_is_let_in():
     assert first.repair.service.accounts == (Account("clerk", "sesame", "shop"),)
     assert "sesame" not in f"{first.repair} {first.remedy}"
     assert second.repair.service.needs_no_password
+
+
+def test_a_variable_that_the_tests_were_given_is_not_asked_for_again():
+    situation = replace(SITUATION, given=frozenset({"API_TITLE"}), mostly_fails=True)
+
+    (found,) = causes_of_test_error(NOT_SET.format("API_TITLE"), situation)
+
+    assert found.repair is None
+    assert "API_TITLE" in found.text and "removes" in found.remedy
+    assert "env:" not in found.remedy

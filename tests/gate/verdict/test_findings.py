@@ -35,6 +35,15 @@ from orchestrator.gate.verdict.findings import cause_of
             'E     File "a.py", line 1\nE       x = 1 +\nE              ^\nE   SyntaxError: no',
             "SyntaxError: no",
         ),
+        (
+            'Traceback (most recent call last):\n  File "t.py", line 3, in test_a\n'
+            "    self.assertGet(url)\n    ^^^^\nshop.models.Item.DoesNotExist: no such item\n\nRan 1",
+            "shop.models.Item.DoesNotExist: no such item",
+        ),
+        (
+            '  File "t.py", line 3, in test_a\n    assert next(rows)\nStopIteration\n',
+            "StopIteration",
+        ),
         ("first\nlast\n", "last"),
         ("", ""),
     ],
