@@ -177,7 +177,8 @@ async def test_one_missing_dependency_loses_no_other_and_limits_the_verdict(tmp_
     assert "iniconfig==0.0.99" in worse.install_failure
 
 
-async def test_djangos_own_runner_reports_each_test(tmp_path):
+@pytest.mark.parametrize("in_apps", ["__init__.py", "README"])
+async def test_djangos_own_runner_reports_each_test(tmp_path, in_apps):
     tests = """\
 import unittest
 from django.conf import settings
@@ -210,7 +211,7 @@ class Unready(TestCase):
         "from django.core.management import execute_from_command_line as run\nrun()\n",
         "settings.py": "import sys\nTESTING = 'test' in sys.argv\nINSTALLED_APPS = ['apps.shop']\n"
         "DATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n",
-        "apps/__init__.py": "",
+        f"apps/{in_apps}": "",
         "apps/shop/__init__.py": "",
         "apps/shop/models.py": model,
         "apps/shop/tests.py": tests,

@@ -59,7 +59,8 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
         unrun = sorted(path for path, count in counts.items() if count and not was_tried(path))
         missed, total = sum(counts[path] for path in unrun), sum(counts.values())
         if 2 * missed > total:
-            commands = [*(job.name for job in plan.suites), _command_for(unrun, counts, jobs[0])]
+            more = _command_for(unrun, counts, jobs[0], TreeFolder(tree))
+            commands = [*(job.name for job in plan.suites if _may_find_tests(job, run)), more]
             yield Problem(
                 cause=f"{MOST_ARE_NOT_RUN} of {part.title}: about {missed:,} of {total:,}.",
                 tests=printable_ids(unrun[:_MOST_FILES]),
@@ -69,13 +70,18 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
             )
 
 
+def _may_find_tests(job: Job, run: Run) -> bool:
+    report = run.reports.get(job.name)
+    return report is None or report.end is not End.COMPLETE or bool(report.cases)
+
+
 def _ignored_by(job: Job) -> list[str]:
     """Left out on purpose, as vendored and excluded folders are."""
     words = (word for word in shlex.split(job.command) if word.startswith("--ignore="))
     return [join(job.folder, word.removeprefix("--ignore=")) for word in words]
 
 
-def _command_for(unrun: Sequence[str], every: Collection[str], like: Job) -> str:
+def _command_for(unrun: Sequence[str], every: Collection[str], like: Job, top: TreeFolder) -> str:
     """It names their places, since the runner's settings may be what passes over them."""
     others = {*every} - {*unrun}
     places = {
@@ -85,5 +91,13 @@ def _command_for(unrun: Sequence[str], every: Collection[str], like: Job) -> str
     words = sorted(posixpath.relpath(f"/{place}", f"/{like.folder}") for place in places)
     if "pytest" in like.command:
         return in_folder(like.folder, shlex.join(["python", "-m", "pytest", *words]))
-    labels = [word.removesuffix(".py").replace("/", ".") if word != "." else word for word in words]
+    labels = [_django_label(word, top.into(like.folder)) for word in words]
     return in_folder(like.folder, f"{like.command} {shlex.join(labels)}")
+
+
+def _django_label(place: str, start: TreeFolder) -> str:
+    """The runner crashes on the dotted name of a folder whose outermost one is no package."""
+    is_in_package = start.has(f"{place.partition('/')[0]}/__init__.py")
+    if place != "." and (place.endswith(".py") or is_in_package):
+        return place.removesuffix(".py").replace("/", ".")
+    return place

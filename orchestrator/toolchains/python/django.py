@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.toolchains.folders import TreeFolder, decode, within
+from orchestrator.toolchains.python.django_labels import has_labels, labels_for_unfound_tests
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task
@@ -77,7 +78,15 @@ def own_runner(package: PythonPackage, task: Task) -> list[tuple[str, list[str]]
     if task.runs_pytest or _uses_nose(package):
         return []
     given = [_given_command(package, words) for words in task.django_commands]
-    return list(filter(None, given or [_usual_command(package, task)]))
+    commands = filter(None, given or [_usual_command(package, task)])
+    return [(start, _with_labels(words, start, package.folder)) for start, words in commands]
+
+
+def _with_labels(words: list[str], start: str, folder: TreeFolder) -> list[str]:
+    if "test" not in words or "--" in words or has_labels(words[words.index("test") + 1 :]):
+        return words
+    settings = folder.all_text(*SETTINGS_FILES, *CONFIG_FILES)
+    return [*words, *labels_for_unfound_tests(folder.into(start), settings)]
 
 
 def _given_command(package: PythonPackage, words: Sequence[str]) -> tuple[str, list[str]] | None:
@@ -122,8 +131,7 @@ def _uses_nose(package: PythonPackage) -> bool:
 def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str]]:
     words = [word for word in command if word not in ("--noinput", "--no-input")]
     home, name = posixpath.split(words[0])
-    has_labels = any(not word.startswith("-") and not word.isdigit() for word in words[2:])
-    is_inside = home and not has_labels and _is_best_start(home, folder)
+    is_inside = home and not has_labels(words[2:]) and _is_best_start(home, folder)
     words = [name, *words[1:]] if is_inside else words
     at = words.index("--") if "--" in words else len(words)
     return home if is_inside else "", [*words[:at], "--noinput", *words[at:]]

@@ -44,3 +44,34 @@ def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
     )
 
     assert [suite.name for suite in found.suites] == ["python src/manage.py test --noinput"]
+
+
+APPS = {
+    "requirements.txt": "",
+    "manage.py": "django",
+    "test_helpers.py": "def make_user(): ...",
+    "apps/cart/__init__.py": "",
+    "apps/cart/tests/__init__.py": "",
+    "apps/cart/tests/tests_api.py": "class A(TestCase):\n    def test_it(self): ...",
+    "apps/shop/__init__.py": "",
+    "apps/shop/tests.py": "class A(TestCase):\n    def test_it(self): ...",
+}
+
+
+@pytest.mark.parametrize(
+    ("more", "arguments"),
+    [
+        ({"settings.py": "APPS = ['apps.cart']"}, "--noinput apps/cart apps/shop -t ."),
+        ({"settings.py": "APPS = ['cart']"}, "--noinput apps/cart apps/shop"),
+        ({"apps/__init__.py": ""}, "--noinput"),
+        (steps("python manage.py test apps.shop", files={}), "apps.shop --noinput"),
+        (
+            steps("docker compose exec web python manage.py test /app/apps", files={}),
+            "--noinput apps/cart apps/shop",
+        ),
+    ],
+)
+def test_apps_below_a_folder_that_is_no_package_are_named_to_the_runner(more, arguments):
+    (suite,) = plan(APPS | more).suites
+
+    assert suite.command == f"python manage.py test {arguments}"

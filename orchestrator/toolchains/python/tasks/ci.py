@@ -64,7 +64,9 @@ def _usable(words: Sequence[str], ci: CiHints, package: PythonPackage) -> list[s
     if start and (ci.is_only_command or not (pytest_settings(package) or has_hooks)):
         text = " ".join(words[start:])
         settings = re.findall(r"--settings[= ](\w[\w.-]*)", text)
-        labels = [*words[start:]] if ci.is_only_command and " -" not in f" {text}" else []
+        # An absolute path is one of the CI's own container.
+        is_plain = ci.is_only_command and not re.search(" [-/]", f" {text}")
+        labels = [*words[start:]] if is_plain else []
         return [*words[:start], *labels, *(f"--settings={name}" for name in settings)]
     return []
 
