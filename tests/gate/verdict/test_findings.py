@@ -37,7 +37,7 @@ from orchestrator.gate.verdict.findings import cause_of
         ),
         (
             'Traceback (most recent call last):\n  File "t.py", line 3, in test_a\n'
-            "    self.assertGet(url)\n    ^^^^\nshop.models.Item.DoesNotExist: no such item\n\nRan 1",
+            "    assertGet(url)\n    ^^^^\nshop.models.Item.DoesNotExist: no such item\n\nRan 1",
             "shop.models.Item.DoesNotExist: no such item",
         ),
         (
