@@ -16,6 +16,7 @@ from orchestrator.toolchains.python.requirements import EXACT, is_from_registry,
 _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Build failures")
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")
 _LACKS_A_NAME = re.compile(r"cannot import name '(\w+)' from '[\w.]+' \(\S*/site-packages/(\w+)")
+_REFUSED_AS_TOO_OLD = re.compile(r"\), Requirement\.parse\('([\w.-]+)>=?[\d.]+'\)")
 _TOO_OLD = re.compile(
     r"^(?:E +)?(Import|ModuleNotFound|Syntax|Attribute|Type)Error: ", re.MULTILINE
 )
@@ -35,15 +36,17 @@ def unbuilt_pin(text: str, requirement: str) -> list[Cause]:
 
 def unloadable_pin(text: str, requirements: Iterable[str]) -> Cause | None:
     """For an error that arose while Python imported a package that `requirements` pin."""
-    failing = _module_that_fails(text)
-    lacking = None if failing else _LACKS_A_NAME.search(text)
-    module = lacking[2] if lacking else failing
-    names = {*map(canonicalize_name, package_names(module))} if module else set()
-    pin = next((x for x in requirements if EXACT.fullmatch(x) and name_of(x) in names), None)
-    if pin is None:
+    if failing := _module_that_fails(text):
+        candidates, what = package_names(failing), "fails as it is imported"
+    elif lacking := _LACKS_A_NAME.search(text):
+        candidates, what = package_names(lacking[2]), f"has no {lacking[1]}"
+    elif refused := _REFUSED_AS_TOO_OLD.search(text):
+        candidates, what = [refused[1]], "is older than another package needs"
+    else:
         return None
-    what = f"has no {lacking[1]}" if lacking else "fails as it is imported"
-    return Cause(f"{pin} {what}.", _later_than(pin))
+    names = {*map(canonicalize_name, candidates)}
+    pin = next((x for x in requirements if EXACT.fullmatch(x) and name_of(x) in names), None)
+    return Cause(f"{pin} {what}.", _later_than(pin)) if pin else None
 
 
 def _module_that_fails(text: str) -> str | None:

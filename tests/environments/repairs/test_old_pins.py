@@ -50,6 +50,17 @@ def test_a_pinned_package_that_lacks_what_the_project_imports_is_named():
     assert cause.text == "PyJWT==1.4.2 has no PyJWK." and cause.remedy.endswith('["PyJWT>1.4.2"]')
 
 
+def test_a_pinned_pytest_that_a_plugin_refuses_is_named():
+    error = (
+        "PluginValidationError: Plugin 'django' could not be loaded: "
+        f"(pytest 3.0.5 ({SITE}), Requirement.parse('pytest>=3.6'))!"
+    )
+    cause = unloadable_pin(error, [*PINS, "pytest==3.0.5"])
+    assert cause.text == "pytest==3.0.5 is older than another package needs."
+    assert cause.remedy.endswith('["pytest>3.0.5"]')
+    assert unloadable_pin(error.replace(">=3.6", "<3"), ["pytest==3.0.5"]) is None
+
+
 def test_the_users_requirement_holds_against_a_pin_but_not_unnoticed_against_a_patch():
     files = {
         "requirements.txt": "Six==1.10\nattrs==23.1",
