@@ -8,11 +8,13 @@ from contextlib import suppress
 from orchestrator.environments.ci.commands import commands_of
 from orchestrator.environments.ci.installs import system_packages
 from orchestrator.environments.ci.job import Step
+from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox
 from orchestrator.toolchains.folders import TreeFolder
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _RUN = re.compile(r"^[ \t]*RUN(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
+_STAGE_FOR_TESTS = re.compile(r"\sAS\s+(unit[-_]?)?test(s|ing|er)?\s*$", re.IGNORECASE)
 _REFERENCE = re.compile(r"\$\{?(\w+)\}?")
 
 
@@ -24,6 +26,23 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
             known = _REFERENCE.sub(lambda name: found.get(name[1], name[0]), rest)
             found.update((n, v) for n, v in _set_by(instruction.upper(), known) if "$" not in v)
     return found
+
+
+def variables_of_test_stages(top: TreeFolder, roots: Sequence[str]) -> dict[str, str]:
+    """Those that a stage with a name such as `tests` sets itself, but for paths of its image."""
+    found: dict[str, str] = {}
+    for root in dict.fromkeys(["", *roots]):
+        is_for_tests = False
+        for instruction, rest in _INSTRUCTION.findall(_instructions(top.into(root))):
+            if instruction.upper() == "FROM":
+                is_for_tests = bool(_STAGE_FOR_TESTS.search(rest))
+            elif is_for_tests and instruction.upper() == "ENV":
+                found.update(_set_by("ENV", rest))
+    return {
+        name: value
+        for name, value in for_the_sandbox(found).items()
+        if not (value.startswith("/") or "$" in value or MAY_LEAVE_OUT_TESTS.search(name))
+    }
 
 
 def dockerfile_packages(project: TreeFolder) -> list[str]:

@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from orchestrator.config.security import ProvisioningSettings, SecuritySettings
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from tests.support.trees import project_plan
+from tests.support.workflows import steps
 
 PYTHON = {"pyproject.toml": "[tool.mypy]\n"}
 DEVCONTAINER = {
@@ -70,6 +71,32 @@ def test_a_dockerfiles_variables_are_kept_for_a_test_that_misses_them():
     needs = project_plan(PYTHON | {"Dockerfile": "\r\n".join(lines)}).needs
     expected = {"V": "3.12.4", "PYTHON_VERSION": "3.12.4", "OLD": "two words", "MODE": "a b"}
     assert (needs.spare_values, needs.env) == (expected, {})
+
+
+STAGES = """\
+FROM python:3.12 AS app
+ENV MODE=production
+FROM app as Unit-Tests
+ARG BUILD=1
+ENV TEST_KEY=True SKIP_DB=1 PYTHONPATH=/src DATA=/tests/data
+FROM app AS latest
+ENV LATER=1
+"""
+
+
+@pytest.mark.parametrize(
+    ("more", "env"),
+    [
+        ({}, {"TEST_KEY": "True"}),
+        (steps("docker compose run -e TEST_KEY=ci test pytest", files={}), {"TEST_KEY": "ci"}),
+        (steps("pytest", files={}), {}),
+        ({".expert-council.yaml": "read_ci: false"}, {}),
+    ],
+)
+def test_the_variables_of_a_dockerfiles_stage_for_tests_are_given(more, env):
+    given = project_plan(PYTHON | {"Dockerfile": STAGES} | more).needs.env
+
+    assert {name: value for name, value in given.items() if name != "CI"} == env
 
 
 def test_the_patch_cannot_choose_the_image():

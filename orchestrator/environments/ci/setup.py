@@ -16,7 +16,12 @@ from orchestrator.environments.ci.steps import background_commands, offline_step
 from orchestrator.environments.ci.travis import travis_jobs
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service
-from orchestrator.environments.variables import UNKNOWN, for_the_sandbox, may_be_set
+from orchestrator.environments.variables import (
+    MAY_LEAVE_OUT_TESTS,
+    UNKNOWN,
+    for_the_sandbox,
+    may_be_set,
+)
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
@@ -28,7 +33,6 @@ _ABOUT_OTHER_WORK = re.compile(
     r"|oldest|licen[cs]e|accessib|a11y|lighthouse",
     re.IGNORECASE,
 )
-_LEAVES_OUT = re.compile(r"(?<![A-Z])(QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])|SKIP|SLOW")
 _WRAPS_TESTS = re.compile(r"\b(py\.?test|manage\.py test)( |$)")
 
 
@@ -119,7 +123,7 @@ def _variables(chosen: _TestJob) -> Mapping[str, str]:
     if chosen.is_read_in_full:
         return first.env
     shared = {n: v for n, v in first.env.items() if all(c.env.get(n) == v for c in others)}
-    return {name: value for name, value in shared.items() if not _LEAVES_OUT.search(name)}
+    return {name: value for name, value in shared.items() if not MAY_LEAVE_OUT_TESTS.search(name)}
 
 
 def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:
