@@ -127,6 +127,8 @@ def newer_package(text: str, situation: Situation) -> list[Cause]:
     drivers = {name.removesuffix("-binary") for name in situation.declared}
     if _DEFAULT_DRIVER.search(text) and "psycopg2" in drivers and "psycopg" not in drivers:
         line = "sqlalchemy<2.1"  # until then, `postgresql://` meant psycopg2
+    if "database connection isn't set to UTC" in text:  # Django before 3.1
+        line = "psycopg2-binary<2.9" if "psycopg2-binary" in situation.installed else "psycopg2<2.9"
     if line is None or not arose_in_a_dependency(text):
         return []
     name, _, first_bad = line.partition("<")

@@ -128,3 +128,13 @@ def test_a_module_gets_the_one_declared_package_whose_name_holds_it(declared, ad
 
 def test_a_part_of_a_name_with_a_hyphen_is_no_module():
     assert causes_of_test_error("No module named 'mock-shop'", Situation()) == []
+
+
+@pytest.mark.parametrize("driver", ["psycopg2", "psycopg2-binary"])
+def test_django_before_3_1_gets_a_driver_whose_time_zones_it_understands(driver):
+    error = (
+        'File "/deps/site-packages/django/db/backends/postgresql/utils.py", line 6, in utc\n'
+        "AssertionError: database connection isn't set to UTC"
+    )
+    (cause,) = causes_of_test_error(error, Situation(installed=frozenset({"django", driver})))
+    assert str(cause.repair) == f"Python constraint {driver}<2.9"

@@ -105,7 +105,7 @@ class Installer:
             command = [self.python, "-m", "pip", action, *["--yes"] * (action == "uninstall")]
         env = {name: value for name, value in self.env.items() if not OWN_VERSION.match(name)}
         error = error_of(*command, *arguments, env=env)
-        self.error = error or ""
+        self.error = re.sub(r"(?m)^Using Python \S+ environment at: .*\n", "", error or "")
         return error is None
 
     def install(self, requirements: list[str], pins: list[str], *options: str) -> bool:
