@@ -46,6 +46,14 @@ async def test_a_plugin_of_the_project_needs_no_release_of_it(tmp_path):
     assert not environment.missing_packages
 
 
+async def test_the_error_of_a_package_that_is_left_out_starts_with_its_cause(tmp_path):
+    files = {"requirements.txt": "six\nattrs\nidna>=999\n", "test_a.py": ""}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        environment = await judge.environment(None)
+    (error,) = environment.missing_packages.values()
+    assert "No solution" in error.strip().partition("\n")[0]
+
+
 async def test_a_listed_version_holds_against_a_package_that_asks_for_another(tmp_path):
     wheels = [wheel("core", f"V = {v}", f"{v}.0") for v in (1, 2)]
     wheels += [wheel("plugin", "", needs=["core<2"]), wheel("other", "", needs=["plugin>1"])]

@@ -175,7 +175,6 @@ async def test_one_missing_dependency_loses_no_other_and_limits_the_verdict(tmp_
     assert "kit-1-py3-none-any.whl" in report.reason
     assert "idna==0.0.99" in report.reason
     assert "iniconfig==0.0.99" in worse.install_failure
-    assert "Using Python" not in str(worse.missing_packages)
 
 
 @pytest.mark.parametrize("in_apps", ["__init__.py", "README"])

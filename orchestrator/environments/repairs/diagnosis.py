@@ -33,6 +33,7 @@ from orchestrator.environments.repairs.python_errors import (
     python_too_new,
     python_too_old,
     unmarked_async_test,
+    unreadable_pytest_settings,
 )
 from orchestrator.environments.repairs.repair import (
     FOR_TESTS,
@@ -98,6 +99,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         newer_package,
         module_off_the_path,
         unmarked_async_test,
+        unreadable_pytest_settings,
         pytest_package,
         python_package,
         _program,

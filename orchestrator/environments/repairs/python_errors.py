@@ -35,6 +35,9 @@ _NEEDS_OLDER_PYTEST = re.compile(
     re.MULTILINE,
 )
 _SETTINGS_MODULE = re.compile(r"((local|my|dev)_)?(settings|config|credentials|secrets)(_local)?")
+_UNREADABLE_SETTINGS = re.compile(
+    rf"^ERROR: {WORKSPACE}/(\S{{1,200}}\.(?:ini|cfg):\d+: .{{1,200}})", re.MULTILINE
+)
 _FIXTURE = re.compile(r"fixture '(\w+)' not found")
 _ASYNC_TEST = re.compile(r"async def functions? (are not natively supported|and no async plugin)")
 _ASYNC_MARK = "'asyncio' not found in `markers`"
@@ -188,6 +191,13 @@ def pytest_package(text: str, situation: Situation) -> list[Cause]:
             f"No plugin gives the fixture {fixture[1]}.", tables.PYTEST_FIXTURES[fixture[1]]
         )
     return []
+
+
+def unreadable_pytest_settings(text: str, _: Situation) -> list[Cause]:
+    """pytest reads such a file whole, also where it holds nothing for pytest."""
+    if not (found := _UNREADABLE_SETTINGS.search(text)):
+        return []
+    return [Cause(f"pytest cannot read {found[1]}.", "Correct that line.")]
 
 
 def python_package(text: str, situation: Situation) -> list[Cause]:

@@ -57,7 +57,8 @@ def _instead_of_an_empty_package(module: str, folder: TreeFolder) -> str:
 
 def likely_settings_for_tests(folder: TreeFolder) -> str | None:
     """For when the tests say that they lack settings."""
-    places = (_AMONG_SETTINGS, "/*/{}_settings.py", "/{}/settings.py", "/*/{}/settings.py")
+    places = [_AMONG_SETTINGS, "/*/{}_settings.py", "/{}/settings.py", "/*/{}/settings.py"]
+    places += ["/{}_settings.py"]
     return next(filter(None, (_only_settings_for_tests(folder, place) for place in places)), None)
 
 

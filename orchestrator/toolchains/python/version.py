@@ -94,9 +94,7 @@ def series_of(recipe: Recipe) -> str:
 def _first_allowed(package: PythonPackage, pin: str) -> tuple[Recipe, str | None]:
     requirement = pin if pin.startswith(("pypy", "graalpy", "jython")) else package.requires_python
     if minor := re.match(r"(?:cpython[-@]|python)?(\d+\.\d+)", pin):
-        is_from_ci = "python" in package.folder.versions.taken_from_ci
-        is_outdated = is_from_ci and not _allows(package.requires_python, f"{minor[1]}.*")
-        requirement = requirement if is_outdated else f"{minor[1]}.*"
+        requirement = requirement if _is_outdated(minor[1], package) else f"{minor[1]}.*"
     if _allows(requirement, _DEBIANS):
         return Recipe("python"), None
     if version := next((v for v in _BY_PREFERENCE[1:] if _allows(requirement, f"{v}.*")), None):
@@ -105,6 +103,14 @@ def _first_allowed(package: PythonPackage, pin: str) -> tuple[Recipe, str | None
     used = nearest or _DEBIANS
     gap = f"The project asks for Python {requirement}, which is not on offer; {used} is used."
     return Recipe("python", {"PYTHON_VERSION": nearest} if nearest else {}), gap
+
+
+def _is_outdated(minor: str, package: PythonPackage) -> bool:
+    """Whether `requires-python` overrules it. Above that range, the range may be the older one."""
+    required, versions = package.requires_python, package.folder.versions
+    if "python" in versions.chosen or _allows(required, f"{minor}.*"):
+        return False
+    return "python" in versions.taken_from_ci or _allows(required, f">{minor}")
 
 
 def _is_too_old(version: str) -> bool:

@@ -96,6 +96,7 @@ def test_what_is_repaired(error, repairs):
         ("WebDriverException: Message: 'geckodriver' executable needs to be in PATH.", "a browser", "count neither way"),
         ('EndpointConnectionError: Could not connect to the endpoint URL: "http://localhost:1234/a"', "Amazon", "`env`"),
         ('File "/lib/python3.11/smtplib.py", line 3\ngaierror: Name or service not known', "a mail server", "`env`"),
+        ("ERROR: /workspace/tox.ini:24: duplicate name 'deps'", "cannot read tox.ini:24: duplicate name 'deps'", "Correct that line"),
         ("E   pika.exceptions.AMQPConnectionError", "RabbitMQ", "`env`"),
         ("docker.errors.DockerException: Error while", "containers", "under `services`"),
         ("[Errno -3] Temporary failure in name resolution", "internet", "neither way"),
