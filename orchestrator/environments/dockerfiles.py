@@ -28,20 +28,22 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
     return found
 
 
-def variables_of_test_stages(top: TreeFolder, roots: Sequence[str]) -> dict[str, str]:
-    """Those that a stage with a name such as `tests` sets itself, but for paths of its image."""
-    found: dict[str, str] = {}
-    for root in dict.fromkeys(["", *roots]):
-        is_for_tests = False
-        for instruction, rest in _INSTRUCTION.findall(_instructions(top.into(root))):
-            if instruction.upper() == "FROM":
-                is_for_tests = bool(_STAGE_FOR_TESTS.search(rest))
-            elif is_for_tests and instruction.upper() == "ENV":
-                found.update(_set_by("ENV", rest))
+def switches_for_tests(top: TreeFolder) -> dict[str, str]:
+    """What a stage with a name such as `tests` sets to one word, in a variable named for tests.
+
+    Any other variable may describe the image, or a server beside it. Only the root's Dockerfile is
+    read, since a patch decides which other projects are tested.
+    """
+    found, is_for_tests = dict[str, str](), False
+    for instruction, rest in _INSTRUCTION.findall(_instructions(top)):
+        if instruction.upper() == "FROM":
+            is_for_tests = bool(_STAGE_FOR_TESTS.search(rest))
+        elif is_for_tests and instruction.upper() == "ENV":
+            found.update(_set_by("ENV", rest))
     return {
         name: value
         for name, value in for_the_sandbox(found).items()
-        if not (value.startswith("/") or "$" in value or MAY_LEAVE_OUT_TESTS.search(name))
+        if "TEST" in name and value.isalnum() and not MAY_LEAVE_OUT_TESTS.search(name)
     }
 
 

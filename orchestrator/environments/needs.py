@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.setup import CiSetup
-from orchestrator.environments.dockerfiles import dockerfile_variables, variables_of_test_stages
+from orchestrator.environments.dockerfiles import dockerfile_variables, switches_for_tests
 from orchestrator.environments.project_file import ProjectFile
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.addresses import (
@@ -68,7 +68,9 @@ def find_needs(
     services = _services(file, ci, compose, added, variables)
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
-        env = (variables_of_test_stages(top, roots) if file.read_ci else {}) | pointing | env
+        switches = switches_for_tests(top) if file.read_ci else {}
+        known = {name for each in variables for name in each}
+        env = {n: v for n, v in switches.items() if n not in known} | pointing | env
     links = repaired(RepairKind.LINKS)
     outside = {*file.writable, *(each.name for each in (*repaired(RepairKind.WRITABLE), *links))}
     folders = sorted(outside.difference(outermost(outside)))

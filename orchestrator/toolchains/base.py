@@ -267,6 +267,8 @@ class ToolchainPlan:
     """A sentence, if the language differs from the project's pin by more than a patch release."""
     install_gaps: tuple[str, ...] = ()
     """A sentence for each change that the install leaves out, and that no test run would miss."""
+    test_gaps: tuple[str, ...] = ()
+    """A sentence for each file that the suites leave out, and that the patch adds tests to."""
     risks: tuple[str, ...] = ()
     """A version that is not met, scripts that could not be suppressed, a refused dependency."""
 

@@ -78,7 +78,8 @@ FROM python:3.12 AS app
 ENV MODE=production
 FROM app as Unit-Tests
 ARG BUILD=1
-ENV TEST_KEY=True SKIP_DB=1 PYTHONPATH=/src DATA=/tests/data
+ENV TEST_KEY=True SKIP_TESTS=1 DISABLE_DB_TESTS=1 MODE=smoke DB_HOST=db PYTHONPATH=tests
+ENV TEST_DATA=/tests/data TEST_DB=postgres://db/test DJANGO_SETTINGS_MODULE=test_settings
 FROM app AS latest
 ENV LATER=1
 """
@@ -91,9 +92,11 @@ ENV LATER=1
         (steps("docker compose run -e TEST_KEY=ci test pytest", files={}), {"TEST_KEY": "ci"}),
         (steps("pytest", files={}), {}),
         ({".expert-council.yaml": "read_ci: false"}, {}),
+        ({"tox.ini": "[testenv]\nsetenv = TEST_KEY=tox\ncommands = pytest"}, {}),
+        ({"Dockerfile": "", "web/Dockerfile": STAGES, "web/package.json": "{}"}, {}),
     ],
 )
-def test_the_variables_of_a_dockerfiles_stage_for_tests_are_given(more, env):
+def test_only_the_switches_of_a_dockerfiles_stage_for_tests_are_given(more, env):
     given = project_plan(PYTHON | {"Dockerfile": STAGES} | more).needs.env
 
     assert {name: value for name, value in given.items() if name != "CI"} == env

@@ -121,9 +121,10 @@ def test_the_name_of_djangos_settings_may_hold_a_hyphen():
 
 
 @pytest.mark.parametrize("more", ["def test_b(): 1", "from pytest_bdd import scenarios"])
-def test_a_file_of_locust_is_imported_once_a_patch_adds_tests_to_it(more):
+def test_tests_that_a_patch_adds_to_a_file_of_locust_need_a_review(more):
     files = {"requirements.txt": "locust", "test_a.py": "", "load_test.py": "import locust\n"}
 
-    (suite,) = plan(files, {"load_test.py": f"import locust\n{more}"}).suites
+    (gap,) = plan(files, {"load_test.py": f"import locust\n{more}"}).test_gaps
 
-    assert suite.command == "python -m pytest"
+    assert "load_test.py" in gap
+    assert not plan(files, {"load_test.py": "import locust  # not for pytest"}).test_gaps

@@ -88,3 +88,17 @@ def test_a_folder_does_not_choose_against_the_root_or_another_package(others, ve
     app = {"app/pyproject.toml": "", "app/.python-version": "3.9", "app/a.py": "", "app/b.py": ""}
     files = {"setup.cfg": "[flake8]"} | app | others
     assert plan(files).recipe.args.get("PYTHON_VERSION") == version
+
+
+@pytest.mark.parametrize(
+    ("others", "version"),
+    [
+        ({"tool/pyproject.toml": "project.requires-python = '>=3.13'"}, "3.13"),
+        ({"tool/pyproject.toml": "project.requires-python = '<3.12'"}, "3.12"),
+        ({".tool-versions": "# python is managed by uv\nnodejs 22"}, "3.12"),
+    ],
+)
+def test_packages_that_disagree_get_a_python_that_suits_all_or_else_most_code(others, version):
+    app = {"app/pyproject.toml": "project.requires-python = '>=3.12'"}
+    files = {"setup.cfg": "[flake8]", "app/a.py": "", "app/b.py": ""} | app | others
+    assert plan(files).recipe.args.get("PYTHON_VERSION") == version

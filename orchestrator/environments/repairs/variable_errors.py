@@ -23,6 +23,7 @@ _VARIABLE = re.compile(
     r"|\b([A-Z][A-Z0-9]*_[A-Z0-9_]+)\W? (?:environment variable |env var |setting )?"
     r"(?:is not set|not set|must be set|is required|must not be empty)"
 )
+_FROM_ENVIRON = re.compile(r"\benviron\[|<frozen os>|\bos\.py")
 _ASKS = re.compile(r"\b(set|defined?|missing|required?|provided?)\b", re.IGNORECASE)
 _REQUIRED_SETTING = re.compile(
     r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+(?:[Ff]ield required|.*input_value='',)", re.MULTILINE
@@ -87,7 +88,7 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     causes = []
     for name in names:
         if name in situation.given and f"KeyError: '{name}'" in text:
-            causes.append(_removed_variable(name))
+            causes += [_removed_variable(name)] if _FROM_ENVIRON.search(text) else []
             continue
         is_secret = name in situation.withheld or _ANY_VALUE_SERVES.fullmatch(name)
         # Where most tests pass without it, they may well depend on its absence.

@@ -81,6 +81,7 @@ class PatchReading:
                 *self._packages_of_one_side(),
                 *self._other_versions(),
                 *self._install_gaps(),
+                *(gap for part in self.after.project_plan.parts for gap in part.plan.test_gaps),
                 *self._broken_settings(),
             ),
             not_installed=self.after.not_installed,

@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from orchestrator.toolchains.folders import TreeFolder, decode, within
-from orchestrator.toolchains.python.django_labels import has_labels, labels_for_unfound_tests
+from orchestrator.toolchains.folders import TreeFolder, decode, relative, within
+from orchestrator.toolchains.python.django_labels import folder_of_apps
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task
@@ -17,6 +17,7 @@ CONFIG_FILES = ("config.py", "**/config/*.py")
 _NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.-]+)""")
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
 _NO_WRAPPER = re.compile(r"""pytest|def test_|nargs=["']\+""")  # the last needs arguments
+_MAY_CHOOSE_TESTS = re.compile(r"(?!--(noinput|settings=|keepdb|verbosity=))")
 _OTHER_WRAPPERS = ("run_tests.py", "quicktest.py", "tests/runtests.py")
 _FOR_TESTS = ("test", "tests", "testing")
 _AMONG_SETTINGS = "/*/settings/{}.py"
@@ -74,20 +75,26 @@ def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -
     return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
 
 
-def own_runner(package: PythonPackage, task: Task) -> list[tuple[str, list[str]]]:
+def own_runner(
+    package: PythonPackage, task: Task, tests: Sequence[str]
+) -> list[tuple[str, list[str]]]:
     """The folder and `python`'s arguments for each command. None if the project uses pytest."""
     if task.runs_pytest or _uses_nose(package):
         return []
     given = [_given_command(package, words) for words in task.django_commands]
     commands = filter(None, given or [_usual_command(package, task)])
-    return [(start, _with_labels(words, start, package.folder)) for start, words in commands]
+    return [(start, _with_label(words, start, package, tests)) for start, words in commands]
 
 
-def _with_labels(words: list[str], start: str, folder: TreeFolder) -> list[str]:
-    if "test" not in words or "--" in words or has_labels(words[words.index("test") + 1 :]):
+def _with_label(
+    words: list[str], start: str, package: PythonPackage, tests: Sequence[str]
+) -> list[str]:
+    """Only for a plain command: an option may change how the runner finds tests."""
+    if "test" not in words or any(map(_MAY_CHOOSE_TESTS.match, words[words.index("test") + 1 :])):
         return words
-    settings = folder.all_text(*SETTINGS_FILES, *CONFIG_FILES)
-    return [*words, *labels_for_unfound_tests(folder.into(start), settings)]
+    settings = package.folder.all_text(*SETTINGS_FILES, *CONFIG_FILES)
+    paths = [relative(path, start) for path in tests if within(path, start)]
+    return [*words, *filter(None, [folder_of_apps(package.folder.into(start), paths, settings)])]
 
 
 def _given_command(package: PythonPackage, words: Sequence[str]) -> tuple[str, list[str]] | None:
@@ -132,7 +139,8 @@ def _uses_nose(package: PythonPackage) -> bool:
 def _as_given(command: Sequence[str], folder: TreeFolder) -> tuple[str, list[str]]:
     words = [word for word in command if word not in ("--noinput", "--no-input")]
     home, name = posixpath.split(words[0])
-    is_inside = home and not has_labels(words[2:]) and _is_best_start(home, folder)
+    has_labels = any(not word.startswith("-") and not word.isdigit() for word in words[2:])
+    is_inside = home and not has_labels and _is_best_start(home, folder)
     words = [name, *words[1:]] if is_inside else words
     at = words.index("--") if "--" in words else len(words)
     return home if is_inside else "", [*words[:at], "--noinput", *words[at:]]

@@ -1,33 +1,38 @@
 """What to name to Django's runner, which does not look into a folder that is no package."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 
-from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.folders import TreeFolder
+
+_GIVES_TESTS = re.compile(r"def test|load_tests|import \*|^(from|import) .*tests\b", re.MULTILINE)
+_RELATIVE_IMPORT = re.compile(r"^from \.", re.MULTILINE)
 
 
-def labels_for_unfound_tests(start: TreeFolder, settings: str) -> list[str]:
-    """Empty if the runner finds any test by itself. `settings` is the text of the project's."""
-    files = start.read_each(start.find("test*.py"))
-    tops = {_top_package(path, start) for path, text in files if "def test" in decode(text)}
-    packages = sorted(top for top in tops if top is not None)
-    if not all("/" in package for package in packages):
-        return []
-    # Django refuses a model that is imported under another name than its app has.
-    has_full_names = any(package.replace("/", ".") in settings for package in packages)
-    return [*packages, *(("-t", ".") if has_full_names else ())]
+def folder_of_apps(start: TreeFolder, tests: Sequence[str], settings: str) -> str | None:
+    """The one folder below which all tests lie, if the runner would find none by itself.
+
+    The apps in it are not named, since a patch may add one. `tests` are the paths of the test
+    files from `start`, and `settings` is the text of the project's settings.
+    """
+    texts = {path: start.text(path) for path in tests}
+    texts = {path: text for path, text in texts.items() if _GIVES_TESTS.search(text)}
+    folders = {_first_folder_that_is_no_package(path, start) for path in texts}
+    if len(folders) != 1 or "TEST_RUNNER" in settings:
+        return None
+    (folder,) = folders
+    # A relative import would load a model under another name than its app has.
+    has_full_names = f"{folder.replace('/', '.')}." in settings
+    if has_full_names and any(map(_RELATIVE_IMPORT.search, texts.values())):
+        return None
+    are_in_packages = all(posixpath.dirname(path) != folder for path in texts)
+    return folder if are_in_packages and re.fullmatch(r"\w[\w/-]*", folder) else None
 
 
-def has_labels(words: Sequence[str]) -> bool:
-    """`words` are those after `test`."""
-    return any(not word.startswith("-") and not word.isdigit() for word in words)
-
-
-def _top_package(path: str, start: TreeFolder) -> str | None:
-    """The outermost package that holds the file. Empty in `start` itself, None in no package."""
-    folder, top = posixpath.dirname(path), None
-    if not folder:
-        return ""
+def _first_folder_that_is_no_package(path: str, start: TreeFolder) -> str:
+    """On the way up from the file. Empty if the runner gets to the file from `start`."""
+    folder = posixpath.dirname(path)
     while folder and start.has(f"{folder}/__init__.py"):
-        folder, top = posixpath.dirname(folder), folder
-    return top
+        folder = posixpath.dirname(folder)
+    return folder

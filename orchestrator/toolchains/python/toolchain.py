@@ -34,6 +34,7 @@ from orchestrator.toolchains.python.layout import (
 )
 from orchestrator.toolchains.python.linters import linters_of
 from orchestrator.toolchains.python.lockfiles import LOCKFILES
+from orchestrator.toolchains.python.locust import is_only_for_locust, uncollected_new_tests
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.pytest_arguments import pytest_arguments
 from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
@@ -60,7 +61,6 @@ _TAKES_VERSION = (
     "UV_DYNAMIC_VERSIONING_BYPASS",
     "PBR_VERSION",
 )
-_LOCUST = re.compile(r"^(from|import) locust\b", re.MULTILINE)
 _HANG_S = 5
 _PYTEST = "python -m pytest"
 
@@ -119,6 +119,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         version_gap=version_gap,
         install_gaps=(*refused, *_unchecked_changes(before, after)),
+        test_gaps=tuple(uncollected_new_tests(site, suites)),
         risks=(*filter(None, remarks), *refused),
     )
 
@@ -228,7 +229,8 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         ]
         if not tests and (folder or suites):
             continue
-        inner += _load_tests(site.patched.into(folder), tests, requirements)
+        if "locust" in map(name_of, requirements.lines):
+            inner += [path for path in tests if is_only_for_locust(package.folder, path)]
         ignored = [f"--ignore={relative(f, task.start)}" for f in inner if within(f, task.start)]
         options = [*_discovery(package, tests), *ignored]
         found = [
@@ -237,7 +239,7 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
                 folder=join(folder, start),
                 must_report=site.installs,
             )
-            for start, words in own_runner(package, task)
+            for start, words in own_runner(package, task, tests)
         ] or [
             Suite(
                 command=shlex.join([*_PYTEST.split(), *words, *options]),
@@ -248,14 +250,6 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
         for suite in reversed(found):
             suites += [suite] if suite not in suites else []
     return tuple(reversed(suites))
-
-
-def _load_tests(folder: TreeFolder, tests: Sequence[str], needed: Requirements) -> list[str]:
-    """Locust's files hold no test. Importing one changes the sockets and threads of all others."""
-    if "locust" not in map(name_of, needed.lines):
-        return []
-    locust = (path for path in tests if _LOCUST.search(folder.text(path)))
-    return [p for p in locust if not holds_tests(folder.read(p)) and "pytest" not in folder.text(p)]
 
 
 def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:

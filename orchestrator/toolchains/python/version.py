@@ -43,22 +43,24 @@ def choose_python(
     `packages` starts with the root. `requirements` gives what would be installed on a version
     such as `3.11`.
     """
-    if main is not packages[0] and not _decides(packages[0]):
-        recipe, gap = _chosen_by(main, requirements)
-        if all(_allows(each.requires_python, f"{series_of(recipe)}.*") for each in packages):
-            return recipe, gap
-    return _chosen_by(packages[0], requirements)
+    if main is packages[0] or _decides(packages[0]):
+        return _chosen_by(packages[0], requirements)
+    recipe, gap = _chosen_by(main, requirements)
+    ranges = [each.requires_python for each in packages if each is not main]
+    if all(_allows(each, f"{series_of(recipe)}.*") for each in ranges):
+        return recipe, gap
+    for version in _BY_PREFERENCE:
+        versions = version if version == _DEBIANS else f"{version}.*"
+        if all(_allows(each, versions) for each in (*ranges, main.requires_python)):
+            return Recipe("python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}), gap
+    return recipe, gap
 
 
 def _decides(root: PythonPackage) -> bool:
     """Whether it is more than a place for settings that its subfolders share."""
-    if (
-        root.requires_python
-        or root.deployed_python
-        or "python" in root.folder.text(".tool-versions")
-    ):
-        return True
-    return root.folder.has(".python-version", "manage.py")
+    is_pinned = re.search(r"(?m)^python\s", root.folder.text(".tool-versions"))
+    has_version = is_pinned or root.requires_python or root.deployed_python
+    return bool(has_version) or root.folder.has(".python-version", "manage.py")
 
 
 def _chosen_by(

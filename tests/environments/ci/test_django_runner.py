@@ -1,5 +1,7 @@
 """A CI job that tests with `manage.py test`."""
 
+import shlex
+
 import pytest
 
 from tests.support.trees import plan, project_plan
@@ -46,32 +48,37 @@ def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
     assert [suite.name for suite in found.suites] == ["python src/manage.py test --noinput"]
 
 
+CASE = "class A(TestCase):\n    def test_it(self): ..."
+RELATIVE_IMPORT = {"apps/shop/tests.py": f"from .models import A\n{CASE}"}
 APPS = {
     "requirements.txt": "",
     "manage.py": "django",
     "test_helpers.py": "def make_user(): ...",
     "apps/cart/__init__.py": "",
     "apps/cart/tests/__init__.py": "",
-    "apps/cart/tests/tests_api.py": "class A(TestCase):\n    def test_it(self): ...",
+    "apps/cart/tests/tests_api.py": CASE,
     "apps/shop/__init__.py": "",
-    "apps/shop/tests.py": "class A(TestCase):\n    def test_it(self): ...",
+    "apps/shop/tests.py": CASE,
 }
 
 
 @pytest.mark.parametrize(
     ("more", "arguments"),
     [
-        ({"settings.py": "APPS = ['apps.cart']"}, "--noinput apps/cart apps/shop -t ."),
-        ({"settings.py": "APPS = ['cart']"}, "--noinput apps/cart apps/shop"),
+        ({}, "--noinput apps"),
+        ({"vendor/lib/__init__.py": "", "vendor/lib/tests.py": CASE}, "--noinput apps"),
+        (RELATIVE_IMPORT, "--noinput apps"),
+        (RELATIVE_IMPORT | {"settings.py": "APPS = ['apps.shop']"}, "--noinput"),
         ({"apps/__init__.py": ""}, "--noinput"),
+        ({"tests.py": "from apps.shop.tests import A"}, "--noinput"),
+        ({"settings.py": "TEST_RUNNER = 'own.Runner'"}, "--noinput"),
+        ({"more/blog/__init__.py": "", "more/blog/tests.py": CASE}, "--noinput"),
+        ({"tox.ini": "[testenv]\ncommands = manage.py test -pa*.py"}, "-pa*.py --noinput"),
         (steps("python manage.py test apps.shop", files={}), "apps.shop --noinput"),
-        (
-            steps("docker compose exec web python manage.py test /app/apps", files={}),
-            "--noinput apps/cart apps/shop",
-        ),
+        (steps("docker exec web python manage.py test /app/apps", files={}), "--noinput apps"),
     ],
 )
-def test_apps_below_a_folder_that_is_no_package_are_named_to_the_runner(more, arguments):
+def test_a_folder_of_apps_that_is_no_package_is_named_to_the_runner(more, arguments):
     (suite,) = plan(APPS | more).suites
 
-    assert suite.command == f"python manage.py test {arguments}"
+    assert shlex.split(suite.command) == ["python", "manage.py", "test", *arguments.split()]

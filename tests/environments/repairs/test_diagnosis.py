@@ -255,3 +255,9 @@ def test_a_variable_that_the_tests_were_given_is_not_asked_for_again():
     assert found.repair is None
     assert "API_TITLE" in found.text and "removes" in found.remedy
     assert "env:" not in found.remedy
+
+
+def test_a_missing_key_of_the_settings_is_no_variable_that_a_test_removed():
+    error = "    return self.wsgi_app(environ)\n    config['API_TITLE']\nKeyError: 'API_TITLE'"
+
+    assert causes_of_test_error(error, replace(SITUATION, given=frozenset({"API_TITLE"}))) == []
