@@ -16,7 +16,7 @@ from orchestrator.environments.services.addresses import (
     services_addressed,
 )
 from orchestrator.environments.services.compose import Compose
-from orchestrator.environments.services.service import Service, merged
+from orchestrator.environments.services.service import KINDS, Service, merged
 from orchestrator.environments.variable_files import plain_variables, text_or_example
 from orchestrator.environments.variables import for_the_sandbox, read_dotenv
 from orchestrator.environments.writable import linking, outermost
@@ -111,9 +111,11 @@ def _services(
     added: Sequence[Service],
     variables: Sequence[Mapping[str, str]],
 ) -> tuple[Service, ...]:
-    found = [*ci.services, *compose.services, *services_addressed(variables[0]), *added]
+    named = [entry.service for entry in file.services or ()]
+    needed = {service.kind for service in (*named, *ci.services, *added)}
+    composed = (s for s in compose.services if s.kind in needed or not KINDS[s.kind].starts_slowly)
+    found = [*ci.services, *composed, *services_addressed(variables[0]), *added]
     if file.services is not None:
-        named = [entry.service for entry in file.services]
         protocols = {service.protocol for service in named}
         found = [*named, *(service for service in found if service.protocol in protocols)]
     services = merged(found)

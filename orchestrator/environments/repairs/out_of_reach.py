@@ -10,8 +10,8 @@ from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.tracebacks import frames
 
 _OTHER_SERVERS = {
+    r"opensearchpy": "another OpenSearch server",
     r"elastic_transport|elasticsearch\w*\.exceptions|port=9200\b": "Elasticsearch",
-    r"opensearchpy": "OpenSearch",
     r"/pika/|pika\.exceptions|aiormq": "RabbitMQ",
     r"/smtplib\.py|aiosmtplib": "a mail server",
     r"/azure/storage/": "Azure's storage or its emulator",

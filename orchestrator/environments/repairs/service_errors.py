@@ -20,6 +20,7 @@ _CLIENTS = {
     "redis": r"redis|valkey|\b6379\b",
     "mongodb": r"mongo|ServerSelectionTimeout|\b27017\b",
     "memcached": r"memcache|pylibmc|\b11211\b",
+    "opensearch": r"opensearch",
 }
 _NO_CONNECTION = re.compile(
     r"connection refused|ECONNREFUSED|Connect call failed|can't connect to|could not connect"
@@ -57,6 +58,8 @@ _NO_PASSWORD_GIVEN = re.compile(
 _OTHER_PASSWORD = re.compile(r"Access denied for user \\?'([\w.-]*).{0,200}\(using password: ")
 _NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
 """At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
+_NO_OPENSEARCH = re.compile(r"opensearchpy\.exceptions\.ConnectionError: (.{0,1000})")
+_HTTP_ADDRESS = re.compile(r"host='([\w.-]+)', port=(\d{1,5})|to resolve '([\w.-]+)'")
 NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
 """From `council_servers.py`, which stands in for Testcontainers' Docker."""
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
@@ -113,7 +116,21 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
         host, port = found[1], int(found[2])
         service = Service(kind="s3", hosts=(host,), ports=(port,) * (port != KINDS["s3"].port))
         return [(f"No S3 answers at {host}:{port}.", service)]
+    if found := _NO_OPENSEARCH.search(text):
+        return _opensearch_at(found[1])
     return _unreachable(text)
+
+
+def _opensearch_at(message: str) -> list[tuple[str, Service]]:
+    """Not in place of a hosted one. Older clients name no address."""
+    found, usual = _HTTP_ADDRESS.search(message), KINDS["opensearch"].port
+    host = (found[1] or found[3]) if found else "localhost"
+    port = int(found[2] or usual) if found else usual
+    if ("." in host and host != "127.0.0.1") or not _is_near(port, usual):
+        return []
+    hosts, ports = (host,) * (host not in ("localhost", "127.0.0.1")), (port,) * (port != usual)
+    service = Service(kind="opensearch", hosts=hosts, ports=ports)
+    return [(f"No OpenSearch answers at {host}:{port}.", service)]
 
 
 def _unreachable(text: str) -> list[tuple[str, Service]]:

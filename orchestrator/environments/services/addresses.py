@@ -18,6 +18,7 @@ _PREFIXES = {
     "redis": ("REDIS_", "VALKEY_"),
     "mongodb": ("MONGO_", "MONGODB_"),
     "memcached": ("MEMCACHED_",),
+    "opensearch": ("OPENSEARCH_",),
     "s3": ("MINIO_",),
 }
 

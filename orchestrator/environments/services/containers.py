@@ -20,12 +20,13 @@ _KINDS_BY_IMAGE = {
     r"valkey": "valkey",
     r"mongo(db)?(-community-server)?": "mongodb",
     r"memcached": "memcached",
+    r"opensearch": "opensearch",
     r"s3(mock)?|minio|localstack|moto(server)?": "s3",
 }
 _NAMED_FOR_SOMETHING_ELSE = ("pgvector", "timescaledb", "percona", "keydb", "dragonfly")
 """The number that such an image's tag begins with is not the server's version."""
 _NOT_OFFERED = re.compile(
-    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|neo4j"
+    r"elasticsearch|rabbitmq|kafka|clickhouse|cassandra|mssql|neo4j"
     r"|cockroach|oracle|meilisearch|influxdb|couchdb|nats"
 )
 _PORTS = {"localstack": (4566,), "s3mock": (9090,), "moto": (5000,)}

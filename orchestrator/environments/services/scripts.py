@@ -1,7 +1,8 @@
 """The shell scripts that install a service, and that start it with empty data. Pure.
 
 No service can be reached from outside its container, so none guards its data: PostgreSQL and
-MongoDB take any password, and S3 any key. None writes to a disk, so none waits for one.
+MongoDB take any password, OpenSearch asks for none, and S3 takes any key.
+None writes to a disk, so none waits for one.
 """
 
 import hashlib
@@ -49,6 +50,18 @@ if replica_set:
 for (database, user), password in {(d, u): p for d, u, p in reversed(accounts)}.items():
     client[database].command("createUser", user, pwd=password, roles=[])
 """
+_OPENSEARCH_SETTINGS = (
+    "discovery.type: single-node",
+    "http.host: 0.0.0.0",
+    "cluster.routing.allocation.disk.threshold_enabled: false",  # /tmp is small
+    "node.store.allow_mmap: false",  # that would need a setting of the host's kernel
+)
+_OPENSEARCH_JAVA = "-Xms512m -Xmx512m -XX:TieredStopAtLevel=1"  # the last shortens its start
+_OPENSEARCH_IS_READY = r"""is_ready() (
+  exec 3<>/dev/tcp/127.0.0.1/9200 &&
+  printf 'GET /_cluster/health?wait_for_status=yellow HTTP/1.0\r\n\r\n' >&3 &&
+  head -n 1 <&3 | grep ' 200 '
+)"""
 _BUCKET_NAME = re.compile(r"[a-z0-9][\w.-]{2,62}", re.ASCII)
 _MAKE_BUCKETS = """
 import http.client, sys
@@ -72,10 +85,12 @@ def install_script(service: Service) -> str:
         "postgresql": ["tzdata"],  # some builds need it, and do not say so
         "mysql": [f"mysql-client={version}"],
         "mongodb": ["pymongo<4.14"],  # later ones refuse the oldest servers
+        "opensearch": ["openjdk=21"],  # later ones lack the security manager of OpenSearch 2
     }.get(service.kind, [])
     empty_data = {
         "postgresql": "initdb -D $DATA -U postgres -A trust -E UTF8 --locale=en_US.UTF-8 --no-sync",
         "mysql": f"mysqld --no-defaults --initialize-insecure {_MYSQL_OPTIONS} {_ONLY_MYSQL}",
+        "opensearch": f"mkdir -p {folder}/programs/libexec/opensearch/{{plugins,extensions}}",
     }
     return "\n".join(
         (
@@ -251,6 +266,22 @@ def _memcached(_: Service) -> Iterator[str]:
     yield "wait_for port_is_open 11211"
 
 
+def _opensearch(service: Service) -> Iterator[str]:
+    """Without plugins, so it speaks plain HTTP and asks for no login."""
+    programs = f"{folder_of(service)}/programs"
+    yield "unset ${!OPENSEARCH_*} JAVA_TOOL_OPTIONS"
+    yield f"mkdir -p $DATA/tmp && cp -r {programs}/libexec/opensearch/config $DATA/config"
+    yield "sed -i '/logs\\/\\|HeapDump\\|^-Xm/d' $DATA/config/jvm.options"
+    yield f"printf '%s\\n' {shlex.join(_OPENSEARCH_SETTINGS)} >$DATA/config/opensearch.yml"
+    yield (
+        f"JAVA_HOME={programs}/lib/jvm OPENSEARCH_PATH_CONF=$DATA/config "
+        f"OPENSEARCH_TMPDIR=$DATA/tmp OPENSEARCH_JAVA_OPTS='{_OPENSEARCH_JAVA}' "
+        f"opensearch -E path.data=$DATA/data -E path.logs=$DATA/logs {_IN_BACKGROUND}"
+    )
+    yield _OPENSEARCH_IS_READY
+    yield "wait_for is_ready"
+
+
 def _s3(service: Service) -> Iterator[str]:
     yield f"S3_IGNORE_SUBDOMAIN_BUCKETNAME=true moto_server -H 0.0.0.0 -p 9000 {_IN_BACKGROUND}"
     yield "wait_for port_is_open 9000"
@@ -269,5 +300,6 @@ _START: dict[str, Callable[[Service], Iterator[str]]] = {
     "redis": _redis,
     "mongodb": _mongodb,
     "memcached": _memcached,
+    "opensearch": _opensearch,
     "s3": _s3,
 }

@@ -30,6 +30,8 @@ class Kind:
     package: str
     from_debian: bool = False
     """Otherwise the package is conda-forge's."""
+    starts_slowly: bool = False
+    """A compose file alone is then no reason to run it."""
 
 
 KINDS: Mapping[str, Kind] = {
@@ -92,6 +94,15 @@ KINDS: Mapping[str, Kind] = {
             versions=("1.6",),
             package="memcached",
             from_debian=True,
+        ),
+        Kind(
+            name="opensearch",
+            title="OpenSearch",
+            protocol="opensearch",
+            port=9200,
+            versions=("2.19", "3.5"),
+            package="opensearch",
+            starts_slowly=True,
         ),
         Kind(
             name="s3",

@@ -13,6 +13,7 @@ from orchestrator.gate.runs.errors import Error
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import without_colour
 from orchestrator.support.text import counted
+from orchestrator.toolchains.folders import within
 
 _MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
 _LONG_AGO = timedelta(days=180)
@@ -71,16 +72,26 @@ def leaving_out(
         )
 
 
-def keeping_other_suites(errors: Sequence[Error], run: Run) -> Iterator[Problem]:
+def keeping_other_suites(errors: Sequence[Error], run: Run, plan: ProjectPlan) -> Iterator[Problem]:
     """For a suite that stops before any test, where another one works."""
     stopped = {e.source for e in errors if e.case is None and not e.last_test} & run.reports.keys()
     others = [name for name in run.reports if name not in stopped]
     cases = (case for name in others for case in run.reports[name].cases.values())
     if stopped and any(case.outcome is Outcome.PASSED for case in cases):
+        folders = _folders_with_only(stopped, plan)
+        key = in_project_file("exclude", folders) if folders else in_project_file("test", others)
         yield Problem(
             cause=f"Only {len(others)} of {len(run.reports)} test commands reach their end.",
-            remedy=f"If no remedy above helps, run only those. {in_project_file('test', others)}",
+            remedy=f"If no remedy above helps, run only those. {key}",
         )
+
+
+def _folders_with_only(suites: set[str], plan: ProjectPlan) -> list[str]:
+    """Empty unless excluding them leaves out just those suites, and nothing of another project."""
+    names = {part.root: {job.name for job in plan.suites_of(part)} for part in plan.parts}
+    roots = [root for root, own in names.items() if root and own and own <= suites]
+    inside = {job.name for job in plan.suites if any(within(job.folder, root) for root in roots)}
+    return [f"/{root}" for root in roots] if inside == suites else []
 
 
 def _are_many(failures: int, run: Run) -> bool:

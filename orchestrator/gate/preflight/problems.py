@@ -55,13 +55,14 @@ def problems_of(
     lost |= {error.last_test for error in errors if error.last_test}
     lost |= {test for test, case in run.cases.items() if case.detail == NEVER_ENDED}
     others = {test for ids in tests.values() for test in ids} - lost
+    of_tests = [error for error in errors if not is_explained_by_an_install(error, spec)]
     return [
         *_of_installs(spec.environment),
         *grouped[:_MOST_PROBLEMS],
         *trying_later_releases(errors, plan),
         *trying_older_releases(errors, run, plan, earlier_day),
         *leaving_out(lost, others, run, plan.file.python_skip_tests),
-        *keeping_other_suites([e for e in errors if not is_explained_by_an_install(e, spec)], run),
+        *keeping_other_suites(of_tests, run, plan),
         *_of_skips(errors, run),
         *_of_time(run),
     ]

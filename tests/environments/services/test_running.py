@@ -186,3 +186,23 @@ async def test_a_client_that_names_no_user_gets_into_ours_and_into_a_server_of_i
         check = await judge.preflight()
 
     assert (check.ok, check.failing, check.repairs) == (True, (), ())
+
+
+SEARCH = """\
+from opensearchpy import OpenSearch
+
+def test_finds_a_word():
+    client = OpenSearch("http://search:9200")
+    client.index(index="notes", body={"text": "hello world"}, refresh=True)
+    found = client.search(index="notes", body={"query": {"match": {"text": "hello"}}})
+    assert found["hits"]["total"]["value"] == 1
+"""
+
+
+async def test_opensearch_is_added_for_tests_that_miss_it(tmp_path):
+    files = {"requirements.txt": "opensearch-py\n", "test_search.py": SEARCH}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.repairs == ("service opensearch with search",)
