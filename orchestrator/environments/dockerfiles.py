@@ -15,6 +15,7 @@ _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re
 _RUN = re.compile(r"^[ \t]*RUN(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
 _STAGE_FOR_TESTS = re.compile(r"\sAS\s+(unit[-_]?)?test(s|ing|er)?\s*$", re.IGNORECASE)
+_SWITCH_FOR_TESTS = re.compile(r"(?!.*(DISABLE|IGNORE))(\w*_)?TEST\w*")
 _REFERENCE = re.compile(r"\$\{?(\w+)\}?")
 
 
@@ -29,7 +30,7 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
 
 
 def switches_for_tests(top: TreeFolder) -> dict[str, str]:
-    """What a stage with a name such as `tests` sets to one word, in a variable named for tests.
+    """The variables named for tests that a stage with a name such as `tests` turns on.
 
     Any other variable may describe the image, or a server beside it. Only the root's Dockerfile is
     read, since a patch decides which other projects are tested.
@@ -43,7 +44,8 @@ def switches_for_tests(top: TreeFolder) -> dict[str, str]:
     return {
         name: value
         for name, value in for_the_sandbox(found).items()
-        if "TEST" in name and value.isalnum() and not MAY_LEAVE_OUT_TESTS.search(name)
+        if _SWITCH_FOR_TESTS.fullmatch(name) and not MAY_LEAVE_OUT_TESTS.search(name)
+        if value.lower() in ("1", "true", "yes", "on")
     }
 
 

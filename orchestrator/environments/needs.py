@@ -84,6 +84,8 @@ def find_needs(
     packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
     elsewhere = (dockerfile_variables(top, roots), compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
+    waiting = {s.kind for s in compose.services if KINDS[s.kind].starts_slowly}
+    waiting -= {s.kind for s in services} if file.services is None else waiting
     return Needs(
         ci=ci,
         services=services,
@@ -95,6 +97,7 @@ def find_needs(
         container_values=_container_values(compose),
         risks=(
             *filter(None, (service.difference for service in services)),
+            *(f"{KINDS[kind].title} is not run, since no test has missed it." for kind in waiting),
             *(
                 [f"The sandbox cannot run these services of the project: {others}."]
                 if others

@@ -10,7 +10,7 @@ UNKNOWN = "\ufffc"
 """Stands in a text for a value that only the CI system has, such as a secret."""
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 MAY_LEAVE_OUT_TESTS = re.compile(
-    r"(?<![A-Z])(QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])|SKIP|SLOW|DISABLE\w*TEST"
+    r"(?<![A-Z])(QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])|SKIP|SLOW"
 )
 """Found in the name of a variable."""
 _REFERENCE = re.compile(r"\$\$|\$(\w+)|\$\{(\w+)(?:(:?[-?+])([^}]*))?\}", re.ASCII)

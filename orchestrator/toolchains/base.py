@@ -268,7 +268,7 @@ class ToolchainPlan:
     install_gaps: tuple[str, ...] = ()
     """A sentence for each change that the install leaves out, and that no test run would miss."""
     test_gaps: tuple[str, ...] = ()
-    """A sentence for each file that the suites leave out, and that the patch adds tests to."""
+    """A sentence for each place that the suites leave out, and that the patch may add tests to."""
     risks: tuple[str, ...] = ()
     """A version that is not met, scripts that could not be suppressed, a refused dependency."""
 

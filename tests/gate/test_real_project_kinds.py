@@ -183,7 +183,7 @@ async def test_djangos_own_runner_reports_each_test(tmp_path, in_apps):
 import unittest
 from django.conf import settings
 from django.test import TestCase
-from apps.shop.models import Item
+from .models import Item
 
 class Items(TestCase):
     def test_price(self):

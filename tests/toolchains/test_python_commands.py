@@ -120,7 +120,9 @@ def test_the_name_of_djangos_settings_may_hold_a_hyphen():
     )
 
 
-@pytest.mark.parametrize("more", ["def test_b(): 1", "from pytest_bdd import scenarios"])
+@pytest.mark.parametrize(
+    "more", ["def test_b(): 1", "from pytest_bdd import *", "import os, pytest"]
+)
 def test_tests_that_a_patch_adds_to_a_file_of_locust_need_a_review(more):
     files = {"requirements.txt": "locust", "test_a.py": "", "load_test.py": "import locust\n"}
 

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.trees import plan
 
+TOOL_FROM_3_13 = {"tool/pyproject.toml": "project.requires-python = '>=3.13'"}
 FROM_3_9 = {"pyproject.toml": "project.requires-python = '>=3.9'"}
 
 
@@ -93,12 +94,19 @@ def test_a_folder_does_not_choose_against_the_root_or_another_package(others, ve
 @pytest.mark.parametrize(
     ("others", "version"),
     [
-        ({"tool/pyproject.toml": "project.requires-python = '>=3.13'"}, "3.13"),
+        (TOOL_FROM_3_13, "3.13"),
         ({"tool/pyproject.toml": "project.requires-python = '<3.12'"}, "3.12"),
         ({".tool-versions": "# python is managed by uv\nnodejs 22"}, "3.12"),
+        (TOOL_FROM_3_13 | {".expert-council.yaml": "python: '3.12'"}, "3.12"),
     ],
 )
 def test_packages_that_disagree_get_a_python_that_suits_all_or_else_most_code(others, version):
     app = {"app/pyproject.toml": "project.requires-python = '>=3.12'"}
     files = {"setup.cfg": "[flake8]", "app/a.py": "", "app/b.py": ""} | app | others
     assert plan(files).recipe.args.get("PYTHON_VERSION") == version
+
+
+def test_a_pinned_python_that_gives_way_to_another_package_is_reported():
+    app = {"app/pyproject.toml": "", "app/.python-version": "3.9", "app/a.py": "", "app/b.py": ""}
+    planned = plan({"setup.cfg": "[flake8]"} | app | TOOL_FROM_3_13)
+    assert "3.9" in planned.version_gap and "3.13 is used" in planned.version_gap

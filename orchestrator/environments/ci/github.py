@@ -30,7 +30,7 @@ _VERSION_INPUTS = {
     "dotnet-version": "dotnet", "ruby-version": "ruby", "elixir-version": "elixir",
     "toolchain": "rust",
 }  # fmt: skip
-_SERVICE_ACTION = re.compile(r"postgres|mysql|mariadb|redis|valkey|mongo|memcached")
+_SERVICE_ACTION = re.compile(r"postgres|mysql|mariadb|redis|valkey|mongo|memcached|opensearch")
 _RUNNER = {
     "runner": {"os": "Linux", "arch": "X64", "temp": "/tmp"},
     "github": {

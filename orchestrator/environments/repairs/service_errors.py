@@ -20,7 +20,7 @@ _CLIENTS = {
     "redis": r"redis|valkey|\b6379\b",
     "mongodb": r"mongo|ServerSelectionTimeout|\b27017\b",
     "memcached": r"memcache|pylibmc|\b11211\b",
-    "opensearch": r"opensearch",
+    "opensearch": r"opensearchpy|\ASkipped: .{0,200}opensearch",
 }
 _NO_CONNECTION = re.compile(
     r"connection refused|ECONNREFUSED|Connect call failed|can't connect to|could not connect"
@@ -59,7 +59,7 @@ _OTHER_PASSWORD = re.compile(r"Access denied for user \\?'([\w.-]*).{0,200}\(usi
 _NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
 """At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
 _NO_OPENSEARCH = re.compile(r"opensearchpy\.exceptions\.ConnectionError: (.{0,1000})")
-_HTTP_ADDRESS = re.compile(r"host='([\w.-]+)', port=(\d{1,5})|to resolve '([\w.-]+)'")
+_HTTP_ADDRESS = re.compile(r"host(?:='| )([\w.-]+)(?:', port=|:)(\d{1,5})|to resolve '([\w.-]+)'")
 NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
 """From `council_servers.py`, which stands in for Testcontainers' Docker."""
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")

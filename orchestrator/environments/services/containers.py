@@ -26,7 +26,7 @@ _KINDS_BY_IMAGE = {
 _NAMED_FOR_SOMETHING_ELSE = ("pgvector", "timescaledb", "percona", "keydb", "dragonfly")
 """The number that such an image's tag begins with is not the server's version."""
 _NOT_OFFERED = re.compile(
-    r"elasticsearch|rabbitmq|kafka|clickhouse|cassandra|mssql|neo4j"
+    r"elasticsearch|opensearch|rabbitmq|kafka|clickhouse|cassandra|mssql|neo4j"
     r"|cockroach|oracle|meilisearch|influxdb|couchdb|nats"
 )
 _PORTS = {"localstack": (4566,), "s3mock": (9090,), "moto": (5000,)}
@@ -67,7 +67,8 @@ def service_of_container(
 
 def not_offered(images: Iterable[str]) -> tuple[str, ...]:
     """The names of the well-known servers among them that no sandbox runs."""
-    return tuple(sorted({found[0] for image in images if (found := _NOT_OFFERED.search(image))}))
+    others = (image for image in images if service_of_container(image) is None)
+    return tuple(sorted({found[0] for image in others if (found := _NOT_OFFERED.search(image))}))
 
 
 def published_ports(ports: Any) -> Iterator[tuple[int, int]]:

@@ -92,7 +92,11 @@ def _command_for(unrun: Sequence[str], every: Collection[str], like: Job, top: T
     if "pytest" in like.command:
         return in_folder(like.folder, shlex.join(["python", "-m", "pytest", *words]))
     labels = [_django_label(word, top.into(like.folder)) for word in words]
-    return in_folder(like.folder, f"{like.command} {shlex.join(labels)}")
+    # Such a package would otherwise be imported without the name of the folder around it.
+    paths = [label for label in labels if "/" in label]
+    is_nested = paths and all(top.into(like.folder).has(f"{path}/__init__.py") for path in paths)
+    command = "".join(like.command.partition(" --noinput")[:2])
+    return in_folder(like.folder, f"{command}{' -t .' * bool(is_nested)} {shlex.join(labels)}")
 
 
 def _django_label(place: str, start: TreeFolder) -> str:

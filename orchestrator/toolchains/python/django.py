@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from orchestrator.toolchains.folders import TreeFolder, decode, relative, within
-from orchestrator.toolchains.python.django_labels import folder_of_apps
+from orchestrator.toolchains.python.django_labels import labels_of_apps
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import Task
@@ -76,25 +76,25 @@ def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -
 
 
 def own_runner(
-    package: PythonPackage, task: Task, tests: Sequence[str]
+    package: PythonPackage, task: Task, left_out: Sequence[str]
 ) -> list[tuple[str, list[str]]]:
     """The folder and `python`'s arguments for each command. None if the project uses pytest."""
     if task.runs_pytest or _uses_nose(package):
         return []
     given = [_given_command(package, words) for words in task.django_commands]
     commands = filter(None, given or [_usual_command(package, task)])
-    return [(start, _with_label(words, start, package, tests)) for start, words in commands]
+    return [(start, _with_labels(words, start, package, left_out)) for start, words in commands]
 
 
-def _with_label(
-    words: list[str], start: str, package: PythonPackage, tests: Sequence[str]
+def _with_labels(
+    words: list[str], start: str, package: PythonPackage, left_out: Sequence[str]
 ) -> list[str]:
     """Only for a plain command: an option may change how the runner finds tests."""
     if "test" not in words or any(map(_MAY_CHOOSE_TESTS.match, words[words.index("test") + 1 :])):
         return words
     settings = package.folder.all_text(*SETTINGS_FILES, *CONFIG_FILES)
-    paths = [relative(path, start) for path in tests if within(path, start)]
-    return [*words, *filter(None, [folder_of_apps(package.folder.into(start), paths, settings)])]
+    paths = [relative(path, start) for path in left_out if within(path, start)]
+    return [*words, *labels_of_apps(package.folder.into(start), paths, settings)]
 
 
 def _given_command(package: PythonPackage, words: Sequence[str]) -> tuple[str, list[str]] | None:

@@ -2,37 +2,62 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.base import Suite
+from orchestrator.toolchains.folders import TreeFolder, within
 
-_GIVES_TESTS = re.compile(r"def test|load_tests|import \*|^(from|import) .*tests\b", re.MULTILINE)
+_GIVES_TESTS = re.compile(r"def test|load_tests|^(from|import) .*tests\b", re.MULTILINE)
 _RELATIVE_IMPORT = re.compile(r"^from \.", re.MULTILINE)
+_BELOW_A_FOLDER = re.compile(r"\w[\w-]*(/[\w-]+)+")
+_BEFORE_LABELS = " --noinput"
+_OWN_RUNNER = re.compile(r"""TEST_RUNNER *= *(?![ ]|["']django\.test\.runner\.)""")
 
 
-def folder_of_apps(start: TreeFolder, tests: Sequence[str], settings: str) -> str | None:
-    """The one folder below which all tests lie, if the runner would find none by itself.
+def labels_of_apps(start: TreeFolder, left_out: Sequence[str], settings: str) -> list[str]:
+    """Empty unless all tests lie below one folder that the runner would pass over.
 
-    The apps in it are not named, since a patch may add one. `tests` are the paths of the test
-    files from `start`, and `settings` is the text of the project's settings.
+    `left_out` are folders of other projects, and `settings` is the text of the project's settings.
     """
-    texts = {path: start.text(path) for path in tests}
-    texts = {path: text for path, text in texts.items() if _GIVES_TESTS.search(text)}
-    folders = {_first_folder_that_is_no_package(path, start) for path in texts}
-    if len(folders) != 1 or "TEST_RUNNER" in settings:
-        return None
+    texts = {
+        path: start.text(path)
+        for path in start.find("test*.py", "**/tests/__init__.py")
+        if not any(within(path, folder) for folder in left_out) and _gives_tests(path, start)
+    }
+    apps = sorted({_outermost_package(path, start) for path in texts})
+    folders = {*map(posixpath.dirname, apps)}
+    if len(folders) != 1 or not all(map(_BELOW_A_FOLDER.fullmatch, apps)):
+        return []
+    if _OWN_RUNNER.search(settings):
+        return []
     (folder,) = folders
-    # A relative import would load a model under another name than its app has.
+    # From that folder, a relative import would load a model under another name than its app has.
     has_full_names = f"{folder.replace('/', '.')}." in settings
     if has_full_names and any(map(_RELATIVE_IMPORT.search, texts.values())):
-        return None
-    are_in_packages = all(posixpath.dirname(path) != folder for path in texts)
-    return folder if are_in_packages and re.fullmatch(r"\w[\w/-]*", folder) else None
+        return ["-t", ".", *apps]
+    return [folder]  # it also covers an app that a patch adds
 
 
-def _first_folder_that_is_no_package(path: str, start: TreeFolder) -> str:
-    """On the way up from the file. Empty if the runner gets to the file from `start`."""
-    folder = posixpath.dirname(path)
-    while folder and start.has(f"{folder}/__init__.py"):
-        folder = posixpath.dirname(folder)
-    return folder
+def outdated_labels(before: Sequence[Suite], after: Sequence[Suite]) -> Iterator[str]:
+    """A sentence for each suite that would get other labels with the patch."""
+    commands = {(suite.folder, suite.command.partition(_BEFORE_LABELS)[0]) for suite in after}
+    for suite in (each for each in before if each not in after):
+        command, _, labels = suite.command.partition(_BEFORE_LABELS)
+        if labels and (suite.folder, command) in commands:
+            yield f"With it, `{suite.command}` may no longer run every test."
+
+
+def _gives_tests(path: str, start: TreeFolder) -> bool:
+    """Not a file that lies in no package, which no such label would make the runner find."""
+    folder, text = posixpath.dirname(path), start.text(path)
+    if folder and not start.has(f"{folder}/__init__.py"):
+        return False
+    return bool(_GIVES_TESTS.search(text)) or ("import *" in text and "settings" not in path)
+
+
+def _outermost_package(path: str, start: TreeFolder) -> str:
+    """Empty for a file in `start` itself."""
+    package = posixpath.dirname(path)
+    while (above := posixpath.dirname(package)) and start.has(f"{above}/__init__.py"):
+        package = above
+    return package

@@ -9,7 +9,7 @@ from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.python.layout import holds_tests
 
 _LOCUST = re.compile(r"^(from|import) locust\b", re.MULTILINE)
-_PYTEST = re.compile(r"^(from|import) pytest", re.MULTILINE)
+_PYTEST = re.compile(r"^(from |import ([\w.]+, *)*)pytest", re.MULTILINE)
 
 
 def is_only_for_locust(folder: TreeFolder, path: str) -> bool:

@@ -24,6 +24,7 @@ from orchestrator.toolchains.base import (
 )
 from orchestrator.toolchains.folders import TreeFolder, decode, join, relative, within
 from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings_module
+from orchestrator.toolchains.python.django_labels import outdated_labels
 from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import (
     TEST_FILES,
@@ -119,7 +120,10 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         },
         version_gap=version_gap,
         install_gaps=(*refused, *_unchecked_changes(before, after)),
-        test_gaps=tuple(uncollected_new_tests(site, suites)),
+        test_gaps=(
+            *uncollected_new_tests(site, suites),
+            *outdated_labels(suites, _suites(site, after) if django else suites),
+        ),
         risks=(*filter(None, remarks), *refused),
     )
 
@@ -239,7 +243,7 @@ def _suites(site: ProjectContext, requirements: Requirements) -> tuple[Suite, ..
                 folder=join(folder, start),
                 must_report=site.installs,
             )
-            for start, words in own_runner(package, task, tests)
+            for start, words in own_runner(package, task, inner)
         ] or [
             Suite(
                 command=shlex.join([*_PYTEST.split(), *words, *options]),

@@ -49,10 +49,15 @@ def choose_python(
     ranges = [each.requires_python for each in packages if each is not main]
     if all(_allows(each, f"{series_of(recipe)}.*") for each in ranges):
         return recipe, gap
+    if "python" in main.folder.versions.chosen or "python" in main.folder.versions.tested:
+        return _chosen_by(packages[0], requirements)
     for version in _BY_PREFERENCE:
         versions = version if version == _DEBIANS else f"{version}.*"
         if all(_allows(each, versions) for each in (*ranges, main.requires_python)):
-            return Recipe("python", {} if version == _DEBIANS else {"PYTHON_VERSION": version}), gap
+            pin = pinned(main.folder, "python", ".python-version")
+            gap = f"One package asks for Python {pin}, which another rules out; {version} is used."
+            args = {} if version == _DEBIANS else {"PYTHON_VERSION": version}
+            return Recipe("python", args), gap if pin else None
     return recipe, gap
 
 

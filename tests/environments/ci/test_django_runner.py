@@ -50,6 +50,7 @@ def test_djangos_runner_stays_in_the_root_for_tests_outside_its_folder():
 
 CASE = "class A(TestCase):\n    def test_it(self): ..."
 RELATIVE_IMPORT = {"apps/shop/tests.py": f"from .models import A\n{CASE}"}
+WITH_FULL_NAMES = RELATIVE_IMPORT | {"settings.py": "APPS = ['apps.shop']"}
 APPS = {
     "requirements.txt": "",
     "manage.py": "django",
@@ -68,8 +69,13 @@ APPS = {
         ({}, "--noinput apps"),
         ({"vendor/lib/__init__.py": "", "vendor/lib/tests.py": CASE}, "--noinput apps"),
         (RELATIVE_IMPORT, "--noinput apps"),
-        (RELATIVE_IMPORT | {"settings.py": "APPS = ['apps.shop']"}, "--noinput"),
+        (WITH_FULL_NAMES, "--noinput -t . apps/cart apps/shop"),
         ({"apps/__init__.py": ""}, "--noinput"),
+        ({"core/__init__.py": "", "core/testviews.py": CASE}, "--noinput"),
+        ({"core/__init__.py": "", "core/tests/__init__.py": CASE}, "--noinput"),
+        ({"p/__init__.py": "", "p/test_settings.py": "from .base import *"}, "--noinput apps"),
+        ({"scripts/test_mail.py": CASE}, "--noinput apps"),
+        ({"settings.py": "TEST_RUNNER = 'django.test.runner.DiscoverRunner'"}, "--noinput apps"),
         ({"tests.py": "from apps.shop.tests import A"}, "--noinput"),
         ({"settings.py": "TEST_RUNNER = 'own.Runner'"}, "--noinput"),
         ({"more/blog/__init__.py": "", "more/blog/tests.py": CASE}, "--noinput"),
@@ -82,3 +88,13 @@ def test_a_folder_of_apps_that_is_no_package_is_named_to_the_runner(more, argume
     (suite,) = plan(APPS | more).suites
 
     assert shlex.split(suite.command) == ["python", "manage.py", "test", *arguments.split()]
+
+
+@pytest.mark.parametrize(
+    ("more", "app", "gaps"),
+    [({}, "apps/blog", 0), ({}, "core", 1), (WITH_FULL_NAMES, "apps/blog", 1)],
+)
+def test_tests_that_a_patch_adds_outside_the_labels_need_a_review(more, app, gaps):
+    patch = {f"{app}/__init__.py": "", f"{app}/tests.py": CASE}
+
+    assert len(plan(APPS | more, patch).test_gaps) == gaps

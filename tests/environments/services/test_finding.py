@@ -8,6 +8,7 @@ from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import Account, merged
 from tests.support.trees import project_plan
+from tests.support.workflows import job
 
 PROJECT = {"requirements.txt": "", "test_a.py": ""}
 COMPOSE = """
@@ -245,6 +246,9 @@ NO_OPENSEARCH = "E   opensearchpy.exceptions.ConnectionError: ConnectionError({}
         ("Skipped: OpenSearch is not running", "service opensearch"),
         (NO_OPENSEARCH.format("host='a.example.org', port=9200"), None),
         (NO_OPENSEARCH.format("host='localhost', port=1"), None),
+        (NO_OPENSEARCH.format("Cannot connect to host a.example.org:443"), None),
+        (NO_OPENSEARCH.format("Cannot connect to host s:9200"), "service opensearch with s"),
+        ("redis.ConnectionError: Connection refused\nin test_opensearch", "service redis"),
     ],
 )
 def test_tests_that_miss_a_local_opensearch_get_one(error, repair):
@@ -259,5 +263,13 @@ def test_the_opensearch_of_a_compose_file_runs_only_once_the_tests_miss_it():
 
     (service,) = needs(files, repairs=[cause.repair]).services
 
-    assert needs(files).services == ()
+    assert needs(files).services == () and "OpenSearch" in needs(files).risks[0]
     assert (service.offered_version, service.hosts) == ("3.5", ("search",))
+
+
+def test_an_opensearch_that_runs_is_not_named_as_one_that_cannot():
+    workflow = job("services: {s: {image: opensearchproject/opensearch}}\nsteps: [run: pytest]")
+
+    found = needs(workflow)
+
+    assert ([service.kind for service in found.services], found.risks) == (["opensearch"], ())
