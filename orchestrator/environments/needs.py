@@ -69,8 +69,8 @@ def find_needs(
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
         pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
         switches = switches_for_tests(top) if file.read_ci else {}
-        known = {name for each in variables for name in each}
-        env = {n: v for n, v in switches.items() if n not in known} | pointing | env
+        agreed = {n: v for n, v in switches.items() if all(e.get(n, v) == v for e in variables)}
+        env = agreed | pointing | env
     links = repaired(RepairKind.LINKS)
     outside = {*file.writable, *(each.name for each in (*repaired(RepairKind.WRITABLE), *links))}
     folders = sorted(outside.difference(outermost(outside)))

@@ -91,6 +91,10 @@ ENV LATER=1
     [
         ({}, {"TEST_KEY": "True"}),
         (steps("docker compose run -e TEST_KEY=ci test pytest", files={}), {"TEST_KEY": "ci"}),
+        (
+            {"compose.yaml": "services: {a: {build: ., environment: [TEST_KEY=True]}}"},
+            {"TEST_KEY": "True"},
+        ),
         (steps("pytest", files={}), {}),
         ({".expert-council.yaml": "read_ci: false"}, {}),
         ({"tox.ini": "[testenv]\nsetenv = TEST_KEY=tox\ncommands = pytest"}, {}),
