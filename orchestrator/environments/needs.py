@@ -84,8 +84,9 @@ def find_needs(
     packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
     elsewhere = (dockerfile_variables(top, roots), compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
-    waiting = {s.kind for s in compose.services if KINDS[s.kind].starts_slowly}
-    waiting -= {s.kind for s in services} if file.services is None else waiting
+    in_compose = {s.kind for s in compose.services} if file.services is None else set()
+    waiting = sorted(in_compose - {service.kind for service in services})
+    waiting = [kind for kind in waiting if KINDS[kind].starts_slowly]
     return Needs(
         ci=ci,
         services=services,

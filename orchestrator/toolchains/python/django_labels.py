@@ -20,9 +20,10 @@ def labels_of_apps(start: TreeFolder, left_out: Sequence[str], settings: str) ->
     `left_out` are folders of other projects, and `settings` is the text of the project's settings.
     """
     texts = {
-        path: start.text(path)
+        path: text
         for path in start.find("test*.py", "**/tests/__init__.py")
-        if not any(within(path, folder) for folder in left_out) and _gives_tests(path, start)
+        if not any(within(path, folder) for folder in left_out)
+        if _gives_tests(path, text := start.text(path), start)
     }
     apps = sorted({_outermost_package(path, start) for path in texts})
     folders = {*map(posixpath.dirname, apps)}
@@ -47,9 +48,9 @@ def outdated_labels(before: Sequence[Suite], after: Sequence[Suite]) -> Iterator
             yield f"With it, `{suite.command}` may no longer run every test."
 
 
-def _gives_tests(path: str, start: TreeFolder) -> bool:
+def _gives_tests(path: str, text: str, start: TreeFolder) -> bool:
     """Not a file that lies in no package, which no such label would make the runner find."""
-    folder, text = posixpath.dirname(path), start.text(path)
+    folder = posixpath.dirname(path)
     if folder and not start.has(f"{folder}/__init__.py"):
         return False
     return bool(_GIVES_TESTS.search(text)) or ("import *" in text and "settings" not in path)
