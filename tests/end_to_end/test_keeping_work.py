@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 
+import docker
 import pytest
 
 from orchestrator.demo.model_server import call, calls
@@ -86,9 +87,14 @@ def test_a_long_recheck_answers_running_and_the_next_call_joins_it(product):
     def apply():
         return host.call("expert_apply", executionId=execution_id)
 
+    def has_the_patch(container):
+        try:
+            return container.exec_run("grep -q new /workspace/answer").exit_code == 0
+        except docker.errors.APIError:  # It has not started, or ended after it was listed.
+            return False
+
     def waiting():
-        running = [each for each in product.containers() if each.status == "running"]
-        return [c for c in running if c.exec_run("grep -q new /workspace/answer").exit_code == 0]
+        return list(filter(has_the_patch, product.containers()))
 
     assert apply()["status"] == "running"
     (container,) = eventually(waiting)
