@@ -110,7 +110,8 @@ class Checker:
 
     async def _run(self, call: VerifyCall, subject: Subject) -> VerifyReply:
         async with self._open(subject) as (prepared, environment):
-            ran = await prepared.sandbox.run(shlex.join(call.command), call.timeout_ms / 1000)
+            line = environment.own_line(shlex.join(call.command))
+            ran = await prepared.sandbox.run(line, call.timeout_ms / 1000)
         notes = [
             f"It was stopped after {call.timeout_ms} ms." if ran.timed_out else None,
             environment.report.detail if environment.report.status == "failed" else None,

@@ -19,8 +19,9 @@ from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
 from orchestrator.environments.repairs.repair import Repair
-from orchestrator.environments.services.scripts import REMOVE_DATA, init_command, start_script
+from orchestrator.environments.services.places import REMOVE_DATA
 from orchestrator.environments.services.service import KINDS, Service
+from orchestrator.environments.services.start_scripts import init_command, start_script
 from orchestrator.sandbox.container import Container
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume
@@ -150,6 +151,10 @@ class Environment:
         plan = self.project_plan
         given = {*plan.file.env, *_overruled(plan.parts, plan.needs.env)}
         return shell_line(command, folder, {n: v for n, v in env.items() if n not in given})
+
+    def own_line(self, command: str) -> str:
+        """A command that a person or an expert wrote, with the variables of its project."""
+        return self.line(command, "", self.project_plan.own_command(command).env)
 
     @property
     def steps(self) -> dict[str, str]:

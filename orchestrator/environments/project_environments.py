@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import anyio
 
@@ -22,7 +22,7 @@ from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.guesses import guesses_in_turn
 from orchestrator.environments.repairs.memory import recall, remember
 from orchestrator.environments.repairs.repair import Repair, RepairKind
-from orchestrator.environments.repairs.settings_files import read_settings
+from orchestrator.environments.repairs.settings_files import prefix_of_class, read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command, migration_command
 from orchestrator.sandbox.engine import Engine
@@ -194,6 +194,7 @@ class ProjectEnvironments:
             secret_files=frozenset(o.path for o in self.snapshot.omitted if o.reason == SECRET),
             is_own_module=self._modules.__contains__,
             defines=lambda name: name in self._definitions,
+            prefix_of_class=cache(partial(prefix_of_class, package.folder)),
             folder_of_module=package.folder_of_module,
             has_path=lambda path: any(within(each, path) for each in package.folder.paths),
             is_ignored=self._is_ignored,

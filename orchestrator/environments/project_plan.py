@@ -27,6 +27,7 @@ from orchestrator.toolchains.detection import DetectedProject, detect, foreign_f
 from orchestrator.toolchains.folders import LanguageVersions, TreeFolder, join, relative, within
 from orchestrator.toolchains.python.packages import CONSTRAINT
 from orchestrator.toolchains.reports import merged
+from orchestrator.toolchains.shell import only_folder_of
 from orchestrator.toolchains.versions import numbers, version_from_ci
 
 SCRATCH = "/tmp/council"
@@ -177,7 +178,7 @@ def plan_project(
         packages_as_of=as_of,
         skipped_tests=skipped,
     )
-    parts = _parts(found, shared, ci, repairs)
+    parts = _parts(found, detected, shared, ci, repairs)
     for_installs = (name for part in parts for name in part.plan.system_packages)
     roots, runner_envs = [part.root for part in parts], [part.plan.runner_env for part in parts]
     needs = find_needs(top, roots, runner_envs, file, ci, compose, dotenv, repairs)
@@ -260,9 +261,13 @@ def all_of(commands: Sequence[str]) -> str:
 
 
 def _parts(
-    found: Sequence[DetectedProject], shared: ProjectContext, ci: CiSetup, repairs: Sequence[Repair]
+    found: Sequence[DetectedProject],
+    detected: Sequence[DetectedProject],
+    shared: ProjectContext,
+    ci: CiSetup,
+    repairs: Sequence[Repair],
 ) -> tuple[Subproject, ...]:
-    """`shared` describes the whole repository."""
+    """One for each of `found`. `detected` and `shared` describe the whole repository."""
     parts: list[Subproject] = []
     for each in found:
         name, root = each.toolchain.name, each.root
@@ -271,11 +276,13 @@ def _parts(
         slug = name + (f"-{twins + 1}" if twins else "")
         own = [repair for repair in repairs if repair.root == root]
         added = (_MARKS[r.kind] + r.name for r in own if r.kind in _MARKS)
+        others = (o for o in detected if o.toolchain is each.toolchain and o is not each)
         site = replace(
             shared,
             base=shared.base.into(root),
             patched=shared.patched.into(root),
             members=each.members,
+            siblings=tuple(folder for other in others for folder in other.folders),
             deps=f"{shared.deps}/{slug}",
             scratch=f"{shared.scratch}/{slug}",
             has_setup=shared.has_setup and not parts,
@@ -348,7 +355,16 @@ def _own_command(parts: Sequence[Subproject], command: str, folder: str) -> Job:
         env={name: value for each in readers for name, value in each.env.items()},
     )
     suite = Suite(command=run_every_part(command), reader=reader, must_report=False, label=command)
-    return Job(command=command, folder=folder, suite=suite)
+    env = _variables_for(parts, command, folder)
+    return Job(command=command, folder=folder, env=env, suite=suite)
+
+
+def _variables_for(parts: Sequence[Subproject], command: str, folder: str) -> Mapping[str, str]:
+    """Those of the project that it runs in. A container has those of each language's first."""
+    place = join(folder, only_folder_of(command))
+    first = {part.name: part for part in reversed(parts)}
+    later = (part for part in parts if part is not first[part.name] and within(place, part.root))
+    return {name: value for part in later for name, value in part.plan.env.items()}
 
 
 def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
@@ -365,4 +381,4 @@ def _linters(parts: Sequence[Subproject], file: ProjectFile) -> tuple[Job, ...]:
         if (file.typecheck if linter.types else file.lint) is None
     ]
     given = (*(file.typecheck or ()), *(file.lint or ()))
-    return (*detected, *(Job(command=command) for command in given))
+    return (*detected, *(Job(command=each, env=_variables_for(parts, each, "")) for each in given))

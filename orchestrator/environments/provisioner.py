@@ -21,7 +21,7 @@ from orchestrator.environments.installer import REMEMBER_S, Installer, InstallFa
 from orchestrator.environments.project_plan import ProjectPlan, plan_project
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.packages import install_service, system_packages_of
-from orchestrator.environments.services.scripts import variables_for
+from orchestrator.environments.services.places import variables_for
 from orchestrator.environments.services.service import Service
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.images.catalogue import with_packages

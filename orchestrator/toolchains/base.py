@@ -67,6 +67,8 @@ class ProjectContext:
     """Whether the user's own set-up command follows the install."""
     foreign: tuple[str, ...] = ()
     """Folders below the root that hold other people's code, whose tests are not to be run."""
+    siblings: tuple[str, ...] = ()
+    """The packages of the language's other projects, as folders from the repository's root."""
     chosen_packages: tuple[str, ...] = ()
     """For Python: the user's own requirements, which hold against a manifest's pins."""
     extra_packages: tuple[str, ...] = ()

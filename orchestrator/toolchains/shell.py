@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from importlib import resources
 
+from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.folders import TreeFolder, join
 
 _STARTS_NEXT = re.compile(
@@ -53,6 +54,22 @@ def last_scripts(command: str) -> list[str]:
         if not (_BEFORE_A_SCRIPT.fullmatch(word) or before in ("-W", "-X")):
             return [word]
     return []
+
+
+def only_folder_of(command: str) -> str:
+    """The one that it starts by entering. Empty if it does not, or goes on to another."""
+    words = [word for word in _words(command) if word != "("]
+    if words[:2] in (["sh", "-c"], ["bash", "-c"]):
+        return only_folder_of(words[2])
+    if words[:1] != ["cd"] or words.count("cd") > 1:
+        return ""
+    return join(words[1].removeprefix(f"{WORKSPACE}/"))
+
+
+def ignored_paths(command: str, folder: str) -> list[str]:
+    """What one of our own pytest commands leaves out, if it runs in `folder`."""
+    options = (word for word in shlex.split(command) if word.startswith("--ignore="))
+    return [join(folder, option.removeprefix("--ignore=")) for option in options]
 
 
 def is_check(path: str) -> bool:

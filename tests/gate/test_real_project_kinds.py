@@ -252,3 +252,14 @@ async def test_every_pytest_command_of_tox_counts(tmp_path_factory, source, verd
         checked = await judge.judge({"calc.py": source}, acceptance_files=hidden)
 
     assert (plain.verdict, checked.verdict) == (verdict, verdict), checked.reason
+
+
+async def test_a_test_that_our_command_leaves_out_is_not_taken_for_one_that_passes(tmp_path):
+    files = {
+        "requirements.txt": "locust\n",
+        "load_test.py": "import locust\n",
+        "test_it.py": "def test_it(): pass\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        report = await judge.judge({"load_test.py": "import locust\n\ndef test_new(): assert 0\n"})
+    assert report.verdict == "needs-review" and "load_test.py did not run" in report.reason

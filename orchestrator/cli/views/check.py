@@ -91,5 +91,5 @@ def _part(part: PartReadiness) -> tuple[str, ...]:
 def _cause(problem: Problem) -> str:
     if not problem.count:
         return problem.cause
-    more = f" and {problem.count - 1} more" if problem.count > 1 else ""
-    return f"{problem.cause}\nIn {problem.tests[0]}{more}"
+    how_many = f"{problem.count:,} tests, starting with " if problem.count > 1 else ""
+    return f"{problem.cause}\nIn {how_many}{problem.tests[0]}"

@@ -152,9 +152,12 @@ class WriterSession:
 
     async def _run(self, container: _OpenContainer, arguments: Mapping[str, Any]) -> ToolOutcome:
         """Notes what tests and builds write. If that cannot be told, it stays in the patch."""
-        worktree, before = container.worktree, None
-        test_commands = [job.name for job in container.environment.project_plan.suites]
-        line = read_command_line(str(arguments.get("command")), test_commands)
+        worktree, environment, before = container.worktree, container.environment, None
+        command = arguments.get("command")
+        test_commands = [job.name for job in environment.project_plan.suites]
+        line = read_command_line(str(command), test_commands)
+        if isinstance(command, str):
+            arguments = {**arguments, "command": environment.own_line(command)}
         # Such a process could write the expert's work during any later test run.
         self._has_background_process |= line.leaves_a_process
         if line.runs_tests_or_builds and not self._has_background_process:

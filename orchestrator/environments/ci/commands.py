@@ -25,6 +25,11 @@ _LOADS_FILE = re.compile(
     r"|(?:export \$\(|(?=.*GITHUB_ENV))(?:cat|grep|xargs|sed) [^|>]*?([\w./-]*\.?env[\w.-]*)"
 )
 _WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
+_WITH_DOTENV = re.compile(r"\b(pipenv|dotenv) run ")
+_COPIES = re.compile(
+    r"(?:cp|mv) (?:-\w+ )*(?![\w./-]*(?:example|sample|template|dist))([\w./-]+) ([\w./-]+)"
+)
+"""An example stands in for its copy anyway, and then without its placeholders."""
 _TO_GITHUB_ENV = re.compile(r""">>\s*["']?\$\{?GITHUB_ENV""")
 _WORKING_FOLDER = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 _MOST_FOLDERS = 5
@@ -94,8 +99,9 @@ class Command:
 
 
 def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
-    """In order, with the effects of `cd`, `export`, `source` and $GITHUB_ENV followed."""
+    """In order, with the effects of `cd`, `export`, `source`, `cp` and $GITHUB_ENV followed."""
     found, lasting, lasting_files = [], dict(env), list[str]()
+    originals: dict[str, str] = {}
     for step in steps:
         folder = step.folder
         own, files = lasting | dict(step.env), [*lasting_files, *step.env_files]
@@ -105,7 +111,10 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
                 into = lasting_files if _TO_GITHUB_ENV.search(text) else files
                 into += [] if is_nested else [path_from(folder, loaded[1] or loaded[2])]
                 continue
+            if (copy := _COPIES.fullmatch(text)) and not is_nested:
+                originals[path_from(folder, copy[2])] = path_from(folder, copy[1])
             more = [join(folder, path) for path in _WITH_FILE.findall(text)]
+            more += originals.keys() & [join(folder, ".env")] if _WITH_DOTENV.search(text) else []
             text, assigned = _without_prefixes(text.removeprefix("export "), own)
             words = words_of(text)
             if words[:1] == ["make"]:  # its commands get these as variables
@@ -123,7 +132,7 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
                         folder=folder,
                         env=own | assigned,
                         is_nested=is_nested,
-                        env_files=(*files, *more),
+                        env_files=tuple(originals.get(path, path) for path in (*files, *more)),
                     )
                 )
             elif not is_nested:

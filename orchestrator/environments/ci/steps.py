@@ -53,9 +53,11 @@ def offline_steps(
             covered = at + 1 + len(command.inner)
             env = for_the_sandbox(command.env)
             env = {name: value for name, value in env.items() if tests_env.get(name) != value}
-            yield replace(command, text=_ASKS.sub(r"\g<0> --noinput", command.text), env=env)
-        elif text := _adding_files(command, top):
-            yield replace(command, text=text, env={})
+            text = _ASKS.sub(r"\g<0> --noinput", command.text)
+            # Its file is often a tool that the CI downloads.
+            yield replace(command, text=text + " || true" * text.startswith("chmod "), env=env)
+        elif adding := _adding_files(command, top):
+            yield replace(command, text=adding, env={})
 
 
 def _is_elsewhere(folder: str) -> bool:

@@ -34,8 +34,6 @@ class ProjectSettings:
     """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
     database_keys: Mapping[str, str] = field(default_factory=dict)
     """For a variable that Django's `DATABASES` reads with no default, its key, such as `NAME`."""
-    prefix_of_class: Mapping[str, str] = field(default_factory=dict)
-    """For a class of Pydantic's settings, what the names of its variables begin with."""
     class_for_tests: str | None = None
     """The dotted name of Flask's settings for tests, if there is just one such class."""
     buckets: tuple[str, ...] = ()
@@ -56,8 +54,6 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
         for name in _CLASS_FOR_TESTS.findall(text)
         if "def test" not in text
     ]
-    classes = (body for text in texts for body in f"\n{text}".split("\nclass "))
-    prefixes = filter(None, map(_CLASS_WITH_PREFIX.match, classes))
     databases = (each[1] or each[2] for text in texts for each in _SQLITE_FILE.finditer(text))
     addressed = (each for text in texts for each in services_addressed({"": text}))
     accounts = (a for each in addressed if each.protocol == "mysql" for a in each.accounts)
@@ -65,8 +61,16 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
         mysql_accounts=tuple(a for a in accounts if not _PLACEHOLDER.search(a.password)),
         variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
         database_keys={name: key for t in texts for key, name in _OF_A_DATABASE.findall(t)},
-        prefix_of_class={each[1]: each[2].upper() for each in prefixes},
         class_for_tests=for_tests[0] if len(for_tests) == 1 else None,
         buckets=tuple(dict.fromkeys(name for text in texts for name in _BUCKET.findall(text))),
         sqlite_folders=tuple(dict.fromkeys(map(posixpath.dirname, databases))),
     )
+
+
+def prefix_of_class(project: TreeFolder, name: str) -> str:
+    """For a class of Pydantic's settings, what the names of its variables begin with."""
+    sources = (content for _, content in project.read_each(project.find("*.py")))
+    texts = (decode(content) for content in sources if b"env_prefix" in content)
+    classes = (body for text in texts for body in f"\n{text}".split("\nclass "))
+    found = filter(None, map(_CLASS_WITH_PREFIX.match, classes))
+    return next((each[2].upper() for each in found if each[1] == name), "")

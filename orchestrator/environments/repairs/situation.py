@@ -46,6 +46,8 @@ class Situation:
     is_own_module: Callable[[str], bool] = lambda _: False
     defines: Callable[[str], bool] = lambda _: False
     """Whether its Python code has a class or a function of that name."""
+    prefix_of_class: Callable[[str], str] = lambda _: ""
+    """For a class of Pydantic's settings, what the names of its variables begin with."""
     folder_of_module: Callable[[str], str | None] = lambda _: None
     """The folder, from `root`, that the project itself is known to import a module from."""
     has_path: Callable[[str], bool] = lambda _: False

@@ -24,6 +24,8 @@ _VARIABLE = re.compile(
     r"(?:is not set|not set|must be set|is required|must not be empty)"
 )
 _FROM_ENVIRON = re.compile(r"\benviron\[|<frozen os>|\bos\.py")
+_MAY_BE_A_VARIABLE = re.compile(rf"{_FROM_ENVIRON.pattern}|environ|ENV|Config '")
+"""Of a KeyError. Settings that are read from variables raise one too."""
 _ASKS = re.compile(r"\b(set|defined?|missing|required?|provided?)\b", re.IGNORECASE)
 _REQUIRED_SETTING = re.compile(
     r"^(?:E\s+)?\s*(\w+)\n(?:E\s+)?\s+(?:[Ff]ield required|.*input_value='',)", re.MULTILINE
@@ -71,7 +73,7 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     is_cut = len(settings) >= _MANY_SETTINGS and "validation error" not in text
     owner = _SETTINGS_CLASS.search(text)
     if owner or (is_cut and situation.mostly_fails):
-        prefix = situation.settings.prefix_of_class.get(owner[1], "") if owner else ""
+        prefix = situation.prefix_of_class(owner[1]) if owner else ""
         # One in capitals is an alias, which gets no prefix.
         names = [name if name.isupper() else prefix + name.upper() for name in settings]
     elif _NO_ADDRESS.search(text) and situation.mostly_fails:
@@ -81,7 +83,7 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
     elif _NO_SECRET_KEY.search(text):
         name = situation.settings.variable_of_setting.get("SECRET_KEY", "SECRET_KEY")
         return [_variable(name, situation.values.get(name) or ANY_SECRET_KEY)]
-    elif "KeyError" in text and not re.search(r"environ|<frozen os>|\bos\.py|ENV|Config '", text):
+    elif "KeyError" in text and not _MAY_BE_A_VARIABLE.search(text):
         return []
     if "in <module>" in text:  # no test of that file can run without it
         situation = replace(situation, mostly_fails=True)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
 from orchestrator.environments.install_cache import InstallCache, Installed, size_of
-from orchestrator.environments.services.scripts import folder_of, install_script, start_script
+from orchestrator.environments.services.install_scripts import install_script
+from orchestrator.environments.services.places import folder_of
 from orchestrator.environments.services.service import KINDS, Service
+from orchestrator.environments.services.start_scripts import start_script
 from orchestrator.sandbox.downloads import masked
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.images.catalogue import Recipe, ensure_image

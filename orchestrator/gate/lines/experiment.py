@@ -61,7 +61,8 @@ class Experiment:
         self._cores = judged.cores
         self._plan = plan = judged.reading.before.project_plan
         command = judged.checks.acceptance_command
-        checks = [replace(plan.own_command(command), env=IN_A_CHECK)] if command else []
+        own = [plan.own_command(command)] if command else []
+        checks = [replace(job, env={**job.env, **IN_A_CHECK}) for job in own]
         self._jobs = [*checks, *plan.suites]
         self._handed_in: Coverage = {}
         self._existing: list[Target] = []

@@ -27,10 +27,8 @@ from orchestrator.gate.verdict.findings import cause_of, gist, without_colour
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
-_HARMLESS = re.compile(
-    r'ERROR: +(database|role) "[^"]+" already exists\s*\Z|\Achmod: cannot access'
-)
-"""Of a step that makes what is there, or that prepares a tool which the CI downloads."""
+_HARMLESS = re.compile(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z')
+"""Of a step that makes what is there."""
 _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 
 

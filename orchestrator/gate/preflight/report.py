@@ -49,7 +49,8 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     problems += missing_files(store, snapshot, environment)
     if all(map(has_no_tests, parts)) and plan.file.test is None:
         problems += tests_of_other_projects(plan, tree)
-    if reasons and not problems:
+    unrun = list(unrun_tests(plan, run, tree))
+    if reasons and not (problems or unrun):
         remedy = in_project_file("test", "the command that runs your tests")
         remedy = "Shorten `python_skip_tests`." if plan.file.python_skip_tests else remedy
         problems = [Problem(cause=reasons[0], remedy=remedy)]
@@ -57,7 +58,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     # A made-up value may well be what the other errors come from.
     guessed = list(guessed_variables(environment))
     problems = [*guessed, *problems] if unready else [*problems, *guessed]
-    problems += unrun_tests(plan, run, tree)
+    problems += unrun
     red = sum(part.failed for part in parts)
     already = f" Those that already fail ({red:,}) count against no patch." if red else ""
     return Preflight(

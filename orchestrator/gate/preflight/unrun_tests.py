@@ -16,8 +16,9 @@ from orchestrator.gate.verdict.evidence import Run
 from orchestrator.support.text import listing, one_line
 from orchestrator.toolchains.detection import foreign_folders
 from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.python.django_labels import with_labels_for
 from orchestrator.toolchains.python.layout import TEST_FILES
-from orchestrator.toolchains.shell import in_folder
+from orchestrator.toolchains.shell import ignored_paths, in_folder
 
 MOST_ARE_NOT_RUN = "The test command leaves out most tests"
 _MOST_FILES = 50
@@ -52,7 +53,7 @@ def unrun_tests(plan: ProjectPlan, run: Run, tree: TreeView) -> Iterator[Problem
         if part.name != "python" or not reports or not is_complete:
             continue
         inner = [root for root in roots if root != part.root and within(root, part.root)]
-        inner += [folder for job in jobs for folder in _ignored_by(job)]
+        inner += [path for job in jobs for path in ignored_paths(job.command, job.folder)]
         inner += map(path_of, plan.file.python_skip_tests)
         paths = (join(part.root, p) for p in TreeFolder(tree).into(part.root).find(*TEST_FILES))
         counts = {p: tests_in(p, tree) for p in paths if not any(within(p, r) for r in inner)}
@@ -75,12 +76,6 @@ def _may_find_tests(job: Job, run: Run) -> bool:
     return report is None or report.end is not End.COMPLETE or bool(report.cases)
 
 
-def _ignored_by(job: Job) -> list[str]:
-    """Left out on purpose, as vendored and excluded folders are."""
-    words = (word for word in shlex.split(job.command) if word.startswith("--ignore="))
-    return [join(job.folder, word.removeprefix("--ignore=")) for word in words]
-
-
 def _command_for(unrun: Sequence[str], every: Collection[str], like: Job, top: TreeFolder) -> str:
     """It names their places, since the runner's settings may be what passes over them."""
     others = {*every} - {*unrun}
@@ -91,17 +86,4 @@ def _command_for(unrun: Sequence[str], every: Collection[str], like: Job, top: T
     words = sorted(posixpath.relpath(f"/{place}", f"/{like.folder}") for place in places)
     if "pytest" in like.command:
         return in_folder(like.folder, shlex.join(["python", "-m", "pytest", *words]))
-    labels = [_django_label(word, top.into(like.folder)) for word in words]
-    # Such a package would otherwise be imported without the name of the folder around it.
-    paths = [label for label in labels if "/" in label]
-    is_nested = paths and all(top.into(like.folder).has(f"{path}/__init__.py") for path in paths)
-    command = "".join(like.command.partition(" --noinput")[:2])
-    return in_folder(like.folder, f"{command}{' -t .' * bool(is_nested)} {shlex.join(labels)}")
-
-
-def _django_label(place: str, start: TreeFolder) -> str:
-    """The runner crashes on the dotted name of a folder whose outermost one is no package."""
-    is_in_package = start.has(f"{place.partition('/')[0]}/__init__.py")
-    if place != "." and (place.endswith(".py") or is_in_package):
-        return place.removesuffix(".py").replace("/", ".")
-    return place
+    return in_folder(like.folder, with_labels_for(like.command, words, top.into(like.folder)))

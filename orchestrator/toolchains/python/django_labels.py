@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 from orchestrator.toolchains.base import Suite
@@ -46,6 +47,24 @@ def outdated_labels(before: Sequence[Suite], after: Sequence[Suite]) -> Iterator
         command, _, labels = suite.command.partition(_BEFORE_LABELS)
         if labels and (suite.folder, command) in commands:
             yield f"With it, `{suite.command}` may no longer run every test."
+
+
+def with_labels_for(command: str, places: Sequence[str], start: TreeFolder) -> str:
+    """That command for the runner, with just these files and folders."""
+    labels = [_label(place, start) for place in places]
+    # Such a package would otherwise be imported without the name of the folder around it.
+    paths = [label for label in labels if "/" in label]
+    is_nested = paths and all(start.has(f"{path}/__init__.py") for path in paths)
+    unlabelled = "".join(command.partition(_BEFORE_LABELS)[:2])
+    return f"{unlabelled}{' -t .' * bool(is_nested)} {shlex.join(labels)}"
+
+
+def _label(place: str, start: TreeFolder) -> str:
+    """The runner crashes on the dotted name of a folder whose outermost one is no package."""
+    is_in_package = start.has(f"{place.partition('/')[0]}/__init__.py")
+    if place != "." and (place.endswith(".py") or is_in_package):
+        return place.removesuffix(".py").replace("/", ".")
+    return place
 
 
 def _gives_tests(path: str, text: str, start: TreeFolder) -> bool:

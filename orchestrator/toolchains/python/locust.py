@@ -1,12 +1,12 @@
 """Locust's files hold no test. Importing one changes the sockets and threads of all others."""
 
 import re
-import shlex
 from collections.abc import Iterator, Sequence
 
 from orchestrator.toolchains.base import ProjectContext, Suite
-from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.layout import holds_tests
+from orchestrator.toolchains.shell import ignored_paths
 
 _LOCUST = re.compile(r"^(from|import) locust\b", re.MULTILINE)
 _PYTEST = re.compile(r"^(from |import ([\w.]+, *)*)pytest", re.MULTILINE)
@@ -19,8 +19,7 @@ def is_only_for_locust(folder: TreeFolder, path: str) -> bool:
 def uncollected_new_tests(site: ProjectContext, suites: Sequence[Suite]) -> Iterator[str]:
     """A sentence for each of those files that the patch adds tests to."""
     for suite in suites:
-        options = (word for word in shlex.split(suite.command) if word.startswith("--ignore="))
-        for path in (join(suite.folder, option.removeprefix("--ignore=")) for option in options):
+        for path in ignored_paths(suite.command, suite.folder):
             if is_only_for_locust(site.base, path) and _may_hold_tests(site.patched, path):
                 yield f"Its tests in {path} did not run, since that file is Locust's."
 

@@ -64,6 +64,17 @@ class PythonPackage:
         return canonicalize_name(name) if isinstance(name, str) else None
 
     @property
+    def version(self) -> str:
+        """Empty unless a manifest states it."""
+        version = (
+            dig(self.pyproject, "project", "version")
+            or self.poetry.get("version")
+            or dig(self.setup_cfg, "metadata", "version")
+            or self.setup_py.get("version")
+        )
+        return version if isinstance(version, str) else ""
+
+    @property
     def requires_python(self) -> str:
         requirement = (
             dig(self.pyproject, "project", "requires-python")

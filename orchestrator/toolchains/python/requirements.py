@@ -17,6 +17,7 @@ from orchestrator.toolchains.manifests import strings, table
 from orchestrator.toolchains.python.lockfiles import Versions, as_pins, locked_versions
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
 from orchestrator.toolchains.python.selection import declared, main_package
+from orchestrator.toolchains.python.siblings import sibling_for
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
@@ -85,7 +86,8 @@ class Requirements:
         root = packages[0].folder.root
         self.tasks[root] = with_ci(self.tasks[root], site.ci, packages[0])
         self.packages = list(packages)
-        """Those given, then those elsewhere in the repository that they depend on by path."""
+        """Those given, then those elsewhere in the repository that they depend on."""
+        self._siblings = [PythonPackage(site.base.top.into(each)) for each in site.siblings]
         self._seen: set[tuple[str, ...]] = set()
         lines = [
             line
@@ -161,6 +163,9 @@ class Requirements:
                 yield from self._local(package.folder.into(local[1]), local[1], local[2] or "")
             elif (requirement := parse(line)) and (own := self._named(requirement.name)):
                 yield from self._extras(own, requirement.extras)
+            elif requirement and (sibling := sibling_for(requirement, package, self._siblings)):
+                place = folder.top.into(sibling.folder.root)
+                yield from self._local(place, line, ",".join(sorted(requirement.extras)))
             else:
                 yield line
 
@@ -194,14 +199,14 @@ class Requirements:
     def _named(self, name: str) -> PythonPackage | None:
         return next((p for p in self.packages if p.name == canonicalize_name(name)), None)
 
-    def _local(self, folder: TreeFolder, path: str, extras: str) -> Iterator[str]:
+    def _local(self, folder: TreeFolder, line: str, extras: str) -> Iterator[str]:
         """A package in the repository is linked from each tree, since a cached copy goes stale."""
         package = next((p for p in self.packages if p.folder.root == folder.root), None)
         if package is None and folder.has("pyproject.toml", "setup.py"):
             package = PythonPackage(folder)
             self.packages.append(package)
             yield from self._expand(package, folder, package.dependencies)
-        yield from self._extras(package, extras.split(",")) if package else [path]
+        yield from self._extras(package, extras.split(",")) if package else [line]
 
     def _include(
         self, package: PythonPackage, folder: TreeFolder, path: str, mark: str

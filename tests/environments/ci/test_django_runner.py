@@ -4,7 +4,9 @@ import shlex
 
 import pytest
 
-from tests.support.trees import plan, project_plan
+from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.python.django_labels import with_labels_for
+from tests.support.trees import MemoryTree, plan, project_plan
 from tests.support.workflows import PROJECT, steps
 
 
@@ -98,3 +100,21 @@ def test_tests_that_a_patch_adds_outside_the_labels_need_a_review(more, app, gap
     patch = {f"{app}/__init__.py": "", f"{app}/tests.py": CASE}
 
     assert len(plan(APPS | more, patch).test_gaps) == gaps
+
+
+@pytest.mark.parametrize(
+    ("places", "labels"),
+    [
+        (["core/tests"], "core.tests"),
+        (["apps/shop/tests.py"], "apps.shop.tests"),
+        (["apps/shop", "apps/cart/tests"], "-t . apps/shop apps/cart/tests"),
+        (["apps"], "apps"),
+        (["."], "."),
+    ],
+)
+def test_the_labels_that_a_remedy_gives_for_tests_that_do_not_run(places, labels):
+    start = TreeFolder(MemoryTree(APPS | {"core/__init__.py": ""}))
+
+    command = with_labels_for("python manage.py test --noinput blog", places, start)
+
+    assert command == f"python manage.py test --noinput {labels}"

@@ -133,6 +133,9 @@ def test_tests_get_the_variables_of_the_container_that_they_run_in(command):
         (["export $(grep -v '^#' .env.ci | xargs) && pytest"], {}),
         (["cat .env.ci >> $GITHUB_ENV", "pytest"], {}),
         (["uv run --env-file .env.ci pytest"], {}),
+        (["cp .env.ci .env", "pipenv run pytest"], {}),
+        (["cp -f ./.env.ci .env && dotenv run -- pytest"], {}),
+        (["mv .env.ci local.env", "source local.env; pytest"], {}),
         (["make test"], {"Makefile": "-include .env.ci\nexport\ntest:\n\tpytest\n"}),
     ],
 )
@@ -142,6 +145,13 @@ def test_a_file_of_variables_that_the_job_loads(scripts, more):
     needs = project_plan(steps(*scripts, files=PROJECT | more), dotenv=dotenv).needs
 
     assert (needs.env, needs.ci.env) == ({"MODE": "testing"}, {})
+
+
+@pytest.mark.parametrize("script", ["pipenv run pytest", "cp .env.ci .env && poetry run pytest"])
+def test_a_file_of_variables_that_the_job_does_not_load(script):
+    dotenv = dict.fromkeys((".env", ".env.ci"), "MODE=testing\n")
+
+    assert project_plan(steps(script, files=PROJECT), dotenv=dotenv).needs.env == {}
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,12 @@
 """Which example settings are tried for a project whose tests cannot run."""
 
+from functools import partial
+
 import pytest
 
 from orchestrator.environments.repairs.diagnosis import causes_of_test_error
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
-from orchestrator.environments.repairs.settings_files import read_settings
+from orchestrator.environments.repairs.settings_files import prefix_of_class, read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command
 from orchestrator.toolchains.folders import TreeFolder
@@ -88,7 +90,8 @@ def test_a_project_that_fell_back_to_sqlite_gets_the_database_whose_driver_it_ha
 )
 def test_a_setting_is_given_under_the_prefix_of_its_class(owner, name):
     code = "class Config(B):\n  a: int\nclass Settings(B):\n  c = Dict(env_prefix='shop_')"
-    situation = Situation(settings=read_settings(TreeFolder(MemoryTree({"config.py": code}))))
+    project = TreeFolder(MemoryTree({"shop/env.py": code}))
+    situation = Situation(prefix_of_class=partial(prefix_of_class, project))
     error = f"1 validation error for {owner}\nsecret_key\n  Field required"
 
     assert causes_of_test_error(error, situation)[0].repair.name == name

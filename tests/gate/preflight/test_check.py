@@ -148,9 +148,41 @@ async def test_only_a_failed_step_that_may_matter_is_a_problem(tmp_path):
         "test_it.py": "def test_it():\n    assert 0\n",
     }
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
-        causes = [problem.cause for problem in (await judge.preflight()).problems]
+        check = await judge.preflight()
 
+    causes = [problem.cause for problem in check.problems]
     assert causes == ["The step `sh seed.sh` fails: no data", "assert 0"]
+    assert not any("chmod" in risk for risk in check.risks)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_suite_that_cannot_start_is_given_with_its_error_and_no_traceback(tmp_path):
+    files = {
+        "requirements.txt": "",
+        "conftest.py": "",
+        "pytest.ini": "[pytest]\naddopts = -p broken",
+        "broken.py": "def load():\n    raise LookupError('no shop')\nload()\n",
+        "test_it.py": "def test_it(): pass\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert check.reason == "No test could run on the base: LookupError: no shop"
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_where_no_test_is_collected_the_only_remedy_is_the_command_that_finds_them(tmp_path):
+    files = {
+        "requirements.txt": "",
+        "pytest.ini": "[pytest]\nnorecursedirs = checks",
+        "checks/test_it.py": "def test_it(): pass\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        (problem,) = (await judge.preflight()).problems
+
+    assert problem.remedy.endswith('test: ["python -m pytest checks"]')
 
 
 @pytest.mark.anyio

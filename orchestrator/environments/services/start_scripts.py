@@ -1,4 +1,4 @@
-"""The shell scripts that install a service, and that start it with empty data. Pure.
+"""The shell scripts that start a service with empty data. Pure.
 
 No service can be reached from outside its container, so none guards its data: PostgreSQL and
 MongoDB take any password, OpenSearch asks for none, and S3 takes any key.
@@ -11,21 +11,18 @@ import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
 
-from orchestrator.environments.services.service import EXTENSIONS, KINDS, Account, Service
+from orchestrator.environments.services.places import DATA, MYSQL_SOCKET, folder_of
+from orchestrator.environments.services.service import KINDS, Account, Service
 
-_DATA = "/tmp/council/services"
-REMOVE_DATA = f"rm -rf {_DATA}"
-"""Once every service has been killed."""
-_MYSQL_SOCKET = f"{_DATA}/mysql.sock"
-_MYSQL_OPTIONS = (
+MYSQL_OPTIONS = (
     "--datadir=$DATA --innodb-flush-log-at-trx-commit=0 --innodb-doublewrite=0 --skip-log-bin "
     "--performance-schema=0 --innodb-use-native-aio=0 --secure-file-priv="
 )
+ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
 _NO_NEW_ROLE = re.compile(r"|postgres|public|none|pg_.*")
 # A client that names no user takes the system's. Setting PGUSER would lock it out of a server that
 # the tests start themselves. Either statement may fail, where the project has that name too.
 _FOR_NO_USER = ('CREATE ROLE :"me" SUPERUSER LOGIN;', 'CREATE DATABASE :"me";')
-_ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
 # MySQL 8.4 checks an unknown user with a random plugin. If that one is off, the error says so,
 # and not that the login was refused. Other versions ignore the option.
 _EVERY_LOGIN_PLUGIN = "--loose-mysql-native-password=ON"
@@ -72,40 +69,6 @@ for bucket in sys.argv[1:]:
 """
 
 
-def folder_of(service: Service) -> str:
-    return f"/services/{service.kind}"
-
-
-def install_script(service: Service) -> str:
-    """Also makes the empty data that each start copies."""
-    folder, version = folder_of(service), service.offered_version
-    packages = [f"{KINDS[service.kind].package}={version}", "socat"]
-    packages += [EXTENSIONS[name] for name in service.extensions]
-    packages += {
-        "postgresql": ["tzdata"],  # some builds need it, and do not say so
-        "mysql": [f"mysql-client={version}"],
-        "mongodb": ["pymongo<4.14"],  # later ones refuse the oldest servers
-        "opensearch": ["openjdk=21"],  # later ones lack the security manager of OpenSearch 2
-    }.get(service.kind, [])
-    empty_data = {
-        "postgresql": "initdb -D $DATA -U postgres -A trust -E UTF8 --locale=en_US.UTF-8 --no-sync",
-        "mysql": f"mysqld --no-defaults --initialize-insecure {_MYSQL_OPTIONS} {_ONLY_MYSQL}",
-        "opensearch": f"mkdir -p {folder}/programs/libexec/opensearch/{{plugins,extensions}}",
-    }
-    return "\n".join(
-        (
-            shlex.join(["conda-forge-install", f"{folder}/programs", *packages]),
-            f"export PATH={folder}/programs/bin:$PATH DATA={folder}/data",
-            empty_data.get(service.kind, ":"),
-            f"mkdir -p $DATA && chmod -R a+rX {folder}/*",
-            # Tests may call these. The rest, such as a Python, must not take the project's place.
-            f"mkdir {folder}/bin && cd {folder}/programs/bin",
-            "for name in *; do case $name in psql|pg_*|pgbench|postgres|initdb|create[du]*|drop*"
-            f"|mysql*|redis-*|valkey-*|mongo*) ln -s $PWD/$name {folder}/bin/;; esac; done",
-        )
-    )
-
-
 def start_script(service: Service) -> str:
     """It ends when the server is ready. Run it with `bash -e`."""
     port, folder = KINDS[service.kind].port, folder_of(service)
@@ -116,8 +79,8 @@ def start_script(service: Service) -> str:
     )
     return "\n".join(
         (
-            f"PATH={folder}/programs/bin:/usr/sbin:/usr/bin:/bin DATA={_DATA}/{service.kind}",
-            f"mkdir -p {_DATA}",
+            f"PATH={folder}/programs/bin:/usr/sbin:/usr/bin:/bin DATA={DATA}/{service.kind}",
+            f"mkdir -p {DATA}",
             _WAIT_FOR,
             *_START[service.protocol](service),
             *forwards,
@@ -141,18 +104,6 @@ def init_command(service: Service, path: str) -> str:
     login = ["-uroot", f"--password={password}", *filter(None, [account.database])]
     login += ["--force"] * service.needs_no_password  # such a server refuses to create users
     return f"{shlex.join(['mysql', *login])} <{shlex.quote(f'./{path}')}"
-
-
-def variables_for(services: Sequence[Service]) -> dict[str, str]:
-    """So that a client that is given no address finds the server."""
-    folders = [f"{folder_of(each)}/bin" for each in services if not KINDS[each.kind].from_debian]
-    env = {"PATH": ":".join(["$PATH", *folders])} if folders else {}
-    for service in services:
-        if service.protocol == "postgresql":
-            env["PGHOST"] = "localhost"
-        elif service.protocol == "mysql":
-            env["MYSQL_UNIX_PORT"] = _MYSQL_SOCKET
-    return env
 
 
 def _postgresql(service: Service) -> Iterator[str]:
@@ -183,25 +134,25 @@ def _mysql(service: Service) -> Iterator[str]:
     databases = dict.fromkeys(a.database for a in service.accounts if a.database)
     statements = [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
     statements += [] if service.needs_no_password else _creating_users(service)
-    options = f"--no-defaults {_MYSQL_OPTIONS}"
+    options = f"--no-defaults {MYSQL_OPTIONS}"
     yield "unset ${!MYSQL_*}"
     if service.kind == "mariadb":
         # Debian's own settings name a socket in a folder that is read-only here.
-        yield f"printf '[client]\\nsocket={_MYSQL_SOCKET}\\n' >~/.my.cnf"
+        yield f"printf '[client]\\nsocket={MYSQL_SOCKET}\\n' >~/.my.cnf"
         options += " --innodb-log-file-size=8M --character-set-server=utf8mb4"
         yield (
             f"mariadb-install-db {options} --auth-root-authentication-method=normal "
             '--skip-test-db --force >"$DATA.log" 2>&1 || { tail -n 20 "$DATA.log"; exit 1; }'
         )
     else:
-        options += f" {_ONLY_MYSQL} {_EVERY_LOGIN_PLUGIN}"
+        options += f" {ONLY_MYSQL} {_EVERY_LOGIN_PLUGIN}"
         yield f"cp -r {folder_of(service)}/data $DATA"
     options += " --skip-grant-tables" * service.needs_no_password
-    yield f"mysqld {options} --socket={_MYSQL_SOCKET} --pid-file=$DATA.pid {_IN_BACKGROUND}"
-    yield f"wait_for mysqladmin --no-defaults -uroot -S {_MYSQL_SOCKET} status"
-    yield f"mysql --no-defaults -uroot -S {_MYSQL_SOCKET} <<<{_quoted(statements)}"
+    yield f"mysqld {options} --socket={MYSQL_SOCKET} --pid-file=$DATA.pid {_IN_BACKGROUND}"
+    yield f"wait_for mysqladmin --no-defaults -uroot -S {MYSQL_SOCKET} status"
+    yield f"mysql --no-defaults -uroot -S {MYSQL_SOCKET} <<<{_quoted(statements)}"
     if service.needs_no_password and service.kind == "mysql":  # it then opens no port itself
-        yield f"socat TCP-LISTEN:3306,fork,reuseaddr,nodelay UNIX:{_MYSQL_SOCKET} {_IN_BACKGROUND}"
+        yield f"socat TCP-LISTEN:3306,fork,reuseaddr,nodelay UNIX:{MYSQL_SOCKET} {_IN_BACKGROUND}"
         yield "wait_for port_is_open 3306"
 
 
@@ -232,7 +183,7 @@ def _passwords(service: Service, *users: str) -> list[str]:
 
 
 def _redis(service: Service) -> Iterator[str]:
-    settings = ['save ""', "protected-mode no", f"dir {_DATA}"]
+    settings = ['save ""', "protected-mode no", f"dir {DATA}"]
     for user in sorted({account.user or "default" for account in service.accounts}):
         passwords = _passwords(service, user, *[""] * (user == "default"))
         passwords = [] if service.needs_no_password else passwords
