@@ -347,6 +347,18 @@ def test_requirements_are_found_where_the_dockerfile_copies_them_from(others, ex
     assert python_install_spec(files | others)["requirements"] == expected
 
 
+@pytest.mark.parametrize(
+    ("own", "expected"),
+    [({}, ["django==3.2", "pytest"]), ({"site/requirements.txt": "flask"}, ["flask", "pytest"])],
+)
+def test_requirements_are_found_above_a_django_site_that_has_none(own, expected):
+    files = {"site/manage.py": "import django", "requirements/base.txt": "django==3.2"}
+
+    assert (
+        sorted({*python_install_spec(files | own)["requirements"]} - {"pytest-django"}) == expected
+    )
+
+
 def test_a_version_that_another_lockfile_has_is_still_new_in_the_one_that_changes():
     newer = UV_LOCK.replace("23.1.0", "24.1.0")
     files = IN_A_FOLDER | {"pyproject.toml": "", "uv.lock": UV_LOCK}

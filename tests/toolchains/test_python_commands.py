@@ -130,3 +130,23 @@ def test_tests_that_a_patch_adds_to_a_file_of_locust_need_a_review(more):
 
     assert "load_test.py" in gap
     assert not plan(files, {"load_test.py": "import locust  # not for pytest"}).test_gaps
+
+
+@pytest.mark.parametrize(
+    "name", ["'conf.{}'.format(e)", "'conf.' + e", "'conf_%s' % e", "'conf' + e"]
+)
+def test_the_start_of_a_name_is_not_taken_for_djangos_settings(name):
+    manage = f"import django\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', {name})"
+
+    assert "DJANGO_SETTINGS_MODULE" not in plan({"manage.py": manage}).env
+
+
+def test_the_settings_that_pytest_names_beside_manage_py_are_not_overruled():
+    files = {
+        "setup.cfg": "",
+        "app/manage.py": "import django\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'live')",
+        "app/setup.cfg": "[tool:pytest]\nDJANGO_SETTINGS_MODULE = quick",
+        "app/test_a.py": "def test_a(): 1",
+    }
+
+    assert "DJANGO_SETTINGS_MODULE" not in plan(files).env

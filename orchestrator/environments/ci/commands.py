@@ -26,10 +26,8 @@ _LOADS_FILE = re.compile(
 )
 _WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
 _WITH_DOTENV = re.compile(r"\b(pipenv|dotenv) run ")
-_COPIES = re.compile(
-    r"(?:cp|mv) (?:-\w+ )*(?![\w./-]*(?:example|sample|template|dist))([\w./-]+) ([\w./-]+)"
-)
-"""An example stands in for its copy anyway, and then without its placeholders."""
+_COPIES = re.compile(r"(?:cp|mv) (?:-\w+ )*([\w./-]+) ([\w./-]+)")
+_EXAMPLE = re.compile(r"example|sample|template|dist")
 _TO_GITHUB_ENV = re.compile(r""">>\s*["']?\$\{?GITHUB_ENV""")
 _WORKING_FOLDER = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 _MOST_FOLDERS = 5
@@ -112,7 +110,9 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
                 into += [] if is_nested else [path_from(folder, loaded[1] or loaded[2])]
                 continue
             if (copy := _COPIES.fullmatch(text)) and not is_nested:
-                originals[path_from(folder, copy[2])] = path_from(folder, copy[1])
+                source, target = (path_from(folder, path) for path in copy.groups())
+                # An example stands in for its copy anyway, and then without its placeholders.
+                originals[target] = target if _EXAMPLE.search(copy[1]) else source
             more = [join(folder, path) for path in _WITH_FILE.findall(text)]
             more += originals.keys() & [join(folder, ".env")] if _WITH_DOTENV.search(text) else []
             text, assigned = _without_prefixes(text.removeprefix("export "), own)

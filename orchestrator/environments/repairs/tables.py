@@ -25,6 +25,7 @@ OTHER_MODULE_NAMES = _table("""
     PIL=pillow bs4=beautifulsoup4 cv2=opencv-python sklearn=scikit-learn dateutil=python-dateutil
     jwt=pyjwt OpenSSL=pyopenssl Crypto=pycryptodome attr=attrs git=gitpython bson=pymongo
     rest_framework=djangorestframework corsheaders=django-cors-headers memcache=python-memcached
+    environ=django-environ decouple=python-decouple jose=python-jose magic=python-magic
     socks=pysocks zmq=pyzmq serial=pyserial dns=dnspython nacl=pynacl ruamel=ruamel-yaml
 """)
 """For packages that the project declares, where the module has another name."""

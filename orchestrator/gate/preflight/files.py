@@ -14,6 +14,7 @@ from orchestrator.support.text import listing, one_line
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.workspace.trees import TreeStore
 
+_SETTINGS_MODULE = re.compile(r"(settings|conf|local|secret|env)[^/]*$|(settings|config)/[^/]*$")
 _LFS_POINTER = "version https://git-lfs.github.com/spec/v1"
 _LONGEST_POINTER = 400
 _MANIFESTS = (
@@ -28,12 +29,17 @@ _NOT_CHECKED_OUT = "submodule that is not checked out"
 
 def uncopied_examples(environment: Environment, tree: TreeView) -> Iterator[Problem]:
     """Those whose copy git does not ignore, which no repair makes."""
-    copies = copies_of_examples(TreeFolder(tree), lambda _: True, environment.files.contents)
+    copies = copies_of_examples(TreeFolder(tree), _may_be_settings, environment.files.contents)
     if steps := [each.name for each in copies if each not in environment.repairs]:
         yield Problem(
             cause="The project has example settings that nothing copies.",
             remedy=f"If the tests need those, copy them. {in_project_file('prepare', steps)}",
         )
+
+
+def _may_be_settings(path: str) -> bool:
+    """A module such as `sample_data.py` is no example of `data.py`."""
+    return not path.endswith(".py") or bool(_SETTINGS_MODULE.search(path))
 
 
 def missing_files(

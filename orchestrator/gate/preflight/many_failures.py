@@ -5,7 +5,7 @@ from datetime import date, timedelta
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import Outcome
-from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.project_plan import ProjectPlan, Subproject
 from orchestrator.environments.repairs.old_pins import unloadable_pin
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.gate.preflight.skip_lists import skip_list
@@ -84,6 +84,15 @@ def keeping_other_suites(errors: Sequence[Error], run: Run, plan: ProjectPlan) -
             cause=f"Only {len(others)} of {len(run.reports)} test commands reach their end.",
             remedy=f"If no remedy above helps, run only those. {key}",
         )
+
+
+def going_without(part: Subproject, parts: Sequence[Subproject]) -> str | None:
+    """The key that leaves it out, and keeps the projects in its folder."""
+    others = [each for each in parts if each is not part]
+    if others and not any(within(each.root, part.root) for each in others):
+        return in_project_file("exclude", [f"/{part.root}"])
+    languages = sorted({each.name for each in others} - {part.name})
+    return in_project_file("toolchain", languages) if languages else None
 
 
 def _folders_with_only(suites: set[str], plan: ProjectPlan) -> list[str]:

@@ -13,6 +13,7 @@ from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
 from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.gate.preflight.many_failures import (
+    going_without,
     keeping_other_suites,
     leaving_out,
     trying_later_releases,
@@ -154,10 +155,8 @@ def _of_installs(environment: Environment) -> Iterator[Problem]:
         cause = Cause(gist(error.text), remedy)
         cause = _after_its_repair(error.causes[0], environment) if error.causes else cause
         remedy = cause.remedy
-        if part and len(parts) > 1:
-            others = sorted({each.name for each in parts.values()} - {part.name})
-            without = ("exclude", [f"/{part.root}"]) if part.root else ("toolchain", others)
-            remedy += f" Or go on without this project. {in_project_file(*without)}"
+        if part and (key := going_without(part, environment.project_plan.parts)):
+            remedy += f" Or go on without this project. {key}"
         yield Problem(cause=f"{what} could not be installed. {cause.text}", remedy=remedy)
     for error_text in environment.service_errors:
         remedy = (

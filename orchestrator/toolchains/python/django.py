@@ -14,7 +14,8 @@ SETTINGS = "DJANGO_SETTINGS_MODULE"
 SETTINGS_FILES = ("*settings*.py", "**/settings/*.py")
 CONFIG_FILES = ("config.py", "**/config/*.py")
 
-_NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.-]+)""")
+_NAMED = re.compile(rf"""{SETTINGS}["'](?:,|\] *=)\s*["']([\w.-]*\w)["'](?!\s*[+%])""")
+"""Not the start of a name that the script completes."""
 _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunner|call_command")
 _NO_WRAPPER = re.compile(r"""pytest|def test_|nargs=["']\+""")  # the last needs arguments
 _MAY_CHOOSE_TESTS = re.compile(r"(?!--(noinput|settings=|keepdb|verbosity=))")

@@ -29,7 +29,7 @@ def declared(package: PythonPackage, task: Task) -> list[str]:
     may_lack_some = package.manage_script and package.folder.has("setup.py")
     has_list = package.folder.has("Pipfile") or (package.dependencies and not may_lack_some)
     if not (files or has_list):
-        files = _beside_the_dockerfiles_requirements(package.folder)
+        files = _beside_the_dockerfiles_requirements(package.folder) or _above(package)
     sets = dict(files)
     for name, lines in (*package.extras.items(), *package.groups.items()):
         sets[name] = [*sets.get(name, ()), *lines]
@@ -105,6 +105,12 @@ def _beside_the_dockerfiles_requirements(project: TreeFolder) -> dict[str, list[
     copied = (path for path in project.find("/*/**/*requirements*.txt") if path in words)
     folder = next(map(posixpath.dirname, copied), None)
     return _requirements_files(project.into(folder), f"{folder}/") if folder else {}
+
+
+def _above(package: PythonPackage) -> dict[str, list[str]]:
+    """A Django site may lie in a subfolder, and its requirements in the folder around that."""
+    is_nested = package.manage_script and package.folder.root
+    return _requirements_files(package.folder.into(".."), "../") if is_nested else {}
 
 
 def _requirements_files(folder: TreeFolder, prefix: str = "") -> dict[str, list[str]]:

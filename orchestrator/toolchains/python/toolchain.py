@@ -1,6 +1,7 @@
 """Python: third-party packages in a cached venv, the project itself editable from each tree."""
 
 import json
+import posixpath
 import re
 import shlex
 import sys
@@ -199,7 +200,10 @@ def _chosen_env(requirements: Requirements) -> dict[str, str]:
     env: dict[str, str] = {}
     for package in requirements.packages:
         if task := requirements.tasks.get(package.folder.root):
-            module = SETTINGS not in pytest_settings(package) and settings_module(package, task)
+            # The variable would overrule pytest's settings, also those beside manage.py.
+            home = package.folder.into(posixpath.dirname(package.manage_script or ""))
+            is_named = any(SETTINGS in pytest_settings(p) for p in (package, PythonPackage(home)))
+            module = not is_named and settings_module(package, task)
             env = ({SETTINGS: module} if module else {}) | task.env(package.folder.root) | env
     return env
 

@@ -339,3 +339,12 @@ def test_an_example_stands_in_for_an_absent_file_that_a_script_loads():
 def test_a_script_gives_the_mode_of_async_tests():
     files = steps("sh run.sh", files=PROJECT | {"run.sh": "pytest --asyncio-mode=auto -k quick"})
     assert plan(files).suites[0].command == "python -m pytest --asyncio-mode=auto"
+
+
+def test_a_step_in_a_container_runs_beside_the_only_manage_script():
+    files = {**PROJECT, "app/manage.py": "import django"}
+    scripts = ("docker exec web python manage.py migrate", "docker exec web pytest")
+
+    (step,) = project_plan(steps(*scripts, files=files)).needs.steps
+
+    assert step == "(cd ./app && python manage.py migrate)"

@@ -16,6 +16,7 @@ async def test_an_error_of_no_known_kind_is_given_with_its_place_and_an_uncopied
         "requirements.txt": "",
         "shop.py": "import configparser as c\np = c.ConfigParser(); p.read('shop.ini')\np['app']\n",
         "shop.ini.example": "[app]\n",
+        "sample_data.py": "",
         "test_shop.py": "import shop\n\ndef test_it(): pass\n",
     }
     async with open_gate(make_repository(tmp_path / "before", files)) as judge:
@@ -25,7 +26,7 @@ async def test_an_error_of_no_known_kind_is_given_with_its_place_and_an_uncopied
     async with open_gate(make_repository(tmp_path / "after", files)) as judge:
         after = await judge.preflight()
     assert before.reason.endswith("could not run. KeyError: 'app'") and after.ok
-    assert error.remedy.startswith("It arises at shop.py:3. ")
+    assert error.remedy.startswith("It arises at shop.py:3. ") and "data.py" not in example.remedy
 
 
 @pytest.mark.anyio

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.domain.test_results import End
-from orchestrator.gate.preflight.many_failures import keeping_other_suites
+from orchestrator.gate.preflight.many_failures import going_without, keeping_other_suites
 from orchestrator.gate.runs.errors import Error
 from orchestrator.gate.verdict.evidence import Run
 from tests.support.evidence import run
@@ -17,7 +17,7 @@ TWO_COMMANDS = PACKAGE | {"tox.ini": "[testenv]\ncommands =\n pytest -m a\n pyte
 @pytest.mark.parametrize(
     ("files", "key"),
     [(TWO_PROJECTS, 'exclude: ["/api"]'), (TWO_COMMANDS, 'test: ["python -m pytest -m b"]')],
-    ids=["own commands would get the packages of one project", "one project"],
+    ids=["two projects", "one project"],
 )
 def test_the_remedy_keeps_the_suites_that_work(files, key):
     plan = project_plan(files)
@@ -28,3 +28,20 @@ def test_the_remedy_keeps_the_suites_that_work(files, key):
     (problem,) = keeping_other_suites([Error("no", (), source=stopped)], baseline, plan)
 
     assert problem.remedy.endswith(key)
+
+
+@pytest.mark.parametrize(
+    ("others", "key"),
+    [
+        ({"api/requirements.txt": ""}, 'exclude: ["/web"]'),
+        ({"web/requirements.txt": ""}, 'toolchain: ["python"]'),
+        ({"web/api/requirements.txt": ""}, 'toolchain: ["python"]'),
+        ({}, None),
+    ],
+)
+def test_going_without_a_project_keeps_the_others(others, key):
+    parts = project_plan({"web/package.json": "{}"} | others).parts
+
+    remedy = going_without(next(part for part in parts if part.name == "node"), parts)
+
+    assert (remedy and remedy.partition("this key: ")[2]) == key
