@@ -28,6 +28,7 @@ _MODULE = re.compile(
 )
 _ASKS_FOR = re.compile(
     r"requires (?:the )?\"?([\w-]+)\"? (?:package )?to be installed|(email-validator) is not"
+    r"|The [\"'`]([\w-]+)[\"'`] package is not installed"
 )
 _NEEDS_OLDER_PYTEST = re.compile(
     r"can not be found in the hookspec|Marks cannot be applied to fixtures"
@@ -205,7 +206,7 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         # Django REST framework hides why the import has failed.
         return _adding("coreapi needs pkg_resources.", "setuptools<81", situation, "pkg_resources")
     asked, missing = _ASKS_FOR.search(text), _MODULE.findall(text)
-    module = (asked[1] or asked[2]) if asked else missing[-1] if missing else None
+    module = next(filter(None, asked.groups())) if asked else missing[-1] if missing else None
     if module is None or situation.is_own_module(module):
         return []
     cause, module = f"The Python module {module} is not installed.", module.replace("-", "_")
