@@ -138,3 +138,9 @@ def test_django_before_3_1_gets_a_driver_whose_time_zones_it_understands(driver)
     )
     (cause,) = causes_of_test_error(error, Situation(installed=frozenset({"django", driver})))
     assert str(cause.repair) == f"Python constraint {driver}<2.9"
+
+
+def test_a_package_that_a_library_asks_for_in_its_own_words_is_proposed_and_not_installed():
+    (cause,) = causes_of_test_error('OSError: The "libsass" package is not installed.', SITUATION)
+
+    assert cause.remedy.endswith('python_packages: ["libsass"]') and cause.repair is None
