@@ -16,6 +16,7 @@ _BETWEEN_COMMANDS = re.compile(r"[;&|]+|[<>]?\(|\)[;&|)]*")
 _BEFORE_A_SCRIPT = re.compile(
     rf"{_STARTS_NEXT.pattern}|-.*|env|time|timeout|\d+[smh]?|uv|poetry|pdm"
 )
+_MAY_LEAVE_A_FOLDER = re.compile(rf"^(cd|pushd|&)$|^[;&|]*\)[;&|)]*$|\.\.(/|$)|{WORKSPACE}")
 _CHECK = re.compile(
     r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
 )
@@ -57,11 +58,13 @@ def last_scripts(command: str) -> list[str]:
 
 
 def only_folder_of(command: str) -> str:
-    """The one that it starts by entering. Empty if it does not, or goes on to another."""
-    words = [word for word in _words(command) if word != "("]
+    """The one that it starts by entering. Empty if it does not, or if any part may be elsewhere."""
+    words = _words(command)[:-1]
     if words[:2] in (["sh", "-c"], ["bash", "-c"]):
-        return only_folder_of(words[2])
-    if words[:1] != ["cd"] or words.count("cd") > 1:
+        return only_folder_of(words[2]) if len(words) == 3 else ""
+    if words[:1] == ["("] and words[-1] == ")":
+        words = words[1:-1]
+    if words[:1] != ["cd"] or len(words) < 2 or any(map(_MAY_LEAVE_A_FOLDER.search, words[2:])):
         return ""
     return join(words[1].removeprefix(f"{WORKSPACE}/"))
 

@@ -16,6 +16,7 @@ CORE = (
     '[project]\nname = "six"\nversion = "2.0"\ndescription = "Prices"\n'
     '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n'
 )
+TAX = CORE.replace('"six"', '"tax"\ndependencies = ["six<2"]')
 FILES = {
     "core/pyproject.toml": CORE,
     "core/six.py": "def price():\n    return 2\n",
@@ -28,10 +29,13 @@ CHECK = "cd shop && python -c 'import cart; assert cart.total(3) == 6'"
 FIX = {"shop/cart.py": FILES["shop/cart.py"].replace("+", "*")}
 
 
-def asked_of_the_index(files):
-    *_, shop = project_plan(FILES | files).parts
-    spec = json.loads(shop.plan.install.files[".expert-council-install.json"])
-    return [line for line in spec["requirements"] if line.startswith("six")]
+def shop_plan(files, patch=None):
+    return project_plan(FILES | files, patch).parts[-1].plan
+
+
+def asked_of_the_index(files, patch=None):
+    spec = json.loads(shop_plan(files, patch).install.files[".expert-council-install.json"])
+    return [line for line in spec["requirements"] if line not in ("pytest", "idna")]
 
 
 def requiring(line):
@@ -62,6 +66,36 @@ def test_a_project_of_the_repository_is_not_taken_from_the_index(files):
 )
 def test_a_published_release_is_used_where_the_project_may_mean_it(files):
     assert asked_of_the_index(files) == [files.get("shop/requirements.txt", "six")]
+    assert "from the index, and not from this repository: six" in shop_plan(files).risks[-1]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        requiring("six\nsix==1.16.0"),
+        requiring("six\n-c pins.txt") | {"shop/pins.txt": "six==1.16.0"},
+        {".expert-council.yaml": "python_packages: [six==1.16.0]"},
+        requiring("six\ntax") | {"lib/pyproject.toml": TAX},
+    ],
+    ids=["another line", "a constraint", "the user", "another sibling"],
+)
+def test_one_requirement_that_rules_out_the_sibling_decides_for_all(files):
+    assert "six" in asked_of_the_index(files)
+
+
+def test_a_constraint_that_allows_the_sibling_keeps_its_dependencies():
+    files = requiring("-c pins.txt\nsix") | {"shop/pins.txt": "six==2.0"}
+    files["core/pyproject.toml"] = CORE.replace("[build", 'dependencies = ["attrs"]\n[build')
+
+    assert asked_of_the_index(files) == ["attrs"]
+
+
+def test_a_patch_may_raise_both_versions_and_needs_a_review_if_it_raises_only_the_siblings():
+    pinned, raised = requiring("six==2.0"), {"core/pyproject.toml": CORE.replace("2.0", "2.1")}
+
+    assert asked_of_the_index(pinned, raised | requiring("six==2.1")) == []
+    assert shop_plan(pinned, raised | requiring("six==2.1")).install_gaps == ()
+    assert shop_plan(pinned, raised).install_gaps[0].endswith("from this repository: six.")
 
 
 @pytest.mark.parametrize(
@@ -73,6 +107,13 @@ def test_a_published_release_is_used_where_the_project_may_mean_it(files):
         ("sh -c 'cd shop && pytest'", "shop"),
         ("cd shop && pytest && cd ../core && pytest", ""),
         ("pytest && cd shop", ""),
+        ("(cd shop && pytest) && pytest core", ""),
+        ("(cd shop && pytest)&&(pytest core)", ""),
+        ("(cd shop; pytest)\npytest core", ""),
+        ("sh -c 'cd shop && pytest' && pytest core", ""),
+        ("cd shop && pytest . ../core", ""),
+        ("cd shop && pytest & pytest core", ""),
+        ("cd", ""),
         ("sh -c", ""),
         ("", ""),
     ],

@@ -149,4 +149,4 @@ def test_the_settings_that_pytest_names_beside_manage_py_are_not_overruled():
         "app/test_a.py": "def test_a(): 1",
     }
 
-    assert "DJANGO_SETTINGS_MODULE" not in plan(files).env
+    assert plan(files).env["DJANGO_SETTINGS_MODULE"] == "quick"

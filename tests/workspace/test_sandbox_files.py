@@ -209,12 +209,21 @@ def test_a_patch_may_add_a_variable_to_the_template(tmp_path):
     assert files.with_templates_of(store, patched).contents == {".env": b"B=2"}
 
 
-def test_a_variable_that_holds_json_still_does_and_keeps_only_the_parts_of_an_address():
+def test_a_login_in_json_stays_json_and_keeps_only_the_parts_of_an_address():
     public = {"engine": "postgres", "host": "db", "port": 5432, "username": "shop"}
-    secret = {"password": "hunter", "pin": 4711, "user": "k8Zq3xV9wL", "more": {"host": "word"}}
+    secret = {"password": "hunter", "pin": 4711, "user": "k8Zq3xV9wL", "database": "db;Pass=word"}
 
     text = StandIns().in_dotenv(f"DB_CREDENTIALS='{json.dumps(public | secret)}'\n")
 
     found = json.loads(read_dotenv(text)["DB_CREDENTIALS"])
     assert found.keys() == (public | secret).keys() and public.items() <= found.items()
-    assert not any(word in text for word in ("hunter", "4711", "k8Zq3xV9wL", '"word'))
+    assert not any(word in text for word in ("hunter", "4711", "k8Zq3xV9wL", "=word"))
+
+
+@pytest.mark.parametrize(
+    "value",
+    ['{"user": "hunter2"}', '{"hunter2": "alice"}', f'{{"host": {"[" * 600}"hunter2"{"]" * 600}}}'],
+    ids=["no host", "as a key", "nested"],
+)
+def test_other_json_under_a_secret_name_is_replaced_whole(value):
+    assert "hunter2" not in StandIns().in_dotenv(f"PASSWORDS='{value}'\n")

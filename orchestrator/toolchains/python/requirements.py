@@ -17,7 +17,7 @@ from orchestrator.toolchains.manifests import strings, table
 from orchestrator.toolchains.python.lockfiles import Versions, as_pins, locked_versions
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
 from orchestrator.toolchains.python.selection import declared, main_package
-from orchestrator.toolchains.python.siblings import sibling_for
+from orchestrator.toolchains.python.siblings import installable_siblings, wanted_as_published
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
@@ -87,17 +87,10 @@ class Requirements:
         self.tasks[root] = with_ci(self.tasks[root], site.ci, packages[0])
         self.packages = list(packages)
         """Those given, then those elsewhere in the repository that they depend on."""
-        self._siblings = [PythonPackage(site.base.top.into(each)) for each in site.siblings]
         self._seen: set[tuple[str, ...]] = set()
-        lines = [
-            line
-            for package in packages
-            for line in self._expand(
-                package, package.folder, declared(package, self.tasks[package.folder.root])
-            )
-        ]
-        added = (*site.chosen_packages, *site.extra_packages)
-        lines += self._expand(packages[0], packages[0].folder, added)
+        self._siblings = installable_siblings(packages[0].folder.top, site.siblings)
+        self._of_siblings: list[Requirement] = []
+        lines = self._all_lines(packages, site)
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
         marked = (line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT))
         constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
@@ -134,6 +127,28 @@ class Requirements:
         if any(package.backend.startswith(("hatchling", "pdm")) for package in built):
             self.build.append("editables")
 
+    def _all_lines(self, packages: Sequence[PythonPackage], site: ProjectContext) -> list[str]:
+        """Expanded again without each sibling that a line turns out to rule out."""
+        root, added = packages[0], (*site.chosen_packages, *site.extra_packages)
+        while True:
+            self.packages, self._seen, self._of_siblings = list(packages), set(), []
+            lines = [
+                line
+                for package in packages
+                for line in self._expand(
+                    package, package.folder, declared(package, self.tasks[package.folder.root])
+                )
+            ]
+            lines += self._expand(root, root.folder, added)
+            if not self._of_siblings:
+                return lines
+            others = filter(None, (parse(line.removeprefix(CONSTRAINT)) for line in lines))
+            locked = {name for each in packages for name in locked_versions(each.folder)}
+            published = wanted_as_published(self._siblings, [*self._of_siblings, *others], locked)
+            if not published:
+                return lines
+            self._siblings = {n: each for n, each in self._siblings.items() if n not in published}
+
     def for_any_purpose(self) -> dict[str, str]:
         """Also those in any extra, group or requirements file, by the package's name."""
         lines = list(self.lines)
@@ -148,11 +163,16 @@ class Requirements:
         return {name: line for line in plain if (name := name_of(line)) and name not in self.own}
 
     def _expand(
-        self, package: PythonPackage, folder: TreeFolder, lines: Iterable[str]
+        self,
+        package: PythonPackage,
+        folder: TreeFolder,
+        lines: Iterable[str],
+        only_limits: bool = False,
     ) -> Iterator[str]:
+        """With `only_limits`, the lines are those of a file of constraints."""
         for line in (self._with_source(package, line) for line in map(_clean, lines) if line):
             if (include := _INCLUDE.fullmatch(line)) and "://" not in line:
-                mark = CONSTRAINT if include[1] in ("-c", "--constraint") else ""
+                mark = CONSTRAINT if only_limits or include[1] in ("-c", "--constraint") else ""
                 included = self._include(package, folder, include[2], mark)
                 yield from (
                     mark + line.removeprefix(CONSTRAINT) if mark else line for line in included
@@ -161,13 +181,26 @@ class Requirements:
                 yield f"--find-links {self._folder_of_links(folder, links[1])}"
             elif local := _LOCAL.fullmatch(line):
                 yield from self._local(package.folder.into(local[1]), local[1], local[2] or "")
-            elif (requirement := parse(line)) and (own := self._named(requirement.name)):
-                yield from self._extras(own, requirement.extras)
-            elif requirement and (sibling := sibling_for(requirement, package, self._siblings)):
-                place = folder.top.into(sibling.folder.root)
-                yield from self._local(place, line, ",".join(sorted(requirement.extras)))
+            elif requirement := parse(line):
+                yield from self._by_name(requirement, line, only_limits)
             else:
                 yield line
+
+    def _by_name(self, requirement: Requirement, line: str, only_limits: bool) -> Iterator[str]:
+        name, own = canonicalize_name(requirement.name), self._named(requirement.name)
+        if own and name not in self.linked_siblings:
+            yield from self._extras(own, requirement.extras)
+        elif name in self._siblings and not only_limits:
+            self._of_siblings.append(requirement)
+            extras = ",".join(sorted(requirement.extras))
+            yield from self._local(self._siblings[name].folder, line, extras)
+        else:
+            yield line
+
+    @property
+    def linked_siblings(self) -> set[str]:
+        """The names of other projects of the repository that stand in for their releases."""
+        return {canonicalize_name(each.name) for each in self._of_siblings}
 
     def _with_source(self, package: PythonPackage, line: str) -> str:
         """A member of a uv workspace also has the sources of its root."""
@@ -214,7 +247,9 @@ class Requirements:
         file = join(folder.root, path)
         if self._first_time(file, mark) and not file.startswith(("../", "/")):
             lines = folder.top.text(file).replace("\\\n", " ").splitlines()
-            yield from self._expand(package, folder.top.into(posixpath.dirname(file)), lines)
+            yield from self._expand(
+                package, folder.top.into(posixpath.dirname(file)), lines, bool(mark)
+            )
 
     def _extras(self, package: PythonPackage, names: Iterable[str]) -> Iterator[str]:
         for name in (canonicalize_name(name.strip()) for name in names):

@@ -1,7 +1,6 @@
 """Python: third-party packages in a cached venv, the project itself editable from each tree."""
 
 import json
-import posixpath
 import re
 import shlex
 import sys
@@ -95,7 +94,13 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         f"Not installed, since other files decide its version: {line}"
         for line in sorted({*(after.overruled - before.overruled), *newly_locked})
     )
-    remarks = (version_gap, _overruled_pins(before), _conflicts(after), _testcontainers(before))
+    remarks = (
+        version_gap,
+        _overruled_pins(before),
+        _conflicts(after),
+        _testcontainers(before),
+        _published_siblings(site, after),
+    )
     return ToolchainPlan(
         recipe=recipe,
         manager=next((name for file, name in LOCKFILES.items() if main.folder.has(file)), "pip"),
@@ -120,7 +125,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
             if package.is_built
         },
         version_gap=version_gap,
-        install_gaps=(*refused, *_unchecked_changes(before, after)),
+        install_gaps=(*refused, *_unchecked_changes(before, after), *_relinked(before, after)),
         test_gaps=(
             *uncollected_new_tests(site, suites),
             *outdated_labels(suites, _suites(site, after) if django else suites),
@@ -154,6 +159,21 @@ def _unchecked_changes(before: Requirements, after: Requirements) -> list[str]:
     return [
         f"Its requirements were not checked for conflicts with {listing(after.conflicting, 5)}."
     ]
+
+
+def _relinked(before: Requirements, after: Requirements) -> list[str]:
+    """With one sibling on the base and its release with the patch, the two runs say little."""
+    published = {name_of(line) for line in (*before.lines, *after.lines)}
+    names = sorted((before.linked_siblings ^ after.linked_siblings) & published)
+    sentence = "It changes whether these come from the index or from this repository"
+    return [f"{sentence}: {listing(names, 5)}."] if names else []
+
+
+def _published_siblings(site: ProjectContext, requirements: Requirements) -> str | None:
+    siblings = {PythonPackage(site.base.top.into(folder)).name for folder in site.siblings}
+    names = sorted(filter(None, siblings.intersection(map(name_of, requirements.lines))))
+    sentence = f"{site.base.root} gets these from the index, and not from this repository"
+    return f"{sentence}: {listing(names, 5)}." if names else None
 
 
 def _is_package(site: ProjectContext, member: str) -> bool:
@@ -200,10 +220,7 @@ def _chosen_env(requirements: Requirements) -> dict[str, str]:
     env: dict[str, str] = {}
     for package in requirements.packages:
         if task := requirements.tasks.get(package.folder.root):
-            # The variable would overrule pytest's settings, also those beside manage.py.
-            home = package.folder.into(posixpath.dirname(package.manage_script or ""))
-            is_named = any(SETTINGS in pytest_settings(p) for p in (package, PythonPackage(home)))
-            module = not is_named and settings_module(package, task)
+            module = SETTINGS not in pytest_settings(package) and settings_module(package, task)
             env = ({SETTINGS: module} if module else {}) | task.env(package.folder.root) | env
     return env
 

@@ -29,8 +29,7 @@ _ADDRESS = re.compile(
     rf"""([\w+:]{{1,40}}://)(?:([^/:\s"']*)(?::([^\s"']*))?@)?({_HOST}(?:,{_HOST}(?=[/,]))*)"""
     r"""(/[\w./%+${}-]*|)(\?[^\s"';,]*|)(?=$|[\s"'\]]|,\s*\w+://)"""
 )
-_PART_OF_AN_ADDRESS = re.compile(r"engine|driver|host|port|db_?name|database|user(name)?")
-_PORTS = range(65_536)
+_PART_OF_AN_ADDRESS = re.compile(r"engine|driver|host|db_?name|database|user(name)?")
 _LISTS_SECRETS = re.compile(r"(token|key|password|code)s$", re.IGNORECASE)
 _PUBLIC_ADDRESS = re.compile(
     r"https?://(localhost|127\.0\.0\.1|([a-z]+\.)?example\.(com|org|net)"
@@ -58,8 +57,8 @@ class StandIns:
         for binding in parse_stream(io.StringIO(text)):
             if binding.key and binding.value is not None:
                 value = self._harmless(binding.key, binding.value)
-                if value != binding.value and (table := _json_object(binding.value)):
-                    value = json.dumps(self._in_table(table))
+                if not _login_in(value) and (login := _login_in(binding.value)):
+                    value = json.dumps(self._in_login(login, binding.key))
                 written = binding.original.string.strip()
                 is_as_written = value == binding.value and "#" not in written
                 lines.append(written if is_as_written else f"{binding.key}={_quoted(value)}")
@@ -80,17 +79,14 @@ class StandIns:
         """Its names follow no convention, so every value counts as a secret."""
         return json.dumps(self._in_json_value(json.loads(text)), indent=2)
 
-    def _in_table(self, table: dict[str, object]) -> dict[str, object]:
+    def _in_login(self, login: dict[str, object], name: str) -> dict[str, object]:
         """It keeps what an address would."""
-        found = {}
-        for key, value in table.items():
-            if not _PART_OF_AN_ADDRESS.fullmatch(key):
-                value = self._in_json_value(value, key)
-            elif not (isinstance(value, int) and value in _PORTS):
-                is_text = isinstance(value, str)
-                value = self._by_shape(str(value)) if is_text else self._in_json_value(value)
-            found[self._json_key(key, "")] = value
-        return found
+        return {
+            self._json_key(key, name): value
+            if _is_part_of_an_address(key, value)
+            else self._in_json_value(value)
+            for key, value in login.items()
+        }
 
     def _in_json_value(self, value: object, name: str = "") -> object:
         if isinstance(value, dict):
@@ -172,12 +168,22 @@ def secrets_in_dotenv(text: str) -> set[str]:
     return stand_ins.replaced
 
 
-def _json_object(value: str) -> dict[str, object] | None:
+def _login_in(value: str) -> dict[str, object] | None:
+    """A JSON object with a host, and with no object or list in it."""
     try:
         found = json.loads(value) if len(value) <= _LONGEST_SETTING else None
     except (ValueError, RecursionError):
         return None
-    return found if isinstance(found, dict) else None
+    if not (isinstance(found, dict) and "host" in found):
+        return None
+    return None if any(isinstance(each, dict | list) for each in found.values()) else found
+
+
+def _is_part_of_an_address(key: str, value: object) -> bool:
+    if key == "port":
+        return bool(re.fullmatch(r"[0-9]{1,5}", str(value)))
+    is_plain = re.fullmatch(r"[\w.-]+", str(value)) and _is_words(str(value))
+    return bool(_PART_OF_AN_ADDRESS.fullmatch(key) and is_plain)
 
 
 def _is_words(text: str) -> bool:
