@@ -16,7 +16,7 @@ _BETWEEN_COMMANDS = re.compile(r"[;&|]+|[<>]?\(|\)[;&|)]*")
 _BEFORE_A_SCRIPT = re.compile(
     rf"{_STARTS_NEXT.pattern}|-.*|env|time|timeout|\d+[smh]?|uv|poetry|pdm"
 )
-_MAY_LEAVE_A_FOLDER = re.compile(rf"^(cd|pushd|&)$|^[;&|]*\)[;&|)]*$|\.\.(/|$)|{WORKSPACE}")
+_MAY_LEAVE_A_FOLDER = re.compile(rf"^(cd|pushd|&)$|^[;&|]*\)[;&|()]*$|\.\.(/|$)|{WORKSPACE}")
 _CHECK = re.compile(
     r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
 )
