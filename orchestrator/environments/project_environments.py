@@ -174,11 +174,13 @@ class ProjectEnvironments:
         declared = part.plan.declared if part else {}
         made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
         module = likely_settings_for_tests(package.folder)
+        failed = (each for each in plan.parts if each.deps in environment.install_errors)
         return Situation(
             root=root,
             manage_script=package.manage_script or "manage.py",
             migration=migration_command(package.folder, declared),
             asset_build=asset_build_command(package.folder.top, plan.parts),
+            uninstalled_node_project=next((p.title for p in failed if p.name == "node"), None),
             server=next((in_folder(c.folder, c.text) for c in plan.needs.ci.servers), None),
             python=series_of(part.plan.recipe) if part else "",
             declared=declared,

@@ -378,3 +378,11 @@ def test_a_requirement_for_another_python_or_system_rules_out_no_locked_version(
 
     assert "attrs==24.2.0" in python_install_spec(files, patch)["pins"]
     assert plan(files, patch).install_gaps == ()
+
+
+@pytest.mark.parametrize(
+    ("line", "packages"),
+    [("opencv-python", ("libgl1", "libglib2.0-0")), ("opencv-python-headless", ())],
+)
+def test_opencv_gets_its_libraries_before_any_error(line, packages):
+    assert plan({"requirements.txt": line}).system_packages == packages

@@ -75,6 +75,7 @@ _MISSING_ASSETS = re.compile(
     r"Error reading \S*webpack[\w.-]*\.json|[Vv]ite manifest|ViteManifestError|ManifestNotFound"
     r"|No such file or directory: '[^'\n]*/(manifest|webpack-stats)\.json'"
 )
+_IN_NODE_MODULES = re.compile(r"(Error|Exception)\b.{0,200}\bnode_modules/")
 _REACH_IT = (
     "Check that this machine reaches it, and set sandbox.proxy or sandbox.ca_bundle in the "
     "configuration if that takes a proxy."
@@ -108,6 +109,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         unnamed_database,
         missing_variables,
         missing_dotenv,
+        _node_packages,
         _assets,
         withheld_file,
         missing_folder,
@@ -259,6 +261,13 @@ def _step(text: str, situation: Situation) -> list[Cause]:
                 Cause(missing, in_project_file("prepare", [line]), Repair(RepairKind.STEP, line))
             ]
     return []
+
+
+def _node_packages(text: str, situation: Situation) -> list[Cause]:
+    if not ((project := situation.uninstalled_node_project) and _IN_NODE_MODULES.search(text)):
+        return []
+    remedy = "Follow the remedy for that install. Going without that project will not help these."
+    return [Cause(f"They need a file of the dependencies of {project}, which are missing.", remedy)]
 
 
 def _assets(text: str, situation: Situation) -> list[Cause]:

@@ -18,6 +18,8 @@ class Situation:
     """The command that makes its database's tables, from the repository's root."""
     asset_build: str | None = None
     """The command that builds its scripts and styles for the browser, likewise."""
+    uninstalled_node_project: str | None = None
+    """The title of one in the repository whose install has failed."""
     server: str | None = None
     """The command that its CI leaves running beside the tests, likewise."""
     python: str = ""

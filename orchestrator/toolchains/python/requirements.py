@@ -48,6 +48,8 @@ _SYSTEM_PACKAGES = {
     "psycopg-c": "libpq-dev",
     "mysqlclient": "libmariadb-dev-compat",
     "python-magic": "libmagic1",
+    # Its users often hide a failed import, so that no error names these.
+    **dict.fromkeys(("opencv-python", "opencv-contrib-python"), "libgl1 libglib2.0-0"),
 }
 _FIRST_PSYCOPG2_WHEEL = {"3.10": "2.9.2", "3.11": "2.9.5", "3.12": "2.9.9", "3.13": "2.9.10"}
 
@@ -276,7 +278,8 @@ def system_packages_for(lines: Sequence[str], pins: Sequence[str], python: str) 
         names.add("psycopg2")
     if any(re.match(r"psycopg(\[.*|[-_])binary", line, re.IGNORECASE) for line in lines):
         names.discard("psycopg")
-    return tuple(sorted({package for name, package in _SYSTEM_PACKAGES.items() if name in names}))
+    needed = (packages for name, packages in _SYSTEM_PACKAGES.items() if name in names)
+    return tuple(sorted({*" ".join(needed).split()}))
 
 
 def _overruled(lines: Sequence[str]) -> set[str]:

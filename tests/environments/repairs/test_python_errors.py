@@ -144,3 +144,12 @@ def test_a_package_that_a_library_asks_for_in_its_own_words_is_proposed_and_not_
     (cause,) = causes_of_test_error('OSError: The "libsass" package is not installed.', SITUATION)
 
     assert cause.remedy.endswith('python_packages: ["libsass"]') and cause.repair is None
+
+
+@pytest.mark.parametrize("project", ["node in static", None])
+def test_a_missing_file_of_node_modules_is_put_down_to_the_install_that_failed(project):
+    error = "UncompressableFileError: 'node_modules/icons/all.scss' could not be found"
+
+    causes = causes_of_test_error(error, Situation(uninstalled_node_project=project))
+
+    assert ["node in static" in cause.text for cause in causes] == [True] * bool(project)
