@@ -263,3 +263,18 @@ async def test_a_test_that_our_command_leaves_out_is_not_taken_for_one_that_pass
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         report = await judge.judge({"load_test.py": "import locust\n\ndef test_new(): assert 0\n"})
     assert report.verdict == "needs-review" and "load_test.py did not run" in report.reason
+
+
+async def test_tests_that_a_hook_renames_to_their_docstrings_keep_their_own_ids(tmp_path):
+    test = 'def test_{0}():\n    """It works."""\n    assert shop.{0}\n'
+    files = {
+        "requirements.txt": "pytest==7.4.4",
+        "conftest.py": "def pytest_itemcollected(item):\n    item._nodeid = item.obj.__doc__\n",
+        "shop.py": "a = b = 1\n",
+        "test_it.py": f"import shop\n{test.format('a')}{test.format('b')}",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        report = await judge.judge({"shop.py": "a, b = 0, 1\n"})
+    assert (check.parts[0].passed, check.problems) == (2, ())
+    assert (report.verdict, report.broken) == ("failed", ("test_it.py::test_a",))

@@ -25,7 +25,7 @@ _PASSES_ON = re.compile(
 )
 """Python's own code and HTTP clients, which only make the request that other code asks for."""
 _OWN_SERVER = re.compile(
-    r"host='(?:localhost|127\.0\.0\.1|0\.0\.0\.0)', port=(\d{4,5})\).{0,400}Connection refused"
+    r"host='(?:localhost|127\.0\.0\.1|0\.0\.0\.0)', port=(\d{2,5})\).{0,400}Connection refused"
 )
 
 

@@ -102,6 +102,7 @@ def test_what_is_repaired(error, repairs):
         ("[Errno -3] Temporary failure in name resolution", "internet", "neither way"),
         ("elastic_transport.ConnectionError: failure in name resolution", "Elasticsearch", "`env`"),
         ("HTTPConnectionPool(host='localhost', port=8080): [Errno 111] Connection refused", "localhost:8080", "under `prepare`"),
+        ("HTTPConnectionPool(host='localhost', port=80): [Errno 111] Connection refused", "localhost:80.", "under `prepare`"),
         ("No such file or directory: '/workspace/web/countries.csv'", "git ignores it", 'carry: ["/web/countries.csv"]'),
         ("No such file or directory: 'keys/jwt.pem'", "git ignores it", 'prepare: ["mkdir -p keys && openssl genrsa -out keys/jwt.pem 2048"]'),
         ("No such file or directory: 'keys/public.pem'", "git ignores it", "no sandbox gets yours. Under `prepare`"),

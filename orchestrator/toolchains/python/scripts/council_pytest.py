@@ -64,6 +64,8 @@ class Selector:
         self.selection = selection
         self.only = Selection(selection["ONLY"], selection["SKIP"])
         self.files = {test.partition("::")[0] for test in selection["ONLY"]}
+        self.first_ids: dict[int, str] = {}
+        """By the item's `id`, since its hash changes with its name."""
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
@@ -91,8 +93,17 @@ class Selector:
             return CollectReport(collector.nodeid, "passed", None, [])
         return None
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_itemcollected(self, item: Any) -> None:
+        self.first_ids[id(item)] = item.nodeid
+
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        for item in items:
+            # Projects rename tests to their docstrings, which name no file and may be alike.
+            first_id = self.first_ids.get(id(item), item.nodeid)
+            if item.nodeid.partition("::")[0] != first_id.partition("::")[0]:
+                item._nodeid = first_id
         items[:] = [item for item in items if self.only.wants(_test_id(self.config, item.nodeid))]
         first = set(self.selection["FIRST"])
         if first:
