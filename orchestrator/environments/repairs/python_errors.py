@@ -220,6 +220,8 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
             ".expert-council.yaml. Or give the command that makes it under `prepare`."
         )
         return [Cause(f"The project's own {module}.py is missing.", remedy)]
+    if situation.has_path(module):  # likewise
+        return []
     alike = _holding(module, situation.declared.keys() - situation.installed)
     if len(alike) == 1 and not alike[0].startswith(("types-", "pytest-", "flake8-")):
         (likely,) = _adding(cause, alike[0], situation, module)

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from typing import Any
 
 from orchestrator.environments.ci.job import as_list, read_yaml
@@ -20,6 +21,9 @@ from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 _NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
 _FOLDERS = ("", "docker", "tests", "test", ".devcontainer", "dev", "ci", ".ci")
 _INIT_FOLDER = "/docker-entrypoint-initdb.d"
+_COPIES_INIT_SCRIPTS = re.compile(
+    rf"^(?:COPY|ADD) (?!.*--from)(.{{1,500}}) {_INIT_FOLDER}\S*[ \t\r]*$", re.MULTILINE
+)
 _MOST_FILES = 8
 
 
@@ -132,11 +136,16 @@ def _environment(
     return {n: v for n, v in env.items() if v and NAME.fullmatch(n) and "\0" not in v}
 
 
+def _build_of(container: Mapping[str, Any], folder: str, top: TreeFolder) -> tuple[str, str]:
+    """The folder that it is built from, and the text of its Dockerfile."""
+    build = container["build"]
+    context = join(folder, build if isinstance(build, str) else str(dig(build, "context") or "."))
+    return context, top.text(join(context, str(dig(build, "dockerfile") or "Dockerfile")))
+
+
 def _built_from(container: Mapping[str, Any], folder: str, top: TreeFolder) -> str:
     """Projects often add a script or two to a database's image."""
-    build = container["build"]
-    context = build if isinstance(build, str) else dig(build, "context") or "."
-    dockerfile = top.text(join(folder, str(context), str(dig(build, "dockerfile") or "Dockerfile")))
+    _, dockerfile = _build_of(container, folder, top)
     return ["", *re.findall(r"^FROM\s+(\S+)", dockerfile, re.MULTILINE | re.IGNORECASE)][-1]
 
 
@@ -163,9 +172,20 @@ def _service(
 
 def _init_scripts(container: Mapping[str, Any], folder: str, top: TreeFolder) -> Iterator[str]:
     """Only files of the snapshot can be named, so no volume reaches anything on the host."""
+    places = list(_copied_to_init_folder(container, folder, top)) if "build" in container else []
     for volume in container["volumes"]:
         source, _, target = str(volume).partition(":")
         source, target = dig(volume, "source") or source, dig(volume, "target") or target
-        if str(target).startswith(_INIT_FOLDER) and (place := join(folder, str(source))):
-            scripts = top.find("*.sql", "*.sh")
-            yield from (path for path in scripts if within(path, place))
+        places += [join(folder, str(source))] if str(target).startswith(_INIT_FOLDER) else []
+    for place in filter(None, places):
+        paths = top.find("*.sql", "*.sh")
+        yield from (path for path in paths if within(path, place) or fnmatchcase(path, place))
+
+
+def _copied_to_init_folder(
+    container: Mapping[str, Any], folder: str, top: TreeFolder
+) -> Iterator[str]:
+    context, dockerfile = _build_of(container, folder, top)
+    for sources in _COPIES_INIT_SCRIPTS.findall(dockerfile):
+        words = (word for word in sources.split() if not word.startswith("--"))
+        yield from (join(context, word.lstrip("/")) for word in words)

@@ -153,3 +153,10 @@ def test_a_missing_file_of_node_modules_is_put_down_to_the_install_that_failed(p
     causes = causes_of_test_error(error, Situation(uninstalled_node_project=project))
 
     assert ["node in static" in cause.text for cause in causes] == [True] * bool(project)
+
+
+def test_no_package_is_proposed_for_the_name_of_a_folder_of_the_project():
+    error = "ModuleNotFoundError: No module named 'src.shop'"
+
+    assert causes_of_test_error(error, Situation())
+    assert causes_of_test_error(error, Situation(has_path={"src"}.__contains__)) == []

@@ -273,3 +273,25 @@ def test_an_opensearch_that_runs_is_not_named_as_one_that_cannot():
     found = needs(workflow)
 
     assert ([service.kind for service in found.services], found.risks) == (["opensearch"], ())
+
+
+@pytest.mark.parametrize(
+    ("line", "scripts"),
+    [
+        ("COPY a.sql /docker-entrypoint-initdb.d/", ["a.sql"]),
+        ("ADD --chown=postgres ./*.sql /docker-entrypoint-initdb.d\r", ["a.sql", "b.sql"]),
+        ("COPY b.sql /docker-entrypoint-initdb.d/10-tables.sql", ["b.sql"]),
+        ("COPY --from=build a.sql /docker-entrypoint-initdb.d/", []),
+        ("COPY a.sql /backups/", []),
+    ],
+)
+def test_scripts_that_a_databases_dockerfile_copies_are_run(line, scripts):
+    files = {
+        "compose.yml": "services: {db: {build: ./db}}",
+        "db/Dockerfile": f"FROM postgres:16\n{line}\n",
+        **dict.fromkeys(("db/a.sql", "db/b.sql"), ""),
+    }
+
+    (service,) = project_plan(PROJECT | files).needs.services
+
+    assert service.init_scripts == tuple(f"db/{name}" for name in scripts)
