@@ -41,9 +41,10 @@ async def test_a_command_has_no_privilege_and_writes_only_to_its_tree(engine, ba
 
 
 async def test_a_further_writable_folder_starts_empty_each_time(engine, base):
+    spec = replace(base, writable=("/var/tmp", "/data/shop", "/srv"))
     for _ in range(2):
-        async with engine.open(replace(base, writable=("/var/tmp", "/data/shop")), None) as sandbox:
-            result = await sandbox.run("mkdir /var/tmp/a /data/shop/a", 60)
+        async with engine.open(spec, None) as sandbox:
+            result = await sandbox.run("mkdir /var/tmp/a /data/shop/a /srv/a", 60)
         assert (result.exit_code, result.output) == (0, "")
 
 

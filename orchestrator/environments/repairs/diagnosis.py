@@ -56,6 +56,9 @@ from orchestrator.environments.services.service import Service
 from orchestrator.toolchains.shell import in_folder
 
 _LIBRARY = re.compile(r"([\w.+-]+?)(?:-0)?(?:\.so[\d.]*)?'?: cannot open shared object")
+_LOOKED_FOR_LIBRARY = re.compile(
+    r"Error: (?:Unable to|Could not|Cannot) (?:find|load) (lib[\w+-]+)$", re.M
+)
 _PROGRAM = re.compile(
     r"No such file or directory: '(?:/usr/[\w./]*bin/)?([\w.+-]+)'"
     r"|([\w.+-]+): (?:command )?not found"
@@ -187,7 +190,7 @@ def _failed_build(text: str, _: Situation) -> list[Cause]:
 
 def _library(text: str, _: Situation) -> list[Cause]:
     said = next((name for sign, name in tables.LIBRARY_MESSAGES.items() if sign in text), None)
-    found = _LIBRARY.search(text)
+    found = _LIBRARY.search(text) or _LOOKED_FOR_LIBRARY.search(text)
     if not (name := said or (found and found[1])):
         return []
     cause = f"The system library {name} is missing."
@@ -196,7 +199,8 @@ def _library(text: str, _: Situation) -> list[Cause]:
     return [
         Cause(
             cause,
-            f"Name the Debian package that holds {name} under `packages` in .expert-council.yaml.",
+            f"Name the Debian package that holds {name} under `packages` in .expert-council.yaml. "
+            "If Debian has none, name an image that has it in .devcontainer/devcontainer.json.",
         )
     ]
 

@@ -23,6 +23,8 @@ def container_config(
     memory = settings.memory_mb << 20
     *entrypoint, boot = resident_command(python)
     scratch = f"rw,exec,nosuid,nodev,mode=1777,size={scratch_bytes(settings)}"
+    # Whatever its mode, one that is mounted over a folder of the image gets that folder's.
+    as_owner = "U" if facts.is_podman else f"uid={facts.user[0]}"
     volumes = [
         {
             "Type": "volume",
@@ -59,7 +61,8 @@ def container_config(
             "ReadonlyRootfs": True,
             "Tmpfs": {
                 **(_ON_PODMAN if facts.is_podman else {}),
-                **dict.fromkeys(("/tmp", HOME, *spec.writable), scratch),
+                **dict.fromkeys(("/tmp", HOME), scratch),
+                **dict.fromkeys(spec.writable, f"{scratch},{as_owner}"),
             },
             "Mounts": [*mounts, *volumes],
             "Memory": memory,

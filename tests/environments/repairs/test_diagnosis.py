@@ -103,6 +103,7 @@ def test_what_is_repaired(error, repairs):
         ("elastic_transport.ConnectionError: failure in name resolution", "Elasticsearch", "`env`"),
         ("HTTPConnectionPool(host='localhost', port=8080): [Errno 111] Connection refused", "localhost:8080", "under `prepare`"),
         ("HTTPConnectionPool(host='localhost', port=80): [Errno 111] Connection refused", "localhost:80.", "under `prepare`"),
+        ("E   ValueError: Unable to find liboprf", "system library liboprf", "under `packages`"),
         ("No such file or directory: '/workspace/web/countries.csv'", "git ignores it", 'carry: ["/web/countries.csv"]'),
         ("No such file or directory: 'keys/jwt.pem'", "git ignores it", 'prepare: ["mkdir -p keys && openssl genrsa -out keys/jwt.pem 2048"]'),
         ("No such file or directory: 'keys/public.pem'", "git ignores it", "no sandbox gets yours. Under `prepare`"),
