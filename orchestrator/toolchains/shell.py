@@ -2,11 +2,12 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import resources
+from itertools import accumulate
 
 from orchestrator.domain.tools import WORKSPACE
-from orchestrator.toolchains.folders import TreeFolder, join
+from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 
 _STARTS_NEXT = re.compile(
     r"[;&|(]+|\w+=.*|exec|then|do|source|\.|run|-[eux]+"
@@ -16,7 +17,6 @@ _BETWEEN_COMMANDS = re.compile(r"[;&|]+|[<>]?\(|\)[;&|)]*")
 _BEFORE_A_SCRIPT = re.compile(
     rf"{_STARTS_NEXT.pattern}|-.*|env|time|timeout|\d+[smh]?|uv|poetry|pdm"
 )
-_MAY_LEAVE_A_FOLDER = re.compile(rf"^(cd|pushd|&)$|^[;&|]*\)[;&|()]*$|\.\.(/|$)|{WORKSPACE}")
 _CHECK = re.compile(
     r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
 )
@@ -62,11 +62,22 @@ def only_folder_of(command: str) -> str:
     words = _words(command)[:-1]
     if words[:2] in (["sh", "-c"], ["bash", "-c"]):
         return only_folder_of(words[2]) if len(words) == 3 else ""
-    if words[:1] == ["("] and words[-1] == ")":
-        words = words[1:-1]
-    if words[:1] != ["cd"] or len(words) < 2 or any(map(_MAY_LEAVE_A_FOLDER.search, words[2:])):
+    if words[:1] == ["("]:
+        words = [] if _goes_on_after_its_subshell(words) else words[1:]
+    if words[:1] != ["cd"] or len(words) < 2 or {"cd", "pushd", "&"}.intersection(words[2:]):
         return ""
-    return join(words[1].removeprefix(f"{WORKSPACE}/"))
+    folder = join(WORKSPACE, words[1])
+    paths = (join(folder, word) for word in words[2:] if not word.startswith("-"))
+    leaves = any(within(path, WORKSPACE) and not within(path, folder) for path in paths)
+    return "" if leaves or not within(folder, WORKSPACE) else relative(folder, WORKSPACE)
+
+
+def _goes_on_after_its_subshell(words: Sequence[str]) -> bool:
+    """A pipe does not count, since what reads the output runs no test."""
+    marks = " ".join(word for word in words if re.fullmatch(r"[;&|()]+", word))
+    depths = accumulate((mark == "(") - (mark == ")") for mark in marks)
+    end = next((at for at, depth in enumerate(depths) if depth == 0), len(marks))
+    return bool(re.search(r"[;&]|\|\|", marks[end:]))
 
 
 def ignored_paths(command: str, folder: str) -> list[str]:

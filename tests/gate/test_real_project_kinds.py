@@ -265,11 +265,13 @@ async def test_a_test_that_our_command_leaves_out_is_not_taken_for_one_that_pass
     assert report.verdict == "needs-review" and "load_test.py did not run" in report.reason
 
 
-async def test_tests_that_a_hook_renames_to_their_docstrings_keep_their_own_ids(tmp_path):
+@pytest.mark.parametrize("file", ["", "test_it.py::"])
+async def test_tests_that_a_hook_renames_to_their_docstrings_keep_their_own_ids(tmp_path, file):
     test = 'def test_{0}():\n    """It works."""\n    assert shop.{0}\n'
     files = {
         "requirements.txt": "pytest==7.4.4",
-        "conftest.py": "def pytest_itemcollected(item):\n    item._nodeid = item.obj.__doc__\n",
+        "conftest.py": f"def pytest_itemcollected(item):\n"
+        f"    item._nodeid = '{file}' + item.obj.__doc__\n",
         "shop.py": "a = b = 1\n",
         "test_it.py": f"import shop\n{test.format('a')}{test.format('b')}",
     }

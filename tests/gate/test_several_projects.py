@@ -46,7 +46,14 @@ UNSTATED = {"core/pyproject.toml": CORE.replace('version = "2.0"', 'dynamic = ["
 
 
 @pytest.mark.parametrize(
-    "files", [{}, requiring("Six>=1,<3"), requiring("six==2.0"), UNSTATED | requiring("six>=1")]
+    "files",
+    [
+        {},
+        requiring("six>=2\nsix<2; python_version<'3'"),
+        requiring("Six>=1,<3"),
+        requiring("six==2.0"),
+        UNSTATED | requiring("six>=1"),
+    ],
 )
 def test_a_project_of_the_repository_is_not_taken_from_the_index(files):
     assert asked_of_the_index(files) == []
@@ -105,6 +112,12 @@ def test_a_patch_may_raise_both_versions_and_needs_a_review_if_it_raises_only_th
         ("(cd './my shop/' && pytest)", "my shop"),
         ("cd /workspace/shop/tests; pytest", "shop/tests"),
         ("sh -c 'cd shop && pytest'", "shop"),
+        ("cd shop && pytest -n $(nproc) --junitxml=../r.xml tests/workspace", "shop"),
+        ("cd /workspace/shop && /usr/bin/env pytest /workspace/shop/tests", "shop"),
+        ("cd shop && python - <<'E'\nf(1)\nE", "shop"),
+        ("(cd shop && pytest -n $(nproc)) 2>&1 | tail", "shop"),
+        ("cd /tmp && pytest", ""),
+        ("cd shop && pytest /workspace/core", ""),
         ("cd shop && pytest && cd ../core && pytest", ""),
         ("pytest && cd shop", ""),
         ("(cd shop && pytest) && pytest core", ""),

@@ -227,3 +227,11 @@ def test_a_login_in_json_stays_json_and_keeps_only_the_parts_of_an_address():
 )
 def test_other_json_under_a_secret_name_is_replaced_whole(value):
     assert "hunter2" not in StandIns().in_dotenv(f"PASSWORDS='{value}'\n")
+
+
+def test_a_login_under_an_ordinary_name_loses_its_password_and_keeps_its_settings():
+    settings = {"host": "db:5432", "pool": 20, "mode": "fast"}
+
+    text = StandIns().in_dotenv(f"DB='{json.dumps(settings | {'pw': 'hunter'})}'\n")
+
+    assert "hunter" not in text and settings.items() <= json.loads(read_dotenv(text)["DB"]).items()

@@ -34,8 +34,7 @@ _MOST_FOLDERS = 5
 _PLACES = {"GITHUB_WORKSPACE": WORKSPACE, "CI_PROJECT_DIR": WORKSPACE, "RUNNER_TEMP": "/tmp"}
 
 _RUNS_TESTS = {
-    "python": r"(python[\d.]* (-\S+ )*?-m )?"
-    r"(pytest|py\.test|unittest|tox|nox|green|ward|nose2|nosetests)\b"
+    "python": r"(python[\d.]* (-\S+ )*?-m )?(pytest|py\.test|unittest|tox|nox|green|ward)\b"
     r"|(python[\d.]* (-\S+ )*)?\S*(manage\.py|django-admin|-m django) test\b|hatch (test"
     r"|run \S*test)"
     r"|(python[\d.]* )?\S*run_?tests?\.py|uvx .*\b(tox|nox)\b",

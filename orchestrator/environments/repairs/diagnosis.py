@@ -57,7 +57,7 @@ from orchestrator.toolchains.shell import in_folder
 
 _LIBRARY = re.compile(r"([\w.+-]+?)(?:-0)?(?:\.so[\d.]*)?'?: cannot open shared object")
 _LOOKED_FOR_LIBRARY = re.compile(
-    r"Error: (?:Unable to|Could not|Cannot) (?:find|load) (lib[\w+-]+)$", re.M
+    r"Error: (?:Unable to|Could not|Cannot) (?:find|load) (lib(?!rar)[\w+-]+)$", re.M
 )
 _PROGRAM = re.compile(
     r"No such file or directory: '(?:/usr/[\w./]*bin/)?([\w.+-]+)'"

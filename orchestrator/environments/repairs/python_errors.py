@@ -220,12 +220,12 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
             ".expert-council.yaml. Or give the command that makes it under `prepare`."
         )
         return [Cause(f"The project's own {module}.py is missing.", remedy)]
-    if situation.has_path(module):  # likewise
-        return []
     alike = _holding(module, situation.declared.keys() - situation.installed)
     if len(alike) == 1 and not alike[0].startswith(("types-", "pytest-", "flake8-")):
         (likely,) = _adding(cause, alike[0], situation, module)
         remedy, guess = likely.remedy, likely.repair and replace(likely.repair, is_guess=True)
+    elif situation.has_path(module) and f"named '{module}." in text:  # it has found that folder
+        return []
     else:
         name = tables.OTHER_MODULE_NAMES.get(module, module)
         remedy, guess = in_project_file("python_packages", [name]), None

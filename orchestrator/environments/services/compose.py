@@ -13,7 +13,7 @@ from orchestrator.environments.services.containers import not_offered, service_o
 from orchestrator.environments.services.service import Service
 from orchestrator.environments.variable_files import text_or_example
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
-from orchestrator.toolchains.folders import TreeFolder, join, within
+from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 from orchestrator.toolchains.manifests import dig, table
 from orchestrator.toolchains.shell import TASK_FILES
 from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
@@ -22,7 +22,7 @@ _NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
 _FOLDERS = ("", "docker", "tests", "test", ".devcontainer", "dev", "ci", ".ci")
 _INIT_FOLDER = "/docker-entrypoint-initdb.d"
 _COPIES_INIT_SCRIPTS = re.compile(
-    rf"^(?:COPY|ADD) (?!.*--from)(.{{1,500}}) {_INIT_FOLDER}\S*[ \t\r]*$", re.MULTILINE
+    rf"^(?:COPY|ADD) (?!.*--from)(.{{1,500}}) ({_INIT_FOLDER}\S*)[ \t\r]*$", re.MULTILINE
 )
 _MOST_FILES = 8
 
@@ -170,22 +170,37 @@ def _service(
     )
 
 
-def _init_scripts(container: Mapping[str, Any], folder: str, top: TreeFolder) -> Iterator[str]:
+def _init_scripts(container: Mapping[str, Any], folder: str, top: TreeFolder) -> list[str]:
     """Only files of the snapshot can be named, so no volume reaches anything on the host."""
-    places = list(_copied_to_init_folder(container, folder, top)) if "build" in container else []
+    given = list(_copied_to_init_folder(container, folder, top)) if "build" in container else []
     for volume in container["volumes"]:
         source, _, target = str(volume).partition(":")
         source, target = dig(volume, "source") or source, dig(volume, "target") or target
-        places += [join(folder, str(source))] if str(target).startswith(_INIT_FOLDER) else []
-    for place in filter(None, places):
-        paths = top.find("*.sql", "*.sh")
-        yield from (path for path in paths if within(path, place) or fnmatchcase(path, place))
+        given.append((join(folder, str(source)), str(target).partition(":")[0]))
+    by_name: dict[str, str] = {}
+    for source, target in given:
+        if source and within(join(target), _INIT_FOLDER):
+            renamed = relative(join(target), _INIT_FOLDER)
+            for path in top.find("*.sql", "*.sh"):
+                if path == source:
+                    by_name[renamed or posixpath.basename(path)] = path
+                elif _is_among(path, source) and not renamed:
+                    by_name[posixpath.basename(path)] = path
+    # An image runs them by their names there, and looks into no subfolder.
+    return [by_name[name] for name in sorted(by_name) if re.fullmatch(r"[^/]*\.(sql|sh)", name)]
+
+
+def _is_among(path: str, source: str) -> bool:
+    """Whether it lies right in that folder, or matches that pattern."""
+    is_match = path.count("/") == source.count("/") and fnmatchcase(path, source)
+    return is_match or posixpath.dirname(path) == source
 
 
 def _copied_to_init_folder(
     container: Mapping[str, Any], folder: str, top: TreeFolder
-) -> Iterator[str]:
+) -> Iterator[tuple[str, str]]:
+    """Each source with its target."""
     context, dockerfile = _build_of(container, folder, top)
-    for sources in _COPIES_INIT_SCRIPTS.findall(dockerfile):
+    for sources, target in _COPIES_INIT_SCRIPTS.findall(dockerfile):
         words = (word for word in sources.split() if not word.startswith("--"))
-        yield from (join(context, word.lstrip("/")) for word in words)
+        yield from ((join(context, word.lstrip("/")), target) for word in words)

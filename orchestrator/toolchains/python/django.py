@@ -31,11 +31,11 @@ def settings_module(package: PythonPackage, task: Task) -> str | None:
     script, wrapper = package.manage_script, _wrapper(package, task)
     given = re.search(r"--settings[= ](\w[\w.-]*)", " ".join(next(iter(task.django_commands), [])))
     named = _NAMED.findall(package.folder.text(script)) if script else []
-    if given:
-        return given[1]
     home = PythonPackage(package.folder.into(posixpath.dirname(script or "")))
     if for_pytest := pytest_settings(home).get(SETTINGS):  # ours would overrule it
         return str(for_pytest)
+    if given:
+        return given[1]
     if not script or (wrapper and SETTINGS in package.folder.text(wrapper)):  # it sets its own
         return None
     if not named:

@@ -92,7 +92,7 @@ class Requirements:
         self._seen: set[tuple[str, ...]] = set()
         self._siblings = installable_siblings(packages[0].folder.top, site.siblings)
         self._of_siblings: list[Requirement] = []
-        lines = self._all_lines(packages, site)
+        lines = self._all_lines(packages, python, site)
         asked = [line for line in lines if not line.startswith(CONSTRAINT)]
         marked = (line.removeprefix(CONSTRAINT) for line in lines if line.startswith(CONSTRAINT))
         constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
@@ -129,7 +129,9 @@ class Requirements:
         if any(package.backend.startswith(("hatchling", "pdm")) for package in built):
             self.build.append("editables")
 
-    def _all_lines(self, packages: Sequence[PythonPackage], site: ProjectContext) -> list[str]:
+    def _all_lines(
+        self, packages: Sequence[PythonPackage], python: str, site: ProjectContext
+    ) -> list[str]:
         """Expanded again without each sibling that a line turns out to rule out."""
         root, added = packages[0], (*site.chosen_packages, *site.extra_packages)
         while True:
@@ -146,7 +148,8 @@ class Requirements:
                 return lines
             others = filter(None, (parse(line.removeprefix(CONSTRAINT)) for line in lines))
             locked = {name for each in packages for name in locked_versions(each.folder)}
-            published = wanted_as_published(self._siblings, [*self._of_siblings, *others], locked)
+            asked = (each for each in (*self._of_siblings, *others) if _applies(each, python))
+            published = wanted_as_published(self._siblings, asked, locked)
             if not published:
                 return lines
             self._siblings = {n: each for n, each in self._siblings.items() if n not in published}

@@ -56,9 +56,7 @@ class StandIns:
         lines = []
         for binding in parse_stream(io.StringIO(text)):
             if binding.key and binding.value is not None:
-                value = self._harmless(binding.key, binding.value)
-                if not _login_in(value) and (login := _login_in(binding.value)):
-                    value = json.dumps(self._in_login(login, binding.key))
+                value = self._in_variable(binding.key, binding.value)
                 written = binding.original.string.strip()
                 is_as_written = value == binding.value and "#" not in written
                 lines.append(written if is_as_written else f"{binding.key}={_quoted(value)}")
@@ -79,14 +77,21 @@ class StandIns:
         """Its names follow no convention, so every value counts as a secret."""
         return json.dumps(self._in_json_value(json.loads(text)), indent=2)
 
-    def _in_login(self, login: dict[str, object], name: str) -> dict[str, object]:
-        """It keeps what an address would."""
-        return {
-            self._json_key(key, name): value
-            if _is_part_of_an_address(key, value)
-            else self._in_json_value(value)
-            for key, value in login.items()
+    def _in_variable(self, name: str, value: str) -> str:
+        if not (login := _login_in(value)):
+            return self._harmless(name, value)
+        changed = {
+            self._json_key(key, name): self._in_login(name, key, login[key]) for key in login
         }
+        return value if changed == login else json.dumps(changed)
+
+    def _in_login(self, variable: str, key: str, value: object) -> object:
+        """It keeps what an address would."""
+        if _is_part_of_an_address(key, value):
+            return value
+        if _SECRET_NAME.search(variable) or _SECRET_NAME.search(key):
+            return self._in_json_value(value)
+        return self._by_shape(value) if isinstance(value, str) else value
 
     def _in_json_value(self, value: object, name: str = "") -> object:
         if isinstance(value, dict):
@@ -182,7 +187,7 @@ def _login_in(value: str) -> dict[str, object] | None:
 def _is_part_of_an_address(key: str, value: object) -> bool:
     if key == "port":
         return bool(re.fullmatch(r"[0-9]{1,5}", str(value)))
-    is_plain = re.fullmatch(r"[\w.-]+", str(value)) and _is_words(str(value))
+    is_plain = re.fullmatch(r"[\w.-]+(:[0-9]{1,5})?", str(value)) and _is_words(str(value))
     return bool(_PART_OF_AN_ADDRESS.fullmatch(key) and is_plain)
 
 

@@ -348,11 +348,3 @@ def test_a_step_in_a_container_runs_beside_the_only_manage_script():
     (step,) = project_plan(steps(*scripts, files=files)).needs.steps
 
     assert step == "(cd ./app && python manage.py migrate)"
-
-
-@pytest.mark.parametrize("runner", ["nose2", "python -m nose2 -v", "nosetests tests"])
-def test_a_job_that_runs_nose_gives_its_steps_and_not_its_command(runner):
-    plan = project_plan(steps("alembic upgrade head", runner, files=PROJECT))
-
-    assert plan.needs.steps == ("alembic upgrade head",)
-    assert [job.command for job in plan.suites] == ["python -m pytest"]

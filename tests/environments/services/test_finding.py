@@ -283,13 +283,20 @@ def test_an_opensearch_that_runs_is_not_named_as_one_that_cannot():
         ("COPY b.sql /docker-entrypoint-initdb.d/10-tables.sql", ["b.sql"]),
         ("COPY --from=build a.sql /docker-entrypoint-initdb.d/", []),
         ("COPY a.sql /backups/", []),
+        ("COPY . /docker-entrypoint-initdb.d/", ["a.sql", "b.sql"]),
+        ("COPY a.sql /docker-entrypoint-initdb.d/a.sql.template", []),
+        (
+            "COPY a.sql /docker-entrypoint-initdb.d/2.sql\n"
+            "COPY b.sql /docker-entrypoint-initdb.d/1.sql",
+            ["b.sql", "a.sql"],
+        ),
     ],
 )
 def test_scripts_that_a_databases_dockerfile_copies_are_run(line, scripts):
     files = {
         "compose.yml": "services: {db: {build: ./db}}",
         "db/Dockerfile": f"FROM postgres:16\n{line}\n",
-        **dict.fromkeys(("db/a.sql", "db/b.sql"), ""),
+        **dict.fromkeys(("db/a.sql", "db/b.sql", "db/old/drop.sql"), ""),
     }
 
     (service,) = project_plan(PROJECT | files).needs.services

@@ -8,6 +8,7 @@ from __future__ import annotations
 import gc
 import os
 import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -99,15 +100,24 @@ class Selector:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        for item in items:
-            # Projects rename tests to their docstrings, which name no file and may be alike.
-            first_id = self.first_ids.get(id(item), item.nodeid)
-            if item.nodeid.partition("::")[0] != first_id.partition("::")[0]:
-                item._nodeid = first_id
+        self.restore_ids(items)
         items[:] = [item for item in items if self.only.wants(_test_id(self.config, item.nodeid))]
         first = set(self.selection["FIRST"])
         if first:
             items.sort(key=lambda i: _test_id(self.config, i.nodeid).split("::")[0] not in first)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self, session: Any) -> None:
+        self.restore_ids(session.items)  # a hook that wraps the others renames after them
+
+    def restore_ids(self, items: list[Any]) -> None:
+        """Projects rename tests to their docstrings, which name no file and may be alike."""
+        counts = Counter(item.nodeid for item in items)
+        for item in items:
+            name, first = item.nodeid, self.first_ids.get(id(item), item.nodeid)
+            is_elsewhere = name.partition("::")[0] != first.partition("::")[0]
+            if name != first and (is_elsewhere or counts[name] > 1):
+                item._nodeid = first
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
