@@ -29,6 +29,15 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
     return found
 
 
+def variables_set_in(dockerfile: str) -> dict[str, str]:
+    """Those that `ENV` gives a plain value, in the last stage."""
+    found: dict[str, str] = {}
+    for instruction, rest in _INSTRUCTION.findall(_on_single_lines(dockerfile)):
+        found = {} if instruction.upper() == "FROM" else found
+        found.update(_set_by("ENV", rest) if instruction.upper() == "ENV" else ())
+    return {name: value for name, value in found.items() if "$" not in value}
+
+
 def switches_for_tests(top: TreeFolder) -> dict[str, str]:
     """The variables named for tests that a stage with a name such as `tests` turns on.
 
@@ -56,8 +65,12 @@ def dockerfile_packages(project: TreeFolder) -> list[str]:
 
 
 def _instructions(folder: TreeFolder) -> str:
-    """Each on one line. Docker drops a comment's line even inside an instruction."""
-    without_comments = re.sub(r"(?m)^[ \t]*#.*\n", "", folder.dockerfile)
+    return _on_single_lines(folder.dockerfile)
+
+
+def _on_single_lines(dockerfile: str) -> str:
+    """Docker drops a comment's line even inside an instruction."""
+    without_comments = re.sub(r"(?m)^[ \t]*#.*\n", "", dockerfile)
     return re.sub(r"\\[ \t]*\r?\n", " ", without_comments)
 
 

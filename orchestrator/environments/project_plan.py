@@ -17,7 +17,7 @@ from orchestrator.environments.project_file import ProjectFile, project_file
 from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns, innermost
-from orchestrator.environments.services.compose import read_compose
+from orchestrator.environments.services.compose import changed_services, read_compose
 from orchestrator.environments.skipped_tests import remarks_on, still_skipped
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import CiHints, ProjectContext, ReportParser, Suite, ToolchainPlan
@@ -102,6 +102,8 @@ class ProjectPlan:
     needs: Needs = field(default_factory=Needs)
     versions_from_ci: Mapping[str, str] = field(default_factory=dict)
     """By toolchain, where the project's CI decided the language's version."""
+    changed_services: tuple[str, ...] = ()
+    """Those that the patch sets up otherwise than the base, whose set-up both sides get."""
     packages_as_of: date | None = None
     left_out: tuple[str, ...] = ()
     """The roots of touched or dependent projects that are not tested, as there are too many."""
@@ -147,7 +149,8 @@ def plan_project(
     found, left_out = _choose_projects(detected, concerns, scope[0])
     if names := ", ".join(left_out):
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
-    compose = read_compose(top, [project.root for project in found], dotenv)
+    compose_in = partial(read_compose, roots=[project.root for project in found], dotenv=dotenv)
+    compose = compose_in(top)
     ci = read_ci(top, found, compose) if file.read_ci else CiSetup()
     tested = _tested_versions(ci, repairs)
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
@@ -202,6 +205,7 @@ def plan_project(
         skip_remarks=tuple(remarks_on(file.python_skip_tests, skipped, base.paths)),
         risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
         needs=needs,
+        changed_services=tuple(changed_services(compose, compose_in(TreeFolder(patched)))),
         packages_as_of=as_of,
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),

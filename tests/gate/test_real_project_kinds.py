@@ -280,3 +280,22 @@ async def test_tests_that_a_hook_renames_to_their_docstrings_keep_their_own_ids(
         report = await judge.judge({"shop.py": "a, b = 0, 1\n"})
     assert (check.parts[0].passed, check.problems) == (2, ())
     assert (report.verdict, report.broken) == ("failed", ("test_it.py::test_a",))
+
+
+async def test_a_patch_to_the_set_up_of_a_service_needs_a_review(tmp_path):
+    files = {
+        "requirements.txt": "",
+        "compose.yml": "services: {cache: {image: 'redis:7.4'}}",
+        "test_it.py": "def test_it(): pass\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        report = await judge.judge({"compose.yml": files["compose.yml"].replace("7.4", "6.2")})
+    assert report.verdict == "needs-review" and "how Redis is set up" in report.reason
+
+
+async def test_tests_that_only_unittest_would_find_are_run(tmp_path):
+    test = "import shop, unittest\nclass T(unittest.TestCase):\n    def test_it(_): assert shop.a\n"
+    files = {"requirements.txt": "", "shop.py": "a = 1\n", "tests/testshop.py": test}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        report = await judge.judge({"shop.py": "a = 0\n"})
+    assert report.broken == ("tests/testshop.py::T::test_it",)

@@ -23,9 +23,12 @@ _MISSING_DOTENV = re.compile(
 _PRIVATE_KEY = re.compile(r"(?!.*(pub|cert|chain)).*\.(pem|key)", re.IGNORECASE)
 _FILE_INSIDE = re.compile(r"\w[\w./ -]*\.\w+")
 _READ_ONLY = re.compile(r"[Rr]ead-only file system(?::|, \w+) '(/[^'\n]{1,200})'")
+_BY_MKDIR = re.compile(r"cannot create directory .(/[\w./-]{1,200}).: Read-only file system")
+_WRITES = re.compile(r"""\.write_(text|bytes)\(|open\(.{1,200}, ?(mode=)?["'][wax]""")
 _ABSENT_OUTSIDE = re.compile(
     r"(?:No such file or directory:|Couldn't read|not found:|does not exist:) '?(/[\w./-]{1,200})"
 )
+_MISSING_OUTSIDE = re.compile(r"No such file or directory: '(/[^'\n]{1,200}\.\w+)'")
 _MISSING_LOG = re.compile(r"No such file or directory: '(/[^'\n]{1,200}\.log)'")
 
 
@@ -63,7 +66,8 @@ def missing_folder(text: str, situation: Situation) -> list[Cause]:
 
 
 def path_outside_the_project(text: str, situation: Situation) -> list[Cause]:
-    found = _READ_ONLY.search(text) or _MISSING_LOG.search(text)
+    found = _READ_ONLY.search(text) or _BY_MKDIR.search(text) or _MISSING_LOG.search(text)
+    found = found or (_MISSING_OUTSIDE.search(text) if _WRITES.search(text) else None)
     if not found or any(within(found[1], own) for own in (WORKSPACE, "/tmp", HOME)):
         return []
     cause, folder = f"They write to {found[1]}.", _folder_of(posixpath.normpath(found[1]))
@@ -73,7 +77,7 @@ def path_outside_the_project(text: str, situation: Situation) -> list[Cause]:
         return [Cause(cause, in_project_file("writable", [folder]), repair)]
     remedy = (
         "That folder cannot be made writable. Under `env` in .expert-council.yaml, set what moves "
-        "the path to /tmp."
+        "the path to /tmp. If nothing does, change the path in the project's settings for tests."
     )
     return [Cause(cause, remedy)]
 

@@ -40,6 +40,7 @@ _NO_ADDRESS = re.compile(
     r"|sqlite3\.OperationalError: (near .*: syntax error|unrecognized token)"
     r"|Either 'SQLALCHEMY_DATABASE_URI' or 'SQLALCHEMY_BINDS' must be set"
 )
+_NO_ENGINE = "settings.DATABASES is improperly configured. Please supply the ENGINE"
 _NO_DATABASE_NAME = re.compile(r"TEST_DATABASE_PREFIX \+ |Please supply the NAME")
 _FROM_OBJECT = re.compile(r"""\.from_object\((?:os\.)?environ\[["'](\w+)""")
 _NO_SECRET_KEY = re.compile(
@@ -67,6 +68,8 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         return causes if situation.mostly_fails else [replace(c, repair=None) for c in causes]
     if "requires an async driver" in text and situation.mostly_fails:
         return _with_async_driver(situation)
+    if _NO_ENGINE in text:  # no test of the database can run, however few those are
+        situation = replace(situation, mostly_fails=True)
     names = [first or second for first, second in _VARIABLE.findall(text)[-1:]]
     settings = _REQUIRED_SETTING.findall(text)
     # A long error is cut at its start, which says whose fields they are.

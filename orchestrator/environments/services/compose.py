@@ -9,8 +9,9 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from orchestrator.environments.ci.job import as_list, read_yaml
+from orchestrator.environments.dockerfiles import variables_set_in
 from orchestrator.environments.services.containers import not_offered, service_of_container
-from orchestrator.environments.services.service import Service
+from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.environments.variable_files import text_or_example
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
@@ -57,8 +58,9 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
         for name, container in containers.items():
             own = _environment(container, folder, known, top, dotenv)
             image = substitute(str(container.get("image") or ""), known, "")
-            image = image if "build" not in container else _built_from(container, folder, top)
-            service = _service(name, image, container, own, known)
+            dockerfile = _build_of(container, folder, top)[1] if "build" in container else ""
+            image = _base_image(dockerfile) if "build" in container else image
+            service = _service(name, image, container, variables_set_in(dockerfile) | own, known)
             for each in () if service else (name, str(container.get("container_name") or name)):
                 own_containers.setdefault(each, OwnContainer(own, _command(container)))
             if not _is_started(container, known):
@@ -76,6 +78,15 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
         own_containers=own_containers,
         not_offered=not_offered(others),
     )
+
+
+def changed_services(before: Compose, after: Compose) -> list[str]:
+    """The titles of those that a patch removes, or gives another version, extension or script."""
+
+    def set_up(compose: Compose) -> set[tuple[object, ...]]:
+        return {(s.kind, s.version, s.extensions, s.init_scripts) for s in compose.services}
+
+    return sorted({KINDS[str(each[0])].title for each in set_up(before) - set_up(after)})
 
 
 def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:
@@ -143,9 +154,8 @@ def _build_of(container: Mapping[str, Any], folder: str, top: TreeFolder) -> tup
     return context, top.text(join(context, str(dig(build, "dockerfile") or "Dockerfile")))
 
 
-def _built_from(container: Mapping[str, Any], folder: str, top: TreeFolder) -> str:
+def _base_image(dockerfile: str) -> str:
     """Projects often add a script or two to a database's image."""
-    _, dockerfile = _build_of(container, folder, top)
     return ["", *re.findall(r"^FROM\s+(\S+)", dockerfile, re.MULTILINE | re.IGNORECASE)][-1]
 
 

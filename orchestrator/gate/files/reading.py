@@ -83,6 +83,10 @@ class PatchReading:
                 *self._install_gaps(),
                 *(gap for part in self.after.project_plan.parts for gap in part.plan.test_gaps),
                 *self._broken_settings(),
+                *(
+                    f"It changes how {title} is set up, and was tested with the old set-up."
+                    for title in self.after.project_plan.changed_services
+                ),
             ),
             not_installed=self.after.not_installed,
             missing_packages=tuple(filterfalse(is_other_tool, self.before.missing_packages)),

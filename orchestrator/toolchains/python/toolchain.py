@@ -62,6 +62,8 @@ _TAKES_VERSION = (
     "UV_DYNAMIC_VERSIONING_BYPASS",
     "PBR_VERSION",
 )
+_ONLY_UNITTESTS = ("tests/test*.py", "test/test*.py")
+"""Outside such a folder, the gate would not take a file of that name for a test."""
 _HANG_S = 5
 _PYTEST = "python -m pytest"
 
@@ -281,6 +283,9 @@ def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
     """unittest also finds files such as `tests.py`, which pytest by itself passes over."""
     if "python_files" in pytest_settings(package):
         return []
+    unmarked = () if tests else package.folder.matching(*(f"**/{each}" for each in _ONLY_UNITTESTS))
+    if any(holds_tests(package.folder.read(path)) for path in unmarked):
+        return ["-o", f"python_files={' '.join((*TEST_FILES, *_ONLY_UNITTESTS))}"]
     usual = set(package.folder.find("test_*.py", "*_test.py"))
     others = [t for t in tests if t not in usual and "def test" in decode(package.folder.read(t))]
     if not tests or (usual and (not others or pytest_settings(package))):

@@ -111,3 +111,30 @@ def test_an_empty_secret_key_is_set_through_the_variable_that_the_settings_read(
     (cause,) = causes_of_test_error("The SECRET_KEY setting must not be empty.", situation)
 
     assert str(cause.repair) == "variable SHOP_KEY"
+
+
+ABSENT = "\nE   FileNotFoundError: [Errno 2] No such file or directory: '/srv/notes/all.txt'"
+
+
+@pytest.mark.parametrize(
+    ("error", "folders"),
+    [
+        (f"    path.write_text(notes){ABSENT}", ["/srv/notes"]),
+        (f"    with open(path, 'a') as file:{ABSENT}", ["/srv/notes"]),
+        (
+            "mkdir: cannot create directory \u2018/srv/notes\u2019: Read-only file system",
+            ["/srv/notes"],
+        ),
+        (f"    path.read_text(){ABSENT}", []),
+    ],
+)
+def test_a_folder_that_is_written_to_and_does_not_exist_is_made(error, folders):
+    assert [cause.repair.name for cause in causes_of_test_error(error, Situation())] == folders
+
+
+def test_django_gets_a_database_even_where_most_tests_need_none():
+    error = "settings.DATABASES is improperly configured. Please supply the ENGINE"
+
+    (cause,) = causes_of_test_error(error, Situation(declared={"psycopg2": ""}))
+
+    assert (cause.repair.name, cause.repair.value[:8]) == ("DATABASE_URL", "postgres")

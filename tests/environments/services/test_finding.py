@@ -302,3 +302,31 @@ def test_scripts_that_a_databases_dockerfile_copies_are_run(line, scripts):
     (service,) = project_plan(PROJECT | files).needs.services
 
     assert service.init_scripts == tuple(f"db/{name}" for name in scripts)
+
+
+BUILT_DATABASE = {
+    "compose.yml": "services: {db: {build: ./db, environment: [POSTGRES_USER=clerk]}}",
+    "db/Dockerfile": "FROM postgres:17\nENV POSTGRES_USER=other \\\n  POSTGRES_DB=notes\n"
+    "COPY *.sql /docker-entrypoint-initdb.d/\n",
+    "db/a.sql": "",
+}
+
+
+def test_a_databases_dockerfile_names_what_the_compose_file_does_not():
+    (service,) = project_plan(PROJECT | BUILT_DATABASE).needs.services
+
+    assert (service.accounts[0].user, service.accounts[0].database) == ("clerk", "notes")
+
+
+@pytest.mark.parametrize(
+    ("patch", "changed"),
+    [
+        ({"db/Dockerfile": "FROM postgres:17"}, ("PostgreSQL",)),
+        ({"db/b.sql": ""}, ("PostgreSQL",)),
+        ({"compose.yml": "services: ["}, ("PostgreSQL",)),
+        ({"db/a.sql": "SELECT 1"}, ()),
+        ({"compose.override.yml": "services: {cache: {image: redis}}"}, ()),
+    ],
+)
+def test_a_patch_that_sets_up_a_service_otherwise_is_known(patch, changed):
+    assert project_plan(PROJECT | BUILT_DATABASE, patch).changed_services == changed
