@@ -17,6 +17,8 @@ _BETWEEN_COMMANDS = re.compile(r"[;&|]+|[<>]?\(|\)[;&|)]*")
 _BEFORE_A_SCRIPT = re.compile(
     rf"{_STARTS_NEXT.pattern}|-.*|env|time|timeout|\d+[smh]?|uv|poetry|pdm"
 )
+_GOES_UP = re.compile(r"(?<!\.)\.\.(/|$)")
+_FOR_A_REPORT = re.compile(r"--[\w-]*(xml|report|html)[\w-]*=")
 _CHECK = re.compile(
     r"test|check|verify|accept|spec|lint|\bci\b|(make|just|rake|task)file", re.IGNORECASE
 )
@@ -69,6 +71,7 @@ def only_folder_of(command: str) -> str:
     folder = join(WORKSPACE, words[1])
     paths = (join(folder, word) for word in words[2:] if not word.startswith("-"))
     leaves = any(within(path, WORKSPACE) and not within(path, folder) for path in paths)
+    leaves |= any(_GOES_UP.search(word) and not _FOR_A_REPORT.match(word) for word in words[2:])
     return "" if leaves or not within(folder, WORKSPACE) else relative(folder, WORKSPACE)
 
 

@@ -117,6 +117,8 @@ def test_a_patch_may_raise_both_versions_and_needs_a_review_if_it_raises_only_th
         ("cd shop && python - <<'E'\nf(1)\nE", "shop"),
         ("(cd shop && pytest -n $(nproc)) 2>&1 | tail", "shop"),
         ("cd /tmp && pytest", ""),
+        ("cd shop && pytest && sh -c 'cd ../core && pytest'", ""),
+        ("cd shop && make -C../core", ""),
         ("cd shop && pytest /workspace/core", ""),
         ("cd shop && pytest && cd ../core && pytest", ""),
         ("pytest && cd shop", ""),

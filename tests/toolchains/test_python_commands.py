@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.toolchains.folders import matcher
 from orchestrator.toolchains.python.layout import doctests
 from tests.support.trees import plan, python_install_spec
 
@@ -150,3 +151,14 @@ def test_the_settings_that_pytest_names_beside_manage_py_are_not_overruled():
     }
 
     assert plan(files).env["DJANGO_SETTINGS_MODULE"] == "quick"
+
+
+@pytest.mark.parametrize(
+    ("path", "is_run"),
+    [("shop/tests/testa.py", True), ("test/testa.py", True), ("shop/test/testa.py", False)],
+)
+def test_a_file_with_unittests_name_is_run_only_where_it_counts_as_a_test(path, is_run):
+    found = plan({"requirements.txt": "", path: "def test_a(): 1"})
+
+    assert ("test*.py" in found.suites[0].command) == is_run
+    assert matcher(*found.layout.tests)(path) == is_run

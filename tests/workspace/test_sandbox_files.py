@@ -235,3 +235,15 @@ def test_a_login_under_an_ordinary_name_loses_its_password_and_keeps_its_setting
     text = StandIns().in_dotenv(f"DB='{json.dumps(settings | {'pw': 'hunter'})}'\n")
 
     assert "hunter" not in text and settings.items() <= json.loads(read_dotenv(text)["DB"]).items()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'DB={"host":"db","psw":48213777}',
+        'DB_SECRET={"host":"db","password":"48213","password":""}',
+        'DB_SECRET={"host":"db","user":"admin:48213"}',
+    ],
+)
+def test_a_login_in_json_hides_no_secret_in_a_number_a_repeated_key_or_a_user(line):
+    assert "48213" not in StandIns().in_dotenv(f"{line}\n")

@@ -24,7 +24,7 @@ _PRIVATE_KEY = re.compile(r"(?!.*(pub|cert|chain)).*\.(pem|key)", re.IGNORECASE)
 _FILE_INSIDE = re.compile(r"\w[\w./ -]*\.\w+")
 _READ_ONLY = re.compile(r"[Rr]ead-only file system(?::|, \w+) '(/[^'\n]{1,200})'")
 _BY_MKDIR = re.compile(r"cannot create directory .(/[\w./-]{1,200}).: Read-only file system")
-_WRITES = re.compile(r"""\.write_(text|bytes)\(|open\(.{1,200}, ?(mode=)?["'][wax]""")
+_WRITES = re.compile(r"""\.write_(text|bytes)\(|open\(.{1,200}, ?(mode=)?["'][wax][bt+]{0,2}["']""")
 _ABSENT_OUTSIDE = re.compile(
     r"(?:No such file or directory:|Couldn't read|not found:|does not exist:) '?(/[\w./-]{1,200})"
 )

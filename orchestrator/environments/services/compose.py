@@ -81,10 +81,13 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
 
 
 def changed_services(before: Compose, after: Compose) -> list[str]:
-    """The titles of those that a patch removes, or gives another version, extension or script."""
+    """The titles of those that a patch removes, or that the sandbox would set up otherwise."""
 
     def set_up(compose: Compose) -> set[tuple[object, ...]]:
-        return {(s.kind, s.version, s.extensions, s.init_scripts) for s in compose.services}
+        return {
+            (s.kind, s.hosts[:1], s.version, s.extensions, s.replica_set, s.init_scripts)
+            for s in compose.services
+        }
 
     return sorted({KINDS[str(each[0])].title for each in set_up(before) - set_up(after)})
 

@@ -62,8 +62,6 @@ _TAKES_VERSION = (
     "UV_DYNAMIC_VERSIONING_BYPASS",
     "PBR_VERSION",
 )
-_ONLY_UNITTESTS = ("tests/test*.py", "test/test*.py")
-"""Outside such a folder, the gate would not take a file of that name for a test."""
 _HANG_S = 5
 _PYTEST = "python -m pytest"
 
@@ -283,14 +281,20 @@ def _discovery(package: PythonPackage, tests: Sequence[str]) -> list[str]:
     """unittest also finds files such as `tests.py`, which pytest by itself passes over."""
     if "python_files" in pytest_settings(package):
         return []
-    unmarked = () if tests else package.folder.matching(*(f"**/{each}" for each in _ONLY_UNITTESTS))
-    if any(holds_tests(package.folder.read(path)) for path in unmarked):
-        return ["-o", f"python_files={' '.join((*TEST_FILES, *_ONLY_UNITTESTS))}"]
+    if not tests and _has_only_unittests_names(package.folder):
+        return ["-o", "python_files=test*.py *_test.py"]
     usual = set(package.folder.find("test_*.py", "*_test.py"))
     others = [t for t in tests if t not in usual and "def test" in decode(package.folder.read(t))]
     if not tests or (usual and (not others or pytest_settings(package))):
         return []
     return ["-o", f"python_files={' '.join(TEST_FILES)}"]
+
+
+def _has_only_unittests_names(folder: TreeFolder) -> bool:
+    """Such as `testshop.py`. Outside a folder of tests, the gate would take one for source."""
+    named = folder.find("test*.py")
+    are_placed = all(re.search(r"^test/|(^|/)tests/", path) for path in named)
+    return are_placed and any(holds_tests(folder.read(path)) for path in named)
 
 
 def _version_variables(package: PythonPackage, tag: str | None) -> dict[str, str]:

@@ -83,7 +83,7 @@ class StandIns:
         changed = {
             self._json_key(key, name): self._in_login(name, key, login[key]) for key in login
         }
-        return value if changed == login else json.dumps(changed)
+        return json.dumps(changed)
 
     def _in_login(self, variable: str, key: str, value: object) -> object:
         """It keeps what an address would."""
@@ -91,7 +91,9 @@ class StandIns:
             return value
         if _SECRET_NAME.search(variable) or _SECRET_NAME.search(key):
             return self._in_json_value(value)
-        return self._by_shape(value) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return self._by_shape(value)
+        return value if _is_words(str(value)) else self._in_json_value(value)
 
     def _in_json_value(self, value: object, name: str = "") -> object:
         if isinstance(value, dict):
@@ -187,7 +189,8 @@ def _login_in(value: str) -> dict[str, object] | None:
 def _is_part_of_an_address(key: str, value: object) -> bool:
     if key == "port":
         return bool(re.fullmatch(r"[0-9]{1,5}", str(value)))
-    is_plain = re.fullmatch(r"[\w.-]+(:[0-9]{1,5})?", str(value)) and _is_words(str(value))
+    text = re.sub(r":[0-9]{1,5}$", "", str(value)) if key == "host" else str(value)
+    is_plain = re.fullmatch(r"[\w.-]+", text) and _is_words(text)
     return bool(_PART_OF_AN_ADDRESS.fullmatch(key) and is_plain)
 
 

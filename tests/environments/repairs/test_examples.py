@@ -125,7 +125,7 @@ ABSENT = "\nE   FileNotFoundError: [Errno 2] No such file or directory: '/srv/no
             "mkdir: cannot create directory \u2018/srv/notes\u2019: Read-only file system",
             ["/srv/notes"],
         ),
-        (f"    path.read_text(){ABSENT}", []),
+        (f"    open(join(BASE, 'all.txt')){ABSENT}", []),
     ],
 )
 def test_a_folder_that_is_written_to_and_does_not_exist_is_made(error, folders):

@@ -324,6 +324,7 @@ def test_a_databases_dockerfile_names_what_the_compose_file_does_not():
         ({"db/Dockerfile": "FROM postgres:17"}, ("PostgreSQL",)),
         ({"db/b.sql": ""}, ("PostgreSQL",)),
         ({"compose.yml": "services: ["}, ("PostgreSQL",)),
+        ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:")}, ("PostgreSQL",)),
         ({"db/a.sql": "SELECT 1"}, ()),
         ({"compose.override.yml": "services: {cache: {image: redis}}"}, ()),
     ],
