@@ -56,6 +56,8 @@ def _row(name: str, jobs: Sequence[Job], run: Run, cause: str | None) -> PartRea
 def _why_not(
     jobs: Sequence[Job], spec: RunSpec, run: Run, errors: Sequence[Error], tree: TreeView
 ) -> str | None:
+    if jobs and "prepare" in run.build_failures:
+        return "`prepare` fails."
     reports = {job.name: run.reports[job.name] for job in jobs if job.name in run.reports}
     weights, crashed = Counter[str](), None
     cases = [case for report in reports.values() for case in report.cases.values()]

@@ -237,3 +237,17 @@ async def test_async_tests_without_a_mark_get_a_remedy_that_works(tmp_path, runn
         second = await judge.preflight()
 
     assert (first.ok, first.repairs, second.parts[0].passed) == (False, (), 3)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_no_project_is_ready_while_prepare_fails(tmp_path):
+    files = {
+        "requirements.txt": "",
+        ".expert-council.yaml": "prepare: exit 3",
+        "test_it.py": "def test_it(): pass\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert [(part.ready, part.cause) for part in check.parts] == [(False, "`prepare` fails.")]
