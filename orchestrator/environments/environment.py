@@ -154,7 +154,7 @@ class Environment:
 
     def own_line(self, command: str) -> str:
         """A command that a person or an expert wrote, with the variables of its project."""
-        return self.line(command, "", self.project_plan.own_command(command).env)
+        return self.line(command, "", self.project_plan.variables_for(command))
 
     @property
     def steps(self) -> dict[str, str]:

@@ -112,6 +112,10 @@ class ProjectPlan:
         """A command that a person wrote, with results for each test if a known runner is in it."""
         return _own_command(self.parts, command, folder)
 
+    def variables_for(self, command: str) -> Mapping[str, str]:
+        """What such a command needs besides the container's variables, if it starts in the root."""
+        return _variables_for(self.parts, command, "")
+
     def suites_of(self, part: Subproject) -> list[Job]:
         """The user's own commands may test any part."""
         return [
@@ -151,6 +155,7 @@ def plan_project(
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
     compose_in = partial(read_compose, roots=[project.root for project in found], dotenv=dotenv)
     compose = compose_in(top)
+    patched_compose = compose if patched.id == base.id else compose_in(TreeFolder(patched))
     ci = read_ci(top, found, compose) if file.read_ci else CiSetup()
     tested = _tested_versions(ci, repairs)
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
@@ -205,7 +210,7 @@ def plan_project(
         skip_remarks=tuple(remarks_on(file.python_skip_tests, skipped, base.paths)),
         risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
         needs=needs,
-        changed_services=tuple(changed_services(compose, compose_in(TreeFolder(patched)))),
+        changed_services=tuple(changed_services(compose, patched_compose)),
         packages_as_of=as_of,
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from orchestrator.environments.variables import for_the_sandbox, read_dotenv
 from orchestrator.toolchains.folders import TreeFolder
 
-_WORDS = ("example", "sample", "template", "dist")
+EXAMPLE_WORDS = ("example", "sample", "template", "dist")
 _EXAMPLES = ("{path}.{word}", "{path}-{word}", "{path}_{word}", "{stem}.{word}{ending}")
 
 
@@ -16,7 +16,7 @@ def text_or_example(path: str, top: TreeFolder, dotenv: Mapping[str, str]) -> st
     stem, ending = posixpath.splitext(path)
     examples = (
         form.format(path=path, stem=stem, ending=ending, word=word)
-        for word in _WORDS
+        for word in EXAMPLE_WORDS
         for form in _EXAMPLES
     )
     return next(filter(None, (dotenv.get(p) or top.text(p) for p in (path, *examples))), "")

@@ -1,5 +1,6 @@
 """Trees that exist only in memory, for planning without git or a container."""
 
+import hashlib
 import json
 
 from orchestrator.config.security import ProvisioningSettings
@@ -7,8 +8,6 @@ from orchestrator.environments.project_plan import plan_project
 
 
 class MemoryTree:
-    id = "in-memory"
-
     def __init__(self, files):
         self._files = {
             path: content if isinstance(content, bytes) else content.encode()
@@ -16,6 +15,7 @@ class MemoryTree:
             if content is not None
         }
         self.paths = tuple(self._files)
+        self.id = hashlib.sha256(repr(self._files).encode()).hexdigest()
 
     def read(self, path):
         return self._files.get(path)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.job import Step
 from orchestrator.environments.ci.scripts import simple_commands, words_of
+from orchestrator.environments.variable_files import EXAMPLE_WORDS
 from orchestrator.environments.variables import NAME, UNKNOWN, substitute
 from orchestrator.toolchains.folders import join
 
@@ -27,7 +28,7 @@ _LOADS_FILE = re.compile(
 _WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
 _WITH_DOTENV = re.compile(r"\b(pipenv|dotenv) run ")
 _COPIES = re.compile(r"(?:cp|mv) (?:-\w+ )*([\w./-]+) ([\w./-]+)")
-_EXAMPLE = re.compile(r"example|sample|template|dist")
+_EXAMPLE = re.compile("|".join(EXAMPLE_WORDS))
 _TO_GITHUB_ENV = re.compile(r""">>\s*["']?\$\{?GITHUB_ENV""")
 _WORKING_FOLDER = re.compile(r"\$PWD\b|\$\{PWD\}|\$\(pwd\)|`pwd`")
 _MOST_FOLDERS = 5

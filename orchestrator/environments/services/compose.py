@@ -5,26 +5,22 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from fnmatch import fnmatchcase
 from typing import Any
 
 from orchestrator.environments.ci.job import as_list, read_yaml
 from orchestrator.environments.dockerfiles import variables_set_in
 from orchestrator.environments.services.containers import not_offered, service_of_container
+from orchestrator.environments.services.init_scripts import copies_in, init_scripts
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.environments.variable_files import text_or_example
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
-from orchestrator.toolchains.folders import TreeFolder, join, relative, within
+from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, table
 from orchestrator.toolchains.shell import TASK_FILES
 from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 
 _NAMES = ("*compose*.yml", "*compose*.yaml", "local.yml")
 _FOLDERS = ("", "docker", "tests", "test", ".devcontainer", "dev", "ci", ".ci")
-_INIT_FOLDER = "/docker-entrypoint-initdb.d"
-_COPIES_INIT_SCRIPTS = re.compile(
-    rf"^(?:COPY|ADD) (?!.*--from)(.{{1,500}}) ({_INIT_FOLDER}\S*)[ \t\r]*$", re.MULTILINE
-)
 _MOST_FILES = 8
 
 
@@ -58,7 +54,7 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
         for name, container in containers.items():
             own = _environment(container, folder, known, top, dotenv)
             image = substitute(str(container.get("image") or ""), known, "")
-            dockerfile = _build_of(container, folder, top)[1] if "build" in container else ""
+            context, dockerfile = _build_of(container, folder, top)
             image = _base_image(dockerfile) if "build" in container else image
             service = _service(name, image, container, variables_set_in(dockerfile) | own, known)
             for each in () if service else (name, str(container.get("container_name") or name)):
@@ -66,7 +62,8 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
             if not _is_started(container, known):
                 continue
             if service:
-                scripts = _init_scripts(container, folder, top)
+                given = [*copies_in(dockerfile, context), *_mounts(container, folder)]
+                scripts = init_scripts(given, top)
                 services.append(replace(service, init_scripts=tuple(scripts)))
             elif "build" in container:
                 env = own | env
@@ -151,7 +148,9 @@ def _environment(
 
 
 def _build_of(container: Mapping[str, Any], folder: str, top: TreeFolder) -> tuple[str, str]:
-    """The folder that it is built from, and the text of its Dockerfile."""
+    """The folder that it is built from, and the text of its Dockerfile, if it has those."""
+    if "build" not in container:
+        return "", ""
     build = container["build"]
     context = join(folder, build if isinstance(build, str) else str(dig(build, "context") or "."))
     return context, top.text(join(context, str(dig(build, "dockerfile") or "Dockerfile")))
@@ -183,37 +182,9 @@ def _service(
     )
 
 
-def _init_scripts(container: Mapping[str, Any], folder: str, top: TreeFolder) -> list[str]:
-    """Only files of the snapshot can be named, so no volume reaches anything on the host."""
-    given = list(_copied_to_init_folder(container, folder, top)) if "build" in container else []
+def _mounts(container: Mapping[str, Any], folder: str) -> Iterator[tuple[str, str]]:
+    """The source and the target of each volume."""
     for volume in container["volumes"]:
         source, _, target = str(volume).partition(":")
         source, target = dig(volume, "source") or source, dig(volume, "target") or target
-        given.append((join(folder, str(source)), str(target).partition(":")[0]))
-    by_name: dict[str, str] = {}
-    for source, target in given:
-        if source and within(join(target), _INIT_FOLDER):
-            renamed = relative(join(target), _INIT_FOLDER)
-            for path in top.find("*.sql", "*.sh"):
-                if path == source:
-                    by_name[renamed or posixpath.basename(path)] = path
-                elif _is_among(path, source) and not renamed:
-                    by_name[posixpath.basename(path)] = path
-    # An image runs them by their names there, and looks into no subfolder.
-    return [by_name[name] for name in sorted(by_name) if re.fullmatch(r"[^/]*\.(sql|sh)", name)]
-
-
-def _is_among(path: str, source: str) -> bool:
-    """Whether it lies right in that folder, or matches that pattern."""
-    is_match = path.count("/") == source.count("/") and fnmatchcase(path, source)
-    return is_match or posixpath.dirname(path) == source
-
-
-def _copied_to_init_folder(
-    container: Mapping[str, Any], folder: str, top: TreeFolder
-) -> Iterator[tuple[str, str]]:
-    """Each source with its target."""
-    context, dockerfile = _build_of(container, folder, top)
-    for sources, target in _COPIES_INIT_SCRIPTS.findall(dockerfile):
-        words = (word for word in sources.split() if not word.startswith("--"))
-        yield from ((join(context, word.lstrip("/")), target) for word in words)
+        yield join(folder, str(source)), str(target).partition(":")[0]
