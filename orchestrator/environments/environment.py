@@ -165,8 +165,9 @@ class Environment:
             for part in plan.parts
             if (prepare := part.plan.prepare)
         }
+        # A patch may remove a script, and the base's tests lack one that it adds among them.
         steps |= {
-            path: init_command(service, path)
+            path: f"[ ! -e {shlex.quote(f'./{path}')} ] || {init_command(service, path)}"
             for service in self.services
             for path in service.init_scripts
             if service.protocol in ("postgresql", "mysql")

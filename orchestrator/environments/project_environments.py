@@ -31,7 +31,7 @@ from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
 from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_tests
 from orchestrator.toolchains.python.packages import PythonPackage
-from orchestrator.toolchains.python.requirements import name_of
+from orchestrator.toolchains.python.requirement_lines import name_of
 from orchestrator.toolchains.python.version import series_of
 from orchestrator.toolchains.shell import in_folder
 from orchestrator.workspace.history.dates import last_commit_day

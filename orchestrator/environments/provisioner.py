@@ -18,7 +18,8 @@ from orchestrator.environments.install_access import MaskedTree
 from orchestrator.environments.install_cache import InstallCache
 from orchestrator.environments.installation import InstallRequest
 from orchestrator.environments.installer import REMEMBER_S, Installer, InstallFailed
-from orchestrator.environments.project_plan import ProjectPlan, plan_project
+from orchestrator.environments.planning import plan_project
+from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.packages import install_service, system_packages_of
 from orchestrator.environments.services.places import variables_for

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from orchestrator.environments.repairs.python_errors import package_names
 from orchestrator.environments.repairs.repair import Cause, in_project_file
 from orchestrator.environments.repairs.tracebacks import frames
-from orchestrator.toolchains.python.requirements import EXACT, is_from_registry, name_of
+from orchestrator.toolchains.python.requirement_lines import EXACT, is_from_registry, name_of
 
 _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Build failures")
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")

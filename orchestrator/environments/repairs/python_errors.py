@@ -19,7 +19,7 @@ from orchestrator.environments.repairs.repair import (
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.toolchains.folders import join
-from orchestrator.toolchains.python.requirements import name_of
+from orchestrator.toolchains.python.requirement_lines import name_of
 from orchestrator.toolchains.versions import numbers
 
 _MODULE = re.compile(

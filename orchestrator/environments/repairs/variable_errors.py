@@ -13,7 +13,7 @@ from orchestrator.environments.repairs.usual_values import (
     with_own_database,
 )
 from orchestrator.environments.variables import may_be_set
-from orchestrator.toolchains.python.requirements import name_of
+from orchestrator.toolchains.python.requirement_lines import name_of
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _VARIABLE = re.compile(

@@ -11,7 +11,7 @@ from orchestrator.environments.ci.job import as_list, read_yaml
 from orchestrator.environments.dockerfiles import variables_set_in
 from orchestrator.environments.services.containers import not_offered, service_of_container
 from orchestrator.environments.services.init_scripts import copies_in, init_scripts
-from orchestrator.environments.services.service import KINDS, Service
+from orchestrator.environments.services.service import Service
 from orchestrator.environments.variable_files import text_or_example
 from orchestrator.environments.variables import NAME, read_dotenv, substitute
 from orchestrator.toolchains.folders import TreeFolder, join
@@ -75,18 +75,6 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
         own_containers=own_containers,
         not_offered=not_offered(others),
     )
-
-
-def changed_services(before: Compose, after: Compose) -> list[str]:
-    """The titles of those that a patch removes, or that the sandbox would set up otherwise."""
-
-    def set_up(compose: Compose) -> set[tuple[object, ...]]:
-        return {
-            (s.kind, s.hosts[:1], s.version, s.extensions, s.replica_set, s.init_scripts)
-            for s in compose.services
-        }
-
-    return sorted({KINDS[str(each[0])].title for each in set_up(before) - set_up(after)})
 
 
 def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, dict[str, Any]]]:

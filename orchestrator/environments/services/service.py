@@ -208,7 +208,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
             replica_set=first.replica_set or service.replica_set,
             needs_no_password=first.needs_no_password or service.needs_no_password,
             needs_icu=first.needs_icu or service.needs_icu,
-            init_scripts=_distinct((*first.init_scripts, *service.init_scripts)),
+            init_scripts=tuple(dict.fromkeys((*first.init_scripts, *service.init_scripts))),
         )
     return _without_port_clashes(list(by_protocol.values()))
 

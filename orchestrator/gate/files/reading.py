@@ -21,7 +21,7 @@ from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.findings import words_of
 from orchestrator.toolchains.base import NOT_AS_LOCKED
-from orchestrator.toolchains.python.requirements import is_other_tool
+from orchestrator.toolchains.python.requirement_lines import is_other_tool
 
 _MOST_ASSERTIONS_OF_A_FILE = 10
 
@@ -84,7 +84,7 @@ class PatchReading:
                 *(gap for part in self.after.project_plan.parts for gap in part.plan.test_gaps),
                 *self._broken_settings(),
                 *(
-                    f"It changes how {title} is set up, and was tested with the old set-up."
+                    f"It changes how {title} is set up, so the runs cannot be compared."
                     for title in self.after.project_plan.changed_services
                 ),
             ),

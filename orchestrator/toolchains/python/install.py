@@ -13,15 +13,12 @@ from orchestrator.toolchains.base import ANSWERS, Install, InstallStep, ProjectC
 from orchestrator.toolchains.folders import join, within
 from orchestrator.toolchains.manifests import dig, strings
 from orchestrator.toolchains.python.django import SETTINGS
+from orchestrator.toolchains.python.implied_packages import pytest_plugins
 from orchestrator.toolchains.python.indexes import OPTION, indexes_of, moves_default
 from orchestrator.toolchains.python.layout import pytest_settings
 from orchestrator.toolchains.python.packages import PythonPackage
-from orchestrator.toolchains.python.requirements import (
-    Requirements,
-    is_from_registry,
-    name_of,
-    pytest_plugins,
-)
+from orchestrator.toolchains.python.requirement_lines import is_from_registry, name_of
+from orchestrator.toolchains.python.requirements import Requirements
 from orchestrator.toolchains.python.selection import DEV_NAMES
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 

@@ -6,23 +6,32 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import strings, table
-from orchestrator.toolchains.python.lockfiles import Versions, as_pins, locked_versions
+from orchestrator.toolchains.python.lockfiles import as_pins, locked_versions
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
+from orchestrator.toolchains.python.pins import (
+    as_constraints,
+    fitting_versions,
+    overruled_by_later,
+    ruled_out,
+)
+from orchestrator.toolchains.python.requirement_lines import (
+    applies,
+    is_from_registry,
+    name_of,
+    parse,
+)
 from orchestrator.toolchains.python.selection import declared, main_package
 from orchestrator.toolchains.python.siblings import installable_siblings, wanted_as_published
 from orchestrator.toolchains.python.tasks.ci import with_ci
 from orchestrator.toolchains.python.tasks.reading import read_task
 
-EXACT = re.compile(r"[\w.\[\], -]+== *(\d+(?:\.\d+)*(?:\.post\d+)?)", re.ASCII)
-"""A requirement of one release, on every Python."""
 _INCLUDE = re.compile(r"(-r|--requirement|-c|--constraint)[\s=]*(\S.*)")
 _FIND_LINKS = re.compile(r"(?:-f|--find-links)[\s=]*(\S.*)")
 _LOCAL = re.compile(
@@ -33,49 +42,6 @@ _IN_PROJECT = re.compile(
 )
 _AFTER_A_REQUIREMENT = re.compile(r"\s+--(hash|no-binary|only-binary)[= ]\S+")
 """pip takes these on a requirement's line, and uv only the first."""
-_PLUGIN_OPTIONS = {
-    r"--cov\b": "pytest-cov",
-    r"(?<![\w-])-n ?(auto|logical|\d)|--numprocesses|--dist\b": "pytest-xdist",
-    r"--timeout\b": "pytest-timeout",
-    r"asyncio_mode": "pytest-asyncio",
-    r"DJANGO_SETTINGS_MODULE": "pytest-django",
-    r"--benchmark-": "pytest-benchmark",
-}
-_OTHER_TOOLS = ("black", "isort", "typed-ast", "pre-commit", "ipython", "ipdb", "twine", "tox")
-_SYSTEM_PACKAGES = {
-    "psycopg": "libpq5",
-    "psycopg2": "libpq-dev",
-    "psycopg-c": "libpq-dev",
-    "mysqlclient": "libmariadb-dev-compat",
-    "python-magic": "libmagic1",
-    # Its users often hide a failed import, so that no error names these.
-    **dict.fromkeys(("opencv-python", "opencv-contrib-python"), "libgl1 libglib2.0-0"),
-}
-_FIRST_PSYCOPG2_WHEEL = {"3.10": "2.9.2", "3.11": "2.9.5", "3.12": "2.9.9", "3.13": "2.9.10"}
-
-
-def parse(line: str) -> Requirement | None:
-    try:
-        return Requirement(line)
-    except InvalidRequirement:
-        return None
-
-
-def name_of(line: str) -> str | None:
-    requirement = parse(line)
-    return canonicalize_name(requirement.name) if requirement else None
-
-
-def is_other_tool(line: str) -> bool:
-    """Whether it is one that developers install beside the tests, and that no test runs on."""
-    return name_of(line) in _OTHER_TOOLS
-
-
-def is_from_registry(line: str) -> bool:
-    # A marker's quotes can hold anything, which an installer might read as an option.
-    requirement = parse(line) if line.isprintable() and " -" not in line else None
-    archive = re.search(r"\.(whl|zip|tgz|tar(\.\w+)?)$", requirement.name if requirement else "")
-    return requirement is not None and requirement.url is None and not archive
 
 
 class Requirements:
@@ -106,18 +72,18 @@ class Requirements:
         }
         """Each pin of a lockfile, after that file's folder."""
         every = [*asked, *constraints, *as_pins(in_lockfile)]
-        gone = _ruled_out(every, site.chosen_packages)
+        gone = ruled_out(every, site.chosen_packages)
         self.overruled = Counter(line for line in every if line in gone)
         """Pins that the user, or a later file such as the one for tests, has at another version."""
         asked = [line for line in asked if line not in gone]
-        earlier = _overruled(asked) if len(packages) == 1 else set()
+        earlier = overruled_by_later(asked) if len(packages) == 1 else set()
         self.overruled.update(line for line in asked if line in earlier)
         self.lines = sorted({*asked} - earlier)
-        fitting = _fitting(in_lockfile, self.lines, python)
+        fitting = fitting_versions(in_lockfile, self.lines, python)
         used = as_pins(fitting)
         self.unused_locked = {(folder, pin) for folder, pin in self.locked if pin not in used}
         """Locked versions that a requirement rules out, or that only another lockfile has."""
-        self.pins = sorted((constraints - gone) | _as_constraints(fitting))
+        self.pins = sorted((constraints - gone) | as_constraints(fitting))
         listed = (line for line in self.lines if name_of(line) in site.overriding)
         self.conflicting = list(filter(is_from_registry, listed))
         """Lines that are installed although another package asks for other versions."""
@@ -148,7 +114,7 @@ class Requirements:
                 return lines
             others = filter(None, (parse(line.removeprefix(CONSTRAINT)) for line in lines))
             locked = {name for each in packages for name in locked_versions(each.folder)}
-            asked = (each for each in (*self._of_siblings, *others) if _applies(each, python))
+            asked = (each for each in (*self._of_siblings, *others) if applies(each, python))
             published = wanted_as_published(self._siblings, asked, locked)
             if not published:
                 return lines
@@ -267,42 +233,6 @@ class Requirements:
         return is_new
 
 
-def pytest_plugins(configuration: str) -> list[str]:
-    """Those without which pytest would refuse this configuration."""
-    return [name for sign, name in _PLUGIN_OPTIONS.items() if re.search(sign, configuration)]
-
-
-def system_packages_for(lines: Sequence[str], pins: Sequence[str], python: str) -> tuple[str, ...]:
-    """Waiting for their errors would cost a second install."""
-    names = {*map(name_of, lines)}
-    driver = (EXACT.fullmatch(x) for x in (*lines, *pins) if name_of(x) == "psycopg2-binary")
-    first_wheel = Version(_FIRST_PSYCOPG2_WHEEL.get(python, "0"))
-    if any(exact and Version(exact[1]) < first_wheel for exact in driver):
-        names.add("psycopg2")
-    if any(re.match(r"psycopg(\[.*|[-_])binary", line, re.IGNORECASE) for line in lines):
-        names.discard("psycopg")
-    needed = (packages for name, packages in _SYSTEM_PACKAGES.items() if name in names)
-    return tuple(sorted({*" ".join(needed).split()}))
-
-
-def _overruled(lines: Sequence[str]) -> set[str]:
-    pins = [(line, exact[1]) for line in lines if (exact := EXACT.fullmatch(line))]
-    last = {name_of(line): Version(version) for line, version in pins}
-    return {line for line, version in pins if Version(version) != last[name_of(line)]}
-
-
-def _ruled_out(lines: Sequence[str], chosen: Sequence[str]) -> set[str]:
-    """The pins among `lines` that one of the user's requirements does not allow."""
-    allowed = [each for each in map(parse, chosen) if each and not each.marker]
-    return {
-        line
-        for line in lines
-        if line not in chosen and (exact := EXACT.fullmatch(line.partition(";")[0].strip()))
-        for each in allowed
-        if canonicalize_name(each.name) == name_of(line) and not each.specifier.contains(exact[1])
-    }
-
-
 def _clean(line: str) -> str:
     line = _AFTER_A_REQUIREMENT.sub("", re.sub(r"(^|\s)#.*", "", line).strip())
     if found := _IN_PROJECT.fullmatch(line):  # as PDM writes a path
@@ -313,32 +243,3 @@ def _clean(line: str) -> str:
 def _source(package: PythonPackage, name: str) -> dict[str, Any]:
     sources = table(package.pyproject, "tool", "uv", "sources")
     return next((table(sources, key) for key in sources if canonicalize_name(key) == name), {})
-
-
-def _applies(requirement: Requirement, python: str) -> bool:
-    """In the sandbox, which is Linux whatever this machine is."""
-    system = {"os_name": "posix", "sys_platform": "linux", "platform_system": "Linux"}
-    version = {"python_version": python, "python_full_version": f"{python}.99"}
-    try:
-        return not requirement.marker or requirement.marker.evaluate(system | version)
-    except (ValueError, KeyError):  # left to the installer
-        return True
-
-
-def _fitting(locked: Versions, wanted: Sequence[str], python: str) -> Versions:
-    versions = dict(locked)
-    for requirement in (each for each in map(parse, wanted) if each and _applies(each, python)):
-        name = canonicalize_name(requirement.name)
-        fitting = requirement.specifier.filter(versions.get(name, ()), prereleases=True)
-        versions[name] = set() if requirement.url else set(fitting)
-    return versions
-
-
-def _as_constraints(versions: Versions) -> set[str]:
-    # A package locked at several versions depends on the Python, which the resolver knows.
-    pins = (
-        f"{name}=={min(found)}" if len(found) == 1 else f"{name}<={max(found, key=Version)}"
-        for name, found in versions.items()
-        if found
-    )
-    return set(filter(is_from_registry, pins))

@@ -25,6 +25,7 @@ from orchestrator.toolchains.base import (
 from orchestrator.toolchains.folders import TreeFolder, decode, join, relative, within
 from orchestrator.toolchains.python.django import SETTINGS, own_runner, settings_module
 from orchestrator.toolchains.python.django_labels import outdated_labels
+from orchestrator.toolchains.python.implied_packages import system_packages_for
 from orchestrator.toolchains.python.install import InstallPlanner
 from orchestrator.toolchains.python.layout import (
     TEST_FILES,
@@ -38,7 +39,8 @@ from orchestrator.toolchains.python.lockfiles import LOCKFILES
 from orchestrator.toolchains.python.locust import is_only_for_locust, uncollected_new_tests
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.pytest_arguments import pytest_arguments
-from orchestrator.toolchains.python.requirements import Requirements, name_of, system_packages_for
+from orchestrator.toolchains.python.requirement_lines import name_of
+from orchestrator.toolchains.python.requirements import Requirements
 from orchestrator.toolchains.python.selection import main_package
 from orchestrator.toolchains.python.version import choose_python, series_of
 from orchestrator.toolchains.reports import Output

@@ -7,7 +7,7 @@ from orchestrator.environments.repairs.diagnosis import (
 )
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.repairs.situation import Situation
-from orchestrator.toolchains.python.requirements import name_of
+from orchestrator.toolchains.python.requirement_lines import name_of
 from tests.support.situations import SITUATION
 from tests.support.trees import plan
 

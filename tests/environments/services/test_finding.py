@@ -318,6 +318,46 @@ def test_a_databases_dockerfile_names_what_the_compose_file_does_not():
     assert (service.accounts[0].user, service.accounts[0].database) == ("clerk", "notes")
 
 
+WITH_A_CACHE = """
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    services: {cache: {image: "redis:6"}}
+    env: {CACHE_URL: "redis://cache", SKIP_SLOW: "1"}
+    steps: [{run: pytest}]
+"""
+
+
+def test_a_patch_gets_the_services_that_it_adds_and_nothing_else_of_its_files():
+    patch = {".github/workflows/test.yml": WITH_A_CACHE}
+
+    needs = project_plan(PROJECT | BUILT_DATABASE, patch).needs
+
+    assert [(s.kind, s.version) for s in needs.services] == [("redis", "6"), ("postgresql", "17")]
+    assert needs.env == {"CACHE_URL": "redis://cache"}
+
+
+def test_a_patch_gets_its_own_version_and_scripts_and_keeps_the_old_names():
+    patch = {
+        "compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:"),
+        "db/Dockerfile": BUILT_DATABASE["db/Dockerfile"].replace("17", "18"),
+        "db/0.sql": "",
+    }
+
+    (service,) = project_plan(PROJECT | BUILT_DATABASE, patch).needs.services
+
+    assert (service.version, service.hosts) == ("18", ("pg", "db"))
+    assert service.init_scripts == ("db/0.sql", "db/a.sql")
+
+
+def test_every_script_of_a_database_is_run_however_many_there_are():
+    scripts = {f"db/{number:02}.sql": "" for number in range(40)}
+
+    (service,) = project_plan(PROJECT | BUILT_DATABASE | scripts).needs.services
+
+    assert service.init_scripts == (*scripts, "db/a.sql")
+
+
 @pytest.mark.parametrize(
     ("patch", "changed"),
     [
@@ -326,7 +366,10 @@ def test_a_databases_dockerfile_names_what_the_compose_file_does_not():
         ({"compose.yml": "services: ["}, ("PostgreSQL",)),
         ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:")}, ("PostgreSQL",)),
         ({"db/a.sql": "SELECT 1"}, ()),
-        ({"compose.override.yml": "services: {cache: {image: redis}}"}, ()),
+        ({"compose.override.yml": "services: {cache: {image: redis}}"}, ("Redis",)),
+        ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("clerk", "a")}, ("PostgreSQL",)),
+        ({".github/workflows/test.yml": WITH_A_CACHE}, ("Redis",)),
+        ({"compose.override.yml": "services: {mail: {image: mailhog/mailhog}}"}, ()),
     ],
 )
 def test_a_patch_that_sets_up_a_service_otherwise_is_known(patch, changed):

@@ -67,6 +67,26 @@ async def test_an_application_with_postgresql_is_judged(tmp_path):
     assert "PostgreSQL 14 is running" in advice
 
 
+async def test_a_patch_that_changes_the_scripts_of_a_database_is_tested_with_them(tmp_path):
+    files = {
+        "compose.yaml": COMPOSE.replace("./schema.sql", "./db").replace("/schema.sql", ""),
+        ".env": "POSTGRES_USER=clerk\nPOSTGRES_DB=shop\n",
+        "db/1.sql": "CREATE EXTENSION vector; CREATE TABLE items (name text, place vector(2));",
+        "shop.py": SHOP,
+        "test_shop.py": TESTS,
+    }
+    uses_prices = SHOP + '    ask("SELECT * FROM prices")\n'
+    right = {"shop.py": uses_prices, "db/2.sql": "CREATE TABLE prices (cents int);"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        added = await judge.judge(right)
+        misspelt = await judge.judge(right | {"db/2.sql": "CREATE TABLE prizes (cents int);"})
+        renamed = await judge.judge({"db/1.sql": None, "db/first.sql": files["db/1.sql"]})
+
+    assert (added.verdict, renamed.verdict) == ("needs-review", "needs-review")
+    assert "It changes how PostgreSQL is set up" in added.reason
+    assert (misspelt.verdict, misspelt.broken) == ("failed", ("test_shop.py::test_add",))
+
+
 MYSQL = """mysql -h store -P 3399 --protocol=tcp -uclerk "-pit's\\\\x" shop -Ne 'SELECT 6 * 7'"""
 STRANGERS = (
     """for user in $(seq 42); do mysql -u$user -psesame 2>&1; done | grep -c 'Access denied'"""
