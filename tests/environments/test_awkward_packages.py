@@ -111,3 +111,24 @@ async def test_an_earlier_wheel_stands_in_for_a_release_that_cannot_be_built(tmp
 
     assert (check.ok, check.failing) == (True, ())
     assert check.problems[0].cause.startswith("fast could not be installed")
+    assert check.problems[0].remedy.endswith('python_packages: ["fast==0.9"]')
+
+    files[".expert-council.yaml"] = 'python_packages: ["fast==0.9"]'
+    async with open_gate(make_repository(tmp_path / "pasted", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.problems) == (True, ())
+
+
+async def test_a_builds_first_error_is_found_before_pages_of_warnings(tmp_path):
+    setup = (
+        "print('io.c:1:10: fatal error: ' + 'rare.h: No such file or directory', flush=True)\n"
+        "raise SystemExit('warning: this is deprecated\\n' * 200)"
+    )
+    name, content = source_archive("noisy", {"setup.py": setup})
+    files = {f"wheels/{name}": content, "test_a.py": "def test_a(): assert True\n"}
+    files["requirements.txt"] = "--find-links wheels\nnoisy\nsix\nidna\n"
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert "without the header rare.h" in check.problems[0].cause

@@ -8,7 +8,7 @@ import shlex
 
 from orchestrator.domain.sandbox_limits import NEEDS_INTERNET
 from orchestrator.environments.repairs import tables
-from orchestrator.environments.repairs.old_pins import unbuilt_pin
+from orchestrator.environments.repairs.old_pins import unbuilt_pin, with_other_release
 from orchestrator.environments.repairs.out_of_reach import no_docker, out_of_reach
 from orchestrator.environments.repairs.path_errors import (
     absent_file,
@@ -157,7 +157,8 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
             "lacks it, set sandbox.mirrors in the configuration to an index that has it."
         )
         return [Cause(f"The registry has no such release of {found[1] or found[2]}.", remedy)]
-    return [*_header(text), *unbuilt_pin(text, requirement)]
+    unbuilt = (with_other_release(cause, text) for cause in unbuilt_pin(text, requirement))
+    return [*_header(text), *unbuilt]
 
 
 def _system_package(text: str, package: str, purpose: str = "") -> Cause:

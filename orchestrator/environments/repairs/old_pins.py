@@ -15,6 +15,7 @@ from orchestrator.toolchains.python.requirement_lines import EXACT, is_from_regi
 
 _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Build failures")
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")
+_IN_ITS_PLACE = re.compile(r"Installed in its place: ([\w.-]+==[\w.!+]+)\Z", re.ASCII)
 _LACKS_A_NAME = re.compile(r"cannot import name '(\w+)' from '[\w.]+' \(\S*/site-packages/(\w+)")
 _REFUSED_AS_TOO_OLD = re.compile(r"\), Requirement\.parse\('([\w.-]+)>=?[\d.]+'\)")
 _TOO_OLD = re.compile(
@@ -32,6 +33,14 @@ def unbuilt_pin(text: str, requirement: str) -> list[Cause]:
     )
     is_pin = EXACT.fullmatch(requirement)
     return [Cause(f"It cannot be built{said}", _later_than(requirement) if is_pin else remedy)]
+
+
+def with_other_release(cause: Cause, text: str) -> Cause:
+    """Where one was installed in its place, the user can choose that one."""
+    if not (found := _IN_ITS_PLACE.search(text.strip())):
+        return cause
+    key = in_project_file("python_packages", [found[1]])
+    return Cause(cause.text, f"{found[1]} was installed in its place, and may do. {key}")
 
 
 def unloadable_pin(text: str, requirements: Iterable[str]) -> Cause | None:

@@ -129,6 +129,8 @@ BUILD_NEEDS = {
     r"xmlsec1": "libxmlsec1-dev",
     r"jpeglib\.h|could not be found for jpeg": "libjpeg-dev",
     r"zlib\.h|could not be found for zlib": "zlib1g-dev",
+    r"\bbzlib\.h|libbzip2 development": "libbz2-dev",
+    r"\blzma\.h|liblzma development": "liblzma-dev",
     r"curl-config|curl/curl\.h": "libcurl4-openssl-dev",
     r"krb5-config|gssapi\.h": "libkrb5-dev",
     r'Dependency (lookup for )?"?cairo|cairo\.h': "libcairo2-dev",

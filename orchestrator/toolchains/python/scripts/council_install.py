@@ -28,6 +28,8 @@ UNAVAILABLE = re.compile(
     rf"|{PIN} (?:has (?:no (?:usable )?wheels|\w+ metadata)|depends on Python)"
 )
 MOST_FREED = 10
+ERROR = re.compile(r"[Ee]rror: |cannot find -l|: (command )?not found")
+KEPT_OF_AN_ERROR, MOST_FIRST_ERRORS = 1500, 5
 OWN_VERSION = re.compile(r"\w+_(PRETEND_VERSION|SCM_VERSION|VERSIONING_BYPASS)$|PBR_VERSION$")
 """Variables that give the project its version. A dependency's build would take it too."""
 RUNNERS_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_runners')"
@@ -158,6 +160,12 @@ class Installer:
         self.error = error
         return bool(self.corrected[release])
 
+    def release_of(self, name: str) -> str | None:
+        """The one that is installed, as a requirement."""
+        folders = self.venv.glob("lib/*/site-packages/*.dist-info")
+        releases = (exact_version(folder.stem.replace("-", "==", 1)) for folder in folders)
+        return next((each for each in releases if _name(each) == name), None)
+
     def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
         target = ("--target", str(self.build))
         return not requirements or self.install(requirements + links, [], *target)
@@ -236,7 +244,11 @@ def install_part(
     barred = [f"{partial.name_of(line)}<0" for line in missing if line in by_address]
     for line, error in missing.items():
         others = partial.alternatives(line, error, may_choose_wheels=bool(UV))
-        kept += next((each for each in others if attempt(kept + each, barred) is None), [])
+        other = next((each for each in others if attempt(kept + each, barred) is None), [])
+        kept += other
+        unbuilt = partial.UNBUILT.search(error)
+        release = installer.release_of(_name(unbuilt[1] if unbuilt else line)) if other else None
+        missing[line] += f"\nInstalled in its place: {release}" if release else ""
     if spec["checkers"] and attempt(kept + spec["checkers"], barred):
         print(NO_CHECKERS)
     report_missing(missing)
@@ -245,7 +257,14 @@ def install_part(
 
 def report_missing(errors: dict[str, str]) -> None:
     for line, error in errors.items():
-        print(f"\n{MISSING}{json.dumps([line, error.strip()[-1500:]])}")
+        print(f"\n{MISSING}{json.dumps([line, shortened(error)])}")
+
+
+def shortened(error: str) -> str:
+    """Its end, after the first errors. Pages of a compiler's warnings may follow those."""
+    start, end = error.strip()[:-KEPT_OF_AN_ERROR], error.strip()[-KEPT_OF_AN_ERROR:]
+    first = dict.fromkeys(line.strip()[-300:] for line in start.splitlines() if ERROR.search(line))
+    return "\n".join([*list(first)[:MOST_FIRST_ERRORS], end])
 
 
 def unavailable(pins: list[str], error: str) -> str | None:
