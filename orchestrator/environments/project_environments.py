@@ -199,6 +199,7 @@ class ProjectEnvironments:
             prefix_of_class=cache(partial(prefix_of_class, package.folder)),
             folder_of_module=package.folder_of_module,
             has_path=lambda path: any(within(each, path) for each in package.folder.paths),
+            files_named=package.folder.find,
             is_ignored=self._is_ignored,
             is_secret=lambda path: self.store.rules.against_path(path) is not None,
             is_left_out_folder=lambda path: path not in made and self._is_left_out_folder(path),

@@ -226,6 +226,12 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         remedy, guess = likely.remedy, likely.repair and replace(likely.repair, is_guess=True)
     elif situation.has_path(module) and f"named '{module}." in text:  # it has found that folder
         return []
+    elif own := situation.files_named(f"{module}.py"):  # Python 2 looked beside the importing file
+        remedy = (
+            f"If that is the project's own {own[0]}, import it by its full name, as Python 3 "
+            "requires. Otherwise name its package under `python_packages` in .expert-council.yaml."
+        )
+        return [Cause(cause, remedy)]
     else:
         name = tables.OTHER_MODULE_NAMES.get(module, module)
         remedy, guess = in_project_file("python_packages", [name]), None

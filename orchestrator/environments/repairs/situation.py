@@ -1,6 +1,6 @@
 """What is known of an error besides its message."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.environments.repairs.settings_files import ProjectSettings
@@ -54,6 +54,8 @@ class Situation:
     """The folder, from `root`, that the project itself is known to import a module from."""
     has_path: Callable[[str], bool] = lambda _: False
     """Whether the project has that file or folder, from `root`."""
+    files_named: Callable[[str], Sequence[str]] = lambda _: ()
+    """The project's files of that name, in any folder."""
     is_ignored: Callable[[str], bool] = lambda _: False
     is_secret: Callable[[str], bool] = lambda _: False
     """Whether a file at that path would be withheld, if there were one."""

@@ -160,3 +160,12 @@ def test_no_package_is_proposed_for_the_name_of_a_folder_of_the_project():
 
     assert causes_of_test_error(error, Situation())
     assert causes_of_test_error(error, Situation(has_path={"src"}.__contains__)) == []
+
+
+def test_no_public_package_is_advised_in_place_of_a_module_inside_the_projects_package():
+    situation = Situation(files_named={"shared.py": ["shop/shared.py"]}.get)
+
+    (cause,) = causes_of_test_error("ModuleNotFoundError: No module named 'shared'", situation)
+
+    assert "the project's own shop/shared.py" in cause.remedy
+    assert (cause.repair, '["shared"]' in cause.remedy) == (None, False)
