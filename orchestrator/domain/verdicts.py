@@ -165,6 +165,12 @@ class GateReport(Wire):
             return "Tests hold every changed line, but no check of yours proves the task done."
         return _ADVICE[self.advice] if self.advice else ""
 
+    @property
+    def measured_lines(self) -> LineCounts | None:
+        """Not those of a failed patch: a line that broke a test would seem never to have run."""
+        is_measured = self.lines and self.lines.changed and self.verdict is not Verdict.FAILED
+        return self.lines if is_measured else None
+
     def line_findings(
         self, worded: Callable[[str, str], str] = "{}  {}".format
     ) -> dict[str, list[str]]:

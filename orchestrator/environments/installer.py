@@ -44,7 +44,8 @@ class Installer:
             timeout_s = self._settings.timeout_ms / 1000
             installation = Installation(engine, request, volume, timeout_s, notify)
             async with self._slots:
-                notify(f"Installing the {request.part.name} dependencies")
+                place = f" in {request.part.root}" if request.part.root else ""
+                notify(f"Installing the {request.part.name} dependencies{place}")
                 result = await installation.run()
             if result.exit_code or result.timed_out:
                 late = "\nIt ran out of time; raise workspaceProvisioning.timeoutMs."

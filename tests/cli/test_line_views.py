@@ -13,7 +13,7 @@ from orchestrator.cli.views.result import show_change
 from orchestrator.council.changes.briefing import describe_lines
 from orchestrator.domain.changes import GateResult
 from orchestrator.domain.results import DiffStat
-from orchestrator.domain.verdicts import GateReport
+from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.gate.lines.targets import OUT_OF_TIME
 from orchestrator.support.unified_diff import diff_rows
 from tests.support.projects import git, write_files
@@ -134,6 +134,16 @@ def test_the_terminal_markdown_and_a_reviewer_are_told_the_same():
     assert "read-listed  Read the lines that are listed." in terminal
     assert "expert-council diff 01234567" in terminal
     assert "**Advice: read-listed.** Read the lines" in markdown(judged())
+
+
+def test_the_lines_of_a_failed_patch_are_not_said_to_have_never_run():
+    failed = GATE.with_changes(verdict=Verdict.FAILED)
+    result = judged().with_changes(gate=failed)
+
+    terminal = shown(show_change, "exec_0123456789ab", result)
+
+    for told in (terminal, markdown(result), "\n".join(describe_lines(failed))):
+        assert "not seen to run" not in told
 
 
 def test_markdown_sets_places_as_code_and_gives_reasons_and_the_basis_in_words():
