@@ -156,12 +156,17 @@ PROGRAMS = _table("""
     gs=ghostscript tesseract=tesseract-ocr xz=xz-utils xmllint=libxml2-utils ip=iproute2
     nc=netcat-openbsd git-lfs protoc=protobuf-compiler psql=postgresql-client ex=vim vi=vim
     node=nodejs python=python-is-python3 exiftool=libimage-exiftool-perl
+    qpdf pdftoppm=poppler-utils identify=imagemagick rsvg-convert=librsvg2-bin sox mediainfo
+    7z=p7zip-full zstd lz4 pigz xsltproc xmlsec1 ogr2ogr=gdal-bin ogrinfo=gdal-bin shp2pgsql=postgis
+    samtools bcftools bedtools seqkit tabix bgzip=tabix
 """)
 SERVICE_PROGRAMS = _table("""
     pg_ctl=postgresql initdb=postgresql postgres=postgresql pg_config=postgresql
     pg_dump=postgresql createdb=postgresql redis-server=redis redis-cli=redis mongod=mongodb
     valkey-server=valkey mysqld=mysql memcached
 """)
+DEBIAN_SERVERS = _table("postgresql redis=redis-server")
+"""By service, for tests that start a server of their own from a fixed path."""
 STEPS = {
     "Missing staticfiles manifest entry": (
         "Django's static files have not been collected.",
