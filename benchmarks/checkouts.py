@@ -77,7 +77,8 @@ def with_failures(path: Path) -> tuple[int, bytes]:
     return count, b"\n".join(lines)
 
 
-def plant_failures(root: Path) -> list[str]:
+def plant_failures(root: Path, among: slice) -> list[str]:
+    """`among` picks from the source files, of which those with the most functions come first."""
     names = [
         name for name in git(root, "ls-files", "-z").split("\0") if not NOT_SOURCE.search(name)
     ]
@@ -85,7 +86,7 @@ def plant_failures(root: Path) -> list[str]:
     # An application's scripts for the browser are seldom what its suite tests.
     sources = [name for name in sources if not name.endswith(".js")] or sources
     planted = {name: with_failures(root / name) for name in sources}
-    largest = sorted(planted, key=lambda name: -planted[name][0])[:PLANTED_FILES]
+    largest = sorted(planted, key=lambda name: -planted[name][0])[among]
     for name in largest:
         (root / name).write_bytes(planted[name][1])
     return largest
@@ -138,8 +139,12 @@ def measure(root: Path) -> Row:
     if not passed or any(STOPS_EARLY in each["cause"] for each in problems):
         return row
     _, second_s = command("check", root)
-    planted = plant_failures(root)
-    gate = command("gate", root)[0].get("gate") or {}
+    for among in (slice(PLANTED_FILES), slice(PLANTED_FILES, 4 * PLANTED_FILES)):
+        git(root, "reset", "--quiet", "--hard")
+        planted = plant_failures(root, among)
+        gate = command("gate", root)[0].get("gate") or {}
+        if gate.get("verdict") != "no-regression":  # else the project tests none of those files
+            break
     return row | {
         "second_s": second_s,
         "passed": passed,

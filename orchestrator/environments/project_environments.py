@@ -20,8 +20,9 @@ from orchestrator.environments.project_plan import ProjectPlan
 from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.guesses import guesses_in_turn
+from orchestrator.environments.repairs.later_releases import is_long_ago
 from orchestrator.environments.repairs.memory import recall, remember
-from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.repairs.repair import FOR_OWN_CODE, Repair, RepairKind
 from orchestrator.environments.repairs.settings_files import prefix_of_class, read_settings
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.steps import asset_build_command, migration_command
@@ -221,6 +222,13 @@ class ProjectEnvironments:
         latest = plan.packages_as_of or date.today() - _OLD_ENOUGH
         days = [] if plan.file.python_packages_as_of else self._days_of_last_changes
         return max((day for day in days if day < latest), default=None)
+
+    def releases_of_its_time(self, environment: Environment) -> list[Repair]:
+        """A guess for a project that has had no commit for long. Blocks."""
+        day = max(self._days_of_last_changes, default=None)
+        if environment.project_plan.packages_as_of or not (day and is_long_ago(day)):
+            return []
+        return [Repair(RepairKind.PYTHON_DATE, str(day), FOR_OWN_CODE, is_guess=True)]
 
     @cached_property
     def _days_of_last_changes(self) -> list[date]:

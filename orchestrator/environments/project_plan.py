@@ -99,6 +99,12 @@ class ProjectPlan:
         """What such a command needs besides the container's variables, if it starts in the root."""
         return variables_of_command(self.parts, command, "")
 
+    @property
+    def unlocked_python_suites(self) -> set[str]:
+        """The names of those whose project has no lockfile."""
+        parts = (p for p in self.parts if p.name == "python" and p.plan.manager == "pip")
+        return {job.name for part in parts for job in self.suites_of(part)}
+
     def suites_of(self, part: Subproject) -> list[Job]:
         """The user's own commands may test any part."""
         return [

@@ -49,7 +49,10 @@ def offline_steps(
             if not re.fullmatch(r"(createdb|createuser) [^<>]*", command.text):
                 continue  # only these do the same in any folder
             command = replace(command, folder="")
-        command = _beside_its_manage_script(command, top)
+        if _runs_manage_in_a_container(command):
+            if not (scripts := top.into(command.folder).find("manage.py")):
+                continue  # it is another project's
+            command = _beside_its_manage_script(command, scripts)
         if _PREPARES.match(command.text) and not _WRITES_A_FILE.search(command.text):
             covered = at + 1 + len(command.inner)
             env = for_the_sandbox(command.env)
@@ -61,12 +64,12 @@ def offline_steps(
             yield replace(command, text=adding, env={})
 
 
-def _beside_its_manage_script(command: Command, top: TreeFolder) -> Command:
+def _runs_manage_in_a_container(command: Command) -> bool:
+    return bool(command.container and {"manage.py", "./manage.py"}.intersection(command.words))
+
+
+def _beside_its_manage_script(command: Command, scripts: Sequence[str]) -> Command:
     """A container may start in a subfolder."""
-    if not (command.container and {"manage.py", "./manage.py"}.intersection(command.words)):
-        return command
-    here = top.into(command.folder)
-    scripts = [] if here.has("manage.py") else here.find("manage.py")
     folder = join(command.folder, posixpath.dirname(scripts[0])) if len(scripts) == 1 else None
     return replace(command, folder=folder) if folder else command
 

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from datetime import date
+from datetime import date, timedelta
 
 from orchestrator.environments.repairs.repair import (
     FOR_OWN_CODE,
@@ -27,6 +27,7 @@ _CHANGED_DEFINITION = re.compile(
     r"TypeError: (?!__)(\w+)[\w.]*\(\) got an unexpected keyword"
     r"|AttributeError: (?:type object )?'(?!NoneType|\w*Mock)([A-Z]\w+)' (?:object )?has no "
 )
+_LONG_AGO = timedelta(days=180)
 _RUNNERS = ("_pytest", "pluggy", "pytest")
 _PYTHON_UNTIL = {
     date(2020, 1, 1): "3.7",
@@ -73,3 +74,7 @@ def _names_what_a_package_defines(error: str, situation: Situation) -> bool:
 def python_as_of(day: date) -> str | None:
     """None where our default was out by then."""
     return next((version for until, version in _PYTHON_UNTIL.items() if day < until), None)
+
+
+def is_long_ago(day: date) -> bool:
+    return date.today() - day > _LONG_AGO

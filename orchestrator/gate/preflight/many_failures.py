@@ -1,11 +1,12 @@
 """Remedies that cover many failures at once, whatever the cause of each. Pure."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date, timedelta
+from datetime import date
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import Outcome
 from orchestrator.environments.project_plan import ProjectPlan, Subproject
+from orchestrator.environments.repairs.later_releases import is_long_ago
 from orchestrator.environments.repairs.old_pins import unloadable_pin
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.gate.preflight.skip_lists import skip_list
@@ -16,15 +17,13 @@ from orchestrator.support.text import counted
 from orchestrator.toolchains.folders import within
 
 _MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
-_LONG_AGO = timedelta(days=180)
 
 
 def trying_older_releases(
     errors: Sequence[Error], run: Run, plan: ProjectPlan, day: date | None
 ) -> Iterator[Problem]:
     """`day` is the last on which the project was changed, if its packages are of a later one."""
-    unlocked = (part for part in plan.parts if part.name == "python" and part.plan.manager == "pip")
-    suites = {job.name for part in unlocked for job in plan.suites_of(part)}
+    suites = plan.unlocked_python_suites
     unexplained = [
         error
         for error in errors
@@ -32,7 +31,7 @@ def trying_older_releases(
         if error.case is None or error.case.outcome.red
     ]
     stops_many = any(error.case is None or error.case.group for error in unexplained)
-    if day and date.today() - day > _LONG_AGO and (stops_many or _are_many(len(unexplained), run)):
+    if day and is_long_ago(day) and (stops_many or _are_many(len(unexplained), run)):
         yield Problem(
             cause=f"Later releases of its packages may have broken the project since {day}.",
             remedy=f"Try those of that day. {in_project_file('python_packages_as_of', str(day))}",

@@ -141,6 +141,17 @@ def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:
     return are_many and 2 * len(cases) > len(run.reports[job.name].cases)
 
 
+def _mostly_fails_for_no_known_cause(spec: RunSpec, run: Run, errors: Sequence[Error]) -> bool:
+    """Of a Python project without a lockfile, so that later releases may be the cause."""
+    suites = spec.environment.project_plan.unlocked_python_suites
+    red = [each for each in errors if each.case and each.case.outcome.red]
+    unexplained = sum(each.source in suites and not each.causes for each in red)
+    passed = sum(case.outcome is Outcome.PASSED for case in run.cases.values())
+    # Beside such a test, older releases would be kept whether or not they help.
+    needs_too_much = any(cause.is_out_of_reach for each in errors for cause in each.causes)
+    return unexplained >= max(_MANY_TESTS, passed) and not needs_too_much
+
+
 def _cannot_start(error: Error) -> bool:
     """Whether it arose before a test's own body ran."""
     return error.case is None or error.case.outcome is Outcome.ERROR
@@ -178,6 +189,8 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     stuck = [] if spec.is_check else [job for job in spec.suites if _cannot_run(job, run, errors)]
     for job in [] if environments.new_among(repairs) else stuck:
         repairs.update(environments.guesses(spec.environment, job.folder))
+    if not (dated or spec.is_check) and _mostly_fails_for_no_known_cause(spec, run, errors):
+        dated = set(environments.releases_of_its_time(spec.environment))
     # A file of the project may have the right value, and going back changes every package.
     for last_resort in (made_up if stuck else set(), dated):
         repairs |= set() if environments.new_among(repairs) else last_resort

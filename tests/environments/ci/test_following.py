@@ -348,3 +348,10 @@ def test_a_step_in_a_container_runs_beside_the_only_manage_script():
     (step,) = project_plan(steps(*scripts, files=files)).needs.steps
 
     assert step == "(cd ./app && python manage.py migrate)"
+
+
+def test_a_step_in_another_projects_container_is_not_run_in_this_projects_folder():
+    files = {"mail/package.json": "{}", "api/manage.py": ""}
+    commands = ("docker compose run api python manage.py migrate", "npm test")
+
+    assert project_plan(steps(*commands, files=files), scope=("mail",)).needs.steps == ()

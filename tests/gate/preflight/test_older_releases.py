@@ -127,3 +127,33 @@ async def test_older_releases_are_proposed_where_no_error_names_a_package(tmp_pa
 
     assert "Later releases" in first.problems[1].cause
     assert (len(first.failing), second.problems, second.parts[0].passed) == (3, (), 4)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("day", "ending", "is_tried", "passed"),
+    [
+        ("2020-11-01", ".decode()", True, 6),
+        ("2020-11-01", ".absent", True, 1),
+        ("", ".a", False, 1),
+    ],
+    ids=["they help", "they do not help", "the project is still worked on"],
+)
+async def test_older_releases_are_tried_where_most_tests_of_an_old_project_fail(
+    tmp_path, monkeypatch, day, ending, is_tried, passed
+):
+    tests = "".join(
+        f"def test_{n}():\n    assert jwt.encode({{}}, 'key'){ending}\n" for n in "abcde"
+    )
+    files = {
+        "requirements.txt": "pyjwt\n",
+        "test_it.py": f"import jwt\ndef test_it(): pass\n{tests}",
+    }
+    if day:
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{day}T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert any("Python packages as of" in note for note in judge.notes) == is_tried
+    assert (check.parts[0].passed, bool(check.repairs)) == (passed, passed == 6)
