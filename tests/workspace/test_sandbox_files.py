@@ -247,3 +247,17 @@ def test_a_login_under_an_ordinary_name_loses_its_password_and_keeps_its_setting
 )
 def test_a_login_in_json_hides_no_secret_in_a_number_a_repeated_key_or_a_user(line):
     assert "48213" not in StandIns().in_dotenv(f"{line}\n")
+
+
+def test_a_django_fixture_keeps_its_groups_and_permissions_and_nothing_else():
+    group = {"model": "auth.group", "pk": 7, "fields": {"name": "Clerks", "permissions": [3]}}
+    others = [
+        {"model": "auth.user", "fields": {"name": "hunter1", "password": "hunter2"}},
+        {"model": "auth.group", "fields": {"name": "Clerks", "token": "hunter3"}},
+        {"model": "auth.group", "fields": {}, "token": "hunter4"},
+    ]
+
+    given = StandIns().in_json(json.dumps([group, *others]))
+
+    assert json.loads(given)[0] == group
+    assert "hunter" not in given

@@ -8,7 +8,7 @@ from orchestrator.domain.preflight import Problem
 from orchestrator.domain.trees import Snapshot, TreeView
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.repairs.examples import copies_of_examples
-from orchestrator.environments.repairs.repair import in_project_file
+from orchestrator.environments.repairs.repair import RepairKind, in_project_file
 from orchestrator.environments.skipped_tests import absent_entries
 from orchestrator.support.text import listing, one_line
 from orchestrator.toolchains.folders import TreeFolder, join
@@ -29,7 +29,9 @@ _NOT_CHECKED_OUT = "submodule that is not checked out"
 
 def uncopied_examples(environment: Environment, tree: TreeView) -> Iterator[Problem]:
     """Those whose copy git does not ignore, which no repair makes."""
-    copies = copies_of_examples(TreeFolder(tree), _may_be_settings, environment.files.contents)
+    tried = (each.name for each in environment.repairs if each.kind is RepairKind.NO_DOTENV)
+    settled = {*environment.files.contents, *tried}
+    copies = copies_of_examples(TreeFolder(tree), _may_be_settings, settled)
     if steps := [each.name for each in copies if each not in environment.repairs]:
         yield Problem(
             cause="The project has example settings that nothing copies.",

@@ -37,6 +37,7 @@ _PUBLIC_ADDRESS = re.compile(
 )
 _WORD = re.compile(r"[A-Z]{0,15}\d{0,5}|[a-z]{0,20}(?:[A-Z][a-z]{2,15})*\d{0,5}[a-z]{0,2}")
 _NPM_LOGIN = re.compile(r"_(auth(Token)?|password)|\b(key|cert|otp|token)\s*$", re.IGNORECASE)
+_OF_A_PERMISSION = {"name", "codename", "content_type", "permissions"}
 _SHORTEST, _LONGEST = 12, 128
 _LONGEST_SETTING = 2_000
 ANY_SECRET_KEY = "stand-in-".ljust(50, "x")
@@ -75,7 +76,18 @@ class StandIns:
 
     def in_json(self, text: str) -> str:
         """Its names follow no convention, so every value counts as a secret."""
-        return json.dumps(self._in_json_value(json.loads(text)), indent=2)
+        value = json.loads(text)
+        if isinstance(value, list):
+            return json.dumps(list(map(self._in_json_entry, value)), indent=2)
+        return json.dumps(self._in_json_value(value), indent=2)
+
+    def _in_json_entry(self, entry: object) -> object:
+        """Django's fixture of groups and permissions is secret only by its name, auth.json."""
+        match entry:
+            case {"model": "auth.group" | "auth.permission", "fields": dict(fields)}:
+                if entry.keys() <= {"model", "pk", "fields"} and fields.keys() <= _OF_A_PERMISSION:
+                    return entry
+        return self._in_json_value(entry)
 
     def _in_variable(self, name: str, value: str) -> str:
         if not (login := _login_in(value)):

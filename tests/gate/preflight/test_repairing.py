@@ -258,3 +258,14 @@ async def test_a_file_that_does_not_load_counts_for_each_of_its_tests(tmp_path):
         check = await judge.preflight()
 
     assert (check.failing, check.repairs) == ((), ("import path server",))
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_an_example_that_was_tried_and_left_out_is_not_proposed_again(tmp_path):
+    files = {".env.example": "PORT=80", ".github/workflows/a.yml": CI, "test_it.py": "1 / 0"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert check.repairs == ("no example in place of .env",)
+    assert not any("cp ./.env.example" in problem.remedy for problem in check.problems)
