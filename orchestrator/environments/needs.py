@@ -22,6 +22,7 @@ from orchestrator.environments.variables import for_the_sandbox, read_dotenv
 from orchestrator.environments.writable import linking, outermost
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.python.django import SETTINGS
+from orchestrator.toolchains.python.tasks.nox import nox_variables
 from orchestrator.toolchains.shell import in_folder
 
 
@@ -82,7 +83,8 @@ def find_needs(
     steps += [each.name for each in repaired(RepairKind.STEP)]
     packages = [*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))]
     packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
-    elsewhere = (dockerfile_variables(top, roots), compose.env, *in_files)
+    for_nox = (for_the_sandbox(nox_variables(top.into(root))) for root in roots)
+    elsewhere = (dockerfile_variables(top, roots), *for_nox, compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     in_compose = {s.kind for s in compose.services} if file.services is None else set()
     waiting = sorted(in_compose - {service.kind for service in services})

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.trees import plan, python_install_spec
+from tests.support.trees import plan, project_plan, python_install_spec
 
 EXTRAS = '[project]\nname = "app"\nversion = "1"\noptional-dependencies.yaml = ["pyyaml"]\n'
 MANAGE = "import django\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'shop.settings')"
@@ -296,3 +296,20 @@ def test_each_command_of_djangos_runner_is_a_suite():
         "python manage.py test cart --settings shop.ci --noinput",
         "python manage.py test tax --noinput",
     ]
+
+
+NOXFILE_WITH_VARIABLES = """
+def usual():
+    return {"API_URL": "https://test.example.com", "MODE": "a", "PYTHONOPTIMIZE": "1", **more}
+
+def test(session):
+    session.env["LEVEL"] = "3"
+    session.run("pytest", env={"MODE": "b", "TOKEN": token(), "API_URL": address, "name": "x"})
+"""
+
+
+def test_a_noxfiles_variables_are_kept_for_tests_that_miss_them():
+    needs = project_plan({"requirements.txt": "", "noxfile.py": NOXFILE_WITH_VARIABLES}).needs
+
+    assert needs.spare_values == {"API_URL": "https://test.example.com", "LEVEL": "3"}
+    assert needs.env == {}

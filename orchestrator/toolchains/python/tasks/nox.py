@@ -1,16 +1,15 @@
-"""What the test session of a noxfile.py installs, as far as it is written out in literals."""
+"""What a noxfile.py installs and sets for the tests, as far as it is written out in literals."""
 
 import ast
+from collections.abc import Iterator
 
+from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
 
 def nox_task(package: PythonPackage) -> Task | None:
-    try:
-        module = ast.parse(package.folder.text("noxfile.py"))
-    except (SyntaxError, ValueError, RecursionError):
-        return None
+    module = _parsed(package.folder)
     sessions = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
     session = next((sessions[name] for name in TEST_NAMES if name in sessions), None)
     if session is None:
@@ -25,5 +24,30 @@ def nox_task(package: PythonPackage) -> Task | None:
     return Task(commands=installs)
 
 
-def _word(node: ast.expr) -> str:
+def nox_variables(folder: TreeFolder) -> dict[str, str]:
+    """Any session may have set one, so a name with several values is left out."""
+    values: dict[str, set[str]] = {}
+    for node in ast.walk(_parsed(folder)):
+        for name, value in _entries(node):
+            values.setdefault(_word(name), set()).add(_word(value))
+    known = {name: found - {"{}"} for name, found in values.items() if name.isupper()}
+    return {name: min(found) for name, found in known.items() if len(found) == 1}
+
+
+def _entries(node: ast.AST) -> Iterator[tuple[ast.expr | None, ast.expr]]:
+    match node:
+        case ast.Dict():
+            yield from zip(node.keys, node.values, strict=True)
+        case ast.Assign(targets=[ast.Subscript(slice=key)]):
+            yield key, node.value
+
+
+def _parsed(folder: TreeFolder) -> ast.Module:
+    try:
+        return ast.parse(folder.text("noxfile.py"))
+    except (SyntaxError, ValueError, RecursionError):
+        return ast.Module([], [])
+
+
+def _word(node: ast.expr | None) -> str:
     return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else "{}"
