@@ -214,7 +214,7 @@ def _program(text: str, _: Situation) -> list[Cause]:
     for found in _PROGRAM.finditer(text):
         name = _program_name(found)
         cause = f"The program {name} is missing."
-        kind = tables.SERVICE_PROGRAMS.get(name)
+        kind = tables.SERVICE_PROGRAMS.get(name, "")
         if kind in tables.DEBIAN_SERVERS and "'/usr/" in found[0]:  # no service lies there
             return [_system_package(cause, tables.DEBIAN_SERVERS[kind], FOR_TESTS)]
         if kind:

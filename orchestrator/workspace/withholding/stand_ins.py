@@ -84,8 +84,8 @@ class StandIns:
     def _in_json_entry(self, entry: object) -> object:
         """Django's fixture of groups and permissions is secret only by its name, auth.json."""
         match entry:
-            case {"model": "auth.group" | "auth.permission", "fields": dict(fields)}:
-                if entry.keys() <= {"model", "pk", "fields"} and fields.keys() <= _OF_A_PERMISSION:
+            case {"model": "auth.group" | "auth.permission", "fields": dict(fields), **rest}:
+                if rest.keys() <= {"pk"} and fields.keys() <= _OF_A_PERMISSION:
                     return entry
         return self._in_json_value(entry)
 

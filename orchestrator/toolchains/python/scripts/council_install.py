@@ -244,8 +244,8 @@ def install_part(
     barred = [f"{partial.name_of(line)}<0" for line in missing if line in by_address]
     for line, error in missing.items():
         others = partial.alternatives(line, error, may_choose_wheels=bool(UV))
-        other = next((each for each in others if attempt(kept + each, barred) is None), [])
-        kept += other
+        other = next((each for each in others if attempt(kept + each, barred) is None), None)
+        kept += other or []
         unbuilt = partial.UNBUILT.search(error)
         release = installer.release_of(_name(unbuilt[1] if unbuilt else line)) if other else None
         missing[line] += f"\nInstalled in its place: {release}" if release else ""
