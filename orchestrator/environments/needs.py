@@ -68,7 +68,8 @@ def find_needs(
     variables = [env | file.env, *in_files, compose.env, *runner_envs]
     services = _services(file, ci, compose, added, variables)
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
-        pointing = {n: v for n, v in compose.env.items() if points_to_a_service(n, v, services)}
+        of_containers = _container_values(compose).items()
+        pointing = {n: v for n, v in of_containers if points_to_a_service(n, v, services)}
         switches = switches_for_tests(top) if file.read_ci else {}
         agreed = {n: v for n, v in switches.items() if all(e.get(n, v) == v for e in variables)}
         env = agreed | pointing | env
@@ -84,7 +85,7 @@ def find_needs(
     packages = [*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))]
     packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
     for_nox = (for_the_sandbox(nox_variables(top.into(root))) for root in roots)
-    elsewhere = (dockerfile_variables(top, roots), *for_nox, compose.env, *in_files)
+    elsewhere = (*for_nox, dockerfile_variables(top, roots), compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     in_compose = {s.kind for s in compose.services} if file.services is None else set()
     waiting = sorted(in_compose - {service.kind for service in services})

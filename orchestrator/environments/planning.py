@@ -25,7 +25,7 @@ from orchestrator.environments.project_plan import (
 from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
 from orchestrator.environments.scope import Concern, find_concerns
-from orchestrator.environments.service_changes import ServiceFiles
+from orchestrator.environments.service_changes import ServiceFiles, titles_of
 from orchestrator.environments.services.compose import read_compose
 from orchestrator.environments.skipped_tests import remarks_on, still_skipped
 from orchestrator.sandbox.images.catalogue import Recipe
@@ -50,11 +50,13 @@ def plan_project(
     dotenv: Mapping[str, str] = MappingProxyType({}),
     repairs: Sequence[Repair] = (),
     named_tests: Sequence[str] = (),
+    gives_new_services: bool = False,
 ) -> ProjectPlan:
     """`scope` holds the folder that the task is set in, then the paths that the patch changes.
 
     `dotenv` holds the text of each `.env` file that the sandbox gets, by its path.
     `named_tests` are those that the caller asks about.
+    With `gives_new_services`, the services are set up as the patch says.
     """
     top, file = TreeFolder(base), project_file(base)
     image, risks = _image(top, file, settings)
@@ -71,7 +73,8 @@ def plan_project(
     files_in = partial(_service_files, found=found, file=file, dotenv=dotenv)
     on_base = files_in(top)
     on_patch = on_base if patched.id == base.id else files_in(TreeFolder(patched))
-    given = on_base.with_services_of(on_patch)
+    new, changed = on_base.new_in(on_patch), on_base.replaced_in(on_patch)
+    given = on_base.with_services_of(on_patch) if gives_new_services else on_base
     ci, compose = given.ci, given.compose
     tested = _tested_versions(ci, repairs)
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
@@ -126,7 +129,8 @@ def plan_project(
         skip_remarks=tuple(remarks_on(file.python_skip_tests, skipped, base.paths)),
         risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
         needs=needs,
-        changed_services=on_base.changed_by(on_patch),
+        changed_services=titles_of([*changed, *new] if gives_new_services else changed),
+        lacks_new_services=bool(new) and not gives_new_services,
         packages_as_of=as_of,
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),

@@ -86,7 +86,9 @@ class ProjectPlan:
     versions_from_ci: Mapping[str, str] = field(default_factory=dict)
     """By toolchain, where the project's CI decided the language's version."""
     changed_services: tuple[str, ...] = ()
-    """Those that the patch adds, removes or sets up otherwise."""
+    """Those whose change keeps the runs with and without the patch from being compared."""
+    lacks_new_services: bool = False
+    """Whether the patch sets up services in a way that this plan does not follow."""
     packages_as_of: date | None = None
     left_out: tuple[str, ...] = ()
     """The roots of touched or dependent projects that are not tested, as there are too many."""

@@ -54,6 +54,8 @@ class Wanted:
     repairs: tuple[Repair, ...] = ()
     approved: bool = False
     """Whether the user allows this patch's dependencies, now and in later calls."""
+    gives_new_services: bool = False
+    """Whether the services are set up as the patch says."""
 
     @property
     def given_files(self) -> SandboxFiles:
@@ -154,6 +156,7 @@ class Provisioner:
         """One delegation asks for the same one several times."""
         snapshot, dotenv = wanted.snapshot, wanted.given_files.dotenv
         trees = (snapshot.tree, wanted.patched or snapshot.tree)
+        is_for_new_services = wanted.gives_new_services and wanted.patched is not None
         key = (
             trees,
             snapshot.version,
@@ -161,6 +164,7 @@ class Provisioner:
             wanted.named_tests,
             wanted.ignored,
             wanted.repairs,
+            is_for_new_services,
             *dotenv.items(),
         )
 
@@ -175,6 +179,7 @@ class Provisioner:
                 dotenv=dotenv,
                 repairs=wanted.repairs,
                 named_tests=wanted.named_tests,
+                gives_new_services=is_for_new_services,
             )
 
         plan = self._project_plans.pop(key, None) or await off_loop(draw)

@@ -1,16 +1,17 @@
 """The services that a patch adds, removes or sets up otherwise. Pure.
 
-Its tests get the new set-up beside the old. Without that, a right patch that needs a new table or
-a new cache would fail. Since the set-up alone may then turn a test green, it needs a review.
+A patch is tested with the base's services. If it fails there, it may need its new table or cache,
+so it is tested again with its own. Those alone may turn a test green, so it then needs a review.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.environments.ci.setup import CiSetup
 from orchestrator.environments.services.addresses import points_to_a_service
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import KINDS, Service
+from orchestrator.environments.variables import for_the_sandbox
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,31 +21,40 @@ class ServiceFiles:
     ci: CiSetup
     compose: Compose
 
-    @property
-    def services(self) -> set[Service]:
-        return {*self.ci.services, *self.compose.services}
+    def new_in(self, patched: "ServiceFiles") -> list[Service]:
+        """Those that the patch adds, or that differ from the base's in any way."""
+        old = {*self.ci.services, *self.compose.services}
+        return [s for s in (*patched.ci.services, *patched.compose.services) if s not in old]
 
-    def changed_by(self, patched: "ServiceFiles") -> tuple[str, ...]:
-        """The titles of the services that differ."""
-        differing = self.services ^ patched.services
-        return tuple(sorted({KINDS[service.kind].title for service in differing}))
+    def replaced_in(self, patched: "ServiceFiles") -> list[Service]:
+        """Those of a compose file that the patch removes, or that would run otherwise."""
+        kept = set(map(_set_up, patched.compose.services))
+        return [each for each in self.compose.services if _set_up(each) not in kept]
 
     def with_services_of(self, patched: "ServiceFiles") -> "ServiceFiles":
-        """The patch's come first, so that their versions count. It decides nothing else."""
-        if not (new := list(patched.services - self.services)):
-            return self
+        """Its versions and addresses count, beside the old names. It decides nothing else."""
+        new = self.new_in(patched)
         ci = replace(
             self.ci,
             services=(*patched.ci.services, *self.ci.services),
-            env=_pointing_to(new, patched.ci.env) | dict(self.ci.env),
+            env={**self.ci.env, **_pointing_to(new, patched.ci.env)},
         )
         compose = replace(
             self.compose,
             services=(*patched.compose.services, *self.compose.services),
-            env=_pointing_to(new, patched.compose.env) | dict(self.compose.env),
+            env={**self.compose.env, **_pointing_to(new, patched.compose.env)},
         )
         return ServiceFiles(ci, compose)
 
 
+def titles_of(services: Iterable[Service]) -> tuple[str, ...]:
+    return tuple(sorted({KINDS[service.kind].title for service in services}))
+
+
+def _set_up(s: Service) -> tuple[object, ...]:
+    return s.kind, s.hosts[:1], s.offered_version, s.extensions, s.replica_set, s.init_scripts
+
+
 def _pointing_to(services: Sequence[Service], env: Mapping[str, str]) -> dict[str, str]:
-    return {name: v for name, v in env.items() if points_to_a_service(name, v, services)}
+    allowed = for_the_sandbox(env)
+    return {name: v for name, v in allowed.items() if points_to_a_service(name, v, services)}

@@ -14,7 +14,7 @@ from orchestrator.domain.preflight import Preflight
 from orchestrator.domain.requests import Checks, Goal
 from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import Omission, TreeId
-from orchestrator.domain.verdicts import CheckOutcome, GateReport
+from orchestrator.domain.verdicts import CheckOutcome, GateReport, Verdict
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.gate.files.hidden import HiddenFiles
@@ -29,6 +29,7 @@ from orchestrator.gate.runs.collector import EvidenceCollector
 from orchestrator.gate.runs.errors import mostly_passes, older_releases_did_not_help, repairs_for
 from orchestrator.gate.runs.older_releases import (
     CHECK_PASSES_ON_OLDER,
+    harm_on_todays,
     is_a_whole_update,
     says_nothing_of_today,
 )
@@ -81,24 +82,35 @@ class Gate:
 
         `withheld` is the part of a user's own change that neither tree holds.
         """
+
+        async def judged_by(other: Gate) -> GateReport:
+            given = partial(other.judge, task=task, lost=lost, withheld=withheld, goal=goal)
+            report = await given(patched, checks, log_path, notify, parent=parent)
+            self.judged |= other.judged
+            return report
+
         start = parent or self._base
         while True:
             reading = await self._read(patched, checks, notify)
-            if today := await self._gate_for_an_update(reading, notify):
-                given = partial(today.judge, task=task, lost=lost, withheld=withheld, goal=goal)
-                report = await given(patched, checks, log_path, notify, parent=parent)
-                self.judged |= today.judged
-                return report
+            today, gaps_today = await self._try_todays_releases(reading, notify)
+            if today:
+                return await judged_by(today)
             collector = await self._collector(reading, checks, start, notify)
             evidence = await off_loop(reading.evidence, checks, task, lost, goal)
             evidence = replace(
-                evidence, withheld=tuple(map(str, withheld)), is_follow_up=start != self._base
+                evidence,
+                withheld=tuple(map(str, withheld)),
+                is_follow_up=start != self._base,
+                environment_gaps=(*evidence.environment_gaps, *gaps_today),
             )
             evidence = await collector.gather(evidence)
             if not await self._repair_after(collector, evidence, notify):
                 break
             await self.baseline(checks, notify, [change.path for change in reading.changes])
         decision = await off_loop(decide, evidence)
+        if decision.verdict is Verdict.FAILED and reading.after.project_plan.lacks_new_services:
+            notify("Trying the patch again, with the services as it sets them up")
+            return await judged_by(self._with(self._environments.with_new_services()))
         if says_nothing_of_today(decision, reading.before.repairs):
             gaps = (*evidence.environment_gaps, CHECK_PASSES_ON_OLDER)
             evidence = replace(evidence, environment_gaps=gaps)
@@ -169,19 +181,29 @@ class Gate:
         crashed = any(report.end is End.CRASHED for report in run.reports.values())
         return not (crashed or difference.new_failing or difference.broken)
 
-    async def _gate_for_an_update(self, reading: PatchReading, notify: Notify) -> "Gate | None":
-        """One with today's releases, if the patch makes the project work on them again."""
+    def _with(self, environments: ProjectEnvironments) -> "Gate":
+        return Gate(self._settings, self._paths, environments)
+
+    async def _try_todays_releases(
+        self, reading: PatchReading, notify: Notify
+    ) -> "tuple[Gate | None, list[str]]":
+        """A gate with those, if the patch makes the project work on them again.
+
+        Otherwise what it does to the tests that pass on them.
+        """
         if not any(each.hides_a_fault for each in reading.before.repairs):
-            return None
+            return None, []
         notify("Trying the patch on today's releases, on which the project's code fails")
-        today = Gate(self._settings, self._paths, self._environments.on_todays_releases())
+        today = self._with(self._environments.on_todays_releases())
         patched, suites = reading.split.patched, reading.before.project_plan.suites
+        touched = [each.path for each in reading.changes]
+        without = await today.baseline(Checks(), notify, touched)
         environment = (await today._read(patched, Checks(), notify)).after
         on_todays = await self._test_runner.run(RunSpec(environment, patched, suites))
-        if not mostly_passes(on_todays):
-            return None
-        baseline = await self.baseline(Checks(), notify, [each.path for each in reading.changes])
-        return today if is_a_whole_update(baseline, on_todays) else None
+        baseline = await self.baseline(Checks(), notify, touched)
+        if mostly_passes(on_todays) and is_a_whole_update(baseline, on_todays):
+            return today, []
+        return None, harm_on_todays(without, on_todays)
 
     async def _collector(
         self, reading: PatchReading, checks: Checks, start: TreeId, notify: Notify

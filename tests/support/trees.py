@@ -25,7 +25,15 @@ class MemoryTree:
 
 
 def project_plan(
-    files, patch=None, *, version=None, scope=("",), dotenv=None, repairs=(), **settings
+    files,
+    patch=None,
+    *,
+    version=None,
+    scope=("",),
+    dotenv=None,
+    repairs=(),
+    gives_new_services=False,
+    **settings,
 ):
     return plan_project(
         MemoryTree(files),
@@ -35,6 +43,7 @@ def project_plan(
         scope=scope,
         dotenv=dotenv or {},
         repairs=repairs,
+        gives_new_services=gives_new_services,
     )
 
 

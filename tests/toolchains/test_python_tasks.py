@@ -302,6 +302,9 @@ NOXFILE_WITH_VARIABLES = """
 def usual():
     return {"API_URL": "https://test.example.com", "MODE": "a", "PYTHONOPTIMIZE": "1", **more}
 
+def deploy(session):
+    session.env["DATABASE_URL"] = "postgres://db/live"
+
 def test(session):
     session.env["LEVEL"] = "3"
     session.run("pytest", env={"MODE": "b", "TOKEN": token(), "API_URL": address, "name": "x"})

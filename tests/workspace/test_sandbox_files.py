@@ -250,11 +250,13 @@ def test_a_login_in_json_hides_no_secret_in_a_number_a_repeated_key_or_a_user(li
 
 
 def test_a_django_fixture_keeps_its_groups_and_permissions_and_nothing_else():
-    group = {"model": "auth.group", "pk": 7, "fields": {"name": "Clerks", "permissions": [3]}}
+    group = {"model": "auth.group", "pk": 7, "fields": {"name": "Créer", "permissions": [3]}}
     others = [
         {"model": "auth.user", "fields": {"name": "hunter1", "password": "hunter2"}},
         {"model": "auth.group", "fields": {"name": "Clerks", "token": "hunter3"}},
         {"model": "auth.group", "fields": {}, "token": "hunter4"},
+        {"model": "auth.group", "fields": {"name": "hunter5_Zk93hQw7LmT2vXa8"}},
+        {"model": "auth.group", "fields": {"permissions": [{"password": "hunter6"}]}},
     ]
 
     given = StandIns().in_json(json.dumps([group, *others]))

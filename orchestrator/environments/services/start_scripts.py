@@ -91,16 +91,18 @@ def start_script(service: Service) -> str:
 def init_command(service: Service, path: str) -> str:
     """Runs one of the project's `init_scripts`, as the official image of the service would."""
     account = next(iter(service.accounts), Account())
+    password = next(iter(_passwords(service, "root")), "")
     if path.endswith(".sh"):
-        names = ("POSTGRES_USER", "POSTGRES_DB", "MYSQL_DATABASE")
-        values = (account.user, account.database, account.database)
-        return shlex.join(
-            ["env", *map("=".join, zip(names, values, strict=True)), "bash", f"./{path}"]
-        )
+        env = {
+            **dict.fromkeys(("POSTGRES_USER", "MYSQL_USER"), account.user),
+            **dict.fromkeys(("POSTGRES_PASSWORD", "MYSQL_PASSWORD"), account.password),
+            **dict.fromkeys(("POSTGRES_DB", "MYSQL_DATABASE"), account.database),
+            "MYSQL_ROOT_PASSWORD": password,
+        }
+        return shlex.join(["env", *map("=".join, env.items()), "bash", f"./{path}"])
     if service.protocol == "postgresql":
         login = ["-U", account.user or "postgres", "-d", account.database or "postgres"]
         return shlex.join(["psql", "-Xq", "-h", "localhost", *login, "-f", f"./{path}"])
-    password = next(iter(_passwords(service, "root")), "")
     login = ["-uroot", f"--password={password}", *filter(None, [account.database])]
     login += ["--force"] * service.needs_no_password  # such a server refuses to create users
     return f"{shlex.join(['mysql', *login])} <{shlex.quote(f'./{path}')}"

@@ -7,6 +7,7 @@ from orchestrator.domain.verdicts import CheckOutcome
 from orchestrator.environments.repairs.repair import Repair
 from orchestrator.gate.verdict.decision import Decision
 from orchestrator.gate.verdict.evidence import Run
+from orchestrator.gate.verdict.findings import names
 
 CHECK_PASSES_ON_OLDER = (
     "The check ran on older Python packages. On today's, the project's code fails without the "
@@ -21,6 +22,14 @@ def is_a_whole_update(baseline: Run, on_todays: Run) -> bool:
     """
     needed = _passing(baseline)
     return bool(needed) and needed <= _passing(on_todays)
+
+
+def harm_on_todays(without: Run, with_patch: Run) -> list[str]:
+    """A sentence, if tests that pass on today's releases no longer do. The older may hide that."""
+    lost = sorted(_passing(without) - _passing(with_patch))
+    return (
+        [f"On today's Python packages, these pass only without it: {names(lost)}."] if lost else []
+    )
 
 
 def says_nothing_of_today(decision: Decision, repairs: Iterable[Repair]) -> bool:

@@ -85,7 +85,8 @@ class StandIns:
         """Django's fixture of groups and permissions is secret only by its name, auth.json."""
         match entry:
             case {"model": "auth.group" | "auth.permission", "fields": dict(fields), **rest}:
-                if rest.keys() <= {"pk"} and fields.keys() <= _OF_A_PERMISSION:
+                is_usual = rest.keys() <= {"pk"} and fields.keys() <= _OF_A_PERMISSION
+                if is_usual and _is_plain([*rest.values(), *fields.values()]):
                     return entry
         return self._in_json_value(entry)
 
@@ -204,6 +205,15 @@ def _is_part_of_an_address(key: str, value: object) -> bool:
     text = re.sub(r":[0-9]{1,5}$", "", str(value)) if key == "host" else str(value)
     is_plain = re.fullmatch(r"[\w.-]+", text) and _is_words(text)
     return bool(_PART_OF_AN_ADDRESS.fullmatch(key) and is_plain)
+
+
+def _is_plain(value: object) -> bool:
+    """A small number, ordinary words in any language, or lists of those."""
+    if isinstance(value, list):
+        return all(map(_is_plain, value))
+    if isinstance(value, str):
+        return _is_words("".join(each if each.isascii() else "e" for each in value))
+    return value is None or (isinstance(value, int) and 0 <= value < 100_000)
 
 
 def _is_words(text: str) -> bool:

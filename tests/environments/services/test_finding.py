@@ -331,10 +331,26 @@ jobs:
 def test_a_patch_gets_the_services_that_it_adds_and_nothing_else_of_its_files():
     patch = {".github/workflows/test.yml": WITH_A_CACHE}
 
-    needs = project_plan(PROJECT | BUILT_DATABASE, patch).needs
+    first = project_plan(PROJECT | BUILT_DATABASE, patch)
+    second = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_services=True)
 
-    assert [(s.kind, s.version) for s in needs.services] == [("redis", "6"), ("postgresql", "17")]
-    assert needs.env == {"CACHE_URL": "redis://cache"}
+    assert (len(first.needs.services), first.changed_services) == (1, ())
+    assert (first.lacks_new_services, second.lacks_new_services) == (True, False)
+    assert [service.kind for service in second.needs.services] == ["redis", "postgresql"]
+    assert second.needs.env == {"CACHE_URL": "redis://cache"}
+    assert second.changed_services == ("Redis",)
+
+
+def test_a_patchs_address_of_a_service_counts_and_no_variable_that_would_steer_the_sandbox():
+    compose = """services:
+      db: {{image: postgres, environment: [POSTGRES_DB={0}]}}
+      web: {{build: ., environment: ["DB_URL=postgres://db/{0}", PATH=db, PYTHONPATH=db]}}
+    """.format
+
+    files, patch = PROJECT | {"compose.yml": compose("shop")}, {"compose.yml": compose("store")}
+
+    env = project_plan(files, patch, gives_new_services=True).needs.env
+    assert env == {"DB_URL": "postgres://db/store"}
 
 
 def test_a_patch_gets_its_own_version_and_scripts_and_keeps_the_old_names():
@@ -344,8 +360,9 @@ def test_a_patch_gets_its_own_version_and_scripts_and_keeps_the_old_names():
         "db/0.sql": "",
     }
 
-    (service,) = project_plan(PROJECT | BUILT_DATABASE, patch).needs.services
+    found = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_services=True)
 
+    (service,) = found.needs.services
     assert (service.version, service.hosts) == ("18", ("pg", "db"))
     assert service.init_scripts == ("db/0.sql", "db/a.sql")
 
@@ -366,10 +383,8 @@ def test_every_script_of_a_database_is_run_however_many_there_are():
         ({"compose.yml": "services: ["}, ("PostgreSQL",)),
         ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:")}, ("PostgreSQL",)),
         ({"db/a.sql": "SELECT 1"}, ()),
-        ({"compose.override.yml": "services: {cache: {image: redis}}"}, ("Redis",)),
-        ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("clerk", "a")}, ("PostgreSQL",)),
-        ({".github/workflows/test.yml": WITH_A_CACHE}, ("Redis",)),
-        ({"compose.override.yml": "services: {mail: {image: mailhog/mailhog}}"}, ()),
+        ({"compose.override.yml": "services: {cache: {image: redis}}"}, ()),
+        ({"db/Dockerfile": BUILT_DATABASE["db/Dockerfile"].replace(":17", ":17.2")}, ()),
     ],
 )
 def test_a_patch_that_sets_up_a_service_otherwise_is_known(patch, changed):

@@ -67,6 +67,11 @@ async def test_an_application_with_postgresql_is_judged(tmp_path):
     assert "PostgreSQL 14 is running" in advice
 
 
+MAKES_PRICES = """set -eu
+PGPASSWORD=$POSTGRES_PASSWORD psql -U $POSTGRES_USER $POSTGRES_DB -c 'CREATE TABLE prices (a int)'
+"""
+
+
 async def test_a_patch_that_changes_the_scripts_of_a_database_is_tested_with_them(tmp_path):
     files = {
         "compose.yaml": COMPOSE.replace("./schema.sql", "./db").replace("/schema.sql", ""),
@@ -76,13 +81,15 @@ async def test_a_patch_that_changes_the_scripts_of_a_database_is_tested_with_the
         "test_shop.py": TESTS,
     }
     uses_prices = SHOP + '    ask("SELECT * FROM prices")\n'
-    right = {"shop.py": uses_prices, "db/2.sql": "CREATE TABLE prices (cents int);"}
+    right = {"shop.py": uses_prices, "db/2.sh": MAKES_PRICES}
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         added = await judge.judge(right)
-        misspelt = await judge.judge(right | {"db/2.sql": "CREATE TABLE prizes (cents int);"})
+        misspelt = await judge.judge(right | {"db/2.sh": MAKES_PRICES.replace("prices", "prizes")})
         renamed = await judge.judge({"db/1.sql": None, "db/first.sql": files["db/1.sql"]})
+        unneeded = await judge.judge({"compose.override.yaml": "services: {a: {image: redis}}"})
 
     assert (added.verdict, renamed.verdict) == ("needs-review", "needs-review")
+    assert unneeded.verdict == "no-regression"
     assert "It changes how PostgreSQL is set up" in added.reason
     assert (misspelt.verdict, misspelt.broken) == ("failed", ("test_shop.py::test_add",))
 

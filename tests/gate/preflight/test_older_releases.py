@@ -157,3 +157,27 @@ async def test_older_releases_are_tried_where_most_tests_of_an_old_project_fail(
 
     assert any("Python packages as of" in note for note in judge.notes) == is_tried
     assert (check.parts[0].passed, bool(check.repairs)) == (passed, passed == 6)
+
+
+SIGNS = """\
+import jwt
+def sign(): return jwt.encode({"a": 1}, "key")
+def read(token): return jwt.decode(token, "key", algorithms=["HS256"])
+"""
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_older_releases_do_not_hide_that_a_patch_breaks_what_passes_on_todays(
+    tmp_path, monkeypatch
+):
+    tests = "from app import *\ndef test_read(): assert read(sign())\n"
+    tests += "".join(f"def test_{name}(): assert sign().decode()\n" for name in "abcde")
+    files = {"requirements.txt": "pyjwt\n", "app.py": SIGNS, "test_app.py": tests}
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-11-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        harmful = await judge.judge({"app.py": SIGNS.replace(', algorithms=["HS256"]', "")})
+        harmless = await judge.judge({"app.py": SIGNS.replace('"a": 1', '"a": 2')})
+
+    assert (harmful.verdict, harmless.verdict) == ("needs-review", "no-regression")
+    assert "these pass only without it: test_app.py::test_read" in harmful.reason

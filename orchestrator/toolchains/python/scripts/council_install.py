@@ -262,9 +262,16 @@ def report_missing(errors: dict[str, str]) -> None:
 
 def shortened(error: str) -> str:
     """Its end, after the first errors. Pages of a compiler's warnings may follow those."""
-    start, end = error.strip()[:-KEPT_OF_AN_ERROR], error.strip()[-KEPT_OF_AN_ERROR:]
-    first = dict.fromkeys(line.strip()[-300:] for line in start.splitlines() if ERROR.search(line))
+    error = error.strip()
+    end = last_words(error, KEPT_OF_AN_ERROR)
+    earlier = error[: len(error) - len(end)].splitlines()
+    first = dict.fromkeys(last_words(line.strip(), 300) for line in earlier if ERROR.search(line))
     return "\n".join([*list(first)[:MOST_FIRST_ERRORS], end])
+
+
+def last_words(text: str, length: int) -> str:
+    """Only whole ones, since a secret that is cut in two would not be masked."""
+    return text if len(text) <= length else re.sub(r"^\S*", "", text[-length:])
 
 
 def unavailable(pins: list[str], error: str) -> str | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
+from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 
 
 def nox_task(package: PythonPackage) -> Task | None:
@@ -25,13 +26,21 @@ def nox_task(package: PythonPackage) -> Task | None:
 
 
 def nox_variables(folder: TreeFolder) -> dict[str, str]:
-    """Any session may have set one, so a name with several values is left out."""
+    """Any session but one for deployment may have set one. One with several values is left out."""
     values: dict[str, set[str]] = {}
-    for node in ast.walk(_parsed(folder)):
+    parts = (each for each in _parsed(folder).body if not is_for_deployment(_title(each)))
+    for node in (node for part in parts for node in ast.walk(part)):
         for name, value in _entries(node):
             values.setdefault(_word(name), set()).add(_word(value))
     known = {name: found - {"{}"} for name, found in values.items() if name.isupper()}
     return {name: min(found) for name, found in known.items() if len(found) == 1}
+
+
+def _title(node: ast.stmt) -> str:
+    """Its name, or else what it assigns to."""
+    if isinstance(node, ast.Assign):
+        return ast.unparse(node.targets[0])
+    return node.name if isinstance(node, ast.FunctionDef) else ""
 
 
 def _entries(node: ast.AST) -> Iterator[tuple[ast.expr | None, ast.expr]]:
@@ -45,7 +54,7 @@ def _entries(node: ast.AST) -> Iterator[tuple[ast.expr | None, ast.expr]]:
 def _parsed(folder: TreeFolder) -> ast.Module:
     try:
         return ast.parse(folder.text("noxfile.py"))
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return ast.Module([], [])
 
 
