@@ -141,15 +141,19 @@ def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:
     return are_many and 2 * len(cases) > len(run.reports[job.name].cases)
 
 
-def _mostly_fails_for_no_known_cause(spec: RunSpec, run: Run, errors: Sequence[Error]) -> bool:
+def _mostly_fails_for_no_known_cause(
+    spec: RunSpec, run: Run, errors: Sequence[Error], tree: TreeView
+) -> bool:
     """Of a Python project without a lockfile, so that later releases may be the cause."""
     suites = spec.environment.project_plan.unlocked_python_suites
-    red = [each for each in errors if each.case and each.case.outcome.red]
-    unexplained = sum(each.source in suites and not each.causes for each in red)
+    unexplained = [each for each in errors if each.source in suites and not each.causes]
+    stops_at_once = any(not (each.case or each.last_test) for each in unexplained)
+    red = sum(tests_behind(e.case, tree) for e in unexplained if e.case and e.case.outcome.red)
     passed = sum(case.outcome is Outcome.PASSED for case in run.cases.values())
     # Beside such a test, older releases would be kept whether or not they help.
     needs_too_much = any(cause.is_out_of_reach for each in errors for cause in each.causes)
-    return unexplained >= max(_MANY_TESTS, passed) and not needs_too_much
+    mostly_fails = red >= max(_MANY_TESTS, passed) or (stops_at_once and not passed)
+    return mostly_fails and not needs_too_much
 
 
 def _cannot_start(error: Error) -> bool:
@@ -189,7 +193,8 @@ def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> s
     stuck = [] if spec.is_check else [job for job in spec.suites if _cannot_run(job, run, errors)]
     for job in [] if environments.new_among(repairs) else stuck:
         repairs.update(environments.guesses(spec.environment, job.folder))
-    if not (dated or spec.is_check) and _mostly_fails_for_no_known_cause(spec, run, errors):
+    tree = environments.store.view(environments.snapshot.tree)
+    if not (dated or spec.is_check) and _mostly_fails_for_no_known_cause(spec, run, errors, tree):
         dated = set(environments.releases_of_its_time(spec.environment))
     # A file of the project may have the right value, and going back changes every package.
     for last_resort in (made_up if stuck else set(), dated):

@@ -181,3 +181,20 @@ async def test_older_releases_do_not_hide_that_a_patch_breaks_what_passes_on_tod
 
     assert (harmful.verdict, harmless.verdict) == ("needs-review", "no-regression")
     assert "these pass only without it: test_app.py::test_read" in harmful.reason
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_older_releases_are_tried_where_no_test_of_an_old_project_starts(
+    tmp_path, monkeypatch
+):
+    files = {
+        "requirements.txt": "pyjwt\n",
+        "conftest.py": "import jwt\njwt.encode({}, 'key').decode()\n",
+        "test_it.py": "def test_it(): assert True\n",
+    }
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2020-11-01T12:00:00Z")
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.repairs) == (True, ("Python packages as of 2020-11-01",))
