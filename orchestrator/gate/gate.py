@@ -199,9 +199,10 @@ class Gate:
         touched = [each.path for each in reading.changes]
         without = await today.baseline(Checks(), notify, touched)
         environment = (await today._read(patched, Checks(), notify)).after
-        on_todays = await self._test_runner.run(RunSpec(environment, patched, suites))
+        spec = RunSpec(environment, patched, suites)
+        on_todays = await self._test_runner.run(spec)
         baseline = await self.baseline(Checks(), notify, touched)
-        if mostly_passes(on_todays) and is_a_whole_update(baseline, on_todays):
+        if mostly_passes(spec, on_todays) and is_a_whole_update(baseline, on_todays):
             return today, []
         return None, harm_on_todays(without, on_todays)
 
@@ -236,7 +237,7 @@ class Gate:
     async def _repair(self, spec: RunSpec, run: Run, notify: Notify) -> bool:
         found = await off_loop(repairs_for, spec, run, self._environments)
         environments = self._environments
-        if not spec.is_check and mostly_passes(run):
+        if not spec.is_check and mostly_passes(spec, run):
             await environments.confirm_guesses(spec.environment)
         elif not environments.new_among(found) and await off_loop(
             older_releases_did_not_help, spec, run, environments

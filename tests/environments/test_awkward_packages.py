@@ -85,11 +85,18 @@ async def test_a_release_whose_dependencies_only_old_installers_can_read_is_inst
     assert (check.ok, check.failing, check.problems) == (True, (), ())
 
 
-async def test_a_poetry_application_is_not_built_unless_the_patch_lost_its_package(tmp_path):
-    manifest = (
-        '[tool.poetry]\nname = "{}"\nversion = "1"\n'
-        '[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n'
-    ).format
+BY_POETRY = (
+    '[tool.poetry]\nname = "{}"\nversion = "1"\n'
+    '[build-system]\nrequires = ["poetry-core"]\nbuild-backend = "poetry.core.masonry.api"\n'
+)
+BY_UV = (
+    '[project]\nname = "{}"\nversion = "1"\n[tool.uv.build-backend]\nmodule-root = ""\n'
+    '[build-system]\nrequires = ["uv_build"]\nbuild-backend = "uv_build"\n'
+)
+
+
+@pytest.mark.parametrize("manifest", [BY_POETRY.format, BY_UV.format], ids=["Poetry", "uv"])
+async def test_an_application_is_not_built_unless_the_patch_lost_its_package(tmp_path, manifest):
     files = {"app/__init__.py": "", "test_a.py": "import app\ndef test_a(): assert app\n"}
     unbuilt, built = (files | {"pyproject.toml": manifest(name)} for name in ("shop", "app"))
     async with open_gate(make_repository(tmp_path / "unbuilt", unbuilt)) as judge:
@@ -97,7 +104,7 @@ async def test_a_poetry_application_is_not_built_unless_the_patch_lost_its_packa
     async with open_gate(make_repository(tmp_path / "built", built)) as judge:
         renamed = await judge.judge({"pyproject.toml": manifest("shop")})
 
-    assert (check.ok, check.problems) == (True, ())
+    assert (check.ok, check.problems, check.risks) == (True, (), ())
     assert renamed.verdict == "failed"
 
 

@@ -68,4 +68,4 @@ def test_poetry_builds_only_a_module_of_exactly_the_projects_name(folder, is_abs
         "tool.poetry.name = 'My-Shop'\nbuild-system.build-backend = 'poetry.core.masonry.api'"
     )
     files = {"pyproject.toml": manifest, f"{folder}/__init__.py": ""}
-    assert PythonPackage(TreeFolder(MemoryTree(files))).gives_poetry_nothing_to_build is is_absent
+    assert PythonPackage(TreeFolder(MemoryTree(files))).has_nothing_to_build is is_absent

@@ -54,7 +54,8 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
         remedy = in_project_file("test", "the command that runs your tests")
         remedy = "Shorten `python_skip_tests`." if plan.file.python_skip_tests else remedy
         problems = [Problem(cause=reasons[0], remedy=remedy)]
-    problems += uncopied_examples(environment, tree) if unready and not plan.file.prepare else ()
+    if len(unready) > len(environment.install_errors) and not plan.file.prepare:
+        problems += uncopied_examples(environment, tree)
     # A made-up value may well be what the other errors come from.
     guessed = list(guessed_variables(environment))
     problems = [*guessed, *problems] if unready else [*problems, *guessed]

@@ -93,8 +93,11 @@ def older_releases_did_not_help(spec: RunSpec, run: Run, environments: ProjectEn
     return not any(cause.is_out_of_reach for cause in causes)
 
 
-def mostly_passes(run: Run) -> bool:
-    return bool(run.reports) and not any(map(_mostly_fails, run.reports.values()))
+def mostly_passes(spec: RunSpec, run: Run) -> bool:
+    """A project that could not be installed has no say."""
+    lost = _lost_to_installs(spec)
+    reports = [report for name, report in run.reports.items() if name not in lost]
+    return bool(reports) and not any(map(_mostly_fails, reports))
 
 
 def _mostly_fails(report: SuiteReport, tree: TreeView | None = None) -> bool:
@@ -117,12 +120,17 @@ def tests_in(path: str, tree: TreeView) -> int:
 
 
 def is_explained_by_an_install(error: Error, spec: RunSpec) -> bool:
+    return error.source in _lost_to_installs(spec)
+
+
+def _lost_to_installs(spec: RunSpec) -> set[str]:
+    """The names of the steps and suites of each project whose install failed."""
     plan = spec.environment.project_plan
     failed = [part for part in plan.parts if part.deps in spec.environment.install_errors]
     names = {part.title for part in failed}
     if not plan.file.test or len(failed) == len(plan.parts):  # own commands may test any part
         names |= {job.name for part in failed for job in plan.suites_of(part)}
-    return error.source in names
+    return names
 
 
 def _cannot_run(job: Job, run: Run, errors: Sequence[Error]) -> bool:

@@ -179,7 +179,7 @@ class InstallPlanner:
         repaired = self.site.import_paths if package.folder.root == self.site.base.root else ()
         import_paths = (*task.import_paths, *repaired)
         # Where only the patch leaves nothing to build, it has broken the build.
-        is_never_built = all(each.gives_poetry_nothing_to_build for each in (base, package))
+        is_never_built = all(each.has_nothing_to_build for each in (base, package))
         return {
             **self._described(package),
             "is_built": package.is_built and not is_never_built,

@@ -113,9 +113,13 @@ class PythonPackage:
         )
 
     @property
-    def gives_poetry_nothing_to_build(self) -> bool:
-        """Unless it is told otherwise, Poetry looks for a module with the project's name."""
-        if not self.backend.startswith("poetry.") or {"packages", "build"} & self.poetry.keys():
+    def has_nothing_to_build(self) -> bool:
+        """Unless they are told otherwise, Poetry and uv look for a module of the project's name."""
+        uv = table(self.pyproject, "tool", "uv", "build-backend")
+        is_usual_root = uv.get("module-root") in (None, "", "src")
+        by_uv = self.backend == "uv_build" and "module-name" not in uv and is_usual_root
+        is_told = {"packages", "build"} & self.poetry.keys()
+        if not (by_uv or (self.backend.startswith("poetry.") and not is_told)):
             return False
         tops = (re.sub(r"^src/", "", path).partition("/")[0] for path in self.folder.paths)
         return str(self.name).replace("-", "_") not in {top.removesuffix(".py") for top in tops}

@@ -269,3 +269,22 @@ async def test_an_example_that_was_tried_and_left_out_is_not_proposed_again(tmp_
 
     assert check.repairs == ("no example in place of .env",)
     assert not any("cp ./.env.example" in problem.remedy for problem in check.problems)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_guess_is_kept_although_another_project_cannot_be_installed(tmp_path):
+    files = {
+        "api/requirements.txt": "",
+        "api/.env.example": "PORT=80",
+        "api/test_it.py": "import os\nint(os.getenv('PORT'))\ndef test_it(): assert True\n",
+        "jobs/requirements.txt": "six>=999",
+        "jobs/test_jobs.py": "import six",
+        "jobs/server.conf.example": "",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert [part.ready for part in check.parts] == [True, False]
+    assert "api/.env" in "".join(f.read_text() for f in tmp_path.rglob("repairs/*.json"))
+    assert not any("example settings" in problem.cause for problem in check.problems)
