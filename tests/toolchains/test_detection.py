@@ -21,7 +21,10 @@ def found(paths, names=(), subfolder=""):
         ("a/setup.py b/requirements.txt tool.py", {"a": (), "b": ()}),
         ("a/setup.py tests/test_a.py", {"": ("a",)}),
         ("calc.py tests/test_a.py tests/requirements.txt", {"": ()}),
-        ("setup.py docs/requirements.txt examples/x/setup.py tests/data/setup.py", {"": ()}),
+        (
+            "setup.py docs/requirements.txt examples/x/setup.py tests/data/setup.py playground/a/setup.py",
+            {"": ()},
+        ),
     ],
 )
 def test_projects_are_found_at_their_topmost_manifest(paths, projects):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.manifests import dig, items, read_json, read_toml, table
 
@@ -22,6 +23,12 @@ def locked_versions(folder: TreeFolder) -> Versions:
         with suppress(InvalidVersion):
             versions.setdefault(canonicalize_name(name), set()).add(str(Version(version)))
     return versions
+
+
+def is_left_from_pipenv(folder: TreeFolder, ci: CiHints) -> bool:
+    """Whether its only lockfile is Pipenv's, while its CI installs from requirements.txt."""
+    is_only = [name for name in LOCKFILES if folder.has(name)] == ["Pipfile.lock"]
+    return is_only and "-r requirements.txt" in ci.requirements and folder.has("requirements.txt")
 
 
 def as_pins(versions: Versions) -> set[str]:

@@ -13,7 +13,7 @@ from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import strings, table
-from orchestrator.toolchains.python.lockfiles import as_pins, locked_versions
+from orchestrator.toolchains.python.lockfiles import as_pins, is_left_from_pipenv, locked_versions
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
 from orchestrator.toolchains.python.pins import (
     as_constraints,
@@ -64,7 +64,8 @@ class Requirements:
         constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
         self.main = main_package(packages, site.base.top)
         # They share one install, and the pins of two lockfiles seldom fit together.
-        in_lockfile = locked_versions(self.main.folder)
+        is_unused = is_left_from_pipenv(self.main.folder, site.ci)
+        in_lockfile = {} if is_unused else locked_versions(self.main.folder)
         self.locked = {
             (each.folder.root, pin)
             for each in packages

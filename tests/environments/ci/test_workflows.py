@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from orchestrator.environments.ci.expressions import expand, may_hold
 from orchestrator.environments.environment import container_env
 from orchestrator.environments.variables import UNKNOWN
-from tests.support.trees import plan, project_plan
+from tests.support.trees import plan, project_plan, python_install_spec
 from tests.support.workflows import PROJECT, WORKFLOW, job, steps
 
 
@@ -334,3 +334,17 @@ def test_the_address_of_dockers_host_means_the_sandbox_itself():
     step = "{run: pytest, env: {DB: 'redis://172.17.0.1:6379', OTHER: 172.17.0.12}}"
     files = {"test_a.py": "", ".github/workflows/a.yml": f"jobs: {{test: {{steps: [{step}]}}}}"}
     assert project_plan(files).needs.env == {"DB": "redis://localhost:6379", "OTHER": "172.17.0.12"}
+
+
+@pytest.mark.parametrize(
+    ("install", "pins"),
+    [("pip install -r requirements.txt", []), ("pipenv install --dev", ["pytest==5.4.1"])],
+)
+def test_pipenvs_lockfile_counts_unless_the_job_installs_without_it(install, pins):
+    lock = '{"develop": {"pytest": {"version": "==5.4.1"}}}'
+    files = steps(install, "pytest", files=PROJECT | {"Pipfile": "", "Pipfile.lock": lock})
+
+    patched = plan(files, {"Pipfile.lock": lock.replace("5.4.1", "8.0.0")})
+
+    assert python_install_spec(files)["pins"] == pins
+    assert bool(patched.install_gaps) == (not pins)

@@ -53,6 +53,7 @@ async def test_each_container_of_postgresql_or_redis_is_a_server_of_its_own(tmp_
     files = {
         "requirements.txt": f"testcontainers=={release}\nsqlalchemy\npsycopg2-binary\nredis\n",
         "db/schema.sql": "CREATE TABLE items (price integer);",
+        "pytest.ini": "[pytest]\npython_files = test_*.py container.py",  # also Testcontainers' own
         "shop.py": SHOP,
         "test_shop.py": TESTS,
     }

@@ -26,7 +26,8 @@ class _Finder:
 
             def execute_and_change(module: Any) -> None:
                 execute(module)
-                self.change(module)
+                if module.__name__ == name:  # pytest has one loader for all modules
+                    self.change(module)
 
             spec.loader.exec_module = execute_and_change
         return spec
@@ -34,3 +35,15 @@ class _Finder:
 
 def after_import(name: str, change: Callable[[Any], None]) -> None:
     sys.meta_path.insert(0, _Finder(name, change))
+
+
+def stay_ahead_of_pytest(assertion: Any) -> None:
+    """Its own finder takes every module that `python_files` matches, also an installed one."""
+    install = assertion.install_importhook
+
+    def install_behind_ours(config: Any) -> Any:
+        hook = install(config)
+        sys.meta_path.sort(key=lambda finder: not isinstance(finder, _Finder))
+        return hook
+
+    assertion.install_importhook = install_behind_ours

@@ -5,7 +5,7 @@ Python loads this as it starts, if that package is installed.
 
 from __future__ import annotations
 
-from council_imports import after_import
+from council_imports import after_import, stay_ahead_of_pytest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,3 +22,4 @@ def use_processes(module: Any) -> None:
 
 
 after_import("testcontainers.core.container", use_processes)
+after_import("_pytest.assertion", stay_ahead_of_pytest)
