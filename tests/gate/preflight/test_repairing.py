@@ -277,7 +277,8 @@ async def test_a_guess_is_kept_although_another_project_cannot_be_installed(tmp_
     files = {
         "api/requirements.txt": "",
         "api/.env.example": "PORT=80",
-        "api/test_it.py": "import os\nport = dict(os.environ).get('PORT')\nint(port)\ndef test_it(): assert True\n",
+        "api/test_it.py": "import os\nport = dict(os.environ).get('PORT')\nint(port)\n"
+        "def test_it(): assert True\n",
         "jobs/requirements.txt": "six>=999",
         "jobs/test_jobs.py": "import six",
         "jobs/server.conf.example": "",
