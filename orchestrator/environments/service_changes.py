@@ -27,9 +27,14 @@ class ServiceFiles:
         return [s for s in (*patched.ci.services, *patched.compose.services) if s not in old]
 
     def replaced_in(self, patched: "ServiceFiles") -> list[Service]:
-        """Those of a compose file that the patch removes, or that would run otherwise."""
-        kept = set(map(_set_up, patched.compose.services))
-        return [each for each in self.compose.services if _set_up(each) not in kept]
+        """Those that the patch removes, or that would run otherwise."""
+        pairs = ((self.ci, patched.ci), (self.compose, patched.compose))
+        return [
+            service
+            for before, after in pairs
+            for service in before.services
+            if not any(_can_replace(other, service) for other in after.services)
+        ]
 
     def with_services_of(self, patched: "ServiceFiles") -> "ServiceFiles":
         """Its versions and addresses count, beside the old names. It decides nothing else."""
@@ -51,8 +56,14 @@ def titles_of(services: Iterable[Service]) -> tuple[str, ...]:
     return tuple(sorted({KINDS[service.kind].title for service in services}))
 
 
+def _can_replace(new: Service, old: Service) -> bool:
+    """Further names, ports and logins take nothing away."""
+    has_all = {*old.hosts, *old.ports, *old.accounts} <= {*new.hosts, *new.ports, *new.accounts}
+    return has_all and _set_up(new) == _set_up(old)
+
+
 def _set_up(s: Service) -> tuple[object, ...]:
-    return s.kind, s.hosts[:1], s.offered_version, s.extensions, s.replica_set, s.init_scripts
+    return s.kind, s.offered_version, s.extensions, s.replica_set, s.init_scripts
 
 
 def _pointing_to(services: Sequence[Service], env: Mapping[str, str]) -> dict[str, str]:

@@ -43,6 +43,7 @@ class CiHints:
     """False where other commands may have been missed, so that no option may choose tests."""
     is_only_command: bool = False
     """Whether no other command tests the project, so that this one leaves no test to another."""
+    uses_pipenv: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

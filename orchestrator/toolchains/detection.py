@@ -28,7 +28,7 @@ _VENDORED = (
 _SAMPLES = (
     ".*/", "testdata/", "test_data/", "fixtures/", "__fixtures__/", "templates/", "example/",
     "examples/", "sample/", "samples/", "demo/", "demos/", "doc/", "docs/", "benchmarks/", "fuzz/",
-    "playground/", "*{{*}}*/",
+    "*{{*}}*/",
 )  # fmt: skip
 _MOST_FOREIGN = 50
 _BUILDS = r"setuptools|distutils|skbuild|cx_Freeze|(?<!def )(?<![\w.])setup\("

@@ -22,7 +22,7 @@ def found(paths, names=(), subfolder=""):
         ("a/setup.py tests/test_a.py", {"": ("a",)}),
         ("calc.py tests/test_a.py tests/requirements.txt", {"": ()}),
         (
-            "setup.py docs/requirements.txt examples/x/setup.py tests/data/setup.py playground/a/setup.py",
+            "setup.py docs/requirements.txt examples/x/setup.py tests/data/setup.py",
             {"": ()},
         ),
     ],

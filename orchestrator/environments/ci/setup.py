@@ -182,7 +182,9 @@ def _hints(chosen: _TestJob, project: DetectedProject) -> CiHints:
     is_read_in_full = chosen.is_read_in_full and not is_below  # its paths start elsewhere
     if not (is_run or is_read_in_full):  # of two runners, either may miss the other's tests
         is_usable &= all(each.text == first.text for each in chosen.tests)
+    scripts = (*(step.script for step in chosen.job.steps), *(each.text for each in chosen.before))
     return CiHints(
+        uses_pipenv=any("pipenv" in script for script in scripts),
         is_read_in_full=is_read_in_full,
         test_folder=relative(command.folder, project.root) if is_below else "",
         requirements=tuple(python_installs([*chosen.before, first], project.root)),

@@ -94,7 +94,12 @@ def older_releases_did_not_help(spec: RunSpec, run: Run, environments: ProjectEn
 
 
 def mostly_passes(spec: RunSpec, run: Run) -> bool:
-    """A project that could not be installed has no say."""
+    """A project that could not be installed has no say, unless a guess may have caused that."""
+    environment = spec.environment
+    failed = (p for p in environment.project_plan.parts if p.deps in environment.install_errors)
+    has_guessed = any(each.is_guess and each.kind in _MOST_PASSING for each in environment.repairs)
+    if has_guessed and any(part.name == "python" for part in failed):
+        return False
     lost = _lost_to_installs(spec)
     reports = [report for name, report in run.reports.items() if name not in lost]
     return bool(reports) and not any(map(_mostly_fails, reports))

@@ -117,7 +117,8 @@ class PythonPackage:
         """Unless they are told otherwise, Poetry and uv look for a module of the project's name."""
         uv = table(self.pyproject, "tool", "uv", "build-backend")
         is_usual_root = uv.get("module-root") in (None, "", "src")
-        by_uv = self.backend == "uv_build" and "module-name" not in uv and is_usual_root
+        is_plain = uv.keys().isdisjoint(("module-name", "namespace")) and is_usual_root
+        by_uv = self.backend == "uv_build" and is_plain and not str(self.name).endswith("-stubs")
         is_told = {"packages", "build"} & self.poetry.keys()
         if not (by_uv or (self.backend.startswith("poetry.") and not is_told)):
             return False

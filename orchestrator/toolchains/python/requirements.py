@@ -13,7 +13,7 @@ from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import strings, table
-from orchestrator.toolchains.python.lockfiles import as_pins, is_left_from_pipenv, locked_versions
+from orchestrator.toolchains.python.lockfiles import as_pins, has_left_pipenv, locked_versions
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
 from orchestrator.toolchains.python.pins import (
     as_constraints,
@@ -64,8 +64,8 @@ class Requirements:
         constraints = {re.sub(r"\[.*?\]", "", line) for line in marked if is_from_registry(line)}
         self.main = main_package(packages, site.base.top)
         # They share one install, and the pins of two lockfiles seldom fit together.
-        is_unused = is_left_from_pipenv(self.main.folder, site.ci)
-        in_lockfile = {} if is_unused else locked_versions(self.main.folder)
+        with_pipenv = self.main is not packages[0] or not has_left_pipenv(site)
+        in_lockfile = locked_versions(self.main.folder, with_pipenv=with_pipenv)
         self.locked = {
             (each.folder.root, pin)
             for each in packages

@@ -338,7 +338,11 @@ def test_the_address_of_dockers_host_means_the_sandbox_itself():
 
 @pytest.mark.parametrize(
     ("install", "pins"),
-    [("pip install -r requirements.txt", []), ("pipenv install --dev", ["pytest==5.4.1"])],
+    [
+        ("pip install -r requirements.txt", []),
+        ("pipenv install --dev", ["pytest==5.4.1"]),
+        ("pip install -r requirements.txt\npipenv sync", ["pytest==5.4.1"]),
+    ],
 )
 def test_pipenvs_lockfile_counts_unless_the_job_installs_without_it(install, pins):
     lock = '{"develop": {"pytest": {"version": "==5.4.1"}}}'
@@ -348,3 +352,15 @@ def test_pipenvs_lockfile_counts_unless_the_job_installs_without_it(install, pin
 
     assert python_install_spec(files)["pins"] == pins
     assert bool(patched.install_gaps) == (not pins)
+
+
+@pytest.mark.parametrize(
+    ("listed", "patch"),
+    [(None, {"requirements.txt": ""}), ("", {"requirements.txt": None}), ("", {"uv.lock": ""})],
+)
+def test_no_patch_decides_whether_pipenvs_lockfile_counts(listed, patch):
+    lock = '{"default": {"six": {"version": "==1.11.0"}}}'
+    project = PROJECT | {"Pipfile": "", "Pipfile.lock": lock, "requirements.txt": listed}
+    files = steps("pip install -r requirements.txt", "pytest", files=project)
+
+    assert python_install_spec(files, patch)["pins"] == python_install_spec(files)["pins"]

@@ -341,6 +341,14 @@ def test_a_patch_gets_the_services_that_it_adds_and_nothing_else_of_its_files():
     assert second.changed_services == ("Redis",)
 
 
+def test_a_patch_that_takes_a_service_out_of_the_test_job_is_known():
+    files = PROJECT | {".github/workflows/test.yml": WITH_A_CACHE}
+
+    found = project_plan(files, {".github/workflows/test.yml": None})
+
+    assert found.changed_services == ("Redis",)
+
+
 def test_a_patchs_address_of_a_service_counts_and_no_variable_that_would_steer_the_sandbox():
     compose = """services:
       db: {{image: postgres, environment: [POSTGRES_DB={0}]}}
@@ -382,6 +390,8 @@ def test_every_script_of_a_database_is_run_however_many_there_are():
         ({"db/b.sql": ""}, ("PostgreSQL",)),
         ({"compose.yml": "services: ["}, ("PostgreSQL",)),
         ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:")}, ("PostgreSQL",)),
+        ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("clerk", "a")}, ("PostgreSQL",)),
+        ({"compose.override.yml": "services: {db: {ports: ['5544:5432']}}"}, ()),
         ({"db/a.sql": "SELECT 1"}, ()),
         ({"compose.override.yml": "services: {cache: {image: redis}}"}, ()),
         ({"db/Dockerfile": BUILT_DATABASE["db/Dockerfile"].replace(":17", ":17.2")}, ()),
