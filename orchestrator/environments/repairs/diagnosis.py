@@ -67,6 +67,8 @@ _PROGRAM = re.compile(
     r"|(?:[Cc]ould not|[Cc]annot|[Cc]an't|[Ff]ailed to|[Uu]nable to) (?:find"
     r"|execute) \W?(?:PosixPath..)?([\w-]+)"
     r"|Could not found \S*/(pg_ctl)\b"
+    r"|\b([\w-]{1,40})\W? (?:is not installed or|not found (?:in|on) (?:the |your )?\$?PATH)"
+    r"|Is (poppler) installed|No (wkhtmltopdf|pandoc) (?:executable|was) found"
 )
 _HEADER = re.compile(r"fatal error: ([\w./+-]{1,100}\.h\w*): No such file")
 _BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")
