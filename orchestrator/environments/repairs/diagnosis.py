@@ -89,7 +89,8 @@ _OWN_INDEX = re.compile(r"cannot be had from the index (?!pypi:)([\w.-]{1,60}): 
 _NO_REGISTRY = re.compile(
     rf"{NEEDS_INTERNET.pattern}|Connection ?(refused|timed out)|ECONNREFUSED|ETIMEDOUT"
     r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"
-    r"|error sending request|certificate verify failed|UnknownIssuer|Could not transfer artifact",
+    r"|error sending request|certificate verify failed|UnknownIssuer|Could not transfer artifact"
+    r"|curl error (6|7|28) while downloading",  # Composer breaks the rest across lines
     re.IGNORECASE,
 )
 

@@ -71,10 +71,13 @@ def leaving_out(
         )
 
 
-def keeping_other_suites(errors: Sequence[Error], run: Run, plan: ProjectPlan) -> Iterator[Problem]:
-    """For a suite that stops before any test, where another one works."""
-    stopped = {e.source for e in errors if e.case is None and not e.last_test} & run.reports.keys()
-    others = [name for name in run.reports if name not in stopped]
+def keeping_other_suites(
+    errors: Sequence[Error], run: Run, plan: ProjectPlan, uninstalled: Collection[str]
+) -> Iterator[Problem]:
+    """For a suite that stops before any test, where another one is installed and works."""
+    suites = [name for name in run.reports if name not in uninstalled]
+    stopped = {e.source for e in errors if e.case is None and not e.last_test}.intersection(suites)
+    others = [name for name in suites if name not in stopped]
     cases = (case for name in others for case in run.reports[name].cases.values())
     if stopped and any(case.outcome is Outcome.PASSED for case in cases):
         folders = _folders_with_only(stopped, plan)

@@ -21,7 +21,12 @@ from orchestrator.gate.preflight.many_failures import (
 )
 from orchestrator.gate.preflight.skip_lists import is_python_test
 from orchestrator.gate.report import printable_ids
-from orchestrator.gate.runs.errors import Error, install_errors, is_explained_by_an_install
+from orchestrator.gate.runs.errors import (
+    Error,
+    install_errors,
+    is_explained_by_an_install,
+    lost_to_installs,
+)
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import cause_of, gist, without_colour
@@ -61,7 +66,7 @@ def problems_of(
         *trying_later_releases(errors, plan),
         *trying_older_releases(errors, run, plan, earlier_day),
         *leaving_out(lost, others, run, plan.file.python_skip_tests),
-        *keeping_other_suites(of_tests, run, plan),
+        *keeping_other_suites(of_tests, run, plan, lost_to_installs(spec)),
         *_of_skips(errors, run),
         *_of_time(run),
     ]

@@ -100,7 +100,7 @@ def mostly_passes(spec: RunSpec, run: Run) -> bool:
     has_guessed = any(each.is_guess and each.kind in _MOST_PASSING for each in environment.repairs)
     if has_guessed and any(part.name == "python" for part in failed):
         return False
-    lost = _lost_to_installs(spec)
+    lost = lost_to_installs(spec)
     reports = [report for name, report in run.reports.items() if name not in lost]
     return bool(reports) and not any(map(_mostly_fails, reports))
 
@@ -125,10 +125,10 @@ def tests_in(path: str, tree: TreeView) -> int:
 
 
 def is_explained_by_an_install(error: Error, spec: RunSpec) -> bool:
-    return error.source in _lost_to_installs(spec)
+    return error.source in lost_to_installs(spec)
 
 
-def _lost_to_installs(spec: RunSpec) -> set[str]:
+def lost_to_installs(spec: RunSpec) -> set[str]:
     """The names of the steps and suites of each project whose install failed."""
     plan = spec.environment.project_plan
     failed = [part for part in plan.parts if part.deps in spec.environment.install_errors]

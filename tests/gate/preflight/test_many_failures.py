@@ -25,9 +25,12 @@ def test_the_remedy_keeps_the_suites_that_work(files, key):
     reports = {stopped: run("", End.CRASHED), working: run("+a")}
     baseline = Run({name: each.reports["suite"] for name, each in reports.items()})
 
-    (problem,) = keeping_other_suites([Error("no", (), source=stopped)], baseline, plan)
+    errors = [Error("no", (), source=stopped)]
+
+    (problem,) = keeping_other_suites(errors, baseline, plan, ())
 
     assert problem.remedy.endswith(key)
+    assert not list(keeping_other_suites(errors, baseline, plan, {working}))
 
 
 @pytest.mark.parametrize(
