@@ -18,6 +18,7 @@ from orchestrator.environments.repairs.repair import (
 )
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.tracebacks import frames
+from orchestrator.support.text import listing
 from orchestrator.toolchains.folders import join
 from orchestrator.toolchains.python.requirement_lines import name_of
 from orchestrator.toolchains.versions import numbers
@@ -226,6 +227,9 @@ def python_package(text: str, situation: Situation) -> list[Cause]:
         remedy, guess = likely.remedy, likely.repair and replace(likely.repair, is_guess=True)
     elif situation.has_path(module) and f"named '{module}." in text:  # it has found that folder
         return []
+    elif situation.left_out:  # a package of the module's name may be a stranger's
+        names = listing(sorted(situation.left_out), 3)
+        return [Cause(cause, f"It may come from {names}, so follow the remedy for that first.")]
     elif own := situation.files_named(f"{module}.py"):  # Python 2 looked beside the importing file
         remedy = (
             f"If that is the project's own {own[0]}, import it by its full name, as Python 3 "

@@ -169,3 +169,11 @@ def test_no_public_package_is_advised_in_place_of_a_module_inside_the_projects_p
 
     assert "the project's own shop/shared.py" in cause.remedy
     assert (cause.repair, '["shared"]' in cause.remedy) == (None, False)
+
+
+def test_no_public_package_is_advised_while_one_that_may_hold_the_module_is_left_out():
+    situation = Situation(left_out=frozenset({"django-logins"}))
+
+    (cause,) = causes_of_test_error("ModuleNotFoundError: No module named 'signers'", situation)
+
+    assert cause.remedy == "It may come from django-logins, so follow the remedy for that first."
