@@ -166,10 +166,9 @@ class GateReport(Wire):
         return _ADVICE[self.advice] if self.advice else ""
 
     @property
-    def measured_lines(self) -> LineCounts | None:
-        """Not those of a failed patch: a line that broke a test would seem never to have run."""
-        is_measured = self.lines and self.lines.changed and self.verdict is not Verdict.FAILED
-        return self.lines if is_measured else None
+    def has_measured_lines(self) -> bool:
+        """Not a failed patch: a line that broke a test would seem never to have run."""
+        return bool(self.lines and self.lines.changed) and self.verdict is not Verdict.FAILED
 
     def line_findings(
         self, worded: Callable[[str, str], str] = "{}  {}".format

@@ -42,7 +42,7 @@ def markdown(result: GateResult) -> str:
     about += f" Acceptance check: {gate.acceptance}." if gate.acceptance else ""
     parts = [f"## Expert Council: {gate.verdict}", prose(gate.reason), about]
     if gate.advice:
-        counts = f" Lines: {gate.lines}." if gate.measured_lines else ""
+        counts = f" Lines: {gate.lines}." if gate.has_measured_lines else ""
         parts.append(f"**Advice: {gate.advice}.** {gate.advice_in_words}{counts}")
     named = {
         "Broken": gate.broken,

@@ -215,7 +215,7 @@ def _line_rows(gate: GateReport) -> list[tuple[str, RenderableType]]:
     if gate.advice and gate.advice is not Advice.REJECT:  # the verdict has said so
         advice = Text.assemble(text(gate.advice, "bold"), "  ", gate.advice_in_words)
         rows.append(("Advice", advice))
-    if gate.measured_lines:
+    if gate.has_measured_lines:
         rows.append(("Lines", text(gate.lines)))
     for heading, items in gate.line_findings().items():
         rows.append((heading, text("\n".join(first_few(items, _TO_READ_LISTED)))))

@@ -61,7 +61,7 @@ def _evidence(gate: GateReport) -> str:
 
 
 def describe_lines(gate: GateReport) -> list[str]:
-    counts = [f"Source lines: {gate.lines}. {_HELD}"] if gate.measured_lines else []
+    counts = [f"Source lines: {gate.lines}. {_HELD}"] if gate.has_measured_lines else []
     lists = gate.line_findings().items()
     return [*counts, *(f"{name}: {listing(items, 50, longest=300)}" for name, items in lists)]
 
