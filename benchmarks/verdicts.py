@@ -27,7 +27,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from orchestrator.domain.lines import Advice, LineCounts
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.domain.wire import explain
-from orchestrator.environments.project_file import NAMES
+from orchestrator.environments.plans.project_file import NAMES
 
 _GATE = (sys.executable, "-m", "orchestrator.cli", "gate", "--json")
 _PASSES = (Verdict.NO_REGRESSION, Verdict.SELF_TESTED, Verdict.PROVEN)

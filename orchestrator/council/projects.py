@@ -52,7 +52,7 @@ class Projects:
             return self._stores[project.root]
 
     def snapshot(self, project: Project, base: Literal["working", "head"] = "working") -> Subject:
-        from orchestrator.environments.project_file import carry_patterns
+        from orchestrator.environments.plans.project_file import carry_patterns
 
         snapshot = self.store(project).snapshot(base, carry_patterns(project.root))
         return Subject(project=project, snapshot=snapshot, tree=snapshot.tree)

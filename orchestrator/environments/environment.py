@@ -17,7 +17,7 @@ from orchestrator.domain.events import Notify
 from orchestrator.domain.results import Provisioning
 from orchestrator.domain.tools import WORKSPACE, Sandbox
 from orchestrator.domain.trees import TreeId
-from orchestrator.environments.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
+from orchestrator.environments.plans.project_plan import SCRATCH, ProjectPlan, Subproject, all_of
 from orchestrator.environments.repairs.repair import Repair
 from orchestrator.environments.services.places import REMOVE_DATA
 from orchestrator.environments.services.service import KINDS, Service

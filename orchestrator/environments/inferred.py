@@ -9,7 +9,7 @@ from orchestrator.config.documents import parse_document, read_document, save
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.wire import Json
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_file import NAMES
+from orchestrator.environments.plans.project_file import NAMES
 from orchestrator.environments.repairs.repair import RepairKind
 from orchestrator.environments.services.service import Account, Service
 

@@ -15,8 +15,8 @@ import anyio
 from orchestrator.domain.events import Notify
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_file import carried_files
-from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.plans.project_file import carried_files
+from orchestrator.environments.plans.project_plan import ProjectPlan
 from orchestrator.environments.provisioner import Provisioner, Wanted
 from orchestrator.environments.repairs.diagnosis import causes_of_install_error
 from orchestrator.environments.repairs.guesses import guesses_in_turn

@@ -14,12 +14,12 @@ from orchestrator.domain.results import Provisioning
 from orchestrator.domain.trees import Snapshot, TreeId
 from orchestrator.environments.environment import Environment, container_env, with_install
 from orchestrator.environments.image_choice import BuiltImage, build_image
-from orchestrator.environments.install_access import MaskedTree
-from orchestrator.environments.install_cache import InstallCache
-from orchestrator.environments.installation import InstallRequest
-from orchestrator.environments.installer import REMEMBER_S, Installer, InstallFailed
-from orchestrator.environments.planning import plan_project
-from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.installs.access import MaskedTree
+from orchestrator.environments.installs.cache import InstallCache
+from orchestrator.environments.installs.installation import InstallRequest
+from orchestrator.environments.installs.installer import REMEMBER_S, Installer, InstallFailed
+from orchestrator.environments.plans.planning import plan_project
+from orchestrator.environments.plans.project_plan import ProjectPlan
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.packages import install_service, system_packages_of
 from orchestrator.environments.services.places import variables_for

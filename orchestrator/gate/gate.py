@@ -26,12 +26,16 @@ from orchestrator.gate.report import gate_report, log_text
 from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.collector import EvidenceCollector
-from orchestrator.gate.runs.errors import mostly_passes, older_releases_did_not_help, repairs_for
 from orchestrator.gate.runs.older_releases import (
     CHECK_PASSES_ON_OLDER,
     harm_on_todays,
     is_a_whole_update,
     says_nothing_of_today,
+)
+from orchestrator.gate.runs.repair_choice import (
+    mostly_passes,
+    older_releases_did_not_help,
+    repairs_for,
 )
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.acceptance import is_red_on_base

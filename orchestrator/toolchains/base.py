@@ -86,7 +86,7 @@ class ProjectContext:
 
 
 class StepKind(Enum):
-    """What a step of an install does. From that, `install_access.py` decides what it gets."""
+    """What a step of an install does. From that, `installs/access.py` decides what it gets."""
 
     FETCH = auto()
     """A package manager downloads what `Install.files` ask for, and runs none of the project."""

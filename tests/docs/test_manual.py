@@ -10,7 +10,7 @@ import pytest
 from orchestrator.cli.main import build_app
 from orchestrator.config.documents import parse_document, validate
 from orchestrator.config.settings import Settings
-from orchestrator.environments.project_file import ProjectFile
+from orchestrator.environments.plans.project_file import ProjectFile
 from orchestrator.server.tools import TOOLS
 from scripts import settings_table
 from tests.support.product import FINISH, FIX

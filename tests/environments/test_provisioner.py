@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 import anyio
 import pytest
 
-from orchestrator.environments.install_cache import expired
+from orchestrator.environments.installs.cache import expired
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
 
@@ -106,7 +106,7 @@ async def test_an_install_past_a_limit_is_evicted_and_made_again(tmp_path, monke
         assert len(await volume_names(judge)) == 1
         later = time.time() + 2 * DAY
         with monkeypatch.context() as patched:
-            patched.setattr("orchestrator.environments.install_cache._now", lambda: later)
+            patched.setattr("orchestrator.environments.installs.cache._now", lambda: later)
             await judge.provisioner.evict(judge.engine)
         assert await volume_names(judge) == []
         assert (await judge.environment()).report.status == "ready"

@@ -16,8 +16,8 @@ from orchestrator.config.paths import Paths
 from orchestrator.config.settings import Settings
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.verdicts import Verdict
+from orchestrator.environments.plans.project_file import carry_patterns
 from orchestrator.environments.project_environments import ProjectEnvironments
-from orchestrator.environments.project_file import carry_patterns
 from orchestrator.environments.provisioner import Provisioner
 from orchestrator.gate.gate import Gate
 from orchestrator.gate.lines.measure import with_line_evidence

@@ -4,7 +4,7 @@ import hashlib
 import json
 
 from orchestrator.config.security import ProvisioningSettings
-from orchestrator.environments.planning import plan_project
+from orchestrator.environments.plans.planning import plan_project
 
 
 class MemoryTree:

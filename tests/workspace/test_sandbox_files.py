@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
-from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.plans.project_file import carry_patterns
 from orchestrator.environments.variables import read_dotenv
 from orchestrator.workspace.withholding.sandbox_files import sandbox_files
 from orchestrator.workspace.withholding.stand_ins import StandIns

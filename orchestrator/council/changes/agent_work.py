@@ -19,7 +19,7 @@ from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.executions import Caller
 from orchestrator.domain.trees import Project
 from orchestrator.domain.verdicts import GateReport, Verdict
-from orchestrator.environments.project_file import NAMES, carry_patterns
+from orchestrator.environments.plans.project_file import NAMES, carry_patterns
 from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, clamp_tail, first_few, one_line
 from orchestrator.support.threads import off_loop

@@ -22,7 +22,7 @@ from orchestrator.domain.requests import Checks
 from orchestrator.domain.results import DiffStat, Status
 from orchestrator.domain.verdicts import GateReport, Verdict
 from orchestrator.domain.wire import with_text_changed
-from orchestrator.environments.project_file import NAMES
+from orchestrator.environments.plans.project_file import NAMES
 from orchestrator.store.execution_files import PATCH
 from orchestrator.support.text import listing
 from orchestrator.support.threads import off_loop, off_loop_quick

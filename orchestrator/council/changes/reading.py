@@ -6,7 +6,7 @@ from typing import NamedTuple
 from orchestrator.domain.errors import UsageError
 from orchestrator.domain.executions import Subject
 from orchestrator.domain.trees import Project
-from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.plans.project_file import carry_patterns
 from orchestrator.workspace.changes.history import History
 from orchestrator.workspace.changes.patch_files import PatchDoesNotApply, with_patch
 from orchestrator.workspace.changes.sides import (

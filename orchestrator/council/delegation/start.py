@@ -186,7 +186,7 @@ async def open_read_tools(
 
 def _without_ignored(store: TreeStore, subject: Subject, task: str) -> TreeId:
     """`carry` brings those along for tests. A reader sees only the ones that its task names."""
-    from orchestrator.environments.project_file import carried_files
+    from orchestrator.environments.plans.project_file import carried_files
 
     named = {name.removeprefix("./") for name in names_in(task)}
     unnamed = carried_files(store.view(subject.snapshot.tree), subject.snapshot) - named

@@ -28,7 +28,7 @@ from orchestrator.domain.requests import LONGEST_TASK, MOST_TESTS_NAMED, Assignm
 from orchestrator.domain.roles import Role
 from orchestrator.domain.trees import Project
 from orchestrator.domain.wire import Wire
-from orchestrator.environments.project_file import carry_patterns
+from orchestrator.environments.plans.project_file import carry_patterns
 from orchestrator.gate.verdict.ids import function_of
 from orchestrator.providers.pool import ModelPool
 from orchestrator.support.text import clamp

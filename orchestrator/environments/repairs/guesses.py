@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 
 from orchestrator.environments.dockerfiles import dockerfile_packages
-from orchestrator.environments.needs import Needs
+from orchestrator.environments.plans.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.settings_files import read_settings

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Collection, Sequence
 
-from orchestrator.environments.project_plan import Subproject
+from orchestrator.environments.plans.project_plan import Subproject
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import dig, read_json
 from orchestrator.toolchains.shell import in_folder

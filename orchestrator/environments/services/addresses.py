@@ -71,7 +71,12 @@ def _from_variables(kind: str, prefix: str, env: Mapping[str, str]) -> Service:
     )
 
 
-def points_to_a_service(name: str, value: str, services: Sequence[Service]) -> bool:
+def pointing_to(services: Sequence[Service], env: Mapping[str, str]) -> dict[str, str]:
+    """The variables that give an address or a login of one of them."""
+    return {name: v for name, v in env.items() if _points_to_a_service(name, v, services)}
+
+
+def _points_to_a_service(name: str, value: str, services: Sequence[Service]) -> bool:
     prefixes = tuple(prefix for service in services for prefix in _PREFIXES[service.protocol])
     hosts = {host for service in services for host in service.hosts}
     protocols = {service.protocol for service in services}

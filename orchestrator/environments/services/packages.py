@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.domain.errors import SandboxError
 from orchestrator.domain.events import Notify
-from orchestrator.environments.install_cache import InstallCache, Installed, size_of
+from orchestrator.environments.installs.cache import InstallCache, Installed, size_of
 from orchestrator.environments.services.install_scripts import install_script
 from orchestrator.environments.services.places import folder_of
 from orchestrator.environments.services.service import KINDS, Service

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.domain.trees import Change
 from orchestrator.domain.verdicts import ChangedAssertion
-from orchestrator.environments.project_plan import ProjectPlan
+from orchestrator.environments.plans.project_plan import ProjectPlan
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.findings import names
 from orchestrator.toolchains.folders import matcher

@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 from typing import Self
 
 from orchestrator.domain.trees import TreeId
-from orchestrator.environments.project_file import NAMES
-from orchestrator.environments.project_plan import Job, ProjectPlan
+from orchestrator.environments.plans.project_file import NAMES
+from orchestrator.environments.plans.project_plan import Job, ProjectPlan
 from orchestrator.gate.files.new_scripts import LOOKS_FOR_SUCCESS, SAYS_NOTHING
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within

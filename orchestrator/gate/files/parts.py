@@ -5,7 +5,7 @@ from itertools import filterfalse
 
 from orchestrator.domain.trees import Change
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_plan import ProjectPlan, Subproject
+from orchestrator.environments.plans.project_plan import ProjectPlan, Subproject
 from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.files.split import PatchSplit
 from orchestrator.gate.verdict.evidence import Part

@@ -9,7 +9,7 @@ from orchestrator.domain.requests import Checks, Goal
 from orchestrator.domain.trees import Change, Omission, TreeId
 from orchestrator.domain.verdicts import ChangedAssertion
 from orchestrator.environments.environment import Environment
-from orchestrator.environments.project_file import NAMES, project_file
+from orchestrator.environments.plans.project_file import NAMES, project_file
 from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertions
 from orchestrator.gate.files.given_paths import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles

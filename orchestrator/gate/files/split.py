@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from orchestrator.domain.trees import Change, TreeId
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.files.kinds import FileKinds, holds_tests
 from orchestrator.gate.verdict.evidence import Edits
 from orchestrator.toolchains.base import Layout

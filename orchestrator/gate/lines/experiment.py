@@ -11,7 +11,7 @@ import psutil
 from orchestrator.domain.lines import LineState
 from orchestrator.domain.test_results import Outcome
 from orchestrator.domain.trees import TreeId
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.lines.assertions import asserts_nothing
 from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.existing_code import existing_sources, targets_reached

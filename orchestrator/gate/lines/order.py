@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.lines.known_tests import KnownTests
 from orchestrator.toolchains.coverage.catalogue import tool_for
 from orchestrator.toolchains.rust.ids import is_doctest

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from orchestrator.domain.test_results import End
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.known_tests import KnownTests
 from orchestrator.gate.lines.order import Step, by_likelihood, by_program, first_few

@@ -12,7 +12,7 @@ from itertools import chain
 from orchestrator.domain.test_results import End, SuiteReport
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.environment import Environment, put
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.runs.test_runner import read_report, run_reporting
 from orchestrator.sandbox.container import Container
 from orchestrator.support.threads import off_loop

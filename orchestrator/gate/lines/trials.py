@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from orchestrator.domain.test_results import End, Outcome
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.lines.budget import Budget
 from orchestrator.gate.lines.known_tests import KnownTests
 from orchestrator.gate.lines.order import Step

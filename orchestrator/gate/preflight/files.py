@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.trees import Snapshot, TreeView
 from orchestrator.environments.environment import Environment
+from orchestrator.environments.plans.skipped_tests import absent_entries
 from orchestrator.environments.repairs.examples import copies_of_examples
 from orchestrator.environments.repairs.repair import RepairKind, in_project_file
-from orchestrator.environments.skipped_tests import absent_entries
 from orchestrator.support.text import listing, one_line
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.workspace.trees import TreeStore

@@ -5,7 +5,7 @@ from datetime import date
 
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import Outcome
-from orchestrator.environments.project_plan import ProjectPlan, Subproject
+from orchestrator.environments.plans.project_plan import ProjectPlan, Subproject
 from orchestrator.environments.repairs.later_releases import is_long_ago
 from orchestrator.environments.repairs.old_pins import unloadable_pin
 from orchestrator.environments.repairs.repair import in_project_file

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from orchestrator.domain.preflight import PartReadiness
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.trees import TreeView
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.environments.repairs.python_errors import arose_in_a_dependency
 from orchestrator.gate.preflight.problems import causes_of
 from orchestrator.gate.runs.errors import Error, install_errors, tests_behind

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator, Sequence
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import End
 from orchestrator.domain.trees import TreeView
-from orchestrator.environments.project_plan import Job, ProjectPlan
+from orchestrator.environments.plans.project_plan import Job, ProjectPlan
+from orchestrator.environments.plans.skipped_tests import path_of
 from orchestrator.environments.repairs.repair import in_project_file
-from orchestrator.environments.skipped_tests import path_of
 from orchestrator.gate.report import printable_ids
 from orchestrator.gate.runs.errors import tests_in
 from orchestrator.gate.verdict.evidence import Run

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from orchestrator.domain.trees import Change
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.verdict.evidence import Lint
 
 _SLOW_MS = 2_500

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.domain.tools import Sandbox
-from orchestrator.environments.project_plan import SCRATCH
+from orchestrator.environments.plans.project_plan import SCRATCH
 from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.verdict.evidence import Reports, Run
 from orchestrator.support.threads import off_loop

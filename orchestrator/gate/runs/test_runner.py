@@ -14,7 +14,7 @@ from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import Environment, put
-from orchestrator.environments.project_plan import SCRATCH, Job
+from orchestrator.environments.plans.project_plan import SCRATCH, Job
 from orchestrator.gate.files.kinds import FileKinds
 from orchestrator.gate.runs.progress import describe_progress
 from orchestrator.gate.runs.tampering import Watch, files_of

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.domain.tools import Sandbox
-from orchestrator.environments.project_plan import SCRATCH, Job
+from orchestrator.environments.plans.project_plan import SCRATCH, Job
 from orchestrator.gate.verdict.evidence import Lint
 from orchestrator.support.files import digest, write_whole
 from orchestrator.support.threads import off_loop

@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.config.security import ProvisioningSettings
-from orchestrator.environments.planning import plan_project
+from orchestrator.environments.plans.planning import plan_project
 from orchestrator.gate.files.kinds import FileKinds
 from tests.support.projects import write_files
 from tests.support.workspaces import open_store

@@ -6,7 +6,7 @@ import pytest
 
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import Change
-from orchestrator.environments.planning import plan_project
+from orchestrator.environments.plans.planning import plan_project
 from orchestrator.gate.files.flags import patch_flags
 from orchestrator.gate.files.given_paths import disallowed_paths
 from orchestrator.gate.files.kinds import FileKinds

@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.lines.known_tests import KnownTests
 from orchestrator.gate.lines.order import by_likelihood, by_program, first_few, plan_steps
 from orchestrator.gate.lines.targets import OUT_OF_TIME, Target

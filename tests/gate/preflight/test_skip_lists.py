@@ -7,7 +7,7 @@ import pytest
 
 from orchestrator.domain.requests import Checks
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
-from orchestrator.environments.skipped_tests import still_skipped
+from orchestrator.environments.plans.skipped_tests import still_skipped
 from orchestrator.gate.preflight.skip_lists import skip_list
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.toolchains.python.scripts.council_report import Selection

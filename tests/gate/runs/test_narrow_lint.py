@@ -3,7 +3,7 @@
 import pytest
 
 from orchestrator.domain.trees import Change
-from orchestrator.environments.project_plan import Job
+from orchestrator.environments.plans.project_plan import Job
 from orchestrator.gate.runs import narrow_lint
 from orchestrator.gate.verdict.evidence import Lint
 from tests.support.gates import open_gate

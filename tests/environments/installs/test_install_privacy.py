@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 
 from orchestrator.config.sandbox import SandboxSettings
 from orchestrator.domain.trees import Snapshot
-from orchestrator.environments.install_access import ACCESS, Visibility
+from orchestrator.environments.installs.access import ACCESS, Visibility
 from orchestrator.sandbox.downloads import without_credentials
 from orchestrator.sandbox.images.build import Build, run_build
 from orchestrator.sandbox.spec import ContainerSpec

@@ -7,8 +7,8 @@ from datetime import date
 from functools import partial
 
 from orchestrator.environments.image_choice import CustomImage
-from orchestrator.environments.needs import Needs
-from orchestrator.environments.project_file import ProjectFile
+from orchestrator.environments.plans.needs import Needs
+from orchestrator.environments.plans.project_file import ProjectFile
 from orchestrator.toolchains.base import ReportParser, Suite, ToolchainPlan
 from orchestrator.toolchains.chain_reports import parse_chain
 from orchestrator.toolchains.chains import run_every_part

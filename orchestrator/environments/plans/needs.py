@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from orchestrator.domain.tools import WORKSPACE
 from orchestrator.environments.ci.setup import CiSetup
 from orchestrator.environments.dockerfiles import dockerfile_variables, switches_for_tests
-from orchestrator.environments.project_file import ProjectFile
+from orchestrator.environments.plans.project_file import ProjectFile
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.addresses import (
     details_in,
-    points_to_a_service,
+    pointing_to,
     services_addressed,
 )
 from orchestrator.environments.services.compose import Compose
@@ -68,8 +68,7 @@ def find_needs(
     variables = [env | file.env, *in_files, compose.env, *runner_envs]
     services = _services(file, ci, compose, added, variables)
     if not ci.describes_environment:  # the tests are then most likely run beside those containers
-        of_containers = _container_values(compose).items()
-        pointing = {n: v for n, v in of_containers if points_to_a_service(n, v, services)}
+        pointing = pointing_to(services, _container_values(compose))
         switches = switches_for_tests(top) if file.read_ci else {}
         agreed = {n: v for n, v in switches.items() if all(e.get(n, v) == v for e in variables)}
         env = agreed | pointing | env

@@ -18,8 +18,8 @@ from orchestrator.environments.environment import (
     shell_line,
     with_install,
 )
-from orchestrator.environments.install_access import ACCESS, Visibility, beside_credentials
-from orchestrator.environments.install_cache import (
+from orchestrator.environments.installs.access import ACCESS, Visibility, beside_credentials
+from orchestrator.environments.installs.cache import (
     Reads,
     joined,
     reads_since,
@@ -27,7 +27,7 @@ from orchestrator.environments.install_cache import (
     start_watching,
     state_of,
 )
-from orchestrator.environments.project_plan import Setup, Subproject
+from orchestrator.environments.plans.project_plan import Setup, Subproject
 from orchestrator.sandbox.downloads import download_variables, has_credentials, masked
 from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume

@@ -12,22 +12,22 @@ from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.ci.setup import CiSetup, read_ci
 from orchestrator.environments.image_choice import CustomImage, devcontainer
-from orchestrator.environments.jobs import linter_jobs, suite_jobs
-from orchestrator.environments.needs import find_needs
-from orchestrator.environments.project_file import ProjectFile, project_file
-from orchestrator.environments.project_plan import (
+from orchestrator.environments.plans.jobs import linter_jobs, suite_jobs
+from orchestrator.environments.plans.needs import find_needs
+from orchestrator.environments.plans.project_file import ProjectFile, project_file
+from orchestrator.environments.plans.project_plan import (
     SCRATCH,
     ProjectPlan,
     Setup,
     Subproject,
     all_of,
 )
+from orchestrator.environments.plans.scope import Concern, find_concerns
+from orchestrator.environments.plans.service_changes import ServiceFiles, titles_of
+from orchestrator.environments.plans.skipped_tests import remarks_on, still_skipped
 from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
-from orchestrator.environments.scope import Concern, find_concerns
-from orchestrator.environments.service_changes import ServiceFiles, titles_of
 from orchestrator.environments.services.compose import read_compose
-from orchestrator.environments.skipped_tests import remarks_on, still_skipped
 from orchestrator.sandbox.images.catalogue import Recipe
 from orchestrator.toolchains.base import CiHints, ProjectContext, Suite, ToolchainPlan
 from orchestrator.toolchains.detection import DetectedProject, detect, foreign_folders

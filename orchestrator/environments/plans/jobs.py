@@ -3,9 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from orchestrator.environments.project_file import ProjectFile
-from orchestrator.environments.project_plan import Job, Subproject, own_job, variables_of_command
-from orchestrator.environments.scope import Concern, innermost
+from orchestrator.environments.plans.project_file import ProjectFile
+from orchestrator.environments.plans.project_plan import (
+    Job,
+    Subproject,
+    own_job,
+    variables_of_command,
+)
+from orchestrator.environments.plans.scope import Concern, innermost
 from orchestrator.toolchains.detection import DetectedProject
 from orchestrator.toolchains.folders import join
 

@@ -4,11 +4,11 @@ A patch is tested with the base's services. If it fails there, it may need its n
 so it is tested again with its own. Those alone may turn a test green, so it then needs a review.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from orchestrator.environments.ci.setup import CiSetup
-from orchestrator.environments.services.addresses import points_to_a_service
+from orchestrator.environments.services.addresses import pointing_to
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import KINDS, Service
 from orchestrator.environments.variables import for_the_sandbox
@@ -42,12 +42,12 @@ class ServiceFiles:
         ci = replace(
             self.ci,
             services=(*patched.ci.services, *self.ci.services),
-            env={**self.ci.env, **_pointing_to(new, patched.ci.env)},
+            env={**self.ci.env, **pointing_to(new, for_the_sandbox(patched.ci.env))},
         )
         compose = replace(
             self.compose,
             services=(*patched.compose.services, *self.compose.services),
-            env={**self.compose.env, **_pointing_to(new, patched.compose.env)},
+            env={**self.compose.env, **pointing_to(new, for_the_sandbox(patched.compose.env))},
         )
         return ServiceFiles(ci, compose)
 
@@ -64,8 +64,3 @@ def _can_replace(new: Service, old: Service) -> bool:
 
 def _set_up(s: Service) -> tuple[object, ...]:
     return s.kind, s.offered_version, s.extensions, s.replica_set, s.init_scripts
-
-
-def _pointing_to(services: Sequence[Service], env: Mapping[str, str]) -> dict[str, str]:
-    allowed = for_the_sandbox(env)
-    return {name: v for name, v in allowed.items() if points_to_a_service(name, v, services)}

@@ -8,8 +8,8 @@ import anyio
 
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.events import Notify
-from orchestrator.environments.install_cache import InstallCache, Installed
-from orchestrator.environments.installation import Installation, InstallRequest, missing_in
+from orchestrator.environments.installs.cache import InstallCache, Installed
+from orchestrator.environments.installs.installation import Installation, InstallRequest, missing_in
 from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.text import clamp, clamp_tail, one_line

@@ -1,7 +1,7 @@
 import pytest
 
 from orchestrator.domain.errors import ConfigError
-from orchestrator.environments.project_file import carry_patterns, project_file
+from orchestrator.environments.plans.project_file import carry_patterns, project_file
 from tests.support.trees import MemoryTree, project_plan
 
 TEXT = "packages: [libpq-dev, jq]\ntest: make check\nenv:\n  DEBUG: true\n  PORT: 80\nlint:\n"

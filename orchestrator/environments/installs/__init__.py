@@ -1,0 +1,1 @@
+"""Running the install of a project's dependencies, and keeping its result."""

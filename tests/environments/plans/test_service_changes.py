@@ -1,0 +1,80 @@
+"""What a patch that adds, removes or changes a service is tested with."""
+
+import pytest
+
+from tests.environments.services.test_finding import BUILT_DATABASE, PROJECT
+from tests.support.trees import project_plan
+
+WITH_A_CACHE = """
+jobs:
+  test:
+    runs-on: ubuntu-latest
+    services: {cache: {image: "redis:6"}}
+    env: {CACHE_URL: "redis://cache", SKIP_SLOW: "1"}
+    steps: [{run: pytest}]
+"""
+
+
+def test_a_patch_gets_the_services_that_it_adds_and_nothing_else_of_its_files():
+    patch = {".github/workflows/test.yml": WITH_A_CACHE}
+
+    first = project_plan(PROJECT | BUILT_DATABASE, patch)
+    second = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_services=True)
+
+    assert (len(first.needs.services), first.changed_services) == (1, ())
+    assert (first.lacks_new_services, second.lacks_new_services) == (True, False)
+    assert [service.kind for service in second.needs.services] == ["redis", "postgresql"]
+    assert second.needs.env == {"CACHE_URL": "redis://cache"}
+    assert second.changed_services == ("Redis",)
+
+
+def test_a_patch_that_takes_a_service_out_of_the_test_job_is_known():
+    files = PROJECT | {".github/workflows/test.yml": WITH_A_CACHE}
+
+    found = project_plan(files, {".github/workflows/test.yml": None})
+
+    assert found.changed_services == ("Redis",)
+
+
+def test_a_patchs_address_of_a_service_counts_and_no_variable_that_would_steer_the_sandbox():
+    compose = """services:
+      db: {{image: postgres, environment: [POSTGRES_DB={0}]}}
+      web: {{build: ., environment: ["DB_URL=postgres://db/{0}", PATH=db, PYTHONPATH=db]}}
+    """.format
+
+    files, patch = PROJECT | {"compose.yml": compose("shop")}, {"compose.yml": compose("store")}
+
+    env = project_plan(files, patch, gives_new_services=True).needs.env
+    assert env == {"DB_URL": "postgres://db/store"}
+
+
+def test_a_patch_gets_its_own_version_and_scripts_and_keeps_the_old_names():
+    patch = {
+        "compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:"),
+        "db/Dockerfile": BUILT_DATABASE["db/Dockerfile"].replace("17", "18"),
+        "db/0.sql": "",
+    }
+
+    found = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_services=True)
+
+    (service,) = found.needs.services
+    assert (service.version, service.hosts) == ("18", ("pg", "db"))
+    assert service.init_scripts == ("db/0.sql", "db/a.sql")
+
+
+@pytest.mark.parametrize(
+    ("patch", "changed"),
+    [
+        ({"db/Dockerfile": "FROM postgres:17"}, ("PostgreSQL",)),
+        ({"db/b.sql": ""}, ("PostgreSQL",)),
+        ({"compose.yml": "services: ["}, ("PostgreSQL",)),
+        ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("{db:", "{pg:")}, ("PostgreSQL",)),
+        ({"compose.yml": BUILT_DATABASE["compose.yml"].replace("clerk", "a")}, ("PostgreSQL",)),
+        ({"compose.override.yml": "services: {db: {ports: ['5544:5432']}}"}, ()),
+        ({"db/a.sql": "SELECT 1"}, ()),
+        ({"compose.override.yml": "services: {cache: {image: redis}}"}, ()),
+        ({"db/Dockerfile": BUILT_DATABASE["db/Dockerfile"].replace(":17", ":17.2")}, ()),
+    ],
+)
+def test_a_patch_that_sets_up_a_service_otherwise_is_known(patch, changed):
+    assert project_plan(PROJECT | BUILT_DATABASE, patch).changed_services == changed
