@@ -221,7 +221,10 @@ class ProjectEnvironments:
         top = TreeFolder(self.store.view(self.snapshot.tree))
         project = top.into(max(roots, key=len, default=""))
         left_out = [each.name for each in self.repairs if each.kind is RepairKind.NO_DOTENV]
-        turns = guesses_in_turn(project, plan.needs, files, left_out, self._is_ignored)
+        own = (part.plan for part in plan.parts if part.root == project.root)
+        lines = (line for each in own for line in (*each.declared.values(), *each.pins))
+        limited = {name_of(line) or "" for line in lines if re.search("[<>=]", line)}
+        turns = guesses_in_turn(project, plan.needs, files, left_out, self._is_ignored, limited)
         return next(filter(self.new_among, turns), [])
 
     def earlier_day(self, environment: Environment) -> date | None:

@@ -35,6 +35,8 @@ class CiHints:
 
     requirements: tuple[str, ...] = ()
     """For Python: packages, `-r FILE`, `--extra NAME` and `--group NAME` (`*` for all)."""
+    pins: tuple[str, ...] = ()
+    """For Python: the exact versions that it installs some of those packages at."""
     test_command: str | None = None
     """Only if it is plain: no variable or condition decides what it does."""
     test_folder: str = ""

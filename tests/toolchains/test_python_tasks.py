@@ -211,6 +211,17 @@ def test_circles_and_huge_expansions_end(files):
             "run_tests.py",
             None,
         ),
+        ({"scripts/run_tests.py": "get_runner(settings)"}, "manage.py test", "shop.settings"),
+        (
+            {"scripts/run_tests.py": "get_runner(settings)", "src/manage.py": None},
+            "scripts/run_tests.py",
+            None,
+        ),
+        (
+            {"tox.ini": "[testenv]\ncommands = ./runtests.py --ds=shop.ci", "conftest.py": ""},
+            "-m pytest",
+            "shop.ci",
+        ),
         ({"quicktest.py": "DiscoverRunner; nargs='+'"}, "manage.py test", "shop.settings"),
         ({"quicktest.py": "DiscoverRunner", "conftest.py": ""}, "-m pytest", "shop.settings"),
         ({"runtests.py": "def test(): get_runner()"}, "runtests.py", "shop.settings"),
@@ -247,7 +258,7 @@ def test_circles_and_huge_expansions_end(files):
 )
 def test_djangos_own_runner_is_used_unless_the_project_uses_pytest(more, command, settings):
     files = {"requirements.txt": "", "src/manage.py": MANAGE, "src/polls/tests.py": CASE, **more}
-    planned = plan(files)
+    planned = plan({path: text for path, text in files.items() if text is not None})
     (suite,) = planned.suites
     assert suite.command.startswith(f"python {command}")
     assert suite.folder == ("src" if "manage.py" in command else "")

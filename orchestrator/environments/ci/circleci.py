@@ -21,19 +21,39 @@ def circleci_jobs(top: TreeFolder) -> Iterator[CiJob]:
     document = read_yaml(top, _FILE)
     for name in islice(table(document, "jobs"), _MOST_JOBS):
         job = table(document, "jobs", name)
-        executor = dig(job, "executor", "name") or job.get("executor")
-        job = table(document, "executors", str(executor)) | job
-        if "macos" not in job:
-            yield _job(document, name, job)
+        values = _defaults(job) | _first_call(document, name)
+        call = job.get("executor")
+        executor = table(document, "executors", _filled(dig(call, "name") or call, values))
+        passed = {key: _filled(value, values) for key, value in table(call).items()}
+        if "macos" not in executor | job:
+            yield _job(document, name, executor | job, _defaults(executor) | values | passed)
 
 
-def _job(document: Any, name: str, job: Mapping[str, Any]) -> CiJob:
+def _defaults(holder: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: dig(each, "default") for name, each in table(holder, "parameters").items()}
+
+
+def _first_call(document: Any, name: str) -> dict[str, Any]:
+    """The parameters that a workflow gives the job. Of a matrix, the first combination counts."""
+    entries = (
+        each for flow in table(document, "workflows").values() for each in items(flow, "jobs")
+    )
+    call = next((table(each, name) for each in entries if table(each, name)), {})
+    matrix = table(call, "matrix", "parameters")
+    return call | {key: next(iter(as_list(values)), None) for key, values in matrix.items()}
+
+
+def _filled(text: Any, values: Mapping[str, Any]) -> str:
+    def value(found: re.Match[str]) -> str:
+        given = values.get(found[1] or "")
+        return given if isinstance(given, str) and "<<" not in given else UNKNOWN
+
+    return _PARAMETER.sub(value, text) if isinstance(text, str) else ""
+
+
+def _job(document: Any, name: str, job: Mapping[str, Any], values: Mapping[str, Any]) -> CiJob:
     def text(value: Any) -> str:
-        def default(found: re.Match[str]) -> str:
-            given = dig(job, "parameters", found[1] or "", "default")
-            return given if isinstance(given, str) else UNKNOWN
-
-        return _PARAMETER.sub(default, value) if isinstance(value, str) else ""
+        return _filled(value, values)
 
     def variables(holder: Any) -> dict[str, str]:
         listed = as_list(dig(holder, "environment"))

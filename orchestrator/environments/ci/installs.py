@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from packaging.utils import canonicalize_name
+
 from orchestrator.environments.ci.commands import Command
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import Service
@@ -75,8 +77,23 @@ def _docker_run(words: Sequence[str]) -> Iterator[Service]:
                 return
 
 
-def python_installs(commands: Sequence[Command], root: str) -> Iterator[str]:
+def python_requirements(commands: Sequence[Command], root: str) -> Iterator[str]:
     """For `CiHints.requirements`. It names no address, so a job cannot say where to fetch from."""
+    for line in _python_installs(commands, root):
+        package = _REGISTRY_PACKAGE.fullmatch(line)
+        version = (package and package[3]) or ""
+        # Any other version mostly comes from a matrix, or stands in the project's manifest too.
+        yield line if version.startswith("<") else line.removesuffix(version)
+
+
+def python_pins(commands: Sequence[Command], root: str) -> list[str]:
+    """For `CiHints.pins`. Of two for one package, the later counts."""
+    packages = filter(None, map(_REGISTRY_PACKAGE.fullmatch, _python_installs(commands, root)))
+    pins = {canonicalize_name(each[1]): each[3] or "" for each in packages}
+    return [name + pin for name, pin in pins.items() if re.fullmatch(r"==\d+(\.\d+)*", pin)]
+
+
+def _python_installs(commands: Sequence[Command], root: str) -> Iterator[str]:
     # With another index, a name may mean another package than the one in the usual registry.
     has_own_index = any(_OWN_INDEX.search(" ".join([c.text, *c.env])) for c in commands)
     for command in commands:
@@ -101,9 +118,4 @@ def _pip_arguments(words: Sequence[str]) -> Iterator[str]:
         elif package and not may_take_a_value(option):
             is_file = word.endswith((".whl", ".gz", ".txt", ".zip"))
             if not is_file and not _CI_TOOLS.fullmatch(package[1]):
-                # Any other version comes from a matrix, or stands in the project's manifest too.
-                yield (
-                    word
-                    if (package[3] or "").startswith("<")
-                    else word.removesuffix(package[3] or "")
-                )
+                yield word

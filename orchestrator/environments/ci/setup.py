@@ -10,7 +10,12 @@ from orchestrator.environments.ci.commands import Command, commands_of
 from orchestrator.environments.ci.following import FILES, Follower
 from orchestrator.environments.ci.github import github_jobs
 from orchestrator.environments.ci.gitlab import gitlab_jobs
-from orchestrator.environments.ci.installs import python_installs, services_started, system_packages
+from orchestrator.environments.ci.installs import (
+    python_pins,
+    python_requirements,
+    services_started,
+    system_packages,
+)
 from orchestrator.environments.ci.job import CiJob, Step
 from orchestrator.environments.ci.steps import background_commands, offline_steps
 from orchestrator.environments.ci.travis import travis_jobs
@@ -187,7 +192,8 @@ def _hints(chosen: _TestJob, project: DetectedProject) -> CiHints:
         uses_pipenv=any("pipenv" in script for script in scripts),
         is_read_in_full=is_read_in_full,
         test_folder=relative(command.folder, project.root) if is_below else "",
-        requirements=tuple(python_installs([*chosen.before, first], project.root)),
+        requirements=tuple(python_requirements([*chosen.before, first], project.root)),
+        pins=tuple(python_pins([*chosen.before, first], project.root)),
         test_command=command.text if is_usable and not (is_run and needs_docker) else None,
     )
 

@@ -1,13 +1,14 @@
 """Repairs that no error asks for, which are tried when most tests cannot run. Pure."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from orchestrator.environments.dockerfiles import dockerfile_packages
 from orchestrator.environments.plans.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.repairs.settings_files import read_settings
+from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.django import (
     SETTINGS,
@@ -15,6 +16,7 @@ from orchestrator.toolchains.python.django import (
     settings_for_ci,
 )
 from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.requirement_lines import name_of
 from orchestrator.workspace.withholding.sandbox_files import SandboxFiles, is_for_deployment
 
 
@@ -24,14 +26,29 @@ def guesses_in_turn(
     files: SandboxFiles,
     left_out: list[str],
     is_ignored: Callable[[str], bool],
+    with_a_version: Collection[str] = (),
 ) -> Iterator[list[Repair]]:
-    """Those of one list are tried together. `left_out` names `.env` files not to be made."""
+    """Those of one list are tried together.
+
+    `left_out` names `.env` files not to be made, and `with_a_version` the packages whose versions
+    the project's own files limit.
+    """
     yield copies_of_examples(project, is_ignored, [*files.contents, *left_out])
     if needs.ci.describes_environment:
         # Its CI does without, and an example's placeholders may be what fails.
         unused = (p for p in files.templates if not any(p in step for step in needs.steps))
         yield [_guess(RepairKind.NO_DOTENV, p) for p in unused if p not in needs.ci.env_files]
-        return
+    else:
+        yield from _usual_set_up(project, needs, files)
+    pins = needs.ci.hints.get(("python", project.root), CiHints()).pins
+    yield [
+        Repair(RepairKind.PYTHON_CONSTRAINT, pin, root=project.root, is_guess=True)
+        for pin in pins
+        if name_of(pin) not in with_a_version
+    ]
+
+
+def _usual_set_up(project: TreeFolder, needs: Needs, files: SandboxFiles) -> Iterator[list[Repair]]:
     if (path := file_of_variables(project, files.dotenv)) and path not in needs.ci.env_files:
         yield [_guess(RepairKind.VARIABLES_FILE, path)]
     module = settings_for_ci(PythonPackage(project)) or needs.spare_values.get(SETTINGS, "")

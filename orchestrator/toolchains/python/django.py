@@ -20,6 +20,7 @@ _STARTS_RUNNER = re.compile(r"execute_from_command_line|get_runner|DiscoverRunne
 _NO_WRAPPER = re.compile(r"""pytest|def test_|nargs=["']\+""")  # the last needs arguments
 _MAY_CHOOSE_TESTS = re.compile(r"(?!--(noinput|settings=|keepdb|verbosity=))")
 _OTHER_WRAPPERS = ("run_tests.py", "quicktest.py", "tests/runtests.py")
+_ONLY_WITHOUT_MANAGE = ("tests/run_tests.py", "scripts/runtests.py", "scripts/run_tests.py")
 _FOR_TESTS = ("test", "tests", "testing")
 _AMONG_SETTINGS = "/*/settings/{}.py"
 _FOR_DEVELOPMENT = ("dev", "development", "local")
@@ -30,6 +31,9 @@ def settings_module(package: PythonPackage, task: Task) -> str | None:
     """That which its manage.py names, or the one for tests that lies beside it."""
     script, wrapper = package.manage_script, _wrapper(package, task)
     given = re.search(r"--settings[= ](\w[\w.-]*)", " ".join(next(iter(task.django_commands), [])))
+    if not task.runs_pytest:  # a script of the project may pass the option on to it
+        words = (word for command in task.commands for word in command)
+        given = given or re.search(r"--ds[= ](\w[\w.]*)(?!\S)", " ".join(words))
     named = _NAMED.findall(package.folder.text(script)) if script else []
     home = PythonPackage(package.folder.into(posixpath.dirname(script or "")))
     if for_pytest := pytest_settings(home).get(SETTINGS):  # ours would overrule it
@@ -167,8 +171,8 @@ def _wrapper(package: PythonPackage, task: Task) -> str | None:
     """A script that sets up Django and starts its runner, as reusable apps have."""
     if task.runs_pytest or task.django_commands or pytest_settings(package):
         return None
-    others = () if package.folder.find("conftest.py") else _OTHER_WRAPPERS
-    for path in ("runtests.py", *others):
+    others = (*_OTHER_WRAPPERS, *(() if package.manage_script else _ONLY_WITHOUT_MANAGE))
+    for path in ("runtests.py", *(() if package.folder.find("conftest.py") else others)):
         text = package.folder.text(path)
         if _STARTS_RUNNER.search(text) and not _NO_WRAPPER.search(text):
             return path

@@ -25,6 +25,12 @@ def locked_versions(folder: TreeFolder, *, with_pipenv: bool = True) -> Versions
     return versions
 
 
+def manager_of(folder: TreeFolder, *, with_pipenv: bool) -> str:
+    """The tool whose lockfile counts, or else pip."""
+    found = (name for file, name in LOCKFILES.items() if folder.has(file))
+    return next((name for name in found if with_pipenv or name != "pipenv"), "pip")
+
+
 def has_left_pipenv(site: ProjectContext) -> bool:
     """Whether its CI installs from requirements.txt instead. The base decides for both sides."""
     installs_list = "-r requirements.txt" in site.ci.requirements and not site.ci.uses_pipenv

@@ -13,7 +13,12 @@ from orchestrator.domain.tools import WORKSPACE
 from orchestrator.toolchains.base import ProjectContext
 from orchestrator.toolchains.folders import TreeFolder, join
 from orchestrator.toolchains.manifests import strings, table
-from orchestrator.toolchains.python.lockfiles import as_pins, has_left_pipenv, locked_versions
+from orchestrator.toolchains.python.lockfiles import (
+    as_pins,
+    has_left_pipenv,
+    locked_versions,
+    manager_of,
+)
 from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
 from orchestrator.toolchains.python.pins import (
     as_constraints,
@@ -66,6 +71,7 @@ class Requirements:
         # They share one install, and the pins of two lockfiles seldom fit together.
         with_pipenv = self.main is not packages[0] or not has_left_pipenv(site)
         in_lockfile = locked_versions(self.main.folder, with_pipenv=with_pipenv)
+        self.manager = manager_of(self.main.folder, with_pipenv=with_pipenv)
         self.locked = {
             (each.folder.root, pin)
             for each in packages

@@ -35,7 +35,6 @@ from orchestrator.toolchains.python.layout import (
     python_layout,
 )
 from orchestrator.toolchains.python.linters import linters_of
-from orchestrator.toolchains.python.lockfiles import LOCKFILES
 from orchestrator.toolchains.python.locust import is_only_for_locust, uncollected_new_tests
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.pytest_arguments import pytest_arguments
@@ -105,7 +104,7 @@ def plan(site: ProjectContext) -> ToolchainPlan:
     )
     return ToolchainPlan(
         recipe=recipe,
-        manager=next((name for file, name in LOCKFILES.items() if main.folder.has(file)), "pip"),
+        manager=before.manager,
         install=planner.install(linters),
         env=chosen | own,
         chosen_env=frozenset(chosen.keys() - own.keys()),

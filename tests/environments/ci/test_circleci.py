@@ -1,5 +1,7 @@
 """What is taken from a .circleci/config.yml."""
 
+import pytest
+
 from tests.support.trees import project_plan
 from tests.support.workflows import PROJECT
 
@@ -34,3 +36,41 @@ def test_its_version_services_variables_and_steps_are_taken():
         ("alembic upgrade head",),
         {"python": "3.12"},
     )
+
+
+@pytest.mark.parametrize(
+    "call",
+    ["{base: new, level: high}", "{matrix: {parameters: {base: [new, old], level: [high, low]}}}"],
+)
+def test_a_job_gets_the_parameters_that_a_workflow_gives_it(call):
+    files = {**PROJECT, ".circleci/config.yml": """
+        executors:
+          old: {docker: [{image: "cimg/python:3.9"}]}
+          new:
+            parameters: {database: {default: "14.1"}}
+            docker: [{image: "cimg/python:3.12"}, {image: "postgres:<< parameters.database >>"}]
+        jobs:
+          test:
+            parameters: {base: {type: executor, default: old}, level: {type: string}}
+            executor: << parameters.base >>
+            environment: {LEVEL: << parameters.level >>}
+            steps: [{run: pytest}]
+        workflows: {version: 2, main: {jobs: [lint, {test: CALL}]}}
+    """.replace("CALL", call)}  # fmt: skip
+
+    found = project_plan(files)
+
+    assert [(each.kind, each.version) for each in found.needs.services] == [("postgresql", "14.1")]
+    assert (found.needs.env, found.versions_from_ci) == ({"LEVEL": "high"}, {"python": "3.12"})
+
+
+def test_an_executor_gets_the_parameters_that_its_job_gives_it():
+    files = {**PROJECT, ".circleci/config.yml": """
+        executors:
+          python:
+            parameters: {tag: {default: "3.9"}}
+            docker: [{image: "cimg/python:<< parameters.tag >>"}]
+        jobs: {test: {executor: {name: python, tag: "3.12"}, steps: [{run: pytest}]}}
+    """}  # fmt: skip
+
+    assert project_plan(files).versions_from_ci == {"python": "3.12"}

@@ -352,6 +352,7 @@ def test_pipenvs_lockfile_counts_unless_the_job_installs_without_it(install, pin
 
     assert python_install_spec(files)["pins"] == pins
     assert bool(patched.install_gaps) == (not pins)
+    assert patched.manager == ("pipenv" if pins else "pip")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.workspace.withholding.sandbox_files import SandboxFiles
 from tests.support.trees import MemoryTree, project_plan
+from tests.support.workflows import steps
 
 COMPOSE = {"compose.yaml": "services: {web: {build: ., environment: [PORT=80]}}"}
 CI = {".github/workflows/a.yml": "on: push\njobs: {test: {steps: [{run: pytest}]}}"}
@@ -82,3 +83,13 @@ def test_what_the_tests_already_get_is_no_guess(given, expected):
     top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
     turns = guesses_in_turn(top, needs, SandboxFiles(contents=dotenv), [], lambda _: False)
     assert [str(repair) for turn in turns for repair in turn] == expected
+
+
+def test_the_versions_that_only_ci_pins_are_tried():
+    install = "pip install PyYAML==5.3 six==1.0 'lxml>=4' rich==13.* && pip install pyyaml==5.4.0"
+    files = steps(install, "pytest")
+    top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
+
+    turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False, {"six"})
+
+    assert [str(each) for turn in turns for each in turn] == ["Python constraint pyyaml==5.4.0"]
