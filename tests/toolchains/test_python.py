@@ -359,6 +359,16 @@ def test_requirements_are_found_above_a_django_site_that_has_none(own, expected)
     )
 
 
+@pytest.mark.parametrize("name", ["{0}/{0}.txt", "{0}/requirements.txt"])
+def test_each_requirements_file_may_have_a_folder_of_its_own(name):
+    lists = {"base": "django", "dev": "mock", "deploy": "gunicorn"}
+    files = {f"requirements/{name.format(purpose)}": line for purpose, line in lists.items()}
+
+    found = python_install_spec({"manage.py": "import django", **files})["requirements"]
+
+    assert {*found} - {"pytest-django"} == {"django", "mock", "pytest"}
+
+
 def test_a_version_that_another_lockfile_has_is_still_new_in_the_one_that_changes():
     newer = UV_LOCK.replace("23.1.0", "24.1.0")
     files = IN_A_FOLDER | {"pyproject.toml": "", "uv.lock": UV_LOCK}

@@ -5,7 +5,8 @@ from packaging.requirements import Requirement
 from poetry.core.constraints.version import Version, parse_constraint
 
 from orchestrator.toolchains.folders import TreeFolder
-from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
+from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.poetry import from_poetry
 from tests.support.trees import MemoryTree, python_install_spec
 
 

@@ -22,6 +22,7 @@ from orchestrator.toolchains.manifests import dig, items, table
 _MOST_WORKFLOWS = 40
 _MOST_JOBS = 40
 _MOST_COMBINATIONS = 64
+_TAKES_ARGUMENTS = re.compile(r"actions-rs/(cargo)@|(snyk)/actions/")
 _MOST_STEPS = 200
 _NOT_LINUX = re.compile(r"windows|macos|darwin", re.IGNORECASE)
 _ON_CHANGES = {"push", "pull_request", "pull_request_target", "merge_group", "workflow_call"}
@@ -179,7 +180,7 @@ def _read_steps(
         if not isinstance(step, dict) or not may_hold(step.get("if"), contexts):
             continue
         action, given = expand(step.get("uses"), contexts), _expanded(table(step, "with"), contexts)
-        if script := expand(step.get("run") or given.get("run") or given.get("command"), contexts):
+        if script := expand(step.get("run") or _script_of_action(action, given), contexts):
             own = expand(step.get("working-directory"), contexts) or folder
             if str(step.get("shell", "bash")).startswith(("bash", "sh")):
                 env = _expanded(table(step, "env"), contexts)
@@ -195,6 +196,13 @@ def _read_steps(
                 named = top.text(file) if file.endswith("python-version") else ""
                 given = {"python-version": named, **given} if named else given
             _read_action(action, given, reading)
+
+
+def _script_of_action(action: str, given: Mapping[str, str]) -> str | None:
+    """Some actions take a whole script, and some only the arguments of their own program."""
+    if program := _TAKES_ARGUMENTS.match(action):
+        return f"{program[1] or program[2]} {given.get('command', '')} {given.get('args', '')}"
+    return given.get("run") or given.get("command")
 
 
 def _read_action(action: str, given: Mapping[str, str], reading: _Reading) -> None:

@@ -22,6 +22,7 @@ _LEFT_OUT = re.compile(
 )
 _STARTS = re.compile(r"service (\S+) (?:re)?start|systemctl (?:re)?start ([\w-]+)")
 _PIP = re.compile(r"(?:python[\d.]* -\w*m |uv )?pip3? install ")
+_PIP_SYNC = re.compile(r"(?:pip-sync|uv pip sync|python[\d.]* -m piptools sync) ")
 _REGISTRY_PACKAGE = re.compile(r"([A-Za-z][\w.-]*)(\[[\w,-]+\])?([<>=!~]=?[\w.*,<>=!~]+)?")
 _CI_TOOLS = re.compile(
     r"pip|wheel|uv|poetry.*|pipenv|pdm|hatch|tox.*|nox|coveralls|codecov|twine|build|virtualenv"
@@ -100,8 +101,18 @@ def _python_installs(commands: Sequence[Command], root: str) -> Iterator[str]:
         if command.folder == root and (start := _PIP.match(command.text)):
             lines = _pip_arguments(command.words[len(start[0].split()) :])
             yield from (line for line in lines if line.startswith("-") or not has_own_index)
+        elif command.folder == root and (start := _PIP_SYNC.match(command.text)):
+            yield from _synced_files(command.words[len(start[0].split()) :])
         elif command.folder == root:
             yield from sync_options(command.text)
+
+
+def _synced_files(words: Sequence[str]) -> Iterator[str]:
+    for option, word in zip(["", *words], words, strict=False):
+        if _END_OF_ARGUMENTS.match(word):
+            return
+        if re.fullmatch(r"[\w.][\w./-]*\.txt", word) and not may_take_a_value(option):
+            yield f"-r {word}"
 
 
 def _pip_arguments(words: Sequence[str]) -> Iterator[str]:

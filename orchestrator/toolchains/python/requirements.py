@@ -19,13 +19,14 @@ from orchestrator.toolchains.python.lockfiles import (
     locked_versions,
     manager_of,
 )
-from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage, from_poetry
+from orchestrator.toolchains.python.packages import CONSTRAINT, PythonPackage
 from orchestrator.toolchains.python.pins import (
     as_constraints,
     fitting_versions,
     overruled_by_later,
     ruled_out,
 )
+from orchestrator.toolchains.python.poetry import from_poetry
 from orchestrator.toolchains.python.requirement_lines import (
     applies,
     is_from_registry,

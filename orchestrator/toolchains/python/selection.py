@@ -10,7 +10,8 @@ from packaging.utils import canonicalize_name
 from orchestrator.toolchains.folders import TreeFolder, within
 from orchestrator.toolchains.manifests import dig, read_toml, strings, table
 from orchestrator.toolchains.python.lockfiles import LOCKFILES
-from orchestrator.toolchains.python.packages import PythonPackage, from_poetry
+from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.poetry import from_poetry
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
 DEV_NAMES = ("dev", "develop", "development", "devel", "ci")
@@ -20,6 +21,7 @@ _DEPLOYED = ("prod", "production")
 _SERVER = ("server", "backend", "api", "web")
 _OTHER_JOB = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|build|deploy|notebook")
 _SUFFIXES = ("txt", "pip", "in")
+_SAY_NOTHING = ("", "d", "reqs", "requirements", "pip")
 
 
 def declared(package: PythonPackage, task: Task) -> list[str]:
@@ -114,10 +116,11 @@ def _above(package: PythonPackage) -> dict[str, list[str]]:
 
 
 def _requirements_files(folder: TreeFolder, prefix: str = "") -> dict[str, list[str]]:
-    """By purpose: `requirements-dev.txt` and `requirements/dev.txt` are both `dev`."""
+    """By purpose: `requirements-dev.txt`, `reqs/dev.txt` and `reqs/dev/dev.txt` are all `dev`."""
     folders = "|".join((*TEST_NAMES, *DEV_NAMES))
     shape = re.compile(
         rf"(({folders})/)?((requirements|reqs|\.requirements)(\.d)?/[^/]+|[^/]*requirements[^/]*)"
+        r"|(requirements|reqs)/(?P<own>[^/]+)/((?P=own)|requirements)\.\w+"
     )
     found: dict[str, list[str]] = {}
     for suffix in _SUFFIXES:
@@ -125,7 +128,7 @@ def _requirements_files(folder: TreeFolder, prefix: str = "") -> dict[str, list[
         of_suffix: dict[str, list[str]] = {}
         for path in paths:
             words = re.split(r"[-_./]+", posixpath.splitext(path)[0].lower())
-            words = [w for w in words if w not in ("", "d", "reqs", "requirements", "pip")]
+            words = [*dict.fromkeys(w for w in words if w not in _SAY_NOTHING)]
             if len(words) == 2 and words[1] in (*_MAIN, *TEST_NAMES, *DEV_NAMES) and "/" in path:
                 words = words[:1] if words[0] in (*TEST_NAMES, *DEV_NAMES) else words
             of_suffix.setdefault("-".join(words), []).append(f"-r {prefix}{path}")

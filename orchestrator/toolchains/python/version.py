@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from orchestrator.sandbox.images.catalogue import Recipe
-from orchestrator.toolchains.python.packages import PythonPackage, version_range
+from orchestrator.toolchains.python.packages import PythonPackage
+from orchestrator.toolchains.python.poetry import version_range
 from orchestrator.toolchains.python.requirement_lines import EXACT, name_of
 from orchestrator.toolchains.python.requirements import Requirements
 from orchestrator.toolchains.python.selection import is_application

@@ -72,3 +72,14 @@ def test_an_editable_folder_is_never_taken_from_the_registry():
     tox = "[testenv]\ncommands =\n  pip install -e backend\n  pytest"
 
     assert "backend" not in python_install_spec({**PROJECT, "tox.ini": tox})["requirements"]
+
+
+@pytest.mark.parametrize(
+    "command", ["pip-sync", "uv pip sync --system", "python -m piptools sync --pip-args x.txt"]
+)
+def test_the_files_that_a_job_syncs_are_installed(command):
+    files = {**PROJECT, "ci/one.txt": "mock", "ci/two.txt": "freezegun", "x.txt": "other"}
+
+    spec = python_install_spec(steps(f"{command} ci/one.txt ci/two.txt", "pytest", files=files))
+
+    assert set(spec["requirements"]) == {"pytest", "mock", "freezegun"}

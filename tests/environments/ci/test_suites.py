@@ -74,3 +74,24 @@ SERVER = {"requirements.txt": "", "server/manage.py": "# django", "server/a/test
 def test_a_suite_starts_in_the_jobs_folder_if_that_holds_every_test(command, more, expected):
     (suite,) = project_plan(steps(f"cd server\n{command}", files=SERVER | more)).suites
     assert suite.name.partition(" -o ")[0] == expected
+
+
+def test_a_followed_command_keeps_the_options_that_choose_no_test():
+    command = "pytest -k quick --no-migrations --import-mode importlib"
+    files = steps("make test", files={**PROJECT, "Makefile": f"test:\n\t{command}\n"})
+
+    assert (
+        plan(files).suites[0].command == "python -m pytest --no-migrations --import-mode importlib"
+    )
+
+
+@pytest.mark.parametrize(
+    ("action", "files", "is_a_test_job"),
+    [("snyk/actions/python@v1", PROJECT, False), ("actions-rs/cargo@v1", {"Cargo.toml": ""}, True)],
+)
+def test_an_actions_command_may_be_an_argument_of_its_program(action, files, is_a_test_job):
+    workflow = f"on: push\njobs: {{a: {{steps: [{{uses: {action}, with: {{command: test}}}}]}}}}"
+
+    found = project_plan({**files, ".github/workflows/a.yml": workflow})
+
+    assert found.needs.ci.has_own_job == is_a_test_job

@@ -15,6 +15,9 @@ _NOT_FOR_TESTS = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|gpu|c
 _CHOOSES = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "-o")
 _TAKES_VALUE = (*_CHOOSES, "-c", "-p", "--ds", "--dc", "--import-mode", "--asyncio-mode")
 _SWITCHES = ("--doctest-modules", "--no-migrations", "--nomigrations")
+_ONLY_SETS_UP = (
+    "--ds", "--dc", "--asyncio-mode", "--import-mode", "--no-migrations", "--nomigrations",
+)  # fmt: skip
 
 
 def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
@@ -86,7 +89,7 @@ def _pytest_arguments(words: Sequence[str], ci: CiHints, package: PythonPackage)
             is_path = any(within(path, join(word)) for path in folder.paths)
             is_value = before in (*_TAKES_VALUE, "--cov", "--cov-config", "--rootdir")
             yield from [word] if is_path and ci.is_only_command and not is_value else []
-        elif not ci.is_read_in_full and option not in ("--ds", "--dc", "--asyncio-mode"):
+        elif not ci.is_read_in_full and option not in _ONLY_SETS_UP:
             continue
         elif (own or option in (*_TAKES_VALUE, *_SWITCHES)) and (
             ci.is_only_command or option not in _CHOOSES
