@@ -24,6 +24,7 @@ _IN_A_VENV = re.compile(r"\S*(?:env/bin|BIN\}?)/(?=python|py\.?test|coverage|pip
 _LOADS_FILE = re.compile(
     r"(?:source|\.) ([\w./-]+)"
     r"|(?:export \$\(|(?=.*GITHUB_ENV))(?:cat|grep|xargs|sed) [^|>]*?([\w./-]*\.?env[\w.-]*)"
+    r"|(?=.*GITHUB_ENV)dotenv (?:-f|--file) ([\w./-]+) list"
 )
 _WITH_FILE = re.compile(r"(?:uv run .*?--env-file[= ]|dotenv (?:-f|--file) )([\w./-]+)")
 _WITH_DOTENV = re.compile(r"\b(pipenv|dotenv) run ")
@@ -108,7 +109,7 @@ def commands_of(steps: Sequence[Step], env: Mapping[str, str]) -> list[Command]:
             text = text if is_nested else _with_working_folder(text, folder)
             if loaded := _LOADS_FILE.match(text):
                 into = lasting_files if _TO_GITHUB_ENV.search(text) else files
-                into += [] if is_nested else [path_from(folder, loaded[1] or loaded[2])]
+                into += [] if is_nested else [path_from(folder, loaded[loaded.lastindex or 0])]
                 continue
             if (copy := _COPIES.fullmatch(text)) and not is_nested:
                 source, target = (path_from(folder, path) for path in copy.groups())

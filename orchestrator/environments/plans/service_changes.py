@@ -63,4 +63,4 @@ def _can_replace(new: Service, old: Service) -> bool:
 
 
 def _set_up(s: Service) -> tuple[object, ...]:
-    return s.kind, s.offered_version, s.extensions, s.replica_set, s.init_scripts
+    return s.kind, s.offered_version, s.extensions, s.replica_set, s.sorts_by_bytes, s.init_scripts

@@ -69,6 +69,7 @@ _PROGRAM = re.compile(
     r"|Could not found \S*/(pg_ctl)\b"
     r"|\b([\w-]{1,40})\W? (?:is not installed or|not found (?:in|on) (?:the |your )?\$?PATH)"
     r"|Is (poppler) installed|No (wkhtmltopdf|pandoc) (?:executable|was) found"
+    r"|No working ([\w-]{1,40}) installation"
 )
 _HEADER = re.compile(r"fatal error: ([\w./+-]{1,100}\.h\w*): No such file")
 _BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")

@@ -158,7 +158,8 @@ PROGRAMS = _table("""
     node=nodejs python=python-is-python3 exiftool=libimage-exiftool-perl
     qpdf pdftoppm=poppler-utils identify=imagemagick rsvg-convert=librsvg2-bin sox mediainfo
     7z=p7zip-full zstd lz4 pigz xsltproc xmlsec1 ogr2ogr=gdal-bin ogrinfo=gdal-bin shp2pgsql=postgis
-    poppler=poppler-utils wkhtmltopdf sambamba samtools bcftools bedtools seqkit tabix bgzip=tabix
+    git-annex poppler=poppler-utils wkhtmltopdf sambamba samtools bcftools bedtools seqkit tabix
+    bgzip=tabix
 """)
 SERVICE_PROGRAMS = _table("""
     pg_ctl=postgresql initdb=postgresql postgres=postgresql pg_config=postgresql

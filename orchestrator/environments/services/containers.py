@@ -62,7 +62,23 @@ def service_of_container(
         accounts=tuple(_accounts(kind, env, command)),
         extensions={"pgvector": ("vector",), "postgis": ("postgis",)}.get(name, ()),
         replica_set=replica_set[1] if replica_set else "",
+        sorts_by_bytes=_sorts_by_bytes(tag, env) if kind == "postgresql" else None,
     )
+
+
+def _sorts_by_bytes(tag: str, env: Mapping[str, str]) -> bool:
+    """Alpine's C library does so in every locale. The first setting here overrules the others."""
+    options = env.get("POSTGRES_INITDB_ARGS", "")
+    if re.search("--locale-provider[ =]icu", options):
+        return False
+    locales = (
+        *re.findall(r"""--lc-collate[ =]["']?([\w.-]+)""", options),
+        *re.findall(r"""--locale[ =]["']?([\w.-]+)""", options),
+        *["C"] * ("--no-locale" in options),
+        *(env.get(name) for name in ("LC_ALL", "LC_COLLATE", "LANG")),
+    )
+    locale = next(filter(None, locales), "")
+    return "alpine" in tag or locale.partition(".")[0] in ("C", "POSIX")
 
 
 def not_offered(images: Iterable[str]) -> tuple[str, ...]:

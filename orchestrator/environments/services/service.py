@@ -149,6 +149,8 @@ class Service:
     """For Redis and MySQL: the tests give none or another than the project's files set."""
     needs_icu: bool = False
     """For PostgreSQL: the tests use a collation of the library ICU."""
+    sorts_by_bytes: bool | None = None
+    """For PostgreSQL: whether its image puts `B` before `a`. None where no image is named."""
     init_scripts: tuple[str, ...] = ()
     """Files of the repository that fill a new database."""
 
@@ -198,6 +200,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
         first = by_protocol.get(service.protocol, service)
         version = first.version or (service.version if service.kind == first.kind else "")
         accounts = (*first.accounts, *service.accounts)
+        with_an_image = service if first.sorts_by_bytes is None else first
         by_protocol[service.protocol] = replace(
             first,
             version=version,
@@ -208,6 +211,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
             replica_set=first.replica_set or service.replica_set,
             needs_no_password=first.needs_no_password or service.needs_no_password,
             needs_icu=first.needs_icu or service.needs_icu,
+            sorts_by_bytes=with_an_image.sorts_by_bytes,
             init_scripts=tuple(dict.fromkeys((*first.init_scripts, *service.init_scripts))),
         )
     return _without_port_clashes(list(by_protocol.values()))

@@ -23,6 +23,11 @@ _NO_NEW_ROLE = re.compile(r"|postgres|public|none|pg_.*")
 # A client that names no user takes the system's. Setting PGUSER would lock it out of a server that
 # the tests start themselves. Either statement may fail, where the project has that name too.
 _FOR_NO_USER = ('CREATE ROLE :"me" SUPERUSER LOGIN;', 'CREATE DATABASE :"me";')
+# The databases are still empty, so no index has the old order. From PostgreSQL 15 on, each also
+# records its locale's version, and the locale C has none.
+_SORT_BY_BYTES = """UPDATE pg_database SET datcollate = 'C';
+DO $$ BEGIN UPDATE pg_database SET datcollversion = NULL;
+EXCEPTION WHEN undefined_column THEN END $$;"""
 # MySQL 8.4 checks an unknown user with a random plugin. If that one is off, the error says so,
 # and not that the login was refused. Other versions ignore the option.
 _EVERY_LOGIN_PLUGIN = "--loose-mysql-native-password=ON"
@@ -114,7 +119,8 @@ def _postgresql(service: Service) -> Iterator[str]:
         a.database or a.user: a.user if a.user in users else "postgres"
         for a in reversed(service.accounts)
     }
-    statements = [f'CREATE ROLE "{user}" SUPERUSER LOGIN;' for user in sorted(users)]
+    statements = [_SORT_BY_BYTES] if service.sorts_by_bytes else []
+    statements += [f'CREATE ROLE "{user}" SUPERUSER LOGIN;' for user in sorted(users)]
     for database, owner in owners.items():
         if database not in ("", "postgres", "template0", "template1"):
             statements.append(f'CREATE DATABASE "{database}" OWNER "{owner}";')

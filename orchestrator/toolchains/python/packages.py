@@ -19,6 +19,9 @@ CONSTRAINT = "constraint "
 _LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 _PBR_MARKER = re.compile(r":(?= *\(?(python|sys|platform|os)_)")
 _OTHER_EXTRA = re.compile(r"^%\(([\w.-]+)\)s$")  # as setup.cfg refers to one
+_SETS_PYTHONPATH = re.compile(
+    r"""^[ \t]*(?:ENV[ \t]+)?PYTHONPATH[= ]["']?([^\s"']{1,300})""", re.MULTILINE
+)
 _PYTHON_IMAGE = re.compile(
     r"^[ \t]*(?:FROM[ \t].*?(?<![\w-])python:|ARG[ \t]+PYTHON_VERSION=[\"']?)(3\.\d+)",
     re.IGNORECASE | re.MULTILINE,
@@ -262,14 +265,22 @@ class PythonPackage:
         return sorted({name for name in names if name.isidentifier() and name not in skipped})
 
     def folder_of_module(self, name: str) -> str | None:
-        """That of manage.py, if the module lies there: it is on the path whenever that script runs.
+        """One that is on the path when the project runs: that of manage.py, or its Dockerfile's.
 
         From any other folder, a stub could take a module's place, or a wrong import could work.
         """
-        home = posixpath.dirname(self.manage_script or "")
         stem = name.replace(".", "/")
-        is_there = self.folder.into(home).has(f"{stem}.py", f"{stem}/__init__.py")
-        return home if home and is_there else None
+        known = (posixpath.dirname(self.manage_script or ""), *self._on_the_dockerfiles_path)
+        places = (f"{stem}.py", f"{stem}/__init__.py")
+        return next((each for each in known if each and self.folder.into(each).has(*places)), None)
+
+    @property
+    def _on_the_dockerfiles_path(self) -> list[str]:
+        """An image holds the project at a place of its own, such as `/app` in `/app/src`."""
+        values = _SETS_PYTHONPATH.findall(self.folder.dockerfile)
+        entries = [each.strip("/").split("/") for each in ":".join(values[-1:]).split(":")]
+        ends = ("/".join(parts[start:]) for parts in entries for start in range(len(parts)))
+        return [end for end in ends if re.fullmatch(r"\w[\w-]*(/\w[\w-]*)*", end)]
 
 
 def _lines(value: Any) -> list[str]:

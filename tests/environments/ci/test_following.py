@@ -132,6 +132,7 @@ def test_tests_get_the_variables_of_the_container_that_they_run_in(command):
         (["set -a; source .env.ci; pytest"], {}),
         (["export $(grep -v '^#' .env.ci | xargs) && pytest"], {}),
         (["cat .env.ci >> $GITHUB_ENV", "pytest"], {}),
+        (['dotenv -f .env.ci list >> "$GITHUB_ENV"', "pytest"], {}),
         (["uv run --env-file .env.ci pytest"], {}),
         (["cp .env.ci .env", "pipenv run pytest"], {}),
         (["cp -f ./.env.ci .env && dotenv run -- pytest"], {}),

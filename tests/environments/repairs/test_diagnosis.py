@@ -49,6 +49,7 @@ NO_PORTAL = "AttributeError: module 'anyio' has no attribute 'start_blocking_por
         ("error: failed to run custom build command for `openssl-sys`\nCould not find openssl via pkg-config\nCould not find directory of OpenSSL installation", ["system package libssl-dev"]),
         ("TesseractNotFoundError: tesseract is not installed or it's not in your PATH.", ["system package tesseract-ocr"]),
         ("RuntimeError: 'ffmpeg' not found in PATH", ["system package ffmpeg"]),
+        ("No working git-annex installation of version >= 8", ["system package git-annex"]),
         ("Unable to get page count. Is poppler installed and in PATH?", ["system package poppler-utils"]),
         ('OSError: No wkhtmltopdf executable found: "b"', ["system package wkhtmltopdf"]),
         ("/bin/sh: 1: jq: not found", ["system package jq"]),

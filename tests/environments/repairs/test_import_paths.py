@@ -36,3 +36,19 @@ def test_where_most_tests_miss_a_module(paths, module, expected):
 
 def test_where_few_do():
     assert repairs(DJANGO, "shop") == []
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("ENV PYTHONPATH=${PYTHONPATH}:/app/shop", "shop"),
+        ('ENV A=1 \\\n  PYTHONPATH="/usr/src/app/shop/"', "shop"),
+        ("ENV PYTHONPATH /app", None),
+        ("# ENV PYTHONPATH=/app/shop", None),
+        ("ENV PYTHONPATH=/app/shop\nENV PYTHONPATH=/app", None),
+    ],
+)
+def test_a_folder_on_the_path_of_the_projects_image(line, expected):
+    files = {"shop/prices.py": "", "Dockerfile": f"FROM python:3.12\n{line}\n"}
+
+    assert PythonPackage(TreeFolder(MemoryTree(files))).folder_of_module("prices") == expected

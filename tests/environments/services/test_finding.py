@@ -324,3 +324,31 @@ def test_every_script_of_a_database_is_run_however_many_there_are():
     (service,) = project_plan(PROJECT | BUILT_DATABASE | scripts).needs.services
 
     assert service.init_scripts == (*scripts, "db/a.sql")
+
+
+@pytest.mark.parametrize(
+    ("container", "by_bytes"),
+    [
+        ("image: postgres:16", False),
+        ("image: postgres:16-alpine", True),
+        ("image: postgres, environment: {POSTGRES_INITDB_ARGS: -E utf8 --locale C}", True),
+        ("image: postgres, environment: [LANG=C.UTF-8]", True),
+        ("image: postgres, environment: [LANG=C, POSTGRES_INITDB_ARGS=--lc-collate=en_US]", False),
+        (
+            "image: postgres, environment: [POSTGRES_INITDB_ARGS=--locale=C --locale-provider=icu]",
+            False,
+        ),
+    ],
+)
+@pytest.mark.parametrize("own_file", ["", "services: [{name: postgresql, version: 16}]"])
+def test_postgresql_sorts_text_as_its_image_does(container, by_bytes, own_file):
+    files = {"compose.yml": f"services: {{db: {{{container}}}}}", ".expert-council.yaml": own_file}
+
+    assert [service.sorts_by_bytes for service in needs(files).services] == [by_bytes]
+
+
+def test_the_workflows_image_decides_how_text_is_sorted():
+    files = job("services: {db: {image: 'postgres:16'}}\nsteps: [{run: pytest}]")
+    files["compose.yml"] = "services: {db: {image: 'postgres:16-alpine'}}"
+
+    assert [service.sorts_by_bytes for service in needs(files).services] == [False]

@@ -67,6 +67,30 @@ async def test_an_application_with_postgresql_is_judged(tmp_path):
     assert "PostgreSQL 14 is running" in advice
 
 
+SORTS = """\
+import subprocess
+
+def test_sorting():
+    sql = "SELECT min(x), upper(chr(233)) = chr(201) FROM unnest(ARRAY['a', 'B']) x"
+    login = ["psql", "-Atq", "-h", "db", "-U", "postgres", "-c"]
+    subprocess.check_call([*login, "CREATE DATABASE made TEMPLATE template0"])
+    for database in ("postgres", "shop", "made"):
+        said = subprocess.check_output([*login, sql, database], stderr=subprocess.STDOUT)
+        assert said.decode() == "%s|t\\n"
+"""
+
+
+@pytest.mark.parametrize(("tag", "first"), [("14", "a"), ("14-alpine", "B"), ("17-alpine", "B")])
+async def test_postgresql_sorts_text_as_the_projects_image_does(tmp_path, tag, first):
+    compose = f"services: {{db: {{image: 'postgres:{tag}', environment: [POSTGRES_DB=shop]}}}}"
+    files = {"compose.yaml": compose, "test_sorting.py": SORTS % first}
+
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.problems, check.parts[0].passed) == ((), 1)
+
+
 MAKES_PRICES = """set -eu
 PGPASSWORD=$POSTGRES_PASSWORD psql -U $POSTGRES_USER $POSTGRES_DB -c 'CREATE TABLE prices (a int)'
 """
