@@ -63,4 +63,5 @@ def _can_replace(new: Service, old: Service) -> bool:
 
 
 def _set_up(s: Service) -> tuple[object, ...]:
-    return s.kind, s.offered_version, s.extensions, s.replica_set, s.sorts_by_bytes, s.init_scripts
+    options = s.extensions, s.replica_set, s.sorts_by_bytes, s.settings
+    return s.kind, s.offered_version, options, s.init_scripts

@@ -31,6 +31,11 @@ _NOT_OFFERED = re.compile(
 )
 _PORTS = {"localstack": (4566,), "s3mock": (9090,), "moto": (5000,)}
 """Of images whose own port is not that of their kind."""
+_MYSQL_OPTION = re.compile(
+    r"--(sql[-_]mode|character[-_]set[-_]server|collation[-_]server)"
+    r"""[ =]["']?([\w,]{0,300})["']?(?!\S)""",
+    re.ASCII,
+)
 _PORT = re.compile(r"(?:.*?(\d{1,5}):)?(\d{1,5})(?:/tcp)?")
 
 
@@ -63,7 +68,14 @@ def service_of_container(
         extensions={"pgvector": ("vector",), "postgis": ("postgis",)}.get(name, ()),
         replica_set=replica_set[1] if replica_set else "",
         sorts_by_bytes=_sorts_by_bytes(tag, env) if kind == "postgresql" else None,
+        settings=_mysql_settings(command) if KINDS[kind].protocol == "mysql" else None,
     )
+
+
+def _mysql_settings(command: str) -> tuple[tuple[str, str], ...]:
+    """Sorted, since setting the character set resets the collation."""
+    given = {name.replace("-", "_"): value for name, value in _MYSQL_OPTION.findall(command)}
+    return tuple(sorted(given.items()))
 
 
 def _sorts_by_bytes(tag: str, env: Mapping[str, str]) -> bool:

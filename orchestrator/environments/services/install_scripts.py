@@ -4,7 +4,7 @@ import shlex
 
 from orchestrator.environments.services.places import folder_of
 from orchestrator.environments.services.service import EXTENSIONS, KINDS, Service
-from orchestrator.environments.services.start_scripts import MYSQL_OPTIONS, ONLY_MYSQL
+from orchestrator.environments.services.start_scripts import MYSQL_OPTIONS, ONLY_MYSQL, TIME_ZONES
 
 
 def install_script(service: Service) -> str:
@@ -20,7 +20,9 @@ def install_script(service: Service) -> str:
     }.get(service.kind, [])
     empty_data = {
         "postgresql": "initdb -D $DATA -U postgres -A trust -E UTF8 --locale=en_US.UTF-8 --no-sync",
-        "mysql": f"mysqld --no-defaults --initialize-insecure {MYSQL_OPTIONS} {ONLY_MYSQL}",
+        "mysql": f"(echo 'USE mysql;'; mysql_tzinfo_to_sql {TIME_ZONES} 2>/dev/null) >/tmp/zones\n"
+        f"mysqld --no-defaults --initialize-insecure --init-file=/tmp/zones "
+        f"{MYSQL_OPTIONS} {ONLY_MYSQL}",
         "opensearch": f"mkdir -p {folder}/programs/libexec/opensearch/{{plugins,extensions}}",
     }
     return "\n".join(

@@ -151,6 +151,8 @@ class Service:
     """For PostgreSQL: the tests use a collation of the library ICU."""
     sorts_by_bytes: bool | None = None
     """For PostgreSQL: whether its image puts `B` before `a`. None where no image is named."""
+    settings: tuple[tuple[str, str], ...] | None = None
+    """For MySQL: its container's SQL mode and character set, by their variables. Likewise None."""
     init_scripts: tuple[str, ...] = ()
     """Files of the repository that fill a new database."""
 
@@ -200,7 +202,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
         first = by_protocol.get(service.protocol, service)
         version = first.version or (service.version if service.kind == first.kind else "")
         accounts = (*first.accounts, *service.accounts)
-        with_an_image = service if first.sorts_by_bytes is None else first
+        with_an_image = service if first.sorts_by_bytes is first.settings is None else first
         by_protocol[service.protocol] = replace(
             first,
             version=version,
@@ -212,6 +214,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
             needs_no_password=first.needs_no_password or service.needs_no_password,
             needs_icu=first.needs_icu or service.needs_icu,
             sorts_by_bytes=with_an_image.sorts_by_bytes,
+            settings=with_an_image.settings,
             init_scripts=tuple(dict.fromkeys((*first.init_scripts, *service.init_scripts))),
         )
     return _without_port_clashes(list(by_protocol.values()))

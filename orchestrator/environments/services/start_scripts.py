@@ -19,6 +19,8 @@ MYSQL_OPTIONS = (
     "--performance-schema=0 --innodb-use-native-aio=0 --secure-file-priv="
 )
 ONLY_MYSQL = "--innodb-redo-log-capacity=8M --mysqlx=0"
+TIME_ZONES = "/usr/share/zoneinfo"
+"""The images of MySQL and MariaDB load these. Without them, `CONVERT_TZ` gives NULL."""
 _NO_NEW_ROLE = re.compile(r"|postgres|public|none|pg_.*")
 # A client that names no user takes the system's. Setting PGUSER would lock it out of a server that
 # the tests start themselves. Either statement may fail, where the project has that name too.
@@ -158,7 +160,13 @@ def _mysql(service: Service) -> Iterator[str]:
     options += " --skip-grant-tables" * service.needs_no_password
     yield f"mysqld {options} --socket={MYSQL_SOCKET} --pid-file=$DATA.pid {_IN_BACKGROUND}"
     yield f"wait_for mysqladmin --no-defaults -uroot -S {MYSQL_SOCKET} status"
-    yield f"mysql --no-defaults -uroot -S {MYSQL_SOCKET} <<<{_quoted(statements)}"
+    client = f"mysql --no-defaults -uroot -S {MYSQL_SOCKET}"
+    if service.kind == "mariadb":  # MySQL's empty data has them
+        yield f"mariadb-tzinfo-to-sql {TIME_ZONES} 2>/dev/null | {client} mysql"
+    if settings := [f"SET GLOBAL {name} = '{value}';" for name, value in service.settings or ()]:
+        # The project's version may take a value that this one does not.
+        yield f"{client} --force <<<{_quoted(settings)} || true"
+    yield f"{client} <<<{_quoted(statements)}"
     if service.needs_no_password and service.kind == "mysql":  # it then opens no port itself
         yield f"socat TCP-LISTEN:3306,fork,reuseaddr,nodelay UNIX:{MYSQL_SOCKET} {_IN_BACKGROUND}"
         yield "wait_for port_is_open 3306"

@@ -352,3 +352,15 @@ def test_the_workflows_image_decides_how_text_is_sorted():
     files["compose.yml"] = "services: {db: {image: 'postgres:16-alpine'}}"
 
     assert [service.sorts_by_bytes for service in needs(files).services] == [False]
+
+
+@pytest.mark.parametrize(
+    ("command", "settings"),
+    [
+        ('mysqld --sql_mode="" --user=root', (("sql_mode", ""),)),
+        ("--sql-mode ANSI,STRICT_ALL_TABLES", (("sql_mode", "ANSI,STRICT_ALL_TABLES"),)),
+        ("--sql-mode=ANSI';DROP", ()),
+    ],
+)
+def test_only_plain_values_of_a_few_of_mysqls_options_are_taken(command, settings):
+    assert service_of_container("mysql:8", command=command).settings == settings

@@ -182,6 +182,23 @@ async def test_mysql_lets_in_a_login_that_no_file_names(tmp_path, store):
     assert check.repairs == ("service mysql with no password",)
 
 
+@pytest.mark.parametrize("store", ["mysql", "mariadb"])
+async def test_mysql_has_time_zones_and_the_settings_of_its_container(tmp_path, store):
+    options = "--collation-server=latin1_bin --character-set-server=latin1 --sql-mode=NO_SUCH_MODE"
+    compose = {"image": store, "command": options, "environment": ["MYSQL_DATABASE=shop"]}
+    sql = "SELECT @@collation_database, HOUR(CONVERT_TZ('2020-01-01', 'UTC', 'Asia/Tokyo'))"
+    files = {
+        "compose.yaml": json.dumps({"services": {"db": compose}}),
+        ".expert-council.yaml": json.dumps(
+            {"test": f'mysql --protocol=tcp -uroot shop -Ne "{sql}" | grep -P "latin1_bin\\t9"'}
+        ),
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+
+
 S3 = """/services/s3/programs/bin/python -c "import boto3
 files = boto3.client('s3', endpoint_url='$S3_URL', aws_access_key_id='a', aws_secret_access_key='b')
 assert [each['Name'] for each in files.list_buckets()['Buckets']] == ['photos', 'reports']" """
