@@ -67,6 +67,21 @@ async def test_a_workspace_package_is_taken_from_the_patched_tree(manager, tmp_p
     assert list(report.still_failing) == [f"cd packages/other && {manager.partition('@')[0]} test"]
 
 
+@pytest.mark.more_toolchains
+async def test_yarn_1_does_not_retry_a_registry_that_cannot_be_reached(tmp_path):
+    address = "http://127.0.0.1:9/one-1.0.0.tgz"  # in the install's own container
+    files = {
+        "package.json": package("app", dependencies={"one": "1.0.0"}),
+        "yarn.lock": f'# yarn lockfile v1\none@1.0.0:\n  version "1.0.0"\n  resolved "{address}"\n',
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        (error,) = (await judge.environment()).install_errors.values()
+
+    assert "registry cannot be reached" in check.reason
+    assert "offline mode" in error
+
+
 async def test_a_monorepo_is_tested_where_the_task_is_set(tmp_path_factory):
     root = project(tmp_path_factory, monorepo("npm@11.0.0"))
     fix = {"packages/app/app.test.js": TESTS.replace("../calc.js", "calc") + "// checked\n"}

@@ -202,7 +202,8 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
         first = by_protocol.get(service.protocol, service)
         version = first.version or (service.version if service.kind == first.kind else "")
         accounts = (*first.accounts, *service.accounts)
-        with_an_image = service if first.sorts_by_bytes is first.settings is None else first
+        has_an_image = first.sorts_by_bytes is not None or first.settings is not None
+        with_an_image = first if has_an_image else service
         by_protocol[service.protocol] = replace(
             first,
             version=version,

@@ -13,6 +13,7 @@ from orchestrator.toolchains.folders import decode, join
 from orchestrator.toolchains.install_inputs import from_base, lock_requirements, vet
 from orchestrator.toolchains.manifests import all_strings, read_json, table
 from orchestrator.toolchains.node.packages import KINDS, LOCKFILES, NodePackage
+from orchestrator.toolchains.node.registries import PUBLIC_REGISTRY, with_its_registry
 
 _COMMANDS = {
     "npm": "npm install --ignore-scripts --no-audit --no-fund --include=dev",
@@ -45,7 +46,6 @@ _LOCKED_PLACE = re.compile(
 _REGISTRY = re.compile(
     r"""^[ \t]*["']?((?:@[^\s:=]+:)?registry)["']?[ \t]*=[ \t]*["']?([^\s"']+)""", re.M
 )
-_PUBLIC = r"registry\.(npmjs\.(org|com)|yarnpkg\.com)"
 
 # By default npm waits 70 seconds before it gives up on a registry that does not answer.
 _NPM_SETTINGS = {
@@ -56,21 +56,6 @@ _NPM_SETTINGS = {
 
 NPM_HAS_FINISHED = '! grep -rqs "Exit handler never called" "$npm_config_cache/_logs"'
 """A command. Where downloads fail, npm 10 leaves empty packages and still exits with 0."""
-
-_OWN_REGISTRY_FIRST = (
-    "if grep -hsE '^(registry|npmRegistryServer)\\b' .npmrc .yarnrc .yarnrc.yml bunfig.toml "
-    "pnpm-workspace.yaml | "
-    f"grep -qvE '{_PUBLIC}'; then "
-    "unset NPM_CONFIG_REGISTRY npm_config_registry PNPM_CONFIG_REGISTRY pnpm_config_registry "
-    "YARN_NPM_REGISTRY_SERVER; fi"
-)
-"""A command. The operator's mirror stands for the public registry, and not for the project's."""
-_NO_RETRIES_IF_UNREACHABLE = (
-    "if npm ping --fetch-retries=0 --fetch-timeout=5000 2>&1 | "
-    "grep -qE 'ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH'; then "
-    "export npm_config_fetch_retries=0 pnpm_config_fetch_retries=0 YARN_HTTP_RETRY=0; fi"
-)
-"""A command. Each locked package would be tried several times, which takes minutes."""
 
 
 def node_install(
@@ -96,8 +81,7 @@ def node_install(
     steps = (
         f"mkdir -p {tree} && tar -c --exclude=.git --exclude=node_modules . | tar -x -C {tree}",
         *(
-            f"(cd {tree}/{shlex.quote(root.place)} && {_OWN_REGISTRY_FIRST} && "
-            f"{_NO_RETRIES_IF_UNREACHABLE} && {command})"
+            f"(cd {tree}/{shlex.quote(root.place)} && {with_its_registry(command, root)})"
             for root, command in zip(roots, commands, strict=True)
         ),
         NPM_HAS_FINISHED,
@@ -236,5 +220,5 @@ def registry_lines(npmrc: str) -> str:
     return "".join(
         f"{key}={re.sub(r'(?<=//)[^/]*@|[?].*|[$]', '', address)}\n"
         for key, address in _REGISTRY.findall(npmrc)
-        if not re.match(rf"https?://{_PUBLIC}/?$", address)
+        if not re.match(rf"https?://{PUBLIC_REGISTRY}/?$", address)
     )
