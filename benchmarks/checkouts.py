@@ -36,6 +36,7 @@ FAILURES = {
     ".rs": b'assert!("planted".is_empty());',
 }
 NOT_SOURCE = re.compile(r"test|bench|example|docs?/|scripts/|migrations|alembic|static/|vendor")
+A_TEST = re.compile(rb"^ *(?:async )?def test", re.MULTILINE)
 PLANTED_FILES = 5
 NEEDS_INTERNET = "They need the internet"
 PASTED = re.compile(r"this key: (\w+): (.*)")
@@ -128,6 +129,15 @@ def with_remedies(root: Path, row: Row) -> Row:
     return row | {"pasted": keys}
 
 
+def tests_that_did_not_load(root: Path, problems: list[Row]) -> int:
+    """`check` counts a Python file or folder that did not load as one failure."""
+    offline = (each for each in problems if not each["cause"].startswith(NEEDS_INTERNET))
+    loading = (each for each in offline if not each["cause"].startswith(MOST_ARE_NOT_RUN))
+    places = {root / test for each in loading for test in each["tests"] if "::" not in test}
+    files = {file for place in places for file in (place, *place.rglob("*.py")) if file.is_file()}
+    return sum(len(A_TEST.findall(file.read_bytes())) for file in files)
+
+
 def measure(root: Path) -> Row:
     first, first_s = command("check", root)
     row: Row = {"check": first, "first_s": first_s, "working": False}
@@ -136,6 +146,7 @@ def measure(root: Path) -> Row:
     problems = first.get("problems", [])
     online = sum(each["count"] for each in problems if each["cause"].startswith(NEEDS_INTERNET))
     unrun = sum(each["count"] for each in problems if each["cause"].startswith(MOST_ARE_NOT_RUN))
+    unrun += tests_that_did_not_load(root, problems)
     if not passed or any(STOPS_EARLY in each["cause"] for each in problems):
         return row
     _, second_s = command("check", root)

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, product
 from typing import Any
 
 from orchestrator.environments.ci.job import CiJob, Step, as_list, read_yaml, version_in_image
@@ -12,41 +13,64 @@ from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.manifests import dig, items, table
 
 _FILE = ".circleci/config.yml"
-_PARAMETER = re.compile(r"<< *(?:parameters\.([\w-]+)|[\w.-]+) *>>")
+_PARAMETER = re.compile(r"<< *(?:(pipeline\.)?parameters\.([\w-]+)|[\w.-]+) *>>")
 _MOST_JOBS = 40
 _MOST_STEPS = 200
+_MOST_COMBINATIONS = 12
+_LONGEST_VALUE = 200
+"""Of a parameter. Values that hold other values could grow without limit."""
 
 
 def circleci_jobs(top: TreeFolder) -> Iterator[CiJob]:
     document = read_yaml(top, _FILE)
+    pipeline = {f"pipeline.{name}": value for name, value in _defaults(table(document)).items()}
     for name in islice(table(document, "jobs"), _MOST_JOBS):
         job = table(document, "jobs", name)
-        values = _defaults(job) | _first_call(document, name)
-        call = job.get("executor")
-        executor = table(document, "executors", _filled(dig(call, "name") or call, values))
-        passed = {key: _filled(value, values) for key, value in table(call).items()}
-        if "macos" not in executor | job:
-            yield _job(document, name, executor | job, _defaults(executor) | values | passed)
+        calls = (
+            pipeline | _defaults(job) | _all_filled(c, pipeline) for c in _calls(document, name)
+        )
+        found = [each for call in calls if (each := _called(document, name, job, call))]
+        if found:
+            versions: dict[str, tuple[str, ...]] = {}
+            for language, own in (item for each in found for item in each.versions.items()):
+                versions[language] = tuple(dict.fromkeys((*versions.get(language, ()), *own)))
+            yield replace(found[0], versions=versions)
 
 
 def _defaults(holder: Mapping[str, Any]) -> dict[str, Any]:
     return {name: dig(each, "default") for name, each in table(holder, "parameters").items()}
 
 
-def _first_call(document: Any, name: str) -> dict[str, Any]:
-    """The parameters that a workflow gives the job. Of a matrix, the first combination counts."""
-    entries = (
-        each for flow in table(document, "workflows").values() for each in items(flow, "jobs")
-    )
-    call = next((table(each, name) for each in entries if table(each, name)), {})
+def _calls(document: Any, name: str) -> Iterator[dict[str, Any]]:
+    """The parameters of the job's first call in a workflow, for each combination of its matrix."""
+    flows = table(document, "workflows").values()
+    entries = (each for flow in flows for each in items(flow, "jobs"))
+    call = table(next((e for e in entries if e == name or name in table(e)), None), name)
     matrix = table(call, "matrix", "parameters")
-    return call | {key: next(iter(as_list(values)), None) for key, values in matrix.items()}
+    combinations = product(*(as_list(values) or [None] for values in matrix.values()))
+    for values in islice(combinations, _MOST_COMBINATIONS):
+        yield call | dict(zip(matrix, values, strict=True))
+
+
+def _called(
+    document: Any, name: str, job: Mapping[str, Any], values: Mapping[str, Any]
+) -> CiJob | None:
+    call = job.get("executor")
+    executor = table(document, "executors", _filled(dig(call, "name") or call, values))
+    values = {**_defaults(executor), **values, **_all_filled(table(call), values)}
+    whole = {**executor, **job}
+    return None if "macos" in whole else _job(document, name, whole, values)
+
+
+def _all_filled(given: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, str]:
+    return {name: _filled(text, values) or UNKNOWN for name, text in given.items()}
 
 
 def _filled(text: Any, values: Mapping[str, Any]) -> str:
     def value(found: re.Match[str]) -> str:
-        given = values.get(found[1] or "")
-        return given if isinstance(given, str) and "<<" not in given else UNKNOWN
+        given = values.get(f"{found[1] or ''}{found[2]}")
+        is_known = isinstance(given, str) and len(given) <= _LONGEST_VALUE and "<<" not in given
+        return str(given) if is_known else UNKNOWN
 
     return _PARAMETER.sub(value, text) if isinstance(text, str) else ""
 
@@ -62,7 +86,12 @@ def _job(document: Any, name: str, job: Mapping[str, Any], values: Mapping[str, 
     first, *others = items(job, "docker") or [{}]
     images = [text(dig(each, "image")) for each in others]
     services = (
-        service_of_container(image, hosts=(text(dig(each, "name")),), env=variables(each))
+        service_of_container(
+            image,
+            hosts=(text(dig(each, "name")),),
+            env=variables(each),
+            command=" ".join(map(text, as_list(dig(each, "command")))),
+        )
         for each, image in zip(others, images, strict=True)
     )
     runs = (dig(step, "run") for step in islice(_steps(document, job), _MOST_STEPS))

@@ -79,11 +79,7 @@ def plan_project(
     tested = _tested_versions(ci, repairs)
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
     as_of = file.python_packages_as_of or min(days, default=None)
-    if as_of and not file.python_packages_as_of:
-        risk = f"The Python packages are those of {as_of}, since few tests run with later ones."
-        if any(each.hides_a_fault for each in repairs):
-            risk += " A patch with which all tests pass on today's is judged on those."
-        risks += (risk,)
+    risks += _older_releases(None if file.python_packages_as_of else as_of, repairs)
     skipped = still_skipped(file.python_skip_tests, scope[1:], named_tests, base.paths)
     if as_of and (python := python_as_of(as_of)):
         tested.setdefault("python", python)
@@ -135,6 +131,16 @@ def plan_project(
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
     )
+
+
+def _older_releases(day: date | None, repairs: Sequence[Repair]) -> tuple[str, ...]:
+    """A sentence, if repairs have chosen any."""
+    hiding = [each for each in repairs if each.hides_a_fault]
+    pins = ", ".join(each.name for each in hiding if each.kind is RepairKind.PYTHON_CONSTRAINT)
+    chosen = " and ".join([f"of {day}"] * bool(day) + [f"that CI pins ({pins})"] * bool(pins))
+    risk = f"The Python packages are those {chosen}, since few tests run with later ones."
+    risk += " A patch with which all tests pass on today's is judged on those." * bool(hiding)
+    return (risk,) if chosen else ()
 
 
 def _service_files(

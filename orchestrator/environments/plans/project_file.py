@@ -130,7 +130,7 @@ class ServiceEntry(Section):
             ports=self.ports,
             accounts=() if account == Account() else (account,),
             extensions=tuple(sorted(named)),
-            sorts_by_bytes=of_image.sorts_by_bytes or None,  # a bare name says nothing of that
+            sorts_by_bytes=of_image.sorts_by_bytes if "-" in tag or "alpine" in tag else None,
         )
 
     @model_validator(mode="after")

@@ -91,6 +91,7 @@ _NO_REGISTRY = re.compile(
     rf"{NEEDS_INTERNET.pattern}|Connection ?(refused|timed out)|ECONNREFUSED|ETIMEDOUT"
     r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"
     r"|error sending request|certificate verify failed|UnknownIssuer|Could not transfer artifact"
+    r"|HttpURLConnection\.plainConnect"  # Java's long trace may have lost its first line
     r"|Can't make a request in offline mode"  # Yarn 1, once its registry has not answered
     r"|curl error (6|7|28) while downloading",  # Composer breaks the rest across lines
     re.IGNORECASE,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterator
 from orchestrator.environments.dockerfiles import dockerfile_packages
 from orchestrator.environments.plans.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
-from orchestrator.environments.repairs.repair import Repair, RepairKind
+from orchestrator.environments.repairs.repair import FOR_OWN_CODE, Repair, RepairKind
 from orchestrator.environments.repairs.settings_files import read_settings
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import TreeFolder
@@ -42,7 +42,7 @@ def guesses_in_turn(
         yield from _usual_set_up(project, needs, files)
     pins = needs.ci.hints.get(("python", project.root), CiHints()).pins
     yield [
-        Repair(RepairKind.PYTHON_CONSTRAINT, pin, root=project.root, is_guess=True)
+        Repair(RepairKind.PYTHON_CONSTRAINT, pin, FOR_OWN_CODE, project.root, is_guess=True)
         for pin in pins
         if name_of(pin) not in with_a_version
     ]

@@ -134,7 +134,8 @@ def newer_package(text: str, situation: Situation) -> list[Cause]:
         line = "sqlalchemy<2.1"  # until then, `postgresql://` meant psycopg2
     if "database connection isn't set to UTC" in text:  # Django before 3.1
         line = "psycopg2-binary<2.9" if "psycopg2-binary" in situation.installed else "psycopg2<2.9"
-    if line is None or not arose_in_a_dependency(text):
+    # Celery hides the error of its own import, so that only the project's line is left.
+    if line is None or not (arose_in_a_dependency(text) or "'Celery' from 'celery' (/deps" in text):
         return []
     name, _, first_bad = line.partition("<")
     own = [situation.declared.get(name, ""), *(p for p in situation.pins if name_of(p) == name)]

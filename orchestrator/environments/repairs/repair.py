@@ -46,9 +46,9 @@ class Repair:
     """A variable's value. For a Python package, the module that it is added for.
 
     For a Python version, `OR_LATER` if it is the earliest that will do, and not the latest. For a
-    Dockerfile's packages, their names with spaces between them. For a day, `FOR_OWN_CODE` if the
-    project's own code is what fails on later releases. For a system package, `FOR_TESTS` if no
-    install has missed it.
+    Dockerfile's packages, their names with spaces between them. For a day or a constraint,
+    `FOR_OWN_CODE` if the project's own code may be what fails on later releases. For a system
+    package, `FOR_TESTS` if no install has missed it.
     """
     root: str = ""
     """The project that gets a Python package or an import path, or that links lead to."""
@@ -66,7 +66,8 @@ class Repair:
     @property
     def hides_a_fault(self) -> bool:
         """Whether it works around a fault of the project's code, which a patch may put right."""
-        return self.kind is RepairKind.PYTHON_DATE and self.value == FOR_OWN_CODE
+        is_older = self.kind in (RepairKind.PYTHON_DATE, RepairKind.PYTHON_CONSTRAINT)
+        return is_older and self.value == FOR_OWN_CODE
 
     @property
     def is_only_for_tests(self) -> bool:

@@ -150,7 +150,7 @@ class Service:
     needs_icu: bool = False
     """For PostgreSQL: the tests use a collation of the library ICU."""
     sorts_by_bytes: bool | None = None
-    """For PostgreSQL: whether its image puts `B` before `a`. None where no image is named."""
+    """For PostgreSQL: whether its image puts `B` before `a`. None where only its name is known."""
     settings: tuple[tuple[str, str], ...] | None = None
     """For MySQL: its container's SQL mode and character set, by their variables. Likewise None."""
     init_scripts: tuple[str, ...] = ()

@@ -142,7 +142,8 @@ def _postgresql(service: Service) -> Iterator[str]:
 
 def _mysql(service: Service) -> Iterator[str]:
     databases = dict.fromkeys(a.database for a in service.accounts if a.database)
-    statements = [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
+    statements = ["SET SESSION sql_mode = '';"]  # the project's may change how text is quoted
+    statements += [f"CREATE DATABASE IF NOT EXISTS `{name}`;" for name in databases]
     statements += [] if service.needs_no_password else _creating_users(service)
     options = f"--no-defaults {MYSQL_OPTIONS}"
     yield "unset ${!MYSQL_*}"

@@ -29,12 +29,10 @@ from orchestrator.gate.runs.errors import (
 )
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
-from orchestrator.gate.verdict.findings import cause_of, gist, without_colour
+from orchestrator.gate.verdict.findings import cause_of, gist, is_harmless, without_colour
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
-_HARMLESS = re.compile(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z')
-"""Of a step that makes what is there."""
 _LOOK_INSIDE = "See it with `expert-council verify -- sh -c {}`."
 
 
@@ -47,7 +45,7 @@ def problems_of(
     for error in errors:
         # A step that the project's CI runs may well not be needed here.
         is_step = error.source in run.build_failures and error.source != "prepare"
-        is_needless = is_step and (not has_failures or _HARMLESS.search(error.text))
+        is_needless = is_step and (not has_failures or is_harmless(error.text))
         if is_explained_by_an_install(error, spec) or is_needless:
             continue
         for cause in causes_of(error, spec):

@@ -18,7 +18,8 @@ from orchestrator.environments.repairs.repair import Cause
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import without_colour
-from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.folders import TreeFolder, decode, join
+from orchestrator.toolchains.python.layout import TEST_FILES
 
 _A_TEST = re.compile(
     r"^\s*(?:(?:async )?def test|(?:it|test)(?:\.\w+)?[( ]\W|func Test|#\[(?:\w+::)?test|@Test)",
@@ -84,10 +85,13 @@ def most_tests_fail(report: SuiteReport, tree: TreeView | None = None) -> bool:
 
 
 def tests_behind(case: Case, tree: TreeView) -> int:
-    """A file that did not load is one result, however many tests it holds."""
+    """A file or a folder that did not load is one result, however many tests it holds."""
     if not case.group or not case.file:
         return 1
-    return max(1, tests_in(case.file, tree))
+    if tree.read(case.file) is not None:
+        return max(1, tests_in(case.file, tree))
+    below = TreeFolder(tree).into(case.file).find(*TEST_FILES)
+    return max(1, sum(tests_in(join(case.file, path), tree) for path in below))
 
 
 def tests_in(path: str, tree: TreeView) -> int:

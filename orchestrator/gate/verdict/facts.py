@@ -5,7 +5,13 @@ import re
 from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import ResultDiff, align, compare
 from orchestrator.gate.verdict.evidence import Evidence, Run, deciding_case
-from orchestrator.gate.verdict.findings import cause_of, gist, is_environment_error, words_of
+from orchestrator.gate.verdict.findings import (
+    cause_of,
+    gist,
+    is_environment_error,
+    is_harmless,
+    words_of,
+)
 from orchestrator.gate.verdict.ids import function_of, matching, permitted_by
 
 _PYTHON_FRAME = re.compile(r'\.py(:\d+: in |", line \d+)')
@@ -167,6 +173,7 @@ def _unusable(evidence: Evidence) -> str | None:
     ]
     if not problems:
         return None
-    first = [*baseline.build_failures.values(), *problems][0]
+    steps = (output for output in baseline.build_failures.values() if not is_harmless(output))
+    first = next(steps, problems[0])
     cause = cause_of(first) if _PYTHON_FRAME.search(first) else gist(first)
     return f"No test could run on the base: {cause}"

@@ -120,3 +120,8 @@ def names_a_missing_package(output: str) -> bool:
 
 def is_error_in_code(output: str) -> bool:
     return _OWN_CODE.search(output) is not None
+
+
+def is_harmless(output: str) -> bool:
+    """Whether a set-up step failed only because what it makes is there already."""
+    return bool(re.search(r'ERROR: +(database|role) "[^"]+" already exists\s*\Z', output))

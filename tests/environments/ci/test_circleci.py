@@ -1,5 +1,7 @@
 """What is taken from a .circleci/config.yml."""
 
+import json
+
 import pytest
 
 from tests.support.trees import project_plan
@@ -40,7 +42,7 @@ def test_its_version_services_variables_and_steps_are_taken():
 
 @pytest.mark.parametrize(
     "call",
-    ["{base: new, level: high}", "{matrix: {parameters: {base: [new, old], level: [high, low]}}}"],
+    ["{base: new, level: high}", "{matrix: {parameters: {base: [new, new], level: [high, low]}}}"],
 )
 def test_a_job_gets_the_parameters_that_a_workflow_gives_it(call):
     files = {**PROJECT, ".circleci/config.yml": """
@@ -74,3 +76,43 @@ def test_an_executor_gets_the_parameters_that_its_job_gives_it():
     """}  # fmt: skip
 
     assert project_plan(files).versions_from_ci == {"python": "3.12"}
+
+
+def called(jobs, **more):
+    return {**PROJECT, ".circleci/config.yml": json.dumps({
+        "parameters": {"latest": {"default": "3.13"}},
+        "jobs": {"test": {
+            "parameters": {"python": {"default": "3.12"}},
+            "docker": [{"image": "cimg/python:<< parameters.python >>"}],
+            "steps": [{"run": "pytest"}],
+            **more,
+        }},
+        "workflows": {"main": {"jobs": jobs}},
+    })}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("jobs", "version"),
+    [
+        (["test", {"test": {"python": "3.7"}}], "3.12"),
+        ([{"test": {"python": "<< pipeline.parameters.latest >>"}}], "3.13"),
+        ([{"test": {"matrix": {"parameters": {"python": ["3.7", "3.11", "3.13"]}}}}], None),
+    ],
+    ids=["the first call", "the pipeline's value", "a matrix with our default"],
+)
+def test_which_call_of_a_job_gives_the_version(jobs, version):
+    assert project_plan(called(jobs)).versions_from_ci.get("python") == version
+
+
+def test_a_long_value_is_unknown():
+    files = called([{"test": {"text": "a" * 2000}}], environment={"A": "<< parameters.text >>"})
+
+    assert project_plan(files).needs.env == {}
+
+
+def test_a_services_command_is_read():
+    images = [{"image": "cimg/python:3.12"}, {"image": "mysql", "command": ["--sql-mode=ANSI"]}]
+
+    (service,) = project_plan(called([], docker=images)).needs.services
+
+    assert service.settings == (("sql_mode", "ANSI"),)

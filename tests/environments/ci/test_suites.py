@@ -76,13 +76,11 @@ def test_a_suite_starts_in_the_jobs_folder_if_that_holds_every_test(command, mor
     assert suite.name.partition(" -o ")[0] == expected
 
 
-def test_a_followed_command_keeps_the_options_that_choose_no_test():
+def test_a_followed_command_keeps_the_options_that_make_no_test_weaker():
     command = "pytest -k quick --no-migrations --import-mode importlib"
     files = steps("make test", files={**PROJECT, "Makefile": f"test:\n\t{command}\n"})
 
-    assert (
-        plan(files).suites[0].command == "python -m pytest --no-migrations --import-mode importlib"
-    )
+    assert plan(files).suites[0].command == "python -m pytest --import-mode importlib"
 
 
 @pytest.mark.parametrize(

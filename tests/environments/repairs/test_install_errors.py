@@ -22,6 +22,7 @@ from orchestrator.environments.repairs.diagnosis import (
         ("a cannot be had from the index shop: Name or service not known", "own index shop"),
         ("curl error 6 while downloading a: C  \n  ould not resolve", "registry cannot be reached"),
         ("npm error Exit handler never called!", "registry cannot be reached"),
+        ("at sun.net.HttpURLConnection.plainConnect0(A.java:1)", "registry cannot be reached"),
         ("error sending request for url\n dns error", "registry cannot be reached"),
     ],
 )

@@ -177,3 +177,14 @@ def test_no_public_package_is_advised_while_one_that_may_hold_the_module_is_left
     (cause,) = causes_of_test_error("ModuleNotFoundError: No module named 'signers'", situation)
 
     assert cause.remedy == "It may come from django-logins, so follow the remedy for that first."
+
+
+def test_celery_hides_the_import_that_a_later_release_breaks():
+    text = (
+        'File "/workspace/shop/tasks.py", line 3, in <module>\n'
+        "ImportError: cannot import name 'Celery' from 'celery' (/deps/python/celery/__init__.py)"
+    )
+
+    (cause,) = causes_of_test_error(text, Situation())
+
+    assert str(cause.repair) == "Python constraint importlib-metadata<5"

@@ -331,6 +331,7 @@ def test_every_script_of_a_database_is_run_however_many_there_are():
     [
         ("image: postgres:16", False),
         ("image: postgres:16-alpine", True),
+        ("image: postgres:16-alpine, environment: [LANG=en_US.UTF-8]", False),
         ("image: postgres, environment: {POSTGRES_INITDB_ARGS: -E utf8 --locale C}", True),
         ("image: postgres, environment: [LANG=C.UTF-8]", True),
         ("image: postgres, environment: [LANG=C, POSTGRES_INITDB_ARGS=--lc-collate=en_US]", False),
@@ -347,6 +348,15 @@ def test_postgresql_sorts_text_as_its_image_does(container, by_bytes, own_file):
     assert [service.sorts_by_bytes for service in needs(files).services] == [by_bytes]
 
 
+def test_the_users_image_decides_how_text_is_sorted():
+    files = {
+        "compose.yml": "services: {db: {image: 'postgres:16-alpine'}}",
+        ".expert-council.yaml": "services: ['postgres:16-bookworm']",
+    }
+
+    assert [service.sorts_by_bytes for service in needs(files).services] == [False]
+
+
 def test_the_workflows_image_decides_how_text_is_sorted():
     files = job("services: {db: {image: 'postgres:16'}}\nsteps: [{run: pytest}]")
     files["compose.yml"] = "services: {db: {image: 'postgres:16-alpine'}}"
@@ -360,6 +370,7 @@ def test_the_workflows_image_decides_how_text_is_sorted():
         ('mysqld --sql_mode="" --user=root', (("sql_mode", ""),)),
         ("--sql-mode ANSI,STRICT_ALL_TABLES", (("sql_mode", "ANSI,STRICT_ALL_TABLES"),)),
         ("--sql-mode=ANSI';DROP", ()),
+        ("--sql-mode=ANSI, STRICT_ALL_TABLES", ()),
     ],
 )
 def test_only_plain_values_of_a_few_of_mysqls_options_are_taken(command, settings):

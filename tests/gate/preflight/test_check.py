@@ -1,10 +1,14 @@
 """What `check` reports of a project."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
+from orchestrator.domain.test_results import SuiteReport
 from orchestrator.gate.runs.progress import describe_progress
+from orchestrator.gate.verdict.decision import decide
+from orchestrator.gate.verdict.evidence import Evidence, Run
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository, write_files
 
@@ -39,6 +43,31 @@ async def test_where_only_a_sample_has_tests_the_remedy_takes_it_in(tmp_path):
     async with open_gate(make_repository(tmp_path / "after", files)) as judge:
         (part,) = (await judge.preflight()).parts
     assert (part.ready, part.passed) == (True, 1)
+
+
+def test_a_database_that_exists_already_is_not_why_no_test_runs():
+    crash = SuiteReport.of([], finished=False)
+    baseline = Run(
+        {"pytest": replace(crash, output="ValueError: no settings", exit_code=1)},
+        build_failures={"createdb shop": 'ERROR:  database "shop" already exists\n'},
+    )
+
+    assert "no settings" in decide(Evidence(baseline=baseline, original=baseline)).reason
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_folder_whose_conftest_does_not_load_counts_for_each_test_in_it(tmp_path):
+    tests = "def test_one(): pass\ndef test_two(): pass\ndef test_three(): pass\n"
+    files = {
+        **dict.fromkeys(("test_plain.py", "shop/test_a.py", "shop/api/test_b.py"), tests),
+        "shop/conftest.py": "raise ValueError('no build information')",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert not check.ok
+    assert check.parts[0].cause.startswith("About 6 of 9 tests could not run. ValueError")
 
 
 @pytest.mark.anyio

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository, write_files
+from tests.support.workflows import steps
 
 
 @pytest.mark.anyio
@@ -198,3 +199,24 @@ async def test_older_releases_are_tried_where_no_test_of_an_old_project_starts(
         check = await judge.preflight()
 
     assert (check.ok, check.repairs) == (True, ("Python packages as of 2020-11-01",))
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_version_that_only_ci_pins_does_not_fail_a_patch_that_moves_on(tmp_path):
+    tests = "".join(f"def test_{n}():\n    assert make().maxsize == 3\n" for n in range(6))
+    project = {
+        "requirements.txt": "cachetools\n",
+        "app.py": "from cachetools.lru import LRUCache\n\ndef make():\n    return LRUCache(3)\n",
+        "test_app.py": f"from app import make\n{tests}",
+    }
+    files = steps("pip install -r requirements.txt cachetools==4.2.4", "pytest", files=project)
+    ported = "from cachetools import TLRUCache\n\ndef make():\n    return TLRUCache(3, max)\n"
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+        update = await judge.judge({"app.py": ported})
+        bug = await judge.judge({"app.py": project["app.py"].replace("3", "4")})
+
+    assert (check.ok, check.failing) == (True, ())
+    assert "those that CI pins (cachetools==4.2.4)" in " ".join(check.risks)
+    assert (update.verdict, bug.verdict) == ("proven", "failed")

@@ -15,9 +15,8 @@ _NOT_FOR_TESTS = re.compile(r"doc|lint|typ|mypy|style|format|release|bench|gpu|c
 _CHOOSES = ("-m", "-k", "--ignore", "--ignore-glob", "--deselect", "-o")
 _TAKES_VALUE = (*_CHOOSES, "-c", "-p", "--ds", "--dc", "--import-mode", "--asyncio-mode")
 _SWITCHES = ("--doctest-modules", "--no-migrations", "--nomigrations")
-_ONLY_SETS_UP = (
-    "--ds", "--dc", "--asyncio-mode", "--import-mode", "--no-migrations", "--nomigrations",
-)  # fmt: skip
+_ONLY_SETS_UP = ("--ds", "--dc", "--asyncio-mode", "--import-mode")
+"""Not `--no-migrations`: a command that was missed may be what checks the migrations."""
 
 
 def with_ci(task: Task, ci: CiHints, package: PythonPackage) -> Task:
