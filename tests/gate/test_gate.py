@@ -129,6 +129,27 @@ class Adding(unittest.TestCase):
         assert worse.broken == ("tests.py::Adding::test_add[0]",)
 
 
+async def test_a_unittest_class_may_have_members_of_any_name(tmp_path):
+    tests = """\
+import unittest, calc
+
+class Adding(unittest.TestCase):
+    id = 7
+
+    def test_case(self):
+        self.assertEqual(calc.add(2, 3), 5)
+"""
+    files = {
+        "calc.py": BUGGY,
+        "tests.py": tests,
+        ".expert-council.yaml": "test: python -m unittest",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        report = await judge.judge({"calc.py": FIXED})
+
+    assert (report.verdict, report.fixed) == ("proven", ("tests.py::Adding::test_case",))
+
+
 async def test_a_patch_that_hangs_fails(judge, monkeypatch):
     await judge.gate.baseline(Checks())
     monkeypatch.setattr(test_runner, "_LEAST_PATIENCE_S", 2)

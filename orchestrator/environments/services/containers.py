@@ -32,8 +32,8 @@ _NOT_OFFERED = re.compile(
 _PORTS = {"localstack": (4566,), "s3mock": (9090,), "moto": (5000,)}
 """Of images whose own port is not that of their kind."""
 _MYSQL_OPTION = re.compile(
-    r"--(sql[-_]mode|character[-_]set[-_]server|collation[-_]server)"
-    r"""[ =]["']?([\w,]{0,300})(?<!,)["']?(?!\S)""",
+    r"--(sql[-_]mode|character[-_]set[-_]server|collation[-_]server|default[-_]time[-_]zone)"
+    r"""[ =](?!--)["']?([\w,+:/-]{0,300})(?<!,)["']?(?!\S)""",
     re.ASCII,
 )
 _PORT = re.compile(r"(?:.*?(\d{1,5}):)?(\d{1,5})(?:/tcp)?")
@@ -74,16 +74,13 @@ def service_of_container(
 
 def _mysql_settings(command: str) -> tuple[tuple[str, str], ...]:
     """Sorted, since setting the character set resets the collation."""
-    given = {name.replace("-", "_"): value for name, value in _MYSQL_OPTION.findall(command)}
+    options = _MYSQL_OPTION.findall(command)
+    given = {name.replace("-", "_").removeprefix("default_"): value for name, value in options}
     return tuple(sorted(given.items()))
 
 
 def _sorts_by_bytes(tag: str, env: Mapping[str, str]) -> bool:
-    """The first setting here overrules the others.
-
-    Alpine's C library does so in every locale. But a project that names one may also name it for a
-    new database, which fails unless the server has that locale.
-    """
+    """Alpine's C library does so in every locale. The first setting here overrules the others."""
     options = env.get("POSTGRES_INITDB_ARGS", "")
     if re.search("--locale-provider[ =]icu", options):
         return False
@@ -94,7 +91,7 @@ def _sorts_by_bytes(tag: str, env: Mapping[str, str]) -> bool:
         *(env.get(name) for name in ("LC_ALL", "LC_COLLATE", "LANG")),
     )
     locale = next(filter(None, locales), "")
-    return locale.partition(".")[0] in ("C", "POSIX") or (not locale and "alpine" in tag)
+    return "alpine" in tag or locale.partition(".")[0] in ("C", "POSIX")
 
 
 def not_offered(images: Iterable[str]) -> tuple[str, ...]:

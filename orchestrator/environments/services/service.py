@@ -152,7 +152,7 @@ class Service:
     sorts_by_bytes: bool | None = None
     """For PostgreSQL: whether its image puts `B` before `a`. None where only its name is known."""
     settings: tuple[tuple[str, str], ...] | None = None
-    """For MySQL: its container's SQL mode and character set, by their variables. Likewise None."""
+    """For MySQL: its container's SQL mode, character set and time zone. Likewise None."""
     init_scripts: tuple[str, ...] = ()
     """Files of the repository that fill a new database."""
 

@@ -17,6 +17,7 @@ from orchestrator.gate.runs.acceptance import AcceptanceCheck
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.confirmation import Side, changed_since, confirm
 from orchestrator.gate.runs.early_word import tell_early
+from orchestrator.gate.runs.errors import tests_behind
 from orchestrator.gate.runs.head_start import HeadStart, duration_ms, may_have_lacked_room
 from orchestrator.gate.runs.many_broken import confirmed_among, sample_of_broken, with_repeats
 from orchestrator.gate.runs.narrow_lint import narrowed
@@ -72,12 +73,21 @@ class EvidenceCollector:
         ):
             async with side_tasks() as tasks:
                 evidence = await self._run_suites(evidence, tasks)
-        evidence = replace(evidence, tampered=await off_loop(self._tampered, evidence))
+        evidence = replace(
+            evidence,
+            tampered=await off_loop(self._tampered, evidence),
+            unloaded_tests=await off_loop(self._unloaded_tests, evidence.last),
+        )
         # This run only decides among the verdicts that are accepted.
         open_verdicts = (Verdict.NO_REGRESSION, Verdict.UNVERIFIED)
         if (await off_loop(decide, evidence)).verdict in open_verdicts:
             evidence = replace(evidence, own_on_base=await self._run_without_the_change(evidence))
         return evidence
+
+    def _unloaded_tests(self, run: Run) -> dict[str, int]:
+        tree = self.split.store.view(self.split.patched)
+        unloaded = (case for case in run.cases.values() if case.group and case.outcome.red)
+        return {case.id: tests_behind(case, tree) for case in unloaded}
 
     async def _run_acceptance(self, evidence: Evidence, check: AcceptanceCheck) -> Evidence:
         self.notify("Running the acceptance check")

@@ -146,11 +146,32 @@ def _shown(facts: Facts, checks: Sequence[CheckResult]) -> Decision:
     if tests := _own_tests_that_need_it(facts) or proof(CheckOutcome.PASSED_WITH_OWN_TESTS):
         sentence = "Its own tests fail without the change and pass with it: {}."
         return earned(Verdict.SELF_TESTED, Basis.OWN_TESTS, sentence, tests)
+    if not checks and _guards_against_regression(facts) and (why := _too_few_load(facts)):
+        return Decision(verdict=Verdict.UNVERIFIED, findings=(why,))
     if checks or _guards_against_regression(facts):
         sentence = "Nothing broke, and nothing shows that the task is done."
         return earned(Verdict.NO_REGRESSION, Basis.NONE, sentence, ())
     why = Finding(Verdict.UNVERIFIED, _why_unverified(facts), is_hopeless=bool(facts.unusable))
     return Decision(verdict=Verdict.UNVERIFIED, findings=(why,))
+
+
+def _too_few_load(facts: Facts) -> Finding | None:
+    """That nothing broke says little of a project most of whose tests did not run."""
+    counts, reports = facts.evidence.unloaded_tests, facts.last.reports
+    for part in (each for each in facts.evidence.parts if each.sources):
+        cases = [
+            c for suite in part.suites if suite in reports for c in reports[suite].cases.values()
+        ]
+        unloaded = [case for case in cases if case.id in counts]
+        lost = sum(counts[case.id] for case in unloaded)
+        total = len(cases) - len(unloaded) + lost
+        if 2 * lost > total:
+            sentence = (
+                f"About {lost:,} of {total:,} tests do not load, with or without it: {{}}. "
+                "`expert-council check` names a remedy."
+            )
+            return Finding(Verdict.UNVERIFIED, sentence, details_of(unloaded))
+    return None
 
 
 def _fixed_by_this_change(facts: Facts) -> list[str]:

@@ -331,7 +331,7 @@ def test_every_script_of_a_database_is_run_however_many_there_are():
     [
         ("image: postgres:16", False),
         ("image: postgres:16-alpine", True),
-        ("image: postgres:16-alpine, environment: [LANG=en_US.UTF-8]", False),
+        ("image: postgres:16-alpine, environment: [LANG=en_US.utf8]", True),
         ("image: postgres, environment: {POSTGRES_INITDB_ARGS: -E utf8 --locale C}", True),
         ("image: postgres, environment: [LANG=C.UTF-8]", True),
         ("image: postgres, environment: [LANG=C, POSTGRES_INITDB_ARGS=--lc-collate=en_US]", False),
@@ -369,6 +369,8 @@ def test_the_workflows_image_decides_how_text_is_sorted():
     [
         ('mysqld --sql_mode="" --user=root', (("sql_mode", ""),)),
         ("--sql-mode ANSI,STRICT_ALL_TABLES", (("sql_mode", "ANSI,STRICT_ALL_TABLES"),)),
+        ("--default-time-zone='+02:00'", (("time_zone", "+02:00"),)),
+        ("--sql-mode --user=root", ()),
         ("--sql-mode=ANSI';DROP", ()),
         ("--sql-mode=ANSI, STRICT_ALL_TABLES", ()),
     ],

@@ -62,10 +62,13 @@ async def test_a_folder_whose_conftest_does_not_load_counts_for_each_test_in_it(
     files = {
         **dict.fromkeys(("test_plain.py", "shop/test_a.py", "shop/api/test_b.py"), tests),
         "shop/conftest.py": "raise ValueError('no build information')",
+        "prices.py": "RATE = 1\n",
     }
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         check = await judge.preflight()
+        change = await judge.judge({"prices.py": "RATE = 2\n"})
 
+    assert change.verdict == "unverified" and "About 6 of 9 tests do not load" in change.reason
     assert not check.ok
     assert check.parts[0].cause.startswith("About 6 of 9 tests could not run. ValueError")
 

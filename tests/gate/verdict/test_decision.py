@@ -43,6 +43,24 @@ def test_a_file_that_starts_loading_proves_only_if_none_of_its_tests_is_red():
     assert "t.py::b" in result.reason
 
 
+@pytest.mark.parametrize(
+    ("after", "unloaded", "sources", "verdict"),
+    [
+        ("+a -b !u.py", 3, ("calc.py",), "unverified"),
+        ("+a -b !u.py", 2, ("calc.py",), "no-regression"),
+        ("+a -b !u.py", 3, (), "no-regression"),
+        ("+a +b !u.py", 3, ("calc.py",), "proven"),
+    ],
+    ids=["most", "half", "no code changed", "a test shows the change"],
+)
+def test_where_many_tests_do_not_load(after, unloaded, sources, verdict):
+    part = Part(folder="", changed=("calc.py",), sources=sources, suites=("suite",))
+
+    result = decision("+a -b !u.py", after, parts=(part,), unloaded_tests={"u.py": unloaded})
+
+    assert result.verdict == verdict
+
+
 def test_a_red_test_behind_a_crash_has_no_baseline():
     assert decision(run("-a", End.CRASHED), "+a -b").verdict == "needs-review"
     assert decision(run("-a", End.CRASHED), "+a +b").verdict == "proven"

@@ -73,6 +73,12 @@ def id_of(test: Any, asked: Collection[str] = ()) -> str:
     return f"{file_of(kind.__module__)}::{kind.__qualname__}::{test._testMethodName}"
 
 
+def dotted_name(test: Any) -> str:
+    """Tests keep data of their own under `id`, which unittest itself never calls."""
+    own = getattr(type(test), "id", None)
+    return str(own(test) if callable(own) else unittest.TestCase.id(test))
+
+
 def described(detail: Any) -> str:
     is_error = isinstance(detail, tuple)
     return "".join(traceback.format_exception(*detail)) if is_error else str(detail or "")
@@ -97,10 +103,10 @@ class Reporter:
         named = ((test, id_of(test, asked)) for test in each_test(suite))
         kept = [(t, n) for t, n in named if self.only.wants(n) or (is_unloaded(t) and n in around)]
         self.tests_by_id = Counter(name for test, name in kept if not is_unloaded(test))
-        self.tests_by_dotted_name = Counter(test.id() for test, _ in kept)
+        self.tests_by_dotted_name = Counter(dotted_name(test) for test, _ in kept)
         self.ids = {id(test): name for test, name in kept}
         keep_only(self.ids, suite)
-        self.dotted = {name: test.id() for test, name in kept}
+        self.dotted = {name: dotted_name(test) for test, name in kept}
         # On the class, since a project's runner may put the tests into a suite of its own.
         unittest.TestSuite.run = lambda *given, **named: self.run(*given, **named)  # type: ignore[method-assign]
         return suite
@@ -124,7 +130,7 @@ class Reporter:
             self.log.start(self.last)
         elif event == "addSubTest":
             self.subtest(details[0], "failed" if details[1] else "passed", details[1])
-        elif hasattr(test, "test_case"):
+        elif isinstance(test, unittest.case._SubTest):  # type: ignore[attr-defined]
             self.subtest(test, OUTCOMES[event], *details)
         elif not isinstance(test, unittest.TestCase):
             self.fixture(test.id(), "skipped" if event == "addSkip" else "error", *details)
@@ -135,7 +141,7 @@ class Reporter:
             name = self.ids.get(id(test)) or id_of(test)
             self.log.case(name, outcome, detail, is_group, is_expected)
             if self.tests_by_id[name] > 1:
-                self.namesake(name, test.id(), outcome, detail)
+                self.namesake(name, dotted_name(test), outcome, detail)
         return original(test, *details)
 
     def namesake(self, name: str, own: str, outcome: str, detail: str) -> None:
