@@ -147,7 +147,8 @@ def measure(root: Path) -> Row:
     online = sum(each["count"] for each in problems if each["cause"].startswith(NEEDS_INTERNET))
     unrun = sum(each["count"] for each in problems if each["cause"].startswith(MOST_ARE_NOT_RUN))
     unrun += tests_that_did_not_load(root, problems)
-    if not passed or any(STOPS_EARLY in each["cause"] for each in problems):
+    is_unprepared = first.get("reason", "").startswith("`prepare`")
+    if not passed or is_unprepared or any(STOPS_EARLY in each["cause"] for each in problems):
         return row
     _, second_s = command("check", root)
     for among in (slice(PLANTED_FILES), slice(PLANTED_FILES, 4 * PLANTED_FILES)):

@@ -40,3 +40,13 @@ def test_a_long_traceback_is_cut_between_its_lines():
     line = '  File "/deps/lib/site-packages/shop/orders.py", line 1, in total'
     assert set(last_lines("\n".join([line] * DETAIL_LIMIT)).splitlines()) == {line}
     assert last_lines("first\n" + "x" * 2 * DETAIL_LIMIT + "\nend").endswith("xx\nend")
+
+
+def test_a_long_message_keeps_its_first_line():
+    first = "E   sqlalchemy.exc.ProgrammingError: no such table: items"
+    text = (
+        f"E   KeyError: 'earlier'\n\n{first}\nE   [SQL: {'name, ' * DETAIL_LIMIT}]\nE   (See more)"
+    )
+
+    assert last_lines(text).splitlines()[0] == first
+    assert last_lines(f"{'x' * DETAIL_LIMIT}\n{first}").count(first) == 1

@@ -30,6 +30,7 @@ from orchestrator.environments.variables import (
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.detection import DetectedProject
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
+from orchestrator.workspace.withholding.sandbox_files import is_for_deployment
 
 _ABOUT_TESTS = re.compile(r"test|unit|rspec", re.IGNORECASE)
 _ABOUT_OTHER_WORK = re.compile(
@@ -53,6 +54,8 @@ class CiSetup:
     """The names of those that the tests run in."""
     env_files: tuple[str, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
+    env_of_other_jobs: Mapping[str, str] = field(default_factory=dict)
+    """Of those that test the same projects. Each may run a part of the tests."""
     withheld: frozenset[str] = frozenset()
     """Variables whose values only the CI system has."""
     versions: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
@@ -104,7 +107,9 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
             hints = _hints(best, project)
             is_only = hints.is_read_in_full and _is_only(best, jobs, project)
             hints = replace(hints, is_only_command=is_only)
-            setup = replace(_with(setup, best, hints, project, top), has_own_job=True)
+            elsewhere = _of_other_jobs(found) | dict(setup.env_of_other_jobs)
+            setup = _with(setup, best, hints, project, top)
+            setup = replace(setup, has_own_job=True, env_of_other_jobs=elsewhere)
             continue
         others = (*travis, *_test_targets(top, project.root))
         found = [each for job in others if (each := _testing(job, commands(job), project))]
@@ -129,6 +134,17 @@ def _variables(chosen: _TestJob) -> Mapping[str, str]:
         return first.env
     shared = {n: v for n, v in first.env.items() if all(c.env.get(n) == v for c in others)}
     return {name: value for name, value in shared.items() if not MAY_LEAVE_OUT_TESTS.search(name)}
+
+
+def _of_other_jobs(found: Sequence[_TestJob]) -> dict[str, str]:
+    """But for jobs that only may run tests, or whose tests may be meant for a deployed system."""
+    testing = (each for each in found if each.tests[0].tested_toolchains)
+    best_last = sorted(testing, key=lambda each: each.score)
+    given = (
+        each for each in best_last if not is_for_deployment(f"{each.job.file}/{each.job.name}")
+    )
+    env = for_the_sandbox({n: v for each in given for n, v in _variables(each).items()})
+    return {name: value for name, value in env.items() if not MAY_LEAVE_OUT_TESTS.search(name)}
 
 
 def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:
@@ -212,6 +228,7 @@ def _with(
         containers=(*setup.containers, *filter(None, [first.container])),
         env_files=(*first.env_files, *setup.env_files),
         env=known | dict(setup.env),
+        env_of_other_jobs=setup.env_of_other_jobs,
         withheld=setup.withheld | {*filter(may_be_set, env.keys() - known.keys())},
         versions={toolchain: job.versions.get(toolchain, ())} | dict(setup.versions),
         packages=tuple(sorted({*setup.packages, *system_packages(chosen.before)})),

@@ -84,7 +84,8 @@ def find_needs(
     packages = [*ci.packages, *(each.name for each in repaired(RepairKind.SYSTEM_PACKAGE))]
     packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
     for_nox = (for_the_sandbox(nox_variables(top.into(root))) for root in roots)
-    elsewhere = (*for_nox, dockerfile_variables(top, roots), compose.env, *in_files)
+    of_jobs = {name: value for name, value in ci.env_of_other_jobs.items() if name not in env}
+    elsewhere = (*for_nox, dockerfile_variables(top, roots), of_jobs, compose.env, *in_files)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     in_compose = {s.kind for s in compose.services} if file.services is None else set()
     waiting = sorted(in_compose - {service.kind for service in services})

@@ -135,6 +135,7 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         unopened_database,
         compared_stand_in,
         unreadable_secret_file,
+        _no_tables,
         _header,
     ):
         if causes := rule(text, situation):
@@ -299,3 +300,14 @@ def _migrations(text: str, situation: Situation) -> list[Cause]:
     repair = Repair(RepairKind.STEP, situation.migration) if situation.mostly_fails else None
     remedy = in_project_file("prepare", [situation.migration])
     return [Cause("The database lacks a table.", remedy, repair, situation.mostly_fails)]
+
+
+def _no_tables(text: str, situation: Situation) -> list[Cause]:
+    """After the other rules, since the tests may well make their tables once they can."""
+    if not (situation.mostly_fails and _MISSING_TABLE.search(text)):
+        return []
+    remedy = (
+        "If you make the tables before the tests, give that command under `prepare` in "
+        ".expert-council.yaml. It has no network, so its files must be in the project."
+    )
+    return [Cause("The database lacks a table.", remedy)]

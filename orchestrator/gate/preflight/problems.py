@@ -91,8 +91,9 @@ def guessed_variables(environment: Environment) -> Iterator[Problem]:
 def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
     if error.last_test:  # what the suite printed before is no cause
         return [_crash_in(error.last_test, error.source)]
-    if error.causes:
-        return [_after_its_repair(cause, spec.environment) for cause in error.causes]
+    # A step that fails may itself be what the rule for its error proposes.
+    if causes := [each for each in error.causes if not _proposes(each, error.source)]:
+        return [_after_its_repair(cause, spec.environment) for cause in causes]
     if error.case and error.case.outcome is Outcome.SKIPPED:
         return []
     if error.case and error.case.detail == NEVER_ENDED:
@@ -120,6 +121,10 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
         return [Cause(f"The step `{error.source}` fails: {said}", f"{remedy}.")]
     remedy += f", or another command under `test`. {_LOOK_INSIDE.format(shlex.quote(error.source))}"
     return [Cause(said if error.case else f"`{error.source}` stops before its end: {said}", remedy)]
+
+
+def _proposes(cause: Cause, step: str) -> bool:
+    return cause.remedy == in_project_file("prepare", [step])
 
 
 def _where(text: str) -> str:

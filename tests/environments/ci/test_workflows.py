@@ -365,3 +365,18 @@ def test_no_patch_decides_whether_pipenvs_lockfile_counts(listed, patch):
     files = steps("pip install -r requirements.txt", "pytest", files=project)
 
     assert python_install_spec(files, patch)["pins"] == python_install_spec(files)["pins"]
+
+
+def test_another_test_jobs_variables_are_kept_for_tests_that_miss_them():
+    workflow = """
+    on: push
+    jobs:
+      test: {env: {LEVEL: "1"}, steps: [{run: pytest tests/unit}]}
+      e2e: {env: {LEVEL: "2", API_KEY: shh, SKIP_SLOW: "1"}, steps: [{run: pytest tests/e2e}]}
+      production: {env: {API_URL: "https://shop.invalid"}, steps: [{run: pytest tests/smoke}]}
+      images: {env: {TAG: latest}, steps: [{run: ./build.sh}]}
+    """
+
+    needs = project_plan({**PROJECT, ".github/workflows/ci.yml": workflow}).needs
+
+    assert (needs.env, needs.spare_values) == ({"LEVEL": "1"}, {"API_KEY": "shh"})

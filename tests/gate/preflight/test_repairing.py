@@ -289,3 +289,22 @@ async def test_a_guess_is_kept_although_another_project_cannot_be_installed(tmp_
     assert [part.ready for part in check.parts] == [True, False]
     assert "api/.env" in "".join(f.read_text() for f in tmp_path.rglob("repairs/*.json"))
     assert not any("example settings" in problem.cause for problem in check.problems)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_step_that_was_added_and_fails_is_not_proposed(tmp_path):
+    query = "sqlite3.connect(':memory:').execute('SELECT * FROM items')"
+    files = {
+        "requirements.txt": "alembic\n",
+        "alembic.ini": "[alembic]\nscript_location = migrations\n",
+        "migrations/env.py": f"import sqlite3\n{query}\n",
+        "migrations/versions/__init__.py": "",
+        "test_it.py": f"import sqlite3\ndef test_it():\n    {query}\n",
+    }
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert check.repairs == ("step python -m alembic upgrade head",)
+    assert check.problems[0].cause.startswith("The step `python -m alembic upgrade head` fails")
+    assert not any("prepare: [" in problem.remedy for problem in check.problems)

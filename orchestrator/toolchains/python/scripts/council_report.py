@@ -15,6 +15,7 @@ from typing import Any
 
 WORKSPACE = "/workspace"
 DETAIL_LIMIT = 2000
+ERROR_START = re.compile(r"^(?:E   )?[\w.]{0,200}(?:Error|Exception): .{1,500}", re.MULTILINE)
 ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
@@ -61,8 +62,14 @@ def groups_of(test: str) -> list[str]:
 def last_lines(text: str) -> str:
     """Half of a traceback's line would name a file that does not exist."""
     end = text[-DETAIL_LIMIT:]
+    if end == text:
+        return text
     rest = end.partition("\n")[2]
-    return rest if end != text and len(rest) > DETAIL_LIMIT // 2 else end
+    end = rest if len(rest) > DETAIL_LIMIT // 2 else end
+    # A long message, such as one that holds an SQL statement, must not lose its first line.
+    starts = list(ERROR_START.finditer(text))[-1:]
+    lost = [each[0] for each in starts if each.start() < len(text) - len(end)]
+    return "\n".join([*lost, end])
 
 
 class Log:
