@@ -13,6 +13,8 @@ MAY_LEAVE_OUT_TESTS = re.compile(
     r"(?<![A-Z])(QUICK|FAST|ONLY|NO|WITHOUT|EXCLUDE)(?![A-Z])|SKIP|SLOW"
 )
 """Found in the name of a variable."""
+NEVER_GUESSED = re.compile(r"_(MODULE|SETTINGS|CONFIGURATION)$|SKIP|UPDATE|SNAPSHOT|RECORD|REGEN")
+"""These choose the code that is loaded, or may keep a test from checking anything."""
 _REFERENCE = re.compile(r"\$\$|\$(\w+)|\$\{(\w+)(?:(:?[-?+])([^}]*))?\}", re.ASCII)
 _LONGEST_VALUE = 4_000
 # These belong to the machine that a project's file describes, or to how the sandbox

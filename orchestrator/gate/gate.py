@@ -30,6 +30,7 @@ from orchestrator.gate.runs.older_releases import (
     CHECK_PASSES_ON_OLDER,
     harm_on_todays,
     is_a_whole_update,
+    may_move_on,
     says_nothing_of_today,
 )
 from orchestrator.gate.runs.repair_choice import (
@@ -195,12 +196,13 @@ class Gate:
 
         Otherwise what it does to the tests that pass on them.
         """
-        if not any(each.hides_a_fault for each in reading.before.repairs):
+        touched = [each.path for each in reading.changes]
+        files_holding = partial(self._store.files_holding, self._base)
+        if not await off_loop(may_move_on, reading.before.repairs, touched, files_holding):
             return None, []
         notify("Trying the patch on today's releases, on which the project's code fails")
         today = self._with(self._environments.on_todays_releases())
         patched, suites = reading.split.patched, reading.before.project_plan.suites
-        touched = [each.path for each in reading.changes]
         without = await today.baseline(Checks(), notify, touched)
         environment = (await today._read(patched, Checks(), notify)).after
         spec = RunSpec(environment, patched, suites)

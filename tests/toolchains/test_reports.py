@@ -50,3 +50,9 @@ def test_a_long_message_keeps_its_first_line():
 
     assert last_lines(text).splitlines()[0] == first
     assert last_lines(f"{'x' * DETAIL_LIMIT}\n{first}").count(first) == 1
+
+
+def test_an_error_that_was_handled_is_not_brought_back():
+    handled = "ImportError: no ujson\n\nDuring handling of the above exception, another occurred:\n"
+
+    assert "ujson" not in last_lines(handled + "  a frame\n" * DETAIL_LIMIT + "shop.DoesNotExist")

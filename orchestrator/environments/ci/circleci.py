@@ -17,7 +17,7 @@ _PARAMETER = re.compile(r"<< *(?:(pipeline\.)?parameters\.([\w-]+)|[\w.-]+) *>>"
 _MOST_JOBS = 40
 _MOST_STEPS = 200
 _MOST_COMBINATIONS = 12
-_LONGEST_VALUE = 200
+_LONGEST_VALUE = 1_000
 """Of a parameter. Values that hold other values could grow without limit."""
 
 
@@ -62,8 +62,10 @@ def _called(
     return None if "macos" in whole else _job(document, name, whole, values)
 
 
-def _all_filled(given: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, str]:
-    return {name: _filled(text, values) or UNKNOWN for name, text in given.items()}
+def _all_filled(given: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        n: _filled(text, values) if isinstance(text, str) else None for n, text in given.items()
+    }
 
 
 def _filled(text: Any, values: Mapping[str, Any]) -> str:

@@ -23,6 +23,7 @@ from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import Service
 from orchestrator.environments.variables import (
     MAY_LEAVE_OUT_TESTS,
+    NEVER_GUESSED,
     UNKNOWN,
     for_the_sandbox,
     may_be_set,
@@ -138,13 +139,16 @@ def _variables(chosen: _TestJob) -> Mapping[str, str]:
 
 def _of_other_jobs(found: Sequence[_TestJob]) -> dict[str, str]:
     """But for jobs that only may run tests, or whose tests may be meant for a deployed system."""
-    testing = (each for each in found if each.tests[0].tested_toolchains)
-    best_last = sorted(testing, key=lambda each: each.score)
-    given = (
-        each for each in best_last if not is_for_deployment(f"{each.job.file}/{each.job.name}")
-    )
-    env = for_the_sandbox({n: v for each in given for n, v in _variables(each).items()})
-    return {name: value for name, value in env.items() if not MAY_LEAVE_OUT_TESTS.search(name)}
+    env: dict[str, str] = {}
+    for each in sorted(found, key=lambda each: each.score):
+        names = f"{each.job.file}/{each.job.name}/{each.job.title.replace(' ', '-')}"
+        if each.tests[0].tested_toolchains and not is_for_deployment(names):
+            env |= for_the_sandbox(_variables(each))
+    return {
+        name: value
+        for name, value in env.items()
+        if not (MAY_LEAVE_OUT_TESTS.search(name) or NEVER_GUESSED.search(name))
+    }
 
 
 def _test_targets(top: TreeFolder, root: str) -> Iterator[CiJob]:

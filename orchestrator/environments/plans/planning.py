@@ -139,7 +139,8 @@ def _older_releases(day: date | None, repairs: Sequence[Repair]) -> tuple[str, .
     pins = ", ".join(each.name for each in hiding if each.kind is RepairKind.PYTHON_CONSTRAINT)
     chosen = " and ".join([f"of {day}"] * bool(day) + [f"that CI pins ({pins})"] * bool(pins))
     risk = f"The Python packages are those {chosen}, since few tests run with later ones."
-    risk += " A patch with which all tests pass on today's is judged on those." * bool(hiding)
+    if any(each.kind is RepairKind.PYTHON_DATE for each in hiding):
+        risk += " A patch with which all tests pass on today's is judged on those."
     return (risk,) if chosen else ()
 
 

@@ -74,7 +74,7 @@ _PROGRAM = re.compile(
 _HEADER = re.compile(r"fatal error: ([\w./+-]{1,100}\.h\w*): No such file")
 _BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")
 _NO_RELEASE = re.compile(r"there is no version of ([\w.-]+)==|([\w.-]+) was not found in the pack")
-_MISSING_TABLE = re.compile(
+MISSING_TABLE = re.compile(
     r"""relation "[\w.]+" does not exist|Table '[\w.]+' doesn't exist|no such table: """
 )
 _MISSING_ASSETS = re.compile(
@@ -135,7 +135,6 @@ def causes_of_test_error(text: str, situation: Situation) -> list[Cause]:
         unopened_database,
         compared_stand_in,
         unreadable_secret_file,
-        _no_tables,
         _header,
     ):
         if causes := rule(text, situation):
@@ -294,20 +293,9 @@ def _assets(text: str, situation: Situation) -> list[Cause]:
 
 
 def _migrations(text: str, situation: Situation) -> list[Cause]:
-    if not (situation.migration and _MISSING_TABLE.search(text)):
+    if not (situation.migration and MISSING_TABLE.search(text)):
         return []
     # Where most tests pass, they make their own tables, and this one may be what a task is to add.
     repair = Repair(RepairKind.STEP, situation.migration) if situation.mostly_fails else None
     remedy = in_project_file("prepare", [situation.migration])
     return [Cause("The database lacks a table.", remedy, repair, situation.mostly_fails)]
-
-
-def _no_tables(text: str, situation: Situation) -> list[Cause]:
-    """After the other rules, since the tests may well make their tables once they can."""
-    if not (situation.mostly_fails and _MISSING_TABLE.search(text)):
-        return []
-    remedy = (
-        "If you make the tables before the tests, give that command under `prepare` in "
-        ".expert-council.yaml. It has no network, so its files must be in the project."
-    )
-    return [Cause("The database lacks a table.", remedy)]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from orchestrator.environments.services.service import Service
+from orchestrator.environments.variables import NEVER_GUESSED
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _SERVER = r"(\w+_)?(DB|DATABASE|POSTGRES|POSTGRESQL|MYSQL|REDIS|MONGO|MONGODB)(_\w+)?"
@@ -47,15 +48,13 @@ _GUESSED_BY_NAME = {
     r"(?!USE_)(\w+_)?(TIME_?ZONE|TZ)": "UTC",
     r"(\w+_)?((EN|DIS)ABLED?|USE|IS|NO|FEATURE|SECURE|SSL|TLS|FORCE|REQUIRE|MOCK|DRY)(_\w+)?": "0",
 }
-_NEVER_GUESSED = re.compile(r"_(MODULE|SETTINGS|CONFIGURATION)$|SKIP|UPDATE|SNAPSHOT|RECORD|REGEN")
-"""These choose the code that is loaded, or may keep a test from checking anything."""
 _READS_AS_ANY_TYPE = "1"
 """It is a valid text, number, switch, list and JSON."""
 
 
 def guessed_value(name: str) -> str | None:
     """For a variable that has no usual value."""
-    if SQL_ADDRESS.fullmatch(name) or _NEVER_GUESSED.search(name):
+    if SQL_ADDRESS.fullmatch(name) or NEVER_GUESSED.search(name):
         return None
     found = (value for form, value in _GUESSED_BY_NAME.items() if re.fullmatch(form, name))
     return next(found, _READS_AS_ANY_TYPE)

@@ -93,18 +93,7 @@ def _containers(top: TreeFolder, roots: Sequence[str]) -> dict[str, dict[str, di
             }
             variables = _pairs(earlier.get("environment")) | _pairs(later.get("environment"))
             containers[name] = earlier | later | lists | {"environment": variables}
-    return found or _without_a_compose_file(top)
-
-
-def _without_a_compose_file(top: TreeFolder) -> dict[str, dict[str, dict[str, Any]]]:
-    """A project may keep only the Dockerfile of its database, which is then started by hand."""
-    images = {
-        folder: _base_image(top.text(f"{folder}/Dockerfile")) for folder in ("db", "database")
-    }
-    empty: dict[str, Any] = {"ports": [], "volumes": [], "environment": {}}
-    return {
-        "": {n: {"build": n, **empty} for n, image in images.items() if service_of_container(image)}
-    }
+    return found
 
 
 def _named_by_a_task(top: TreeFolder) -> list[str]:

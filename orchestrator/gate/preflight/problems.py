@@ -10,6 +10,7 @@ from datetime import date
 from orchestrator.domain.preflight import Problem
 from orchestrator.domain.test_results import NEVER_ENDED, End, Outcome
 from orchestrator.environments.environment import Environment
+from orchestrator.environments.repairs.diagnosis import MISSING_TABLE
 from orchestrator.environments.repairs.repair import Cause, RepairKind, in_project_file
 from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.gate.preflight.many_failures import (
@@ -103,6 +104,12 @@ def causes_of(error: Error, spec: RunSpec) -> list[Cause]:
             ".expert-council.yaml."
         )
         return [Cause("A test did not end in time, and kept those after it from running.", remedy)]
+    if error.case and MISSING_TABLE.search(error.text):
+        remedy = (
+            "If you make the tables before the tests, give that command under `prepare` in "
+            ".expert-council.yaml. It has no network, so its files must be in the project."
+        )
+        return [Cause("The database lacks a table.", remedy)]
     said = re.sub(r"0x[0-9a-f]+", "0x…", cause_of(error.text)) or "no output"
     if error.case and not error.case.group and not error.case.exit_only:
         remedy = (

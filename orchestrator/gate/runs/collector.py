@@ -76,7 +76,7 @@ class EvidenceCollector:
         evidence = replace(
             evidence,
             tampered=await off_loop(self._tampered, evidence),
-            unloaded_tests=await off_loop(self._unloaded_tests, evidence.last),
+            unloaded_tests=await off_loop(self._unloaded_tests, evidence.original),
         )
         # This run only decides among the verdicts that are accepted.
         open_verdicts = (Verdict.NO_REGRESSION, Verdict.UNVERIFIED)
@@ -85,7 +85,7 @@ class EvidenceCollector:
         return evidence
 
     def _unloaded_tests(self, run: Run) -> dict[str, int]:
-        tree = self.split.store.view(self.split.patched)
+        tree = self.split.store.view(self.split.base)
         unloaded = (case for case in run.cases.values() if case.group and case.outcome.red)
         return {case.id: tests_behind(case, tree) for case in unloaded}
 

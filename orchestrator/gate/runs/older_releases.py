@@ -1,10 +1,10 @@
 """A project whose own code fails on today's releases, and so is tested on older ones. Pure."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from orchestrator.domain.test_results import Outcome
 from orchestrator.domain.verdicts import CheckOutcome
-from orchestrator.environments.repairs.repair import Repair
+from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.gate.verdict.decision import Decision
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import names
@@ -13,6 +13,23 @@ CHECK_PASSES_ON_OLDER = (
     "The check ran on older Python packages. On today's, the project's code fails without the "
     "patch, and not all its tests pass with it."
 )
+
+
+def may_move_on(
+    repairs: Iterable[Repair],
+    touched: Collection[str],
+    files_holding: Callable[[str], Iterable[str]],
+) -> bool:
+    """Whether the patch may be meant for later releases than repairs have chosen.
+
+    A version that CI pins holds for the patch too, unless it changes a file that names the version.
+    """
+    return any(
+        each.kind is not RepairKind.PYTHON_CONSTRAINT
+        or any(path in touched for path in files_holding(f"=={each.name.partition('==')[2]}"))
+        for each in repairs
+        if each.hides_a_fault
+    )
 
 
 def is_a_whole_update(baseline: Run, on_todays: Run) -> bool:

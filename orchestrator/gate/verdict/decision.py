@@ -5,6 +5,7 @@ Each finding caps the verdict, and the lowest cap decides. With none, what the p
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePosixPath
 
 from orchestrator.domain.test_results import End, Outcome
 from orchestrator.domain.verdicts import Basis, CheckOutcome, Verdict
@@ -14,7 +15,7 @@ from orchestrator.gate.verdict.comparison import align
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.facts import Facts, failing_blindly, guards
 from orchestrator.gate.verdict.failing_test import failing_test_findings, red_tests
-from orchestrator.gate.verdict.findings import Finding, details_of, gist, names
+from orchestrator.gate.verdict.findings import Finding, cause_of, details_of, gist, names, words_of
 from orchestrator.gate.verdict.must_pass import judge_must_pass
 from orchestrator.gate.verdict.rules import findings_of, untested_in
 from orchestrator.support.text import one_line
@@ -157,12 +158,15 @@ def _shown(facts: Facts, checks: Sequence[CheckResult]) -> Decision:
 
 def _too_few_load(facts: Facts) -> Finding | None:
     """That nothing broke says little of a project most of whose tests did not run."""
-    counts, reports = facts.evidence.unloaded_tests, facts.last.reports
+    counts, reports = facts.evidence.unloaded_tests, facts.evidence.original.reports
     for part in (each for each in facts.evidence.parts if each.sources):
-        cases = [
-            c for suite in part.suites if suite in reports for c in reports[suite].cases.values()
+        own = (reports[suite] for suite in part.suites if suite in reports)
+        cases = [case for report in own for case in report.cases.values()]
+        # An error that names the changed code may be the task, which another attempt can do.
+        modules = {PurePosixPath(path).stem.lower() for path in part.sources} - {"__init__"}
+        unloaded = [
+            c for c in cases if c.id in counts and not modules & words_of(cause_of(c.detail))
         ]
-        unloaded = [case for case in cases if case.id in counts]
         lost = sum(counts[case.id] for case in unloaded)
         total = len(cases) - len(unloaded) + lost
         if 2 * lost > total:

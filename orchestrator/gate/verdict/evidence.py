@@ -163,7 +163,7 @@ class Evidence:
     """The words of the task and of the changed paths. A module so named is the project's own."""
     parts: tuple[Part, ...] = ()
     unloaded_tests: Mapping[str, int] = field(default_factory=dict)
-    """About how many tests each file or folder holds that did not load with the patch."""
+    """About how many tests each file or folder holds that did not load in `original`."""
     outside_projects: tuple[str, ...] = ()
     """Changed source files that belong to no project."""
     built_sources: Mapping[str, tuple[str, ...]] = field(default_factory=dict)

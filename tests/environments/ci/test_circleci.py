@@ -110,6 +110,12 @@ def test_a_long_value_is_unknown():
     assert project_plan(files).needs.env == {}
 
 
+def test_an_empty_value_is_known():
+    files = called([{"test": {"text": ""}}], environment={"A": "shop<< parameters.text >>"})
+
+    assert project_plan(files).needs.env == {"A": "shop"}
+
+
 def test_a_services_command_is_read():
     images = [{"image": "cimg/python:3.12"}, {"image": "mysql", "command": ["--sql-mode=ANSI"]}]
 

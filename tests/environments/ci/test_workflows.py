@@ -374,6 +374,8 @@ def test_another_test_jobs_variables_are_kept_for_tests_that_miss_them():
       test: {env: {LEVEL: "1"}, steps: [{run: pytest tests/unit}]}
       e2e: {env: {LEVEL: "2", API_KEY: shh, SKIP_SLOW: "1"}, steps: [{run: pytest tests/e2e}]}
       production: {env: {API_URL: "https://shop.invalid"}, steps: [{run: pytest tests/smoke}]}
+      smoke: {name: Test production, env: {HOST: live}, steps: [{run: pytest tests/smoke}]}
+      refresh: {env: {UPDATE_SNAPSHOTS: "1"}, steps: [{run: pytest tests/pages}]}
       images: {env: {TAG: latest}, steps: [{run: ./build.sh}]}
     """
 

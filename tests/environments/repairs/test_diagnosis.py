@@ -196,12 +196,6 @@ def test_a_table_that_few_tests_miss_is_named_and_not_made():
     assert 'prepare: ["alembic upgrade head"]' in cause.remedy
 
 
-def test_tables_that_most_tests_miss_are_one_cause_although_nothing_is_known_to_make_them():
-    (cause,) = causes_of_test_error(NO_TABLE, Situation(mostly_fails=True))
-    assert (cause.text, cause.is_environment) == ("The database lacks a table.", True)
-    assert causes_of_test_error(NO_TABLE, Situation()) == []
-
-
 def test_the_package_that_asks_for_the_internet_is_named():
     files = ("manage.py", "/lib/python3.11/site-packages/login/keys.py")
     files += ("/lib/python3.11/site-packages/requests/api.py", "/lib/python3.11/socket.py")

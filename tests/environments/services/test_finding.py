@@ -377,10 +377,3 @@ def test_the_workflows_image_decides_how_text_is_sorted():
 )
 def test_only_plain_values_of_a_few_of_mysqls_options_are_taken(command, settings):
     assert service_of_container("mysql:8", command=command).settings == settings
-
-
-def test_a_databases_dockerfile_counts_without_a_compose_file():
-    (service,) = needs(BUILT_DATABASE | {"compose.yml": None}).services
-
-    assert (service.accounts[0].database, service.init_scripts) == ("notes", ("db/a.sql",))
-    assert needs({"db/Dockerfile": "FROM python:3.12"}).services == ()

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository, write_files
-from tests.support.workflows import steps
+from tests.support.workflows import WORKFLOW, steps
 
 
 @pytest.mark.anyio
@@ -203,7 +203,7 @@ async def test_older_releases_are_tried_where_no_test_of_an_old_project_starts(
 
 @pytest.mark.anyio
 @pytest.mark.docker
-async def test_a_version_that_only_ci_pins_does_not_fail_a_patch_that_moves_on(tmp_path):
+async def test_a_version_that_only_ci_pins_holds_until_a_patch_changes_it(tmp_path):
     tests = "".join(f"def test_{n}():\n    assert make().maxsize == 3\n" for n in range(6))
     project = {
         "requirements.txt": "cachetools\n",
@@ -214,8 +214,9 @@ async def test_a_version_that_only_ci_pins_does_not_fail_a_patch_that_moves_on(t
     ported = "from cachetools import TLRUCache\n\ndef make():\n    return TLRUCache(3, max)\n"
     async with open_gate(make_repository(tmp_path / "p", files)) as judge:
         check = await judge.preflight()
-        update = await judge.judge({"app.py": ported})
-        bug = await judge.judge({"app.py": project["app.py"].replace("3", "4")})
+        moved = files[WORKFLOW].replace("4.2.4", "5.5.0")
+        update = await judge.judge({"app.py": ported, WORKFLOW: moved})
+        bug = await judge.judge({"app.py": ported})
 
     assert (check.ok, check.failing) == (True, ())
     assert "those that CI pins (cachetools==4.2.4)" in " ".join(check.risks)

@@ -308,3 +308,15 @@ async def test_a_step_that_was_added_and_fails_is_not_proposed(tmp_path):
     assert check.repairs == ("step python -m alembic upgrade head",)
     assert check.problems[0].cause.startswith("The step `python -m alembic upgrade head` fails")
     assert not any("prepare: [" in problem.remedy for problem in check.problems)
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_a_project_is_not_ready_when_most_tests_miss_tables(tmp_path):
+    test = "def test_{0}():\n    sqlite3.connect(':memory:').execute('SELECT * FROM {0}')\n".format
+    files = {"test_it.py": f"import sqlite3\ndef test_it(): pass\n{test('items')}{test('orders')}"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert not check.ok
+    assert [(p.cause, p.count) for p in check.problems] == [("The database lacks a table.", 2)]

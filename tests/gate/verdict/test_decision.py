@@ -61,6 +61,15 @@ def test_where_many_tests_do_not_load(after, unloaded, sources, verdict):
     assert result.verdict == verdict
 
 
+def test_new_tests_make_up_for_none_that_do_not_load_but_their_error_may_be_the_task():
+    part = Part(folder="", changed=("calc.py",), sources=("calc.py",), suites=("suite",))
+    more = {"parts": (part,), "unloaded_tests": {"u.py": 3}}
+    undone = run("+a !u.py", detail="ImportError: cannot import name 'total' from 'calc'")
+
+    assert decision("+a !u.py", "+a !u.py", "+a +b +c +d !u.py", **more).verdict == "unverified"
+    assert decision(undone, undone, **more).verdict == "no-regression"
+
+
 def test_a_red_test_behind_a_crash_has_no_baseline():
     assert decision(run("-a", End.CRASHED), "+a -b").verdict == "needs-review"
     assert decision(run("-a", End.CRASHED), "+a +b").verdict == "proven"

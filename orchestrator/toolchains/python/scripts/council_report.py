@@ -16,6 +16,7 @@ from typing import Any
 WORKSPACE = "/workspace"
 DETAIL_LIMIT = 2000
 ERROR_START = re.compile(r"^(?:E   )?[\w.]{0,200}(?:Error|Exception): .{1,500}", re.MULTILINE)
+AFTER_A_HANDLED_ERROR = ("During handling of the above", "The above exception was the direct")
 ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
@@ -67,7 +68,8 @@ def last_lines(text: str) -> str:
     rest = end.partition("\n")[2]
     end = rest if len(rest) > DETAIL_LIMIT // 2 else end
     # A long message, such as one that holds an SQL statement, must not lose its first line.
-    starts = list(ERROR_START.finditer(text))[-1:]
+    last_error = max(0, *(text.rfind(words) for words in AFTER_A_HANDLED_ERROR))
+    starts = list(ERROR_START.finditer(text, last_error))[-1:]
     lost = [each[0] for each in starts if each.start() < len(text) - len(end)]
     return "\n".join([*lost, end])
 
