@@ -67,19 +67,36 @@ async def test_a_workspace_package_is_taken_from_the_patched_tree(manager, tmp_p
     assert list(report.still_failing) == [f"cd packages/other && {manager.partition('@')[0]} test"]
 
 
-@pytest.mark.more_toolchains
-async def test_yarn_1_does_not_retry_a_registry_that_cannot_be_reached(tmp_path):
-    address = "http://127.0.0.1:9/one-1.0.0.tgz"  # in the install's own container
+NO_REGISTRY = "http://127.0.0.1:9/"  # in the install's own container
+ONE = {"version": "1.0.0", "resolved": f"{NO_REGISTRY}one-1.0.0.tgz"}
+LOCKS = {
+    "npm@11.0.0": json.dumps({"lockfileVersion": 3, "packages": {"node_modules/one": ONE}}),
+    "yarn@1.22.22": f'one@1.0.0:\n  version "1.0.0"\n  resolved "{ONE["resolved"]}"\n',
+    "yarn@4.0.0": '__metadata:\n  version: 8\n\n"one@npm:1.0.0":\n  version: 1.0.0\n'
+    '  resolution: "one@npm:1.0.0"\n  languageName: node\n  linkType: hard\n',
+}
+
+
+@pytest.mark.parametrize(
+    ("manager", "said"),
+    [
+        ("npm@11.0.0", "ENOTCACHED"),
+        pytest.param("yarn@1.22.22", "offline mode", marks=pytest.mark.more_toolchains),
+        pytest.param("yarn@4.0.0", "blocked", marks=pytest.mark.more_toolchains),
+    ],
+)
+async def test_no_package_is_asked_of_a_registry_that_cannot_be_reached(tmp_path, manager, said):
     files = {
-        "package.json": package("app", dependencies={"one": "1.0.0"}),
-        "yarn.lock": f'# yarn lockfile v1\none@1.0.0:\n  version "1.0.0"\n  resolved "{address}"\n',
+        "package.json": package("app", dependencies={"one": "1.0.0"}, packageManager=manager),
+        "yarn.lock" if "yarn" in manager else "package-lock.json": LOCKS[manager],
     }
-    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+    mirror = {"sandbox": {"mirrors": {"npm": NO_REGISTRY}}}
+    async with open_gate(make_repository(tmp_path / "p", files), mirror) as judge:
         check = await judge.preflight()
         (error,) = (await judge.environment()).install_errors.values()
 
     assert "registry cannot be reached" in check.reason
-    assert "offline mode" in error
+    assert said in error
 
 
 async def test_a_monorepo_is_tested_where_the_task_is_set(tmp_path_factory):

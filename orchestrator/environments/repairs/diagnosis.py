@@ -92,7 +92,8 @@ _NO_REGISTRY = re.compile(
     r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"
     r"|error sending request|certificate verify failed|UnknownIssuer|Could not transfer artifact"
     r"|HttpURLConnection\.plainConnect"  # Java's long trace may have lost its first line
-    r"|Can't make a request in offline mode"  # Yarn 1, once its registry has not answered
+    # Yarn 1, npm and later Yarns, which go offline once their registry has not answered.
+    r"|Can't make a request in offline mode|ENOTCACHED|blocked because of your configuration"
     r"|curl error (6|7|28) while downloading",  # Composer breaks the rest across lines
     re.IGNORECASE,
 )

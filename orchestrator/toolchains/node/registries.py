@@ -16,10 +16,16 @@ _IS_UNREACHABLE = (
     "npm ping {} --fetch-retries=0 --fetch-timeout=5000 2>&1 | "
     "grep -qE 'ENOTFOUND|EAI_AGAIN|ECONNREFUSED|ENETUNREACH'"
 ).format
-# Each locked package would be tried several times, which takes minutes.
+# Each locked package would be tried several times, which takes minutes. Even once takes a minute,
+# so an install that is known to need the registry does not try.
 _NO_RETRIES = (
     f"if {_IS_UNREACHABLE('')}; then "
-    "export npm_config_fetch_retries=0 pnpm_config_fetch_retries=0 YARN_HTTP_RETRY=0; fi"
+    "export npm_config_fetch_retries=0 pnpm_config_fetch_retries=0 YARN_HTTP_RETRY=0; "
+    f'if grep -qsE \'"resolved": "https://{PUBLIC_REGISTRY}/\' package-lock.json || '
+    'grep -qsF "\\"resolved\\": \\"$(npm config get registry)" package-lock.json; '
+    "then export npm_config_offline=true; fi; "
+    "if grep -qs '^  resolution: .*@npm:' yarn.lock && ! grep -qsE 'Registry|Proxy' .yarnrc.yml; "
+    "then export YARN_ENABLE_NETWORK=0; fi; fi"
 )
 _MOST_LOCKED_HOST = (
     "grep -soE '^ +resolved \"https?://[[:alnum:].:-]+/' yarn.lock | cut -d'\"' -f2 | "
