@@ -1,5 +1,6 @@
 """What a project's own Dockerfiles set and install, which its tests may take for granted."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from orchestrator.toolchains.folders import TreeFolder
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _RUN = re.compile(r"^[ \t]*RUN(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
+_STAGE_OR_COMMAND = re.compile(r"^[ \t]*(FROM|CMD)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
 _STAGE_FOR_TESTS = re.compile(r"\sAS\s+(unit[-_]?)?test(s|ing|er)?\s*$", re.IGNORECASE)
 _SWITCH_FOR_TESTS = re.compile(r"(?!.*(DISABLE|IGNORE))(\w*_)?TEST\w*")
@@ -36,6 +38,26 @@ def variables_set_in(dockerfile: str) -> dict[str, str]:
         found = {} if instruction.upper() == "FROM" else found
         found.update(_set_by("ENV", rest) if instruction.upper() == "ENV" else ())
     return {name: value for name, value in found.items() if "$" not in value}
+
+
+def default_command(dockerfile: str, stage: str = "") -> str:
+    """That of the last stage, if none is named. A stage has that of the one that it builds on."""
+    commands, current = dict[str, str](), ""
+    for instruction, rest in _STAGE_OR_COMMAND.findall(_on_single_lines(dockerfile)):
+        if instruction.upper() == "CMD":
+            commands[current] = _as_shell_line(rest.strip())
+        elif words := [word.lower() for word in rest.split() if not word.startswith("--")]:
+            current = words[-1]
+            commands[current] = commands.get(words[0], "")
+    return commands.get(stage.lower() or current, "")
+
+
+def _as_shell_line(command: str) -> str:
+    """Docker gives whatever is no JSON list to a shell."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(words := json.loads(command), list):
+            return shlex.join(map(str, words))
+    return command
 
 
 def switches_for_tests(top: TreeFolder) -> dict[str, str]:

@@ -36,7 +36,8 @@ def inferred_keys(environment: Environment, failed_steps: Collection[str]) -> Js
     ci = plan.needs.ci
     # A container's command comes from a compose file, and may hold a password.
     if not ci.containers and not any(step.container for step in ci.steps):
-        keys["env"] = {} if ci.env_files else dict(ci.env)  # values may be made of that file's
+        given = {name: value for name, value in ci.env.items() if name in plan.needs.env}
+        keys["env"] = {} if ci.env_files else given  # values may be made of that file's
         keys["prepare"] = [step for step in plan.needs.steps if step not in failed_steps]
     return {key: value for key, value in keys.items() if value}
 

@@ -182,6 +182,8 @@ class ProjectEnvironments:
         package = PythonPackage(TreeFolder(self.store.view(self.snapshot.tree)).into(root))
         declared = part.plan.declared if part else {}
         made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
+        missed = (each.name for each in environment.repairs if each.kind is RepairKind.VARIABLE)
+        wanted = {*plan.file.env, *missed}
         module = likely_settings_for_tests(package.folder)
         failed = (each for each in plan.parts if each.deps in environment.install_errors)
         return Situation(
@@ -198,6 +200,7 @@ class ProjectEnvironments:
             installed=part.plan.dependencies if part else frozenset(),
             services=plan.needs.services,
             given=frozenset(environment.spec.env),
+            inferred={n: value for n, value in plan.needs.env.items() if n not in wanted},
             values={**plan.needs.spare_values, **({SETTINGS: module} if module else {})},
             settings=read_settings(package.folder),
             has_custom_image=plan.image is not None,

@@ -12,6 +12,7 @@ from orchestrator.environments.plans.project_file import ProjectFile
 from orchestrator.environments.repairs.repair import Repair, RepairKind
 from orchestrator.environments.services.addresses import (
     details_in,
+    hosts_in,
     pointing_to,
     services_addressed,
 )
@@ -72,6 +73,11 @@ def find_needs(
         switches = switches_for_tests(top) if file.read_ci else {}
         agreed = {n: v for n, v in switches.items() if all(e.get(n, v) == v for e in variables)}
         env = agreed | pointing | env
+    # One that the tests have missed since is given again.
+    missed = {each.name for each in repaired(RepairKind.VARIABLE)}
+    unused_hosts = {each.name for each in repaired(RepairKind.NO_ADDRESS)}
+    left_out = {n: v for n, v in env.items() if hosts_in(n, v) & unused_hosts and n not in missed}
+    env = {name: value for name, value in env.items() if name not in left_out}
     links = repaired(RepairKind.LINKS)
     outside = {*file.writable, *(each.name for each in (*repaired(RepairKind.WRITABLE), *links))}
     folders = sorted(outside.difference(outermost(outside)))
@@ -85,7 +91,8 @@ def find_needs(
     packages += (p for each in repaired(RepairKind.DOCKERFILE_PACKAGES) for p in each.value.split())
     for_nox = (for_the_sandbox(nox_variables(top.into(root))) for root in roots)
     of_jobs = {name: value for name, value in ci.env_of_other_jobs.items() if name not in env}
-    elsewhere = (*for_nox, dockerfile_variables(top, roots), of_jobs, compose.env, *in_files)
+    in_dockerfiles = dockerfile_variables(top, roots)
+    elsewhere = (*for_nox, in_dockerfiles, of_jobs, compose.env, *in_files, left_out)
     others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     in_compose = {s.kind for s in compose.services} if file.services is None else set()
     waiting = sorted(in_compose - {service.kind for service in services})

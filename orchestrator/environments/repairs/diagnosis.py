@@ -257,11 +257,13 @@ def _service(text: str, situation: Situation) -> list[Cause]:
         "extensions": service.extensions,
         "user": account and account.user,
         "database": account and account.database,
+        "password": service.needs_password and "a value for tests",
     }
     entry = {key: value for key, value in entry.items() if value}
     details = [*service.hosts, *map(str, service.ports), *service.extensions]
     details += filter(None, (account.user, account.database) if account else ())
     details += ["no password"] * service.needs_no_password + ["ICU"] * service.needs_icu
+    details += ["a password"] * service.needs_password
     name = service.kind + (f" with {', '.join(details)}" if details else "")
     remedy = in_project_file("services", [entry if len(entry) > 1 else service.kind])
     return [Cause(cause, remedy, Repair(RepairKind.SERVICE, name, service=service))]

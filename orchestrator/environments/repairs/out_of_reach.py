@@ -4,10 +4,11 @@ import re
 from dataclasses import replace
 
 from orchestrator.domain.sandbox_limits import NEEDS_A_BROWSER, NEEDS_DOCKER, NEEDS_INTERNET
-from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind
-from orchestrator.environments.repairs.service_errors import NO_SERVER_FOR_IMAGE
+from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
+from orchestrator.environments.repairs.service_errors import NO_SERVER_FOR_IMAGE, missing_extension
 from orchestrator.environments.repairs.situation import Situation
 from orchestrator.environments.repairs.tracebacks import frames
+from orchestrator.environments.services.addresses import hosts_in
 
 _OTHER_SERVERS = {
     r"opensearchpy": "another OpenSearch server",
@@ -19,11 +20,16 @@ _OTHER_SERVERS = {
     r"EndpointConnectionError.{0,60}http://": "a server for one of Amazon's services",
 }
 """By what their clients' errors hold."""
+_TURN_IT_OFF = "Under `env` in .expert-council.yaml, set what turns it off."
 _REFUSED = re.compile("Connection refused|Could not connect|AMQPConnectionError")
 _PASSES_ON = re.compile(
     r"/lib/python[\d.]+/(?!site-packages/)|/site-packages/(requests|urllib3|http\w+|aio\w+|anyio)/"
 )
 """Python's own code and HTTP clients, which only make the request that other code asks for."""
+_UNRESOLVED = re.compile(
+    r"(?:Failed to resolve '|Cannot connect to host |Pool\(host='|getaddrinfo E\w+ )"
+    r"([\w.-]{1,100})"
+)
 _OWN_SERVER = re.compile(
     r"host='(?:localhost|127\.0\.0\.1|0\.0\.0\.0)', port=(\d{2,5})\).{0,400}Connection refused"
 )
@@ -42,11 +48,15 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
     if NEEDS_A_BROWSER.search(text):
         remedy = "None is needed if other tests cover the code: these count neither way."
         return [Cause("They need a browser, which no sandbox has.", remedy)]
-    is_unanswered = NEEDS_INTERNET.search(text) or _REFUSED.search(text)
-    server = next((name for sign, name in _OTHER_SERVERS.items() if re.search(sign, text)), None)
-    if server and is_unanswered:
-        remedy = "Under `env` in .expert-council.yaml, set what turns it off."
-        return [Cause(f"They need {server}, which no sandbox runs.", remedy)]
+    if extension := missing_extension(text):
+        remedy = (
+            "Name an image that has it in .devcontainer/devcontainer.json. In "
+            ".expert-council.yaml, list only your other `services`, and start that image's server "
+            "under `prepare`."
+        )
+        return [Cause(f"No package of PostgreSQL's extension {extension} is known.", remedy)]
+    if causes := _other_server(text, situation):
+        return causes
     if own := _OWN_SERVER.search(text):
         step = situation.server and _starting(situation.server, own[1])
         remedy = (
@@ -68,6 +78,30 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
         remedy = "None is needed: they count neither way."
         return [Cause("They need the internet, which no sandbox has.", remedy)]
     return []
+
+
+def _other_server(text: str, situation: Situation) -> list[Cause]:
+    """Many applications do without such a server when they are given no address for it."""
+    host = _unresolved_container(text)
+    addresses = [n for n, value in situation.inferred.items() if host in hosts_in(n, value)]
+    known = (name for sign, name in _OTHER_SERVERS.items() if re.search(sign, text))
+    server = next(known, host and f"the server {host}")
+    if not (server and (NEEDS_INTERNET.search(text) or _REFUSED.search(text))):
+        return []
+    cause = f"They need {server}, which no sandbox runs."
+    if not situation.mostly_fails:
+        return [Cause(cause, _TURN_IT_OFF)]
+    if host and addresses:
+        remedy = f"They may do without it. {in_project_file('env', dict.fromkeys(addresses, ''))}"
+        return [Cause(cause, remedy, Repair(RepairKind.NO_ADDRESS, host, is_guess=True))]
+    own = [frame for frame in frames(text) if frame.is_in_project]
+    return [Cause(cause, f"It is used at {own[-1]}. {_TURN_IT_OFF}" if own else _TURN_IT_OFF)]
+
+
+def _unresolved_container(text: str) -> str | None:
+    """A host whose name has no dot is no host of the internet."""
+    hosts = _UNRESOLVED.findall(text) if NEEDS_INTERNET.search(text) else []
+    return next((host for host in hosts[-1:] if "." not in host and host != "localhost"), None)
 
 
 def _starting(server: str, port: str) -> str:

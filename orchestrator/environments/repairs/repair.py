@@ -32,6 +32,7 @@ class RepairKind(StrEnum):
     VARIABLE = "variable"
     VARIABLES_FILE = "variables from"
     COMPOSE_VARIABLES = "variables of the"
+    NO_ADDRESS = "no variable that points to"
     NO_DOTENV = "no example in place of"
     STEP = "step"
 
@@ -60,7 +61,7 @@ class Repair:
     def may_be_the_task(self) -> bool:
         """Whether a patch could supply it, so that a caller's check may be red for its lack."""
         if self.service:
-            return self.service.needs_no_password
+            return self.service.needs_no_password or self.service.needs_password
         return self.kind is not RepairKind.SYSTEM_PACKAGE
 
     @property

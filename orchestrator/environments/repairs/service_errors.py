@@ -55,6 +55,7 @@ _NO_ICU = re.compile(
 _NO_PASSWORD_GIVEN = re.compile(
     r"NOAUTH |(redis|valkey).*AuthenticationError: Authentication required"
 )
+_NO_PASSWORD_SET = re.compile("AUTH <password> called without any password configured")
 _OTHER_PASSWORD = re.compile(r"Access denied for user \\?'([\w.-]*).{0,200}\(using password: ")
 _NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
 """At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
@@ -73,6 +74,12 @@ def service_cause(
         if merged([*running, wanted]) != merged(running):
             return cause, wanted
     return None
+
+
+def missing_extension(text: str) -> str:
+    """The name of PostgreSQL's extension, or nothing."""
+    found = _EXTENSION.search(text)
+    return (found[1] or found[2]) if found else ""
 
 
 def _in_settings(
@@ -97,13 +104,15 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
     if found := _MYSQL_DATABASE.search(text):
         service = Service(kind="mysql", accounts=(Account(database=found[1]),))
         return [(f"MySQL has no database {found[1]}.", service)]
-    if (found := _EXTENSION.search(text)) and (name := found[1] or found[2]) in EXTENSIONS:
+    if (name := missing_extension(text)) in EXTENSIONS:
         service = Service(kind="postgresql", extensions=(name,))
         return [(f"PostgreSQL lacks the extension {name}.", service)]
     if _NO_ICU.search(text):
         return [("This PostgreSQL has no ICU.", Service(kind="postgresql", needs_icu=True))]
     if _NO_PASSWORD_GIVEN.search(text):
         return [("Redis asks for a password.", Service(kind="redis", needs_no_password=True))]
+    if _NO_PASSWORD_SET.search(text):
+        return [("Redis has no password.", Service(kind="redis", needs_password=True))]
     if _OTHER_PASSWORD.search(text):
         return [("MySQL refuses the login.", Service(kind="mysql", needs_no_password=True))]
     if _REPLICA_SET.search(text):

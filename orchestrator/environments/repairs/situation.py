@@ -35,6 +35,8 @@ class Situation:
     services: tuple[Service, ...] = ()
     given: frozenset[str] = frozenset()
     """The names of the variables that the tests were given."""
+    inferred: Mapping[str, str] = field(default_factory=dict)
+    """Those of them, with their values, that neither the user has set nor a test has missed."""
     values: Mapping[str, str] = field(default_factory=dict)
     """Variables that a file of the project sets somewhere, and that the tests were not given."""
     settings: ProjectSettings = field(default_factory=ProjectSettings)

@@ -11,6 +11,8 @@ from orchestrator.environments.services.service import Account, Service, kind_na
 _ADDRESS = re.compile(
     r"\b(postgres(?:ql)?|postgis|mysql|mariadb|redis|valkey|mongodb|memcached?)2?(?:\+\w+)?://[^\s,'\"]*"
 )
+_HOST_IN_ADDRESS = re.compile(r"://(?:[^\s/@]{0,200}@)?([\w.-]+)")
+_HOST_VARIABLE = re.compile(r"(HOSTS?|HOSTNAME|SERVERS?|ENDPOINT)$")
 _BUCKET = re.compile(r"BUCKET(_NAME)?$")
 _PREFIXES = {
     "postgresql": ("POSTGRES_", "POSTGRESQL_", "PG_", "PG", "DB_", "DATABASE_", "SQL_"),
@@ -51,7 +53,8 @@ def details_in(env: Mapping[str, str], services: Sequence[Service]) -> Iterator[
         for prefix in _PREFIXES[service.protocol]:
             found = _from_variables(service.kind, prefix, env)
             # Templates fill in a Redis password that nothing uses, and it would lock tests out.
-            is_open = service.protocol == "redis" and not service.accounts
+            has_login = service.accounts or service.needs_password
+            is_open = service.protocol == "redis" and not has_login
             yield replace(found, accounts=()) if is_open else found
 
 
@@ -83,3 +86,10 @@ def _points_to_a_service(name: str, value: str, services: Sequence[Service]) -> 
     is_address = any(each.protocol in protocols for each in services_addressed({name: value}))
     host = value.removeprefix("http://").partition(":")[0]
     return name.startswith(prefixes) or host in hosts or is_address
+
+
+def hosts_in(name: str, value: str) -> set[str]:
+    """The hosts that a variable points to."""
+    if "://" in value or not _HOST_VARIABLE.search(name):
+        return set(_HOST_IN_ADDRESS.findall(value))
+    return {value.partition(":")[0]}

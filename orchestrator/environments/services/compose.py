@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from orchestrator.environments.ci.job import as_list, read_yaml
-from orchestrator.environments.dockerfiles import variables_set_in
+from orchestrator.environments.dockerfiles import default_command, variables_set_in
 from orchestrator.environments.services.containers import not_offered, service_of_container
 from orchestrator.environments.services.init_scripts import copies_in, init_scripts
 from orchestrator.environments.services.service import Service
@@ -58,7 +58,7 @@ def read_compose(top: TreeFolder, roots: Sequence[str], dotenv: Mapping[str, str
             image = _base_image(dockerfile) if "build" in container else image
             service = _service(name, image, container, variables_set_in(dockerfile) | own, known)
             for each in () if service else (name, str(container.get("container_name") or name)):
-                own_containers.setdefault(each, OwnContainer(own, _command(container)))
+                own_containers.setdefault(each, OwnContainer(own, _command(container, dockerfile)))
             if not _is_started(container, known):
                 continue
             if service:
@@ -109,8 +109,10 @@ def _is_started(container: Mapping[str, Any], known: Mapping[str, str]) -> bool:
     return not profiles or any("test" in str(p) or p in active.split(",") for p in profiles)
 
 
-def _command(container: Mapping[str, Any]) -> str:
+def _command(container: Mapping[str, Any], dockerfile: str) -> str:
     command = container.get("command")
+    if not (command or container.get("entrypoint")):
+        return default_command(dockerfile, str(dig(container, "build", "target") or ""))
     return shlex.join(map(str, command)) if isinstance(command, list) else str(command or "")
 
 

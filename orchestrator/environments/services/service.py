@@ -147,6 +147,8 @@ class Service:
     replica_set: str = ""
     needs_no_password: bool = False
     """For Redis and MySQL: the tests give none or another than the project's files set."""
+    needs_password: bool = False
+    """For Redis: the tests give one, which a server without any refuses."""
     needs_icu: bool = False
     """For PostgreSQL: the tests use a collation of the library ICU."""
     sorts_by_bytes: bool | None = None
@@ -213,6 +215,7 @@ def merged(services: Iterable[Service]) -> tuple[Service, ...]:
             extensions=tuple(sorted({*first.extensions, *service.extensions})),
             replica_set=first.replica_set or service.replica_set,
             needs_no_password=first.needs_no_password or service.needs_no_password,
+            needs_password=first.needs_password or service.needs_password,
             needs_icu=first.needs_icu or service.needs_icu,
             sorts_by_bytes=with_an_image.sorts_by_bytes,
             settings=with_an_image.settings,

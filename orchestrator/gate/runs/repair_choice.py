@@ -25,8 +25,12 @@ _OF_THE_CODE = re.compile(
 )
 _MANY_TESTS = 5
 _SKIPS_WORTH_A_PACKAGE = 0.1
-_MOST_PASSING = {RepairKind.PYTHON_VERSION: 0, RepairKind.PYTHON_DATE: 0.1}
-"""As a share of the tests. Those that pass may need today's version."""
+_MOST_PASSING = {
+    RepairKind.PYTHON_VERSION: 0,
+    RepairKind.PYTHON_DATE: 0.1,
+    RepairKind.NO_ADDRESS: 0.1,
+}
+"""As a share of the tests. Those that pass may need what such a repair takes away."""
 
 
 def repairs_for(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> set[Repair]:

@@ -109,6 +109,8 @@ def _given_command(package: PythonPackage, words: Sequence[str]) -> tuple[str, l
     program, *arguments = words
     if program != "-m" and not package.folder.has(program):  # a container starts elsewhere
         program = package.manage_script or program
+        if not package.folder.has(program):  # the command is another project's
+            return None
     if program != "-m" and "django" not in (package.folder.text(program) or "django").lower():
         return None  # Flask's projects have a manage.py too
     return _as_given([program, *arguments], package.folder)

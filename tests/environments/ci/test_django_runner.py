@@ -118,3 +118,15 @@ def test_the_labels_that_a_remedy_gives_for_tests_that_do_not_run(places, labels
     command = with_labels_for("python manage.py test --noinput blog", places, start)
 
     assert command == f"python manage.py test --noinput {labels}"
+
+
+def test_a_containers_command_is_not_given_to_a_project_without_that_script():
+    files = {"site/requirements.txt": "", "site/manage.py": "django", "site/a/tests.py": ""}
+    files |= {"tools/requirements.txt": "", "tools/test_it.py": ""}
+
+    found = project_plan(steps("docker compose exec web python manage.py test", files=files))
+
+    assert [suite.name for suite in found.suites] == [
+        "cd site && python manage.py test --noinput",
+        "cd tools && python -m pytest",
+    ]

@@ -126,6 +126,42 @@ def test_tests_get_the_variables_of_the_container_that_they_run_in(command):
     assert "DB_HOST" not in needs.ci.env  # `check --write` saves those
 
 
+STAGES = """\
+FROM --platform=$BUILDPLATFORM python:3.12 AS app
+HEALTHCHECK --interval=5s \\
+    CMD pytest --version
+CMD ["gunicorn", "shop"]
+FROM app as Tests
+CMD ["pytest", \\
+     "-q"]
+FROM tests AS coverage
+FROM app AS shell
+cmd python -m pytest
+FROM python:3.12
+"""
+
+
+@pytest.mark.parametrize(
+    ("container", "is_tested"),
+    [
+        ("build: {target: tests}", True),
+        ("build: {target: coverage}", True),
+        ("build: {target: shell}", True),
+        ("build: {target: app}", False),
+        ("build: .", False),
+        ("build: {target: tests}, command: ruff check", False),
+        ("build: {target: tests}, entrypoint: [sleep, '9']", False),
+    ],
+)
+def test_a_container_without_a_command_runs_that_of_its_dockerfile(container, is_tested):
+    compose = f"services: {{one: {{{container}, environment: [MODE=testing]}}}}"
+    files = {**PROJECT, "compose.yml": compose, "Dockerfile": STAGES}
+
+    needs = project_plan(steps("docker compose run --rm one", files=files)).needs
+
+    assert needs.env == ({"MODE": "testing"} if is_tested else {})
+
+
 @pytest.mark.parametrize(
     ("scripts", "more"),
     [

@@ -269,3 +269,33 @@ def test_a_missing_key_of_the_settings_is_no_variable_that_a_test_removed():
     error = "    return self.wsgi_app(environ)\n    config['API_TITLE']\nKeyError: 'API_TITLE'"
 
     assert causes_of_test_error(error, replace(SITUATION, given=frozenset({"API_TITLE"}))) == []
+
+
+def test_an_extension_without_a_package_is_named_and_nothing_is_added():
+    error = 'django.db.utils.NotSupportedError: extension "timescaledb" is not available'
+
+    (cause,) = causes_of_test_error(error, BROKEN)
+
+    assert cause.text == "No package of PostgreSQL's extension timescaledb is known."
+    assert (cause.repair, cause.is_out_of_reach) == (None, True)
+
+
+@pytest.mark.parametrize(
+    ("host", "inferred", "text", "repair"),
+    [
+        ("files", {"STORAGE": "Key=a;Blob=http://files:80/a;"}, "the server files", "files"),
+        ("files", {"STORAGE": "https://me:pw@files/"}, "the server files", "files"),
+        ("files", {"STORAGE_HOST": "files:80"}, "the server files", "files"),
+        ("files", {"FOLDER": "files", "STORAGE": "http://files.example"}, "the server files", None),
+        ("files.example", {"STORAGE": "http://files.example"}, "the internet", None),
+    ],
+)
+def test_a_host_without_a_dot_is_a_container_whose_address_may_be_left_out(
+    host, inferred, text, repair
+):
+    error = f"NameResolutionError: Failed to resolve '{host}' ([Errno -3] Temporary failure in name resolution)"
+
+    (cause,) = causes_of_test_error(error, replace(BROKEN, inferred=inferred))
+
+    assert text in cause.text
+    assert (cause.repair and cause.repair.name) == repair

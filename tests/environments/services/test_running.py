@@ -182,6 +182,20 @@ async def test_mysql_lets_in_a_login_that_no_file_names(tmp_path, store):
     assert check.repairs == ("service mysql with no password",)
 
 
+async def test_redis_gets_the_projects_password_once_the_tests_give_it(tmp_path):
+    test = (
+        "import os, redis\n\ndef test_it():\n"
+        "    assert redis.Redis(password=os.environ['REDIS_PASSWORD']).ping()\n"
+    )
+    files = {".expert-council.yaml": "services: [redis]\nenv: {REDIS_PASSWORD: sesame}"}
+    files |= {"requirements.txt": "redis<6", "test_it.py": test}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert (check.ok, check.failing) == (True, ())
+    assert check.repairs == ("service redis with a password",)
+
+
 @pytest.mark.parametrize("store", ["mysql", "mariadb"])
 async def test_mysql_has_time_zones_and_the_settings_of_its_container(tmp_path, store):
     options = "--collation-server=latin1_bin --character-set-server=latin1 --sql-mode=NO_SUCH_MODE"
