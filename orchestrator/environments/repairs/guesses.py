@@ -57,9 +57,10 @@ def _usual_set_up(project: TreeFolder, needs: Needs, files: SandboxFiles) -> Ite
         yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]
     if needs.container_values.keys() - needs.env.keys():
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
-    debug = read_settings(project).variable_of_setting.get("DEBUG", "")
+    settings = read_settings(project)
+    debug = settings.variable_of_setting.get("DEBUG", "")
     if "DEBUG" in debug and needs.env.get(debug, "").lower() not in ("1", "true", "yes", "on"):
-        yield [_guess(RepairKind.VARIABLE, debug, "1")]
+        yield [_guess(RepairKind.VARIABLE, debug, settings.debug_on)]
     if packages := sorted({*dockerfile_packages(project)} - {*needs.packages}):
         yield [_guess(RepairKind.DOCKERFILE_PACKAGES, "Dockerfile", " ".join(packages))]
 

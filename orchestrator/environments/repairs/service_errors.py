@@ -64,6 +64,18 @@ _HTTP_ADDRESS = re.compile(r"host(?:='| )([\w.-]+)(?:', port=|:)(\d{1,5})|to res
 NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
 """From `council_servers.py`, which stands in for Testcontainers' Docker."""
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
+_SETTINGS = (
+    (_NO_ICU, "This PostgreSQL has no ICU.", Service(kind="postgresql", needs_icu=True)),
+    (
+        _NO_PASSWORD_GIVEN,
+        "Redis asks for a password.",
+        Service(kind="redis", needs_no_password=True),
+    ),
+    (_NO_PASSWORD_SET, "Redis has no password.", Service(kind="redis", needs_password=True)),
+    (_OTHER_PASSWORD, "MySQL refuses the login.", Service(kind="mysql", needs_no_password=True)),
+    (_REPLICA_SET, "MongoDB is no replica set.", Service(kind="mongodb", replica_set="rs0")),
+)
+"""Errors that ask for one setting of a server, each with its cause."""
 
 
 def service_cause(
@@ -107,16 +119,9 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
     if (name := missing_extension(text)) in EXTENSIONS:
         service = Service(kind="postgresql", extensions=(name,))
         return [(f"PostgreSQL lacks the extension {name}.", service)]
-    if _NO_ICU.search(text):
-        return [("This PostgreSQL has no ICU.", Service(kind="postgresql", needs_icu=True))]
-    if _NO_PASSWORD_GIVEN.search(text):
-        return [("Redis asks for a password.", Service(kind="redis", needs_no_password=True))]
-    if _NO_PASSWORD_SET.search(text):
-        return [("Redis has no password.", Service(kind="redis", needs_password=True))]
-    if _OTHER_PASSWORD.search(text):
-        return [("MySQL refuses the login.", Service(kind="mysql", needs_no_password=True))]
-    if _REPLICA_SET.search(text):
-        return [("MongoDB is no replica set.", Service(kind="mongodb", replica_set="rs0"))]
+    for sign, cause, service in _SETTINGS:
+        if sign.search(text):
+            return [(cause, service)]
     if found := NO_SERVER_FOR_IMAGE.search(text):
         asked = service_of_container(found[1])
         if asked and asked.protocol in ("postgresql", "redis"):

@@ -19,6 +19,8 @@ _READS_A_VARIABLE = re.compile(
 _OF_A_DATABASE = re.compile(
     r"""["'](NAME|USER|PASSWORD|HOST)["']: [\w.]{0,20}(?:env|get)\(["'](\w+)["']\)"""
 )
+_SETS_DEBUG = re.compile(r"^[ \t]*DEBUG = (.*)", re.MULTILINE)
+_COMPARED_WITH_ON = re.compile(r"""(?:==|\bin\b).{0,80}?["']((?i:1|true|yes|on))["']""")
 _PLACEHOLDER = re.compile(r"[{$]|%[s(]")
 _CLASS_FOR_TESTS = re.compile(r"^class (Test(?:ing)?(?:Config\w*)?)[(:]", re.MULTILINE)
 _BUCKET = re.compile(r"""BUCKET(?:_NAME)?\b.{0,80}?["']([a-z0-9][a-z0-9.-]{2,62})["']""")
@@ -32,6 +34,8 @@ class ProjectSettings:
 
     variable_of_setting: Mapping[str, str] = field(default_factory=dict)
     """For a setting such as `SECRET_KEY`, the variable that the project's code reads it from."""
+    debug_on: str = "True"
+    """The value that turns `DEBUG` on, where that is read from a variable."""
     database_keys: Mapping[str, str] = field(default_factory=dict)
     """For a variable that Django's `DATABASES` reads with no default, its key, such as `NAME`."""
     class_for_tests: str | None = None
@@ -60,11 +64,19 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
     return ProjectSettings(
         mysql_accounts=tuple(a for a in accounts if not _PLACEHOLDER.search(a.password)),
         variable_of_setting=dict(pair for t in texts for pair in _READS_A_VARIABLE.findall(t)),
+        debug_on=_value_for_on(" ".join(line for t in texts for line in _SETS_DEBUG.findall(t))),
         database_keys={name: key for t in texts for key, name in _OF_A_DATABASE.findall(t)},
         class_for_tests=for_tests[0] if len(for_tests) == 1 else None,
         buckets=tuple(dict.fromkeys(name for text in texts for name in _BUCKET.findall(text))),
         sqlite_folders=tuple(dict.fromkeys(map(posixpath.dirname, databases))),
     )
+
+
+def _value_for_on(expression: str) -> str:
+    """Each parser of switches takes `True`, but not each takes `1`."""
+    if compared := _COMPARED_WITH_ON.search(expression):
+        return compared[1]
+    return "1" if re.search(r"\bint\b", expression) else "True"
 
 
 def prefix_of_class(project: TreeFolder, name: str) -> str:

@@ -99,7 +99,8 @@ def missing_variables(text: str, situation: Situation) -> list[Cause]:
         # Where most tests pass without it, they may well depend on its absence.
         usual = _usual(name, situation) if situation.mostly_fails else None
         value = situation.values.get(name) or usual or (ANY_SECRET_KEY if is_secret else None)
-        causes.append(_variable(name, value) if value else _guessed_variable(name, situation))
+        guessed = _guessed_variable(name, situation, _is_only_a_condition(name, text))
+        causes.append(_variable(name, value) if value else guessed)
     return causes
 
 
@@ -129,10 +130,19 @@ def _usual(name: str, situation: Situation) -> str | None:
     return value and with_own_database(value, situation.services)
 
 
-def _guessed_variable(name: str, situation: Situation) -> Cause:
-    value = guessed_value(name) if situation.mostly_fails and may_be_set(name) else None
-    repair = Repair(RepairKind.VARIABLE, name, value, is_guess=True) if value else None
-    return replace(_variable(name, None), repair=repair)
+def _guessed_variable(name: str, situation: Situation, may_be_empty: bool = False) -> Cause:
+    cause, value = _variable(name, None), guessed_value(name)
+    if value is None or not (situation.mostly_fails and may_be_set(name)):
+        return cause
+    repair = Repair(RepairKind.VARIABLE, name, "" if may_be_empty else value, is_guess=True)
+    return replace(cause, repair=repair)
+
+
+def _is_only_a_condition(name: str, text: str) -> bool:
+    """As in `if env("SENTINELS"):`, where any text would turn on what the tests can do without."""
+    condition = rf"""\s*(el)?if (os\.environ|env|env\.str|config)[(\[]["']{name}["'][)\]]:\s*"""
+    lines = (found[1] or found[2] for found in _FAILING_LINE.finditer(text))
+    return any(re.fullmatch(condition, line) for line in lines)
 
 
 def _with_async_driver(situation: Situation) -> list[Cause]:

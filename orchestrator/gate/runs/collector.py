@@ -108,7 +108,12 @@ class EvidenceCollector:
         begun = None
         if self.cores > 1 and not await self.baselines.at_hand(self._on_base):
             begun = HeadStart(tasks, self.test_runner, self._on_patch(self._on_base, frozen))
-        base = await self._baseline(evidence.must_pass, begun)
+        may_sample = frozen == whole or not _edits_existing_tests(evidence)
+        self.notify(f"Running the tests {'with and ' if begun else ''}without the patch")
+        base = Side(self._on_base, await self.baselines.run(self._on_base))
+        if may_sample and (failed := await self._fail_on_first_pass(evidence, base, frozen, begun)):
+            return failed if frozen == whole else await _without_unknown_must_pass(failed)
+        base = await self._usable(base, evidence.must_pass, begun)
         spec = self._on_patch(base.spec, frozen, base.run)
         may_fail_early = frozen == whole and not begun
         if may_fail_early and (early := await self._fail_early(evidence, base.run, spec)):
@@ -121,7 +126,6 @@ class EvidenceCollector:
         if is_long and self.cores > 1 and not begun:
             begun, own = await self._run_at_once(tasks, spec, whole, base.run)
         again = changed_since(base.run.reports)
-        may_sample = frozen == whole or not _edits_existing_tests(evidence)
 
         def sample_of(reports: Reports) -> Selection:
             return sample_of_broken(base.run.reports, reports) if may_sample else {}
@@ -151,6 +155,19 @@ class EvidenceCollector:
             return await _without_unknown_must_pass(evidence)
         base = replace(base, run=seen.baseline)
         return await self._run_own_tests(evidence, base, original, whole, own)
+
+    async def _fail_on_first_pass(
+        self, evidence: Evidence, base: Side, tree: TreeId, begun: HeadStart | None
+    ) -> Evidence | None:
+        """A suite that did not fit its time runs twice more, unless its start fails the patch."""
+        if not (begun and base.run.is_cut_off):
+            return None
+        original = Side(self._on_patch(base.spec, tree, base.run), await begun.first_pass())
+        sample = await off_loop(sample_of_broken, base.run.reports, original.run.reports)
+        failed = await self._fail_on(sample, evidence, base, original) if sample else None
+        if failed:
+            self.runs |= {"baseline": base.run, "original": original.run}
+        return failed
 
     async def _fail_on(
         self, sample: Selection, evidence: Evidence, base: Side, original: Side
@@ -225,10 +242,9 @@ class EvidenceCollector:
             newly_flaky=evidence.newly_flaky | (newly_flaky - evidence.flaky),
         )
 
-    async def _baseline(self, must_pass: Sequence[str], beside: HeadStart | None) -> Side:
-        self.notify(f"Running the tests {'with and ' if beside else ''}without the patch")
-        spec = self._on_base
-        run = await self.baselines.run(spec)
+    async def _usable(self, base: Side, must_pass: Sequence[str], beside: HeadStart | None) -> Side:
+        """The baseline, which is made anew if it was cut off or is in doubt."""
+        spec, run = base.spec, base.run
         # A test that was red only beside the other side would excuse a patch that breaks it.
         is_in_doubt = beside and (
             run.is_cut_off or may_have_lacked_room(run) or run.inconsistent - run.flaky
@@ -295,12 +311,22 @@ class EvidenceCollector:
         if not any(only.values()):
             return run
         self.notify("Running the tests that did not fit the time")
-        rest = await self.test_runner.run(replace(spec, only=only, linters=()))
+
+        def again(reports: Reports) -> Selection:
+            changed = changed_since(earlier.reports)(reports)
+            return {suite: {*tests} & {*only[suite]} for suite, tests in changed.items()}
+
+        rest = await self.test_runner.run(replace(spec, only=only, linters=()), again)
         reports = dict(run.reports)
         for suite, report in rest.reports.items():
             # It stays cut off: tests that the patch added may be among those left out.
             reports[suite] = replace(reports[suite], cases={**reports[suite].cases, **report.cases})
-        return replace(run, reports=reports)
+        return replace(
+            run,
+            reports=reports,
+            inconsistent=run.inconsistent | rest.inconsistent,
+            flaky=run.flaky | rest.flaky,
+        )
 
     async def _breaks_a_frozen_test(self, evidence: Evidence) -> bool:
         """Whether the verdict is `failed`, whatever the patch's new tests would show."""

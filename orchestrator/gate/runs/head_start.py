@@ -32,6 +32,11 @@ class HeadStart:
         self._is_dropped = True
         await self._work.stop()
 
+    async def first_pass(self) -> Run:
+        """As far as it got, with no repeat. It can then only be dropped."""
+        self._terms.give(self._spec.patience_s, None)
+        return await self._work.result()
+
     async def finish(self, spec: RunSpec, again: Again, earlier: Run) -> Run:
         """It is made anew, by itself, if it was dropped or lacked room. `spec` adds patience."""
         if not self._is_dropped:

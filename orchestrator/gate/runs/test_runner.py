@@ -10,7 +10,7 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SandboxError, SandboxLost
 from orchestrator.domain.events import Notify
-from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.test_results import NEVER_ENDED, Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import Environment, put
@@ -222,10 +222,7 @@ class _Session:
 
         Each repeat runs the same selection, so that only chance can make two of them differ.
         """
-        # What time cut off would take as long again, and gets a container of its own.
-        selection = {
-            s: t for s, t in selection.items() if run.reports[s].end is not End.INTERRUPTED
-        }
+        selection = {s: _in_time(tests, run.reports[s]) for s, tests in selection.items()}
         tests = {test for tests in selection.values() for test in tests}
         budget_s = _PROOF_BUDGET_S if self._run_spec.may_prove else _REPEAT_BUDGET_S
         deadline, second = time.monotonic() + budget_s, None
@@ -313,6 +310,14 @@ class _Session:
     ) -> tuple[CommandResult, dict[str, bytes]]:
         line = self._line(command, job.folder, {**job.env, **env})
         return await run_reporting(self._sandbox, line, limit_s, self._progress_of(job, limit_s))
+
+
+def _in_time(tests: Collection[str], report: SuiteReport) -> Collection[str]:
+    """What time cut off would take as long again, and gets a container of its own."""
+    if report.end is not End.INTERRUPTED:
+        return tests
+    ended = (report.cases[test] for test in tests if test in report.cases)
+    return [case.id for case in ended if case.detail != NEVER_ENDED]
 
 
 async def run_reporting(

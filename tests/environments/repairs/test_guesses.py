@@ -93,3 +93,20 @@ def test_the_versions_that_only_ci_pins_are_tried():
     turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False, {"six"})
 
     assert [str(each) for turn in turns for each in turn] == ["Python constraint pyyaml==5.4.0"]
+
+
+@pytest.mark.parametrize(
+    ("expression", "value"),
+    [
+        ('env("DEBUG", False)', "True"),
+        ('os.getenv("DEBUG", "0") == "1"', "1"),
+        ('os.getenv("DEBUG", "False").lower() in ("true", "t")', "true"),
+        ('os.getenv("DEBUG") == "TRUE"', "TRUE"),
+        ('bool(int(os.environ.get("DEBUG", 0)))', "1"),
+    ],
+)
+def test_debug_gets_the_value_that_the_settings_take_for_on(expression, value):
+    files = {"test_a.py": "", "settings.py": f"DEBUG = {expression}"}
+    top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
+    turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False)
+    assert [(each.name, each.value) for turn in turns for each in turn] == [("DEBUG", value)]

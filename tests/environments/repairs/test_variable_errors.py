@@ -101,3 +101,21 @@ def test_flask_gets_the_projects_settings_for_tests(classes, value):
     (cause,) = causes_of_test_error(error, Situation(settings=settings, mostly_fails=True))
 
     assert (cause.repair and cause.repair.value) == value
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ('if env.str("SENTINELS"):', ""),
+        ("elif os.environ['SENTINELS']:", ""),
+        ('if not env("SENTINELS"):', "1"),
+        ('if env.int("SENTINELS"):', "1"),
+        ('if env("OTHER"): env("SENTINELS")', "1"),
+    ],
+)
+def test_a_variable_that_only_turns_something_on_is_guessed_to_be_empty(line, value):
+    error = f'File "/workspace/settings.py", line 9, in <module>\n    {line}\n'
+
+    (cause,) = causes_of_test_error(error + NOT_SET.format("SENTINELS"), Situation())
+
+    assert (cause.repair.value, cause.repair.is_guess) == (value, True)

@@ -1,0 +1,61 @@
+"""Suites that do not fit `gate.timeout_ms`."""
+
+import os
+
+import pytest
+
+from orchestrator.gate.runs import many_broken
+from tests.support.gates import open_gate
+from tests.support.projects import make_repository
+
+pytestmark = [pytest.mark.anyio, pytest.mark.docker]
+
+SETTINGS = {"gate": {"timeout_ms": 10_000, "overlap": True}}
+ENDLESS = "import time\n\ndef test_slow():\n    time.sleep(600)\n"
+BY_CHANCE = "int(os.environ['PYTHONHASHSEED']) % 2 == 0"
+
+
+def shop(answer, pause_s=0):
+    return {"shop.py": f"import os\n\nPAUSE_S = {pause_s}\n\ndef is_open():\n    return {answer}\n"}
+
+
+def asking(count):
+    return "import shop\n" + "".join(
+        f"\ndef test_{n}():\n    assert shop.is_open()\n" for n in range(count)
+    )
+
+
+async def test_many_broken_tests_at_the_start_fail_a_patch_after_one_run(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(many_broken, "_SLOW_SUITE_MS", 0)
+    files = shop("True") | {"test_a.py": asking(40), "test_z.py": ENDLESS}
+    async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
+        report = await judge.judge(shop("False"))
+
+    assert (report.verdict, len(report.broken)) == ("failed", 40)
+    assert "Running the existing tests on the patch" not in judge.notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", [1, 40])
+async def test_tests_that_fail_by_chance_do_not_fail_a_patch(tmp_path, monkeypatch, count):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(many_broken, "_SLOW_SUITE_MS", 0)
+    files = shop("True") | {"test_a.py": asking(count), "test_z.py": ENDLESS}
+    async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
+        report = await judge.judge(shop(BY_CHANCE))
+
+    assert (report.verdict, len(report.flaky)) == ("needs-review", count)
+
+
+@pytest.mark.slow
+async def test_nor_does_one_that_the_patch_has_pushed_past_the_limit(tmp_path):
+    pausing = "import time, shop\n" + "".join(
+        f"\ndef test_{n}():\n    time.sleep(shop.PAUSE_S)\n" for n in range(5)
+    )
+    files = shop("True") | {"test_a.py": pausing, "test_z.py": asking(1)}
+    async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
+        report = await judge.judge(shop(BY_CHANCE, pause_s=2))
+
+    assert "Running the tests that did not fit the time" in judge.notes
+    assert (report.verdict, report.flaky) == ("needs-review", ("test_z.py::test_0",))
