@@ -87,6 +87,10 @@ _REACH_IT = (
     "configuration if that takes a proxy."
 )
 _OWN_INDEX = re.compile(r"cannot be had from the index (?!pypi:)([\w.-]{1,60}): ")
+_UNNAMED_INDEX = re.compile(
+    r"cannot be had from the index https?://(?!pypi\.)([\w.:-]{1,100})[/: ]"
+)
+"""Only its host, since its path may hold a token."""
 _NO_REGISTRY = re.compile(
     rf"{NEEDS_INTERNET.pattern}|Connection ?(refused|timed out)|ECONNREFUSED|ETIMEDOUT"
     r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"
@@ -152,6 +156,9 @@ def causes_of_install_error(text: str, requirement: str = "") -> list[Cause]:
     if (index := _OWN_INDEX.search(text)) and _NO_REGISTRY.search(text):
         remedy = f"{_REACH_IT} Or take it out of the project's manifest."
         return [Cause(f"The project's own index {index[1]} cannot be reached.", remedy)]
+    if (index := _UNNAMED_INDEX.search(text)) and _NO_REGISTRY.search(text):
+        remedy = f"{_REACH_IT} Or take it out of the file that names it."
+        return [Cause(f"The index at {index[1].rstrip(':')} cannot be reached.", remedy)]
     if _NO_REGISTRY.search(text):
         remedy = (
             "Check this machine's network. If packages come through a mirror or a proxy, set "

@@ -160,6 +160,7 @@ def _after_its_repair(cause: Cause, environment: Environment) -> Cause:
 
 def _of_installs(environment: Environment) -> Iterator[Problem]:
     parts = {part.deps: part for part in environment.project_plan.parts}
+    has_others = bool(parts.keys() - environment.install_errors.keys())
     for error in install_errors(environment):
         part = parts.get(error.source)
         what = f"The dependencies of {part.title}" if part else error.source
@@ -170,7 +171,7 @@ def _of_installs(environment: Environment) -> Iterator[Problem]:
         cause = Cause(gist(error.text), remedy)
         cause = _after_its_repair(error.causes[0], environment) if error.causes else cause
         remedy = cause.remedy
-        if part and (key := going_without(part, environment.project_plan.parts)):
+        if part and has_others and (key := going_without(part, environment.project_plan.parts)):
             remedy += f" Or go on without this project. {key}"
         yield Problem(cause=f"{what} could not be installed. {cause.text}", remedy=remedy)
     for error_text in environment.service_errors:

@@ -110,6 +110,8 @@ def lost_to_installs(spec: RunSpec) -> set[str]:
     names = {part.title for part in failed}
     if not plan.file.test or len(failed) == len(plan.parts):  # own commands may test any part
         names |= {job.name for part in failed for job in plan.suites_of(part)}
+    if failed and len(failed) == len(plan.parts):  # a step may belong to any part
+        names |= {*plan.needs.steps}
     return names
 
 

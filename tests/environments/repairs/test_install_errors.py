@@ -20,6 +20,10 @@ from orchestrator.environments.repairs.diagnosis import (
         ),
         ("the current Python version (3.7.12) does not satisfy Python>=3.8", "Python 3.8 or later"),
         ("a cannot be had from the index shop: Name or service not known", "own index shop"),
+        (
+            "a cannot be had from the index https://shop.test/s3cret/: Name or service not known",
+            "The index at shop.test cannot",
+        ),
         ("curl error 6 while downloading a: C  \n  ould not resolve", "registry cannot be reached"),
         ("npm error Exit handler never called!", "registry cannot be reached"),
         ("at sun.net.HttpURLConnection.plainConnect0(A.java:1)", "registry cannot be reached"),

@@ -11,6 +11,7 @@ from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository, write_files
+from tests.support.workflows import steps
 
 
 @pytest.mark.anyio
@@ -283,3 +284,19 @@ async def test_no_project_is_ready_while_prepare_fails(tmp_path):
         check = await judge.preflight()
 
     assert [(part.ready, part.cause) for part in check.parts] == [(False, "`prepare` fails.")]
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
+async def test_where_no_project_is_installed_only_the_installs_have_remedies(tmp_path):
+    files = steps("python manage.py migrate", "pytest", files={"manage.py": "import django"})
+    listed = "--index-url http://127.0.0.1:9/simple\nsix"
+    for root in ("", "jobs/"):
+        files |= {f"{root}requirements.txt": listed, f"{root}test_it.py": "import six"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert check.repairs == ()
+    assert check.problems
+    assert all("The index at 127.0.0.1:9 cannot" in problem.cause for problem in check.problems)
+    assert not any("go on without" in problem.remedy for problem in check.problems)
