@@ -88,9 +88,9 @@ _REACH_IT = (
 )
 _OWN_INDEX = re.compile(r"cannot be had from the index (?!pypi:)([\w.-]{1,60}): ")
 _UNNAMED_INDEX = re.compile(
-    r"cannot be had from the index https?://(?!pypi\.)([\w.:-]{1,100})[/: ]"
+    r"cannot be had from the index https?://(?!\S*@|pypi\.(?:python\.)?org\b)([\w.:-]{1,100})"
 )
-"""Only its host, since its path may hold a token."""
+"""Only its host, since its login or its path may hold a token."""
 _NO_REGISTRY = re.compile(
     rf"{NEEDS_INTERNET.pattern}|Connection ?(refused|timed out)|ECONNREFUSED|ETIMEDOUT"
     r"|Exit handler never called|Could not connect|Could not reach|Temporary failure resolving"

@@ -73,10 +73,10 @@ def read_settings(project: TreeFolder) -> ProjectSettings:
 
 
 def _value_for_on(expression: str) -> str:
-    """Each parser of switches takes `True`, but not each takes `1`."""
+    """Parsers of switches all take `True`, but not all take `1`."""
     if compared := _COMPARED_WITH_ON.search(expression):
         return compared[1]
-    return "1" if re.search(r"\bint\b", expression) else "True"
+    return "1" if re.search(r"\b(int|json)\b", expression) else "True"
 
 
 def prefix_of_class(project: TreeFolder, name: str) -> str:

@@ -160,9 +160,9 @@ class EvidenceCollector:
         self, evidence: Evidence, base: Side, tree: TreeId, begun: HeadStart | None
     ) -> Evidence | None:
         """A suite that did not fit its time runs twice more, unless its start fails the patch."""
-        if not (begun and base.run.is_cut_off):
+        if not (begun and base.run.is_cut_off and (run := await begun.first_pass())):
             return None
-        original = Side(self._on_patch(base.spec, tree, base.run), await begun.first_pass())
+        original = Side(self._on_patch(base.spec, tree, base.run), run)
         sample = await off_loop(sample_of_broken, base.run.reports, original.run.reports)
         failed = await self._fail_on(sample, evidence, base, original) if sample else None
         if failed:

@@ -84,12 +84,24 @@ async def confirm(
             if left := left - with_patch:
                 again = await _whole_run(runner, patched, base.run, seed)
                 with_patch |= disagreements(first, again, left)
+                with_patch |= _past_the_limit(left & patched.run.inconsistent, first, again)
     failed_on_base = {t for t in with_patch if (case := baseline.find(t)) and case.fails}
     return Confirmed(
         baseline=baseline,
         flaky=on_base | with_patch,
         newly_flaky=with_patch - on_base - unsteady - failed_on_base,
     )
+
+
+def _past_the_limit(tests: Collection[str], first: Reports, again: Reports) -> set[str]:
+    """Those that a whole run does not get to, so that it cannot overrule their repeats."""
+    return {
+        test
+        for suite, report in again.items()
+        if report.end is End.INTERRUPTED
+        for test in tests
+        if first[suite].find(test) and not report.find(test)
+    }
 
 
 def _diffs(before: Reports, after: Reports) -> dict[str, ResultDiff]:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+import anyio
 from anyio.abc import TaskGroup
 
 from orchestrator.gate.runs.terms import Again, Terms
@@ -13,6 +14,7 @@ from orchestrator.support.background import Background
 _KILLED = 137
 _NO_MEMORY = re.compile(r"SIGKILL|signal: killed|MemoryError|[Oo]ut of memory|Cannot allocate")
 _MOST_SLOWDOWN = 3
+_SOON_S = 60
 
 
 class HeadStart:
@@ -32,8 +34,12 @@ class HeadStart:
         self._is_dropped = True
         await self._work.stop()
 
-    async def first_pass(self) -> Run:
-        """As far as it got, with no repeat. It can then only be dropped."""
+    async def first_pass(self) -> Run | None:
+        """With no repeat, and None unless it ends soon. It can then only be dropped."""
+        with anyio.move_on_after(_SOON_S):
+            await self.pause()
+        if not self._terms.first_pass_ended.is_set():
+            return None
         self._terms.give(self._spec.patience_s, None)
         return await self._work.result()
 

@@ -44,7 +44,7 @@ async def confirmed_among(
 
     with_patch, without = await afresh(patched), await afresh(base)
     # Where one test is unsteady, the others may have been steady by luck.
-    if with_patch.inconsistent or without.inconsistent:
+    if with_patch.inconsistent or without.inconsistent or patched.run.inconsistent:
         return frozenset()
     confirmed = frozenset(
         test
@@ -66,8 +66,8 @@ async def with_repeats(selection: Selection, runner: TestRunner, side: Side) -> 
     changed = disagreements(run.reports, fresh.reports, tests)
     repeated = replace(
         run,
-        inconsistent=changed | fresh.inconsistent,
-        flaky=fresh.flaky,
+        inconsistent=run.inconsistent | changed | fresh.inconsistent,
+        flaky=run.flaky | fresh.flaky,
         has_few_repeats=fresh.has_few_repeats,
     )
     return replace(side, run=repeated)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from orchestrator.domain.errors import SandboxError, SandboxLost
 from orchestrator.domain.events import Notify
-from orchestrator.domain.test_results import NEVER_ENDED, Case, End, Outcome, SuiteReport
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.domain.tools import WORKSPACE, CommandResult, Sandbox
 from orchestrator.domain.trees import TreeId
 from orchestrator.environments.environment import Environment, put
@@ -26,7 +26,7 @@ from orchestrator.gate.runs.type_cache import (
     has_cache,
     keep_cache,
 )
-from orchestrator.gate.verdict.comparison import disagreements
+from orchestrator.gate.verdict.comparison import disagreements, has_ended
 from orchestrator.gate.verdict.evidence import NO_LINE, Lint, Run
 from orchestrator.gate.verdict.lint_findings import new_findings
 from orchestrator.sandbox.losses import again_if_lost
@@ -316,8 +316,7 @@ def _in_time(tests: Collection[str], report: SuiteReport) -> Collection[str]:
     """What time cut off would take as long again, and gets a container of its own."""
     if report.end is not End.INTERRUPTED:
         return tests
-    ended = (report.cases[test] for test in tests if test in report.cases)
-    return [case.id for case in ended if case.detail != NEVER_ENDED]
+    return [test for test in tests if has_ended(report, test)]
 
 
 async def run_reporting(

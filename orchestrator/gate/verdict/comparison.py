@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.test_results import NEVER_ENDED, Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.evidence import Reports
 from orchestrator.gate.verdict.ids import function_of, is_in
 
@@ -169,13 +169,17 @@ def _by_function(cases: Iterable[Case]) -> dict[str, list[Case]]:
 
 def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> frozenset[str]:
     """Those of `tests` that ended otherwise the second time. Ids may be of an earlier run."""
-    differing = set()
+    differing: set[str] = set()
     wanted = set(tests)
     for suite, one in first.items():
         other = again.get(suite)
-        if other is None or other.end is End.INTERRUPTED:
+        if other is None:
             continue
         other = align(one, other)
+        if other.end is End.INTERRUPTED:
+            ended = (test for test in wanted if one.find(test) and has_ended(other, test))
+            differing.update(test for test in ended if _state(one, test) != _state(other, test))
+            continue
         # Tests that run at once may or may not end before their neighbour crashes.
         both_crashed = one.end is other.end is End.CRASHED
         for test in wanted:
@@ -185,6 +189,11 @@ def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> froze
         if suite in wanted and (one.end, not one.exit_code) != (other.end, not other.exit_code):
             differing.add(suite)
     return frozenset(differing)
+
+
+def has_ended(report: SuiteReport, test: str) -> bool:
+    case = report.find(test)
+    return case is not None and case.detail != NEVER_ENDED
 
 
 def _state(report: SuiteReport, test: str) -> str | None:

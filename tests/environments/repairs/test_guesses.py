@@ -103,6 +103,7 @@ def test_the_versions_that_only_ci_pins_are_tried():
         ('os.getenv("DEBUG", "False").lower() in ("true", "t")', "true"),
         ('os.getenv("DEBUG") == "TRUE"', "TRUE"),
         ('bool(int(os.environ.get("DEBUG", 0)))', "1"),
+        ('json.loads(os.environ.get("DEBUG", "false"))', "1"),
     ],
 )
 def test_debug_gets_the_value_that_the_settings_take_for_on(expression, value):

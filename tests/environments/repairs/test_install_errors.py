@@ -24,6 +24,14 @@ from orchestrator.environments.repairs.diagnosis import (
             "a cannot be had from the index https://shop.test/s3cret/: Name or service not known",
             "The index at shop.test cannot",
         ),
+        (
+            "a cannot be had from the index https://token:a/b@shop.test: Name or service not known",
+            "The package registry cannot",
+        ),
+        (
+            "a cannot be had from the index https://pypi.shop.test: Name or service not known",
+            "The index at pypi.shop.test cannot",
+        ),
         ("curl error 6 while downloading a: C  \n  ould not resolve", "registry cannot be reached"),
         ("npm error Exit handler never called!", "registry cannot be reached"),
         ("at sun.net.HttpURLConnection.plainConnect0(A.java:1)", "registry cannot be reached"),

@@ -12,7 +12,17 @@ pytestmark = [pytest.mark.anyio, pytest.mark.docker]
 
 SETTINGS = {"gate": {"timeout_ms": 10_000, "overlap": True}}
 ENDLESS = "import time\n\ndef test_slow():\n    time.sleep(600)\n"
-BY_CHANCE = "int(os.environ['PYTHONHASHSEED']) % 2 == 0"
+OFTEN = "int(os.environ['PYTHONHASHSEED']) % 2 == 0"
+ONCE = "os.environ['PYTHONHASHSEED'] != '1'"
+BY_CHANCE = pytest.mark.parametrize(
+    ("answer", "count"), [(ONCE, 1), (OFTEN, 40)], ids=["one test once", "many tests often"]
+)
+
+
+@pytest.fixture(autouse=True)
+def runs_overlap_and_every_suite_is_slow(monkeypatch):
+    monkeypatch.setattr(os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(many_broken, "_SLOW_SUITE_MS", 0)
 
 
 def shop(answer, pause_s=0):
@@ -25,9 +35,7 @@ def asking(count):
     )
 
 
-async def test_many_broken_tests_at_the_start_fail_a_patch_after_one_run(tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(many_broken, "_SLOW_SUITE_MS", 0)
+async def test_many_broken_tests_at_the_start_fail_a_patch_after_one_run(tmp_path):
     files = shop("True") | {"test_a.py": asking(40), "test_z.py": ENDLESS}
     async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
         report = await judge.judge(shop("False"))
@@ -37,25 +45,24 @@ async def test_many_broken_tests_at_the_start_fail_a_patch_after_one_run(tmp_pat
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [1, 40])
-async def test_tests_that_fail_by_chance_do_not_fail_a_patch(tmp_path, monkeypatch, count):
-    monkeypatch.setattr(os, "cpu_count", lambda: 2)
-    monkeypatch.setattr(many_broken, "_SLOW_SUITE_MS", 0)
+@BY_CHANCE
+async def test_tests_that_fail_by_chance_do_not_fail_a_patch(tmp_path, answer, count):
     files = shop("True") | {"test_a.py": asking(count), "test_z.py": ENDLESS}
     async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
-        report = await judge.judge(shop(BY_CHANCE))
+        report = await judge.judge(shop(answer))
 
     assert (report.verdict, len(report.flaky)) == ("needs-review", count)
 
 
 @pytest.mark.slow
-async def test_nor_does_one_that_the_patch_has_pushed_past_the_limit(tmp_path):
+@BY_CHANCE
+async def test_nor_do_those_that_the_patch_has_pushed_past_the_limit(tmp_path, answer, count):
     pausing = "import time, shop\n" + "".join(
         f"\ndef test_{n}():\n    time.sleep(shop.PAUSE_S)\n" for n in range(5)
     )
-    files = shop("True") | {"test_a.py": pausing, "test_z.py": asking(1)}
+    files = shop("True") | {"test_a.py": pausing, "test_z.py": asking(count)}
     async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
-        report = await judge.judge(shop(BY_CHANCE, pause_s=2))
+        report = await judge.judge(shop(answer, pause_s=2))
 
     assert "Running the tests that did not fit the time" in judge.notes
-    assert (report.verdict, report.flaky) == ("needs-review", ("test_z.py::test_0",))
+    assert (report.verdict, len(report.flaky)) == ("needs-review", count)
