@@ -4,6 +4,7 @@ import re
 import sys
 from datetime import date, timedelta
 
+from orchestrator.environments.repairs.old_pins import FOR_AN_OLDER_PYTHON
 from orchestrator.environments.repairs.repair import (
     FOR_OWN_CODE,
     Cause,
@@ -42,7 +43,7 @@ def later_release_causes(text: str, day: date, situation: Situation) -> list[Cau
     """For an error without another cause. On `day` the project may still have worked."""
     errors = [each for each in _CHANGED_INTERFACE.findall(text) if not _NOT_FOUND.match(each)]
     packages = [frame.package for frame in frames(text)]
-    if not errors:
+    if not errors or FOR_AN_OLDER_PYTHON.search(errors[-1]):
         return []
     is_in_package = any(packages[-1:]) or "/site-packages/" in errors[-1]
     if not (is_in_package or _names_what_a_package_defines(errors[-1], situation)):

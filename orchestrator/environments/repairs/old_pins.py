@@ -17,6 +17,8 @@ _FAILED_BUILD = re.compile(r"Failed to build|build backend|build environment|Bui
 _BUILD_ERROR = re.compile(r"(?:fatal error|\berror|\w*Error): (?!Failed to build|command ).{1,200}")
 _IN_ITS_PLACE = re.compile(r"Installed in its place: ([\w.-]+==[\w.!+]+)\Z", re.ASCII)
 _LACKS_A_NAME = re.compile(r"cannot import name '(\w+)' from '[\w.]+' \(\S*/site-packages/(\w+)")
+FOR_AN_OLDER_PYTHON = re.compile(r"/site-packages/(\w+)\S*\.so: undefined symbol: _?Py")
+"""Its compiled code calls what this Python no longer has."""
 _REFUSED_AS_TOO_OLD = re.compile(r"\), Requirement\.parse\('([\w.-]+)>=?[\d.]+'\)")
 _TOO_OLD = re.compile(
     r"^(?:E +)?(Import|ModuleNotFound|Syntax|Attribute|Type)Error: ", re.MULTILINE
@@ -45,7 +47,9 @@ def with_other_release(cause: Cause, text: str) -> Cause:
 
 def unloadable_pin(text: str, requirements: Iterable[str]) -> Cause | None:
     """For an error that arose while Python imported a package that `requirements` pin."""
-    if failing := _module_that_fails(text):
+    if compiled := FOR_AN_OLDER_PYTHON.search(text):
+        candidates, what = package_names(compiled[1]), "is made for an older Python"
+    elif failing := _module_that_fails(text):
         candidates, what = package_names(failing), "fails as it is imported"
     elif lacking := _LACKS_A_NAME.search(text):
         candidates, what = package_names(lacking[2]), f"has no {lacking[1]}"

@@ -1,12 +1,15 @@
 """Pinned releases that are too old to build or to load."""
 
 import json
+from datetime import date
 
 import pytest
 
 from orchestrator.environments.repairs.diagnosis import causes_of_install_error
+from orchestrator.environments.repairs.later_releases import later_release_causes
 from orchestrator.environments.repairs.old_pins import unloadable_pin
 from orchestrator.environments.repairs.repair import BEFORE_A_KEY
+from orchestrator.environments.repairs.situation import Situation
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
 from tests.support.trees import plan, python_install_spec
@@ -48,6 +51,17 @@ def test_a_pinned_package_that_lacks_what_the_project_imports_is_named():
     error = f"E   ImportError: cannot import name 'PyJWK' from 'jwt' ({SITE}/jwt/__init__.py)"
     cause = unloadable_pin(f"shop/a.py:1: in <module>\n{error}", PINS)
     assert cause.text == "PyJWT==1.4.2 has no PyJWK." and cause.remedy.endswith('["PyJWT>1.4.2"]')
+
+
+def test_compiled_code_for_an_older_python_asks_for_a_later_release_and_no_earlier_day():
+    error = (
+        "shop/a.py:1: in <module>\n"
+        f"E   ImportError: {SITE}/lxml/etree.cpython-311.so: undefined symbol: _PyGen_Send"
+    )
+    cause = unloadable_pin(error, [*PINS, "lxml==4.6.2"])
+    assert cause.text == "lxml==4.6.2 is made for an older Python."
+    assert cause.remedy.endswith('["lxml>4.6.2"]')
+    assert later_release_causes(error, date(2020, 1, 1), Situation()) == []
 
 
 def test_a_pinned_pytest_that_a_plugin_refuses_is_named():
