@@ -52,6 +52,8 @@ async def confirm(
     }
     wanted = {test for tests in only.values() for test in tests}
     on_base, unsteady = base.run.flaky, base.run.inconsistent & wanted
+    # Unless it is seen to fail once more, such a test proves nothing.
+    fixed = {test for diff in diffs.values() for test in diff.fixed} & wanted
     if wanted:
         spec = replace(
             base.spec,
@@ -66,7 +68,7 @@ async def confirm(
             # A slow test that fails by chance must not prove a patch.
             spec = replace(spec, repeats_failures=True, may_prove=True)
         fresh = await runner.run(spec, lambda _: repeated)
-        on_base |= fresh.flaky
+        on_base |= fresh.flaky | _cut_off(fixed, base.run.reports, fresh.reports)
         unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
     changed = {test for diff in diffs.values() for test in diff.changed}
     with_patch, baseline = patched.run.flaky, base.run
@@ -74,17 +76,14 @@ async def confirm(
     # can break a test in just that way, so whole runs in fresh containers decide.
     if suspects := (unsteady | (patched.run.inconsistent & changed)) - on_base - with_patch:
         second, third = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
-        on_base |= disagreements(second, third, suspects)
+        late = _cut_off(suspects, base.run.reports, second)
+        on_base |= disagreements(second, third, suspects) | (late & fixed)
+        on_base |= disagreements(base.run.reports, third, late)
         if outdated := disagreements(base.run.reports, second, suspects) - on_base:
             baseline = _updated(base.run, second, outdated)
             await baselines.forget(base.spec)
-        first = _as_on(base.run, patched.run)
         left = suspects - on_base - disagreements(base.run.reports, baseline.reports, changed)
-        for seed in (2, 3):
-            if left := left - with_patch:
-                again = await _whole_run(runner, patched, base.run, seed)
-                with_patch |= disagreements(first, again, left)
-                with_patch |= _past_the_limit(left & patched.run.inconsistent, first, again)
+        with_patch |= await _unsteady_with_patch(runner, base, patched, left)
     failed_on_base = {t for t in with_patch if (case := baseline.find(t)) and case.fails}
     return Confirmed(
         baseline=baseline,
@@ -93,15 +92,30 @@ async def confirm(
     )
 
 
-def _past_the_limit(tests: Collection[str], first: Reports, again: Reports) -> set[str]:
-    """Those that a whole run does not get to, so that it cannot overrule their repeats."""
-    return {
+async def _unsteady_with_patch(
+    runner: TestRunner, base: Side, patched: Side, suspects: frozenset[str]
+) -> frozenset[str]:
+    """Where a suite is too long for any whole run to get to a test, its own repeats decide."""
+    first, found = _as_on(base.run, patched.run), frozenset[str]()
+    too_long = {suite: each for suite, each in first.items() if each.end is End.INTERRUPTED}
+    unreached = suspects & patched.run.inconsistent
+    for seed in (2, 3):
+        if left := suspects - found:
+            again = await _whole_run(runner, patched, base.run, seed)
+            found |= disagreements(first, again, left)
+            unreached = _cut_off(unreached, too_long, again)
+    return found | unreached
+
+
+def _cut_off(tests: Collection[str], first: Reports, again: Reports) -> frozenset[str]:
+    """Those that have a result in `first`, and for which `again` had no time."""
+    return frozenset(
         test
         for suite, report in again.items()
-        if report.end is End.INTERRUPTED
+        if report.end is End.INTERRUPTED and suite in first
         for test in tests
         if first[suite].find(test) and not report.find(test)
-    }
+    )
 
 
 def _diffs(before: Reports, after: Reports) -> dict[str, ResultDiff]:
@@ -136,5 +150,6 @@ def _updated(baseline: Run, fresh: Reports, tests: Collection[str]) -> Run:
             groups = {case.id for test in tests if (case := old.find(test))}
             kept = {test: case for test, case in old.cases.items() if test not in groups}
             today = {t: c for t, c in report.cases.items() if t in tests or t not in kept}
-            reports[suite] = replace(report, cases=kept | today)
+            whole = old if report.end is End.INTERRUPTED else report
+            reports[suite] = replace(whole, cases=kept | today)
     return replace(baseline, reports=reports)

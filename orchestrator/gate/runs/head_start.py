@@ -6,6 +6,7 @@ from dataclasses import replace
 import anyio
 from anyio.abc import TaskGroup
 
+from orchestrator.domain.errors import SandboxError
 from orchestrator.gate.runs.terms import Again, Terms
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.evidence import Run
@@ -41,7 +42,10 @@ class HeadStart:
         if not self._terms.first_pass_ended.is_set():
             return None
         self._terms.give(self._spec.patience_s, None)
-        return await self._work.result()
+        try:
+            return await self._work.result()
+        except SandboxError:  # it may well run by itself
+            return None
 
     async def finish(self, spec: RunSpec, again: Again, earlier: Run) -> Run:
         """It is made anew, by itself, if it was dropped or lacked room. `spec` adds patience."""

@@ -176,7 +176,7 @@ def disagreements(first: Reports, again: Reports, tests: Iterable[str]) -> froze
         if other is None:
             continue
         other = align(one, other)
-        if other.end is End.INTERRUPTED:
+        if End.INTERRUPTED in (one.end, other.end):  # a test that time cut off has no result
             ended = (test for test in wanted if one.find(test) and has_ended(other, test))
             differing.update(test for test in ended if _state(one, test) != _state(other, test))
             continue
