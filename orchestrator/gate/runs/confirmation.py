@@ -1,9 +1,9 @@
 """Each test that is to prove or fail a patch is run afresh on the base before it counts."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 
-from orchestrator.domain.test_results import End
+from orchestrator.domain.test_results import End, Outcome
 from orchestrator.gate.runs.baselines import Baselines
 from orchestrator.gate.runs.terms import Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
@@ -52,8 +52,6 @@ async def confirm(
     }
     wanted = {test for tests in only.values() for test in tests}
     on_base, unsteady = base.run.flaky, base.run.inconsistent & wanted
-    # Unless it is seen to fail once more, such a test proves nothing.
-    fixed = {test for diff in diffs.values() for test in diff.fixed} & wanted
     if wanted:
         spec = replace(
             base.spec,
@@ -68,7 +66,7 @@ async def confirm(
             # A slow test that fails by chance must not prove a patch.
             spec = replace(spec, repeats_failures=True, may_prove=True)
         fresh = await runner.run(spec, lambda _: repeated)
-        on_base |= fresh.flaky | _cut_off(fixed, base.run.reports, fresh.reports)
+        on_base |= fresh.flaky | (_unconfirmed_fixes(diffs, fresh.reports) & wanted)
         unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
     changed = {test for diff in diffs.values() for test in diff.changed}
     with_patch, baseline = patched.run.flaky, base.run
@@ -76,9 +74,10 @@ async def confirm(
     # can break a test in just that way, so whole runs in fresh containers decide.
     if suspects := (unsteady | (patched.run.inconsistent & changed)) - on_base - with_patch:
         second, third = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
+        on_base |= disagreements(second, third, suspects)
+        on_base |= _unconfirmed_fixes(diffs, second) & suspects
         late = _cut_off(suspects, base.run.reports, second)
-        on_base |= disagreements(second, third, suspects) | (late & fixed)
-        on_base |= disagreements(base.run.reports, third, late)
+        on_base |= disagreements(base.run.reports, third, _with(Outcome.FAILED, late, third))
         if outdated := disagreements(base.run.reports, second, suspects) - on_base:
             baseline = _updated(base.run, second, outdated)
             await baselines.forget(base.spec)
@@ -102,9 +101,28 @@ async def _unsteady_with_patch(
     for seed in (2, 3):
         if left := suspects - found:
             again = await _whole_run(runner, patched, base.run, seed)
-            found |= disagreements(first, again, left)
+            # Failing in one run and being skipped or missing in the next excuses no test.
+            passed = {*_with(Outcome.PASSED, left, first), *_with(Outcome.PASSED, left, again)}
+            found |= disagreements(first, again, passed | (left & first.keys()))
             unreached = _cut_off(unreached, too_long, again)
     return found | unreached
+
+
+def _unconfirmed_fixes(diffs: Mapping[str, ResultDiff], on_base: Reports) -> frozenset[str]:
+    """Those for which that run had no time. One that is broken in another suite still counts."""
+    broken = {test for diff in diffs.values() for test in (*diff.broken, *diff.vanished)}
+    return frozenset(
+        test
+        for suite, diff in diffs.items()
+        if (report := on_base.get(suite)) and report.end is End.INTERRUPTED
+        for test in diff.fixed.keys() - broken
+        if not report.find(test)
+    )
+
+
+def _with(outcome: Outcome, tests: Collection[str], reports: Reports) -> set[str]:
+    cases = ((test, report.find(test)) for report in reports.values() for test in tests)
+    return {test for test, case in cases if case and case.outcome is outcome}
 
 
 def _cut_off(tests: Collection[str], first: Reports, again: Reports) -> frozenset[str]:
@@ -150,6 +168,5 @@ def _updated(baseline: Run, fresh: Reports, tests: Collection[str]) -> Run:
             groups = {case.id for test in tests if (case := old.find(test))}
             kept = {test: case for test, case in old.cases.items() if test not in groups}
             today = {t: c for t, c in report.cases.items() if t in tests or t not in kept}
-            whole = old if report.end is End.INTERRUPTED else report
-            reports[suite] = replace(whole, cases=kept | today)
+            reports[suite] = replace(report, cases=kept | today)
     return replace(baseline, reports=reports)

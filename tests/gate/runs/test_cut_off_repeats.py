@@ -5,6 +5,7 @@ import pytest
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.confirmation import Side, confirm
 from orchestrator.gate.runs.test_runner import RunSpec
+from orchestrator.gate.verdict.evidence import Run
 from tests.support.evidence import decision, run
 
 T = frozenset({"t.py::t"})
@@ -70,8 +71,26 @@ class Runs:
         pytest.param(
             [run("+a +t"), run("-t"), cut("+a -t"), cut("+a -t")],
             [run("+a -t")],
+            "needs-review",
+            id="a baseline that is out of date, and no whole run to replace it",
+        ),
+        pytest.param(
+            [run("+a !c", End.CRASHED), run("+c +t"), cut("+a"), run("+a +c +t")],
+            [run("+a +c +t")] * 3,
             "no-regression",
-            id="a baseline that is out of date",
+            id="a test behind a crash that does not come again",
+        ),
+        pytest.param(
+            [run("+a +t"), run("~t"), cut("+a"), run("+a", End.CRASHED)],
+            [run("+a -t")] * 3,
+            "failed",
+            id="a broken test that no whole run of the base gets to",
+        ),
+        pytest.param(
+            [run("+a +t"), run("~t"), run("+a +t"), run("+a +t")],
+            [run("+a -t"), run("+a ~t"), run("+a", End.CRASHED)],
+            "failed",
+            id="a broken test that is then skipped or missing, and never passes",
         ),
     ],
 )
@@ -84,3 +103,17 @@ async def test_a_test_without_a_result_neither_proves_nor_excuses(on_base, with_
 
     decided = decision(seen.baseline, original, flaky=seen.flaky, newly_flaky=seen.newly_flaky)
     assert decided.verdict == verdict
+
+
+@pytest.mark.anyio
+async def test_a_fix_that_is_not_confirmed_excuses_no_test_of_that_id_in_another_suite():
+    def both(one, other):
+        return Run({"one": one.reports["suite"], "other": other.reports["suite"]})
+
+    baseline, original = both(run("+a -t"), run("+a +t")), both(run("+a +t"), run("+a -t"))
+    runs = Runs(base=[both(cut(""), run("+t"))])
+    base, patched = RunSpec(None, "base", ()), RunSpec(None, "patched", ())
+
+    seen = await confirm(runs, runs, Side(base, baseline), Side(patched, original), is_stored=False)
+
+    assert decision(seen.baseline, original, flaky=seen.flaky).verdict == "failed"
