@@ -69,6 +69,12 @@ class Runs:
             id="a broken test that one whole run confirms",
         ),
         pytest.param(
+            [cut("+a +t"), run("+t"), cut("+a +t"), cut("+a +t")],
+            [cut("+a -t", inconsistent=T), cut("+a +t")],
+            "needs-review",
+            id="a test that fails once in a suite that is too long",
+        ),
+        pytest.param(
             [run("+a +t"), run("-t"), cut("+a -t"), cut("+a -t")],
             [run("+a -t")],
             "needs-review",

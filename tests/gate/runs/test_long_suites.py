@@ -14,9 +14,6 @@ SETTINGS = {"gate": {"timeout_ms": 10_000, "overlap": True}}
 ENDLESS = "import time\n\ndef test_slow():\n    time.sleep(600)\n"
 OFTEN = "int(os.environ['PYTHONHASHSEED']) % 2 == 0"
 ONCE = "os.environ['PYTHONHASHSEED'] != '1'"
-BY_CHANCE = pytest.mark.parametrize(
-    ("answer", "count"), [(ONCE, 1), (OFTEN, 40)], ids=["one test once", "many tests often"]
-)
 
 
 @pytest.fixture(autouse=True)
@@ -45,17 +42,18 @@ async def test_many_broken_tests_at_the_start_fail_a_patch_after_one_run(tmp_pat
 
 
 @pytest.mark.slow
-@BY_CHANCE
-async def test_tests_that_fail_by_chance_do_not_fail_a_patch(tmp_path, answer, count):
-    files = shop("True") | {"test_a.py": asking(count), "test_z.py": ENDLESS}
+async def test_tests_that_fail_by_chance_do_not_fail_a_patch(tmp_path):
+    files = shop("True") | {"test_a.py": asking(40), "test_z.py": ENDLESS}
     async with open_gate(make_repository(tmp_path / "p", files), SETTINGS) as judge:
-        report = await judge.judge(shop(answer))
+        report = await judge.judge(shop(OFTEN))
 
-    assert (report.verdict, len(report.flaky)) == ("needs-review", count)
+    assert (report.verdict, len(report.flaky)) == ("needs-review", 40)
 
 
 @pytest.mark.slow
-@BY_CHANCE
+@pytest.mark.parametrize(
+    ("answer", "count"), [(ONCE, 1), (OFTEN, 40)], ids=["one test once", "many tests often"]
+)
 async def test_nor_do_those_that_the_patch_has_pushed_past_the_limit(tmp_path, answer, count):
     pausing = "import time, shop\n" + "".join(
         f"\ndef test_{n}():\n    time.sleep(shop.PAUSE_S)\n" for n in range(5)
