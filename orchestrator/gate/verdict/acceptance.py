@@ -20,7 +20,8 @@ from orchestrator.gate.verdict.findings import (
     names,
     names_a_missing_package,
 )
-from orchestrator.gate.verdict.ids import function_of, name_of, pieces_of
+from orchestrator.gate.verdict.ids import function_of, is_in, name_of, pieces_of
+from orchestrator.gate.verdict.reruns import passing
 
 ACCEPTANCE = "acceptance check"
 NOT_FOUND = 127
@@ -166,7 +167,7 @@ def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult
     doubts = _unknown_tests(facts, runs)
     if not before or _is_skipped(runs.before):
         return CheckResult(CheckOutcome.ALREADY_PASSED, doubts)
-    if before.keys() <= runs.flaky:
+    if all(_is_flaky(runs, test, case) for test, case in before.items()):
         return checks.flaky(_CHECK, before)
     # A doctest stays with the patch's code, so the check can find tests that are the model's own.
     if before.keys() <= facts.rewritten.keys() or _finds_no_test(runs.before):
@@ -184,6 +185,14 @@ def _passed_with_frozen_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult
         if files and not facts.fixed
     )
     return CheckResult(CheckOutcome.PASSED, doubts, (ACCEPTANCE,))
+
+
+def _is_flaky(runs: AcceptanceRuns, test: str, on_base: Case) -> bool:
+    """A file that did not load stands for those of its tests that pass with the patch."""
+    if test in runs.flaky or not on_base.group:
+        return test in runs.flaky
+    inside = passing([each for each in runs.after.cases if is_in(each, test)], runs.after.reports)
+    return bool(inside) and inside <= runs.flaky
 
 
 def _passed_with_own_tests(facts: Facts, runs: AcceptanceRuns) -> CheckResult:

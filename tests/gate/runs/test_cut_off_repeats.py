@@ -1,18 +1,26 @@
 """What a comparison relies on when time cuts off the runs that are to confirm it."""
 
-import pytest
+import asyncio
 
-from orchestrator.domain.test_results import End
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from orchestrator.domain.test_results import End, Outcome
 from orchestrator.gate.runs.confirmation import Side, confirm
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
-from tests.support.evidence import decision, run
+from tests.support.evidence import check, decision, run
 
 T = frozenset({"t.py::t"})
 
 
 def cut(tests, **more):
     return run(tests, End.INTERRUPTED, **more)
+
+
+def crash(tests):
+    return run(tests, End.CRASHED)
 
 
 class Runs:
@@ -28,7 +36,19 @@ class Runs:
         pass
 
 
-@pytest.mark.anyio
+def confirmed(on_base, with_patch, is_stored=False):
+    runs = Runs(base=on_base[1:], patched=with_patch[1:])
+    base = Side(RunSpec(None, "base", ()), on_base[0])
+    patched = Side(RunSpec(None, "patched", ()), with_patch[0])
+    return asyncio.run(confirm(runs, runs, base, patched, is_stored=is_stored))
+
+
+def verdict_after(on_base, with_patch, is_stored=False):
+    seen = confirmed(on_base, with_patch, is_stored)
+    decided = decision(seen.baseline, with_patch[0], flaky=seen.flaky, newly_flaky=seen.newly_flaky)
+    return decided.verdict
+
+
 @pytest.mark.parametrize(
     ("on_base", "with_patch", "verdict"),
     [
@@ -59,7 +79,7 @@ class Runs:
         pytest.param(
             [run("+a +t"), run("~t"), run("+a +t"), run("+a +t")],
             [run("+a -t", inconsistent=T), cut("+a"), cut("+a")],
-            "failed",
+            "needs-review",
             id="a broken test that is skipped alone",
         ),
         pytest.param(
@@ -81,45 +101,145 @@ class Runs:
             id="a baseline that is out of date, and no whole run to replace it",
         ),
         pytest.param(
-            [run("+a !c", End.CRASHED), run("+c +t"), cut("+a"), run("+a +c +t")],
+            [crash("+a !c"), run("+c +t"), cut("+a"), run("+a +c +t")],
             [run("+a +c +t")] * 3,
             "no-regression",
             id="a test behind a crash that does not come again",
         ),
         pytest.param(
-            [run("+a +t"), run("~t"), cut("+a"), run("+a", End.CRASHED)],
+            [run("+a +t"), run("~t"), cut("+a"), crash("+a")],
             [run("+a -t")] * 3,
             "failed",
             id="a broken test that no whole run of the base gets to",
         ),
         pytest.param(
             [run("+a +t"), run("~t"), run("+a +t"), run("+a +t")],
-            [run("+a -t"), run("+a ~t"), run("+a", End.CRASHED)],
+            [run("+a -t"), run("+a ~t"), crash("+a")],
             "failed",
             id="a broken test that is then skipped or missing, and never passes",
         ),
+        pytest.param(
+            [run("+a -t"), run("-t"), run("+a -t"), run("+a -t")],
+            [run("+a +t", inconsistent=T), cut("+a"), cut("+a")],
+            "no-regression",
+            id="a fix whose test passes only once",
+        ),
+        pytest.param(
+            [run("+a +t"), run("+t"), run("+a +t"), run("+a +t")],
+            [run("+a -t", inconsistent=T), cut("+a"), cut("+a")],
+            "needs-review",
+            id="a test that fails only once",
+        ),
+        pytest.param(
+            [run("+a +t"), run("!t"), cut("+a"), run("+a !t")],
+            [run("+a !t")] * 3,
+            "no-regression",
+            id="a test whose fixture now fails on the base too",
+        ),
+        pytest.param(
+            [crash("+a"), run("+t"), cut("+a +t"), run("+a +t")],
+            [run("+a +t")] * 3,
+            "no-regression",
+            id="a test behind a crash that passes in a run that is cut off",
+        ),
+        pytest.param(
+            [run("+a +t -u"), run("~t -u"), run("+a +t -u"), crash("+a -u")],
+            [run("+a -t +u")] * 3,
+            "failed",
+            id="a broken test that one run of the base crashes before",
+        ),
+        pytest.param(
+            [run("+a -t"), run("+t"), run("+a -t"), run("+a -t")],
+            [run("+a +t")] * 3,
+            "proven",
+            id="a fix whose test fails in each whole run of the base",
+        ),
+        pytest.param(
+            [crash("+a !c"), run("+c +t"), crash("+a !c"), crash("+a !c")],
+            [run("+a +c +t")] * 3,
+            "proven",
+            id="a fix for a crash that comes in each whole run",
+        ),
     ],
 )
-async def test_a_test_without_a_result_neither_proves_nor_excuses(on_base, with_patch, verdict):
-    (baseline, *base_runs), (original, *patched_runs) = on_base, with_patch
-    runs = Runs(base=base_runs, patched=patched_runs)
-    base, patched = RunSpec(None, "base", ()), RunSpec(None, "patched", ())
-
-    seen = await confirm(runs, runs, Side(base, baseline), Side(patched, original), is_stored=False)
-
-    decided = decision(seen.baseline, original, flaky=seen.flaky, newly_flaky=seen.newly_flaky)
-    assert decided.verdict == verdict
+def test_a_test_without_a_result_neither_proves_nor_excuses(on_base, with_patch, verdict):
+    assert verdict_after(on_base, with_patch) == verdict
 
 
-@pytest.mark.anyio
-async def test_a_fix_that_is_not_confirmed_excuses_no_test_of_that_id_in_another_suite():
+def test_a_stored_failure_that_only_the_last_whole_run_corrects_excuses_no_broken_test():
+    on_base = [run("+a -t -u"), run("+t -u"), cut("+a -u"), run("+a +t -u")]
+
+    assert verdict_after(on_base, [run("+a -t +u")] * 3, is_stored=True) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("again", "verdict"),
+    [
+        ([run("!u.py")], "proven"),
+        ([cut("")], "needs-review"),
+        ([run("+u.py::t"), cut(""), run("+u.py::t")], "no-regression"),
+    ],
+)
+def test_a_check_whose_file_did_not_load_proves_only_if_that_is_confirmed(again, verdict):
+    after = run("+u.py::t")
+    seen = confirmed([run("!u.py"), *again], [after] * 3)
+
+    acceptance = check(seen.baseline, after, flaky=seen.flaky)
+    assert decision("+a", "+a", acceptance=acceptance).verdict == verdict
+
+
+def further_runs(signs, beside):
+    """The test `t` with one of `signs`, or not reached, in a run that ends in any way."""
+    reached = st.builds(
+        run, st.sampled_from([f"{beside} {sign}t" for sign in signs]), st.sampled_from(End)
+    )
+    return reached | st.sampled_from([cut(beside), crash(beside)])
+
+
+def ends(runs):
+    return [case.outcome for each in runs if (case := each.find("t.py::t"))]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    baseline=st.sampled_from([run("+a -t"), crash("+a")]),
+    alone=further_runs("+-~", ""),
+    whole=st.lists(further_runs("+-~", "+a"), min_size=2, max_size=2),
+    inconsistent=st.sampled_from([T, frozenset()]),
+    again=st.lists(further_runs("+-~", "+a"), min_size=2, max_size=2),
+)
+def test_a_proof_is_seen_twice_on_each_side(baseline, alone, whole, inconsistent, again):
+    on_base = [baseline, alone, *whole]
+    verdict = verdict_after(on_base, [run("+a +t", inconsistent=inconsistent), *again])
+
+    def is_failing(each):
+        return ends([each]) == [Outcome.FAILED] or (
+            not ends([each]) and each.reports["suite"].end is End.CRASHED
+        )
+
+    fails_again = is_failing(alone) or all(map(is_failing, whole))
+    passes_again = not inconsistent or Outcome.PASSED in ends(again)
+    assert verdict != "proven" or (fails_again and passes_again)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(
+    alone=further_runs("+~", "-u"),
+    whole=st.lists(further_runs("+~", "+a -u"), min_size=2, max_size=2),
+    inconsistent=st.sampled_from([T, frozenset()]),
+    again=st.lists(further_runs("-~", "+a +u"), min_size=2, max_size=2),
+)
+def test_a_test_that_fails_only_with_the_patch_is_never_excused(alone, whole, inconsistent, again):
+    on_base = [run("+a +t -u"), alone, *whole]
+    verdict = verdict_after(on_base, [run("+a -t +u", inconsistent=inconsistent), *again])
+
+    assert verdict in ("failed", "needs-review")
+
+
+def test_a_fix_that_is_not_confirmed_excuses_no_test_of_that_id_in_another_suite():
     def both(one, other):
         return Run({"one": one.reports["suite"], "other": other.reports["suite"]})
 
     baseline, original = both(run("+a -t"), run("+a +t")), both(run("+a +t"), run("+a -t"))
-    runs = Runs(base=[both(cut(""), run("+t"))])
-    base, patched = RunSpec(None, "base", ()), RunSpec(None, "patched", ())
 
-    seen = await confirm(runs, runs, Side(base, baseline), Side(patched, original), is_stored=False)
-
-    assert decision(seen.baseline, original, flaky=seen.flaky).verdict == "failed"
+    assert verdict_after([baseline, both(cut(""), run("+t"))], [original]) == "failed"

@@ -1,0 +1,113 @@
+"""What further runs of one tree say about a test whose first result is in doubt. Pure.
+
+A run that did not get to a test says nothing about it: that neither proves nor excuses a patch.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from orchestrator.domain.test_results import End, Outcome, SuiteReport
+from orchestrator.gate.verdict.comparison import ResultDiff, disagreements, has_ended
+from orchestrator.gate.verdict.evidence import Reports, Run
+
+Diffs = Mapping[str, ResultDiff]
+"""By the suite's name."""
+
+
+def passing(tests: Collection[str], reports: Reports) -> frozenset[str]:
+    cases = ((test, report.find(test)) for report in reports.values() for test in tests)
+    return frozenset(test for test, case in cases if case and case.outcome is Outcome.PASSED)
+
+
+def cut_off(tests: Collection[str], first: Reports, again: Reports) -> frozenset[str]:
+    """Those that have a result in `first`, and for which `again` had no time."""
+    return frozenset(
+        test
+        for suite, report in again.items()
+        if report.end is End.INTERRUPTED and suite in first
+        for test in tests
+        if first[suite].find(test) and not report.find(test)
+    )
+
+
+def fixes_without_time(diffs: Diffs, on_base: Reports) -> frozenset[str]:
+    """The fixed tests for which that run of the base had no time."""
+    return frozenset(
+        test
+        for test, report in _fixes(diffs, on_base)
+        if report.end is End.INTERRUPTED and not report.find(test)
+    )
+
+
+def fixes_not_failing(diffs: Diffs, on_base: Reports) -> frozenset[str]:
+    """The fixed tests that pass or are skipped in that run of the base."""
+    cases = ((test, report.find(test)) for test, report in _fixes(diffs, on_base))
+    return frozenset(test for test, case in cases if case and not case.fails)
+
+
+def unconfirmed_fixes(diffs: Diffs, whole: Reports, suspects: frozenset[str]) -> frozenset[str]:
+    """A suspect proves a patch only if that run of the base fails it, or crashes before it."""
+    missing = {
+        test
+        for test, report in _fixes(diffs, whole)
+        if report.end is not End.CRASHED and not report.find(test)
+    }
+    return fixes_not_failing(diffs, whole) | (suspects & missing)
+
+
+def flaky_on_base(
+    second: Reports, third: Reports, with_patch: Reports, suspects: frozenset[str]
+) -> frozenset[str]:
+    """Being skipped or missing in one run of the base excuses only the same with the patch."""
+    differing = disagreements(second, third, suspects)
+    passes_and_fails = _decided(differing, second) & _decided(differing, third)
+    unlike_second, unlike_third = (disagreements(with_patch, r, differing) for r in (second, third))
+    return passes_and_fails | (differing - (unlike_second & unlike_third))
+
+
+def brought_up_to_date(
+    baseline: Run, second: Reports, third: Reports, suspects: frozenset[str]
+) -> Run:
+    """With what the whole runs found for `suspects`. Any other difference is not confirmed."""
+    in_second, in_third = _decided(suspects, second), _decided(suspects, third)
+    # A test is skipped or missing from now on only if both runs say so.
+    agreed = suspects - in_third - disagreements(second, third, suspects)
+    agreed -= cut_off(agreed, baseline.reports, third)
+    for fresh, tests in ((third, in_third - in_second), (second, in_second | agreed)):
+        if outdated := disagreements(baseline.reports, fresh, tests):
+            baseline = _updated(baseline, fresh, outdated)
+    return baseline
+
+
+def _fixes(diffs: Diffs, reports: Reports) -> list[tuple[str, SuiteReport]]:
+    """Each with the report of its suite. One that is broken in another suite still counts."""
+    broken = {test for diff in diffs.values() for test in (*diff.broken, *diff.vanished)}
+    return [
+        (test, reports[suite])
+        for suite, diff in diffs.items()
+        if suite in reports
+        for test in diff.fixed.keys() - broken
+    ]
+
+
+def _decided(tests: Collection[str], reports: Reports) -> frozenset[str]:
+    """Those that pass or fail. The one that was running when time ran out did neither."""
+    return frozenset(
+        test
+        for report in reports.values()
+        for test in tests
+        if (case := report.find(test)) and (case.fails or case.outcome is Outcome.PASSED)
+        if report.end is not End.INTERRUPTED or has_ended(report, test)
+    )
+
+
+def _updated(baseline: Run, fresh: Reports, tests: Collection[str]) -> Run:
+    reports = dict(baseline.reports)
+    for suite, report in fresh.items():
+        old = reports[suite]
+        if disagreements({suite: old}, {suite: report}, tests):
+            groups = {case.id for test in tests if (case := old.find(test))}
+            kept = {test: case for test, case in old.cases.items() if test not in groups}
+            today = {t: c for t, c in report.cases.items() if t in tests or t not in kept}
+            reports[suite] = replace(report, cases=kept | today)
+    return replace(baseline, reports=reports)
