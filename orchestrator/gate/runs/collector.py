@@ -232,9 +232,11 @@ class EvidenceCollector:
         own = await self._run(spec, again, original.run, "own", begun)
         flaky = own.run.flaky
         newly_flaky = {test for test in flaky if not base.run.find(test)}
-        if (await off_loop(compare, base.run.reports, own.run.reports)).broken:
+        if broken := (await off_loop(compare, base.run.reports, own.run.reports)).broken:
             seen = await confirm(self.test_runner, self.baselines, base, own, is_stored=False)
-            flaky, newly_flaky = seen.flaky, newly_flaky | seen.newly_flaky
+            # The frozen tests were compared with the earlier baseline, so that one stays.
+            flaky = seen.flaky | seen.now_failing(broken, base.run)
+            newly_flaky |= seen.newly_flaky
         return replace(
             evidence,
             own=own.run,

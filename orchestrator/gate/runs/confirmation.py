@@ -1,6 +1,6 @@
 """Each test that is to prove or fail a patch is run afresh on the base before it counts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 from orchestrator.domain.test_results import End
@@ -30,6 +30,11 @@ class Confirmed:
     flaky: frozenset[str]
     newly_flaky: frozenset[str]
 
+    def now_failing(self, tests: Collection[str], earlier: Run) -> frozenset[str]:
+        """Those that passed on the base in `earlier`, and fail there today."""
+        passed = reruns.passing(tests, earlier.reports)
+        return frozenset(t for t in passed if (case := self.baseline.find(t)) and case.fails)
+
 
 def changed_since(before: Reports, *, new_too: bool = False) -> Callable[[Reports], Selection]:
     def select(after: Reports) -> Selection:
@@ -57,15 +62,15 @@ async def confirm(
         if baseline is not base.run:
             await baselines.forget(base.spec)
             diffs = await off_loop(_diffs, baseline.reports, patched.run.reports)
+            outdated = disagreements(base.run.reports, baseline.reports, changed)
+            unsteady -= reruns.passing(outdated, baseline.reports)
         left = suspects - on_base - (changed - _changed(diffs))
         flaky, seen_once = await _whole_runs_with_patch(runner, base, patched, left)
         with_patch |= flaky | seen_once
     failed_on_base = {t for t in with_patch if (case := baseline.find(t)) and case.fails}
-    return Confirmed(
-        baseline=baseline,
-        flaky=on_base | with_patch,
-        newly_flaky=((with_patch - on_base - unsteady) | seen_once) - failed_on_base,
-    )
+    newly_flaky = with_patch - on_base - unsteady - failed_on_base
+    newly_flaky |= seen_once - reruns.passing(seen_once, patched.run.reports)
+    return Confirmed(baseline=baseline, flaky=on_base | with_patch, newly_flaky=newly_flaky)
 
 
 async def _rerun_on_base(

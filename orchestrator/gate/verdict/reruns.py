@@ -6,8 +6,13 @@ A run that did not get to a test says nothing about it: that neither proves nor 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from orchestrator.domain.test_results import End, Outcome, SuiteReport
-from orchestrator.gate.verdict.comparison import ResultDiff, disagreements, has_ended
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.gate.verdict.comparison import (
+    ResultDiff,
+    disagreements,
+    fails_unexplained,
+    has_ended,
+)
 from orchestrator.gate.verdict.evidence import Reports, Run
 
 Diffs = Mapping[str, ResultDiff]
@@ -70,9 +75,8 @@ def brought_up_to_date(
 ) -> Run:
     """With what the whole runs found for `suspects`. Any other difference is not confirmed."""
     in_second, in_third = _decided(suspects, second), _decided(suspects, third)
-    # A test is skipped or missing from now on only if both runs say so.
+    # A test is skipped or missing from now on only if the other run does not say otherwise.
     agreed = suspects - in_third - disagreements(second, third, suspects)
-    agreed -= cut_off(agreed, baseline.reports, third)
     for fresh, tests in ((third, in_third - in_second), (second, in_second | agreed)):
         if outdated := disagreements(baseline.reports, fresh, tests):
             baseline = _updated(baseline, fresh, outdated)
@@ -105,9 +109,19 @@ def _updated(baseline: Run, fresh: Reports, tests: Collection[str]) -> Run:
     reports = dict(baseline.reports)
     for suite, report in fresh.items():
         old = reports[suite]
-        if disagreements({suite: old}, {suite: report}, tests):
+        if outdated := disagreements({suite: old}, {suite: report}, tests):
             groups = {case.id for test in tests if (case := old.find(test))}
             kept = {test: case for test, case in old.cases.items() if test not in groups}
             today = {t: c for t, c in report.cases.items() if t in tests or t not in kept}
             reports[suite] = replace(report, cases=kept | today)
+            has_them_all = report.end is not End.COMPLETE and all(map(report.find, outdated))
+            loads_now = any(old.cases[test].group for test in groups)  # with tests yet unknown
+            if old.end is End.COMPLETE and has_them_all and not loads_now:
+                reports[suite] = _with_cases(old, kept | today)
     return replace(baseline, reports=reports)
+
+
+def _with_cases(report: SuiteReport, cases: Mapping[str, Case]) -> SuiteReport:
+    """With the exit status that goes with them."""
+    fails = fails_unexplained(report) or any(case.outcome.red for case in cases.values())
+    return replace(report, cases=cases, exit_code=(report.exit_code or 1) if fails else 0)

@@ -97,7 +97,7 @@ def verdict_after(on_base, with_patch, is_stored=False):
         pytest.param(
             [run("+a +t"), run("-t"), cut("+a -t"), cut("+a -t")],
             [run("+a -t")],
-            "needs-review",
+            "no-regression",
             id="a baseline that is out of date, and no whole run to replace it",
         ),
         pytest.param(
@@ -160,10 +160,47 @@ def verdict_after(on_base, with_patch, is_stored=False):
             "proven",
             id="a fix for a crash that comes in each whole run",
         ),
+        pytest.param(
+            [run("+a ~t -u"), run("+t -u"), run("+a +t -u"), run("+a +t -u")],
+            [run("+a -t +u"), run("+a +t +u"), run("+a -t +u")],
+            "needs-review",
+            id="a test that runs on the base by now, and is flaky only with the patch",
+        ),
+        pytest.param(
+            [run("+a -t -u"), run("-t -u"), run("+a -t -u"), run("+a -t -u")],
+            [run("+a ~t +u", inconsistent=T), cut("+a"), cut("+a")],
+            "needs-review",
+            id="a red test that the patch skips, and no whole run gets to",
+        ),
+        pytest.param(
+            [run("+a +t"), run("-t"), cut("+a"), crash("+a -t")],
+            [run("+a -t +n")] * 3,
+            "no-regression",
+            id="a new test is not behind a crash that came only later",
+        ),
+        pytest.param(
+            [run("+a +t -u"), run("~t -u"), run("+a ~t -u"), cut("+a -u")],
+            [run("+a ~t +u")] * 3,
+            "proven",
+            id="a test that the base skips by now too",
+        ),
+        pytest.param(
+            [run("+a !u.py"), run("+u.py::t"), cut("+a +u.py::t"), cut("+a +u.py::t")],
+            [run("+a +u.py::t -u.py::z")] * 3,
+            "needs-review",
+            id="a red test in a file that loads by now, and that no run of the base gets to",
+        ),
     ],
 )
 def test_a_test_without_a_result_neither_proves_nor_excuses(on_base, with_patch, verdict):
     assert verdict_after(on_base, with_patch) == verdict
+
+
+def test_a_test_that_fails_on_the_base_by_now_is_told_from_one_that_the_patch_broke():
+    earlier, today = run("+t +u"), run("-t +u")
+    seen = confirmed([earlier, today, today, today], [run("-t -u")] * 3)
+
+    assert seen.now_failing(["t.py::t", "t.py::u"], earlier) == T
 
 
 def test_a_stored_failure_that_only_the_last_whole_run_corrects_excuses_no_broken_test():
