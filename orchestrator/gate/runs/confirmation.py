@@ -57,13 +57,16 @@ async def confirm(
     # Such a test may depend on those before it, or on what its first run left behind. A patch
     # can break a test in just that way, so whole runs in fresh containers decide.
     if suspects := (unsteady | (patched.run.inconsistent & changed)) - on_base - with_patch:
-        baseline, flaky = await _whole_runs_on_base(runner, base, patched.run, suspects)
-        on_base |= flaky
+        second, third = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
+        on_base |= reruns.flaky_on_base(second, third, _as_on(base.run, patched.run), suspects)
+        baseline = reruns.brought_up_to_date(base.run, second, third, suspects - on_base)
         if baseline is not base.run:
             await baselines.forget(base.spec)
             diffs = await off_loop(_diffs, baseline.reports, patched.run.reports)
             outdated = disagreements(base.run.reports, baseline.reports, changed)
             unsteady -= reruns.passing(outdated, baseline.reports)
+        for whole in (second, third):
+            on_base |= reruns.unconfirmed_fixes(diffs, whole, suspects)
         left = suspects - on_base - (changed - _changed(diffs))
         flaky, seen_once = await _whole_runs_with_patch(runner, base, patched, left)
         with_patch |= flaky | seen_once
@@ -98,19 +101,6 @@ async def _rerun_on_base(
     unsteady = (base.run.inconsistent | reruns.fixes_not_failing(diffs, fresh.reports)) & wanted
     unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
     return base.run.flaky | flaky, unsteady
-
-
-async def _whole_runs_on_base(
-    runner: TestRunner, base: Side, patched: Run, suspects: frozenset[str]
-) -> tuple[Run, frozenset[str]]:
-    """Gives today's baseline, and the tests that can neither prove nor fail the patch."""
-    second, third = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
-    flaky = reruns.flaky_on_base(second, third, _as_on(base.run, patched), suspects)
-    baseline = reruns.brought_up_to_date(base.run, second, third, suspects - flaky)
-    diffs = await off_loop(_diffs, baseline.reports, patched.reports)
-    for whole in (second, third):
-        flaky |= reruns.unconfirmed_fixes(diffs, whole, suspects)
-    return baseline, flaky
 
 
 async def _whole_runs_with_patch(

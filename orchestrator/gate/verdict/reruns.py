@@ -6,7 +6,7 @@ A run that did not get to a test says nothing about it: that neither proves nor 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.domain.test_results import End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import (
     ResultDiff,
     disagreements,
@@ -108,20 +108,21 @@ def _decided(tests: Collection[str], reports: Reports) -> frozenset[str]:
 def _updated(baseline: Run, fresh: Reports, tests: Collection[str]) -> Run:
     reports = dict(baseline.reports)
     for suite, report in fresh.items():
-        old = reports[suite]
-        if outdated := disagreements({suite: old}, {suite: report}, tests):
-            groups = {case.id for test in tests if (case := old.find(test))}
-            kept = {test: case for test, case in old.cases.items() if test not in groups}
-            today = {t: c for t, c in report.cases.items() if t in tests or t not in kept}
-            reports[suite] = replace(report, cases=kept | today)
-            has_them_all = report.end is not End.COMPLETE and all(map(report.find, outdated))
-            loads_now = any(old.cases[test].group for test in groups)  # with tests yet unknown
-            if old.end is End.COMPLETE and has_them_all and not loads_now:
-                reports[suite] = _with_cases(old, kept | today)
+        if outdated := disagreements({suite: reports[suite]}, {suite: report}, tests):
+            reports[suite] = _merged(reports[suite], report, tests, outdated)
     return replace(baseline, reports=reports)
 
 
-def _with_cases(report: SuiteReport, cases: Mapping[str, Case]) -> SuiteReport:
-    """With the exit status that goes with them."""
-    fails = fails_unexplained(report) or any(case.outcome.red for case in cases.values())
-    return replace(report, cases=cases, exit_code=(report.exit_code or 1) if fails else 0)
+def _merged(
+    old: SuiteReport, new: SuiteReport, tests: Collection[str], outdated: Collection[str]
+) -> SuiteReport:
+    """A complete report stays so, if `new` stopped only after the tests that it corrects."""
+    replaced = {case.id for test in tests if (case := old.find(test))}
+    kept = {test: case for test, case in old.cases.items() if test not in replaced}
+    cases = kept | {t: c for t, c in new.cases.items() if t in tests or t not in kept}
+    stopped_later = new.end is not End.COMPLETE and all(map(new.find, outdated))
+    loads_now = any(old.cases[test].group for test in replaced)  # with tests yet unknown
+    if old.end is not End.COMPLETE or not stopped_later or loads_now:
+        return replace(new, cases=cases)
+    fails = fails_unexplained(old) or any(case.outcome.red for case in cases.values())
+    return replace(old, cases=cases, exit_code=(old.exit_code or 1) if fails else 0)
