@@ -19,12 +19,14 @@ def time_for_every_repeat(monkeypatch):
 
 
 async def test_real_flaky_tests_are_named(tmp_path):
+    # Seeded by run and side: a free coin now and then passes every time on the base.
     tests = """\
-import os, pytest
+import os, random, pytest
 
 @pytest.mark.parametrize("toss", range(20))
 def test_coin(toss):
-    assert os.urandom(1)[0] < 128
+    seed = (toss, os.environ["PYTHONHASHSEED"], os.path.exists("README"))
+    assert random.Random(str(seed)).random() < 0.5
 
 def test_steady():
     pass
