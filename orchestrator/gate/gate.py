@@ -33,6 +33,7 @@ from orchestrator.gate.runs.older_releases import (
     may_move_on,
     says_nothing_of_today,
 )
+from orchestrator.gate.runs.patch_under_test import PatchUnderTest
 from orchestrator.gate.runs.repair_choice import (
     mostly_passes,
     older_releases_did_not_help,
@@ -217,16 +218,19 @@ class Gate:
     ) -> EvidenceCollector:
         has_acceptance = checks.acceptance_command or checks.acceptance_files
         before, hidden = reading.before, reading.hidden
-        return EvidenceCollector(
-            test_runner=self._test_runner,
-            baselines=self._baselines,
+        patch = PatchUnderTest(
             on_base=await self._suites_on_base(before, hidden),
             environment=reading.after,
             split=reading.split,
             changes=reading.changes,
             hidden=hidden,
-            acceptance=self._acceptance(before, checks, hidden) if has_acceptance else None,
             start=start,
+        )
+        return EvidenceCollector(
+            test_runner=self._test_runner,
+            baselines=self._baselines,
+            patch=patch,
+            acceptance=self._acceptance(before, checks, hidden) if has_acceptance else None,
             notify=notify,
             cores=self._cores,
         )
@@ -238,7 +242,7 @@ class Gate:
         if collector.acceptance and evidence.acceptance:
             spec = await collector.acceptance.spec_on_base()
             await self._repair(spec, evidence.acceptance.before, notify)
-        return await self._repair(collector.on_base, evidence.baseline, notify)
+        return await self._repair(collector.patch.on_base, evidence.baseline, notify)
 
     async def _repair(self, spec: RunSpec, run: Run, notify: Notify) -> bool:
         found = await off_loop(repairs_for, spec, run, self._environments)

@@ -235,7 +235,7 @@ async def test_a_check_that_could_not_be_installed_did_not_run(tmp_path):
 
 
 async def test_must_pass_runs_first_where_the_suite_is_long(judged, monkeypatch):
-    monkeypatch.setattr("orchestrator.gate.runs.collector._LONG_SUITE_MS", 0)
+    monkeypatch.setattr("orchestrator.gate.runs.early_failures._LONG_SUITE_MS", 0)
     # This comes first, since a patch with no baseline at hand is tested beside the base.
     assert (await judged(RED, {"bank.py": CODE}, must_pass=["test_fee"])).verdict == "proven"
     report = await judged(RED, {"bank.py": f"{DEARER}\n"}, must_pass=["test_fee"])

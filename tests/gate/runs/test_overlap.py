@@ -6,7 +6,7 @@ import anyio
 import pytest
 
 from orchestrator.domain.requests import Checks
-from orchestrator.gate.runs import collector, test_runner
+from orchestrator.gate.runs import suite_runs, test_runner
 from orchestrator.gate.runs.terms import Terms
 from tests.support.gates import open_gate
 from tests.support.projects import make_repository
@@ -78,7 +78,7 @@ async def test_a_base_that_was_red_only_beside_the_patch_excuses_nothing(tmp_pat
 async def test_a_long_suite_tells_of_a_failure_early_and_lints_beside_its_tests(
     tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(collector, "_WORTH_A_CONTAINER_MS", 0)
+    monkeypatch.setattr(suite_runs, "_WORTH_A_CONTAINER_MS", 0)
     files = {
         ".expert-council.yaml": "lint: '! grep -Hn TODO calc.py'\n",
         "calc.py": CALC,
