@@ -29,6 +29,8 @@ class Confirmed:
     """With today's results where the stored ones were out of date."""
     flaky: frozenset[str]
     newly_flaky: frozenset[str]
+    unconfirmed: frozenset[str]
+    """Red in the baseline, and no further run of the base got to their end."""
 
     def now_failing(self, tests: Collection[str], earlier: Run) -> frozenset[str]:
         """Those that passed on the base in `earlier`, and fail there today."""
@@ -46,12 +48,23 @@ def changed_since(before: Reports, *, new_too: bool = False) -> Callable[[Report
     return select
 
 
+@dataclass(frozen=True, slots=True)
+class _Rerun:
+    """What a run of only the deciding tests on the base says of them."""
+
+    flaky: frozenset[str]
+    unsteady: frozenset[str] = frozenset()
+    """They ended otherwise than in the baseline."""
+    unreached: frozenset[str] = frozenset()
+
+
 async def confirm(
     runner: TestRunner, baselines: Baselines, base: Side, patched: Side, *, is_stored: bool
 ) -> Confirmed:
     """`is_stored`: the baseline is not from just now, so a test that is red in it may not be."""
     diffs = await off_loop(_diffs, base.run.reports, patched.run.reports)
-    on_base, unsteady = await _rerun_on_base(runner, base, patched.run, diffs, is_stored=is_stored)
+    rerun = await _rerun_on_base(runner, base, patched.run, diffs, is_stored=is_stored)
+    on_base, unsteady, unreached = rerun.flaky, rerun.unsteady, rerun.unreached
     changed = _changed(diffs)
     with_patch, baseline, seen_once = patched.run.flaky, base.run, frozenset[str]()
     # Such a test may depend on those before it, or on what its first run left behind. A patch
@@ -67,19 +80,24 @@ async def confirm(
             unsteady -= reruns.passing(outdated, baseline.reports)
         for whole in (second, third):
             on_base |= reruns.unconfirmed_fixes(diffs, whole, suspects)
+            unreached = reruns.not_ended(unreached, whole)
         left = suspects - on_base - (changed - _changed(diffs))
         flaky, seen_once = await _whole_runs_with_patch(runner, base, patched, left)
         with_patch |= flaky | seen_once
     failed_on_base = {t for t in with_patch if (case := baseline.find(t)) and case.fails}
     newly_flaky = with_patch - on_base - unsteady - failed_on_base
     newly_flaky |= seen_once - reruns.passing(seen_once, patched.run.reports)
-    return Confirmed(baseline=baseline, flaky=on_base | with_patch, newly_flaky=newly_flaky)
+    return Confirmed(
+        baseline=baseline,
+        flaky=on_base | with_patch,
+        newly_flaky=newly_flaky,
+        unconfirmed=frozenset(t for t in unreached if (case := baseline.find(t)) and case.fails),
+    )
 
 
 async def _rerun_on_base(
     runner: TestRunner, base: Side, patched: Run, diffs: reruns.Diffs, *, is_stored: bool
-) -> tuple[frozenset[str], frozenset[str]]:
-    """Runs only the tests that decide. Gives the flaky ones, and those that ended otherwise."""
+) -> _Rerun:
     deciding = {suite: _deciding(diff, patched, suite) for suite, diff in diffs.items()}
     only = {
         suite: tests | (_red_on_both(diffs[suite], base.run) if is_stored else set())
@@ -87,7 +105,7 @@ async def _rerun_on_base(
     }
     wanted = {test for tests in only.values() for test in tests}
     if not wanted:
-        return base.run.flaky, frozenset()
+        return _Rerun(base.run.flaky)
     spec = replace(
         base.spec, only=only, linters=(), repeats_failures=False, doubted=patched.inconsistent
     )
@@ -100,7 +118,8 @@ async def _rerun_on_base(
     flaky = fresh.flaky | (reruns.fixes_without_time(diffs, fresh.reports) & wanted)
     unsteady = (base.run.inconsistent | reruns.fixes_not_failing(diffs, fresh.reports)) & wanted
     unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
-    return base.run.flaky | flaky, unsteady
+    unreached = reruns.not_ended(wanted, _as_on(base.run, fresh))
+    return _Rerun(base.run.flaky | flaky, unsteady, unreached)
 
 
 async def _whole_runs_with_patch(

@@ -97,6 +97,7 @@ class SuiteRuns:
             original=original.run,
             flaky=seen.flaky,
             newly_flaky=seen.newly_flaky,
+            unconfirmed=seen.unconfirmed,
         )
         if frozen == whole:
             return evidence

@@ -156,6 +156,8 @@ class Evidence:
     flaky: frozenset[str] = frozenset()
     newly_flaky: frozenset[str] = frozenset()
     """Those of `flaky` that were never seen to fail on the base."""
+    unconfirmed: frozenset[str] = frozenset()
+    """Red in the baseline, and no run that was to confirm that got to their end."""
     acceptance: AcceptanceRuns | None = None
     must_pass: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()

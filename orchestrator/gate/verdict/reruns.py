@@ -35,6 +35,10 @@ def cut_off(tests: Collection[str], first: Reports, again: Reports) -> frozenset
     )
 
 
+def not_ended(tests: Collection[str], reports: Reports) -> frozenset[str]:
+    return frozenset(t for t in tests if not any(has_ended(each, t) for each in reports.values()))
+
+
 def fixes_without_time(diffs: Diffs, on_base: Reports) -> frozenset[str]:
     """The fixed tests for which that run of the base had no time."""
     return frozenset(

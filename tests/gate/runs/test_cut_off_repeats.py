@@ -10,7 +10,7 @@ from orchestrator.domain.test_results import End, Outcome
 from orchestrator.gate.runs.confirmation import Side, confirm
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
-from tests.support.evidence import check, decision, run
+from tests.support.evidence import EDITED, check, decision, run
 
 T = frozenset({"t.py::t"})
 
@@ -43,10 +43,10 @@ def confirmed(on_base, with_patch, is_stored=False):
     return asyncio.run(confirm(runs, runs, base, patched, is_stored=is_stored))
 
 
-def verdict_after(on_base, with_patch, is_stored=False):
+def verdict_after(on_base, with_patch, is_stored=False, **more):
     seen = confirmed(on_base, with_patch, is_stored)
-    decided = decision(seen.baseline, with_patch[0], flaky=seen.flaky, newly_flaky=seen.newly_flaky)
-    return decided.verdict
+    doubts = {name: getattr(seen, name) for name in ("flaky", "newly_flaky", "unconfirmed")}
+    return decision(seen.baseline, with_patch[0], **doubts, **more).verdict
 
 
 @pytest.mark.parametrize(
@@ -207,6 +207,34 @@ def test_a_stored_failure_that_only_the_last_whole_run_corrects_excuses_no_broke
     on_base = [run("+a -t -u"), run("+t -u"), cut("+a -u"), run("+a +t -u")]
 
     assert verdict_after(on_base, [run("+a -t +u")] * 3, is_stored=True) == "failed"
+
+
+@pytest.mark.parametrize(
+    ("again", "verdict"),
+    [
+        ([run("-t -u")], "proven"),
+        ([cut("-u")], "needs-review"),
+        ([crash("-u"), cut("+a -u"), cut("+a -u")], "needs-review"),
+        ([crash("-u"), cut("+a -u"), run("+a -u -t")], "proven"),
+    ],
+)
+def test_a_stored_failure_excuses_a_red_test_only_if_it_is_seen_again(again, verdict):
+    on_base = [run("+a -u -t"), *again]
+
+    assert verdict_after(on_base, [run("+a +u -t")] * 3, is_stored=True) == verdict
+
+
+def test_a_stored_failure_is_seen_again_under_a_parameter_that_differs_in_each_run():
+    on_base = [run("+a -u -t[1]"), run("+a -u -t[3]")]
+
+    assert verdict_after(on_base, [run("+a +u -t[2]")], is_stored=True) == "proven"
+
+
+@pytest.mark.parametrize(("own", "verdict"), [("+u +t", "proven"), ("+u -t", "needs-review")])
+def test_a_fix_that_time_cut_off_is_not_excused_if_the_patchs_own_tests_fail_it(own, verdict):
+    on_base = [run("-u -t"), cut("-u")]
+
+    assert verdict_after(on_base, [run("+u +t")], own=run(own), edits=EDITED) == verdict
 
 
 @pytest.mark.parametrize(
