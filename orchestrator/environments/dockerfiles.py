@@ -10,10 +10,11 @@ from orchestrator.environments.ci.commands import commands_of
 from orchestrator.environments.ci.installs import system_packages
 from orchestrator.environments.ci.job import Step
 from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox
-from orchestrator.toolchains.folders import TreeFolder
+from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _RUN = re.compile(r"^[ \t]*RUN(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
+_WORKDIR = re.compile(r"^[ \t]*WORKDIR[ \t]+(\S+)", re.IGNORECASE | re.MULTILINE)
 _STAGE_OR_COMMAND = re.compile(r"^[ \t]*(FROM|CMD)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
 _STAGE_FOR_TESTS = re.compile(r"\sAS\s+(unit[-_]?)?test(s|ing|er)?\s*$", re.IGNORECASE)
@@ -84,6 +85,23 @@ def dockerfile_packages(project: TreeFolder) -> list[str]:
     """The Debian packages of all its stages. Without a Dockerfile, those of the repository's."""
     scripts = _RUN.findall(_instructions(project) or _instructions(project.top))
     return sorted({*system_packages(commands_of([Step(script=each) for each in scripts], {}))})
+
+
+def dockerfile_folders(project: TreeFolder) -> set[str]:
+    """Those that it makes in a working folder, which stands for the project's root."""
+    variables = dockerfile_variables(project, [])
+    text = _REFERENCE.sub(lambda name: variables.get(name[1], name[0]), _instructions(project))
+    working = [join(each.strip("\"'")) for each in _WORKDIR.findall(text)]
+    commands = commands_of([Step(script=each) for each in _RUN.findall(text)], {})
+    made = {
+        join(command.folder, word)
+        for command in commands
+        if command.words[:1] == ["mkdir"]
+        for word in command.words[1:]
+        if not word.startswith("-")
+    }
+    inside = {relative(path, top) for path in made for top in working if within(path, top)}
+    return {join(project.root, path) for path in made | inside if re.match(r"\w", path)}
 
 
 def _instructions(folder: TreeFolder) -> str:

@@ -14,6 +14,7 @@ import anyio
 
 from orchestrator.domain.events import Notify
 from orchestrator.domain.trees import Snapshot, TreeId
+from orchestrator.environments.dockerfiles import dockerfile_folders
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.plans.project_file import carried_files
 from orchestrator.environments.plans.project_plan import ProjectPlan
@@ -214,7 +215,9 @@ class ProjectEnvironments:
             files_named=package.folder.find,
             is_ignored=self._is_ignored,
             is_secret=lambda path: self.store.rules.against_path(path) is not None,
-            is_left_out_folder=lambda path: path not in made and self._is_left_out_folder(path),
+            is_left_out_folder=lambda path: (
+                path not in made and self._is_left_out(path, package.folder)
+            ),
         )
 
     def guesses(self, environment: Environment, folder: str) -> list[Repair]:
@@ -298,10 +301,12 @@ class ProjectEnvironments:
         sources = (decode(tree.read(path)) for path in tree.paths if path.endswith(".py"))
         return frozenset(name for source in sources for name in _DEFINITION.findall(source))
 
-    def _is_left_out_folder(self, folder: str) -> bool:
+    def _is_left_out(self, folder: str, project: TreeFolder) -> bool:
         tree = self.store.view(self.snapshot.tree)
         if folder in folders_of(tree.paths) or folder in tree.paths:
             return False
+        if any(within(each, folder) for each in dockerfile_folders(project)):
+            return True
         return self._is_ignored(folder, "/") or os.path.isdir(self.store.project.root / folder)
 
     def _is_ignored(self, path: str, end: str = "") -> bool:

@@ -17,6 +17,7 @@ from pathlib import Path
 import freezegun
 
 Path("logs/app.log").write_text("")
+os.listdir("uploads")
 os.makedirs("/var/tmp/shop", exist_ok=True)
 
 def test_program():
@@ -30,6 +31,7 @@ def test_files():
 
 def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
     files = {".env": "TITLE=Shop\nAPI_KEY=s3cret\n", "tests/data/test.key": "-----BEGIN A"}
+    files["Dockerfile"] = "WORKDIR /app\nRUN mkdir /app/uploads\n"
     write_files(product.project, {**files, "tests/test_needy.py": NEEDY, ".gitignore": "logs/\n"})
     git(product.project, "add", "-A")
     git(product.project, "commit", "-qm", "Needs")
@@ -53,13 +55,14 @@ def test_repairs_are_shown_kept_and_written_and_reach_the_expert(product):
     assert sorted(check["repairs"]) == [
         "Python package freezegun",
         "folder logs",
+        "folder uploads",
         "system package bc",
         "writable folder /var/tmp/shop",
     ]
     assert (check["ok"], check["failing"]) == (True, ["test_calc.py::test_add"])
     assert (product.project / ".expert-council.yaml").read_text() == (
         "# mine\nlint: false\npackages:\n- bc\nwritable:\n- /var/tmp/shop\n"
-        "python_packages:\n- freezegun\nprepare:\n- mkdir -p logs\n"
+        "python_packages:\n- freezegun\nprepare:\n- mkdir -p logs\n- mkdir -p uploads\n"
     )
     assert (product.project / ".env").read_text() == files[".env"]
 
