@@ -5,21 +5,24 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import pairwise
 
 from orchestrator.environments.ci.commands import commands_of
 from orchestrator.environments.ci.installs import system_packages
 from orchestrator.environments.ci.job import Step
-from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox
+from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox, substitute
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _RUN = re.compile(r"^[ \t]*RUN(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
-_WORKDIR = re.compile(r"^[ \t]*WORKDIR[ \t]+(\S+)", re.IGNORECASE | re.MULTILINE)
+_FOLDER_OR_RUN = re.compile(
+    r"^[ \t]*(WORKDIR|RUN)(?:[ \t]+--\S+)*[ \t]+(.*)", re.IGNORECASE | re.MULTILINE
+)
 _STAGE_OR_COMMAND = re.compile(r"^[ \t]*(FROM|CMD)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
 _OFFICIAL_IMAGE = re.compile(r"(?:^|[/ ])(python|node|ruby|php|golang|rust):(\d[\d.]*)")
 _STAGE_FOR_TESTS = re.compile(r"\sAS\s+(unit[-_]?)?test(s|ing|er)?\s*$", re.IGNORECASE)
 _SWITCH_FOR_TESTS = re.compile(r"(?!.*(DISABLE|IGNORE))(\w*_)?TEST\w*")
-_REFERENCE = re.compile(r"\$\{?(\w+)\}?")
+_LONGEST_PATH = 200
 
 
 def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str]:
@@ -27,7 +30,7 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
     found: dict[str, str] = {}
     for root in dict.fromkeys(["", *roots]):
         for instruction, rest in _INSTRUCTION.findall(_instructions(top.into(root))):
-            known = _REFERENCE.sub(lambda name: found.get(name[1], name[0]), rest)
+            known = substitute(rest, found)
             found.update((n, v) for n, v in _set_by(instruction.upper(), known) if "$" not in v)
     return found
 
@@ -88,20 +91,23 @@ def dockerfile_packages(project: TreeFolder) -> list[str]:
 
 
 def dockerfile_folders(project: TreeFolder) -> set[str]:
-    """Those that it makes in a working folder, which stands for the project's root."""
-    variables = dockerfile_variables(project, [])
-    text = _REFERENCE.sub(lambda name: variables.get(name[1], name[0]), _instructions(project))
-    working = [join(each.strip("\"'")) for each in _WORKDIR.findall(text)]
-    commands = commands_of([Step(script=each) for each in _RUN.findall(text)], {})
-    made = {
-        join(command.folder, word)
-        for command in commands
-        if command.words[:1] == ["mkdir"]
-        for word in command.words[1:]
-        if not word.startswith("-")
-    }
-    inside = {relative(path, top) for path in made for top in working if within(path, top)}
-    return {join(project.root, path) for path in made | inside if re.match(r"\w", path)}
+    """Those that it makes in its last working folder, which stands for the project's root."""
+    variables, working, made = dockerfile_variables(project, []), "/", set[str]()
+    for instruction, rest in _FOLDER_OR_RUN.findall(_instructions(project)):
+        known = substitute(rest, variables)
+        if instruction.upper() == "WORKDIR":
+            working = join(working, known.strip("\"' "))[:_LONGEST_PATH]
+        elif "mkdir" in known:
+            made.update(join(working, path) for path in _made_by(known))
+    inside = (relative(path, working) for path in made if within(path, working))
+    return {join(project.root, path) for path in inside if re.fullmatch(r"\w[\w./ -]*", path)}
+
+
+def _made_by(script: str) -> Iterator[str]:
+    for command in commands_of([Step(script=script)], {}):
+        for before, word in pairwise(command.words if command.words[:1] == ["mkdir"] else ()):
+            if not word.startswith("-") and not re.fullmatch(r"-\w*m|--mode", before):
+                yield join(command.folder, word)
 
 
 def _instructions(folder: TreeFolder) -> str:

@@ -187,6 +187,7 @@ class ProjectEnvironments:
         wanted = {*plan.file.env, *missed}
         module = likely_settings_for_tests(package.folder)
         failed = (each for each in plan.parts if each.deps in environment.install_errors)
+        in_image = cache(partial(dockerfile_folders, package.folder))
         return Situation(
             root=root,
             manage_script=package.manage_script or "manage.py",
@@ -216,7 +217,7 @@ class ProjectEnvironments:
             is_ignored=self._is_ignored,
             is_secret=lambda path: self.store.rules.against_path(path) is not None,
             is_left_out_folder=lambda path: (
-                path not in made and self._is_left_out(path, package.folder)
+                path not in made and self._is_left_out(path, in_image())
             ),
         )
 
@@ -301,11 +302,11 @@ class ProjectEnvironments:
         sources = (decode(tree.read(path)) for path in tree.paths if path.endswith(".py"))
         return frozenset(name for source in sources for name in _DEFINITION.findall(source))
 
-    def _is_left_out(self, folder: str, project: TreeFolder) -> bool:
+    def _is_left_out(self, folder: str, in_image: Iterable[str]) -> bool:
         tree = self.store.view(self.snapshot.tree)
         if folder in folders_of(tree.paths) or folder in tree.paths:
             return False
-        if any(within(each, folder) for each in dockerfile_folders(project)):
+        if any(within(each, folder) for each in in_image):
             return True
         return self._is_ignored(folder, "/") or os.path.isdir(self.store.project.root / folder)
 

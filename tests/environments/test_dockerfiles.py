@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator.environments.dockerfiles import dockerfile_folders
+from orchestrator.environments.dockerfiles import dockerfile_folders, dockerfile_variables
 from orchestrator.toolchains.folders import TreeFolder
 from tests.support.trees import MemoryTree
 
@@ -15,9 +15,19 @@ from tests.support.trees import MemoryTree
         ('ENV HOME=/srv/a\nWORKDIR "$HOME"\nRUN mkdir ${HOME}/img ./logs', {"api/img", "api/logs"}),
         ("WORKDIR /app\nRUN mkdir /application/img ../img /app/../img $OTHER/img", set()),
         ("WORKDIR /app\nRUN rm -r /app/img", set()),
+        ("FROM a\nWORKDIR /tmp/lib\nRUN mkdir build\nFROM b\nWORKDIR /app", set()),
+        ("WORKDIR /app\nWORKDIR web\nRUN mkdir dist\nWORKDIR ..", {"api/web/dist"}),
+        ("WORKDIR .\nRUN mkdir /etc/shop", set()),
+        ("WORKDIR /app\nRUN mkdir -m 755 img && mkdir -pm 700 keys", {"api/img", "api/keys"}),
     ],
 )
 def test_folders_that_it_makes_in_the_project(dockerfile, folders):
     project = TreeFolder(MemoryTree({"api/Dockerfile": dockerfile})).into("api")
 
     assert dockerfile_folders(project) == folders
+
+
+def test_a_value_that_doubles_with_each_line_stays_short():
+    top = TreeFolder(MemoryTree({"Dockerfile": "ENV A=x\n" + "ENV A=$A$A\n" * 24}))
+
+    assert 1_000 < len(dockerfile_variables(top, [])["A"]) < 100_000

@@ -1,7 +1,7 @@
 """Each test that is to prove or fail a patch is run afresh on the base before it counts."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from orchestrator.domain.test_results import End
 from orchestrator.gate.runs.baselines import Baselines
@@ -30,7 +30,7 @@ class Confirmed:
     flaky: frozenset[str]
     newly_flaky: frozenset[str]
     unconfirmed: frozenset[str]
-    """Red in the baseline, and no further run of the base got to their end."""
+    """Failing in the baseline, and in no further run of the base."""
 
     def now_failing(self, tests: Collection[str], earlier: Run) -> frozenset[str]:
         """Those that passed on the base in `earlier`, and fail there today."""
@@ -55,7 +55,8 @@ class _Rerun:
     flaky: frozenset[str]
     unsteady: frozenset[str] = frozenset()
     """They ended otherwise than in the baseline."""
-    unreached: frozenset[str] = frozenset()
+    not_failing: Selection = field(default_factory=dict)
+    """They fail in the baseline, and this run does not confirm that."""
 
 
 async def confirm(
@@ -64,24 +65,27 @@ async def confirm(
     """`is_stored`: the baseline is not from just now, so a test that is red in it may not be."""
     diffs = await off_loop(_diffs, base.run.reports, patched.run.reports)
     rerun = await _rerun_on_base(runner, base, patched.run, diffs, is_stored=is_stored)
-    on_base, unsteady, unreached = rerun.flaky, rerun.unsteady, rerun.unreached
+    on_base, unsteady, whole_runs = rerun.flaky, rerun.unsteady, list[Reports]()
+    unloaded = reruns.unloaded_for_another_cause(diffs if is_stored else {}, base.run.reports)
     changed = _changed(diffs)
     with_patch, baseline, seen_once = patched.run.flaky, base.run, frozenset[str]()
     # Such a test may depend on those before it, or on what its first run left behind. A patch
     # can break a test in just that way, so whole runs in fresh containers decide.
-    if suspects := (unsteady | (patched.run.inconsistent & changed)) - on_base - with_patch:
-        second, third = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
-        on_base |= reruns.flaky_on_base(second, third, _as_on(base.run, patched.run), suspects)
+    suspects = (unsteady | unloaded | (patched.run.inconsistent & changed)) - on_base - with_patch
+    if suspects:
+        whole_runs = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
+        (second, third), first_with_patch = whole_runs, _as_on(base.run, patched.run)
+        on_base |= reruns.flaky_on_base(second, third, first_with_patch, suspects)
         baseline = reruns.brought_up_to_date(base.run, second, third, suspects - on_base)
+        baseline = reruns.stopping_as_today(baseline, second, third, first_with_patch)
         if baseline is not base.run:
             await baselines.forget(base.spec)
             diffs = await off_loop(_diffs, baseline.reports, patched.run.reports)
             outdated = disagreements(base.run.reports, baseline.reports, changed)
             unsteady -= reruns.passing(outdated, baseline.reports)
-        for whole in (second, third):
+        for whole in whole_runs:
             on_base |= reruns.unconfirmed_fixes(diffs, whole, suspects)
-            unreached = reruns.not_ended(unreached, whole)
-        left = suspects - on_base - (changed - _changed(diffs))
+        left = suspects - unloaded - on_base - (changed - _changed(diffs))
         flaky, seen_once = await _whole_runs_with_patch(runner, base, patched, left)
         with_patch |= flaky | seen_once
     failed_on_base = {t for t in with_patch if (case := baseline.find(t)) and case.fails}
@@ -91,7 +95,13 @@ async def confirm(
         baseline=baseline,
         flaky=on_base | with_patch,
         newly_flaky=newly_flaky,
-        unconfirmed=frozenset(t for t in unreached if (case := baseline.find(t)) and case.fails),
+        unconfirmed=frozenset(
+            test
+            for suite, tests in rerun.not_failing.items()
+            for test in reruns.unconfirmed(
+                tests, baseline.reports[suite], *(whole[suite] for whole in whole_runs)
+            )
+        ),
     )
 
 
@@ -118,8 +128,14 @@ async def _rerun_on_base(
     flaky = fresh.flaky | (reruns.fixes_without_time(diffs, fresh.reports) & wanted)
     unsteady = (base.run.inconsistent | reruns.fixes_not_failing(diffs, fresh.reports)) & wanted
     unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
-    unreached = reruns.not_ended(wanted, _as_on(base.run, fresh))
-    return _Rerun(base.run.flaky | flaky, unsteady, unreached)
+    not_failing = {
+        suite: reruns.not_failing_again(only[suite] - fresh.flaky, base.run.reports[suite], report)
+        for suite, report in _as_on(base.run, fresh).items()
+    }
+    for suite, tests in not_failing.items():
+        if fresh.reports[suite].end is not End.INTERRUPTED:  # else whole runs have no time either
+            unsteady |= tests
+    return _Rerun(base.run.flaky | flaky, unsteady, not_failing)
 
 
 async def _whole_runs_with_patch(

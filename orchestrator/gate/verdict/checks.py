@@ -1,14 +1,12 @@
 """What the acceptance check and `mustPass` share: their result, and its excuses. Pure."""
 
-import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from orchestrator.domain.test_results import Case, Outcome
 from orchestrator.domain.verdicts import CheckOutcome, Verdict
 from orchestrator.gate.verdict.facts import Facts
-from orchestrator.gate.verdict.findings import Finding, cause_of, details_of, named
-from orchestrator.support.text import one_line
+from orchestrator.gate.verdict.findings import Finding, cause_of, details_of, named, without_numbers
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,13 +81,9 @@ def _failure_on_base(facts: Facts, case: Case) -> Case | None:
     if (old := facts.case(case.id, baseline)) and old.fails:
         return old
     if report := baseline.reports.get(case.id):
-        is_same = _without_numbers(cause_of(case.detail)) in _without_numbers(report.output)
+        is_same = without_numbers(cause_of(case.detail)) in without_numbers(report.output)
         return replace(case, detail=report.output) if report.exit_code and is_same else None
     return replace(case, detail="") if case.id in facts.final.failing_without_baseline else None
-
-
-def _without_numbers(text: str) -> str:
-    return re.sub(r"[\d.]+", "", one_line(text))
 
 
 def _is_environment_error(facts: Facts, old: Case, new: Case) -> bool:

@@ -157,7 +157,7 @@ class Evidence:
     newly_flaky: frozenset[str] = frozenset()
     """Those of `flaky` that were never seen to fail on the base."""
     unconfirmed: frozenset[str] = frozenset()
-    """Red in the baseline, and no run that was to confirm that got to their end."""
+    """Failing in the baseline, and in none of the runs that were to confirm that."""
     acceptance: AcceptanceRuns | None = None
     must_pass: tuple[str, ...] = ()
     may_change: tuple[str, ...] = ()

@@ -94,6 +94,11 @@ def cause_of(output: str) -> str:
     return clamp(one_line(found[1] if found else text.rpartition("\n")[2]), 300)
 
 
+def without_numbers(text: str) -> str:
+    """Line numbers, times and addresses differ between two runs that fail alike."""
+    return re.sub(r"0x[0-9a-f]+|[\d.]+", "", one_line(text))
+
+
 def gist(output: str) -> str:
     """Both ends, since Python names the cause last, and Ruby, Node and Java name it first."""
     line = one_line(output)

@@ -6,7 +6,7 @@ A run that did not get to a test says nothing about it: that neither proves nor 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from orchestrator.domain.test_results import End, Outcome, SuiteReport
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
 from orchestrator.gate.verdict.comparison import (
     ResultDiff,
     disagreements,
@@ -14,6 +14,7 @@ from orchestrator.gate.verdict.comparison import (
     has_ended,
 )
 from orchestrator.gate.verdict.evidence import Reports, Run
+from orchestrator.gate.verdict.findings import cause_of, without_numbers
 
 Diffs = Mapping[str, ResultDiff]
 """By the suite's name."""
@@ -35,8 +36,32 @@ def cut_off(tests: Collection[str], first: Reports, again: Reports) -> frozenset
     )
 
 
-def not_ended(tests: Collection[str], reports: Reports) -> frozenset[str]:
-    return frozenset(t for t in tests if not any(has_ended(each, t) for each in reports.values()))
+def not_failing_again(tests: Collection[str], first: SuiteReport, again: SuiteReport) -> set[str]:
+    """Those that fail in `first`. Run alone, a file may not load, which says nothing of a test."""
+
+    def fails_again(old: Case) -> bool:
+        new = again.find(old.id)
+        return bool(new and new.fails and new.group <= old.group and _has_result(again, old.id))
+
+    failing = ((test, old) for test in tests if (old := first.find(test)) and old.fails)
+    return {test for test, old in failing if not fails_again(replace(old, id=test))}
+
+
+def unconfirmed(tests: Collection[str], baseline: SuiteReport, *whole: SuiteReport) -> set[str]:
+    """Those that still fail in `baseline`, and have a result in none of the whole runs."""
+    failing = (test for test in tests if (case := baseline.find(test)) and case.fails)
+    return {test for test in failing if not any(_has_result(each, test) for each in whole)}
+
+
+def unloaded_for_another_cause(diffs: Diffs, baseline: Reports) -> frozenset[str]:
+    """Files that do not load on either side. Only the same error confirms a stored one."""
+    return frozenset(
+        test
+        for suite, diff in diffs.items()
+        for test, new in diff.still_failing.items()
+        if new.group and (old := baseline[suite].cases.get(test))
+        if without_numbers(cause_of(old.detail)) != without_numbers(cause_of(new.detail))
+    )
 
 
 def fixes_without_time(diffs: Diffs, on_base: Reports) -> frozenset[str]:
@@ -87,6 +112,22 @@ def brought_up_to_date(
     return baseline
 
 
+def stopping_as_today(baseline: Run, second: Reports, third: Reports, with_patch: Reports) -> Run:
+    """Where no whole run of the base ends any more, a patch that stops too is not to blame."""
+    reports = dict(baseline.reports)
+    for suite, old in baseline.reports.items():
+        runs = [each[suite] for each in (second, third, with_patch) if suite in each]
+        if old.end is End.COMPLETE and runs and all(r.end is not End.COMPLETE for r in runs):
+            reached = {t: case for t, case in old.cases.items() if any(r.find(t) for r in runs)}
+            reports[suite] = replace(runs[0], cases=reached)
+    return baseline if reports == baseline.reports else replace(baseline, reports=reports)
+
+
+def _has_result(report: SuiteReport, test: str) -> bool:
+    """The test that crashed a run has one. The one that was running when time ran out has none."""
+    return has_ended(report, test) if report.end is End.INTERRUPTED else bool(report.find(test))
+
+
 def _fixes(diffs: Diffs, reports: Reports) -> list[tuple[str, SuiteReport]]:
     """Each with the report of its suite. One that is broken in another suite still counts."""
     broken = {test for diff in diffs.values() for test in (*diff.broken, *diff.vanished)}
@@ -105,7 +146,7 @@ def _decided(tests: Collection[str], reports: Reports) -> frozenset[str]:
         for report in reports.values()
         for test in tests
         if (case := report.find(test)) and (case.fails or case.outcome is Outcome.PASSED)
-        if report.end is not End.INTERRUPTED or has_ended(report, test)
+        if _has_result(report, test)
     )
 
 

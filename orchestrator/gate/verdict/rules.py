@@ -170,7 +170,7 @@ def _gaps(facts: Facts) -> dict[str, dict[str, str]]:
         "These pass and fail with it, and never failed without it: {}.": named(
             sorted(evidence.newly_flaky)
         ),
-        "These fail with it, and no run had time to confirm that they do without it: {}.": named(
+        "These fail with it, and no further run could confirm that they do without it: {}.": named(
             test
             for test in sorted(evidence.unconfirmed)
             if (case := facts.case(test, facts.last)) and case.outcome.red

@@ -1,12 +1,13 @@
 """What a comparison relies on when time cuts off the runs that are to confirm it."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrator.domain.test_results import End, Outcome
+from orchestrator.domain.test_results import NEVER_ENDED, End, Outcome
 from orchestrator.gate.runs.confirmation import Side, confirm
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
@@ -21,6 +22,15 @@ def cut(tests, **more):
 
 def crash(tests):
     return run(tests, End.CRASHED)
+
+
+def stopped_in(name, tests="", end=End.CRASHED):
+    last, earlier = run(f"!{name}", end, NEVER_ENDED).reports["suite"], run(tests)
+    return Run({"suite": replace(last, cases=earlier.cases | last.cases)})
+
+
+def both(one, other):
+    return Run({"one": one.reports["suite"], "other": other.reports["suite"]})
 
 
 class Runs:
@@ -214,6 +224,8 @@ def test_a_stored_failure_that_only_the_last_whole_run_corrects_excuses_no_broke
     [
         ([run("-t -u")], "proven"),
         ([cut("-u")], "needs-review"),
+        ([stopped_in("t", "-u", End.INTERRUPTED)], "needs-review"),
+        ([run("-u +t"), cut("+a -u"), cut("+a -u")], "needs-review"),
         ([crash("-u"), cut("+a -u"), cut("+a -u")], "needs-review"),
         ([crash("-u"), cut("+a -u"), run("+a -u -t")], "proven"),
     ],
@@ -222,6 +234,63 @@ def test_a_stored_failure_excuses_a_red_test_only_if_it_is_seen_again(again, ver
     on_base = [run("+a -u -t"), *again]
 
     assert verdict_after(on_base, [run("+a +u -t")] * 3, is_stored=True) == verdict
+
+
+@pytest.mark.parametrize(("whole", "verdict"), [("+v.py::x", "failed"), ("-v.py::x", "proven")])
+def test_a_file_that_does_not_load_alone_confirms_no_stored_failure(whole, verdict):
+    on_base = [run("-u -v.py::x"), run("-u !v.py"), *[run(f"-u {whole}")] * 2]
+
+    assert verdict_after(on_base, [run("+u -v.py::x")] * 3, is_stored=True) == verdict
+
+
+@pytest.mark.parametrize(
+    ("error", "whole", "verdict"),
+    [
+        ("ValueError: line 8 has expired", [], "proven"),
+        ("ImportError: no total", ["-u +v.py::x"] * 2, "failed"),
+        ("ImportError: no total", ["-u !v.py"] * 2, "proven"),
+    ],
+)
+def test_a_stored_failure_to_load_excuses_another_error_only_if_seen_again(error, whole, verdict):
+    on_base = [
+        run("-u !v.py", detail="ValueError: line 7 has expired"),
+        run("-u"),
+        *map(run, whole),
+    ]
+
+    assert verdict_after(on_base, [run("+u !v.py", detail=error)], is_stored=True) == verdict
+
+
+def test_a_stored_failure_that_one_suite_confirms_is_not_confirmed_in_another():
+    on_base = [both(run("-u -t"), run("+a -t")), both(run("-u -t"), cut(""))]
+    with_patch = both(run("+u -t"), run("+a -t"))
+
+    assert verdict_after(on_base, [with_patch], is_stored=True) == "needs-review"
+
+
+@pytest.mark.parametrize(
+    ("on_base", "with_patch"),
+    [
+        ([stopped_in("c", "+a"), stopped_in("c")], "+a -c +z"),
+        ([stopped_in("c", "-t"), stopped_in("c"), *[stopped_in("c", "-t")] * 2], "-t +c +z"),
+    ],
+)
+def test_a_crash_that_comes_again_confirms_what_the_baseline_says(on_base, with_patch):
+    assert verdict_after(on_base, [run(with_patch)] * 3, is_stored=True) == "proven"
+
+
+@pytest.mark.parametrize(
+    ("stored", "alone", "today"),
+    [
+        ("+a +t", stopped_in("t"), stopped_in("t", "+a")),
+        ("+a +t +z", stopped_in("t"), stopped_in("t", "+a")),
+        ("+a +t +z", run("-t +z"), cut("+a -t")),
+    ],
+)
+def test_a_patch_that_stops_just_as_the_base_does_by_now_has_not_failed(stored, alone, today):
+    on_base = [run(stored), alone, today, today]
+
+    assert verdict_after(on_base, [today] * 3, is_stored=True) == "needs-review"
 
 
 def test_a_stored_failure_is_seen_again_under_a_parameter_that_differs_in_each_run():
@@ -302,9 +371,6 @@ def test_a_test_that_fails_only_with_the_patch_is_never_excused(alone, whole, in
 
 
 def test_a_fix_that_is_not_confirmed_excuses_no_test_of_that_id_in_another_suite():
-    def both(one, other):
-        return Run({"one": one.reports["suite"], "other": other.reports["suite"]})
-
     baseline, original = both(run("+a -t"), run("+a +t")), both(run("+a +t"), run("+a -t"))
 
     assert verdict_after([baseline, both(cut(""), run("+t"))], [original]) == "failed"
