@@ -70,7 +70,7 @@ class ProjectEnvironments:
         self._rounds = Fraction(0)
         self._confirmed: set[Repair] = set()
         self._may_hide_faults = True
-        self._gives_new_services = False
+        self._gives_new_set_up = False
         self._starting = anyio.Lock()
 
     async def provision(
@@ -119,7 +119,7 @@ class ProjectEnvironments:
             named_tests=named_tests,
             patched=patched,
             repairs=before.repairs,
-            gives_new_services=self._gives_new_services,
+            gives_new_set_up=self._gives_new_set_up,
         )
         return before, await self._provisioner.provision(self.engine, wanted, notify)
 
@@ -146,10 +146,10 @@ class ProjectEnvironments:
         other._stop_hiding_faults()
         return other
 
-    def with_new_services(self) -> "ProjectEnvironments":
-        """For one patch, whose side gets the services as it sets them up."""
+    def with_new_set_up(self) -> "ProjectEnvironments":
+        """For one patch, whose side gets the services and variables as it sets them up."""
         other = copy.copy(self)
-        other._gives_new_services, other._confirmed = True, set(self._confirmed)
+        other._gives_new_set_up, other._confirmed = True, set(self._confirmed)
         return other
 
     async def repair(self, used: Environment, found: Iterable[Repair], notify: Notify) -> bool:

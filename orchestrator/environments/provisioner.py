@@ -54,7 +54,7 @@ class Wanted:
     repairs: tuple[Repair, ...] = ()
     approved: bool = False
     """Whether the user allows this patch's dependencies, now and in later calls."""
-    gives_new_services: bool = False
+    gives_new_set_up: bool = False
     """Whether the services are set up as the patch says."""
 
     @property
@@ -156,7 +156,7 @@ class Provisioner:
         """One delegation asks for the same one several times."""
         snapshot, dotenv = wanted.snapshot, wanted.given_files.dotenv
         trees = (snapshot.tree, wanted.patched or snapshot.tree)
-        is_for_new_services = wanted.gives_new_services and wanted.patched is not None
+        is_for_new_set_up = wanted.gives_new_set_up and wanted.patched is not None
         key = (
             trees,
             snapshot.version,
@@ -164,7 +164,7 @@ class Provisioner:
             wanted.named_tests,
             wanted.ignored,
             wanted.repairs,
-            is_for_new_services,
+            is_for_new_set_up,
             *dotenv.items(),
         )
 
@@ -179,7 +179,7 @@ class Provisioner:
                 dotenv=dotenv,
                 repairs=wanted.repairs,
                 named_tests=wanted.named_tests,
-                gives_new_services=is_for_new_services,
+                gives_new_set_up=is_for_new_set_up,
             )
 
         plan = self._project_plans.pop(key, None) or await off_loop(draw)

@@ -114,9 +114,9 @@ class Gate:
                 break
             await self.baseline(checks, notify, [change.path for change in reading.changes])
         decision = await off_loop(decide, evidence)
-        if decision.verdict is Verdict.FAILED and reading.after.project_plan.lacks_new_services:
-            notify("Trying the patch again, with the services as it sets them up")
-            return await judged_by(self._with(self._environments.with_new_services()))
+        if decision.verdict is Verdict.FAILED and reading.after.project_plan.lacks_new_set_up:
+            notify("Trying the patch again, with its own services and variables")
+            return await judged_by(self._with(self._environments.with_new_set_up()))
         if says_nothing_of_today(decision, reading.before.repairs):
             gaps = (*evidence.environment_gaps, CHECK_PASSES_ON_OLDER)
             evidence = replace(evidence, environment_gaps=gaps)

@@ -293,6 +293,20 @@ async def test_a_patch_to_the_set_up_of_a_service_needs_a_review(tmp_path):
     assert report.verdict == "needs-review" and "how Redis is set up" in report.reason
 
 
+async def test_a_patch_that_needs_the_variable_that_it_adds_has_not_failed(tmp_path):
+    job = "jobs: {test: {env: {}, steps: [{run: pytest}]}}"
+    test = "import shop\n\ndef test_it(): assert shop.unit == 'kg'\n"
+    files = {".github/workflows/ci.yml": job, "shop.py": "unit = 'kg'\n", "test_it.py": test}
+    code = {"shop.py": "import os\nunit = os.environ['UNIT']\n"}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        right, wrong = [
+            await judge.judge(code | {".github/workflows/ci.yml": job.replace("{}", variables)})
+            for variables in ("{UNIT: kg}", "{UNIT: g}")
+        ]
+    assert right.verdict == "needs-review" and "tested with its own UNIT" in right.reason
+    assert wrong.verdict == "failed"
+
+
 async def test_tests_that_only_unittest_would_find_are_run(tmp_path):
     test = "import shop, unittest\nclass T(unittest.TestCase):\n    def test_it(_): assert shop.a\n"
     files = {"requirements.txt": "", "shop.py": "a = 1\n", "tests/testshop.py": test}

@@ -32,7 +32,7 @@ def project_plan(
     scope=("",),
     dotenv=None,
     repairs=(),
-    gives_new_services=False,
+    gives_new_set_up=False,
     **settings,
 ):
     return plan_project(
@@ -43,7 +43,7 @@ def project_plan(
         scope=scope,
         dotenv=dotenv or {},
         repairs=repairs,
-        gives_new_services=gives_new_services,
+        gives_new_set_up=gives_new_set_up,
     )
 
 

@@ -8,7 +8,7 @@ from rich.console import RenderableType
 
 from orchestrator.cli.durations import timeout_in_ms
 from orchestrator.cli.options import DEFAULTS, Common, with_services
-from orchestrator.cli.views.check import show_check
+from orchestrator.cli.views.check import COMMIT_IT, show_check
 from orchestrator.cli.views.terminal import console, note, print_json, table, text
 from orchestrator.council.services import Services
 from orchestrator.domain.preflight import CheckResult
@@ -65,7 +65,7 @@ def check(
         said = f"Added {', '.join(keys)} to {path}." if keys else f"No key was added to {path}."
         if kept := [key for key in result.preflight.inferred if key not in keys]:
             said += f" It already has {', '.join(kept)}; add any repair to those by hand."
-        note(said)
+        note(f"{said} {COMMIT_IT}" if keys else said)
     return int(not result.preflight.ok)
 
 

@@ -13,7 +13,7 @@ from orchestrator.support.text import clamp, first_few
 
 _MOST_LISTED = 8
 _MOST_PROBLEMS = 6
-_COMMIT_IT = "Then commit .expert-council.yaml by itself: `gate` reads the committed one."
+COMMIT_IT = "Then commit .expert-council.yaml by itself: `gate` reads the committed one."
 
 
 def show_check(console: Console, result: CheckResult) -> None:
@@ -67,7 +67,7 @@ def _show_problems(console: Console, problems: Sequence[Problem]) -> None:
     if hidden:
         console.print(text(f"\n--json shows {len(hidden)} more problems.", "dim"))
     if any(BEFORE_A_KEY in problem.remedy for problem in problems):
-        console.print(text(f"\n{_COMMIT_IT}", "dim"))
+        console.print(text(f"\n{COMMIT_IT}", "dim"))
 
 
 def _service(service: RunningService) -> str:

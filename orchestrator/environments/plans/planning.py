@@ -9,6 +9,7 @@ from functools import partial
 from types import MappingProxyType
 
 from orchestrator.config.security import ProvisioningSettings
+from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.trees import TreeView
 from orchestrator.environments.ci.setup import CiSetup, read_ci
 from orchestrator.environments.image_choice import CustomImage, devcontainer
@@ -23,7 +24,7 @@ from orchestrator.environments.plans.project_plan import (
     all_of,
 )
 from orchestrator.environments.plans.scope import Concern, find_concerns
-from orchestrator.environments.plans.service_changes import ServiceFiles, titles_of
+from orchestrator.environments.plans.set_up_changes import SetUpFiles, titles_of
 from orchestrator.environments.plans.skipped_tests import remarks_on, still_skipped
 from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
@@ -50,13 +51,13 @@ def plan_project(
     dotenv: Mapping[str, str] = MappingProxyType({}),
     repairs: Sequence[Repair] = (),
     named_tests: Sequence[str] = (),
-    gives_new_services: bool = False,
+    gives_new_set_up: bool = False,
 ) -> ProjectPlan:
     """`scope` holds the folder that the task is set in, then the paths that the patch changes.
 
     `dotenv` holds the text of each `.env` file that the sandbox gets, by its path.
     `named_tests` are those that the caller asks about.
-    With `gives_new_services`, the services are set up as the patch says.
+    With `gives_new_set_up`, the services and variables are as the patch says.
     """
     top, file = TreeFolder(base), project_file(base)
     image, risks = _image(top, file, settings)
@@ -70,11 +71,13 @@ def plan_project(
     found, left_out = _choose_projects(detected, concerns, scope[0])
     if names := ", ".join(left_out):
         risks += (f"These projects were not tested; set the workspace to one to test it: {names}",)
-    files_in = partial(_service_files, found=found, file=file, dotenv=dotenv)
-    on_base = files_in(top)
-    on_patch = on_base if patched.id == base.id else files_in(TreeFolder(patched))
+    files_in = partial(_set_up_files, found=found, file=file, dotenv=dotenv)
+    on_base = on_patch = files_in(top, file.env)
+    if patched.id != base.id:
+        on_patch = files_in(TreeFolder(patched), _own_variables(patched))
     new, changed = on_base.new_in(on_patch), on_base.replaced_in(on_patch)
-    given = on_base.with_services_of(on_patch) if gives_new_services else on_base
+    new_variables = tuple(sorted(on_base.new_variables_in(on_patch)))
+    given = on_base.with_set_up_of(on_patch) if gives_new_set_up else on_base
     ci, compose = given.ci, given.compose
     tested = _tested_versions(ci, repairs)
     days = (date.fromisoformat(r.name) for r in repairs if r.kind is RepairKind.PYTHON_DATE)
@@ -125,8 +128,9 @@ def plan_project(
         skip_remarks=tuple(remarks_on(file.python_skip_tests, skipped, base.paths)),
         risks=(*risks, *needs.risks, *(risk for part in parts for risk in part.plan.risks)),
         needs=needs,
-        changed_services=titles_of([*changed, *new] if gives_new_services else changed),
-        lacks_new_services=bool(new) and not gives_new_services,
+        changed_services=titles_of([*changed, *new] if gives_new_set_up else changed),
+        changed_variables=new_variables if gives_new_set_up else (),
+        lacks_new_set_up=bool(new or new_variables) and not gives_new_set_up,
         packages_as_of=as_of,
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
@@ -144,11 +148,23 @@ def _older_releases(day: date | None, repairs: Sequence[Repair]) -> tuple[str, .
     return (risk,) if chosen else ()
 
 
-def _service_files(
-    top: TreeFolder, found: Sequence[DetectedProject], file: ProjectFile, dotenv: Mapping[str, str]
-) -> ServiceFiles:
+def _set_up_files(
+    top: TreeFolder,
+    own_env: Mapping[str, str],
+    found: Sequence[DetectedProject],
+    file: ProjectFile,
+    dotenv: Mapping[str, str],
+) -> SetUpFiles:
     compose = read_compose(top, [project.root for project in found], dotenv)
-    return ServiceFiles(read_ci(top, found, compose) if file.read_ci else CiSetup(), compose)
+    ci = read_ci(top, found, compose) if file.read_ci else CiSetup()
+    return SetUpFiles(ci, compose, own_env)
+
+
+def _own_variables(patched: TreeView) -> Mapping[str, str]:
+    try:
+        return project_file(patched).env
+    except ConfigError:  # the verdict names it
+        return {}
 
 
 def _tested_versions(ci: CiSetup, repairs: Sequence[Repair]) -> dict[str, str]:

@@ -87,8 +87,10 @@ class ProjectPlan:
     """By toolchain, where the project's CI decided the language's version."""
     changed_services: tuple[str, ...] = ()
     """Those whose change keeps the runs with and without the patch from being compared."""
-    lacks_new_services: bool = False
-    """Whether the patch sets up services in a way that this plan does not follow."""
+    changed_variables: tuple[str, ...] = ()
+    """Those that only the runs with the patch get, with its values."""
+    lacks_new_set_up: bool = False
+    """Whether the patch sets up services or variables in a way that this plan does not follow."""
     packages_as_of: date | None = None
     left_out: tuple[str, ...] = ()
     """The roots of touched or dependent projects that are not tested, as there are too many."""

@@ -20,7 +20,10 @@ _OTHER_SERVERS = {
     r"EndpointConnectionError.{0,60}http://": "a server for one of Amazon's services",
 }
 """By what their clients' errors hold."""
-_TURN_IT_OFF = "Under `env` in .expert-council.yaml, set what turns it off."
+_TURN_IT_OFF = (
+    "If the project has a variable that turns it off, set that under `env` in "
+    ".expert-council.yaml. Otherwise leave these tests out."
+)
 _REFUSED = re.compile("Connection refused|Could not connect|AMQPConnectionError")
 _PASSES_ON = re.compile(
     r"/lib/python[\d.]+/(?!site-packages/)|/site-packages/(requests|urllib3|http\w+|aio\w+|anyio)/"

@@ -19,7 +19,7 @@ from orchestrator.gate.files.parts import built_sources, outside_projects, touch
 from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
 from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
-from orchestrator.gate.verdict.findings import words_of
+from orchestrator.gate.verdict.findings import names, words_of
 from orchestrator.toolchains.base import NOT_AS_LOCKED
 from orchestrator.toolchains.python.requirement_lines import is_other_tool
 
@@ -83,10 +83,7 @@ class PatchReading:
                 *self._install_gaps(),
                 *(gap for part in self.after.project_plan.parts for gap in part.plan.test_gaps),
                 *self._broken_settings(),
-                *(
-                    f"It changes how {title} is set up, so the runs cannot be compared."
-                    for title in self.after.project_plan.changed_services
-                ),
+                *self._set_up_of_one_side(),
             ),
             not_installed=self.after.not_installed,
             missing_packages=tuple(filterfalse(is_other_tool, self.before.missing_packages)),
@@ -112,6 +109,13 @@ class PatchReading:
         errors = [each.package_error for each in (self.before, self.after) if each.package_error]
         sentence = "Only one side had its system packages, so the runs cannot be compared: "
         return [sentence + errors[0]] if len(errors) == 1 else []
+
+    def _set_up_of_one_side(self) -> list[str]:
+        plan = self.after.project_plan
+        changes = [f"It changes how {title} is set up" for title in plan.changed_services]
+        if plan.changed_variables:
+            changes += [f"It was tested with its own {names(plan.changed_variables)}"]
+        return [f"{change}, so the runs cannot be compared." for change in changes]
 
     def _other_versions(self) -> list[str]:
         """A test may turn green for the version alone."""

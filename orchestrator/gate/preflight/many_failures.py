@@ -66,7 +66,7 @@ def leaving_out(
     if entries := skip_list(tests, run):
         remedy = "If neither a remedy above nor a patch is to make them pass, leave them out."
         yield Problem(
-            cause=f"For the causes above, {counted(len(tests), 'test')} cannot pass here.",
+            cause=f"For the causes above, {counted(len(tests), 'test')} did not pass here.",
             remedy=f"{remedy} {in_project_file('python_skip_tests', [*skipped, *entries])}",
         )
 

@@ -31,6 +31,7 @@ from orchestrator.gate.runs.errors import (
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import cause_of, gist, is_harmless, without_colour
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 _MOST_TESTS = 50
 _MOST_PROBLEMS = 20
@@ -79,10 +80,11 @@ def _problem(cause: Cause, tests: Sequence[str]) -> Problem:
     return Problem(cause=cause.text, tests=shown, count=len(tests), remedy=remedy)
 
 
-def guessed_variables(environment: Environment) -> Iterator[Problem]:
+def guessed_variables(environment: Environment, errors: Sequence[Error]) -> Iterator[Problem]:
     """Those with a value that only the user can know to be right."""
-    for each in environment.repairs:
-        if each.kind is RepairKind.VARIABLE and each.is_guess:
+    for each in (r for r in environment.repairs if r.kind is RepairKind.VARIABLE):
+        naming = (error for error in errors if each.name.lower() in error.text.lower())
+        if each.is_guess or (each.value == ANY_SECRET_KEY and next(naming, None)):
             yield Problem(
                 cause=f'The variable {each.name} is not set, so the tests got "{each.value}".',
                 remedy=in_project_file("env", {each.name: "a value for tests"}),

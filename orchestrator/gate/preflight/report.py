@@ -1,5 +1,7 @@
 """Putting a baseline into the form that `check` shows. Blocks."""
 
+from itertools import filterfalse
+
 from orchestrator.domain.preflight import Preflight, Problem, RunningService
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.environments.inferred import inferred_keys
@@ -15,7 +17,8 @@ from orchestrator.gate.runs.errors import errors_of
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Run
-from orchestrator.gate.verdict.findings import cause_of, gist
+from orchestrator.gate.verdict.findings import cause_of, gist, names
+from orchestrator.toolchains.python.requirement_lines import is_other_tool
 
 
 def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Preflight:
@@ -57,11 +60,13 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     if len(unready) > len(environment.install_errors) and not plan.file.prepare:
         problems += uncopied_examples(environment, tree)
     # A made-up value may well be what the other errors come from.
-    guessed = list(guessed_variables(environment))
+    guessed = list(guessed_variables(environment, errors))
     problems = [*guessed, *problems] if unready else [*problems, *guessed]
     problems += unrun
     red = sum(part.failed for part in parts)
     already = f" Those that already fail ({red:,}) count against no patch." if red else ""
+    if missing := names(list(filterfalse(is_other_tool, environment.missing_packages))):
+        already += f" Until {missing} can be installed, a patch gets `needs-review` at best."
     return Preflight(
         ok=not reasons,
         reason=" ".join(reasons) or f"The tests run on the project's own code.{already}",

@@ -26,6 +26,8 @@ _CAUSES = tuple(
         r"^\s*(.*(?:\bFAIL|\bERROR\b|[Aa]ssert|[Ee]xpected|\berror\b).*)",
     )
 )
+_INVALID_FIELD = re.compile(r" validation errors? for \S+\n(?:E +)?(\S+)\n(?:E)? +([^[(\n]+)")
+"""Pydantic names the first one on the lines below. What follows may hold its secret value."""
 _SERVICE_OR_RUNNER = re.compile(
     r"connection refused|ECONNREFUSED|ENOTFOUND|EAI_AGAIN|ENETUNREACH|could not connect"
     r"|can't connect to|failed to connect|network is unreachable|name or service not known"
@@ -91,6 +93,8 @@ def cause_of(output: str) -> str:
     """The failed assertion, the compiler's first error, or else the last line."""
     text = without_colour(output).strip()
     found = next(filter(None, (pattern.search(text) for pattern in _CAUSES)), None)
+    if found and (invalid := _INVALID_FIELD.search(text, found.start(1), found.end(1) + 300)):
+        return clamp(one_line(f"{found[1]}: {invalid[1]}: {invalid[2]}"), 300)
     return clamp(one_line(found[1] if found else text.rpartition("\n")[2]), 300)
 
 

@@ -118,6 +118,7 @@ async def test_an_earlier_wheel_stands_in_for_a_release_that_cannot_be_built(tmp
 
     assert (check.ok, check.failing) == (True, ())
     assert check.problems[0].cause.startswith("fast could not be installed")
+    assert check.reason.endswith("can be installed, a patch gets `needs-review` at best.")
     assert check.problems[0].remedy.endswith('python_packages: ["fast==0.9"]')
 
     files[".expert-council.yaml"] = 'python_packages: ["fast==0.9"]'

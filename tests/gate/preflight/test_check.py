@@ -26,7 +26,7 @@ async def test_an_error_of_no_known_kind_is_given_with_its_place_and_an_uncopied
     }
     async with open_gate(make_repository(tmp_path / "before", files)) as judge:
         before = await judge.preflight()
-    error, example = (each for each in before.problems if "cannot pass here" not in each.cause)
+    error, example = (each for each in before.problems if "did not pass here" not in each.cause)
     files[".expert-council.yaml"] = example.remedy.partition("this key: ")[2]
     async with open_gate(make_repository(tmp_path / "after", files)) as judge:
         after = await judge.preflight()

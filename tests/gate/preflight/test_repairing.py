@@ -240,6 +240,18 @@ async def test_a_guess_that_does_not_help_is_not_kept(tmp_path):
 
 @pytest.mark.anyio
 @pytest.mark.docker
+async def test_a_made_up_secret_that_the_project_refuses_is_named_first(tmp_path):
+    job = "jobs: {test: {env: {REGION: '${{ vars.REGION }}'}, steps: [{run: pytest}]}}"
+    test = 'import os\n{"eu": 1}.pop(os.environ["REGION"])\n\ndef test_it(): pass\n'
+    files = {".github/workflows/ci.yml": job, "test_it.py": test}
+    async with open_gate(make_repository(tmp_path / "p", files)) as judge:
+        check = await judge.preflight()
+
+    assert not check.ok and 'env: {"REGION": ' in check.problems[0].remedy
+
+
+@pytest.mark.anyio
+@pytest.mark.docker
 async def test_a_guessed_value_is_named_each_time_with_a_remedy(tmp_path):
     test = 'import os\nos.environ["API_TITLE"]\n\ndef test_it(): pass\n'
     root = make_repository(tmp_path / "p", {"test_it.py": test})

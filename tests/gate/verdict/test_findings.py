@@ -18,6 +18,16 @@ from orchestrator.gate.verdict.findings import cause_of
             "thread 'a' panicked at t.rs:3:5:\nassertion failed\n  left: 5\n right: 6\nnote: x",
             "assertion failed left: 5 right: 6",
         ),
+        (
+            "E   ValidationError: 1 validation error for Settings\nE   region\n"
+            "E     Input should be 'eu' [type=literal_error, input_value='secret']",
+            "ValidationError: 1 validation error for Settings: region: Input should be 'eu'",
+        ),
+        (
+            "pydantic.ValidationError: 2 validation errors for Settings\nunit\n"
+            "  field required (type=value_error.missing)\nport\n  field required",
+            "pydantic.ValidationError: 2 validation errors for Settings: unit: field required",
+        ),
         ("> tsc\na.ts(3,7): error TS2322: no\nFound 1", "a.ts(3,7): error TS2322: no"),
         (
             "\x1b[31mTypeError: f is not a function\x1b[0m\n    at x",

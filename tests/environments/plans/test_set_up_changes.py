@@ -1,7 +1,8 @@
-"""What a patch that adds, removes or changes a service is tested with."""
+"""What a patch that adds, removes or changes a service or a variable is tested with."""
 
 import pytest
 
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 from tests.environments.services.test_finding import BUILT_DATABASE, PROJECT
 from tests.support.trees import project_plan
 
@@ -19,10 +20,10 @@ def test_a_patch_gets_the_services_that_it_adds_and_nothing_else_of_its_files():
     patch = {".github/workflows/test.yml": WITH_A_CACHE}
 
     first = project_plan(PROJECT | BUILT_DATABASE, patch)
-    second = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_services=True)
+    second = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_set_up=True)
 
     assert (len(first.needs.services), first.changed_services) == (1, ())
-    assert (first.lacks_new_services, second.lacks_new_services) == (True, False)
+    assert (first.lacks_new_set_up, second.lacks_new_set_up) == (True, False)
     assert [service.kind for service in second.needs.services] == ["redis", "postgresql"]
     assert second.needs.env == {"CACHE_URL": "redis://cache"}
     assert second.changed_services == ("Redis",)
@@ -44,7 +45,7 @@ def test_a_patchs_address_of_a_service_counts_and_no_variable_that_would_steer_t
 
     files, patch = PROJECT | {"compose.yml": compose("shop")}, {"compose.yml": compose("store")}
 
-    env = project_plan(files, patch, gives_new_services=True).needs.env
+    env = project_plan(files, patch, gives_new_set_up=True).needs.env
     assert env == {"DB_URL": "postgres://db/store"}
 
 
@@ -55,7 +56,7 @@ def test_a_patch_gets_its_own_version_and_scripts_and_keeps_the_old_names():
         "db/0.sql": "",
     }
 
-    found = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_services=True)
+    found = project_plan(PROJECT | BUILT_DATABASE, patch, gives_new_set_up=True)
 
     (service,) = found.needs.services
     assert (service.version, service.hosts) == ("18", ("pg", "db"))
@@ -78,3 +79,41 @@ def test_a_patch_gets_its_own_version_and_scripts_and_keeps_the_old_names():
 )
 def test_a_patch_that_sets_up_a_service_otherwise_is_known(patch, changed):
     assert project_plan(PROJECT | BUILT_DATABASE, patch).changed_services == changed
+
+
+def job(variables):
+    text = f"jobs: {{test: {{env: {{{variables}}}, steps: [{{run: pytest}}]}}}}"
+    return {".github/workflows/test.yml": text}
+
+
+def container(variables):
+    return {"compose.yml": f"services: {{web: {{build: ., environment: {{{variables}}}}}}}"}
+
+
+def own_file(variables):
+    return {".expert-council.yaml": f"env: {{{variables}}}"}
+
+
+@pytest.mark.parametrize(
+    ("files", "patch", "given"),
+    [
+        (job("A: a"), job("A: a, UNIT: kg"), {"UNIT": "kg"}),
+        (job("UNIT: g"), job("UNIT: kg"), {"UNIT": "kg"}),
+        (job(""), job("API_KEY: '${{ secrets.KEY }}'"), {"API_KEY": ANY_SECRET_KEY}),
+        (container("A: a"), container("A: a, UNIT: kg"), {"UNIT": "kg"}),
+        (job(""), own_file("UNIT: kg"), {"UNIT": "kg"}),
+        (job(""), container("UNIT: kg"), {}),
+        (job("A: a, B: b"), job("A: a"), {}),
+        (own_file("UNIT: g"), own_file("UNIT: kg"), {}),
+        ({}, own_file("PYTEST_ADDOPTS: -x, PYTHONPATH: a, LD_PRELOAD: a, SKIP_DB: a"), {}),
+        ({}, own_file("["), {}),
+    ],
+)
+def test_a_patch_that_has_failed_gets_the_variables_that_it_adds(files, patch, given):
+    first = project_plan(PROJECT | files, patch)
+    second = project_plan(PROJECT | files, patch, gives_new_set_up=True)
+
+    assert first.needs.env == project_plan(PROJECT | files).needs.env
+    assert (first.lacks_new_set_up, first.changed_variables) == (bool(given), ())
+    assert second.needs.env == first.needs.env | given
+    assert (second.changed_variables, second.file.env) == (tuple(given), first.file.env)

@@ -1,32 +1,51 @@
-"""The services that a patch adds, removes or sets up otherwise. Pure.
+"""The services and variables that a patch adds, removes or sets up otherwise. Pure.
 
-A patch is tested with the base's services. If it fails there, it may need its new table or cache,
+A patch is tested with the base's. If it fails there, it may need its new table, cache or setting,
 so it is tested again with its own. Those alone may turn a test green, so it then needs a review.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from orchestrator.environments.ci.setup import CiSetup
 from orchestrator.environments.services.addresses import pointing_to
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import KINDS, Service
-from orchestrator.environments.variables import for_the_sandbox
+from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox
+from orchestrator.toolchains.python.django import SETTINGS
+from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 
 @dataclass(frozen=True, slots=True)
-class ServiceFiles:
+class SetUpFiles:
     """What the files of one tree say."""
 
     ci: CiSetup
     compose: Compose
+    own_env: Mapping[str, str]
+    """That of `.expert-council.yaml`."""
 
-    def new_in(self, patched: "ServiceFiles") -> list[Service]:
+    @property
+    def _variables(self) -> dict[str, str]:
+        of_containers = {} if self.ci.describes_environment else self.compose.env
+        secrets = dict.fromkeys(self.ci.withheld, ANY_SECRET_KEY)
+        return for_the_sandbox({**of_containers, **secrets, **self.ci.env, **self.own_env})
+
+    def new_variables_in(self, patched: "SetUpFiles") -> dict[str, str]:
+        """But for those that may choose which tests run, or which code they load."""
+        old, kept = self._variables, {*self.own_env, SETTINGS, "PYTHONPATH"}
+        return {
+            name: value
+            for name, value in patched._variables.items()
+            if old.get(name) != value and name not in kept and not MAY_LEAVE_OUT_TESTS.search(name)
+        }
+
+    def new_in(self, patched: "SetUpFiles") -> list[Service]:
         """Those that the patch adds, or that differ from the base's in any way."""
         old = {*self.ci.services, *self.compose.services}
         return [s for s in (*patched.ci.services, *patched.compose.services) if s not in old]
 
-    def replaced_in(self, patched: "ServiceFiles") -> list[Service]:
+    def replaced_in(self, patched: "SetUpFiles") -> list[Service]:
         """Those that the patch removes, or that would run otherwise."""
         pairs = ((self.ci, patched.ci), (self.compose, patched.compose))
         return [
@@ -36,20 +55,21 @@ class ServiceFiles:
             if not any(_can_replace(other, service) for other in after.services)
         ]
 
-    def with_services_of(self, patched: "ServiceFiles") -> "ServiceFiles":
-        """Its versions and addresses count, beside the old names. It decides nothing else."""
+    def with_set_up_of(self, patched: "SetUpFiles") -> "SetUpFiles":
+        """Its versions and variables count, beside the old names. It decides nothing else."""
         new = self.new_in(patched)
+        addresses = pointing_to(new, for_the_sandbox(patched.ci.env))
         ci = replace(
             self.ci,
             services=(*patched.ci.services, *self.ci.services),
-            env={**self.ci.env, **pointing_to(new, for_the_sandbox(patched.ci.env))},
+            env={**self.ci.env, **addresses, **self.new_variables_in(patched)},
         )
         compose = replace(
             self.compose,
             services=(*patched.compose.services, *self.compose.services),
             env={**self.compose.env, **pointing_to(new, for_the_sandbox(patched.compose.env))},
         )
-        return ServiceFiles(ci, compose)
+        return SetUpFiles(ci, compose, self.own_env)
 
 
 def titles_of(services: Iterable[Service]) -> tuple[str, ...]:
