@@ -86,12 +86,13 @@ def parse_foreign_yaml(text: str) -> Any:
         raise ValueError(str(error)) from error
 
 
-def _as_typed(_: _Loader, node: yaml.ScalarNode) -> Any:
+def _as_typed(loader: _Loader, node: yaml.ScalarNode) -> Any:
     """YAML would alter `off`, `1.10`, `010` and `12:30`. A schema converts the text if it must."""
+    text = loader.construct_scalar(node)
     with suppress(ValueError):
-        if json.dumps(value := json.loads(node.value)) == node.value:
+        if json.dumps(value := json.loads(text)) == text:
             return value
-    return node.value
+    return text
 
 
 for _kind in ("bool", "int", "float", "timestamp"):

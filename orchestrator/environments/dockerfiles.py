@@ -10,7 +10,12 @@ from itertools import pairwise
 from orchestrator.environments.ci.commands import commands_of
 from orchestrator.environments.ci.installs import system_packages
 from orchestrator.environments.ci.job import Step
-from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox, substitute
+from orchestrator.environments.variables import (
+    MAY_LEAVE_OUT_TESTS,
+    for_the_sandbox,
+    is_on,
+    substitute,
+)
 from orchestrator.toolchains.folders import TreeFolder, join, relative, within
 
 _INSTRUCTION = re.compile(r"^[ \t]*(FROM|ARG|ENV)[ \t]+(.*)", re.IGNORECASE | re.MULTILINE)
@@ -30,8 +35,9 @@ def dockerfile_variables(top: TreeFolder, roots: Sequence[str]) -> dict[str, str
     found: dict[str, str] = {}
     for root in dict.fromkeys(["", *roots]):
         for instruction, rest in _INSTRUCTION.findall(_instructions(top.into(root))):
-            known = substitute(rest, found)
-            found.update((n, v) for n, v in _set_by(instruction.upper(), known) if "$" not in v)
+            words = substitute(rest, found) if instruction.upper() == "FROM" else rest
+            pairs = [(n, substitute(v, found)) for n, v in _set_by(instruction.upper(), words)]
+            found.update((name, value) for name, value in pairs if value and "$" not in value)
     return found
 
 
@@ -80,7 +86,7 @@ def switches_for_tests(top: TreeFolder) -> dict[str, str]:
         name: value
         for name, value in for_the_sandbox(found).items()
         if _SWITCH_FOR_TESTS.fullmatch(name) and not MAY_LEAVE_OUT_TESTS.search(name)
-        if value.lower() in ("1", "true", "yes", "on")
+        if is_on(value)
     }
 
 

@@ -21,6 +21,7 @@ _LONGEST_VALUE = 4_000
 # installs packages and reads results.
 _NOT_TAKEN = re.compile(
     r"PATH|HOME|USER|SHELL|TERM|TMPDIR|BASH_ENV|IFS|VIRTUAL_ENV|PYTHON(HOME|HASHSEED|STARTUP)"
+    r"|(SHELL|BASH)OPTS"
     r"|PYTHONOPTIMIZE"  # it removes assertions
     r"|PYTEST_(PLUGINS|ADDOPTS|DISABLE_PLUGIN_AUTOLOAD)|NODE_(OPTIONS|PATH)|JAVA_HOME|DISPLAY"
     r"|GO(FLAGS|PROXY|PATH|ROOT|CACHE|MODCACHE|TOOLCHAIN|OS|ARCH)|RUST(C_\w+|DOC\w+|FLAGS|UP_\w+)"
@@ -35,6 +36,10 @@ _NOT_KNOWN_HERE = re.compile(f"[{UNKNOWN}\0]|^/(usr|opt|home)/")
 
 def may_be_set(name: str) -> bool:
     return bool(NAME.fullmatch(name)) and not _NOT_TAKEN.fullmatch(name)
+
+
+def is_on(value: str) -> bool:
+    return value.lower() in ("1", "true", "yes", "on")
 
 
 def for_the_sandbox(env: Mapping[str, str]) -> dict[str, str]:

@@ -31,3 +31,12 @@ def test_a_value_that_doubles_with_each_line_stays_short():
     top = TreeFolder(MemoryTree({"Dockerfile": "ENV A=x\n" + "ENV A=$A$A\n" * 24}))
 
     assert 1_000 < len(dockerfile_variables(top, [])["A"]) < 100_000
+
+
+def test_each_value_of_a_long_instruction_is_read():
+    pairs = " ".join(f"A{at}=$ROOT/{'x' * 50}" for at in range(110))
+    top = TreeFolder(MemoryTree({"Dockerfile": f"ARG ROOT=/srv\nENV {pairs} B=${{C:-a b}}"}))
+
+    found = dockerfile_variables(top, [])
+
+    assert (len(found), found["A109"]) == (111, f"/srv/{'x' * 50}")

@@ -11,8 +11,12 @@ from orchestrator.environments.ci.setup import CiSetup
 from orchestrator.environments.services.addresses import pointing_to
 from orchestrator.environments.services.compose import Compose
 from orchestrator.environments.services.service import KINDS, Service
-from orchestrator.environments.variables import MAY_LEAVE_OUT_TESTS, for_the_sandbox
-from orchestrator.toolchains.python.django import SETTINGS
+from orchestrator.environments.variables import (
+    MAY_LEAVE_OUT_TESTS,
+    NEVER_GUESSED,
+    for_the_sandbox,
+    is_on,
+)
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
 
@@ -26,18 +30,20 @@ class SetUpFiles:
     """That of `.expert-council.yaml`."""
 
     @property
-    def _variables(self) -> dict[str, str]:
-        of_containers = {} if self.ci.describes_environment else self.compose.env
+    def _for_tests(self) -> dict[str, str]:
         secrets = dict.fromkeys(self.ci.withheld, ANY_SECRET_KEY)
-        return for_the_sandbox({**of_containers, **secrets, **self.ci.env, **self.own_env})
+        return {**secrets, **self.ci.env, **self.own_env}
 
     def new_variables_in(self, patched: "SetUpFiles") -> dict[str, str]:
-        """But for those that may choose which tests run, or which code they load."""
-        old, kept = self._variables, {*self.own_env, SETTINGS, "PYTHONPATH"}
+        in_compose = {} if patched.ci.describes_environment else patched.compose.env
+        new = {
+            **_changed(self.compose.env, in_compose),
+            **_changed(self._for_tests, patched._for_tests),
+        }
         return {
             name: value
-            for name, value in patched._variables.items()
-            if old.get(name) != value and name not in kept and not MAY_LEAVE_OUT_TESTS.search(name)
+            for name, value in for_the_sandbox(new).items()
+            if name not in self.own_env and not _may_steer_the_tests(name, value)
         }
 
     def new_in(self, patched: "SetUpFiles") -> list[Service]:
@@ -74,6 +80,15 @@ class SetUpFiles:
 
 def titles_of(services: Iterable[Service]) -> tuple[str, ...]:
     return tuple(sorted({KINDS[service.kind].title for service in services}))
+
+
+def _changed(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in new.items() if old.get(name) != value}
+
+
+def _may_steer_the_tests(name: str, value: str) -> bool:
+    leaves_out = MAY_LEAVE_OUT_TESTS.search(name.upper()) and is_on(value)
+    return bool(leaves_out or NEVER_GUESSED.search(name.upper())) or name == "PYTHONPATH"
 
 
 def _can_replace(new: Service, old: Service) -> bool:

@@ -8,6 +8,7 @@ from orchestrator.environments.plans.needs import Needs
 from orchestrator.environments.repairs.examples import copies_of_examples, file_of_variables
 from orchestrator.environments.repairs.repair import FOR_OWN_CODE, Repair, RepairKind
 from orchestrator.environments.repairs.settings_files import read_settings
+from orchestrator.environments.variables import is_on
 from orchestrator.toolchains.base import CiHints
 from orchestrator.toolchains.folders import TreeFolder
 from orchestrator.toolchains.python.django import (
@@ -59,7 +60,7 @@ def _usual_set_up(project: TreeFolder, needs: Needs, files: SandboxFiles) -> Ite
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
     settings = read_settings(project)
     debug = settings.variable_of_setting.get("DEBUG", "")
-    if "DEBUG" in debug and needs.env.get(debug, "").lower() not in ("1", "true", "yes", "on"):
+    if "DEBUG" in debug and not is_on(needs.env.get(debug, "")):
         yield [_guess(RepairKind.VARIABLE, debug, settings.debug_on)]
     if packages := sorted({*dockerfile_packages(project)} - {*needs.packages}):
         yield [_guess(RepairKind.DOCKERFILE_PACKAGES, "Dockerfile", " ".join(packages))]

@@ -66,7 +66,12 @@ async def confirm(
     diffs = await off_loop(_diffs, base.run.reports, patched.run.reports)
     rerun = await _rerun_on_base(runner, base, patched.run, diffs, is_stored=is_stored)
     on_base, unsteady, whole_runs = rerun.flaky, rerun.unsteady, list[Reports]()
-    unloaded = reruns.unloaded_for_another_cause(diffs if is_stored else {}, base.run.reports)
+    unloaded_in = {
+        suite: reruns.unloaded_for_another_cause(diffs[suite], report)
+        for suite, report in base.run.reports.items()
+        if is_stored and suite in diffs
+    }
+    unloaded = frozenset[str]().union(*unloaded_in.values())
     changed = _changed(diffs)
     with_patch, baseline, seen_once = patched.run.flaky, base.run, frozenset[str]()
     # Such a test may depend on those before it, or on what its first run left behind. A patch
@@ -97,7 +102,7 @@ async def confirm(
         newly_flaky=newly_flaky,
         unconfirmed=frozenset(
             test
-            for suite, tests in rerun.not_failing.items()
+            for suite, tests in (*rerun.not_failing.items(), *unloaded_in.items())
             for test in reruns.unconfirmed(
                 tests, baseline.reports[suite], *(whole[suite] for whole in whole_runs)
             )
@@ -128,8 +133,9 @@ async def _rerun_on_base(
     flaky = fresh.flaky | (reruns.fixes_without_time(diffs, fresh.reports) & wanted)
     unsteady = (base.run.inconsistent | reruns.fixes_not_failing(diffs, fresh.reports)) & wanted
     unsteady |= fresh.inconsistent | disagreements(base.run.reports, fresh.reports, wanted)
+    by_chance = base.run.flaky | fresh.flaky
     not_failing = {
-        suite: reruns.not_failing_again(only[suite] - fresh.flaky, base.run.reports[suite], report)
+        suite: reruns.not_failing_again(only[suite] - by_chance, base.run.reports[suite], report)
         for suite, report in _as_on(base.run, fresh).items()
     }
     for suite, tests in not_failing.items():

@@ -81,7 +81,8 @@ def _failure_on_base(facts: Facts, case: Case) -> Case | None:
     if (old := facts.case(case.id, baseline)) and old.fails:
         return old
     if report := baseline.reports.get(case.id):
-        is_same = without_numbers(cause_of(case.detail)) in without_numbers(report.output)
+        said = without_numbers(f"{report.output} {cause_of(report.output)}")
+        is_same = without_numbers(cause_of(case.detail)) in said
         return replace(case, detail=report.output) if report.exit_code and is_same else None
     return replace(case, detail="") if case.id in facts.final.failing_without_baseline else None
 

@@ -94,13 +94,13 @@ def cause_of(output: str) -> str:
     text = without_colour(output).strip()
     found = next(filter(None, (pattern.search(text) for pattern in _CAUSES)), None)
     if found and (invalid := _INVALID_FIELD.search(text, found.start(1), found.end(1) + 300)):
-        return clamp(one_line(f"{found[1]}: {invalid[1]}: {invalid[2]}"), 300)
+        return clamp(one_line(f"{found[1]} {invalid[1]} {invalid[2]}"), 300)
     return clamp(one_line(found[1] if found else text.rpartition("\n")[2]), 300)
 
 
 def without_numbers(text: str) -> str:
-    """Line numbers, times and addresses differ between two runs that fail alike."""
-    return re.sub(r"0x[0-9a-f]+|[\d.]+", "", one_line(text))
+    """Line numbers, times, addresses and temporary names differ in two runs that fail alike."""
+    return re.sub(r"0x[0-9a-f]+|/tmp/tmp\w+|[\d.]+", "", one_line(text))
 
 
 def gist(output: str) -> str:

@@ -53,13 +53,12 @@ def unconfirmed(tests: Collection[str], baseline: SuiteReport, *whole: SuiteRepo
     return {test for test in failing if not any(_has_result(each, test) for each in whole)}
 
 
-def unloaded_for_another_cause(diffs: Diffs, baseline: Reports) -> frozenset[str]:
+def unloaded_for_another_cause(diff: ResultDiff, baseline: SuiteReport) -> frozenset[str]:
     """Files that do not load on either side. Only the same error confirms a stored one."""
     return frozenset(
         test
-        for suite, diff in diffs.items()
         for test, new in diff.still_failing.items()
-        if new.group and (old := baseline[suite].cases.get(test))
+        if new.group and (old := baseline.cases.get(test))
         if without_numbers(cause_of(old.detail)) != without_numbers(cause_of(new.detail))
     )
 

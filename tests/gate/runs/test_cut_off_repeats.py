@@ -246,19 +246,32 @@ def test_a_file_that_does_not_load_alone_confirms_no_stored_failure(whole, verdi
 @pytest.mark.parametrize(
     ("error", "whole", "verdict"),
     [
-        ("ValueError: line 8 has expired", [], "proven"),
+        ("ValueError: /tmp/tmpb_c:8 has expired", [], "proven"),
         ("ImportError: no total", ["-u +v.py::x"] * 2, "failed"),
         ("ImportError: no total", ["-u !v.py"] * 2, "proven"),
     ],
 )
 def test_a_stored_failure_to_load_excuses_another_error_only_if_seen_again(error, whole, verdict):
     on_base = [
-        run("-u !v.py", detail="ValueError: line 7 has expired"),
+        run("-u !v.py", detail="ValueError: /tmp/tmpa:7 has expired"),
         run("-u"),
         *map(run, whole),
     ]
 
     assert verdict_after(on_base, [run("+u !v.py", detail=error)], is_stored=True) == verdict
+
+
+def test_a_stored_failure_to_load_that_no_whole_run_gets_to_excuses_no_other_error():
+    on_base = [run("-u !v.py", detail="ValueError: expired"), run("-u"), cut("-u"), cut("-u")]
+    with_patch = run("+u !v.py", detail="ImportError: no total")
+
+    assert verdict_after(on_base, [with_patch], is_stored=True) == "needs-review"
+
+
+def test_a_test_that_is_known_to_be_flaky_need_not_fail_again():
+    on_base = [run("-u -t", flaky=T), run("-u +t")]
+
+    assert verdict_after(on_base, [run("+u +t")], own=run("+u -t +n.py::new")) == "proven"
 
 
 def test_a_stored_failure_that_one_suite_confirms_is_not_confirmed_in_another():

@@ -1,6 +1,7 @@
 import pytest
 
 from orchestrator.gate.verdict.findings import cause_of
+from tests.support.evidence import check, decision, exiting
 
 
 @pytest.mark.parametrize(
@@ -21,12 +22,12 @@ from orchestrator.gate.verdict.findings import cause_of
         (
             "E   ValidationError: 1 validation error for Settings\nE   region\n"
             "E     Input should be 'eu' [type=literal_error, input_value='secret']",
-            "ValidationError: 1 validation error for Settings: region: Input should be 'eu'",
+            "ValidationError: 1 validation error for Settings region Input should be 'eu'",
         ),
         (
             "pydantic.ValidationError: 2 validation errors for Settings\nunit\n"
             "  field required (type=value_error.missing)\nport\n  field required",
-            "pydantic.ValidationError: 2 validation errors for Settings: unit: field required",
+            "pydantic.ValidationError: 2 validation errors for Settings unit field required",
         ),
         ("> tsc\na.ts(3,7): error TS2322: no\nFound 1", "a.ts(3,7): error TS2322: no"),
         (
@@ -60,3 +61,13 @@ from orchestrator.gate.verdict.findings import cause_of
 )
 def test_the_cause_is_the_assertion_or_the_first_error(output, cause):
     assert cause_of(output) == cause
+
+
+@pytest.mark.parametrize("mark", ["", "E   "])
+def test_a_cause_of_several_lines_is_known_again_on_the_base(mark):
+    lines = ["ValidationError: 1 validation error for Settings", "unit", "  Field required [a]"]
+    before, after = (exiting(1, t, "\n".join(mark + line for line in lines)) for t in ("-t", "+t"))
+
+    decided = decision("+a -t", "+a +t", acceptance=check(before, after))
+
+    assert decided.verdict == "needs-review"
