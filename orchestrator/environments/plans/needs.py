@@ -2,7 +2,7 @@
 
 import posixpath
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.domain.tools import WORKSPACE
@@ -93,7 +93,6 @@ def find_needs(
     of_jobs = {name: value for name, value in ci.env_of_other_jobs.items() if name not in env}
     in_dockerfiles = dockerfile_variables(top, roots)
     elsewhere = (*for_nox, in_dockerfiles, of_jobs, compose.env, *in_files, left_out)
-    others = ", ".join(sorted({*ci.not_offered, *compose.not_offered}))
     in_compose = {s.kind for s in compose.services} if file.services is None else set()
     waiting = sorted(in_compose - {service.kind for service in services})
     waiting = [kind for kind in waiting if KINDS[kind].starts_slowly]
@@ -109,13 +108,17 @@ def find_needs(
         risks=(
             *filter(None, (service.difference for service in services)),
             *(f"{KINDS[kind].title} is not run, since no test has missed it." for kind in waiting),
-            *(
-                [f"The sandbox cannot run these services of the project: {others}."]
-                if others
-                else ()
-            ),
+            *_not_run({*ci.not_offered, *compose.not_offered}, services),
         ),
     )
+
+
+def _not_run(names: set[str], services: Sequence[Service]) -> Iterator[str]:
+    if "elasticsearch" in names and any(service.kind == "opensearch" for service in services):
+        names = names - {"elasticsearch"}
+        yield "The project uses Elasticsearch; the sandbox has OpenSearch in its place."
+    if names:
+        yield f"The sandbox cannot run these services of the project: {', '.join(sorted(names))}."
 
 
 def _services(

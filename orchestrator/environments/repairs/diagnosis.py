@@ -249,7 +249,8 @@ def _program(text: str, _: Situation) -> list[Cause]:
 
 
 def _service(text: str, situation: Situation) -> list[Cause]:
-    found = service_cause(text, situation.services, situation.settings)
+    requirements = [*situation.declared.values(), *situation.pins]
+    found = service_cause(text, situation.services, situation.settings, requirements)
     if found is None:
         return []
     cause, service = found

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
+from orchestrator.environments.repairs.search_errors import NO_SEARCH_SERVER, missed_search_server
 from orchestrator.environments.repairs.settings_files import ProjectSettings
 from orchestrator.environments.services.containers import service_of_container
 from orchestrator.environments.services.service import (
@@ -59,8 +60,6 @@ _NO_PASSWORD_SET = re.compile("AUTH <password> called without any password confi
 _OTHER_PASSWORD = re.compile(r"Access denied for user \\?'([\w.-]*).{0,200}\(using password: ")
 _NO_S3 = re.compile(r'Could not connect to the endpoint URL: "http://([\w.-]+):(90\d\d|4566)/')
 """At the ports of MinIO and LocalStack. A test of a failing connection picks another."""
-_NO_OPENSEARCH = re.compile(r"opensearchpy\.exceptions\.ConnectionError: (.{0,1000})")
-_HTTP_ADDRESS = re.compile(r"host(?:='| )([\w.-]+)(?:', port=|:)(\d{1,5})|to resolve '([\w.-]+)'")
 NO_SERVER_FOR_IMAGE = re.compile(r"The sandbox has no server for the image ([\w./:@-]+)")
 """From `council_servers.py`, which stands in for Testcontainers' Docker."""
 _REPLICA_SET = re.compile(r"only (allowed|supported) on (a )?replica set")
@@ -79,10 +78,10 @@ _SETTINGS = (
 
 
 def service_cause(
-    text: str, running: Sequence[Service], settings: ProjectSettings
+    text: str, running: Sequence[Service], settings: ProjectSettings, requirements: Sequence[str]
 ) -> tuple[str, Service] | None:
     """A sentence, and what the services lack. None if they lack nothing that the error names."""
-    for cause, wanted in (*_in_settings(text, running, settings), *_wanted(text)):
+    for cause, wanted in (*_in_settings(text, running, settings), *_wanted(text, requirements)):
         if merged([*running, wanted]) != merged(running):
             return cause, wanted
     return None
@@ -108,7 +107,7 @@ def _in_settings(
     return [("MySQL refuses the login.", Service(kind="mysql", accounts=accounts))] * bool(accounts)
 
 
-def _wanted(text: str) -> list[tuple[str, Service]]:
+def _wanted(text: str, requirements: Sequence[str]) -> list[tuple[str, Service]]:
     if found := _POSTGRESQL_NAME.search(text):
         account = Account(user=found[2]) if found[1] == "role" else Account(database=found[2])
         cause = f"PostgreSQL has no {found[1]} {found[2]}."
@@ -130,21 +129,9 @@ def _wanted(text: str) -> list[tuple[str, Service]]:
         host, port = found[1], int(found[2])
         service = Service(kind="s3", hosts=(host,), ports=(port,) * (port != KINDS["s3"].port))
         return [(f"No S3 answers at {host}:{port}.", service)]
-    if found := _NO_OPENSEARCH.search(text):
-        return _opensearch_at(found[1])
+    if NO_SEARCH_SERVER.search(text):
+        return list(filter(None, [missed_search_server(text, requirements)]))
     return _unreachable(text)
-
-
-def _opensearch_at(message: str) -> list[tuple[str, Service]]:
-    """Not in place of a hosted one. Older clients name no address."""
-    found, usual = _HTTP_ADDRESS.search(message), KINDS["opensearch"].port
-    host = (found[1] or found[3]) if found else "localhost"
-    port = int(found[2] or usual) if found else usual
-    if ("." in host and host != "127.0.0.1") or not _is_near(port, usual):
-        return []
-    hosts, ports = (host,) * (host not in ("localhost", "127.0.0.1")), (port,) * (port != usual)
-    service = Service(kind="opensearch", hosts=hosts, ports=ports)
-    return [(f"No OpenSearch answers at {host}:{port}.", service)]
 
 
 def _unreachable(text: str) -> list[tuple[str, Service]]:
@@ -164,7 +151,7 @@ def _unreachable(text: str) -> list[tuple[str, Service]]:
     kind = next(usual, None) or max(ends, key=ends.__getitem__)
     hosts = tuple(filter(None, host.groups())) if host else ()
     # A test of a failing connection picks a port far from the usual one.
-    near = tuple(port for port in ports if _is_near(port, KINDS[kind].port))
+    near = tuple(port for port in ports if KINDS[kind].is_near(port))
     if ports and not near:
         return []
     where = " at " + ":".join([*(hosts or ["localhost"]), *map(str, near)])
@@ -172,7 +159,3 @@ def _unreachable(text: str) -> list[tuple[str, Service]]:
     return [
         (f"No {KINDS[kind].title} answers{where}.", Service(kind=kind, hosts=hosts, ports=others))
     ]
-
-
-def _is_near(port: int, usual: int) -> bool:
-    return abs(port - usual) < 20 or str(usual)[:3] in str(port)

@@ -33,6 +33,10 @@ class Kind:
     starts_slowly: bool = False
     """A compose file alone is then no reason to run it."""
 
+    def is_near(self, port: int) -> bool:
+        """Whether a project would pick it in place of the usual port."""
+        return abs(port - self.port) < 20 or str(self.port)[:3] in str(port)
+
 
 KINDS: Mapping[str, Kind] = {
     kind.name: kind

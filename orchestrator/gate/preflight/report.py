@@ -64,12 +64,12 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     problems = [*guessed, *problems] if unready else [*problems, *guessed]
     problems += unrun
     red = sum(part.failed for part in parts)
-    already = f" Those that already fail ({red:,}) count against no patch." if red else ""
-    if missing := names(list(filterfalse(is_other_tool, environment.missing_packages))):
-        already += f" Until {missing} can be installed, a patch gets `needs-review` at best."
+    remarks = f" Those that already fail ({red:,}) count against no patch." if red else ""
+    if missing := list(filterfalse(is_other_tool, environment.missing_packages)):
+        remarks += f" Until {names(missing)} can be installed, a patch gets `needs-review` at best."
     return Preflight(
         ok=not reasons,
-        reason=" ".join(reasons) or f"The tests run on the project's own code.{already}",
+        reason=" ".join(reasons) or f"The tests run on the project's own code.{remarks}",
         parts=parts,
         problems=tuple(problems),
         toolchains=tuple(f"{p.name} ({p.plan.manager}) in {p.root or '.'}" for p in plan.parts),

@@ -105,6 +105,7 @@ async def test_an_application_is_not_built_unless_the_patch_lost_its_package(tmp
         renamed = await judge.judge({"pyproject.toml": manifest("shop")})
 
     assert (check.ok, check.problems, check.risks) == (True, (), ())
+    assert check.reason == "The tests run on the project's own code."
     assert renamed.verdict == "failed"
 
 
