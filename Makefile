@@ -18,9 +18,10 @@ test: $(READY)
 	$(BIN)/expert-council images build python
 	$(BIN)/pytest -n 3 --dist worksteal -m "not ($(SLOW))"
 
+# In the files' own order. By their number of tests, the slowest would start last and run alone.
 test-slow: $(READY) chromium
 	$(BIN)/expert-council images build python node go rust
-	$(BIN)/pytest -n 2 --dist loadfile -m "($(SLOW)) and not more_toolchains"
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "($(SLOW)) and not more_toolchains"
 
 # Not in .ci/run, which must end within an hour on two cores. Each of these builds an image.
 test-more-toolchains: $(READY)

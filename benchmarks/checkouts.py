@@ -42,6 +42,7 @@ NEEDS_INTERNET = "They need the internet"
 PASTED = re.compile(r"this key: (\w+): (.*)")
 PLACEHOLDER = re.compile("a value for tests|the command that runs your tests")
 MOST_REMEDIES = 3
+ONLY_A_LINTER = "It has new findings of"
 STOPS_EARLY = "` stops before its end"
 
 
@@ -155,8 +156,10 @@ def measure(root: Path) -> Row:
         git(root, "reset", "--quiet", "--hard")
         planted = plant_failures(root, among)
         gate = command("gate", root)[0].get("gate") or {}
-        if gate.get("verdict") != "no-regression":  # else the project tests none of those files
+        only_lint = gate.get("reason", "").startswith(ONLY_A_LINTER)
+        if gate.get("verdict") != "no-regression" and not only_lint:  # else no test runs that code
             break
+    is_noticed = gate.get("verdict") == "failed" and not only_lint
     return row | {
         "second_s": second_s,
         "passed": passed,
@@ -166,7 +169,7 @@ def measure(root: Path) -> Row:
         "planted": planted,
         "verdict": gate.get("verdict"),
         "reason": gate.get("reason"),
-        "working": passed >= 9 * (failed + unrun - online) and gate.get("verdict") == "failed",
+        "working": passed >= 9 * (failed + unrun - online) and is_noticed,
     }
 
 

@@ -31,7 +31,7 @@ from orchestrator.sandbox.engine import Engine
 from orchestrator.support.files import digest
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
-from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_tests
+from orchestrator.toolchains.python.django import SETTINGS, likely_settings_for_tests, only_settings
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.requirement_lines import name_of
 from orchestrator.toolchains.python.version import series_of
@@ -185,7 +185,8 @@ class ProjectEnvironments:
         made = {each.name for each in environment.repairs if each.kind is RepairKind.FOLDER}
         missed = (each.name for each in environment.repairs if each.kind is RepairKind.VARIABLE)
         wanted = {*plan.file.env, *missed}
-        module = likely_settings_for_tests(package.folder)
+        named = plan.needs.spare_values.get(SETTINGS)
+        module = likely_settings_for_tests(package.folder) or named or only_settings(package.folder)
         failed = (each for each in plan.parts if each.deps in environment.install_errors)
         in_image = cache(partial(dockerfile_folders, package.folder))
         return Situation(

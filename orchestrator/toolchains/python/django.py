@@ -71,6 +71,12 @@ def likely_settings_for_tests(folder: TreeFolder) -> str | None:
     return next(filter(None, (_only_settings_for_tests(folder, place) for place in places)), None)
 
 
+def only_settings(folder: TreeFolder) -> str | None:
+    """For when the tests lack settings, and no file of the project names any."""
+    found = [p for p in folder.find("/*/settings.py") if "INSTALLED_APPS" in folder.text(p)]
+    return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
+
+
 def settings_for_ci(package: PythonPackage) -> str | None:
     home = package.folder.into(posixpath.dirname(package.manage_script or ""))
     paths = home.find(_AMONG_SETTINGS.format("ci"))
