@@ -15,6 +15,7 @@ from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import without_colour
 from orchestrator.support.text import counted
 from orchestrator.toolchains.folders import within
+from orchestrator.toolchains.rust.ids import FEATURES
 
 _MANY_TESTS, _MANY_AS_A_SHARE = 3, 0.1
 
@@ -85,6 +86,19 @@ def keeping_other_suites(
         yield Problem(
             cause=f"Only {len(others)} of {len(run.reports)} test commands reach their end.",
             remedy=f"If no remedy above helps, run only those. {key}",
+        )
+
+
+def keeping_default_features(run: Run) -> Iterator[Problem]:
+    """For Cargo's optional features that do not build, such as one that needs nightly."""
+    cases = run.cases.values()
+    unbuilt = any(c.group and c.outcome.red and c.id.startswith(f"{FEATURES}::") for c in cases)
+    commands = [name.replace(" --all-features", "") for name in run.reports]
+    if unbuilt and commands != [*run.reports] and any(c.outcome is Outcome.PASSED for c in cases):
+        key = in_project_file("test", commands)
+        yield Problem(
+            cause="The code does not build with some of its optional features.",
+            remedy=f"If no remedy above helps, test only the default ones. {key}",
         )
 
 

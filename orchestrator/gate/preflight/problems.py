@@ -15,6 +15,7 @@ from orchestrator.environments.repairs.repair import Cause, RepairKind, in_proje
 from orchestrator.environments.repairs.tracebacks import frames
 from orchestrator.gate.preflight.many_failures import (
     going_without,
+    keeping_default_features,
     keeping_other_suites,
     leaving_out,
     trying_later_releases,
@@ -67,6 +68,7 @@ def problems_of(
         *trying_older_releases(errors, run, plan, earlier_day),
         *leaving_out(lost, others, run, plan.file.python_skip_tests),
         *keeping_other_suites(of_tests, run, plan, lost_to_installs(spec)),
+        *keeping_default_features(run),
         *_of_skips(errors, run),
         *_of_time(run),
     ]

@@ -2,8 +2,12 @@
 
 import pytest
 
-from orchestrator.domain.test_results import End
-from orchestrator.gate.preflight.many_failures import going_without, keeping_other_suites
+from orchestrator.domain.test_results import Case, End, Outcome, SuiteReport
+from orchestrator.gate.preflight.many_failures import (
+    going_without,
+    keeping_default_features,
+    keeping_other_suites,
+)
 from orchestrator.gate.runs.errors import Error
 from orchestrator.gate.verdict.evidence import Run
 from tests.support.evidence import run
@@ -48,3 +52,17 @@ def test_going_without_a_project_keeps_the_others(others, key):
     remedy = going_without(next(part for part in parts if part.name == "node"), parts)
 
     assert (remedy and remedy.partition("this key: ")[2]) == key
+
+
+@pytest.mark.parametrize(
+    ("default", "optional", "is_proposed"),
+    [("PASSED", "ERROR", True), ("PASSED", "PASSED", False), ("ERROR", "ERROR", False)],
+)
+def test_features_that_do_not_build_can_be_left_out(default, optional, is_proposed):
+    package = Case("features::cargo", Outcome[optional], group=True)
+    cases = [Case("cargo::a", Outcome[default]), package]
+    baseline = Run({"cargo test --workspace --all-features": SuiteReport.of(cases)})
+
+    keys = [each.remedy.rpartition("key: ")[2] for each in keeping_default_features(baseline)]
+
+    assert keys == ['test: ["cargo test --workspace"]'] * is_proposed
