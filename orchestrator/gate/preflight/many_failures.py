@@ -93,7 +93,7 @@ def keeping_default_features(run: Run) -> Iterator[Problem]:
     """For Cargo's optional features that do not build, such as one that needs nightly."""
     cases = run.cases.values()
     unbuilt = any(c.group and c.outcome.red and c.id.startswith(f"{FEATURES}::") for c in cases)
-    commands = [name.replace(" --all-features", "") for name in run.reports]
+    commands = [*dict.fromkeys(name.replace(" --all-features", "") for name in run.reports)]
     if unbuilt and commands != [*run.reports] and any(c.outcome is Outcome.PASSED for c in cases):
         key = in_project_file("test", commands)
         yield Problem(

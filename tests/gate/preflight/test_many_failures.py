@@ -60,8 +60,8 @@ def test_going_without_a_project_keeps_the_others(others, key):
 )
 def test_features_that_do_not_build_can_be_left_out(default, optional, is_proposed):
     package = Case("features::cargo", Outcome[optional], group=True)
-    cases = [Case("cargo::a", Outcome[default]), package]
-    baseline = Run({"cargo test --workspace --all-features": SuiteReport.of(cases)})
+    cases = {"": Case("cargo::a", Outcome[default]), " --all-features": package}
+    baseline = Run({f"cargo test --workspace{o}": SuiteReport.of([c]) for o, c in cases.items()})
 
     keys = [each.remedy.rpartition("key: ")[2] for each in keeping_default_features(baseline)]
 
