@@ -39,12 +39,14 @@ def cut_off(tests: Collection[str], first: Reports, again: Reports) -> frozenset
 def not_failing_again(tests: Collection[str], first: SuiteReport, again: SuiteReport) -> set[str]:
     """Those that fail in `first`. Run alone, a file may not load, which says nothing of a test."""
 
-    def fails_again(old: Case) -> bool:
-        new = again.find(old.id)
-        return bool(new and new.fails and new.group <= old.group and _has_result(again, old.id))
+    def fails_again(test: str, old: Case) -> bool:
+        new = again.find(test)
+        if new is None or (new.group and not old.group):
+            return False
+        return new.fails and _has_result(again, test)
 
     failing = ((test, old) for test in tests if (old := first.find(test)) and old.fails)
-    return {test for test, old in failing if not fails_again(replace(old, id=test))}
+    return {test for test, old in failing if not fails_again(test, old)}
 
 
 def unconfirmed(tests: Collection[str], baseline: SuiteReport, *whole: SuiteReport) -> set[str]:

@@ -74,19 +74,22 @@ def likely_settings_for_tests(folder: TreeFolder) -> str | None:
 def only_settings(folder: TreeFolder) -> str | None:
     """For when the tests lack settings, and no file of the project names any."""
     found = [p for p in folder.find("/*/settings.py") if "INSTALLED_APPS" in folder.text(p)]
-    return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
+    return _only_module(found)
 
 
 def settings_for_ci(package: PythonPackage) -> str | None:
     home = package.folder.into(posixpath.dirname(package.manage_script or ""))
-    paths = home.find(_AMONG_SETTINGS.format("ci"))
-    return paths[0].removesuffix(".py").replace("/", ".") if len(paths) == 1 else None
+    return _only_module(home.find(_AMONG_SETTINGS.format("ci")))
 
 
 def _only_settings_for_tests(folder: TreeFolder, place: str = _AMONG_SETTINGS) -> str | None:
     paths = folder.find(*map(place.format, _FOR_TESTS))
     found = [path for path in paths if "def test" not in folder.text(path)]
-    return found[0].removesuffix(".py").replace("/", ".") if len(found) == 1 else None
+    return _only_module(found)
+
+
+def _only_module(paths: Sequence[str]) -> str | None:
+    return paths[0].removesuffix(".py").replace("/", ".") if len(paths) == 1 else None
 
 
 def own_runner(
