@@ -71,6 +71,7 @@ _PROGRAM = re.compile(
     r"|Is (poppler) installed|No (wkhtmltopdf|pandoc) (?:executable|was) found"
     r"|No working ([\w-]{1,40}) installation"
 )
+_IN_USR = re.compile(r"[ ']/usr/")
 _HEADER = re.compile(r"fatal error: ([\w./+-]{1,100}\.h\w*): No such file")
 _BY_SUBPROCESS = re.compile(r"raise child_exception_type\(")
 _NO_RELEASE = re.compile(r"there is no version of ([\w.-]+)==|([\w.-]+) was not found in the pack")
@@ -229,7 +230,7 @@ def _program(text: str, _: Situation) -> list[Cause]:
         name = _program_name(found)
         cause = f"The program {name} is missing."
         kind = tables.SERVICE_PROGRAMS.get(name, "")
-        if kind in tables.DEBIAN_SERVERS and "'/usr/" in found[0]:  # no service lies there
+        if kind in tables.DEBIAN_SERVERS and _IN_USR.search(found[0]):  # no service lies there
             return [_system_package(cause, tables.DEBIAN_SERVERS[kind], FOR_TESTS)]
         if kind:
             repair = Repair(RepairKind.SERVICE, kind, service=Service(kind=kind))

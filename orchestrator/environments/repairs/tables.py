@@ -95,8 +95,12 @@ FIRST_PYTHON = {
     r"cannot import name '((ReadOnly|TypeIs)' from 'typing|deprecated' from 'warnings)'": "3.13",
 }
 """By the error that new code gives on an earlier one."""
-LAST_PYTHON_TO_BUILD = {"longintrepr.h": "3.10"}
-"""By what the compiler says of an old extension module."""
+LAST_PYTHON_TO_BUILD = {
+    "longintrepr.h": "3.10",
+    "invalid mode: 'U'": "3.10",
+    "invalid mode: 'rU'": "3.10",
+}
+"""By what the compiler says of an old extension module, or Python of an old setup.py."""
 LAST_RELEASES = {
     r"'anyio' has no attribute 'start_blocking_portal'": "anyio<4",
     r"Client.__init__\(\) got an unexpected keyword argument '(app|proxies)'": "httpx<0.28",

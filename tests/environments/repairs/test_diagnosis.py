@@ -54,7 +54,7 @@ NO_PORTAL = "AttributeError: module 'anyio' has no attribute 'start_blocking_por
         ('OSError: No wkhtmltopdf executable found: "b"', ["system package wkhtmltopdf"]),
         ("/bin/sh: 1: jq: not found", ["system package jq"]),
         ("Error: spawn ffprobe ENOENT", ["system package ffmpeg"]),
-        ("ExecutableMissingException: Could not found /usr/lib/postgresql/15/bin/pg_ctl. Is", ["service postgresql"]),
+        ("ExecutableMissingException: Could not found /usr/lib/postgresql/15/bin/pg_ctl. Is", ["system package postgresql"]),
         ("No such file or directory: '/usr/bin/initdb'", ["system package postgresql"]),
         ("No such file or directory: 'redis-server'", ["service redis"]),
         ("redis.exceptions.ConnectionError: Error 111 connecting to localhost:6379. Connection refused.", ["service redis"]),

@@ -56,9 +56,10 @@ def test_a_package_at_an_address_is_not_blamed_on_the_registry():
     [
         "a library that provides `longintrepr.h` for `httptools`",
         "a.c:1:1: fatal error: longintrepr.h: No such file or directory",
+        "open('README.rst', 'rU').read()\nValueError: invalid mode: 'rU'",
     ],
 )
-def test_an_extension_that_needs_a_removed_header_names_an_older_python(error):
+def test_a_build_that_needs_what_python_has_removed_names_an_older_python(error):
     (cause,) = causes_of_install_error(error)
     assert cause.repair is None and cause.remedy.endswith('python: "3.10"')
 
