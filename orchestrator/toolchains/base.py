@@ -262,6 +262,8 @@ class ToolchainPlan:
     """Debian's, without which the base's dependencies are known not to build or load."""
     runner_env: Mapping[str, str] = field(default_factory=dict)
     """Variables that the test runner sets by itself. They may name a service's details."""
+    runner_commands: tuple[str, ...] = ()
+    """What a task runner such as tox runs before the tests. Some of it may prepare them."""
     declared: Mapping[str, str] = field(default_factory=dict)
     """For Python: each requirement that the base declares for any purpose, by package."""
     pins: tuple[str, ...] = ()

@@ -21,8 +21,8 @@ _PREPARES = re.compile(
     r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"
     r"|php artisan (key:generate|migrate)|(npx |pnpm (exec )?|yarn )prisma (migrate|db push)"
     r"|(npm run|pnpm( run)?|yarn( run)?|make) [\w:-]*(migrat|seed|db[:-](setup|create|push))"
-    r"|((ba)?sh |python[\d.]* |\./)[\w./-]*(pre_?start|migrat|seed|initial_data|(init|create"
-    r"|setup)\w*?(db|database))"
+    r"|((ba)?sh |python[\d.]* (-m )?|\./)[\w./-]*(pre_?start|migrat|seed|initial_data"
+    r"|(init(iali[sz]e)?|create|setup)([\w-]*[-_]|test)?(db|database))"
 )
 _ASKS = re.compile(r"manage\.py collectstatic(?!.*--no-?input)")
 """It waits for a `yes` if its folder holds anything, which it may not on the CI's machine."""

@@ -11,7 +11,7 @@ from types import MappingProxyType
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.trees import TreeView
-from orchestrator.environments.ci.setup import CiSetup, read_ci
+from orchestrator.environments.ci.setup import CiSetup, read_ci, with_steps_among
 from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.environments.plans.jobs import linter_jobs, suite_jobs
 from orchestrator.environments.plans.needs import find_needs
@@ -105,6 +105,9 @@ def plan_project(
         skipped_tests=skipped,
     )
     parts = _parts(found, detected, shared, ci, repairs)
+    # A step runs with the first Python project's packages and variables.
+    if first := next((part for part in parts if part.name == "python"), None):
+        ci = with_steps_among(ci, first.plan.runner_commands, top.into(first.root))
     for_installs = (name for part in parts for name in part.plan.system_packages)
     roots, runner_envs = [part.root for part in parts], [part.plan.runner_env for part in parts]
     needs = find_needs(top, roots, runner_envs, file, ci, compose, dotenv, repairs)

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
@@ -57,13 +58,19 @@ class Task:
 
     @property
     def runs_tests(self) -> bool:
-        return any(
-            _RUNNER.fullmatch(word)
-            for words in self.commands
-            if "install" not in words
-            for word in words
-            if word != "test" or any(map(_DJANGO.fullmatch, words))
-        )
+        return any(map(_runs_tests, self.commands))
+
+    @property
+    def commands_before_tests(self) -> list[str]:
+        """As lines for the shell, which start in the package's folder."""
+        if self.changes_folder or not self.runs_tests:
+            return []
+        before = takewhile(lambda words: not _runs_tests(words), self.commands)
+        known = (words for words in before if not re.search(r"[{$`*]", " ".join(words)))
+        return [
+            shlex.join([_relative(program), *(_relative(w).removeprefix("./") for w in arguments)])
+            for program, *arguments in known
+        ]
 
     @property
     def runs_pytest(self) -> bool:
@@ -122,6 +129,12 @@ class Task:
             ]
             if starts and "install" not in words:
                 yield [*words[starts[0] + 1 :]]
+
+
+def _runs_tests(words: Sequence[str]) -> bool:
+    is_django = any(map(_DJANGO.fullmatch, words))
+    candidates = (word for word in words if word != "test" or is_django)
+    return "install" not in words and any(map(_RUNNER.fullmatch, candidates))
 
 
 def split_commands(line: str) -> list[list[str]]:
