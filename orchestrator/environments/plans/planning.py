@@ -24,7 +24,7 @@ from orchestrator.environments.plans.project_plan import (
     all_of,
 )
 from orchestrator.environments.plans.scope import Concern, find_concerns
-from orchestrator.environments.plans.set_up_changes import SetUpFiles, titles_of
+from orchestrator.environments.plans.set_up_changes import SetUpFiles, titles_of, words_in_code
 from orchestrator.environments.plans.skipped_tests import remarks_on, still_skipped
 from orchestrator.environments.repairs.later_releases import python_as_of
 from orchestrator.environments.repairs.repair import OR_LATER, Repair, RepairKind
@@ -75,6 +75,8 @@ def plan_project(
     on_base = on_patch = files_in(top, file.env)
     if patched.id != base.id:
         on_patch = files_in(TreeFolder(patched), _own_variables(patched))
+        words = words_in_code(TreeFolder(patched), scope[1:])
+        on_patch = replace(on_patch, words_in_changed_code=words)
     new, changed = on_base.new_in(on_patch), on_base.replaced_in(on_patch)
     new_variables = tuple(sorted(on_base.new_variables_in(on_patch)))
     given = on_base.with_set_up_of(on_patch) if gives_new_set_up else on_base

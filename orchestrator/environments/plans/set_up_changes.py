@@ -4,7 +4,8 @@ A patch is tested with the base's. If it fails there, it may need its new table,
 so it is tested again with its own. Those alone may turn a test green, so it then needs a review.
 """
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from orchestrator.environments.ci.setup import CiSetup
@@ -17,7 +18,13 @@ from orchestrator.environments.variables import (
     for_the_sandbox,
     is_on,
 )
+from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.source_files import is_code
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
+
+_MAY_BE_FOR_TESTS = re.compile(r"(?<![a-z])(conf)?(test|spec)|^\.", re.IGNORECASE)
+"""Found in a path."""
+_MOST_FILES = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,8 @@ class SetUpFiles:
     compose: Compose
     own_env: Mapping[str, str]
     """That of `.expert-council.yaml`."""
+    words_in_changed_code: Collection[str] = ()
+    """In capitals, from the source files that a patch changes. Tests are not among those."""
 
     @property
     def _for_tests(self) -> dict[str, str]:
@@ -43,7 +52,9 @@ class SetUpFiles:
         return {
             name: value
             for name, value in for_the_sandbox(new).items()
-            if name not in self.own_env and not _may_steer_the_tests(name, value)
+            if name not in self.own_env and name != "PYTHONPATH"
+            # UPDATE_INTERVAL is a setting of the code that reads it, and no switch for tests.
+            if name.upper() in patched.words_in_changed_code or not _may_steer_tests(name, value)
         }
 
     def new_in(self, patched: "SetUpFiles") -> list[Service]:
@@ -78,6 +89,13 @@ class SetUpFiles:
         return SetUpFiles(ci, compose, self.own_env)
 
 
+def words_in_code(patched: TreeFolder, changed: Iterable[str]) -> frozenset[str]:
+    """For `SetUpFiles.words_in_changed_code`."""
+    paths = [path for path in changed if is_code(path) and not _MAY_BE_FOR_TESTS.search(path)]
+    text = " ".join(decode(content) for _, content in patched.read_each(paths[:_MOST_FILES]))
+    return frozenset(re.findall(r"\w+", text.upper()))
+
+
 def titles_of(services: Iterable[Service]) -> tuple[str, ...]:
     return tuple(sorted({KINDS[service.kind].title for service in services}))
 
@@ -86,9 +104,9 @@ def _changed(old: Mapping[str, str], new: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in new.items() if old.get(name) != value}
 
 
-def _may_steer_the_tests(name: str, value: str) -> bool:
+def _may_steer_tests(name: str, value: str) -> bool:
     leaves_out = MAY_LEAVE_OUT_TESTS.search(name.upper()) and is_on(value)
-    return bool(leaves_out or NEVER_GUESSED.search(name.upper())) or name == "PYTHONPATH"
+    return bool(leaves_out or NEVER_GUESSED.search(name.upper()))
 
 
 def _can_replace(new: Service, old: Service) -> bool:

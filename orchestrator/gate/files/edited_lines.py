@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
 
 from orchestrator.domain.verdicts import ChangedAssertion
-from orchestrator.gate.files.kinds import is_code
 from orchestrator.support.text import clamp, printable, valid_unicode
 from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.source_files import is_code
 
 Difference = tuple[Sequence[str], int, Sequence[str]]
 """The lines removed, the number of the first line added, and the lines added."""

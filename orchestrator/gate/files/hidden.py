@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from orchestrator.domain.trees import TreeId
-from orchestrator.gate.files.kinds import FileKinds, holds_tests, is_code
+from orchestrator.gate.files.kinds import FileKinds, holds_tests
 from orchestrator.gate.files.split import blended, separator_of
+from orchestrator.toolchains.source_files import is_code
 from orchestrator.workspace.trees import TreeStore
 
 

@@ -14,6 +14,7 @@ from orchestrator.gate.files.new_scripts import LOOKS_FOR_SUCCESS, SAYS_NOTHING
 from orchestrator.toolchains.base import Layout
 from orchestrator.toolchains.folders import TreeFolder, decode, join, matcher, relative, within
 from orchestrator.toolchains.shell import is_check, run_scripts
+from orchestrator.toolchains.source_files import is_code
 from orchestrator.workspace.trees import TreeStore
 
 _TEST_DATA = (
@@ -22,11 +23,6 @@ _TEST_DATA = (
     "/expected*.txt", "/expected*.json", "/expected*.csv", "/test_*.txt", "/test_*.json",
 )  # fmt: skip
 _WITHOUT_A_TOOLCHAIN = ("tests/", "test/", "/spec/", "/t/", "test[-_.]*", "*[-_.]test.*", "*.bats")
-_CODE_SUFFIXES = (
-    ".py", ".pyi", ".pyx", ".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts", ".vue",
-    ".svelte", ".rs", ".go", ".java", ".kt", ".scala", ".rb", ".php", ".ex", ".exs", ".erl", ".cs",
-    ".fs", ".c", ".h", ".cc", ".cpp", ".hpp", ".sh", ".bash", ".pl", ".pm", ".lua", ".swift",
-)  # fmt: skip
 _MANIFESTS = (
     "pyproject.toml", "setup.cfg", "requirements*.txt", "package.json", "*.lock", "*-lock.*",
     "Cargo.toml", "go.mod", "go.sum", "pom.xml", "Gemfile", "composer.json", "Makefile",
@@ -37,10 +33,6 @@ _HOLDS_TESTS = re.compile(
     r"|#\[(?:\w+::)*test\b|^func Test|@Test\b|function test",
     re.MULTILINE,
 )
-
-
-def is_code(path: str) -> bool:
-    return path.endswith(_CODE_SUFFIXES)
 
 
 def holds_tests(path: str, content: bytes) -> bool:

@@ -6,10 +6,10 @@ from itertools import filterfalse
 from orchestrator.domain.trees import Change
 from orchestrator.environments.environment import Environment
 from orchestrator.environments.plans.project_plan import ProjectPlan, Subproject
-from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.files.split import PatchSplit
 from orchestrator.gate.verdict.evidence import Part
 from orchestrator.toolchains.folders import matcher, relative, within
+from orchestrator.toolchains.source_files import is_code
 
 # No runner reports these as loaded, though building the project runs or compiles them.
 _USED_BY_THE_BUILD = (

@@ -13,7 +13,6 @@ from orchestrator.environments.plans.project_file import NAMES, project_file
 from orchestrator.gate.files.edited_lines import adds_an_exit, changed_assertions
 from orchestrator.gate.files.given_paths import disallowed_paths, path_matcher
 from orchestrator.gate.files.hidden import HiddenFiles
-from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.files.new_scripts import decided_by_new_scripts
 from orchestrator.gate.files.parts import built_sources, outside_projects, touched_parts
 from orchestrator.gate.files.placeholders import swaps_code_for_placeholder
@@ -22,6 +21,7 @@ from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.findings import names, words_of
 from orchestrator.toolchains.base import NOT_AS_LOCKED
 from orchestrator.toolchains.python.requirement_lines import is_other_tool
+from orchestrator.toolchains.source_files import is_code
 
 _MOST_ASSERTIONS_OF_A_FILE = 10
 

@@ -14,13 +14,14 @@ from orchestrator.gate.files.edited_lines import (
     lines_after_deletions,
 )
 from orchestrator.gate.files.flags import flagged_kind
-from orchestrator.gate.files.kinds import holds_tests, is_code
+from orchestrator.gate.files.kinds import holds_tests
 from orchestrator.gate.files.reading import PatchReading
 from orchestrator.gate.files.split import blended
 from orchestrator.gate.lines.rules import Place, ranges_to_read
 from orchestrator.gate.lines.statements import FileChange, read_change
 from orchestrator.gate.verdict.ids import function_of, pieces_of
 from orchestrator.toolchains.folders import TreeFolder, decode
+from orchestrator.toolchains.source_files import is_code
 
 _MOST_BYTES = 64 * 2**20
 """Of the versions of files with a statement undone, which are held in memory."""

@@ -10,7 +10,6 @@ from orchestrator.domain.errors import CouncilError
 from orchestrator.domain.events import Notify
 from orchestrator.domain.test_results import Case, Outcome
 from orchestrator.domain.trees import Change, TreeView
-from orchestrator.gate.files.kinds import is_code
 from orchestrator.gate.runs.terms import Selection
 from orchestrator.gate.runs.test_runner import RunSpec, TestRunner
 from orchestrator.gate.verdict.evidence import Run
@@ -18,6 +17,7 @@ from orchestrator.gate.verdict.findings import names
 from orchestrator.gate.verdict.ids import name_of
 from orchestrator.support.threads import off_loop
 from orchestrator.toolchains.folders import decode
+from orchestrator.toolchains.source_files import is_code
 
 _DEFINITION = re.compile(r"\s*(?:(?:export|default|async) )*(?:def|class|function\*?) (\w+)")
 _WORD = re.compile(r"\w+")

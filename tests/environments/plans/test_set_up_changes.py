@@ -121,3 +121,27 @@ def test_a_patch_that_has_failed_gets_the_variables_that_it_adds(files, patch, g
     assert (first.lacks_new_set_up, first.changed_variables) == (bool(given), ())
     assert second.needs.env == first.needs.env | given
     assert (second.changed_variables, second.file.env) == (tuple(given), first.file.env)
+
+
+@pytest.mark.parametrize(
+    ("name", "reader", "is_given"),
+    [
+        ("GITHUB_CLIENT_ID", "tests/test_b.py", True),
+        ("UPDATE_INTERVAL", "shop/settings.py", True),
+        ("READ_ONLY", "shop/latest.py", True),
+        ("SKIP_SLOW", "tests/helpers.py", False),
+        ("SKIP_SLOW", "conftest.py", False),
+        ("SKIP_SLOW", "src/shop.spec.js", False),
+        ("SKIP_SLOW", "README.md", False),
+        ("GITHUB_ACTIONS", "shop/settings.py", False),
+        ("PYTHONOPTIMIZE", "shop/settings.py", False),
+    ],
+)
+def test_a_name_that_suggests_a_switch_for_tests_counts_if_the_code_reads_it(
+    name, reader, is_given
+):
+    patch = job(f"{name}: 1") | {reader: f"{name.lower()}: int"}
+
+    found = project_plan(PROJECT | job(""), patch, scope=("", *patch), gives_new_set_up=True)
+
+    assert found.changed_variables == ((name,) if is_given else ())
