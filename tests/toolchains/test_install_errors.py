@@ -1,6 +1,6 @@
 """What is kept of the error of a package that cannot be installed."""
 
-from orchestrator.toolchains.python.scripts.council_install import shortened
+from orchestrator.toolchains.python.scripts.council_errors import shortened
 
 SECRET = "Zk93hQw7LmT2vXa8Rr41"
 

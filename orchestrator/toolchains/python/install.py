@@ -23,8 +23,8 @@ from orchestrator.toolchains.python.selection import DEV_NAMES
 from orchestrator.toolchains.python.tasks.task import TEST_NAMES, Task
 
 _SCRIPTS = (
-    "build", "dated", "imports", "index", "install", "locate", "metadata", "partial", "prepare",
-    "pytest", "report", "runners", "servers", "testcontainers", "unittest",
+    "build", "dated", "errors", "imports", "index", "install", "locate", "metadata", "partial",
+    "prepare", "pytest", "report", "runners", "servers", "testcontainers", "unittest", "venv",
 )  # fmt: skip
 _SPEC = ".expert-council-install.json"
 _TOP_MODULE = re.compile(r"(src/)?[^/]+(/__init__)?\.py")

@@ -3,204 +3,33 @@
 from __future__ import annotations
 
 import fnmatch
-import importlib
 import json
 import os
 import re
 import shutil
-import subprocess
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-RISK = "expert-council risk: "
+# Python runs isolated, so that nothing of the project's can take the place of a module.
+sys.path.append(str(Path(__file__).parent))
+
+import council_dated
+import council_index
+import council_partial as partial
+from council_errors import NOT_REACHED, shortened, unavailable
+from council_venv import RISK, UV, exact_version, package_name
+
+if TYPE_CHECKING:
+    from orchestrator.toolchains.python.scripts.council_venv import Installer
+else:
+    from council_venv import Installer
+
 MISSING = "expert-council missing: "
 ANSWER = "expert-council answer: "
 NO_CHECKERS = f"{RISK}The type checker or linter could not be installed, so it did not run."
 NAME = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?$")
-LINK = re.compile(r"\.dist-info/|\.pth$|^__editable__")
-NOT_REACHED = re.compile(r"Failed to fetch|error sending request|Request failed|Connection\w*Error")
-PIN = r"([a-z0-9-]+==[\w.!+]*\w)"
-UNAVAILABLE = re.compile(
-    rf"(?:Failed to build `|no version of ){PIN}"
-    rf"|{PIN} (?:has (?:no (?:usable )?wheels|\w+ metadata)|depends on Python)"
-)
 MOST_FREED = 10
-ERROR = re.compile(r"[Ee]rror: |cannot find -l|: (command )?not found")
-KEPT_OF_AN_ERROR, MOST_FIRST_ERRORS = 1500, 5
-OWN_VERSION = re.compile(r"\w+_(PRETEND_VERSION|SCM_VERSION|VERSIONING_BYPASS)$|PBR_VERSION$")
-"""Variables that give the project its version. A dependency's build would take it too."""
-RUNNERS_HOOK = "import os; 'COUNCIL_REPORTS' in os.environ and __import__('council_runners')"
-TESTCONTAINERS_HOOK = (
-    "import os; os.path.isdir('{site}/testcontainers') and __import__('council_testcontainers')"
-)
-OLDER_BUILD_TOOLS = {
-    r"from 'setuptools|named '(pkg_resources|setuptools\.)|dash-separated": "setuptools<70",
-    r"use_2to3|'(extras_require|install_requires)' must be a": "setuptools<58",
-    r"cython_sources|Cython\.Compiler\.Errors": "cython<3",
-}
-"""By the error that an old package's build gives with the newest ones."""
-UV = shutil.which("uv")
-
-
-def error_of(
-    *command: str, env: dict[str, str] | None = None, cwd: str | None = None
-) -> str | None:
-    done = subprocess.run(
-        command,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        env=env,
-        cwd=cwd,
-        errors="replace",
-    )
-    print(done.stdout, end="", flush=True)
-    return done.stdout if done.returncode else None
-
-
-def run(*command: str, env: dict[str, str] | None = None, cwd: str | None = None) -> bool:
-    return error_of(*command, env=env, cwd=cwd) is None
-
-
-def older_build_tools(error: str, tried: list[str]) -> list[str]:
-    found = (tool for sign, tool in OLDER_BUILD_TOOLS.items() if re.search(sign, error))
-    return [tool for tool in found if tool not in tried] if "Failed to build" in error else []
-
-
-class Installer:
-    """Fills one virtual environment."""
-
-    def __init__(self, deps: Path, env: dict[str, str]) -> None:
-        self.env = env
-        self.overrides: list[str] = []
-        self.error = ""
-        """That of the last install."""
-        self.unbuilt: dict[str, str] = {}
-        """The error of each release that could not be built. A second try may take minutes."""
-        self.corrected: dict[str, str] = {}
-        """uv's setting for each release whose own list of dependencies it cannot read."""
-        self.venv = deps / "venv"
-        self.build = deps / "build"
-        python = self.venv / "bin" / "python"
-        self.python = str(python) if python.exists() else sys.executable
-
-    def create(self, with_pip: bool, project_site: str) -> None:
-        self.python = str(self.venv / "bin" / "python")
-        # An image without uv is the user's own, and what it has installed is meant to be used.
-        options = ["--system-site-packages"] if not UV else [] if with_pip else ["--without-pip"]
-        if not run(sys.executable, "-m", "venv", *options, str(self.venv), env=self.env):
-            sys.exit(1)
-        for site in self.venv.glob("lib/*/site-packages"):
-            links = f"{Path(__file__).parent}\nimport site; site.addsitedir({project_site!r})\n"
-            hooks = f"{RUNNERS_HOOK}\n{TESTCONTAINERS_HOOK.format(site=site)}\n"
-            (site / "council.pth").write_text(links + hooks)
-
-    def pip(self, action: str, *arguments: str) -> bool:
-        if UV:
-            bytecode = ["--compile-bytecode"] if action == "install" else []
-            config = [] if "--config-file" in arguments else ["--no-config"]
-            options = [*config, "-p", self.python, *bytecode]
-            command = [UV, "pip", action, *options]
-        else:
-            command = [self.python, "-m", "pip", action, *["--yes"] * (action == "uninstall")]
-        env = {name: value for name, value in self.env.items() if not OWN_VERSION.match(name)}
-        error = error_of(*command, *arguments, env=env)
-        self.error = re.sub(r"(?m)^Using Python \S+ environment at: .*\n", "", error or "")
-        return error is None
-
-    def install(self, requirements: list[str], pins: list[str], *options: str) -> bool:
-        asked = (exact_version(line) for line in requirements)
-        known = next((self.unbuilt[each] for each in asked if each in self.unbuilt), None)
-        if known:
-            self.error = known
-            print(known)
-            return False
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "wanted").write_text("\n".join(requirements))
-            Path(folder, "pins").write_text("\n".join(pins))
-            pinned = ["-c", f"{folder}/pins"] if pins else []
-            if UV and self.overrides:
-                Path(folder, "overrides").write_text("\n".join(self.overrides))
-                pinned += ["--override", f"{folder}/overrides"]
-            arguments = ["-r", f"{folder}/wanted", *pinned, *options]
-            older: list[str] = []
-            while True:
-                Path(folder, "build").write_text("\n".join(older))
-                Path(folder, "uv.toml").write_text("".join(self.corrected.values()))
-                more = ["--build-constraints", f"{folder}/build"] if older else []
-                more += ["--config-file", f"{folder}/uv.toml"] if self.corrected else []
-                is_done = self.pip("install", *arguments, *more)
-                tools = older_build_tools(self.error, older)
-                if is_done or not UV or not (tools or self.correct_metadata(requirements)):
-                    break
-                older += tools
-            unbuilt = re.search(f"Failed to build `{PIN}`", self.error)
-            if unbuilt and not options and not NOT_REACHED.search(self.error):
-                self.unbuilt[unbuilt[1]] = self.error
-            return is_done
-
-    def correct_metadata(self, requirements: list[str]) -> bool:
-        """Whether the last install is now worth another try."""
-        metadata, error = importlib.import_module("council_metadata"), self.error
-        release = metadata.unreadable_release(error)
-        if not release or release in self.corrected or len(self.corrected) >= MOST_FREED:
-            return False
-        with tempfile.TemporaryDirectory() as folder:
-            places = [line for line in requirements if line.startswith("-")]
-            Path(folder, "wanted").write_text("\n".join([*places, release]))
-            self.pip("install", "--no-deps", "--target", folder, "-r", f"{folder}/wanted")
-            files = Path(folder).glob("*.dist-info/METADATA")
-            texts = (file.read_text("utf-8", "replace") for file in files)
-            setting = "".join(map(metadata.as_uv_setting, texts))
-            Path(folder, "uv.toml").write_text(setting)
-            is_accepted = self.pip("list", "--quiet", "--config-file", f"{folder}/uv.toml")
-        self.corrected[release] = setting if is_accepted else ""
-        self.error = error
-        return bool(self.corrected[release])
-
-    def release_of(self, name: str) -> str | None:
-        """The one that is installed, as a requirement."""
-        folders = self.venv.glob("lib/*/site-packages/*.dist-info")
-        releases = (exact_version(folder.stem.replace("-", "==", 1)) for folder in folders)
-        return next((each for each in releases if _name(each) == name), None)
-
-    def install_for_build(self, requirements: list[str], links: list[str]) -> bool:
-        target = ("--target", str(self.build))
-        return not requirements or self.install(requirements + links, [], *target)
-
-    def keep_links(self, package: dict[str, Any]) -> None:
-        """An editable wheel that holds no code serves every tree, and saves each run a build."""
-        wheel = self.ask_backend("wheel", package, needed=False)
-        if wheel:
-            with zipfile.ZipFile(wheel) as archive:
-                only_links = all(map(LINK.search, archive.namelist()))
-            if only_links:
-                shutil.copyfile(wheel, self.venv.parent / f"{package['name']}.whl")
-
-    def ask_backend(self, question: str, package: dict[str, Any], needed: bool = True) -> Any:
-        with tempfile.NamedTemporaryFile("r") as answer:
-            script = str(Path(__file__).with_name("council_build.py"))
-            path = f"{self.build}/bin:{os.environ['PATH']}"
-            env = {**os.environ, "PYTHONPATH": str(self.build), "PATH": path}
-            command = (self.python, script, question, json.dumps(package), answer.name)
-            if run(*command, env=env, cwd=package["folder"]):
-                return json.load(answer)
-        if needed:
-            print(
-                f"{RISK}The build backend in {package['folder']!r} could not give its {question}."
-            )
-        return []
-
-
-def _name(requirement: str) -> str:
-    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
-
-
-def exact_version(requirement: str) -> str:
-    """As uv writes it, such as `pyyaml==5.1`."""
-    return f"{_name(requirement)}=={requirement.partition('==')[2].strip()}"
 
 
 def ask(installer: Installer, question: str, packages: list[dict[str, Any]]) -> None:
@@ -220,7 +49,6 @@ def install_part(
     installer: Installer, wanted: list[str], pins: list[str], spec: dict[str, Any], index: Any
 ) -> bool:
     """Installs all that can be had, and says what cannot. False if that would not do."""
-    partial = importlib.import_module("council_partial")
 
     def attempt(lines: list[str], barred: list[str]) -> str | None:
         return None if installer.install(lines, pins + barred) else installer.error
@@ -235,7 +63,7 @@ def install_part(
         line
         for line in missing or ()
         for pattern in spec["indexes"]["pins"]
-        if fnmatch.fnmatch(_name(line), pattern)
+        if fnmatch.fnmatch(package_name(line), pattern)
     ]
     if missing is None or pinned or (index and index.problems):
         print(missing[pinned[0]] if missing and pinned else first)  # the end is what is shown
@@ -247,7 +75,9 @@ def install_part(
         other = next((each for each in others if attempt(kept + each, barred) is None), None)
         kept += other or []
         unbuilt = partial.UNBUILT.search(error)
-        release = installer.release_of(_name(unbuilt[1] if unbuilt else line)) if other else None
+        release = (
+            installer.release_of(package_name(unbuilt[1] if unbuilt else line)) if other else None
+        )
         missing[line] += f"\nInstalled in its place: {release}" if release else ""
     if spec["checkers"] and attempt(kept + spec["checkers"], barred):
         print(NO_CHECKERS)
@@ -258,27 +88,6 @@ def install_part(
 def report_missing(errors: dict[str, str]) -> None:
     for line, error in errors.items():
         print(f"\n{MISSING}{json.dumps([line, shortened(error)])}")
-
-
-def shortened(error: str) -> str:
-    """Its end, after the first errors. Pages of a compiler's warnings may follow those."""
-    error = error.strip()
-    end = last_words(error, KEPT_OF_AN_ERROR)
-    earlier = error[: len(error) - len(end)].splitlines()
-    first = dict.fromkeys(last_words(line.strip(), 300) for line in earlier if ERROR.search(line))
-    return "\n".join([*list(first)[:MOST_FIRST_ERRORS], end])
-
-
-def last_words(text: str, length: int) -> str:
-    """Only whole ones, since a secret that is cut in two would not be masked."""
-    return text if len(text) <= length else re.sub(r"^\S*", "", text[-length:])
-
-
-def unavailable(pins: list[str], error: str) -> str | None:
-    """The locked version that cannot be had, as opposed to one that conflicts with another."""
-    found = UNAVAILABLE.search(" ".join(error.split()))
-    pin = found and (found[1] or found[2])
-    return pin if pin in pins and not NOT_REACHED.search(error) else None
 
 
 def install_as_of(installer: Installer, wanted: list[str], spec: dict[str, Any]) -> None:
@@ -295,7 +104,7 @@ def install_as_of(installer: Installer, wanted: list[str], spec: dict[str, Any])
             sys.exit(1)  # or the newer ones would be cached in their place
         return installer.error
 
-    later = importlib.import_module("council_dated").install(day, lines, attempt) if UV else None
+    later = council_dated.install(day, lines, attempt) if UV else None
     if later != []:
         which = f"releases of {', '.join(later)} from" if later else "releases of"
         print(f"{RISK}The {which} {day} could not be installed, so newer ones were.")
@@ -306,11 +115,11 @@ def install(
 ) -> None:
     own = spec["own"]
     lines = (answer for question, answer in answers if question == "dependencies")
-    wanted = [line for line in lines if _name(line) not in own + spec["replaced"]]
+    wanted = [line for line in lines if package_name(line) not in own + spec["replaced"]]
     wanted += spec["requirements"]
     pins, checkers = spec["pins"], spec["checkers"]
     # A plugin may depend on the project, whose last release would bring requirements of its own.
-    installer.overrides = [line for line in spec["overrides"] if _name(line) not in own]
+    installer.overrides = [line for line in spec["overrides"] if package_name(line) not in own]
     installer.overrides += [f"{name}; sys_platform == 'never'" for name in own if NAME.match(name)]
     if spec["as_of"]:
         install_as_of(installer, wanted, spec)
@@ -351,8 +160,7 @@ def main(action: str, deps: str, project_site: str, spec_file: str, answers_file
     else:
         saved = Path(answers_file).read_text() if Path(answers_file).exists() else ""
         answers = [json.loads(line) for line in saved.splitlines()]
-        sys.path.append(str(Path(__file__).parent))
-        index = importlib.import_module("council_index").start(spec["indexes"])
+        index = council_index.start(spec["indexes"])
         if index:
             installer.env = index.environment()
         # The home folder is in memory, where packages such as PyTorch have no room.
