@@ -3,6 +3,7 @@
 import configparser
 import io
 import json
+import re
 import tomllib
 from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
@@ -29,7 +30,7 @@ def read_toml(text: str) -> dict[str, Any]:
 
 def read_ini(text: str) -> dict[str, dict[str, str]]:
     """Empty if malformed."""
-    parser = _ini_parser()
+    parser = _IniParser()
     try:
         parser.read_string(text)
     except configparser.Error:
@@ -83,7 +84,7 @@ def ini_sections(is_runners: Callable[[str], bool]) -> Blend:
         ours, theirs = read_ini(decode(code)), read_ini(decode(runner))
         if not _swap(ours, theirs, tuple((name,) for name in ours | theirs if is_runners(name))):
             return code
-        parser, text = _ini_parser(), io.StringIO()
+        parser, text = _IniParser(), io.StringIO()
         parser.read_dict(ours)
         parser.write(text)
         return text.getvalue().encode()
@@ -91,10 +92,15 @@ def ini_sections(is_runners: Callable[[str], bool]) -> Blend:
     return blend
 
 
-def _ini_parser() -> configparser.ConfigParser:
-    parser = configparser.ConfigParser(interpolation=None, strict=False)
-    parser.optionxform = str  # type: ignore[assignment, method-assign]
-    return parser
+class _IniParser(configparser.ConfigParser):
+    # Python's own pattern takes minutes for a line with a long run of spaces.
+    OPTCRE = re.compile(r"(?P<option>[^=:]*)(?P<vi>[=:])(?P<value>.*)")
+
+    def __init__(self) -> None:
+        super().__init__(interpolation=None, strict=False)
+
+    def optionxform(self, optionstr: str) -> str:
+        return optionstr
 
 
 def _swap(ours: Any, theirs: Any, keys: tuple[Key, ...]) -> bool:

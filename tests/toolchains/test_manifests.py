@@ -2,6 +2,7 @@
 
 import pytest
 
+from orchestrator.toolchains.manifests import read_ini
 from tests.support.trees import plan, project_plan
 
 MANIFESTS = {
@@ -52,3 +53,9 @@ def test_a_file_that_a_manifest_brings_with_it_is_named_too(name):
 
 def test_source_files_may_have_any_encoding():
     assert project_plan({"setup.cfg": "", "app/test.py": b"# caf\xe9"}).risks == ()
+
+
+def test_an_ini_file_with_a_very_long_line_is_read():
+    name = f"Long{' ' * 1_000_000}name"
+    found = read_ini(f"[pytest]\n{name} = a = b\naddopts : -q\n  -x\n")
+    assert found == {"pytest": {name: "a = b", "addopts": "-q\n-x"}}
