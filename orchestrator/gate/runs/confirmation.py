@@ -59,54 +59,48 @@ class _Rerun:
     """They fail in the baseline, and this run does not confirm that."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Today:
+    """What whole runs of the base say of the suspects."""
+
+    baseline: Run
+    whole_runs: tuple[Reports, ...] = ()
+    flaky: frozenset[str] = frozenset()
+    now_passing: frozenset[str] = frozenset()
+    """They pass today, and did not in the baseline."""
+    now_unchanged: frozenset[str] = frozenset()
+    """They end today as they do with the patch."""
+
+
 async def confirm(
     runner: TestRunner, baselines: Baselines, base: Side, patched: Side, *, is_stored: bool
 ) -> Confirmed:
     """`is_stored`: the baseline is not from just now, so a test that is red in it may not be."""
     diffs = await off_loop(_diffs, base.run.reports, patched.run.reports)
     rerun = await _rerun_on_base(runner, base, patched.run, diffs, is_stored=is_stored)
-    on_base, unsteady, whole_runs = rerun.flaky, rerun.unsteady, list[Reports]()
-    unloaded_in = {
-        suite: reruns.unloaded_for_another_cause(diffs[suite], report)
-        for suite, report in base.run.reports.items()
-        if is_stored and suite in diffs
-    }
+    unloaded_in = _unloaded_for_another_cause(diffs, base.run) if is_stored else {}
     unloaded = frozenset[str]().union(*unloaded_in.values())
-    changed = _changed(diffs)
-    with_patch, baseline, seen_once = patched.run.flaky, base.run, frozenset[str]()
-    # Such a test may depend on those before it, or on what its first run left behind. A patch
+
+    # A suspect may depend on the tests before it, or on what its first run left behind. A patch
     # can break a test in just that way, so whole runs in fresh containers decide.
-    suspects = (unsteady | unloaded | (patched.run.inconsistent & changed)) - on_base - with_patch
-    if suspects:
-        whole_runs = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
-        (second, third), first_with_patch = whole_runs, _as_on(base.run, patched.run)
-        on_base |= reruns.flaky_on_base(second, third, first_with_patch, suspects)
-        baseline = reruns.brought_up_to_date(base.run, second, third, suspects - on_base)
-        baseline = reruns.stopping_as_today(baseline, second, third, first_with_patch)
-        if baseline is not base.run:
-            await baselines.forget(base.spec)
-            diffs = await off_loop(_diffs, baseline.reports, patched.run.reports)
-            outdated = disagreements(base.run.reports, baseline.reports, changed)
-            unsteady -= reruns.passing(outdated, baseline.reports)
-        for whole in whole_runs:
-            on_base |= reruns.unconfirmed_fixes(diffs, whole, suspects)
-        left = suspects - unloaded - on_base - (changed - _changed(diffs))
-        flaky, seen_once = await _whole_runs_with_patch(runner, base, patched, left)
-        with_patch |= flaky | seen_once
-    failed_on_base = {t for t in with_patch if (case := baseline.find(t)) and case.fails}
-    newly_flaky = with_patch - on_base - unsteady - failed_on_base
-    newly_flaky |= seen_once - reruns.passing(seen_once, patched.run.reports)
+    suspects = rerun.unsteady | unloaded | (patched.run.inconsistent & _changed(diffs))
+    suspects -= rerun.flaky | patched.run.flaky
+    today = await _whole_runs_on_base(runner, base, patched.run, diffs, suspects)
+    if today.baseline is not base.run:
+        await baselines.forget(base.spec)
+    suspects -= unloaded | today.flaky | today.now_unchanged
+    flaky, seen_once = await _whole_runs_with_patch(runner, base, patched, suspects)
+
+    flaky_on_base = rerun.flaky | today.flaky
+    flaky_with_patch = patched.run.flaky | flaky | seen_once
+    was_unreliable = flaky_on_base | (rerun.unsteady - today.now_passing)
+    was_unreliable |= {t for t in flaky_with_patch if (c := today.baseline.find(t)) and c.fails}
+    failed_once = seen_once - reruns.passing(seen_once, patched.run.reports)
     return Confirmed(
-        baseline=baseline,
-        flaky=on_base | with_patch,
-        newly_flaky=newly_flaky,
-        unconfirmed=frozenset(
-            test
-            for suite, tests in (*rerun.not_failing.items(), *unloaded_in.items())
-            for test in reruns.unconfirmed(
-                tests, baseline.reports[suite], *(whole[suite] for whole in whole_runs)
-            )
-        ),
+        baseline=today.baseline,
+        flaky=flaky_on_base | flaky_with_patch,
+        newly_flaky=(flaky_with_patch - was_unreliable) | failed_once,
+        unconfirmed=_unconfirmed(rerun.not_failing, today) | _unconfirmed(unloaded_in, today),
     )
 
 
@@ -144,10 +138,36 @@ async def _rerun_on_base(
     return _Rerun(base.run.flaky | flaky, unsteady, not_failing)
 
 
+async def _whole_runs_on_base(
+    runner: TestRunner, base: Side, patched: Run, diffs: reruns.Diffs, suspects: frozenset[str]
+) -> _Today:
+    if not suspects:
+        return _Today(base.run)
+    second, third = [await _whole_run(runner, base, base.run, seed) for seed in (2, 3)]
+    with_patch, changed = _as_on(base.run, patched), _changed(diffs)
+    flaky = reruns.flaky_on_base(second, third, with_patch, suspects)
+    baseline = reruns.brought_up_to_date(base.run, second, third, suspects - flaky)
+    baseline = reruns.stopping_as_today(baseline, second, third, with_patch)
+    if baseline is not base.run:
+        diffs = await off_loop(_diffs, baseline.reports, patched.reports)
+    for whole in (second, third):
+        flaky |= reruns.unconfirmed_fixes(diffs, whole, suspects)
+    outdated = disagreements(base.run.reports, baseline.reports, changed)
+    return _Today(
+        baseline,
+        whole_runs=(second, third),
+        flaky=flaky,
+        now_passing=reruns.passing(outdated, baseline.reports),
+        now_unchanged=frozenset(changed - _changed(diffs)),
+    )
+
+
 async def _whole_runs_with_patch(
     runner: TestRunner, base: Side, patched: Side, suspects: frozenset[str]
 ) -> tuple[frozenset[str], frozenset[str]]:
     """Gives the flaky tests, and those whose first result no repeat and no whole run gave again."""
+    if not suspects:
+        return frozenset(), frozenset()
     first, flaky = _as_on(base.run, patched.run), frozenset[str]()
     seen_once = suspects & patched.run.inconsistent
     for seed in (2, 3):
@@ -158,6 +178,24 @@ async def _whole_runs_with_patch(
             flaky |= disagreements(first, again, passed | (left & first.keys()))
             seen_once = reruns.cut_off(seen_once, first, again)
     return flaky, seen_once
+
+
+def _unloaded_for_another_cause(diffs: reruns.Diffs, baseline: Run) -> Selection:
+    return {
+        suite: reruns.unloaded_for_another_cause(diffs[suite], report)
+        for suite, report in baseline.reports.items()
+        if suite in diffs
+    }
+
+
+def _unconfirmed(failing: Selection, today: _Today) -> frozenset[str]:
+    return frozenset(
+        test
+        for suite, tests in failing.items()
+        for test in reruns.unconfirmed(
+            tests, today.baseline.reports[suite], *(whole[suite] for whole in today.whole_runs)
+        )
+    )
 
 
 def _diffs(before: Reports, after: Reports) -> dict[str, ResultDiff]:
