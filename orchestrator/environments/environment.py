@@ -27,6 +27,7 @@ from orchestrator.sandbox.engine import Engine
 from orchestrator.sandbox.spec import ContainerSpec, Volume
 from orchestrator.support.text import clamp_tail, one_line
 from orchestrator.support.threads import off_loop
+from orchestrator.toolchains.python.requirement_lines import is_other_tool
 from orchestrator.workspace.withholding.sandbox_files import SandboxFiles
 from orchestrator.workspace.worktrees.worktree import Worktree
 
@@ -81,6 +82,11 @@ class Environment:
     @property
     def install_failure(self) -> str | None:
         return self.report.detail if self.report.status == "failed" else None
+
+    @property
+    def missing_for_tests(self) -> tuple[str, ...]:
+        """The missing packages that limit a verdict. Tools that no test uses do not."""
+        return tuple(line for line in self.missing_packages if not is_other_tool(line))
 
     @property
     def advice(self) -> str:

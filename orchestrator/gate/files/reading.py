@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import filterfalse, islice
+from itertools import islice
 
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.requests import Checks, Goal
@@ -20,7 +20,6 @@ from orchestrator.gate.files.split import PatchSplit, blended, split_patch
 from orchestrator.gate.verdict.evidence import Evidence
 from orchestrator.gate.verdict.findings import names, words_of
 from orchestrator.toolchains.base import NOT_AS_LOCKED
-from orchestrator.toolchains.python.requirement_lines import is_other_tool
 from orchestrator.toolchains.source_files import is_code
 
 _MOST_ASSERTIONS_OF_A_FILE = 10
@@ -86,7 +85,7 @@ class PatchReading:
                 *self._set_up_of_one_side(),
             ),
             not_installed=self.after.not_installed,
-            missing_packages=tuple(filterfalse(is_other_tool, self.before.missing_packages)),
+            missing_packages=self.before.missing_for_tests,
             stale_inputs=self.after.stale_inputs,
             left_out=self.after.project_plan.left_out,
             base_install_failure=self.before.install_failure,

@@ -1,7 +1,5 @@
 """Putting a baseline into the form that `check` shows. Blocks."""
 
-from itertools import filterfalse
-
 from orchestrator.domain.preflight import Preflight, Problem, RunningService
 from orchestrator.domain.verdicts import Verdict
 from orchestrator.environments.inferred import inferred_keys
@@ -18,7 +16,6 @@ from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.decision import decide
 from orchestrator.gate.verdict.evidence import Evidence, Run
 from orchestrator.gate.verdict.findings import cause_of, gist, names
-from orchestrator.toolchains.python.requirement_lines import is_other_tool
 
 
 def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Preflight:
@@ -65,7 +62,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     problems += unrun
     red = sum(part.failed for part in parts)
     remarks = f" Those that already fail ({red:,}) count against no patch." if red else ""
-    if missing := list(filterfalse(is_other_tool, environment.missing_packages)):
+    if missing := environment.missing_for_tests:
         remarks += f" Until {names(missing)} can be installed, a patch gets `needs-review` at best."
     return Preflight(
         ok=not reasons,
