@@ -7,7 +7,7 @@ from orchestrator.domain.sandbox_limits import NEEDS_A_BROWSER, NEEDS_DOCKER, NE
 from orchestrator.environments.repairs.repair import Cause, Repair, RepairKind, in_project_file
 from orchestrator.environments.repairs.service_errors import NO_SERVER_FOR_IMAGE, missing_extension
 from orchestrator.environments.repairs.situation import Situation
-from orchestrator.environments.repairs.tracebacks import frames
+from orchestrator.environments.repairs.tracebacks import after_last_frame, frames
 from orchestrator.environments.services.addresses import hosts_in
 
 _OTHER_SERVERS = {
@@ -32,6 +32,10 @@ _PASSES_ON = re.compile(
 _UNRESOLVED = re.compile(
     r"(?:Failed to resolve '|Cannot connect to host |Pool\(host='|getaddrinfo E\w+ )"
     r"([\w.-]{1,100})"
+)
+_UNREACHED = re.compile(
+    r"(?i:failed to|cannot|can't|could not|couldn't|unable to) (?:reach|connect to|contact)"
+    r".{0,60}?https?://([\w-]{1,100})(?![\w.@-])"
 )
 _OWN_SERVER = re.compile(
     r"host='(?:localhost|127\.0\.0\.1|0\.0\.0\.0)', port=(\d{2,5})\).{0,400}Connection refused"
@@ -85,11 +89,12 @@ def _causes(text: str, situation: Situation) -> list[Cause]:
 
 def _other_server(text: str, situation: Situation) -> list[Cause]:
     """Many applications do without such a server when they are given no address for it."""
-    host = _unresolved_container(text)
+    unreached = _unreached_container(text, situation)
+    host = _unresolved_container(text) or unreached
     addresses = [n for n, value in situation.inferred.items() if host in hosts_in(n, value)]
     known = (name for sign, name in _OTHER_SERVERS.items() if re.search(sign, text))
     server = next(known, host and f"the server {host}")
-    if not (server and (NEEDS_INTERNET.search(text) or _REFUSED.search(text))):
+    if not (server and (unreached or NEEDS_INTERNET.search(text) or _REFUSED.search(text))):
         return []
     cause = f"They need {server}, which no sandbox runs."
     if not situation.mostly_fails:
@@ -105,6 +110,14 @@ def _unresolved_container(text: str) -> str | None:
     """A host whose name has no dot is no host of the internet."""
     hosts = _UNRESOLVED.findall(text) if NEEDS_INTERNET.search(text) else []
     return next((host for host in hosts[-1:] if "." not in host and host != "localhost"), None)
+
+
+def _unreached_container(text: str, situation: Situation) -> str | None:
+    """In the project's own words, so it counts only for a host that a variable points to."""
+    given = {host for name, value in situation.inferred.items() for host in hosts_in(name, value)}
+    running = {"localhost", *(host for service in situation.services for host in service.hosts)}
+    hosts = _UNREACHED.findall(after_last_frame(text))
+    return next((host for host in hosts if host in given - running), None)
 
 
 def _starting(server: str, port: str) -> str:

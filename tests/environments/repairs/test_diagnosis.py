@@ -271,6 +271,28 @@ def test_a_missing_key_of_the_settings_is_no_variable_that_a_test_removed():
     assert causes_of_test_error(error, replace(SITUATION, given=frozenset({"API_TITLE"}))) == []
 
 
+@pytest.mark.parametrize(
+    ("address", "said", "is_named"),
+    [
+        ("http://notes:3000", "Failed to reach http://notes:3000", True),
+        ("http://notes", "Could not connect to the wiki at http://notes/status", True),
+        ("http://wiki:3000", "Failed to reach http://notes:3000", False),
+        ("http://notes:3000", "Unknown address http://notes:3000", False),
+        ("http://notes", "Failed to reach http://notes.example", False),
+        ("http://localhost:3000", "Failed to reach http://localhost:3000", False),
+    ],
+)
+def test_a_container_is_named_where_the_project_says_that_it_cannot_reach_it(
+    address, said, is_named
+):
+    situation = replace(BROKEN, inferred={"NOTES_URL": address})
+
+    causes = causes_of_test_error(f"E   ValidationError: ['{said}']", situation)
+
+    expected = [("They need the server notes, which no sandbox runs.", True)] * is_named
+    assert [(cause.text, cause.is_out_of_reach) for cause in causes] == expected
+
+
 def test_an_extension_without_a_package_is_named_and_nothing_is_added():
     error = 'django.db.utils.NotSupportedError: extension "timescaledb" is not available'
 
