@@ -54,7 +54,7 @@ def _usual_set_up(project: TreeFolder, needs: Needs, files: SandboxFiles) -> Ite
         yield [_guess(RepairKind.VARIABLES_FILE, path)]
     module = settings_for_ci(PythonPackage(project)) or needs.spare_values.get(SETTINGS, "")
     has_better = SETTINGS in needs.env or likely_settings_for_tests(project)
-    if re.fullmatch(r"[\w.-]+", module) and not (has_better or is_for_deployment(module)):
+    if _is_in_project(module, project) and not (has_better or is_for_deployment(module)):
         yield [_guess(RepairKind.VARIABLE, SETTINGS, module)]
     if needs.container_values.keys() - needs.env.keys():
         yield [_guess(RepairKind.COMPOSE_VARIABLES, "compose file")]
@@ -64,6 +64,14 @@ def _usual_set_up(project: TreeFolder, needs: Needs, files: SandboxFiles) -> Ite
         yield [_guess(RepairKind.VARIABLE, debug, settings.debug_on)]
     if packages := sorted({*dockerfile_packages(project)} - {*needs.packages}):
         yield [_guess(RepairKind.DOCKERFILE_PACKAGES, "Dockerfile", " ".join(packages))]
+
+
+def _is_in_project(module: str, project: TreeFolder) -> bool:
+    """An image may make one elsewhere. Its last part may be yet to be copied from an example."""
+    if not re.fullmatch(r"[\w-][\w.-]*", module):
+        return False
+    top = module.partition(".")[0]
+    return bool(project.find(f"{top}/", f"{top}.py", f"{top}.*.py", f"{top}.py.*"))
 
 
 def _guess(kind: RepairKind, name: str, value: str = "") -> Repair:

@@ -6,6 +6,7 @@ from orchestrator.environments.inferred import inferred_keys
 from orchestrator.environments.project_environments import ProjectEnvironments
 from orchestrator.environments.repairs.repair import in_project_file
 from orchestrator.environments.services.service import KINDS, Service
+from orchestrator.gate.preflight.django_settings import completing_settings
 from orchestrator.gate.preflight.files import missing_files, uncopied_examples
 from orchestrator.gate.preflight.problems import guessed_variables, problems_of
 from orchestrator.gate.preflight.readiness import has_no_tests, readiness_of
@@ -46,6 +47,7 @@ def preflight_report(spec: RunSpec, run: Run, environments: ProjectEnvironments)
     problems = problems_of(
         spec, run, errors, environments.earlier_day(environment) if errors else None
     )
+    problems += completing_settings(errors, plan, tree)
     problems += missing_files(store, snapshot, environment)
     if all(map(has_no_tests, parts)) and plan.file.test is None:
         problems += tests_of_other_projects(plan, tree)

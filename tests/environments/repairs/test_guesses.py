@@ -25,6 +25,7 @@ def dockerfile(module):
             ["variable DJANGO_SETTINGS_MODULE", "variables of the compose file"],
         ),
         (dockerfile("shop.settings.production"), []),
+        (dockerfile("config.docker"), []),
         (dockerfile("shop.docker") | {"shop/settings/test.py": ""}, []),
         (dockerfile("shop.docker") | {"test_settings.py": ""}, []),
         ({"shop/settings/ci.py": ""}, ["variable DJANGO_SETTINGS_MODULE"]),
@@ -33,6 +34,7 @@ def dockerfile(module):
     ids=[
         "no CI",
         "settings for deployment",
+        "settings that only the image has",
         "settings for tests",
         "settings for tests in the root",
         "settings for a CI that is not read",
@@ -40,7 +42,7 @@ def dockerfile(module):
     ],
 )
 def test_what_the_projects_containers_set(files, expected):
-    files = {"test_a.py": "", **files}
+    files = {"test_a.py": "", "src/shop/__init__.py": "", **files}
     top, needs = TreeFolder(MemoryTree(files)), project_plan(files).needs
     turns = guesses_in_turn(top, needs, SandboxFiles(), [], lambda _: False)
     assert [str(repair) for turn in turns for repair in turn] == expected
