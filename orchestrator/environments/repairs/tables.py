@@ -40,9 +40,10 @@ PYTEST_TOO_NEW = {
     "unknown configuration type pathlist": "7",
     "node-construction-changed-to-node-from-parent": "5.4",
     "'FixtureDef' object has no attribute 'unittest'": "8.2",
+    "object has no attribute 'runTest'": "8.2",
     "'Package' object has no attribute 'obj'": "8",
 }
-"""The first release on which an old plugin gives that error."""
+"""The first release on which an old plugin or base class of tests gives that error."""
 TOO_LARGE = ("torch", "tensorflow", "jax", "pyspark", "ray", "transformers", "vllm", "nvidia")
 """Gigabytes, which nobody expects a repair to download."""
 

@@ -27,6 +27,7 @@ NO_PORTAL = "AttributeError: module 'anyio' has no attribute 'start_blocking_por
         ("You must either define the environment variable API_URL or call", ["variable API_URL"]),
         ("You should set up one of:\n- API_URL to use a server\n- DEBUG", ["variable API_URL"]),
         ("assert API_URL == 'x'", []),
+        ("E   AttributeError: 'OldTests' object has no attribute 'runTest'", ["Python package pytest<8.2"]),
         ("AttributeError: 'Package' object has no attribute 'obj'", ["Python package pytest<8"]),
         ("test_a.py:1: in <module>\nE   AppRegistryNotReady: no", ["Python package pytest-django"]),
         ("site-packages/amqp/transport.py:184: in _connect\nE   kombu.exceptions.OperationalError: [Errno 111] Connection refused", ["variable CELERY_BROKER_URL"]),
