@@ -1,12 +1,17 @@
 """The frames of a Python traceback, as Python or pytest prints it. Pure."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from orchestrator.domain.tools import WORKSPACE
 
 _FRAME = re.compile(r'(?<![^\s"])([^\s"]+\.py)(?::|", line )(\d+)(?:[:,]? in (\S+))?')
 _PACKAGES = "/site-packages/"
+_IMPORTED_AGAIN = re.compile(
+    r"AttributeError: partially initialized module '[\w.]+' .{0,200}has no attribute"
+    r"|Table '[\w.]+' is already defined for this MetaData|populate\(\) isn't reentrant"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +45,19 @@ def frames(text: str) -> list[Frame]:
 
 def after_last_frame(text: str) -> str:
     return text[max((found.end() for found in _FRAME.finditer(text)), default=0) :]
+
+
+def first_import_error(text: str, others: Iterable[str]) -> str:
+    """An import that fails halfway leaves state behind, for which each later try fails otherwise.
+
+    For such a later try, this gives the error among `others` that arose in the same module.
+    """
+    if not _IMPORTED_AGAIN.search(text):
+        return text
+    modules = _modules_being_imported(text)
+    first_tries = (each for each in others if not _IMPORTED_AGAIN.search(each))
+    return next((each for each in first_tries if modules & _modules_being_imported(each)), text)
+
+
+def _modules_being_imported(text: str) -> set[str]:
+    return {f.path for f in frames(text) if f.function == "<module>" and f.is_in_project}

@@ -2,7 +2,11 @@
 
 import pytest
 
-from orchestrator.environments.repairs.tracebacks import after_last_frame, frames
+from orchestrator.environments.repairs.tracebacks import (
+    after_last_frame,
+    first_import_error,
+    frames,
+)
 
 PACKAGES = "/opt/venv/lib/python3.11/site-packages"
 
@@ -28,3 +32,27 @@ def test_both_forms_of_a_frame_are_read(text, shown, function, package, is_in_pr
 @pytest.mark.parametrize("before", ["", "a.py:1: in one\n  one()\nb.py:2: in two"])
 def test_the_message_is_what_follows_the_last_frame(before):
     assert after_last_frame(f"{before}\nE  KeyError: 'A'") == "\nE  KeyError: 'A'"
+
+
+def import_error(test, module, message):
+    return f"{test}:1: in <module>\n{module}:9: in <module>\nE   {message}"
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        "AttributeError: partially initialized module 'shop' has no attribute 'proxy'",
+        "AttributeError: partially initialized module 'shop' from '/a.py' has no attribute 'proxy'",
+        "InvalidRequestError: Table 'users' is already defined for this MetaData instance.",
+        "RuntimeError: populate() isn't reentrant",
+    ],
+)
+def test_an_import_that_fails_for_what_an_earlier_try_left_gets_the_error_of_that_try(later):
+    unrelated = import_error("test_a.py", "mail.py", "KeyError: 'MAIL'")
+    first = import_error("test_b.py", "shop/__init__.py", "KeyError: 'TOKEN'")
+    second = import_error("test_c.py", "shop/__init__.py", later)
+    own = import_error("test_d.py", "shop/__init__.py", "KeyError: 'OTHER'")
+
+    assert first_import_error(second, [second, unrelated, first, own]) == first
+    assert first_import_error(second, [second, unrelated]) == second
+    assert first_import_error(own, [first, second, own]) == own
