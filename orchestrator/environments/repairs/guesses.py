@@ -71,7 +71,7 @@ def _is_in_project(module: str, project: TreeFolder) -> bool:
     if not re.fullmatch(r"[\w-][\w.-]*", module):
         return False
     top = module.partition(".")[0]
-    return bool(project.find(f"{top}/", f"{top}.py", f"{top}.*.py", f"{top}.py.*"))
+    return bool(project.find(f"**/{top}/**/*.py*", f"{top}.py", f"{top}.*.py", f"{top}.py.*"))
 
 
 def _guess(kind: RepairKind, name: str, value: str = "") -> Repair:

@@ -47,17 +47,17 @@ def after_last_frame(text: str) -> str:
     return text[max((found.end() for found in _FRAME.finditer(text)), default=0) :]
 
 
-def first_import_error(text: str, others: Iterable[str]) -> str:
+def first_import_errors(errors: Iterable[str]) -> dict[str, str]:
     """An import that fails halfway leaves state behind, for which each later try fails otherwise.
 
-    For such a later try, this gives the error among `others` that arose in the same module.
+    For the error of each such later try, this gives the first error of the same module.
     """
-    if not _IMPORTED_AGAIN.search(text):
-        return text
-    modules = _modules_being_imported(text)
-    first_tries = (each for each in others if not _IMPORTED_AGAIN.search(each))
-    return next((each for each in first_tries if modules & _modules_being_imported(each)), text)
-
-
-def _modules_being_imported(text: str) -> set[str]:
-    return {f.path for f in frames(text) if f.function == "<module>" and f.is_in_project}
+    first: dict[str, str] = {}
+    later: dict[str, str] = {}
+    for text in errors:
+        modules = [f.path for f in frames(text) if f.function == "<module>" and f.is_in_project]
+        if _IMPORTED_AGAIN.search(text):
+            later[text] = modules[-1] if modules else ""
+        else:
+            first |= {module: text for module in modules if module not in first}
+    return {text: first[module] for text, module in later.items() if module in first}

@@ -15,7 +15,7 @@ from orchestrator.environments.repairs.diagnosis import (
 )
 from orchestrator.environments.repairs.later_releases import later_release_causes
 from orchestrator.environments.repairs.repair import Cause
-from orchestrator.environments.repairs.tracebacks import first_import_error
+from orchestrator.environments.repairs.tracebacks import first_import_errors
 from orchestrator.gate.runs.test_runner import RunSpec
 from orchestrator.gate.verdict.evidence import Run
 from orchestrator.gate.verdict.findings import without_colour
@@ -73,11 +73,10 @@ def errors_of(spec: RunSpec, run: Run, environments: ProjectEnvironments) -> Ite
             last = next((case.id for case in cases if case.detail == NEVER_ENDED), None)
             yield replace(crash, last_test=last)
             cases = [case for case in cases if case.detail != NEVER_ENDED]
-        unloaded = [case.detail for case in cases if case.group and case.outcome.red]
+        firsts = first_import_errors(c.detail for c in cases if c.group and c.outcome.red)
         for case in cases:
             if not case.expected_to_fail:
-                text = first_import_error(case.detail, unloaded) if case.group else case.detail
-                yield error(text, job.folder, case, job.name)
+                yield error(firsts.get(case.detail, case.detail), job.folder, case, job.name)
 
 
 def most_tests_fail(report: SuiteReport, tree: TreeView | None = None) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from orchestrator.environments.repairs.tracebacks import (
     after_last_frame,
-    first_import_error,
+    first_import_errors,
     frames,
 )
 
@@ -52,7 +52,7 @@ def test_an_import_that_fails_for_what_an_earlier_try_left_gets_the_error_of_tha
     first = import_error("test_b.py", "shop/__init__.py", "KeyError: 'TOKEN'")
     second = import_error("test_c.py", "shop/__init__.py", later)
     own = import_error("test_d.py", "shop/__init__.py", "KeyError: 'OTHER'")
+    deeper = import_error("shop/__init__.py", "shop/models.py", later)
 
-    assert first_import_error(second, [second, unrelated, first, own]) == first
-    assert first_import_error(second, [second, unrelated]) == second
-    assert first_import_error(own, [first, second, own]) == own
+    assert first_import_errors([second, unrelated, first, own, deeper]) == {second: first}
+    assert first_import_errors([second, unrelated]) == {}
