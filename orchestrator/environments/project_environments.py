@@ -147,7 +147,7 @@ class ProjectEnvironments:
         return other
 
     def with_new_set_up(self) -> "ProjectEnvironments":
-        """For one patch, whose side gets the services and variables as it sets them up."""
+        """For one patch, whose side gets the services, variables and steps as it sets them up."""
         other = copy.copy(self)
         other._gives_new_set_up, other._confirmed = True, set(self._confirmed)
         return other

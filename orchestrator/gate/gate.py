@@ -115,7 +115,7 @@ class Gate:
             await self.baseline(checks, notify, [change.path for change in reading.changes])
         decision = await off_loop(decide, evidence)
         if decision.verdict is Verdict.FAILED and reading.after.project_plan.lacks_new_set_up:
-            notify("Trying the patch again, with its own services and variables")
+            notify("Trying the patch again, with its own services, variables and steps")
             return await judged_by(self._with(self._environments.with_new_set_up()))
         if says_nothing_of_today(decision, reading.before.repairs):
             gaps = (*evidence.environment_gaps, CHECK_PASSES_ON_OLDER)

@@ -262,8 +262,9 @@ class ToolchainPlan:
     """Debian's, without which the base's dependencies are known not to build or load."""
     runner_env: Mapping[str, str] = field(default_factory=dict)
     """Variables that the test runner sets by itself. They may name a service's details."""
-    runner_commands: tuple[str, ...] = ()
-    """What a task runner such as tox runs before the tests. Some of it may prepare them."""
+    task_lines: tuple[str, ...] = ()
+    """What a task runner such as tox runs up to the base's tests. Some of it may prepare them."""
+    patched_task_lines: tuple[str, ...] = ()
     declared: Mapping[str, str] = field(default_factory=dict)
     """For Python: each requirement that the base declares for any purpose, by package."""
     pins: tuple[str, ...] = ()

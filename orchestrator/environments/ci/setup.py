@@ -121,15 +121,6 @@ def read_ci(top: TreeFolder, projects: Sequence[DetectedProject], compose: Compo
     return setup
 
 
-def with_steps_among(setup: CiSetup, lines: Sequence[str], project: TreeFolder) -> CiSetup:
-    """`lines` are what a task runner such as tox runs before the tests, after the job's steps."""
-    commands = commands_of([Step(script=line, folder=project.root) for line in lines], {})
-    known = {(step.folder, step.text) for step in setup.steps}
-    found = offline_steps(commands, project.top, setup.env)
-    new = (step for step in found if (step.folder, step.text) not in known)
-    return replace(setup, steps=(*setup.steps, *new))
-
-
 def _is_only(
     chosen: _TestJob, jobs: Iterable[tuple[CiJob, Sequence[Command]]], project: DetectedProject
 ) -> bool:

@@ -12,6 +12,7 @@ from orchestrator.environments.ci.commands import Command
 from orchestrator.environments.variables import UNKNOWN, for_the_sandbox
 from orchestrator.toolchains.folders import TreeFolder, join, within
 
+_FIRST_DATA = r"pre_?start|initial_data|(init|create|setup)[\w-]{0,40}?(db(?!ox)|database)"
 _PREPARES = re.compile(
     r"(psql|createdb|createuser|mysql|mariadb|redis-cli) |chmod (-R )?[^-\s]\S* [\w.]"
     r"|(python[\d.]* -m )?(alembic .*|aerich )upgrade"
@@ -21,8 +22,8 @@ _PREPARES = re.compile(
     r"|(bundle exec |bin/)?(rails|rake) db:|mix ecto\.(create|migrate|setup)"
     r"|php artisan (key:generate|migrate)|(npx |pnpm (exec )?|yarn )prisma (migrate|db push)"
     r"|(npm run|pnpm( run)?|yarn( run)?|make) [\w:-]*(migrat|seed|db[:-](setup|create|push))"
-    r"|((ba)?sh |python[\d.]* (-m )?|\./)[\w./-]*(pre_?start|migrat|seed|initial_data"
-    r"|(init(iali[sz]e)?|create|setup)([\w-]*[-_]|test)?(db|database))"
+    rf"|((ba)?sh |python[\d.]* |\./)[\w./-]{{0,200}}(migrat|seed|{_FIRST_DATA})"
+    rf"|python[\d.]* -m ([\w.]{{1,200}}\.)?(migrate|seed|{_FIRST_DATA})( |$)"
 )
 _ASKS = re.compile(r"manage\.py collectstatic(?!.*--no-?input)")
 """It waits for a `yes` if its folder holds anything, which it may not on the CI's machine."""

@@ -11,7 +11,9 @@ from types import MappingProxyType
 from orchestrator.config.security import ProvisioningSettings
 from orchestrator.domain.errors import ConfigError
 from orchestrator.domain.trees import TreeView
-from orchestrator.environments.ci.setup import CiSetup, read_ci, with_steps_among
+from orchestrator.environments.ci.commands import Command
+from orchestrator.environments.ci.setup import CiSetup, read_ci
+from orchestrator.environments.ci.task_steps import steps_of_job_and_task
 from orchestrator.environments.image_choice import CustomImage, devcontainer
 from orchestrator.environments.plans.jobs import linter_jobs, suite_jobs
 from orchestrator.environments.plans.needs import find_needs
@@ -57,7 +59,7 @@ def plan_project(
 
     `dotenv` holds the text of each `.env` file that the sandbox gets, by its path.
     `named_tests` are those that the caller asks about.
-    With `gives_new_set_up`, the services and variables are as the patch says.
+    With `gives_new_set_up`, the services, variables and steps are as the patch says.
     """
     top, file = TreeFolder(base), project_file(base)
     image, risks = _image(top, file, settings)
@@ -75,8 +77,8 @@ def plan_project(
     on_base = on_patch = files_in(top, file.env)
     if patched.id != base.id:
         on_patch = files_in(TreeFolder(patched), _own_variables(patched))
-        words = words_in_code(TreeFolder(patched), scope[1:])
-        on_patch = replace(on_patch, words_in_changed_code=words)
+        words = words_in_code(TreeFolder(patched), scope[1:]) - words_in_code(top, scope[1:])
+        on_patch = replace(on_patch, new_words_in_code=words)
     new, changed = on_base.new_in(on_patch), on_base.replaced_in(on_patch)
     new_variables = tuple(sorted(on_base.new_variables_in(on_patch)))
     given = on_base.with_set_up_of(on_patch) if gives_new_set_up else on_base
@@ -107,9 +109,9 @@ def plan_project(
         skipped_tests=skipped,
     )
     parts = _parts(found, detected, shared, ci, repairs)
-    # A step runs with the first Python project's packages and variables.
-    if first := next((part for part in parts if part.name == "python"), None):
-        ci = with_steps_among(ci, first.plan.runner_commands, top.into(first.root))
+    steps, own_steps = _steps(on_base.ci, on_patch.ci, parts, shared, file)
+    ci = replace(ci, steps=own_steps if gives_new_set_up else steps)
+    changes_steps = [*map(_what_it_does, steps)] != [*map(_what_it_does, own_steps)]
     for_installs = (name for part in parts for name in part.plan.system_packages)
     roots, runner_envs = [part.root for part in parts], [part.plan.runner_env for part in parts]
     needs = find_needs(top, roots, runner_envs, file, ci, compose, dotenv, repairs)
@@ -135,11 +137,37 @@ def plan_project(
         needs=needs,
         changed_services=titles_of([*changed, *new] if gives_new_set_up else changed),
         changed_variables=new_variables if gives_new_set_up else (),
-        lacks_new_set_up=bool(new or new_variables) and not gives_new_set_up,
+        has_own_steps=changes_steps and gives_new_set_up,
+        lacks_new_set_up=bool(new or new_variables or changes_steps) and not gives_new_set_up,
         packages_as_of=as_of,
         versions_from_ci={name: tested[name] for name in sorted(versions.taken_from_ci)},
         left_out=tuple(root for root, concern in left_out.items() if concern < Concern.NEARBY),
     )
+
+
+def _steps(
+    on_base: CiSetup,
+    on_patch: CiSetup,
+    parts: Sequence[Subproject],
+    trees: ProjectContext,
+    file: ProjectFile,
+) -> tuple[tuple[Command, ...], tuple[Command, ...]]:
+    """Those that prepare the tests without the patch, and with it."""
+    if file.prepare:  # it takes their place
+        return on_base.steps, on_base.steps
+    # A step runs with the first Python project's packages and variables.
+    first = next((part for part in parts if part.name == "python"), None)
+    if first is None or not file.read_ci:
+        return on_base.steps, on_patch.steps
+    plan, root = first.plan, first.root
+    return (
+        steps_of_job_and_task(on_base, plan.task_lines, trees.base.into(root)),
+        steps_of_job_and_task(on_patch, plan.patched_task_lines, trees.patched.into(root)),
+    )
+
+
+def _what_it_does(step: Command) -> tuple[object, ...]:
+    return step.folder, step.text, step.env
 
 
 def _older_releases(day: date | None, repairs: Sequence[Repair]) -> tuple[str, ...]:

@@ -89,8 +89,10 @@ class ProjectPlan:
     """Those whose change keeps the runs with and without the patch from being compared."""
     changed_variables: tuple[str, ...] = ()
     """Those that only the runs with the patch get, with its values."""
+    has_own_steps: bool = False
+    """Whether the runs with the patch are prepared by other steps than those without it."""
     lacks_new_set_up: bool = False
-    """Whether the patch sets up services or variables in a way that this plan does not follow."""
+    """Whether the patch has services, variables or steps that this plan does not follow."""
     packages_as_of: date | None = None
     left_out: tuple[str, ...] = ()
     """The roots of touched or dependent projects that are not tested, as there are too many."""

@@ -22,8 +22,9 @@ from orchestrator.toolchains.folders import TreeFolder, decode
 from orchestrator.toolchains.source_files import is_code
 from orchestrator.workspace.withholding.stand_ins import ANY_SECRET_KEY
 
-_MAY_BE_FOR_TESTS = re.compile(r"(?<![a-z])(conf)?(test|spec)|^\.", re.IGNORECASE)
+_MAY_BE_FOR_TESTS = re.compile(r"(?<!la)test|(?<![a-z])(specs?|e2e)(?![a-z])|^\.", re.IGNORECASE)
 """Found in a path."""
+_CHOOSES_CODE = re.compile(r"^PYTHONPATH$|_(MODULE|SETTINGS|CONFIGURATION)$")
 _MOST_FILES = 200
 
 
@@ -35,8 +36,8 @@ class SetUpFiles:
     compose: Compose
     own_env: Mapping[str, str]
     """That of `.expert-council.yaml`."""
-    words_in_changed_code: Collection[str] = ()
-    """In capitals, from the source files that a patch changes. Tests are not among those."""
+    new_words_in_code: Collection[str] = ()
+    """In capitals, those that a patch brings into source files whose names suggest no test."""
 
     @property
     def _for_tests(self) -> dict[str, str]:
@@ -52,9 +53,9 @@ class SetUpFiles:
         return {
             name: value
             for name, value in for_the_sandbox(new).items()
-            if name not in self.own_env and name != "PYTHONPATH"
+            if name not in self.own_env and not _CHOOSES_CODE.search(name.upper())
             # UPDATE_INTERVAL is a setting of the code that reads it, and no switch for tests.
-            if name.upper() in patched.words_in_changed_code or not _may_steer_tests(name, value)
+            if name.upper() in patched.new_words_in_code or not _may_steer_tests(name, value)
         }
 
     def new_in(self, patched: "SetUpFiles") -> list[Service]:
@@ -89,11 +90,11 @@ class SetUpFiles:
         return SetUpFiles(ci, compose, self.own_env)
 
 
-def words_in_code(patched: TreeFolder, changed: Iterable[str]) -> frozenset[str]:
-    """For `SetUpFiles.words_in_changed_code`."""
+def words_in_code(top: TreeFolder, changed: Iterable[str]) -> frozenset[str]:
+    """Only those with an underscore, since a word such as `update` stands in any code."""
     paths = [path for path in changed if is_code(path) and not _MAY_BE_FOR_TESTS.search(path)]
-    text = " ".join(decode(content) for _, content in patched.read_each(paths[:_MOST_FILES]))
-    return frozenset(re.findall(r"\w+", text.upper()))
+    text = " ".join(decode(content) for _, content in top.read_each(paths[:_MOST_FILES]))
+    return frozenset(word for word in re.findall(r"\w+", text.upper()) if "_" in word)
 
 
 def titles_of(services: Iterable[Service]) -> tuple[str, ...]:

@@ -114,6 +114,8 @@ class PatchReading:
         changes = [f"It changes how {title} is set up" for title in plan.changed_services]
         if plan.changed_variables:
             changes += [f"It was tested with its own {names(plan.changed_variables)}"]
+        if plan.has_own_steps:
+            changes += ["It was tested with its own steps before the tests"]
         return [f"{change}, so the runs cannot be compared." for change in changes]
 
     def _other_versions(self) -> list[str]:

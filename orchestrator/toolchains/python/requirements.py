@@ -58,7 +58,7 @@ class Requirements:
     ) -> None:
         self.tasks = {package.folder.root: read_task(package, python) for package in packages}
         root = packages[0].folder.root
-        self.commands_before_tests = self.tasks[root].commands_before_tests
+        self.task_lines = tuple(self.tasks[root].lines_up_to_tests)
         self.tasks[root] = with_ci(self.tasks[root], site.ci, packages[0])
         self.packages = list(packages)
         """Those given, then those elsewhere in the repository that they depend on."""

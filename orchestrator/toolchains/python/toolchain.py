@@ -118,7 +118,8 @@ def plan(site: ProjectContext) -> ToolchainPlan:
         dependencies=frozenset(name_of(line) or line for line in after.lines + after.build),
         system_packages=system_packages_for(before.lines, before.pins, series_of(recipe)),
         runner_env=pytest_variables(base[0]) | chosen,
-        runner_commands=tuple(before.commands_before_tests),
+        task_lines=before.task_lines,
+        patched_task_lines=after.task_lines,
         declared=before.for_any_purpose(),
         pins=tuple(before.pins),
         scripts={

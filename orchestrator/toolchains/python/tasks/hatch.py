@@ -11,7 +11,7 @@ from typing import Any
 from orchestrator.toolchains.manifests import dig, items, read_toml, strings, table
 from orchestrator.toolchains.python.packages import PythonPackage
 from orchestrator.toolchains.python.tasks.choice import choose
-from orchestrator.toolchains.python.tasks.scripts import script_commands
+from orchestrator.toolchains.python.tasks.scripts import script_commands, script_lines
 from orchestrator.toolchains.python.tasks.task import ROOT, TEST_NAMES, Task
 
 _BUILT_IN = "hatch-test"
@@ -142,5 +142,6 @@ def _task(name: str, settings: dict[str, Any], cell: Mapping[str, str]) -> Task:
         extras=strings(settings, "features"),
         groups=strings(settings, "dependency-groups"),
         commands=script_commands(scripts, ("run",)) or [["pytest"]] * is_for_tests,
+        shell_lines=script_lines(scripts, ("run",)),
         variables={n: fill(value) for n, value in variables.items() if isinstance(value, str)},
     )

@@ -19,11 +19,14 @@ def script_task(package: PythonPackage) -> Task | None:
         (pdm, table(pdm, "_", "env")),
         (table(poe, "tasks"), table(poe, "env")),
     ):
-        lines = {name: [*map(_filled, _lines(script))] for name, script in scripts.items()}
+        texts = {name: [*map(_filled, _lines(script))] for name, script in scripts.items()}
+        lines = {name: "\n".join(each).splitlines() for name, each in texts.items()}
+        plain = {n: [] if _has_own_settings(n, table(scripts, n)) else t for n, t in texts.items()}
         own = next((table(scripts, name) for name in TEST_NAMES if name in scripts), {})
         variables = {n: dig(v, "default") or v for n, v in (shared | table(own, "env")).items()}
         task = Task(
             commands=script_commands(lines),
+            shell_lines=script_lines(plain),
             variables={n: _filled(value) for n, value in variables.items() if type(value) is str},
             changes_folder="working_dir" in own or "cwd" in own,
         )
@@ -51,6 +54,28 @@ def script_commands(
     return commands
 
 
+def script_lines(scripts: Mapping[str, Sequence[str]], more_names: Sequence[str] = ()) -> list[str]:
+    """The test script's, with the lines of each script that it names in place of that name."""
+    waiting = [name for name in (*TEST_NAMES, *more_names) if name in scripts][:1]
+    lines = []
+    for _ in range(_MOST_COMMANDS):
+        if not waiting:
+            break
+        line = waiting.pop(0).strip()
+        first, space, rest = (f"{line[2:]} || true" if line[:2] == "- " else line).partition(" ")
+        if first in scripts:
+            waiting[:0] = [f"{each}{space}{rest}" for each in scripts[first]]
+            scripts = {name: lines for name, lines in scripts.items() if name != first}
+        else:
+            lines.append(f"{first}{space}{rest}")
+    return lines
+
+
+def _has_own_settings(name: str, script: Mapping[str, Any]) -> bool:
+    """Only those of the test script are read."""
+    return name not in TEST_NAMES and bool(script.keys() & {"working_dir", "cwd", "env"})
+
+
 def _lines(script: Any) -> Iterator[str]:
     steps = items(script, "composite") or items(script, "sequence")
     if isinstance(script, str):
@@ -63,7 +88,7 @@ def _lines(script: Any) -> Iterator[str]:
         text = dig(script, "cmd") or dig(script, "shell") or dig(script, "ref")
         is_one = dig(script, "cmd") is not None
         if isinstance(text, str):
-            yield from [text.replace("\n", " ")] if is_one else text.splitlines()
+            yield text.replace("\n", " ") if is_one else text
 
 
 def _filled(text: str) -> str:

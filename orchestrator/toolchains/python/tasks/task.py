@@ -4,7 +4,6 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
 from typing import Any
 
 from orchestrator.domain.tools import WORKSPACE
@@ -51,6 +50,8 @@ class Task:
     extras: Sequence[str] = ()
     groups: Sequence[str] = ()
     commands: Sequence[Sequence[str]] = ()
+    shell_lines: Sequence[str] = ()
+    """The same commands, as a shell would run them. Each line has a shell of its own."""
     variables: Mapping[str, Any] = field(default_factory=dict)
     changes_folder: bool = False
     start: str = ""
@@ -61,16 +62,14 @@ class Task:
         return any(map(_runs_tests, self.commands))
 
     @property
-    def commands_before_tests(self) -> list[str]:
-        """As lines for the shell, which start in the package's folder."""
-        if self.changes_folder or not self.runs_tests:
-            return []
-        before = takewhile(lambda words: not _runs_tests(words), self.commands)
-        known = (words for words in before if not re.search(r"[{$`*]", " ".join(words)))
-        return [
-            shlex.join([_relative(program), *(_relative(w).removeprefix("./") for w in arguments)])
-            for program, *arguments in known
-        ]
+    def lines_up_to_tests(self) -> list[str]:
+        """They start in the package's folder. The last one holds the first command that tests."""
+        found = (at for at, line in enumerate(self.shell_lines) if _line_runs_tests(line))
+        last = None if self.changes_folder else next(found, None)
+        lines = () if last is None else self.shell_lines[: last + 1]
+        # After a `cd`, a relative path would no longer start in the package's folder.
+        plain = (line for line in lines if not (ROOT in line and "cd " in line))
+        return [re.sub(rf"(?<= ){ROOT}/", "", line).replace(ROOT, ".") for line in plain]
 
     @property
     def runs_pytest(self) -> bool:
@@ -135,6 +134,10 @@ def _runs_tests(words: Sequence[str]) -> bool:
     is_django = any(map(_DJANGO.fullmatch, words))
     candidates = (word for word in words if word != "test" or is_django)
     return "install" not in words and any(map(_RUNNER.fullmatch, candidates))
+
+
+def _line_runs_tests(text: str) -> bool:
+    return any(_runs_tests(words) for line in text.splitlines() for words in split_commands(line))
 
 
 def split_commands(line: str) -> list[list[str]]:

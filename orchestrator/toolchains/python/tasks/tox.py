@@ -1,6 +1,7 @@
 """The tox environment that runs the tests, from tox.ini, setup.cfg, tox.toml or pyproject.toml."""
 
 import re
+import shlex
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from itertools import islice, product
@@ -63,6 +64,12 @@ def _from_ini(ini: Ini, python: str, plain: str) -> Task:
     return choose(names, python, read) or choose([*sections, plain], python, read) or read(plain)
 
 
+def _shell_line(words: Sequence[str]) -> str:
+    if words[0] == "-":
+        return f"{_shell_line(words[1:])} || true" if words[1:] else ""
+    return " ".join(w if re.fullmatch(rf"[\w{ROOT}./=-]+", w) else shlex.quote(w) for w in words)
+
+
 class _Environment(ABC):
     """One environment's settings, with the substitutions that both notations share."""
 
@@ -75,7 +82,8 @@ class _Environment(ABC):
     def values(self, key: str) -> list[str]: ...
 
     @abstractmethod
-    def commands(self, key: str) -> list[list[str]]: ...
+    def commands(self, key: str) -> list[list[str]]:
+        """The words of each. A first word of `-` lets it fail."""
 
     @abstractmethod
     def raw_variables(self) -> dict[str, str]: ...
@@ -87,11 +95,13 @@ class _Environment(ABC):
         def names(key: str) -> list[str]:
             return " ".join(self.values(key)).replace(",", " ").split()
 
+        commands = [words for key in ("commands_pre", "commands") for words in self.commands(key)]
         return Task(
             deps=[*self.values("deps"), *(f"-c {file}" for file in self.values("constraints"))],
             extras=names("extras"),
             groups=names("dependency_groups"),
-            commands=self.commands("commands_pre") + self.commands("commands"),
+            commands=[words[1:] if words[:1] == ["-"] else words for words in commands],
+            shell_lines=[_shell_line(words) for words in commands if words],
             variables={name: self.fill(value) for name, value in self.raw_variables().items()},
             changes_folder=self.values("change_dir") not in ([], [ROOT], ["."]),
         )
@@ -148,7 +158,7 @@ class _IniEnvironment(_Environment):
 
     def commands(self, key: str) -> list[list[str]]:
         """One that starts with `!` is meant to fail."""
-        lines = (line.lstrip("- ") for line in self.values(key) if not line.startswith("!"))
+        lines = (re.sub("^-+", "- ", line) for line in self.values(key) if line[0] != "!")
         return [words for line in lines for words in split_commands(line)]
 
     def raw_variables(self) -> dict[str, str]:
